@@ -1,0 +1,129 @@
+"""Celery tasks that survive a lost message or a killed worker. A job may run twice, so each must bear that."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+from celery import current_app, shared_task
+from django.db import DatabaseError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from core.models import Job
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=15)
+# A message that no worker took in this time is taken for lost.
+REDISPATCH_AFTER = timedelta(seconds=5)
+MAX_ATTEMPTS = 4
+SWEEP_BATCH = 200
+
+_UNFINISHED = (Job.State.WAITING, Job.State.RUNNING)
+_Work = TypeVar("_Work", bound=Callable[..., None])
+_intervals: dict[str, timedelta] = {}
+
+
+def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work]:
+    """Registers a function as the Celery task `name`. With `every`, one worker of the Hub runs it that often."""
+
+    def register(work: _Work) -> _Work:
+        def task(job_id: int) -> None:
+            _run(job_id, work)
+
+        shared_task(name=name)(task)
+        if every:
+            _intervals[name] = every
+        return work
+
+    return register
+
+
+def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int | None) -> None:
+    """Runs the job once the current transaction commits. Arguments are stored in clear: pass ids, never secrets."""
+    row = Job.objects.create(name=name, arguments=arguments, due_at=timezone.now() + (delay or timedelta()))
+    if not delay:
+        transaction.on_commit(lambda: _dispatch(row))
+
+
+def schedule_periodic_jobs() -> None:
+    rows = [Job(name=name, periodic=True, due_at=timezone.now() + every) for name, every in _intervals.items()]
+    Job.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def sweep() -> None:
+    """Dispatches what is due: periodic and delayed jobs, retries, lost messages and leases that ran out."""
+    now = timezone.now()
+    due = list(_due().filter(dispatched_at__lte=now - REDISPATCH_AFTER).order_by("dispatched_at")[:SWEEP_BATCH])
+    if due:
+        Job.objects.filter(pk__in=[row.pk for row in due]).update(dispatched_at=now)
+    for row in due:
+        _dispatch(row)
+
+
+def retry(jobs: QuerySet[Job]) -> int:
+    return jobs.exclude(state=Job.State.RUNNING).update(state=Job.State.WAITING, attempts=0, due_at=timezone.now())
+
+
+def _due() -> QuerySet[Job]:
+    return Job.objects.filter(state__in=_UNFINISHED, due_at__lte=timezone.now())
+
+
+def _dispatch(row: Job) -> None:
+    try:
+        current_app.send_task(row.name, args=[row.pk], retry=False)
+    except Exception:
+        logger.warning("The broker did not take job %s; it will be sent again.", row.name)
+
+
+def _run(job_id: int, work: Callable[..., None]) -> None:
+    leased = {"state": Job.State.RUNNING, "due_at": timezone.now() + LEASE, "attempts": F("attempts") + 1}
+    if not _due().filter(pk=job_id).update(**leased):
+        return
+    row = Job.objects.get(pk=job_id)
+    error = ""
+    try:
+        if row.attempts > MAX_ATTEMPTS:
+            error = "Its worker died each time."
+        else:
+            with _lease_renewed(job_id):
+                work(**row.arguments)
+    except Exception as exception:
+        logger.exception("Job %s failed.", row.name)
+        error = type(exception).__name__
+    _settle(row, error)
+
+
+def _settle(row: Job, error: str) -> None:
+    now, this = timezone.now(), Job.objects.filter(pk=row.pk)
+    if row.periodic:
+        this.update(state=Job.State.WAITING, due_at=now + _intervals[row.name], attempts=0, error=error)
+    elif error and row.attempts < MAX_ATTEMPTS:
+        this.update(state=Job.State.WAITING, due_at=now + timedelta(seconds=4**row.attempts), error=error)
+    else:
+        this.update(state=Job.State.FAILED if error else Job.State.DONE, due_at=now, error=error)
+
+
+@contextmanager
+def _lease_renewed(job_id: int) -> Iterator[None]:
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(LEASE.total_seconds() / 3):
+            try:
+                Job.objects.filter(pk=job_id, state=Job.State.RUNNING).update(due_at=timezone.now() + LEASE)
+            except DatabaseError:
+                logger.warning("The lease of job %s could not be renewed.", job_id)
+            finally:
+                connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

@@ -1,0 +1,48 @@
+"""The commands that run on the Hub's own machines."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="How many processes serve.")] = 1,
+) -> None:
+    """Migrate, then serve the pages, the API and the Gateway."""
+    from hub.startup import set_up
+
+    shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host  # noqa: S104
+    os.environ["HUB_LISTEN_URL"] = f"http://{shown}:{port}"
+    set_up()
+
+    from hub import serving
+
+    serving.serve(host, port, workers)
+
+
+@commands.command()
+def worker() -> None:
+    """Run the Celery worker and schedule, for a Hub with REDIS_URL."""
+    from hub.startup import set_up
+
+    set_up()
+
+    from hub import serving
+
+    serving.work()
+
+
+@commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
+def manage(context: typer.Context) -> None:
+    """Run a Django management command, such as create_token."""
+    from hub import startup
+
+    startup.manage(context.args)

@@ -1,0 +1,228 @@
+"""Everything is optional, and comes from the environment or a .env file. docs/reference.md lists the names."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from hub.keys import stored_key
+
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+if Path(".env").is_file():
+    env.read_env(".env", encoding="utf-8-sig")
+
+
+def _listed(name: str) -> list[str]:
+    return [item.strip() for item in env.list(name, default=[]) if item.strip()]
+
+
+# The Hub
+
+_data_home = Path(env.str("XDG_DATA_HOME", "") or "~/.local/share")
+HUB_DATA_DIR = Path(env.str("HUB_DATA_DIR", "") or _data_home / "mcp-team-hub").expanduser().absolute()
+HUB_DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+# `hubctl serve` sets HUB_LISTEN_URL.
+HUB_PUBLIC_URL: str = (env.str("HUB_PUBLIC_URL", "") or env.str("HUB_LISTEN_URL", "http://127.0.0.1:8000")).rstrip("/")
+_public = urlsplit(HUB_PUBLIC_URL)
+if _public.scheme not in ("http", "https") or not _public.hostname or _public.path or _public.query:
+    raise ImproperlyConfigured("HUB_PUBLIC_URL must be a scheme and a host with no path, such as https://hub.example.")
+
+SECRET_KEY = env.str("HUB_SECRET_KEY", "") or stored_key(HUB_DATA_DIR / "secret.key")
+HUB_VAULT_KEYS: list[str] = _listed("HUB_VAULT_KEYS") or stored_key(HUB_DATA_DIR / "vault.key").split()
+if any(len(key) < 32 for key in HUB_VAULT_KEYS):
+    raise ImproperlyConfigured("Each key in HUB_VAULT_KEYS must be at least 32 random characters.")
+
+HUB_EGRESS_ALLOW: list[str] = _listed("HUB_EGRESS_ALLOW")
+HUB_CA_BUNDLE: str = env.str("HUB_CA_BUNDLE", "")
+if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
+    raise ImproperlyConfigured(f"HUB_CA_BUNDLE names {HUB_CA_BUNDLE}, which is not a file.")
+
+HUB_CALL_RETENTION_DAYS: int = env.int("HUB_CALL_RETENTION_DAYS", 30)
+HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
+REDIS_URL: str = env.str("REDIS_URL", "")
+
+# Django
+
+DEBUG = False
+ROOT_URLCONF = "hub.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+STATIC_URL = "/static/"
+
+INSTALLED_APPS = [
+    "core",
+    "changelog",
+    "workspaces",
+    "policy",
+    "packages",
+    "installations",
+    "sessions",
+    "gateway",
+    "api",
+    "console",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+_here = Path(__file__).parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel holds the templates inside this package; a checkout, beside it.
+        "DIRS": [_here / "templates" if (_here / "templates").is_dir() else _here.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+_database: dict[str, Any] = (
+    env.db_url("DATABASE_URL")
+    if env.str("DATABASE_URL", "")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(HUB_DATA_DIR / "hub.sqlite3")}
+)
+if "sqlite" in _database["ENGINE"]:
+    # secure_delete overwrites a cleared value instead of leaving it in a free page.
+    _pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+    _database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": _pragmas}
+DATABASES = {"default": _database}
+
+# Only sign-in throttling uses the cache. In the database, it counts across nodes and restarts.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "hub_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+# Uploads stay in memory; hub.asgi caps the whole request.
+HUB_MAX_REQUEST_BYTES = 8 * 1024 * 1024
+FILE_UPLOAD_MAX_MEMORY_SIZE = HUB_MAX_REQUEST_BYTES
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # The SDK logs what servers answer, and a server may echo a credential.
+        "mcp": {"level": "CRITICAL"},
+        "client": {"level": "CRITICAL"},
+    },
+}
+
+# Security
+
+_https = _public.scheme == "https"
+ALLOWED_HOSTS = [f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname, "localhost", "127.0.0.1"]
+CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
+SESSION_COOKIE_NAME = "hub_sign_in"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+CSRF_COOKIE_HTTPONLY = True
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _https else 0
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# Sign-in
+
+AUTH_USER_MODEL = "workspaces.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/mcp/"
+ACCOUNT_ADAPTER = "workspaces.sign_in.ClosedSignUp"
+ACCOUNT_LOGIN_METHODS = {"username"}
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_PRESERVE_USERNAME_CASING = False
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {"login": "60/m/ip", "login_failed": "20/m/ip,5/5m/key"}
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.ApiTokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["api.authentication.WithinTokenScope"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["api.parsing.JsonObjectParser"],
+    "DEFAULT_PAGINATION_CLASS": "api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "api.schema.HubSchema",
+    "EXCEPTION_HANDLER": "api.problems.as_problems",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "The Hub's API",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+}
+
+# Celery
+
+CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_TRANSPORT_OPTIONS = (
+    {"socket_timeout": 2, "socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.1}
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {"sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 5}}}

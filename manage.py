@@ -1,0 +1,7 @@
+#!/usr/bin/env python3
+import sys
+
+from hub.startup import manage
+
+if __name__ == "__main__":
+    manage(sys.argv[1:])

@@ -1,0 +1,94 @@
+"""The one egress check. Every client asks it about the address that it is about to dial."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_network
+
+from django.conf import settings
+
+from policy.tls import TlsIdentity
+
+Address = IPv4Address | IPv6Address
+
+# Cloud metadata services that sit outside the link-local ranges: Alibaba, Oracle, Azure, AWS and Google.
+_METADATA = tuple(
+    map(ip_network, ["100.100.100.200", "192.0.0.192", "168.63.129.16", "fd00:ec2::/32", "fd20:ce::254", "0.0.0.0/8"])
+)
+_HOLDS_IPV4_IN_ITS_TAIL = tuple(map(ip_network, ["::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96"]))
+_NOT_PUBLIC = tuple(map(ip_network, ["64:ff9b:1::/48", "fec0::/10", "192.0.0.0/24"]))
+
+
+class AddressForbidden(Exception):
+    """Not an OSError, so that no client takes it for a network fault and tries again."""
+
+
+@dataclass(frozen=True)
+class Egress:
+    """Where one client may connect, and whom it must find there."""
+
+    allow: tuple[str, ...] = ()
+    ca_bundle: str = ""
+    # For an Endpoint's own traffic: the only origin it may use, and what the Endpoint adds.
+    origin: str = ""
+    private: bool = False
+    identity: TlsIdentity = TlsIdentity()
+
+    @classmethod
+    def for_fetches(cls) -> Egress:
+        return cls(allow=tuple(settings.HUB_EGRESS_ALLOW), ca_bundle=settings.HUB_CA_BUNDLE)
+
+    def check(self, host: str, dialled: str) -> None:
+        address = _unwrapped(ipaddress.ip_address(dialled.partition("%")[0]))
+        where = host if host == str(address) else f"{host} ({address})"
+        if address.is_link_local or address.is_multicast or address.is_unspecified or _within(address, _METADATA):
+            raise AddressForbidden(f"{where} is a link-local, metadata or special address, which the Hub never dials")
+        is_public = address.is_global and not _within(address, _NOT_PUBLIC)
+        if not (is_public or self.private or self._allows(host, address)):
+            raise AddressForbidden(f"{where} is not a public address, and HUB_EGRESS_ALLOW does not list it")
+
+    def resolve(self, host: str, port: int) -> list[str]:
+        """The host's permitted addresses. Dial these, never the name: its next answer may differ."""
+        permitted, forbidden = [], []
+        for *_, socket_address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+            try:
+                self.check(host, str(socket_address[0]))
+                permitted.append(str(socket_address[0]))
+            except AddressForbidden as refusal:
+                forbidden.append(refusal)
+        if not permitted:
+            raise forbidden[0]
+        return permitted
+
+    def connect(self, host: str, port: int, timeout: float | None) -> socket.socket:
+        *first, last = self.resolve(host, port)
+        for address in first:
+            with suppress(OSError):
+                return socket.create_connection((address, port), timeout)
+        return socket.create_connection((last, port), timeout)
+
+    def _allows(self, host: str, address: Address) -> bool:
+        for entry in self.allow:
+            try:
+                if address in ip_network(entry, strict=False):
+                    return True
+            except ValueError:
+                if entry.lower().rstrip(".") == host.lower().rstrip("."):
+                    return True
+        return False
+
+
+def _within(address: Address, networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...]) -> bool:
+    return any(address in network for network in networks)
+
+
+def _unwrapped(address: Address) -> Address:
+    """An IPv6 address that only carries an IPv4 one is judged as that one."""
+    if isinstance(address, IPv4Address) or address == IPv6Address("::1"):
+        return address
+    if _within(address, _HOLDS_IPV4_IN_ITS_TAIL):
+        return IPv4Address(address.packed[-4:])
+    return address.sixtofour or (address.teredo[1] if address.teredo else address)

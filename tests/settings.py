@@ -1,0 +1,28 @@
+"""The real settings, on a data folder of this test process's own."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="hub-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+# Every name is set, so that neither the developer's shell nor a .env file reaches a test.
+ENVIRONMENT = {
+    "HUB_DATA_DIR": _folder,
+    "HUB_EGRESS_ALLOW": "127.0.0.0/8",
+    "HUB_PUBLIC_URL": "",
+    "HUB_CA_BUNDLE": f"{_folder}/test-ca.pem",
+    "HUB_SECRET_KEY": "",
+    "HUB_VAULT_KEYS": "",
+    "HUB_WEBHOOK_URL": "",
+    "DATABASE_URL": "",
+    "REDIS_URL": "",
+}
+os.environ.update(ENVIRONMENT)
+
+from tests.support.certificates import AUTHORITY  # noqa: E402
+
+AUTHORITY.cert_pem.write_to_path(ENVIRONMENT["HUB_CA_BUNDLE"])
+
+from hub.settings import *  # noqa: E402, F403

@@ -1,0 +1,114 @@
+from __future__ import annotations
+
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+
+class User(AbstractBaseUser):
+    # Always lowercase, so that nobody can pose as someone else by case alone.
+    username = models.CharField("user name", max_length=150, unique=True)
+    email = models.EmailField(blank=True)
+    is_active = models.BooleanField("active", default=True)
+    is_operator = models.BooleanField("operator", default=False)
+    joined_at = models.DateTimeField(default=timezone.now)
+
+    objects: ClassVar[BaseUserManager[User]] = BaseUserManager()
+
+    USERNAME_FIELD = "username"
+
+    class Meta:
+        verbose_name = "person"
+        verbose_name_plural = "people"
+        ordering = ["username"]
+
+    # Django admin asks these three. It is the operators', all of it.
+    @property
+    def is_staff(self) -> bool:
+        return self.is_operator
+
+    def has_perm(self, perm: str, obj: object = None) -> bool:
+        return self.is_active and self.is_operator
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.is_active and self.is_operator
+
+
+class Workspace(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    is_maintainer = models.BooleanField("maintainer", default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_membership_each")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.workspace}"
+
+
+class Repo(models.Model):
+    name = models.CharField(max_length=200, db_index=True)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="repos")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        # Git hosts ignore case in these names.
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_repo_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        FULL = "full"
+        SESSIONS = "sessions"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
+    name = models.CharField(max_length=80)
+    scope = models.CharField(max_length=10, choices=Scope)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_live(self) -> bool:
+        return not self.revoked_at and (not self.expires_at or self.expires_at > timezone.now())
+
+
+class Invitation(models.Model):
+    """A link with which one person makes their account. The first operator's has no inviter."""
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    invited_by = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="invitations")
+    note = models.CharField(max_length=80, blank=True)
+    as_operator = models.BooleanField(default=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True)
+    as_maintainer = models.BooleanField(default=False)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.note or "invitation"
