@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from hub.cli import server
+from hub.cli import packages, server
 
 app = typer.Typer(
     help="Run a Hub, and work with its packages.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(server.commands)
+app.add_typer(packages.commands)
 
 
 def main() -> None:
