@@ -47,6 +47,7 @@ if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
 
 HUB_CALL_RETENTION_DAYS: int = env.int("HUB_CALL_RETENTION_DAYS", 30)
 HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
+HUB_OAUTH_METADATA_DOCUMENT: bool = env.bool("HUB_OAUTH_METADATA_DOCUMENT", True)
 REDIS_URL: str = env.str("REDIS_URL", "")
 
 # Django

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+from typing import Any, NoReturn, TypeVar
+
+from django.db import models
+from django.utils import timezone
+
+_Row = TypeVar("_Row", bound=models.Model)
+
+
+class AppendOnly(Exception):
+    pass
+
+
+class _AppendOnlyRows(models.QuerySet[_Row]):
+    def update(self, **kwargs: Any) -> NoReturn:
+        raise AppendOnly
+
+    def delete(self) -> NoReturn:
+        raise AppendOnly
+
+
+class _AppendOnlyRow(models.Model):
+    objects = _AppendOnlyRows.as_manager()
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise AppendOnly
+        super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise AppendOnly
+
+
+class Entry(_AppendOnlyRow):
+    """One change. It holds copied names and plain ids, so that it outlives what it is about."""
+
+    text = models.TextField()
+    actor = models.CharField(max_length=150)
+    at = models.DateTimeField(default=timezone.now)
+    # With neither of these, only operators see it.
+    for_everyone = models.BooleanField(default=False)
+    workspace_id = models.BigIntegerField(null=True, blank=True, db_index=True)
+    workspace = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class RepoEntry(_AppendOnlyRow):
+    """Puts an Entry in one Repo's log."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="repos")
+    repo = models.CharField(max_length=200, db_index=True)
+    # A later Repo of the same name in another Workspace must not inherit the log.
+    workspace_id = models.BigIntegerField()
+
+    class Meta:
+        verbose_name_plural = "Repo entries"
+
+    def __str__(self) -> str:
+        return self.repo

@@ -1,0 +1,48 @@
+"""Addresses of the pages that messages send people to. The console serves them."""
+
+from __future__ import annotations
+
+from urllib.parse import quote
+from uuid import UUID
+
+from django.conf import settings
+
+
+def _url(path: str) -> str:
+    return f"{settings.HUB_PUBLIC_URL}{quote(path, safe='/@:')}"
+
+
+def invitation(token: str) -> str:
+    return _url(f"/join/{token}/")
+
+
+def server(server_id: str) -> str:
+    return _url(f"/mcp/servers/{server_id}/")
+
+
+def draft(draft_id: UUID) -> str:
+    return _url(f"/mcp/drafts/{draft_id}/")
+
+
+def installation(installation_id: int) -> str:
+    return _url(f"/mcp/installations/{installation_id}/")
+
+
+def tools(installation_id: int) -> str:
+    return _url(f"/mcp/installations/{installation_id}/tools/")
+
+
+def requests() -> str:
+    return _url("/requests/")
+
+
+def sessions() -> str:
+    return _url("/sessions/")
+
+
+def session(session_id: UUID) -> str:
+    return _url(f"/sessions/{session_id}/")
+
+
+def gateway(qualifier: str) -> str:
+    return _url(f"/gateway/{qualifier}")

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from django.db import models
+
+
+class Call(models.Model):
+    """One request to the Gateway: never its arguments or its result. Names are copied, to outlive their subjects."""
+
+    at = models.DateTimeField(db_index=True)
+    session_id = models.UUIDField()
+    workspace_id = models.BigIntegerField()
+    member_id = models.BigIntegerField()
+    member = models.CharField(max_length=150)
+    repo = models.CharField(max_length=200, blank=True)
+    qualifier = models.CharField(max_length=64)
+    installation_id = models.BigIntegerField(null=True, blank=True)
+    server = models.CharField(max_length=214, blank=True)
+    method = models.CharField(max_length=128)
+    tool = models.CharField(max_length=256, blank=True)
+    # "ok" when the server answered, else the Gateway's code.
+    outcome = models.CharField(max_length=20)
+    duration_ms = models.FloatField()
+
+    class Meta:
+        ordering = ["-id"]
+        # Each index slows the Gateway's writes, so there are few.
+        indexes = [models.Index(fields=["session_id", "id"]), models.Index(fields=["workspace_id", "id"])]
+
+    def __str__(self) -> str:
+        return f"{self.qualifier} {self.tool or self.method}"

@@ -1,0 +1,108 @@
+"""Checks: connecting to an Installation's server, and pinning or verifying its tools."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db.models import F
+from django.utils import timezone
+
+from core import links
+from core.changes import change
+from core.jobs import enqueue
+from core.notices import notify
+from installations.credentials import Credentials, after_refusal, credentials_for
+from installations.models import Installation
+from installations.permits import permit_for
+from installations.probe import probe
+from installations.readiness import Readiness
+from installations.scopes import installations, locked_installation
+from installations.tool_pins import record_offers
+from installations.tool_rules import Offer
+from policy.clients.failures import CredentialRefused
+from policy.denial import Code, Denial
+from policy.identity import Caller
+from workspaces.access import Action, require
+from workspaces.models import User
+
+AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
+
+
+@change()
+def ask_for_check(installation: Installation, *, actor: User) -> None:
+    """The "Test" button. A member with a personal account may test with their own."""
+    installation = locked_installation(installation)
+    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
+    require(actor, action, installation.workspace_id)
+    reconsider([installation], check=True, member_id=actor.pk)
+
+
+def reconsider(affected: Collection[Installation], *, check: bool = False, member_id: int | None = None) -> None:
+    """Ends a change that may have broken or mended these. Those that were broken are checked; with `check`, all."""
+    readiness = Readiness(affected)
+    for installation in affected:
+        row = Installation.objects.filter(pk=installation.pk)
+        if obstacles := readiness.obstacles(installation):
+            # Also outdates a check that is under way.
+            row.update(checks_asked=F("checks_asked") + 1, checks_done=F("checks_asked") + 1)
+            _note(installation, obstacles[0])
+        elif check or installation.check_code or installation.checks_asked != installation.checks_done:
+            row.update(checks_asked=F("checks_asked") + 1)
+            as_member = member_id if not readiness.obstacles(installation, member_id=member_id) else None
+            enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
+
+
+def check_in_background(installation_id: int, delay: timedelta | None = None) -> None:
+    """Verifies the pins again without showing the Installation as being checked."""
+    enqueue("installations.check", installation_id=installation_id, member_id=None, delay=delay)
+
+
+def run_check(installation_id: int, member_id: int | None = None) -> Denial | None:
+    """Returns what went wrong, which it also records."""
+    installation = installations().filter(pk=installation_id).first()
+    if installation is None:
+        return None
+    offers, failure = [], None
+    try:
+        offers = _list_offers(installation, member_id)
+    except Denial as denial:
+        failure = denial
+    with change():
+        unchanged = installations().filter(pk=installation.pk, checks_asked=installation.checks_asked)
+        if fresh := unchanged.first():
+            unchanged.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+            _note(fresh, failure)
+            if not failure:
+                record_offers(installation.pk, offers, complete=True)
+    return failure
+
+
+def _list_offers(installation: Installation, member_id: int | None) -> list[Offer]:
+    workspace = installation.workspace
+    caller = Caller(installation.workspace_id, workspace.name if workspace else "", member_id=member_id)
+    permit = permit_for(installation, installation.server.revision, caller)
+
+    def attempt(credentials: Credentials) -> list[Offer]:
+        seconds = permit.rule.limits.deadline_seconds
+        return probe(permit.url, permit.egress, credentials.headers, credentials.mask, seconds)
+
+    credentials = credentials_for(permit)
+    try:
+        return attempt(credentials)
+    except CredentialRefused as refused:
+        renewed = after_refusal(permit, credentials, refused, may_renew=True)
+    try:
+        return attempt(renewed)
+    except CredentialRefused as refused:
+        after_refusal(permit, renewed, refused, may_renew=False)
+        raise
+
+
+def _note(installation: Installation, failure: Denial | None) -> None:
+    code, problem = (failure.code, failure.sentence) if failure else ("", "")
+    if (code, problem) == (installation.check_code, installation.check_problem):
+        return
+    Installation.objects.filter(pk=installation.pk).update(check_code=code, check_problem=problem)
+    if code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL:
+        notify(f"{installation} waits for an operator. {problem}", links.requests())

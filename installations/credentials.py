@@ -1,0 +1,52 @@
+"""The headers that a Permit's requests carry. Getting them may take a call to an issuer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from core.vault import Unopenable
+from installations.oauth.refresh import account_token, note_wanted_scopes
+from installations.permits import Permit
+from policy.clients.failures import CredentialRefused
+from policy.denial import Code, Denial
+from policy.ladder import hub_bearer
+from policy.masking import Mask
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    headers: dict[str, str]
+    mask: Mask
+    # Unix time.
+    renew_at: float = float("inf")
+    account_token: str | None = field(default=None)
+    hub_token: str | None = field(default=None)
+
+
+def calls_an_issuer(permit: Permit) -> bool:
+    return permit.connection_id is not None or bool(permit.endpoint.auth_issuer and permit.rule.identity_header)
+
+
+def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Credentials:
+    try:
+        hub = hub_bearer(permit.endpoint, permit.url, permit.caller, rejected.hub_token if rejected else None)
+        account = account_token(permit, rejected.account_token if rejected else None)
+    except Unopenable as error:
+        raise Denial(Code.NEEDS_VALUE, f"A credential can't be opened: {error}.") from None
+    bearers = [(name, each) for name, each in [(permit.rule.identity_header, hub), ("Authorization", account)] if each]
+    return Credentials(
+        headers=permit.headers | {name: f"Bearer {each.token}" for name, each in bearers},
+        mask=Mask([*permit.values, *(each.token for _, each in bearers)]),
+        renew_at=min((each.renew_at for _, each in bearers), default=float("inf")),
+        account_token=account.token if account else None,
+        hub_token=hub.token if hub else None,
+    )
+
+
+def after_refusal(permit: Permit, sent: Credentials, refused: CredentialRefused, *, may_renew: bool) -> Credentials:
+    """New tokens for one more try, which is safe because a 401 ran nothing. Raises if none would help."""
+    if refused.status == 403 and permit.connection_id is not None:
+        note_wanted_scopes(permit, sent.mask.text(refused.challenge))
+    if refused.status == 401 and may_renew and calls_an_issuer(permit):
+        return credentials_for(permit, rejected=sent)
+    raise refused

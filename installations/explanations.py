@@ -1,0 +1,31 @@
+"""May this secret go to this server from this Repo, and why?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from installations.models import Installation
+from installations.readiness import Readiness
+from installations.scopes import in_use
+from policy.denial import Code
+from policy.patterns import clean_release
+from policy.rules import Finding, judge
+from workspaces.access import Action, require
+from workspaces.models import Repo, User
+
+
+def explain_release(installation: Installation, repo: Repo, secret: str = "", *, viewer: User) -> list[Finding]:
+    """The verdicts of the Gateway's own decision. `secret` is a reference; by default, all that the server declares."""
+    require(viewer, Action.SEE, repo.workspace_id)
+    definition = installation.server.definition
+    readiness = Readiness([installation])
+    use = readiness.use(installation, definition, repo.workspace_id, viewer.pk)
+    gets_it = installation in in_use(repo.workspace_id, repo)
+    sentence = f"Sessions on {repo} {'get' if gets_it else 'do not get'} {installation}."
+    findings = [Finding(gets_it, sentence, Code.NOT_INSTALLED)]
+    for reference in clean_release([secret], "secret"):
+        if reference not in use.secrets:
+            sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."
+            findings.append(Finding(False, sentence, Code.NOT_RELEASED))
+        use = replace(use, secrets=(reference,))
+    return [*findings, *judge(readiness.rules.get(definition.origin), use)]

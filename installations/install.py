@@ -1,0 +1,176 @@
+"""Making, changing and removing Installations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import TypedDict, Unpack
+
+from django.utils.text import slugify
+
+from changelog.log import record
+from core.changes import change, expire
+from core.refusal import NotFound, Refusal
+from core.text import clean_name
+from installations.checks import reconsider
+from installations.log import changed
+from installations.models import Installation
+from installations.oauth.accounts import forget_accounts
+from installations.readiness import refuse_header_clashes
+from installations.scopes import locked_installation, refuse_qualifier_clash
+from installations.values import store_values
+from packages.catalogue import server_with_id
+from packages.models import Server
+from policy.fields import one_of
+from policy.patterns import clean_patterns
+from workspaces.access import Action, require
+from workspaces.models import Repo, User, Workspace
+
+Scope = Installation.Scope
+_QUALIFIER = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
+
+
+class Fields(TypedDict, total=False):
+    """What is left out stays as it is."""
+
+    name: str
+    qualifier: str
+    scope: str
+    workspace: Workspace | None
+    repos: Collection[Repo]
+    allowed_tools: list[str] | None
+    tools_only: bool
+    accounts: str
+    values: Mapping[str, str | None]
+    # The number of the Revision that the person saw when they typed the values.
+    revision: int | None
+
+
+@change()
+def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Installation:
+    server = server_with_id(server.pk)
+    installation = Installation(server=server, name=server.definition.display_name, scope=Scope.REPOS)
+    repos = _place(installation, [], fields, actor)
+    _assign(installation, fields)
+    _save(installation, repos)
+    text = f"installed {server.definition.display_name} {server.revision.pin} as {installation}"
+    changed(installation, f"{text} ({installation.qualifier}), {_whereabouts(installation, repos)}", actor=actor)
+    store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
+    reconsider([installation], check=True)
+    return locked_installation(installation)
+
+
+@change()
+def change_installation(installation: Installation, *, actor: User, **fields: Unpack[Fields]) -> Installation:
+    before, installation = locked_installation(installation), locked_installation(installation)
+    require(actor, Action.MANAGE_INSTALLATIONS, before.workspace_id)
+    reached, repos_before = set(before.reached_repos()), list(before.repos.all())
+    repos = _place(installation, repos_before, fields, actor)
+    if installation.workspace_id != before.workspace_id:
+        # Its values and accounts were given by one team, for that team.
+        raise Refusal("An Installation stays in its Workspace, or global: make a new one there.", field="scope")
+    _assign(installation, fields)
+    _save(installation, repos)
+
+    said = _differences(before, installation)
+    if installation.scope != before.scope or set(repos) != set(repos_before):
+        said.append(f"set {installation} to be {_whereabouts(installation, repos)}")
+    for text in said:
+        changed(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
+    if installation.accounts != before.accounts:
+        forget_accounts(installation, actor=actor)
+    store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
+    reconsider([installation], check=bool(fields.get("values")))
+    return locked_installation(installation)
+
+
+@change()
+def remove_installation(installation: Installation, *, actor: User) -> None:
+    installation = locked_installation(installation)
+    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    forget_accounts(installation, actor=actor)
+    changed(installation, f"removed the Installation {installation}", actor=actor)
+    installation.delete()
+
+
+@change()
+def set_inherited(installation: Installation, repo: Repo, *, on: bool, actor: User) -> None:
+    """Turns a Workspace's or a global Installation off for one Repo, or on again."""
+    installation = locked_installation(installation)
+    require(actor, Action.MANAGE_INSTALLATIONS, repo.workspace_id)
+    if installation.scope == Scope.REPOS or installation.workspace_id not in (None, repo.workspace_id):
+        raise NotFound(f"{repo} does not inherit {installation}.")
+    if installation.off_for.contains(repo) != on:
+        return
+    (installation.off_for.remove if on else installation.off_for.add)(repo)
+    text = f"turned {installation} {'on' if on else 'off'} for {repo}"
+    record(text, actor=actor, workspace=repo.workspace, repos=[repo])
+    expire(installation.cache_subject)
+
+
+def default_qualifier(name: str) -> str:
+    return slugify(re.sub(r"[_./]", " ", name))[:64].strip("-")
+
+
+def _place(installation: Installation, repos: Collection[Repo], fields: Fields, actor: User) -> Collection[Repo]:
+    """Sets the scope and the Workspace, if the actor may install there. Returns the Repos that it names."""
+    installation.scope = one_of(*Scope.values)(fields.get("scope", installation.scope), "scope")
+    repos = fields.get("repos", repos if installation.scope == Scope.REPOS else [])
+    if repos and installation.scope != Scope.REPOS:
+        raise Refusal(f"An Installation whose scope is {installation.scope} names no Repos.", field="repos")
+    if installation.scope == Scope.GLOBAL:
+        installation.workspace = None
+    else:
+        named = {repo.workspace for repo in repos} | {fields.get("workspace")}
+        workspaces = named - {None} or {installation.workspace} - {None}
+        if not workspaces:
+            missing = "repos" if installation.scope == Scope.REPOS else "workspace"
+            raise Refusal(f"Say where to install it: {missing} is missing.", field=missing)
+        if len(workspaces) > 1:
+            raise Refusal("An Installation's Repos must all be in its one Workspace.", field="repos")
+        installation.workspace = workspaces.pop()
+    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    return repos
+
+
+def _assign(installation: Installation, fields: Fields) -> None:
+    installation.name = clean_name(fields.get("name", installation.name), "The name")
+    # Renaming keeps the qualifier: agents' tool names and saved URLs depend on it.
+    qualifier = fields.get("qualifier", "").strip() or installation.qualifier or default_qualifier(installation.name)
+    if not _QUALIFIER.fullmatch(qualifier):
+        raise Refusal("Give a qualifier of 1 to 64 lowercase letters, digits or -, such as linear.", field="qualifier")
+    installation.qualifier = qualifier
+    patterns = fields.get("allowed_tools", installation.allowed_tools)
+    installation.allowed_tools = None if patterns is None else clean_patterns(patterns, "allowed_tools")
+    installation.tools_only = fields.get("tools_only", installation.tools_only)
+    accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", installation.accounts), "accounts")
+    if accounts not in (installation.accounts, "shared") and installation.server.definition.auth_type != "oauth":
+        raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
+    installation.accounts = accounts
+
+
+def _save(installation: Installation, repos: Collection[Repo]) -> None:
+    refuse_qualifier_clash(installation, repos)
+    refuse_header_clashes([installation])
+    installation.save()
+    installation.repos.set(repos)
+    if installation.scope == Scope.REPOS:
+        installation.off_for.clear()
+
+
+def _whereabouts(installation: Installation, repos: Collection[Repo]) -> str:
+    if installation.scope == Scope.REPOS:
+        return f"on for {', '.join(sorted(map(str, repos))) or 'no Repo'}"
+    return f"on for all of {installation.workspace}" if installation.workspace else "on everywhere"
+
+
+def _differences(before: Installation, after: Installation) -> list[str]:
+    allowed = "all" if after.allowed_tools is None else ", ".join(after.allowed_tools) or "none"
+    said = {
+        "name": f"renamed {before} to {after}",
+        "qualifier": f"changed the qualifier of {after} from {before.qualifier} to {after.qualifier}",
+        "allowed_tools": f"set the allowed tools of {after} to {allowed}",
+        "tools_only": f"{'limited' if after.tools_only else 'stopped limiting'} {after} to tools alone",
+        "accounts": f"set {after} to use {after.get_accounts_display().lower()}",
+    }
+    return [text for field, text in said.items() if getattr(before, field) != getattr(after, field)]

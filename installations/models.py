@@ -1,0 +1,202 @@
+from __future__ import annotations
+
+from django.db import models
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from packages.definition import Slot
+from packages.models import Server
+from workspaces.models import Repo, User, Workspace
+
+
+class Installation(models.Model):
+    class Scope(models.TextChoices):
+        REPOS = "repos", "Some Repos"
+        WORKSPACE = "workspace", "A whole Workspace"
+        GLOBAL = "global", "Every Workspace"
+
+    class Accounts(models.TextChoices):
+        SHARED = "shared", "One shared account"
+        PERSONAL = "personal", "Each member's own account"
+
+    server = models.ForeignKey(Server, models.PROTECT, related_name="installations")
+    name = models.CharField(max_length=80)
+    qualifier = models.CharField(max_length=64, db_index=True)
+    scope = models.CharField(max_length=10, choices=Scope)
+    # Null for a global one.
+    workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, blank=True, related_name="installations")
+    repos = models.ManyToManyField(Repo, blank=True, related_name="installations")
+    # Repos that would inherit it, and have turned it off.
+    off_for = models.ManyToManyField(Repo, blank=True, related_name="turned_off")
+    # Patterns. Null allows every tool.
+    allowed_tools = models.JSONField(null=True, blank=True)
+    tools_only = models.BooleanField(default=False)
+    accounts = models.CharField(max_length=10, choices=Accounts, default=Accounts.SHARED)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # A check counts only if no later one was asked for while it ran.
+    checks_asked = models.PositiveIntegerField(default=0)
+    checks_done = models.PositiveIntegerField(default=0)
+    checked_at = models.DateTimeField(null=True, blank=True)
+    # The Gateway code of what kept it from working when the Hub last looked, and why.
+    check_code = models.CharField(max_length=20, blank=True, db_index=True)
+    check_problem = models.TextField(blank=True)
+    pinned_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["name", "id"]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(scope="global", workspace=None)
+                | (~models.Q(scope="global") & models.Q(workspace__isnull=False)),
+                name="only_global_installations_lack_a_workspace",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def cache_subject(self) -> str:
+        return f"installation:{self.pk}"
+
+    @property
+    def is_personal(self) -> bool:
+        return self.accounts == self.Accounts.PERSONAL
+
+    def reached_repos(self) -> QuerySet[Repo]:
+        """The Repos that it is on for."""
+        if self.scope == self.Scope.REPOS:
+            return self.repos.all()
+        inheriting = Repo.objects.filter(workspace=self.workspace_id) if self.workspace_id else Repo.objects.all()
+        return inheriting.exclude(turned_off=self)
+
+
+class Value(models.Model):
+    """A header secret's value, sealed for its slot."""
+
+    installation = models.ForeignKey(Installation, models.CASCADE, related_name="values")
+    origin = models.CharField(max_length=300)
+    key = models.CharField(max_length=64)
+    header = models.CharField(max_length=128)
+    sealed = models.BinaryField()
+    set_by = models.CharField(max_length=150)
+    set_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["installation", "key"], name="one_value_per_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.origin, self.key, self.header)
+
+
+class ToolPin(models.Model):
+    """One definition that a server has shown. A tool may have several, as lists differ by account and client."""
+
+    class Kind(models.TextChoices):
+        TOOL = "tool"
+        INSTRUCTIONS = "instructions"
+
+    installation = models.ForeignKey(Installation, models.CASCADE, related_name="tool_pins")
+    kind = models.CharField(max_length=12, choices=Kind)
+    name = models.CharField(max_length=256)
+    sha256 = models.CharField(max_length=64)
+    # The very JSON text that was hashed.
+    definition = models.TextField()
+    approved_at = models.DateTimeField(null=True, blank=True)
+    # Whether the server showed it the last time that it showed this name.
+    current = models.BooleanField(default=True)
+    seen_at = models.DateTimeField("first seen", default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["installation", "sha256"], name="one_pin_per_hash")]
+        indexes = [
+            models.Index(fields=["installation"], condition=models.Q(approved_at=None), name="waiting_tool_pins")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class OAuthRow(models.Model):
+    """Something secret that OAuth keeps for an Installation, sealed for one origin and one issuer."""
+
+    installation = models.ForeignKey(Installation, models.CASCADE, related_name="%(class)ss")
+    origin = models.CharField(max_length=300)
+    issuer = models.CharField(max_length=2048)
+    sealed = models.BinaryField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.installation} at {self.issuer}"
+
+
+class OAuthClient(OAuthRow):
+    """The Hub's client at the issuer: registered by the Hub, or entered by hand."""
+
+    client_id = models.CharField(max_length=2048)
+    by_hand = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = "OAuth client"
+        constraints = [models.UniqueConstraint(fields=["installation"], name="one_client_per_installation")]
+
+
+class Connection(OAuthRow):
+    """An OAuth account's tokens."""
+
+    # Null for the shared account.
+    member = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="connections")
+    connected_by = models.CharField(max_length=150)
+    connected_at = models.DateTimeField(default=timezone.now)
+    scopes = models.JSONField(default=list)
+    # Scopes that the server has asked for since. Null while it asks for none.
+    wanted_scopes = models.JSONField(null=True, blank=True)
+    # Why it needs reconnecting. Empty while it works.
+    lost = models.TextField(blank=True)
+    # Whoever sets this is the one process that refreshes. After a failure it holds the others off a moment.
+    refreshing_until = models.DateTimeField(null=True, blank=True)
+    refresh_problem = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["installation", "member"], name="one_account_per_member"),
+            models.UniqueConstraint(
+                fields=["installation"], condition=models.Q(member=None), name="one_shared_account"
+            ),
+        ]
+
+
+class SignIn(OAuthRow):
+    """An unfinished OAuth sign-in, by browser or by device code."""
+
+    member = models.ForeignKey(User, models.CASCADE, related_name="+")
+    state_digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+    # Set when a callback or a poll takes it, so that a second one finds it taken.
+    busy_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "sign-in"
+
+
+class OAuthOverride(models.Model):
+    """An operator's exceptions for a server whose OAuth breaks the rules. They hold for one origin."""
+
+    server = models.OneToOneField(Server, models.CASCADE, primary_key=True, related_name="oauth_override")
+    origin = models.CharField(max_length=300)
+    accept_issuer_mismatch = models.BooleanField(default=False)
+    resource = models.CharField(max_length=2048, blank=True)
+    omit_resource = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = "OAuth override"
+
+    def __str__(self) -> str:
+        return str(self.pk)

@@ -1,0 +1,80 @@
+"""Whose account is whose, and doing away with accounts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from mcp.client.oauth import OAuthError, StepContext, Tokens
+
+from changelog.log import THE_HUB
+from core.refusal import Refusal
+from core.vault import Unopenable
+from installations.log import changed
+from installations.models import Connection, Installation, OAuthClient, SignIn
+from installations.oauth.context import context_for, require_listed
+from installations.oauth.sealed import opened
+from policy.clients.oauth import run_step, steps
+from policy.models import Endpoint
+from workspaces.access import Action, require
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class Revocation:
+    context: StepContext = field(repr=False)
+    tokens: Tokens = field(repr=False)
+
+    def send(self) -> bool:
+        """Whether the issuer took it. The Hub has forgotten the tokens either way."""
+        with suppress(OAuthError):
+            return run_step(steps.revoke(self.context, self.tokens))
+        return False
+
+
+def account_owner(installation: Installation, actor: User) -> User | None:
+    """Whose account the actor would connect or disconnect, if they may: their own, or None for the shared one."""
+    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
+    require(actor, action, installation.workspace_id)
+    if installation.server.definition.auth_type != "oauth":
+        raise Refusal(f"{installation} does not use OAuth, so it has no account.")
+    return actor if installation.is_personal else None
+
+
+def account_name(installation: Installation, owner: User | None) -> str:
+    return f"the account of {owner} at {installation}" if owner else f"the account of {installation}"
+
+
+def drop_connections(installation: Installation, rows: Collection[Connection], actor: object) -> list[Revocation]:
+    """One step of a change. Send the revocations after it has committed."""
+    revocations = []
+    for row in rows:
+        endpoint = Endpoint.objects.filter(origin=row.origin).first()
+        # Without its Endpoint and issuer still approved, not even a revocation may carry a token there.
+        with suppress(Refusal, Unopenable):
+            if endpoint:
+                tokens = opened(row, Tokens)
+                require_listed(tokens.authorization_server, endpoint)
+                context = context_for(installation, installation.server.definition, endpoint)
+                revocations.append(Revocation(context, tokens))
+        changed(installation, f"disconnected {account_name(installation, row.member)}", actor=actor)
+        row.delete()
+    return revocations
+
+
+def forget_accounts(installation: Installation, *, only: User | None = None, actor: object = THE_HUB) -> None:
+    """One step of a change. Nobody waits for the issuer to hear of it."""
+    whose = {"installation": installation} | ({"member": only} if only else {})
+    SignIn.objects.filter(**whose).delete()
+    if revocations := drop_connections(installation, list(Connection.objects.filter(**whose)), actor):
+        sender = threading.Thread(target=lambda: [each.send() for each in revocations], daemon=True)
+        transaction.on_commit(sender.start)
+
+
+def destroy_oauth_rows(installation: Installation) -> None:
+    """One step of an Upgrade, which logs it."""
+    for model in (Connection, OAuthClient, SignIn):
+        model.objects.filter(installation=installation).delete()

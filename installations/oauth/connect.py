@@ -1,0 +1,68 @@
+"""Connect, Reconnect and Disconnect, in a browser."""
+
+from __future__ import annotations
+
+from urllib.parse import parse_qs, urlsplit
+
+from mcp.client.oauth import PendingAuthorization
+
+from core.changes import change
+from core.refusal import Refusal
+from installations.checks import reconsider
+from installations.models import Connection, Installation, SignIn
+from installations.oauth import sign_ins
+from installations.oauth.accounts import account_owner, drop_connections
+from installations.oauth.sealed import opened
+from installations.scopes import locked_installation
+from policy.clients.oauth import run_step, steps
+from workspaces.access import Action, Standing, require
+from workspaces.models import User
+
+
+def begin_sign_in(installation: Installation, *, actor: User) -> str:
+    """The URL to send the actor's browser to. May raise `sign_ins.NeedsClient`."""
+    prepared = sign_ins.prepare(installation, actor)
+    with sign_ins.refusing():
+        pending = run_step(
+            steps.start_authorization(prepared.context, prepared.discovery, prepared.client, prepared.scopes)
+        )
+    sign_ins.save_sign_in(prepared, pending.state, pending, actor)
+    return pending.url
+
+
+def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
+    answer = {name: values[0] for name, values in parse_qs(urlsplit(callback_url).query).items()}
+    row = sign_ins.own_sign_in(answer.get("state", ""), actor)
+    if not SignIn.objects.filter(pk=row.pk, busy_until=None).update(busy_until=row.expires_at):
+        raise Refusal(sign_ins.TOO_LATE)
+    try:
+        with sign_ins.refusing():
+            pending = opened(row, PendingAuthorization)
+            context = sign_ins.context_to_finish(row, pending.discovery, actor)
+        client = context.settings.client or pending.client
+        with sign_ins.refusing(answer.get("code"), pending.code_verifier, client.client_secret):
+            tokens = run_step(steps.finish_authorization(context, pending, callback_url))
+        return sign_ins.save_connection(row, tokens, actor)
+    finally:
+        row.delete()
+
+
+def disconnect(installation: Installation, *, member: User | None = None, actor: User) -> bool:
+    """The actor's own or the shared account; a maintainer may name a `member`. Returns whether it was revoked too."""
+    with change():
+        installation = locked_installation(installation)
+        owner = account_owner(installation, actor)
+        if member not in (None, actor):
+            require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+            owner = member
+        rows = list(Connection.objects.filter(installation=installation, member=owner))
+        revocations = drop_connections(installation, rows, actor)
+        reconsider([installation])
+    return any(revocation.send() for revocation in revocations)
+
+
+def visible_connections(installation: Installation, viewer: User) -> list[Connection]:
+    """The shared account and the viewer's own; for a maintainer, everyone's."""
+    sees_all = Standing.of(viewer).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    rows = installation.connections.defer("sealed").select_related("member").order_by("connected_at")
+    return [row for row in rows if sees_all or row.member_id in (None, viewer.pk)]

@@ -1,0 +1,103 @@
+"""What the SDK's OAuth steps are told about an Installation, and which issuers they may use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from django.conf import settings
+from mcp.client.oauth import AuthorizationServerMetadata, RegisteredClient, ServerSettings, StepContext, issuer_hash
+
+from core.refusal import Refusal
+from installations.models import Installation, OAuthClient, OAuthOverride
+from installations.oauth.sealed import opened
+from packages.definition import Definition
+from policy.clients.oauth import step_context
+from policy.egress import Egress
+from policy.models import Endpoint
+from policy.origins import origin_of
+from policy.rules import trusts_issuer
+
+METADATA_DOCUMENT_PATH = "/client-metadata.json"
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
+# Well under the time for which a refresh holds its lease.
+TOKEN_SECONDS = 10
+
+
+def callback_url(issuer: str) -> str:
+    """Each issuer has its own, so that one can't pass off another's code."""
+    return _callback(issuer_hash(issuer))
+
+
+def metadata_document() -> dict[str, Any]:
+    return {
+        "client_id": settings.HUB_PUBLIC_URL + METADATA_DOCUMENT_PATH,
+        "client_name": "MCP Team Hub",
+        "client_uri": settings.HUB_PUBLIC_URL,
+        "redirect_uris": [_callback("cimd")],
+        "grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT],
+        "response_types": ["code"],
+        "token_endpoint_auth_method": "none",
+    }
+
+
+def context_for(installation: Installation, definition: Definition, endpoint: Endpoint, **fields: Any) -> StepContext:
+    by_hand = OAuthClient.objects.filter(installation=installation, origin=definition.origin, by_hand=True).first()
+    client = opened(by_hand, RegisteredClient) if by_hand else None
+    oauth_settings = server_settings(installation.server_id, definition, client, plain_http=endpoint.plain_http)
+    has_document = settings.HUB_OAUTH_METADATA_DOCUMENT and settings.HUB_PUBLIC_URL.startswith("https:")
+    document_url = settings.HUB_PUBLIC_URL + METADATA_DOCUMENT_PATH if has_document else None
+    return step_context(definition.url, endpoint.egress(), oauth_settings, client_metadata_url=document_url, **fields)
+
+
+def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
+    """For discovery alone, which carries no credential and so may come before approval."""
+    egress = endpoint.egress() if endpoint else Egress.for_fetches()
+    return step_context(definition.url, egress, server_settings(server_id, definition, None, plain_http=True))
+
+
+def server_settings(
+    server_id: str, definition: Definition, client: RegisteredClient | None, *, plain_http: bool
+) -> ServerSettings:
+    override = OAuthOverride.objects.filter(server=server_id, origin=definition.origin).first() or OAuthOverride()
+    omitted: dict[str, str | None] = {"resource": None} if override.omit_resource else {}
+    return ServerSettings(
+        client=client,
+        scopes=definition.scopes or None,
+        redirect_uri=_callback("{issuer_hash}"),
+        resource=override.resource or None,
+        authorization_params=omitted,
+        token_params=omitted,
+        token_timeout=TOKEN_SECONDS,
+        skip_issuer_metadata_validation=override.accept_issuer_mismatch,
+        # The Hub's own address is the operator's choice; the server's has been judged by its Endpoint.
+        allow_insecure_http=plain_http or settings.HUB_PUBLIC_URL.startswith("http:"),
+    )
+
+
+def unlisted_issuers(metadata: AuthorizationServerMetadata, origin: str, listed: Collection[str]) -> list[str]:
+    """What the Endpoint's `issuers` lacks for this issuer to be used."""
+    if not trusts_issuer(origin, listed, metadata.issuer):
+        return [metadata.issuer]
+    if origin_of(metadata.issuer) != origin:
+        return []
+    # Nobody approved a server's own issuer, so it may not borrow another's addresses instead of its name.
+    urls = [value for name, value in metadata.model_dump().items() if name in _USED_ADDRESSES and value]
+    return sorted({origin_of(str(url).partition("#")[0]) for url in urls} - {origin, *map(origin_of, listed)})
+
+
+def require_listed(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
+    if unlisted := unlisted_issuers(metadata, endpoint.origin, endpoint.issuers):
+        raise Refusal(
+            f"{endpoint} signs people in at {' and '.join(unlisted)}, which is not among its Endpoint's issuers: "
+            "an operator must add it there."
+        )
+
+
+_USED_ADDRESSES = {
+    f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")
+}
+
+
+def _callback(segment: str) -> str:
+    return f"{settings.HUB_PUBLIC_URL}/oauth/callback/{segment}/"

@@ -1,0 +1,132 @@
+"""The device flow (RFC 8628), for a machine with no browser. The SDK has none."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import quote
+
+import httpx2
+from django.utils import timezone
+from mcp.client.oauth import Discovery, OAuthError, RegisteredClient
+from pydantic import BaseModel, Field, ValidationError
+
+from core.refusal import Conflict, Refusal
+from core.text import quoted_line
+from installations.models import Installation, SignIn
+from installations.oauth import sign_ins
+from installations.oauth.context import DEVICE_GRANT
+from installations.oauth.sealed import opened, seal_into
+from policy.clients.oauth import STEP_SECONDS, run_step, steps
+from policy.origins import host_of, is_loopback
+from workspaces.models import User
+
+MAX_ANSWER_BYTES = 64 * 1024
+SLOW_DOWN_SECONDS = 5
+_WEB_ADDRESS = r"^https?://[!-~]{1,2000}$"
+
+
+class NoDeviceFlow(Conflict):
+    pass
+
+
+class _Answer(BaseModel):
+    device_code: str = Field(repr=False)
+    user_code: str
+    verification_uri: str = Field(pattern=_WEB_ADDRESS)
+    verification_uri_complete: str | None = Field(default=None, pattern=_WEB_ADDRESS)
+    interval: int = Field(default=5, ge=0, le=600)
+
+
+class _Pending(BaseModel):
+    discovery: Discovery
+    client: RegisteredClient
+    scopes: list[str]
+    device_code: str = Field(repr=False)
+    interval: int
+
+
+@dataclass(frozen=True)
+class DeviceSignIn:
+    # Ours, to poll with. The issuer's device code stays in the Hub.
+    sign_in: str
+    user_code: str
+    verification_uri: str
+    interval: int
+
+
+def begin_device_sign_in(installation: Installation, *, actor: User) -> DeviceSignIn:
+    prepared = sign_ins.prepare(installation, actor)
+    issuer, url = prepared.discovery.authorization_server.issuer, sign_ins.device_endpoint(prepared.discovery)
+    if url is None:
+        raise NoDeviceFlow(f"{issuer} offers no device flow: connect from a browser.")
+    if not (url.startswith("https:") or is_loopback(host_of(url))):
+        raise Refusal(f"The device endpoint of {issuer} does not use https.")
+    with sign_ins.refusing(prepared.client.client_secret):
+        answer = run_step(_ask_for_codes(prepared, url))
+    interval, handle = max(answer.interval, 1), secrets.token_urlsafe(32)
+    fields = {"discovery": prepared.discovery, "client": prepared.client, "scopes": prepared.scopes}
+    pending = _Pending(**fields, device_code=answer.device_code, interval=interval)
+    sign_ins.save_sign_in(prepared, handle, pending, actor, busy_until=timezone.now() + timedelta(seconds=interval))
+    uri = answer.verification_uri_complete or answer.verification_uri
+    return DeviceSignIn(handle, quoted_line(answer.user_code, 64), uri, interval)
+
+
+def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
+    """None once connected, else the seconds to wait. However often this is called, the issuer's interval is kept."""
+    row = sign_ins.own_sign_in(handle, actor)
+    this, now = SignIn.objects.filter(pk=row.pk), timezone.now()
+    if not this.filter(busy_until__lte=now).update(busy_until=now + timedelta(seconds=STEP_SECONDS)):
+        return 1
+    try:
+        with sign_ins.refusing():
+            pending = opened(row, _Pending)
+            context = sign_ins.context_to_finish(row, pending.discovery, actor)
+        with sign_ins.refusing(pending.device_code, pending.client.client_secret):
+            grant = {"grant_type": DEVICE_GRANT, "device_code": pending.device_code, "scope": None}
+            try:
+                tokens = run_step(
+                    steps.request_tokens(context, pending.discovery, pending.client, pending.scopes, **grant)
+                )
+            except OAuthError as error:
+                if error.error_code != "authorization_pending":
+                    if error.error_code != "slow_down" and error.reason not in ("timeout", "server_unavailable"):
+                        raise
+                    pending.interval += SLOW_DOWN_SECONDS
+                seal_into(row, pending)
+                this.update(sealed=row.sealed, busy_until=timezone.now() + timedelta(seconds=pending.interval))
+                return pending.interval
+        sign_ins.save_connection(row, tokens, actor)
+    except Refusal:
+        this.delete()
+        raise
+    return None
+
+
+async def _ask_for_codes(prepared: sign_ins.Prepared, url: str) -> _Answer:
+    client, context = prepared.client, prepared.context
+    form = {"client_id": client.client_id, "scope": " ".join(prepared.scopes), "resource": prepared.discovery.resource}
+    sent = {name: value for name, value in {**form, **context.settings.token_params}.items() if value}
+    auth = httpx2.Auth()
+    if client.client_secret and client.token_endpoint_auth_method == "client_secret_basic":  # noqa: S105
+        auth = httpx2.BasicAuth(quote(client.client_id, safe=""), quote(client.client_secret, safe=""))
+    elif client.client_secret:
+        sent["client_secret"] = client.client_secret
+
+    assert context.http_client_factory
+    headers, body = {"Accept": "application/json", "Accept-Encoding": "identity"}, b""
+    try:
+        async with (
+            context.http_client_factory() as http,
+            http.stream("POST", url, data=sent, headers=headers, auth=auth) as response,
+        ):
+            async for chunk in response.aiter_raw():
+                if len(body := body + chunk) > MAX_ANSWER_BYTES:
+                    break
+        return _Answer.model_validate_json(body)
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError):
+        raise OAuthError("The issuer's device endpoint could not be reached") from None
+    except ValidationError:
+        said = body.decode(errors="replace")[:300] if response.is_error else None
+        raise OAuthError(f"The issuer gave no device code (HTTP {response.status_code})", description=said) from None

@@ -1,0 +1,135 @@
+"""Keeps an account's access token fresh, with one refresh across all processes."""
+
+from __future__ import annotations
+
+import time
+from datetime import timedelta
+
+import httpx2
+from django.db.models import Q
+from django.utils import timezone
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, Tokens
+
+from core import links
+from core.changes import change
+from core.notices import notify
+from core.refusal import Refusal
+from core.text import quoted_line
+from installations.log import changed
+from installations.models import Connection, Installation, OAuthClient
+from installations.oauth.accounts import account_name
+from installations.oauth.context import context_for, require_listed
+from installations.oauth.sealed import opened, seal_into
+from installations.permits import Permit
+from installations.readiness import Readiness
+from policy.clients.oauth import STEP_SECONDS, renew_at, run_step, said_by, steps
+from policy.denial import Code, Denial
+from policy.ladder import Bearer
+
+# Longer than any refresh, so that a rotating refresh token is never spent twice.
+LEASE = timedelta(seconds=STEP_SECONDS + 15)
+HOLD_OFF_AFTER_OUTAGE = timedelta(seconds=1)
+MAX_WANTED_SCOPES = 50
+_LOOK_EVERY_SECONDS = 0.05
+_FINAL_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client")
+_FINAL_REASONS = ("no_refresh_token", "settings_changed")
+
+
+def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
+    """The Permit's access token, refreshed if it is about to expire or is the `rejected` one."""
+    if permit.connection_id is None:
+        return None
+    for _ in range(int(STEP_SECONDS / _LOOK_EVERY_SECONDS)):
+        row = _working_connection(permit)
+        tokens = opened(row, Tokens)
+        still_works = not tokens.expired and tokens.access_token != rejected
+        if still_works and not (tokens.expires_soon and tokens.refresh_token):
+            return _bearer(tokens)
+        if _take_lease(row):
+            try:
+                return _bearer(_refresh(row, tokens, permit))
+            except Denial as denial:
+                if not (still_works and denial.code == Code.UNREACHABLE):
+                    raise
+        if still_works:
+            return _bearer(tokens)
+        if row.refresh_problem and row.refreshing_until and row.refreshing_until > timezone.now():
+            raise Denial(Code.UNREACHABLE, row.refresh_problem)
+        time.sleep(_LOOK_EVERY_SECONDS)
+    raise Denial(Code.UNREACHABLE, "The account's token is still being refreshed: try again.")
+
+
+def note_wanted_scopes(permit: Permit, header: str) -> None:
+    """Raises a Denial that says so if the 403 with this challenge asked for more scopes."""
+    refusal = httpx2.Response(403, headers=[(b"WWW-Authenticate", header.encode(errors="replace"))])
+    if (challenge := Challenge.from_response(refusal, permit.url)) is None:
+        return
+    with change():
+        row = _working_connection(permit)
+        asked = [quoted_line(scope, 200) for scope in challenge.scopes]
+        wanted = list(dict.fromkeys([*(row.wanted_scopes or []), *asked]))[:MAX_WANTED_SCOPES]
+        Connection.objects.filter(pk=row.pk).update(wanted_scopes=wanted)
+        if row.wanted_scopes is None:
+            notify(f"{row.installation} needs more access: reconnect it.", links.installation(row.installation_id))
+    scopes = f" ({', '.join(wanted)})" if wanted else ""
+    raise Denial(Code.CREDENTIAL_REFUSED, f"{row.installation} needs more access{scopes}: reconnect it.")
+
+
+def _working_connection(permit: Permit) -> Connection:
+    rows = Connection.objects.select_related("installation__server__current", "member")
+    row = rows.filter(pk=permit.connection_id or 0).first()
+    if row is None:
+        raise Denial(Code.NEEDS_CONNECTION, "The account has just been disconnected or replaced.")
+    if row.lost:
+        raise Denial(Code.NEEDS_CONNECTION, f"{row.installation} needs reconnecting: {row.lost}")
+    return row
+
+
+def _take_lease(row: Connection) -> bool:
+    now = timezone.now()
+    # Matching the sealed bytes means that nobody has refreshed since we read them.
+    free = Connection.objects.filter(Q(refreshing_until=None) | Q(refreshing_until__lte=now), lost="")
+    return bool(free.filter(pk=row.pk, sealed=row.sealed).update(refreshing_until=now + LEASE, refresh_problem=""))
+
+
+def _refresh(row: Connection, tokens: Tokens, permit: Permit) -> Tokens:
+    installation = row.installation
+    ours = Connection.objects.filter(pk=row.pk, sealed=row.sealed)
+    context = context_for(installation, installation.server.definition, permit.endpoint)
+    try:
+        require_listed(tokens.authorization_server, permit.endpoint)
+        fresh = run_step(steps.refresh(context, tokens))
+    except Refusal as refusal:
+        ours.update(refreshing_until=None)
+        raise Denial(Code.NOT_APPROVED, str(refusal)) from None
+    except OAuthError as error:
+        clients = filter(None, [tokens.client, context.settings.client])
+        said = said_by(error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)])
+        is_final = error.error_code in _FINAL_ERRORS or error.reason in _FINAL_REASONS
+        if is_final and isinstance(error, AuthorizationRequiredError):
+            raise _lose(row, said, client_too=error.reason == "client_rejected") from None
+        problem = f"The token of {installation} could not be refreshed, and its account is kept: {said}"
+        ours.update(refreshing_until=timezone.now() + HOLD_OFF_AFTER_OUTAGE, refresh_problem=problem)
+        raise Denial(Code.UNREACHABLE, problem) from None
+    seal_into(row, fresh)
+    if not ours.update(sealed=row.sealed, scopes=list(map(quoted_line, fresh.scopes)), refreshing_until=None):
+        _working_connection(permit)
+    return fresh
+
+
+@change()
+def _lose(row: Connection, why: str, *, client_too: bool) -> Denial:
+    installation = row.installation
+    if Connection.objects.filter(pk=row.pk, sealed=row.sealed).update(lost=why, refreshing_until=None):
+        if client_too:
+            OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
+        account = account_name(installation, row.member)
+        changed(installation, f"lost {account}: {why}")
+        notify(f"The Hub lost {account}, which needs reconnecting.", links.installation(installation.pk))
+        for obstacle in Readiness([installation]).obstacles(installation)[:1]:
+            Installation.objects.filter(pk=installation.pk).update(check_code=obstacle.code, check_problem=obstacle)
+    return Denial(Code.NEEDS_CONNECTION, f"{installation} needs reconnecting: {why}")
+
+
+def _bearer(tokens: Tokens) -> Bearer:
+    return Bearer(tokens.access_token, renew_at(tokens))

@@ -1,0 +1,114 @@
+"""What people set up by hand for OAuth: a client, the issuers, and an operator's exceptions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from mcp.client.oauth import RegisteredClient
+
+from changelog.log import record
+from core.changes import change
+from core.refusal import Refusal
+from installations.log import changed
+from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
+from installations.oauth import sign_ins
+from installations.oauth.accounts import account_owner
+from installations.oauth.context import callback_url, context_to_look, unlisted_issuers
+from installations.oauth.sealed import seal_into
+from installations.scopes import locked_installation
+from packages.catalogue import server_with_id
+from packages.definition import Definition
+from packages.models import Server
+from policy import fields
+from policy.clients.oauth import run_step, steps
+from policy.models import Endpoint
+from workspaces.access import Action, require
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class FoundIssuer:
+    issuer: str
+    callback_url: str
+    # What an operator must add to the Endpoint's issuers.
+    unlisted: list[str]
+
+
+def find_issuer(server_id: str, definition: Definition, *, actor: User) -> FoundIssuer:
+    """For the approval page."""
+    require(actor, Action.MANAGE_POLICY)
+    endpoint = Endpoint.objects.filter(origin=definition.origin).first()
+    with sign_ins.refusing():
+        metadata = run_step(steps.discover(context_to_look(server_id, definition, endpoint))).authorization_server
+    unlisted = unlisted_issuers(metadata, definition.origin, endpoint.issuers if endpoint else [])
+    return FoundIssuer(metadata.issuer, callback_url(metadata.issuer), unlisted)
+
+
+def set_client(installation: Installation, client_id: str, client_secret: str = "", *, actor: User) -> None:
+    """The client is bound to the issuer that the server names now, and is never sent to another."""
+    installation = locked_installation(installation)
+    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    account_owner(installation, actor)
+    client_id = fields.plain_line(client_id, "client_id", what="The client id")
+    client_secret = fields.plain_line(client_secret, "client_secret", what="The client secret", most=4096)
+    if not client_id:
+        raise Refusal("The client id is empty.", field="client_id")
+    endpoint = sign_ins.approved_endpoint(installation)
+    with sign_ins.refusing():
+        context = context_to_look(installation.server_id, installation.server.definition, endpoint)
+        issuer = sign_ins.discover(context, endpoint).authorization_server.issuer
+    with change():
+        installation = sign_ins.unmoved(installation)
+        _drop_client(installation)
+        row = OAuthClient(
+            installation=installation, origin=endpoint.origin, issuer=issuer, client_id=client_id, by_hand=True
+        )
+        seal_into(row, RegisteredClient(issuer=issuer, client_id=client_id, client_secret=client_secret or None))
+        row.save()
+        changed(installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}", actor=actor)
+
+
+@change()
+def clear_client(installation: Installation, *, actor: User) -> None:
+    installation = locked_installation(installation)
+    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    if _drop_client(installation):
+        changed(installation, f"cleared the OAuth client of {installation}", actor=actor)
+
+
+@change()
+def set_override(
+    server: Server,
+    *,
+    accept_issuer_mismatch: bool = False,
+    resource: str = "",
+    omit_resource: bool = False,
+    actor: User,
+) -> OAuthOverride:
+    require(actor, Action.MANAGE_POLICY)
+    server = server_with_id(server.pk)
+    resource = fields.plain_line(resource, "resource", most=2048)
+    if resource and omit_resource:
+        raise Refusal("Either give a resource or omit it.", field="resource")
+    try:
+        replace(context_to_look(server.pk, server.definition, None).settings, resource=resource or None)
+    except ValueError:
+        raise Refusal("The resource must be a URI with no user name, fragment or dots.", field="resource") from None
+    override = OAuthOverride(server=server)
+    override.origin, override.resource, override.omit_resource = server.revision.origin, resource, omit_resource
+    override.accept_issuer_mismatch = accept_issuer_mismatch
+    override.save()
+    exceptions = {
+        "its issuer's metadata may name another issuer": accept_issuer_mismatch,
+        f"its resource is {resource}": bool(resource),
+        "no resource is sent": omit_resource,
+    }
+    said = "; ".join(text for text, is_set in exceptions.items() if is_set) or "none"
+    repos = {repo for installation in server.installations.all() for repo in installation.reached_repos()}
+    record(f"set the OAuth overrides of {server}: {said}", actor=actor, repos=repos, for_everyone=True)
+    return override
+
+
+def _drop_client(installation: Installation) -> int:
+    SignIn.objects.filter(installation=installation).delete()
+    return OAuthClient.objects.filter(installation=installation).delete()[0]

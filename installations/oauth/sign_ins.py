@@ -1,0 +1,208 @@
+"""What the browser flow and the device flow share: finding the issuer, getting a client, keeping the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from time import time
+
+from django.utils import timezone
+from mcp.client.oauth import Discovery, OAuthError, PreRegistrationRequiredError, RegisteredClient, StepContext, Tokens
+from pydantic import BaseModel
+
+from core.changes import change
+from core.refusal import Conflict, Refusal
+from core.text import quoted_line
+from core.tokens import digest
+from core.vault import Unopenable
+from installations.checks import reconsider
+from installations.log import changed
+from installations.models import Connection, Installation, OAuthClient, SignIn
+from installations.oauth.accounts import account_name, account_owner
+from installations.oauth.context import DEVICE_GRANT, callback_url, context_for, require_listed
+from installations.oauth.sealed import opened, seal_into
+from installations.readiness import Readiness
+from installations.scopes import locked_installation
+from policy.clients.oauth import run_step, said_by, steps
+from policy.denial import Code
+from policy.models import Endpoint
+from policy.rules import denials
+from workspaces.models import User
+
+LIFETIME = timedelta(minutes=10)
+MAX_UNFINISHED = 20
+TOO_LATE = "This sign-in has been used, is over 10 minutes old, or an Upgrade cancelled it: connect again."
+
+
+class NeedsClient(Refusal):
+    """The issuer registers no clients, so a maintainer must enter one."""
+
+    def __init__(self, issuer: str) -> None:
+        self.issuer, self.callback_url = issuer, callback_url(issuer)
+        super().__init__(
+            f"{issuer} does not let the Hub register itself. Create an OAuth app there with the callback URL "
+            f"{self.callback_url} and enter its client id and secret."
+        )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    installation: Installation
+    context: StepContext
+    discovery: Discovery
+    client: RegisteredClient
+    scopes: list[str]
+
+
+@contextmanager
+def refusing(*secrets: str | None) -> Iterator[None]:
+    """Turns what the server or issuer did wrong into a Refusal, without the secrets that it may have echoed."""
+    try:
+        yield
+    except PreRegistrationRequiredError as error:
+        raise NeedsClient(error.issuer) from None
+    except OAuthError as error:
+        override = error.reason in ("issuer_mismatch", "resource_mismatch") or error.error_code == "invalid_target"
+        advice = " An operator can override this for the MCP server." if override else ""
+        raise Refusal(said_by(error, secrets) + advice) from None
+    except Unopenable as error:
+        raise Refusal(f"A credential can't be opened: {error}.") from None
+
+
+def approved_endpoint(installation: Installation) -> Endpoint:
+    """Signing in sends the server nothing secret, so it need not wait for the release rule."""
+    readiness, definition = Readiness([installation]), installation.server.definition
+    use = replace(readiness.use(installation, definition, None, None), issuer="")
+    if unapproved := [d for d in denials(readiness.rules.get(definition.origin), use) if d.code == Code.NOT_APPROVED]:
+        raise Refusal(*map(str, unapproved))
+    return readiness.endpoints[definition.origin]
+
+
+def discover(context: StepContext, endpoint: Endpoint) -> Discovery:
+    discovery = run_step(steps.discover(context))
+    if len(discovery.authorization_server.issuer) > 2048:
+        raise Refusal("The issuer's URL is over 2048 characters.")
+    require_listed(discovery.authorization_server, endpoint)
+    return discovery
+
+
+def prepare(installation: Installation, actor: User) -> Prepared:
+    installation = locked_installation(installation)
+    owner = account_owner(installation, actor)
+    endpoint = approved_endpoint(installation)
+    earlier = Connection.objects.filter(installation=installation, member=owner).first()
+    tokens = None
+    with suppress(Unopenable):
+        tokens = opened(earlier, Tokens) if earlier else None
+    wanted = (earlier.wanted_scopes if earlier else None) or ()
+    with refusing():
+        definition = installation.server.definition
+        context = context_for(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
+        discovery = discover(context, endpoint)
+        scopes = run_step(steps.select_scopes(context, discovery))
+        asking = replace(context, reusable_client=_reusable_client(installation, discovery, scopes, actor))
+        if device_endpoint(discovery):
+            grants = {"grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT]}
+            asking = replace(asking, settings=replace(context.settings, registration_params=grants))
+        client = run_step(steps.get_client(asking, discovery, scopes))
+    return Prepared(installation, context, discovery, client, scopes)
+
+
+def device_endpoint(discovery: Discovery) -> str | None:
+    url = discovery.authorization_server.model_dump().get("device_authorization_endpoint")
+    return url if isinstance(url, str) else None
+
+
+@change()
+def save_sign_in(prepared: Prepared, state: str, pending: BaseModel, actor: User, **fields: object) -> None:
+    installation = unmoved(prepared.installation)
+    place = {
+        "installation": installation,
+        "origin": installation.server.revision.origin,
+        "issuer": prepared.discovery.authorization_server.issuer,
+    }
+    if prepared.client.kind == "dynamic":
+        OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
+        if not OAuthClient.objects.filter(installation=installation).exists():
+            client = OAuthClient(**place, client_id=quoted_line(prepared.client.client_id, 2048))
+            extra = prepared.client.extra | {"registered_callback": callback_url(client.issuer)}
+            seal_into(client, prepared.client.model_copy(update={"extra": extra}))
+            client.save()
+    oldest = SignIn.objects.filter(member=actor).order_by("-pk").values_list("pk", flat=True)[MAX_UNFINISHED - 1 :]
+    SignIn.objects.filter(pk__in=list(oldest)).delete()
+    row = SignIn(**place, member=actor, state_digest=digest(state), expires_at=timezone.now() + LIFETIME, **fields)
+    seal_into(row, pending)
+    row.save()
+
+
+def unmoved(before: Installation) -> Installation:
+    """Inside a change: the Installation, if nothing that a sign-in relies on changed while we were out asking."""
+    now = locked_installation(before)
+
+    def relied_on(each: Installation) -> tuple[str, ...]:
+        return each.server.definition.origin, each.server.definition.auth_type, each.accounts
+
+    if relied_on(now) != relied_on(before):
+        raise Conflict(f"{now} changed a moment ago: try again.")
+    return now
+
+
+def own_sign_in(state: str, actor: User) -> SignIn:
+    row = SignIn.objects.filter(state_digest=digest(state), expires_at__gt=timezone.now()).first()
+    if row is None:
+        raise Refusal(TOO_LATE)
+    if row.member_id != actor.pk:
+        raise Refusal("Someone else began this sign-in, and only they can finish it.")
+    return row
+
+
+def context_to_finish(row: SignIn, discovery: Discovery, actor: User) -> StepContext:
+    """Rights and policy are judged again: either may have been withdrawn since the sign-in began."""
+    installation = locked_installation(row.installation)
+    account_owner(installation, actor)
+    endpoint = approved_endpoint(installation)
+    if endpoint.origin != row.origin:
+        raise Refusal(TOO_LATE)
+    require_listed(discovery.authorization_server, endpoint)
+    return context_for(installation, installation.server.definition, endpoint)
+
+
+@change()
+def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
+    # An Upgrade that moved the origin while the tokens were on their way has deleted the row.
+    if not SignIn.objects.filter(pk=row.pk).delete()[0]:
+        raise Refusal(TOO_LATE)
+    installation = locked_installation(row.installation)
+    owner = account_owner(installation, actor)
+    replaced, _ = Connection.objects.filter(installation=installation, member=owner).delete()
+    connection = Connection(installation=installation, origin=row.origin, issuer=row.issuer, member=owner)
+    connection.connected_by, connection.scopes = str(actor), list(map(quoted_line, tokens.scopes))
+    # An ID token and the like are of no use to the Hub, so it does not keep them.
+    seal_into(connection, tokens.model_copy(update={"extra": {}}))
+    connection.save()
+    scopes = f", with the scopes {' '.join(connection.scopes)}" if connection.scopes else ""
+    verb = "reconnected" if replaced else "connected"
+    changed(installation, f"{verb} {account_name(installation, owner)}{scopes}", actor=actor)
+    reconsider([installation], check=True, member_id=actor.pk)
+    return installation
+
+
+def _reusable_client(
+    installation: Installation, discovery: Discovery, scopes: list[str], actor: User
+) -> RegisteredClient | None:
+    issuer = discovery.authorization_server.issuer
+    row = OAuthClient.objects.filter(installation=installation, issuer=issuer, by_hand=False).first()
+    if row is None:
+        return None
+    # An issuer that has forgotten a client never sends the browser back, so a second try registers afresh.
+    never_came_back = SignIn.objects.filter(installation=installation, member=actor).exists()
+    if never_came_back and not Connection.objects.filter(installation=installation, lost="").exists():
+        return None
+    client = opened(row, RegisteredClient)
+    registered_scopes = str(client.extra.get("scope", "")).split()
+    fits = client.extra["registered_callback"] == callback_url(issuer) and set(scopes) <= set(
+        registered_scopes or scopes
+    )
+    return client if fits and (client.client_secret_expires_at or float("inf")) > time() else None

@@ -1,0 +1,138 @@
+"""What confirming a Draft would do."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from core.changes import change
+from core.refusal import NotFound, Refusal
+from installations.models import Installation
+from installations.readiness import keeps_accounts
+from installations.scopes import installations
+from packages.catalogue import next_revision
+from packages.definition import Definition, HeaderSecret
+from packages.differences import Change, changes, version_warnings
+from packages.drafts import live_drafts, server_to_upgrade
+from packages.models import Draft, Revision, Server
+from workspaces.access import Action, Standing
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class Clearing:
+    installation: Installation
+    # For people: the titles of header secrets, and OAuth accounts.
+    titles: list[str]
+    keys: list[str]
+
+
+@dataclass(frozen=True)
+class Preview:
+    draft: Draft
+    # A Draft that read well is still refused if its name has been taken since.
+    state: str
+    problems: list[str] = field(default_factory=list)
+    # The rest is set once it is ready. `revision` is not saved; `upgrades` is None for a new server.
+    revision: Revision | None = None
+    upgrades: Server | None = None
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    newly_needed: list[HeaderSecret] = field(default_factory=list)
+    # Installations in Workspaces that the viewer is not in are only counted.
+    clears: list[Clearing] = field(default_factory=list)
+    clears_elsewhere: int = 0
+    changes_nothing: bool = False
+    may_confirm: bool = False
+    fingerprint: str = ""
+
+
+def may_change_server(user: User, server: Server) -> bool:
+    installed_in = set(server.installations.values_list("workspace_id", flat=True))
+    return Standing.of(user).may_change_server(server.added_by_id, installed_in)
+
+
+def requested_drafts(user: User) -> QuerySet[Draft]:
+    """The Upgrades that others have asked for, and this person may confirm."""
+    requested = live_drafts().exclude(requested_at=None).select_related("reader").defer("icon_file")
+    if user.is_operator:
+        return requested
+    theirs = Server.objects.filter(added_by=user, pk__in=requested.values("name"))
+    return requested.filter(name__in=[server.pk for server in theirs if may_change_server(user, server)])
+
+
+def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:
+    draft = live_drafts().filter(pk=draft_id, reader=viewer).first()
+    if draft := draft or requested_drafts(viewer).filter(pk=draft_id).first():
+        return draft
+    raise NotFound("You have no such Draft. One lasts 30 minutes, or until it is confirmed: read the package again.")
+
+
+def show(draft: Draft, *, viewer: User) -> Preview:
+    """The preview, remembered as the one that this person has seen."""
+    shown = preview(draft, viewer)
+    if shown.fingerprint and draft.previews.get(str(viewer.pk)) != shown.fingerprint:
+        with change():
+            row = Draft.objects.filter(pk=draft.pk)
+            draft.previews = (row.values_list("previews", flat=True).first() or {}) | {
+                str(viewer.pk): shown.fingerprint
+            }
+            row.update(previews=draft.previews)
+    return shown
+
+
+def preview(draft: Draft, viewer: User) -> Preview:
+    if draft.state != Draft.State.READY:
+        return Preview(draft, draft.state, draft.problems)
+    try:
+        server = server_to_upgrade(draft)
+    except Refusal as refusal:
+        return Preview(draft, Draft.State.REFUSED, refusal.problems)
+    revision = next_revision(draft, server, actor=viewer)
+    if server is None:
+        return Preview(draft, draft.state, revision=revision, may_confirm=True, fingerprint="new")
+
+    old, new = server.revision.package(), draft.package()
+    cleared = clearings(server, new.definition)
+    standing = Standing.of(viewer)
+    visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
+    at_stake = [(each.installation.pk, each.titles, each.keys) for each in cleared]
+    return Preview(
+        draft,
+        draft.state,
+        revision=revision,
+        upgrades=server,
+        changes=_version_change(server.revision, revision) + changes(old.definition, new.definition),
+        warnings=version_warnings(old, new) if new.version else [],
+        newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
+        clears=visible,
+        clears_elsewhere=len(cleared) - len(visible),
+        changes_nothing=old == new and draft.git_ref == server.revision.git_ref,
+        may_confirm=may_change_server(viewer, server),
+        fingerprint=hashlib.sha256(repr((server.revision.pk, at_stake)).encode()).hexdigest(),
+    )
+
+
+def clearings(server: Server, new: Definition) -> list[Clearing]:
+    old = server.definition
+    found = []
+    held = ["values", "connections__member", "oauthclients"]
+    for installation in installations().filter(server=server).prefetch_related(*held):
+        filled = {value.slot for value in installation.values.all()}
+        lost = [secret for slot, secret in old.slots.items() if slot in filled and slot not in new.slots]
+        titles = [secret.title for secret in lost]
+        if not keeps_accounts(old, new):
+            owners = [row.member for row in installation.connections.all()]
+            titles += sorted(f"OAuth account of {owner}" if owner else "OAuth account" for owner in owners)
+            titles += ["OAuth client" for _ in installation.oauthclients.all()]
+        if titles:
+            found.append(Clearing(installation, titles, [secret.key for secret in lost]))
+    return found
+
+
+def _version_change(old: Revision, new: Revision) -> list[Change]:
+    pairs = [("version", "Version", old.version, new.version), ("commit", "Commit", old.commit, new.commit)]
+    return [Change(*pair) for pair in pairs if pair[2] != pair[3]]

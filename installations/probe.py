@@ -1,0 +1,153 @@
+"""Asks a server for its tools, with the official SDK."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import httpx2
+import mcp_types as types
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import TypeAdapter, ValidationError
+
+from core.text import quoted_line
+from installations.tool_rules import MAX_TOOLS, Offer
+from policy.clients.failures import causes, denial_for_error, denial_for_status
+from policy.clients.sdk import SdkTransport, sdk_client
+from policy.denial import Code, Denial
+from policy.egress import Egress
+from policy.masking import Mask
+
+MAX_PAGES = 200
+MAX_BYTES = 16 * 1024 * 1024
+DEADLINE_SECONDS = 30
+
+_RAW = TypeAdapter(dict[str, Any])
+_WHO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
+
+
+def probe(url: str, egress: Egress, headers: dict[str, str], mask: Mask, seconds: float) -> list[Offer]:
+    """Everything that the server shows to the kinds of client that agents are. Raises a Denial if it shows nothing."""
+
+    async def ask(mode: str, capable: bool) -> tuple[bool, list[Offer]]:
+        transport = _Watched(egress)
+        try:
+            async with asyncio.timeout(min(seconds, DEADLINE_SECONDS)), sdk_client(transport, headers) as http:
+                return await _ask(Client(streamable_http_client(url, http_client=http), **_as(mode, capable)), mask)
+        except Exception as error:
+            raise transport.failure or _explained(egress.origin, error, mask) from None
+
+    async def ask_as_each() -> list[Offer]:
+        is_modern, offers = await ask("auto", capable=True)
+        # A list can depend on the protocol's era, and on what the client says it can do.
+        for mode, capable in [("legacy", False), *([("legacy", True), ("auto", False)] if is_modern else [])]:
+            with suppress(Denial):
+                offers += (await ask(mode, capable))[1]
+        return offers
+
+    return asyncio.run(ask_as_each())
+
+
+def _as(mode: str, capable: bool) -> dict[str, Any]:
+    async def decline(*_: object) -> types.ErrorData:
+        return types.ErrorData(code=types.INVALID_REQUEST, message="The Hub is only listing tools.")
+
+    abilities = ["sampling_callback", "elicitation_callback", "list_roots_callback"] if capable else []
+    return {"mode": mode, "client_info": _WHO, **dict.fromkeys(abilities, decline)}
+
+
+async def _ask(client: Client, mask: Mask) -> tuple[bool, list[Offer]]:
+    async with client:
+        shown = {"instructions": client.instructions, "tools": await _list_tools(client)}
+        is_modern = client.session.discover_result is not None
+    # Masked as the Gateway masks, so that the hashes agree and no echoed secret is stored.
+    shown = json.loads(mask(json.dumps(shown).encode()))
+    offers = list(filter(None, map(Offer.of_tool, shown["tools"] or [])))
+    return is_modern, offers + ([Offer.of_instructions(shown["instructions"])] if shown["instructions"] else [])
+
+
+async def _list_tools(client: Client) -> list[Any]:
+    tools: list[Any] = []
+    cursors: list[str | None] = [None]
+    while True:
+        request = types.ListToolsRequest(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        try:
+            # Raw, because a pin covers the fields that the SDK does not know too.
+            page = await client.session.send_request(request, _RAW)
+        except MCPError as error:
+            if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
+                return []
+            raise
+        tools += page["tools"]
+        if len(tools) > MAX_TOOLS:
+            raise Denial(Code.UNREACHABLE, f"The server lists more than {MAX_TOOLS} tools.")
+        if (cursor := page.get("nextCursor")) is None:
+            return tools
+        if cursor in cursors:
+            raise Denial(Code.UNREACHABLE, "The server's tool list never ends: it gave the same cursor twice.")
+        if len(cursors) >= MAX_PAGES:
+            raise Denial(Code.UNREACHABLE, f"The server's tool list still had a cursor after {MAX_PAGES} pages.")
+        cursors.append(cursor)
+
+
+def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
+    for cause in causes(error):
+        match cause:
+            case Denial() | TimeoutError():
+                return denial_for_error(origin, cause)
+            case MCPError():
+                said = quoted_line(mask.text(cause.message))
+                return Denial(Code.UNREACHABLE, f'{origin} did not list its tools: "{said}".')
+            case ValidationError():
+                where = quoted_line(mask.text(".".join(map(str, cause.errors()[0]["loc"]))))
+                return Denial(Code.UNREACHABLE, f"{origin} answered with something that is not valid MCP, at {where}.")
+    return Denial(Code.UNREACHABLE, f"{origin} did not answer like an MCP server: check its URL.")
+
+
+class _Watched(SdkTransport):
+    """Keeps the reason for a failure, which the SDK would fold into a general error, and caps what is read."""
+
+    def __init__(self, egress: Egress) -> None:
+        super().__init__(lambda _: egress)
+        self._origin, self._bytes_left = egress.origin, MAX_BYTES
+        self.failure: Denial | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # The listening stream carries nothing that a listing needs.
+        if request.method == "GET" and "Last-Event-ID" not in request.headers:
+            return httpx2.Response(405)
+        request.headers["Accept-Encoding"] = "identity"
+        try:
+            response = await super().handle_async_request(request)
+        except Exception as error:
+            self.failure = self.failure or denial_for_error(self._origin, error)
+            raise httpx2.ConnectError("failed") from None
+        if request.method == "POST":
+            challenge = response.headers.get("WWW-Authenticate", "")
+            self.failure = denial_for_status(self._origin, response.status_code, challenge)
+        kept = {name: response.headers[name] for name in ("Content-Type", "Mcp-Session-Id") if name in response.headers}
+        return httpx2.Response(response.status_code, headers=kept, stream=_Capped(response, self))
+
+    def count(self, size: int) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            self.failure = Denial(Code.TOO_LARGE, f"The server's tool list is over {MAX_BYTES // 2**20} MiB.")
+            raise httpx2.ReadError("too large")
+
+
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response, watcher: _Watched) -> None:
+        self._response, self._watcher = response, watcher
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_bytes():
+            self._watcher.count(len(chunk))
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._response.aclose()

@@ -1,0 +1,172 @@
+"""What keeps an Installation from being used. Pages, Sessions, checks and the Gateway all ask here."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from core.refusal import Conflict
+from installations.models import Connection, Installation, ToolPin, Value
+from packages.definition import Definition, Slot
+from packages.models import Revision
+from policy.denial import Code, Denial
+from policy.endpoints import endpoints_at
+from policy.patterns import server_secret
+from policy.rules import Rule, Use, denials, header_clash
+
+
+class State(StrEnum):
+    NEEDS_APPROVAL = "needs_approval"
+    NEEDS_VALUE = "needs_value"
+    NEEDS_CONNECTION = "needs_connection"
+    CHECKING = "checking"
+    UNREACHABLE = "unreachable"
+    READY = "ready"
+
+
+_STATES: dict[str, State] = {
+    Code.NOT_APPROVED: State.NEEDS_APPROVAL,
+    Code.NOT_RELEASED: State.NEEDS_APPROVAL,
+    Code.NEEDS_VALUE: State.NEEDS_VALUE,
+    Code.NEEDS_CONNECTION: State.NEEDS_CONNECTION,
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    # What is wrong, and what would mend it. A ready Installation has some if tools or scopes wait for someone.
+    problems: list[str]
+    waiting_tools: int = 0
+
+
+def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]:
+    keys = ["oauth"] if definition.auth_type == "oauth" else [secret.key for secret in definition.secrets]
+    return tuple(server_secret(server_id, key) for key in keys)
+
+
+def _use(installation: Installation, definition: Definition) -> Use:
+    headers = ["Authorization"] if definition.auth_type == "oauth" else [each.header for each in definition.secrets]
+    return Use(
+        url=definition.url,
+        workspace_id=installation.workspace_id,
+        is_global=installation.workspace_id is None,
+        secrets=secret_references(installation.server_id, definition),
+        headers=tuple(headers),
+    )
+
+
+class Readiness:
+    """Judges any number of Installations, at their current Revisions or at `pinned` ones, in a few queries."""
+
+    def __init__(self, installations: Iterable[Installation], pinned: Iterable[Revision] = ()) -> None:
+        installations = list(installations)
+        self._ids = [each.pk for each in installations]
+        revisions = [*pinned, *(each.server.revision for each in installations)]
+        self.endpoints = endpoints_at(revision.origin for revision in revisions)
+        self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
+        values = Value.objects.filter(installation__in=self._ids)
+        self.values: dict[tuple[int, Slot], Value] = {(row.installation_id, row.slot): row for row in values}
+        self._connections: dict[int, list[Connection]] = defaultdict(list)
+        for row in Connection.objects.filter(installation__in=self._ids).defer("sealed").order_by("-connected_at"):
+            self._connections[row.installation_id].append(row)
+
+    def connection(self, installation: Installation, origin: str, member_id: int | None) -> Connection | None:
+        """The account that a member acts as. Given no member, as for a check, any that works will do."""
+        rows = [row for row in self._connections[installation.pk] if row.origin == origin]
+        if member_id is not None or not installation.is_personal:
+            rows = [row for row in rows if row.member_id == (member_id if installation.is_personal else None)]
+        return min(rows, key=lambda row: bool(row.lost), default=None)
+
+    def use(
+        self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
+    ) -> Use:
+        use = _use(installation, definition)
+        account = self.connection(installation, definition.origin, member_id)
+        return replace(use, workspace_id=workspace_id or use.workspace_id, issuer=account.issuer if account else "")
+
+    def obstacles(
+        self,
+        installation: Installation,
+        revision: Revision | None = None,
+        workspace_id: int | None = None,
+        member_id: int | None = None,
+    ) -> list[Denial]:
+        """All that is known without dialling. The Gateway answers with the first."""
+        revision = revision or installation.server.revision
+        definition = revision.definition
+        found = denials(self.rules.get(definition.origin), self.use(installation, definition, workspace_id, member_id))
+        empty = [slot for slot in definition.slots if (installation.pk, slot) not in self.values]
+        lacking = [
+            Denial(
+                Code.NEEDS_VALUE, f"{installation} has no {definition.slots[slot].title}: a maintainer must enter it."
+            )
+            for slot in empty
+        ]
+        if definition.auth_type == "oauth":
+            lacking += self._account_obstacles(installation, definition.origin, member_id)
+        if lacking and revision != installation.server.revision and _cleared_since(revision, empty):
+            sentence = f"An Upgrade cleared what {installation} needs at {revision.pin}: restart the Session."
+            lacking = [Denial(Code.RESTART_NEEDED, sentence)]
+        return found + lacking
+
+    def status(self, installation: Installation, member_id: int | None = None) -> Status:
+        """As one member sees it: with personal accounts, their own is the one that counts."""
+        waiting = self._waiting_tools[installation.pk]
+        if obstacles := self.obstacles(installation, member_id=member_id):
+            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), waiting)
+        if installation.checks_done != installation.checks_asked:
+            return Status(State.CHECKING, [], waiting)
+        if installation.check_code:
+            state = _STATES.get(installation.check_code, State.UNREACHABLE)
+            return Status(state, [installation.check_problem], waiting)
+        problems = []
+        account = self.connection(installation, installation.server.revision.origin, member_id)
+        if account and account.wanted_scopes is not None:
+            wanted = f" ({', '.join(account.wanted_scopes)})" if account.wanted_scopes else ""
+            problems.append(f"{installation} needs more access{wanted}: reconnect it.")
+        if waiting:
+            problems.append(f"{installation} has new or changed tools ({waiting}): a maintainer must review them.")
+        return Status(State.READY, problems, waiting)
+
+    @cached_property
+    def _waiting_tools(self) -> Counter[int]:
+        waiting = ToolPin.objects.filter(installation__in=self._ids, approved_at=None)
+        return Counter(pk for pk, _ in waiting.values_list("installation_id", "name").distinct())
+
+    def _account_obstacles(self, installation: Installation, origin: str, member_id: int | None) -> list[Denial]:
+        account = self.connection(installation, origin, member_id)
+        who = "connect your own" if installation.is_personal else "a maintainer must connect one"
+        if account is None:
+            return [Denial(Code.NEEDS_CONNECTION, f"{installation} has no account connected: {who}.")]
+        if account.lost:
+            return [Denial(Code.NEEDS_CONNECTION, f"{installation} needs reconnecting: {account.lost}")]
+        return []
+
+
+def statuses(installations: Collection[Installation], member_id: int | None = None) -> dict[int, Status]:
+    readiness = Readiness(installations)
+    return {each.pk: readiness.status(each, member_id) for each in installations}
+
+
+def refuse_header_clashes(installations: Collection[Installation]) -> None:
+    endpoints = endpoints_at(each.server.revision.origin for each in installations)
+    for installation in installations:
+        endpoint = endpoints.get(installation.server.revision.origin)
+        if endpoint and (clash := header_clash(endpoint.rule(), _use(installation, installation.server.definition))):
+            raise Conflict(f"{installation.server}: {clash}")
+
+
+def keeps_accounts(old: Definition, new: Definition) -> bool:
+    return (old.origin, old.auth_type) == (new.origin, new.auth_type)
+
+
+def _cleared_since(revision: Revision, empty: list[Slot]) -> bool:
+    later = Revision.objects.filter(server=revision.server_id, number__gt=revision.number)
+    return any(
+        not keeps_accounts(revision.definition, each.definition) or set(empty) - each.definition.slots.keys()
+        for each in later
+    )

@@ -1,0 +1,88 @@
+"""Which Installations a Repo gets, and which may share a qualifier."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+
+from core.refusal import Conflict, NotFound
+from installations.models import Installation
+from workspaces.access import Standing
+from workspaces.models import Repo, User
+
+Scope = Installation.Scope
+_NEAREST_FIRST = [Scope.REPOS, Scope.WORKSPACE, Scope.GLOBAL]
+
+
+def installations() -> QuerySet[Installation]:
+    return Installation.objects.select_related("server__current", "workspace")
+
+
+def visible_installations(user: User) -> QuerySet[Installation]:
+    return installations().filter(Standing.of(user).where() | Q(scope=Scope.GLOBAL))
+
+
+def locked_installation(installation: Installation) -> Installation:
+    """The row as it is now, for use inside a change."""
+    if fresh := installations().filter(pk=installation.pk).first():
+        return fresh
+    raise NotFound(f"{installation} has been removed.")
+
+
+def _offered(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+    offered = Q(scope=Scope.GLOBAL) | Q(scope=Scope.WORKSPACE, workspace=workspace_id)
+    if repo_id is not None:
+        offered |= Q(pk__in=Installation.repos.through.objects.filter(repo_id=repo_id).values("installation_id"))
+    return installations().filter(offered)
+
+
+def reaching(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+    """Those that a Session there may use. Several may share a qualifier."""
+    offered = _offered(workspace_id, repo_id)
+    return offered if repo_id is None else offered.exclude(off_for=repo_id)
+
+
+@dataclass(frozen=True)
+class Standby:
+    """An Installation that could serve a Repo, and whether it does."""
+
+    installation: Installation
+    turned_off: bool
+    taken_over_by: Installation | None
+
+    @property
+    def in_use(self) -> bool:
+        return not self.turned_off and self.taken_over_by is None
+
+
+def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
+    """For each qualifier the nearest Installation counts. Turning that one off uncovers no farther one."""
+    offered = _offered(workspace_id, repo.pk if repo else None)
+    off = set(repo.turned_off.values_list("pk", flat=True)) if repo else set()
+    nearest: dict[str, Installation] = {}
+    found = []
+    for installation in sorted(offered, key=lambda each: (each.qualifier, _NEAREST_FIRST.index(Scope(each.scope)))):
+        winner = nearest.setdefault(installation.qualifier, installation)
+        found.append(Standby(installation, installation.pk in off, None if winner is installation else winner))
+    return found
+
+
+def in_use(workspace_id: int, repo: Repo | None) -> list[Installation]:
+    return [standby.installation for standby in explain(workspace_id, repo) if standby.in_use]
+
+
+def refuse_qualifier_clash(installation: Installation, repos: Collection[Repo]) -> None:
+    """Only the same server, at a nearer scope, may take over a qualifier."""
+    others = installations().filter(qualifier=installation.qualifier).exclude(pk=installation.pk)
+    if installation.scope != Scope.GLOBAL:
+        others = others.filter(Q(workspace=installation.workspace_id) | Q(scope=Scope.GLOBAL))
+    if installation.scope == Scope.REPOS:
+        others = others.filter(~Q(scope=Scope.REPOS) | Q(repos__in=repos))
+    if other := others.filter(Q(scope=installation.scope) | ~Q(server=installation.server_id)).first():
+        place = f"in {other.workspace}" if other.workspace else "everywhere"
+        raise Conflict(
+            f"The qualifier {other.qualifier} is taken by the Installation {other} ({place}): choose another.",
+            field="qualifier",
+        )

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from core.changes import change
+from core.jobs import job
+from installations.checks import check_in_background, reconsider, run_check
+from installations.models import Installation, SignIn
+from installations.oauth.accounts import forget_accounts
+from installations.scopes import installations
+from policy.denial import Code
+from workspaces.access import Action, Standing
+from workspaces.models import User
+
+VERIFY_EVERY = timedelta(hours=6)
+RETRY_EVERY = timedelta(minutes=5)
+
+
+@job("installations.check")
+def check(installation_id: int, member_id: int | None) -> None:
+    run_check(installation_id, member_id)
+
+
+@job("installations.check_due", every=RETRY_EVERY)
+def check_due() -> None:
+    """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
+    stale = Installation.objects.filter(checked_at__lt=timezone.now() - VERIFY_EVERY)
+    due = list((stale | Installation.objects.filter(check_code=Code.UNREACHABLE)).values_list("pk", flat=True))
+    for position, installation_id in enumerate(due):
+        check_in_background(installation_id, delay=RETRY_EVERY * position / len(due))
+
+
+@job("installations.delete_expired_sign_ins", every=timedelta(hours=1))
+def delete_expired_sign_ins() -> None:
+    SignIn.objects.filter(expires_at__lt=timezone.now()).delete()
+
+
+@job("installations.disconnect_unauthorized")
+@change()
+def disconnect_unauthorized(user_id: int) -> None:
+    if (user := User.objects.filter(pk=user_id).first()) is None:
+        return
+    standing = Standing.of(user)
+    for installation in installations().filter(connections__member=user):
+        if not standing.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):
+            forget_accounts(installation, only=user)
+            reconsider([installation])

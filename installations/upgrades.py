@@ -1,0 +1,124 @@
+"""Confirming a Draft, which adds or upgrades a server, and deleting a server."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from changelog.log import record
+from core import links
+from core.changes import change
+from core.notices import notify
+from core.refusal import Conflict, Forbidden, Refusal
+from installations.checks import reconsider
+from installations.install import remove_installation
+from installations.log import changed
+from installations.models import OAuthOverride
+from installations.oauth.accounts import destroy_oauth_rows
+from installations.previews import Preview, clearings, draft_with_id, may_change_server, preview
+from installations.readiness import keeps_accounts, refuse_header_clashes
+from installations.scopes import installations
+from packages.catalogue import save_revision, server_with_id
+from packages.models import Draft, Server
+from policy.models import Endpoint
+from workspaces.models import User
+
+REQUEST_LIFETIME = timedelta(days=14)
+_WHO_MAY = "an operator, or whoever added it while it is installed only where they maintain"
+
+
+class StalePreview(Conflict):
+    """The Draft is still good: show its preview again."""
+
+
+class Requested(Forbidden):
+    """The Draft now waits for those who may confirm it."""
+
+
+def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Server:
+    """Applies the preview with this fingerprint; by default, the one that the actor was shown last."""
+    with change():
+        draft = draft_with_id(draft.pk, viewer=actor)
+        now = preview(draft, actor)
+        if now.state != Draft.State.READY:
+            raise Refusal(*now.problems or ["The Hub is still reading this Draft."])
+        if now.may_confirm:
+            if now.fingerprint != (fingerprint or draft.previews.get(str(actor.pk), "new")):
+                raise StalePreview(
+                    "The MCP server, or what this would clear, is not as you were last shown: look at the new preview."
+                )
+            return _apply(now, actor)
+        _request(draft, actor)
+    raise Requested(f"Only {_WHO_MAY}, may change {draft.name}. Your Draft now waits for them as a request.")
+
+
+@change()
+def discard(draft: Draft, *, actor: User) -> None:
+    """Drops one's own Draft, or declines a request."""
+    draft = draft_with_id(draft.pk, viewer=actor)
+    if draft.requested_at:
+        record(f"dropped the request of {draft.reader} to upgrade {draft.name}", actor=actor, for_everyone=True)
+    draft.delete()
+
+
+@change()
+def delete_server(server: Server, *, actor: User) -> None:
+    """Its Installations, and all that they hold, go with it."""
+    server = server_with_id(server.pk)
+    if not may_change_server(actor, server):
+        raise Forbidden(f"Only {_WHO_MAY}, may delete {server}.")
+    for installation in server.installations.all():
+        remove_installation(installation, actor=actor)
+    record(f"deleted the MCP server {server.definition.display_name} ({server})", actor=actor, for_everyone=True)
+    server.delete()
+
+
+def _apply(shown: Preview, actor: User) -> Server:
+    draft, server = shown.draft, shown.upgrades
+    if server is None:
+        server = save_revision(draft, None, actor=actor)
+        record(
+            f"added {_named(server)} {server.revision.pin} from {server.source_label}", actor=actor, for_everyone=True
+        )
+        if not actor.is_operator and not Endpoint.objects.filter(origin=server.revision.origin).exists():
+            notify(f"{actor} added {_named(server)}, and {server.revision.origin} needs approving.", links.requests())
+    elif not shown.changes_nothing:
+        _upgrade(server, draft, actor)
+    draft.delete()
+    return server
+
+
+def _upgrade(server: Server, draft: Draft, actor: User) -> None:
+    old, new = server.revision, draft.package().definition
+    cleared = {each.installation.pk: each for each in clearings(server, new)}
+    save_revision(draft, server, actor=actor)
+    pin = server.revision.pin
+    record(f"upgraded {_named(server)} from {old.pin} to {pin}", actor=actor, for_everyone=True)
+    OAuthOverride.objects.filter(server=server).exclude(origin=new.origin).delete()
+
+    affected = list(installations().filter(server=server))
+    refuse_header_clashes(affected)
+    for installation in affected:
+        changed(installation, f"upgraded {new.display_name}, the MCP server of {installation}, to {pin}", actor=actor)
+        if not keeps_accounts(old.definition, new):
+            destroy_oauth_rows(installation)
+        if clearing := cleared.get(installation.pk):
+            installation.values.filter(key__in=clearing.keys).delete()
+            changed(installation, f"cleared {', '.join(clearing.titles)} of {installation}", actor=actor)
+    reconsider(affected, check=True)
+
+
+def _request(draft: Draft, actor: User) -> None:
+    if draft.requested_at:
+        return
+    # One request a person for each server: the newest is the one they mean.
+    actor.drafts.filter(name=draft.name).exclude(requested_at=None).delete()
+    now = timezone.now()
+    Draft.objects.filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
+    record(f"asked for an Upgrade of {draft.name}", actor=actor, for_everyone=True)
+    notify(f"{actor} asks for an Upgrade of {draft.name}.", links.draft(draft.pk))
+
+
+def _named(server: Server) -> str:
+    return f"{server.definition.display_name} ({server})"

@@ -1,0 +1,156 @@
+"""Drafts: beginning one, and reading its package. installations.upgrades previews and confirms them."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.text import slugify
+
+from core.changes import change
+from core.jobs import enqueue
+from core.refusal import Conflict, Refusal
+from packages.archives import read_archive
+from packages.definition import Definition, Package
+from packages.git import read_git_package
+from packages.git_source import GitSource, parse_git_source
+from packages.manifest import parse_manifest, read_package
+from packages.models import Draft, Revision, Server, SourceKind
+from packages.snippets import read_snippet
+from policy.egress import Egress
+from policy.origins import host_of
+from workspaces.access import Action, require
+from workspaces.models import User
+
+LIFETIME = timedelta(minutes=30)
+MAX_READING = 20
+MAX_KEPT = 200
+
+_NOTHING_LEFT_TO_READ = {"archive": None, "package_json": None, "kndl_json": None}
+
+
+def live_drafts() -> QuerySet[Draft]:
+    return Draft.objects.filter(expires_at__gt=timezone.now()).defer(*_NOTHING_LEFT_TO_READ)
+
+
+def draft_from_archive(archive: bytes, *, server: Server | None = None, actor: User) -> Draft:
+    """With a `server`, here and below, the Draft can only be an Upgrade of that one."""
+    return _begin(actor, server, source_kind=SourceKind.UPLOAD, archive=archive)
+
+
+def draft_from_folder(package_json: bytes, kndl_json: bytes, *, server: Server | None = None, actor: User) -> Draft:
+    return _begin(actor, server, source_kind=SourceKind.UPLOAD, package_json=package_json, kndl_json=kndl_json)
+
+
+def draft_from_git(url: str, ref: str = "", folder: str = "", *, server: Server | None = None, actor: User) -> Draft:
+    return _begin(actor, server, source_kind=SourceKind.GIT, **_git_fields(parse_git_source(url, ref, folder)))
+
+
+def draft_from_manifest(manifest: object, *, server: Server | None = None, actor: User) -> Draft:
+    """Makes a Hub-only server, or edits one."""
+    if server and server.source_kind != SourceKind.HUB:
+        raise Refusal(f"{server} is a package, which stays as it was read: only an Upgrade changes it.")
+    return _hub_only(parse_manifest(manifest), server, actor)
+
+
+def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[str]]:
+    """A Draft for each remote server of a pasted mcp.json or server.json, and notes on what was left out."""
+    snippet = read_snippet(text)
+    return [_hub_only(definition, None, actor) for definition in snippet.definitions], snippet.notes
+
+
+def draft_from_revision(revision: Revision, *, actor: User) -> Draft:
+    """Going back is an Upgrade like any other."""
+    server = revision.server
+    source = {"source_kind": server.source_kind, "git_url": server.git_url, "git_folder": server.git_folder}
+    return _begin(actor, server, **source, git_ref=revision.git_ref, **_read_fields(revision.package()))
+
+
+def read_draft(draft_id: UUID | str) -> None:
+    waiting = Draft.objects.filter(pk=draft_id, state=Draft.State.READING)
+    if (draft := waiting.first()) is None:
+        return
+    # Should the reader itself fail, its person is told instead of being left waiting.
+    outcome: dict[str, Any] = _refused("The Hub failed while reading this package; its log says why.")
+    try:
+        outcome = _read(draft)
+    except Refusal as refusal:
+        outcome = _refused(*refusal.problems)
+    finally:
+        waiting.update(**outcome, **_NOTHING_LEFT_TO_READ)
+
+
+def server_to_upgrade(draft: Draft) -> Server | None:
+    """None if the Draft adds a server. Refuses one that may do neither."""
+    server = Server.objects.select_related("current").filter(pk=draft.name).first()
+    if draft.meant_for and draft.meant_for != draft.name:
+        raise Conflict(f"package.json: name is {draft.name}, so this is no Upgrade of {draft.meant_for}.")
+    if server is None:
+        if draft.meant_for:
+            raise Conflict(f"{draft.meant_for} has been deleted.")
+    elif server.source != draft.source:
+        raise Conflict(
+            f"package.json: name {server} belongs to an MCP server from another source, {server.source_label}. "
+            "Upgrade it from there, or give this package another name."
+        )
+    elif server.source_kind == SourceKind.HUB and not draft.meant_for:
+        raise Conflict(f"There is already an MCP server {server}: edit that one, or choose another name.")
+    return server
+
+
+def _read(draft: Draft) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if draft.source_kind == SourceKind.GIT:
+        asked = GitSource(draft.git_url, draft.git_ref, draft.git_folder)
+        package, source = read_git_package(asked, Egress.for_fetches())
+        fields = _git_fields(source)
+    elif draft.archive is not None:
+        package = read_archive(bytes(draft.archive))
+    else:
+        package = read_package(bytes(draft.package_json or b""), bytes(draft.kndl_json or b""))
+    fields |= _read_fields(package)
+    vars(draft).update(fields)
+    server_to_upgrade(draft)
+    return fields
+
+
+def _hub_only(definition: Definition, server: Server | None, actor: User) -> Draft:
+    slug = slugify(definition.display_name) or slugify(host_of(definition.url).replace(".", "-"))
+    package = Package(server.pk if server else f"hub:{slug[:100]}", "", definition)
+    return _begin(actor, server, source_kind=SourceKind.HUB, **_read_fields(package))
+
+
+@change()
+def _begin(actor: User, server: Server | None, **fields: Any) -> Draft:
+    require(actor, Action.ADD_SERVER)
+    if live_drafts().filter(reader=actor, state=Draft.State.READING).count() >= MAX_READING:
+        raise Refusal(f"The Hub is still reading {MAX_READING} of your packages: wait for those first.")
+    oldest = actor.drafts.filter(requested_at=None).values_list("pk", flat=True)[MAX_KEPT - 1 :]
+    Draft.objects.filter(pk__in=list(oldest)).delete()
+    meant_for = server.pk if server else ""
+    draft = Draft.objects.create(reader=actor, meant_for=meant_for, expires_at=timezone.now() + LIFETIME, **fields)
+    if draft.state == Draft.State.READING:
+        enqueue("packages.read_draft", draft_id=str(draft.pk))
+    return draft
+
+
+def _git_fields(source: GitSource) -> dict[str, Any]:
+    return {"git_url": source.url, "git_ref": source.ref, "git_folder": source.folder}
+
+
+def _read_fields(package: Package) -> dict[str, Any]:
+    return {
+        "state": Draft.State.READY,
+        "name": package.name,
+        "version": package.version,
+        "commit": package.commit,
+        "manifest": package.definition.as_manifest(),
+        "icon_file": package.icon_file,
+    }
+
+
+def _refused(*problems: str) -> dict[str, Any]:
+    return {"state": Draft.State.REFUSED, "problems": list(problems)}

@@ -1,0 +1,174 @@
+from __future__ import annotations
+
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from packages.definition import Definition, Package, pin_label
+from workspaces.models import User
+
+
+class SourceKind(models.TextChoices):
+    GIT = "git", "Git"
+    UPLOAD = "upload", "Upload"
+    HUB = "hub", "Hub-only"
+
+
+class Sourced(models.Model):
+    """Where a package comes from. An Upgrade must come from the same place."""
+
+    source_kind = models.CharField("source", max_length=10, choices=SourceKind)
+    git_url = models.CharField(max_length=2048, blank=True)
+    git_folder = models.CharField(max_length=1024, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def source(self) -> tuple[str, str, str]:
+        return self.source_kind, self.git_url, self.git_folder
+
+    @property
+    def source_label(self) -> str:
+        if self.source_kind == SourceKind.GIT:
+            return f"{self.git_url} (folder {self.git_folder})" if self.git_folder else self.git_url
+        return "an upload" if self.source_kind == SourceKind.UPLOAD else "this Hub"
+
+
+class Server(Sourced):
+    # A package's name, or hub:<slug>.
+    id = models.CharField(max_length=214, primary_key=True)
+    # Null only while the first Revision is being saved.
+    current = models.OneToOneField("Revision", models.SET_NULL, null=True, related_name="+")
+    added_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    added_at = models.DateTimeField(default=timezone.now)
+    icon_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    # What the periodic look at its git repo found. Nothing applies it but a confirmed Draft.
+    newer_ref = models.CharField(max_length=1024, blank=True)
+    newer_label = models.CharField(max_length=1024, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name = "MCP server"
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def revision(self) -> Revision:
+        assert self.current is not None
+        return self.current
+
+    @property
+    def definition(self) -> Definition:
+        return self.revision.definition
+
+    @property
+    def icon_path(self) -> str | None:
+        return f"/icons/{self.icon_sha256}" if self.icon_sha256 else None
+
+
+class Revision(models.Model):
+    """One definition of an MCP server. It never changes."""
+
+    server = models.ForeignKey(Server, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    # A Hub-only server has no version, and only a package from git a ref and a commit.
+    version = models.CharField(max_length=256, blank=True)
+    git_ref = models.CharField(max_length=1024, blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    manifest = models.JSONField()
+    # Copied from the manifest, for queries.
+    display_name = models.CharField(max_length=80)
+    origin = models.CharField(max_length=300, db_index=True)
+    made_by = models.CharField(max_length=150)
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["server_id", "-number"]
+        constraints = [models.UniqueConstraint(fields=["server", "number"], name="one_revision_per_number")]
+
+    def __str__(self) -> str:
+        return f"{self.server_id} {self.pin}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        assert self._state.adding, "a Revision never changes"
+        super().save(*args, **kwargs)
+
+    @cached_property
+    def definition(self) -> Definition:
+        return Definition.from_stored(self.manifest)
+
+    @property
+    def pin(self) -> str:
+        return pin_label(self.version, self.commit) or f"revision {self.number}"
+
+    def package(self) -> Package:
+        icon_file = IconFile.objects.filter(revision=self).values_list("content", flat=True).first()
+        return Package(self.server_id, self.version, self.definition, self.commit, icon_file and bytes(icon_file))
+
+
+class IconFile(models.Model):
+    """The file at a package's icon path, unchecked and never served."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True)
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.revision)
+
+
+class Icon(models.Model):
+    server = models.OneToOneField(Server, models.CASCADE, primary_key=True)
+    content = models.BinaryField()
+    content_type = models.CharField(max_length=40)
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Draft(Sourced):
+    class State(models.TextChoices):
+        READING = "reading"
+        READY = "ready"
+        REFUSED = "refused"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    reader = models.ForeignKey(User, models.CASCADE, related_name="drafts")
+    state = models.CharField(max_length=10, choices=State, default=State.READING)
+    problems = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(db_index=True)
+    # Set once its reader, who may not confirm it, has asked those who may.
+    requested_at = models.DateTimeField(null=True, blank=True)
+    # For each person, by id, the fingerprint of the preview that they saw last.
+    previews = models.JSONField(default=dict)
+
+    # What there is to read. Uploads are dropped once read.
+    git_ref = models.CharField(max_length=1024, blank=True)
+    archive = models.BinaryField(null=True)
+    package_json = models.BinaryField(null=True)
+    kndl_json = models.BinaryField(null=True)
+
+    # What was read.
+    name = models.CharField(max_length=214, blank=True)
+    version = models.CharField(max_length=256, blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    manifest = models.JSONField(null=True)
+    icon_file = models.BinaryField(null=True)
+    # The server that it must upgrade, if it was begun as an Upgrade or an edit.
+    meant_for = models.CharField(max_length=214, blank=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return self.name or str(self.pk)
+
+    def package(self) -> Package:
+        assert self.manifest is not None
+        icon_file = self.icon_file and bytes(self.icon_file)
+        return Package(self.name, self.version, Definition.from_stored(self.manifest), self.commit, icon_file or None)

@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from datetime import timedelta
+
+from django.utils import timezone
+
+from core import links
+from core.changes import change
+from core.jobs import enqueue, job
+from core.notices import notify
+from core.refusal import Refusal
+from packages import drafts
+from packages.catalogue import servers
+from packages.git import find_newer
+from packages.git_source import GitSource
+from packages.icons import find_icon
+from packages.models import Draft, Icon, Server, SourceKind
+from policy.egress import Egress
+
+LOOK_FOR_UPGRADES_EVERY = timedelta(hours=1)
+
+
+@job("packages.read_draft")
+def read_draft(draft_id: str) -> None:
+    drafts.read_draft(draft_id)
+
+
+@job("packages.delete_expired_drafts", every=timedelta(minutes=10))
+def delete_expired_drafts() -> None:
+    Draft.objects.filter(expires_at__lte=timezone.now()).delete()
+
+
+@job("packages.fetch_icon")
+def fetch_icon(revision_id: int) -> None:
+    still_current = servers().filter(current=revision_id)
+    if (server := still_current.first()) is None:
+        return
+    image = find_icon(server.definition, server.revision.package().icon_file, Egress.for_fetches())
+    with change():
+        if not still_current.update(icon_sha256=hashlib.sha256(image.content).hexdigest() if image else ""):
+            return
+        Icon.objects.filter(server=server).delete()
+        if image:
+            Icon.objects.create(server=server, content=image.content, content_type=image.content_type)
+
+
+@job("packages.look_for_upgrades", every=LOOK_FOR_UPGRADES_EVERY)
+def look_for_upgrades() -> None:
+    from_git = list(Server.objects.filter(source_kind=SourceKind.GIT).values_list("pk", flat=True))
+    for position, server_id in enumerate(from_git):
+        # Spread over the interval, for the sake of the git hosts and of people waiting for a worker.
+        delay = LOOK_FOR_UPGRADES_EVERY * position / len(from_git)
+        enqueue("packages.look_for_upgrade", server_id=server_id, delay=delay)
+
+
+@job("packages.look_for_upgrade")
+def look_for_upgrade(server_id: str) -> None:
+    if (server := servers().filter(pk=server_id).first()) is None:
+        return
+    revision = server.revision
+    source = GitSource(server.git_url, revision.git_ref, server.git_folder)
+    # A host that is down says nothing about versions.
+    with suppress(Refusal):
+        newer = find_newer(source, revision.version, revision.commit, Egress.for_fetches())
+        ref, label = (newer.ref, newer.label) if newer else ("", "")
+        with change():
+            unchanged = Server.objects.filter(current=revision).exclude(newer_ref=ref, newer_label=label)
+            if unchanged.update(newer_ref=ref, newer_label=label) and newer and not server.newer_label:
+                notify(f"An Upgrade of {revision.display_name} is available: {label}.", links.server(server_id))

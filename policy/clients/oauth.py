@@ -1,0 +1,70 @@
+"""Runs the SDK's OAuth steps for one Endpoint, through the checked client."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Coroutine, Iterable
+from typing import Any, TypeVar
+
+from mcp.client.oauth import OAuthError, OAuthSteps, ServerSettings, StepContext, Tokens
+
+from core.text import quoted_line
+from policy.clients.failures import causes, denial_for_error
+from policy.clients.sdk import SdkTransport, sdk_client
+from policy.egress import AddressForbidden, Egress
+from policy.masking import Mask
+
+STEP_SECONDS = 30
+RENEW_SECONDS_EARLY = 30
+
+steps = OAuthSteps()
+_Result = TypeVar("_Result")
+# The SDK's messages end with advice for programmers who call it.
+_SDK_ADVICE = re.compile(r"\. [^.]*(ServerSettings|ClientCredentialsAuth).*", re.DOTALL)
+
+
+def step_context(server_url: str, egress: Egress, settings: ServerSettings, **fields: Any) -> StepContext:
+    """`egress` is for the server's own origin. Any other that it or its issuer names is an ordinary fetch."""
+
+    def egress_for(origin: str) -> Egress:
+        return egress if origin == egress.origin else Egress.for_fetches()
+
+    return StepContext(
+        server_url=server_url,
+        settings=settings,
+        client_name="MCP Team Hub",
+        http_client_factory=lambda: sdk_client(SdkTransport(egress_for)),
+        **fields,
+    )
+
+
+def run_step(step: Coroutine[Any, Any, _Result]) -> _Result:
+    """Whatever goes wrong out there is an OAuthError."""
+    try:
+        return asyncio.run(asyncio.wait_for(step, STEP_SECONDS))
+    except TimeoutError:
+        raise OAuthError(f"There was no answer within {STEP_SECONDS} s", reason="timeout") from None
+    except AddressForbidden as error:
+        raise OAuthError(f"The Hub may not go there: {error}", reason="forbidden") from None
+
+
+def said_by(error: OAuthError, secrets: Iterable[str | None] = ()) -> str:
+    """A sentence for people, with the issuer's own words but none of the secrets that it was sent."""
+    text = _SDK_ADVICE.sub("", str(error))
+    if error.reason == "network_error":
+        _, cause, *_ = causes(error)
+        text += f" ({denial_for_error('it', cause).sentence.removesuffix('.')})"
+    if error.description:
+        text += f'. The issuer says "{error.description}"'
+    return quoted_line(Mask(filter(None, secrets)).text(text), 600) + "."
+
+
+def renew_at(tokens: Tokens) -> float:
+    """When the token should be replaced, in Unix time."""
+    if tokens.expires_at is None:
+        return float("inf")
+    early = min(RENEW_SECONDS_EARLY, (tokens.expires_at - tokens.issued_at) / 2)
+    # A token that could not be replaced in time is looked at again soon, not on every call.
+    return max(tokens.expires_at - early, min(time.time() + 1, tokens.expires_at))

@@ -1,0 +1,43 @@
+"""The Gateway's client: one pool of connections for one Endpoint."""
+
+from __future__ import annotations
+
+import socket
+
+import aiohttp
+
+from policy.clients.fetch import USER_AGENT
+from policy.egress import Egress
+from policy.origins import host_of
+from policy.tls import tls_context
+
+CONNECT_SECONDS = 10
+# A call that meets a connection just as the server drops it can't be sent again, so we drop it first.
+# Application servers wait 5 s; the proxies that speak TLS for them, a minute or more.
+_KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
+
+
+def proxy_client(egress: Egress) -> aiohttp.ClientSession:
+    host = host_of(egress.origin)
+
+    # A resolver would be skipped for IP literals; every connection comes through here.
+    def checked_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, address = address_info
+        egress.check(host, str(address[0]))
+        return socket.socket(family, kind, protocol)
+
+    connector = aiohttp.TCPConnector(
+        limit=0,
+        ssl=tls_context(egress.ca_bundle, egress.identity),
+        socket_factory=checked_socket,
+        keepalive_timeout=_KEEP_ALIVE_SECONDS[egress.origin.partition(":")[0]],
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+        # Some servers compress all the same. aiohttp then inflates a piece at a time, as we read.
+        headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+        skip_auto_headers=["Accept", "Content-Type"],
+        read_bufsize=64 * 1024,
+    )

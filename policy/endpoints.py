@@ -1,0 +1,105 @@
+"""Approving, changing and withdrawing Endpoints.
+
+Pages, admin and API go through installations.approvals, which also looks at the Installations again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from changelog.log import record
+from core.changes import change, expire
+from core.refusal import Conflict, Refusal
+from policy import fields, lending
+from policy.models import Endpoint, OnDrift, Tier
+from policy.patterns import clean_patterns, clean_release
+from workspaces.access import Action, require
+from workspaces.models import User, Workspace
+
+_CLEANERS: dict[str, fields.Cleaner] = {
+    "release": clean_release,
+    "plain_http": fields.flag,
+    "issuers": fields.issuers,
+    "ca_pem": fields.certificates,
+    "spki_sha256": fields.pins,
+    "auth": fields.one_of(*Endpoint.Auth.values),
+    "auth_header": fields.header,
+    "auth_issuer": fields.issuer,
+    "auth_scopes": fields.scopes,
+    "client_id": fields.plain_line,
+    "paths": fields.paths,
+    "tools": clean_patterns,
+    "private_addresses": fields.flag,
+    "global_installations": fields.flag,
+    "on_drift": fields.one_of("", *OnDrift.values),
+    **dict.fromkeys(fields.LIMIT_CEILINGS, fields.optional_limit),
+}
+
+
+def endpoints_at(origins: Iterable[str]) -> dict[str, Endpoint]:
+    found = Endpoint.objects.filter(origin__in=set(origins)).select_related("tier").prefetch_related("workspaces")
+    return {endpoint.origin: endpoint for endpoint in found}
+
+
+@change()
+def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, actor: User) -> Endpoint:
+    """Approves a new Endpoint, given None, or changes one.
+
+    `changes` holds any of the fields above, and `origin`, `tier` (a name), `workspaces` (None is all) and the
+    write-only `client_secret`, `private_key` and `client_certificate`.
+    """
+    require(actor, Action.MANAGE_POLICY)
+    is_new = endpoint is None
+    endpoint = _new(changes) if endpoint is None else Endpoint.objects.get(pk=endpoint.pk)
+    if fields.origin(changes.get("origin", endpoint.origin)) != endpoint.origin:
+        raise Refusal("An Endpoint's origin can't change: approve the other origin as a new one.", field="origin")
+
+    sealed_for = endpoint.credential_place
+    said = _set_tier(endpoint, changes["tier"]) if "tier" in changes else []
+    said += fields.assign(endpoint, {name: changes[name] for name in _CLEANERS if name in changes}, _CLEANERS)
+    said += lending.set_credential(endpoint, changes, sealed_for)
+    endpoint.save()
+    if "workspaces" in changes:
+        said += _set_workspaces(endpoint, changes["workspaces"])
+    if endpoint.origin.startswith("http:") and (endpoint.ca_pem or endpoint.spki_sha256):
+        raise Refusal("An http:// origin has no certificate to pin.", field="spki_sha256")
+    lending.check(endpoint)
+
+    if is_new or said:
+        details = f": {'; '.join(said)}" if said else ""
+        record(f"{'approved' if is_new else 'changed'} the Endpoint {endpoint}{details}", actor=actor)
+        expire()
+    return endpoint
+
+
+@change()
+def delete_endpoint(endpoint: Endpoint, *, actor: User) -> None:
+    require(actor, Action.MANAGE_POLICY)
+    record(f"withdrew the Endpoint {endpoint}", actor=actor)
+    endpoint.delete()
+    expire()
+
+
+def _new(changes: Mapping[str, Any]) -> Endpoint:
+    origin = fields.origin(changes.get("origin", ""))
+    if Endpoint.objects.filter(origin=origin).exists():
+        raise Conflict(f"{origin} already has an Endpoint: change that one.", field="origin")
+    return Endpoint(origin=origin, tier_id=Tier.THIRD_PARTY)
+
+
+def _set_tier(endpoint: Endpoint, name: str) -> list[str]:
+    fields.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
+    before = endpoint.tier_id if endpoint.pk else None
+    endpoint.tier = Tier.objects.get(name=name)
+    return [] if before == name else [f"tier to {name}"]
+
+
+def _set_workspaces(endpoint: Endpoint, workspaces: Collection[Workspace] | None) -> list[str]:
+    before = None if endpoint.all_workspaces else set(endpoint.workspaces.all())
+    if before == (None if workspaces is None else set(workspaces)):
+        return []
+    endpoint.all_workspaces = workspaces is None
+    endpoint.save()
+    endpoint.workspaces.set(workspaces or ())
+    return [f"workspaces to {'all' if workspaces is None else ', '.join(sorted(map(str, workspaces))) or 'none'}"]

@@ -1,0 +1,92 @@
+"""The bearer token with which the Hub proves who it is to an Endpoint. mTLS needs none."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import jwt
+from mcp.client.oauth import OAuthError, RegisteredClient, ServerSettings, client_credentials
+from mcp.shared.auth import JWT_BEARER_GRANT_TYPE
+
+from policy.clients.oauth import renew_at, run_step, said_by, step_context, steps
+from policy.denial import Code, Denial
+from policy.identity import TOKEN_SECONDS, Caller, identity_token
+from policy.lending import signing_algorithm
+from policy.models import Endpoint
+
+
+@dataclass(frozen=True)
+class Bearer:
+    token: str = field(repr=False)
+    renew_at: float
+
+
+@dataclass
+class _Shared:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    configuration: object = None
+    bearer: Bearer | None = None
+
+
+# A client-credentials token says nothing of its caller, so all Sessions of a process share one for each URL.
+_shared: dict[str, _Shared] = defaultdict(_Shared)
+
+
+def hub_bearer(endpoint: Endpoint, url: str, caller: Caller, rejected: str | None = None) -> Bearer | None:
+    if endpoint.auth == Endpoint.Auth.WORKLOAD_IDENTITY:
+        if endpoint.auth_issuer:
+            assertion = identity_token(caller, endpoint.auth_issuer)
+            return _from_issuer(endpoint, url, grant_type=JWT_BEARER_GRANT_TYPE, assertion=assertion)
+        return Bearer(identity_token(caller, url), time.time() + TOKEN_SECONDS / 2)
+    if endpoint.auth != Endpoint.Auth.CLIENT_CREDENTIALS:
+        return None
+    shared = _shared[url]
+    configuration = (endpoint.client_id, endpoint.auth_scopes, bytes(endpoint.sealed_credential or b""))
+    with shared.lock:
+        held = shared.bearer if shared.configuration == configuration else None
+        if held is None or held.token == rejected or time.time() >= held.renew_at:
+            held = _from_issuer(endpoint, url, grant_type="client_credentials")
+            shared.configuration, shared.bearer = configuration, held
+        return held
+
+
+def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
+    """The issuer is the one that the operator typed, whatever the server says."""
+    client = _client(endpoint)
+    settings = ServerSettings(
+        issuer=endpoint.auth_issuer,
+        client=client,
+        # Any grant here tells the SDK that no person is involved, which makes it stricter about the resource.
+        grant=client_credentials,
+        scopes=endpoint.auth_scopes,
+        allow_insecure_http=endpoint.plain_http,
+    )
+    context = step_context(url, endpoint.egress(), settings)
+    try:
+        discovery = run_step(steps.discover(context))
+        tokens = run_step(steps.request_tokens(context, discovery, client, endpoint.auth_scopes, **grant))
+    except OAuthError as error:
+        refused = error.reason in ("client_rejected", "token_request_refused")
+        said = said_by(error, [grant.get("assertion"), client.client_secret if client else None])
+        code = Code.CREDENTIAL_REFUSED if refused else Code.UNREACHABLE
+        raise Denial(code, f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}") from None
+    return Bearer(tokens.access_token, renew_at(tokens))
+
+
+def _client(endpoint: Endpoint) -> RegisteredClient | None:
+    if not endpoint.client_id:
+        return None
+    credential, client_id = endpoint.open_credential(), endpoint.client_id
+    if endpoint.credential != Endpoint.Credential.PRIVATE_KEY:
+        return RegisteredClient(issuer=endpoint.auth_issuer, client_id=client_id, client_secret=credential or None)
+
+    async def private_key_jwt(audience: str) -> str:
+        now = int(time.time())
+        claims = {"iss": client_id, "sub": client_id, "aud": audience, "iat": now, "exp": now + 60}
+        return jwt.encode(claims | {"jti": secrets.token_hex(16)}, credential, signing_algorithm(credential))
+
+    return RegisteredClient(issuer=endpoint.auth_issuer, client_id=client_id, assertion_provider=private_key_jwt)

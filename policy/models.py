@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+from dataclasses import replace
+
+from django.db import models
+from django.utils import timezone
+
+from core import vault
+from policy.egress import Egress
+from policy.rules import Limits, Rule
+from policy.tls import TlsIdentity
+from workspaces.models import Workspace
+
+
+class OnDrift(models.TextChoices):
+    BLOCK = "block"
+    LOG = "log"
+
+
+class Tier(models.Model):
+    LOCAL, FIRST_PARTY, THIRD_PARTY = "local", "first-party", "third-party"
+
+    name = models.CharField(max_length=20, primary_key=True)
+    release = models.JSONField(default=list, blank=True, help_text="The most that any of its Endpoints may release.")
+    private_addresses = models.BooleanField(default=False, help_text="Whether its Endpoints may be private.")
+    global_installations = models.BooleanField(default=True)
+    on_drift = models.CharField(max_length=10, choices=OnDrift, default=OnDrift.BLOCK)
+    deadline_seconds = models.PositiveIntegerField()
+    calls_per_minute = models.PositiveIntegerField(help_text="For each Session.")
+    max_reply_bytes = models.PositiveBigIntegerField()
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Endpoint(models.Model):
+    class Auth(models.TextChoices):
+        """How the Hub proves who it is, best first."""
+
+        NONE = "none", "None"
+        WORKLOAD_IDENTITY = "workload_identity", "Workload identity"
+        MTLS = "mtls", "mTLS"
+        CLIENT_CREDENTIALS = "client_credentials", "OAuth client credentials"
+
+    class Credential(models.TextChoices):
+        CLIENT_SECRET = "client_secret"  # noqa: S105
+        PRIVATE_KEY = "private_key"
+        CLIENT_CERTIFICATE = "client_certificate"
+
+    origin = models.CharField(max_length=300, unique=True)
+    tier = models.ForeignKey(Tier, models.PROTECT, related_name="endpoints")
+    release = models.JSONField(default=list, blank=True)
+    all_workspaces = models.BooleanField(default=True)
+    workspaces = models.ManyToManyField(Workspace, blank=True, related_name="endpoints")
+    plain_http = models.BooleanField(default=False, help_text="Allow http:// although it is not on loopback.")
+    issuers = models.JSONField(default=list, blank=True, help_text="OAuth issuers on other origins that it may name.")
+
+    # Its TLS identity. With neither, that is its host name under the public roots.
+    ca_pem = models.TextField("private CA", blank=True)
+    spki_sha256 = models.JSONField("public-key pins", default=list, blank=True)
+
+    # The Hub's own identity, and to whom it is lent.
+    auth = models.CharField(max_length=20, choices=Auth, default=Auth.NONE)
+    auth_header = models.CharField(max_length=128, default="Authorization")
+    auth_issuer = models.CharField(max_length=2048, blank=True, help_text="Where the Hub gets its access tokens.")
+    auth_scopes = models.JSONField(default=list, blank=True)
+    client_id = models.CharField(max_length=400, blank=True)
+    credential = models.CharField(max_length=20, choices=Credential, blank=True, editable=False)
+    sealed_credential = models.BinaryField(null=True)
+    paths = models.JSONField(default=list, blank=True)
+    tools = models.JSONField(default=list, blank=True)
+
+    # These only ever tighten the tier.
+    private_addresses = models.BooleanField(default=True)
+    global_installations = models.BooleanField(default=True)
+    on_drift = models.CharField(max_length=10, choices=OnDrift, blank=True)
+    deadline_seconds = models.PositiveIntegerField(null=True, blank=True)
+    calls_per_minute = models.PositiveIntegerField(null=True, blank=True)
+    max_reply_bytes = models.PositiveBigIntegerField(null=True, blank=True)
+
+    approved_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["origin"]
+
+    def __str__(self) -> str:
+        return self.origin
+
+    def rule(self) -> Rule:
+        tier, lends_identity = self.tier, self.auth != self.Auth.NONE
+
+        def tighter(name: str) -> int:
+            return int(min(getattr(tier, name), getattr(self, name) or getattr(tier, name)))
+
+        return Rule(
+            origin=self.origin,
+            tier=tier.name,
+            limits=Limits(
+                deadline_seconds=tighter("deadline_seconds"),
+                calls_per_minute=tighter("calls_per_minute"),
+                max_reply_bytes=tighter("max_reply_bytes"),
+                blocks_drift=OnDrift.BLOCK in (tier.on_drift, self.on_drift),
+            ),
+            tier_release=tuple(tier.release),
+            release=tuple(self.release),
+            workspace_ids=None if self.all_workspaces else frozenset(each.pk for each in self.workspaces.all()),
+            paths=tuple(self.paths) if lends_identity else None,
+            tools=tuple(self.tools) if lends_identity and "*" not in self.tools else None,
+            issuers=tuple(self.issuers),
+            plain_http=self.plain_http,
+            global_installations=tier.global_installations and self.global_installations,
+            identity_header=self.auth_header if lends_identity and self.auth != self.Auth.MTLS else "",
+        )
+
+    def egress(self) -> Egress:
+        """For its own traffic, and for nothing else."""
+        client_pem = self.open_credential() if self.auth == self.Auth.MTLS else ""
+        return replace(
+            Egress.for_fetches(),
+            origin=self.origin,
+            private=self.tier.private_addresses and self.private_addresses,
+            identity=TlsIdentity(self.ca_pem, frozenset(self.spki_sha256), client_pem),
+        )
+
+    @property
+    def credential_place(self) -> tuple[str, ...]:
+        return "endpoint", self.origin, self.auth, self.auth_issuer, self.credential
+
+    def open_credential(self) -> str:
+        return vault.unseal(self.sealed_credential, self.credential_place) if self.sealed_credential else ""
+
+
+class SigningKey(models.Model):
+    """Signs the Hub's workload identity tokens. It is published before it signs, and after."""
+
+    kid = models.CharField(max_length=32, primary_key=True)
+    public_jwk = models.JSONField()
+    sealed_private_key = models.BinaryField()
+    signs_from = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-signs_from"]
+
+    def __str__(self) -> str:
+        return self.kid

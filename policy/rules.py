@@ -1,0 +1,123 @@
+"""The decision whether traffic, and the secrets in it, may go to an origin. Pure: it needs no database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from policy.denial import Code, Denial
+from policy.origins import host_of, is_loopback, origin_of, parse_url
+from policy.patterns import first_match
+
+
+@dataclass(frozen=True)
+class Limits:
+    deadline_seconds: int
+    calls_per_minute: int
+    max_reply_bytes: int
+    blocks_drift: bool
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An Endpoint's grant under its tier's ceiling."""
+
+    origin: str
+    tier: str
+    limits: Limits
+    tier_release: tuple[str, ...] = ()
+    release: tuple[str, ...] = ()
+    # None is every Workspace, path or tool.
+    workspace_ids: frozenset[int] | None = None
+    paths: tuple[str, ...] | None = None
+    tools: tuple[str, ...] | None = None
+    issuers: tuple[str, ...] = ()
+    plain_http: bool = False
+    global_installations: bool = True
+    # The header in which the Hub's own identity travels, if it does.
+    identity_header: str = ""
+
+
+@dataclass(frozen=True)
+class Use:
+    url: str
+    # None when a global Installation is judged apart from any Session.
+    workspace_id: int | None
+    is_global: bool = False
+    secrets: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    # Who issued the OAuth account's tokens.
+    issuer: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool
+    sentence: str
+    code: Code = Code.NOT_APPROVED
+
+
+def denials(rule: Rule | None, use: Use) -> list[Denial]:
+    return [Denial(found.code, found.sentence) for found in judge(rule, use) if not found.passed]
+
+
+def judge(rule: Rule | None, use: Use) -> Iterator[Finding]:
+    """Every rule that bears on the use, with its verdict. One failure refuses it."""
+    if rule is None:
+        yield Finding(False, f"No Endpoint covers {origin_of(use.url)}: an operator must approve it.")
+        return
+    endpoint = f"The Endpoint {rule.origin}"
+    yield Finding(True, f"{endpoint} is approved, in the {rule.tier} tier.")
+    if rule.origin.startswith("http:") and not is_loopback(host_of(rule.origin)):
+        yield Finding(rule.plain_http, f"{endpoint} {_does(rule.plain_http)} have the exception for plain http.")
+    if rule.workspace_ids is not None:
+        listed = bool(rule.workspace_ids) if use.workspace_id is None else use.workspace_id in rule.workspace_ids
+        yield Finding(listed, f"{endpoint} {_does(listed)} list this Workspace.")
+    if use.is_global:
+        allowed = rule.global_installations
+        yield Finding(allowed, f"{endpoint} {_does(allowed)} allow global Installations, under the {rule.tier} tier.")
+    if rule.paths is not None:
+        path = parse_url(use.url).raw_path
+        lent = any(_is_under(path, prefix) for prefix in rule.paths)
+        yield Finding(lent, f"{endpoint} {_does(lent)} lend the Hub's identity to the path {path}.")
+    if use.issuer:
+        trusted = trusts_issuer(rule.origin, rule.issuers, use.issuer)
+        yield Finding(trusted, f"{endpoint} {_does(trusted)} list the issuer {use.issuer}.")
+    if clash := header_clash(rule, use):
+        yield Finding(False, clash)
+    for secret in use.secrets:
+        yield _release(f"The {rule.tier} tier", rule.tier_release, secret)
+        yield _release(endpoint, rule.release, secret)
+
+
+def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
+    """A server could name somebody else's real issuer, to be sent the tokens meant for them."""
+    return origin_of(issuer) == origin or issuer.rstrip("/") in {each.rstrip("/") for each in listed}
+
+
+def header_clash(rule: Rule, use: Use) -> str | None:
+    if rule.identity_header.lower() not in map(str.lower, use.headers):
+        return None
+    return (
+        f"The Endpoint {rule.origin} sends the Hub's identity in {rule.identity_header}, "
+        "which the MCP server's own credential needs too: give one of them another header."
+    )
+
+
+def _release(owner: str, patterns: tuple[str, ...], secret: str) -> Finding:
+    if pattern := first_match(patterns, secret):
+        return Finding(True, f"{owner} releases {secret}, by the pattern {pattern}.", Code.NOT_RELEASED)
+    return Finding(False, f"{owner} has no release rule for {secret}: an operator must add one.", Code.NOT_RELEASED)
+
+
+def _is_under(path: str, prefix: str) -> bool:
+    # Servers differ in how they decode and tidy a path, so one that any of them could read as leaving is out.
+    decoded = unquote(path)
+    if any(trick in decoded for trick in ("..", "\\", "%", ";")):
+        return False
+    return f"{path}/".startswith(prefix.rstrip("/") + "/")
+
+
+def _does(fact: bool) -> str:
+    return "does" if fact else "does not"

@@ -1,0 +1,33 @@
+"""Changing a tier."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from changelog.log import record
+from core.changes import change, expire
+from policy import fields
+from policy.models import OnDrift, Tier
+from policy.patterns import clean_release
+from workspaces.access import Action, require
+from workspaces.models import User
+
+_CLEANERS: dict[str, fields.Cleaner] = {
+    "release": clean_release,
+    "private_addresses": fields.flag,
+    "global_installations": fields.flag,
+    "on_drift": fields.one_of(*OnDrift.values),
+    **dict.fromkeys(fields.LIMIT_CEILINGS, fields.limit),
+}
+
+
+@change()
+def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
+    """Pages, admin and API go through installations.approvals, which also looks at the Installations again."""
+    require(actor, Action.MANAGE_POLICY)
+    tier.refresh_from_db()
+    if said := fields.assign(tier, changes, _CLEANERS):
+        tier.save()
+        record(f"changed the {tier} tier: {'; '.join(said)}", actor=actor)
+        expire()

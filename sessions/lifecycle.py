@@ -1,0 +1,153 @@
+"""Starting, restarting, putting to sleep, waking and ending Sessions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from changelog.log import THE_HUB, record
+from core.changes import change, expire
+from core.refusal import Conflict, NotFound, Refusal
+from core.text import clean_name
+from core.tokens import digest, new_token
+from installations.scopes import in_use
+from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, Session
+from workspaces.access import Action, Standing, require
+from workspaces.models import Repo, User, Workspace
+
+MAX_OPEN_SESSIONS = 20_000
+State = Session.State
+
+
+def sessions() -> QuerySet[Session]:
+    return Session.objects.select_related("member", "workspace", "repo")
+
+
+def visible_sessions(user: User) -> QuerySet[Session]:
+    """Their own, and everyone's where they maintain. They may control all of these."""
+    standing = Standing.of(user)
+    return sessions().filter((Q(member=user) & standing.where()) | standing.where(Action.OVERSEE_SESSIONS))
+
+
+def in_state(state: str) -> Q:
+    now = timezone.now()
+    long_ago = now - ENDS_AFTER_ASLEEP
+    ended = Q(ended_at__isnull=False) | Q(slept_at__lte=long_ago)
+    ended |= Q(slept_at=None, last_seen_at__lte=long_ago - SLEEPS_AFTER)
+    running = Q(ended_at=None, slept_at=None, last_seen_at__gt=now - SLEEPS_AFTER)
+    return {State.RUNNING: running, State.ENDED: ended, State.ASLEEP: ~running & ~ended}[State(state)]
+
+
+def live_session(token_digest: str) -> Session | None:
+    """The Session whose token this is, unless it has ended or its member may no longer have one."""
+    session = sessions().filter(token_digest=token_digest).first()
+    return session if session and session.state != State.ENDED and is_authorized(session) else None
+
+
+def is_authorized(session: Session) -> bool:
+    return Standing.of(session.member).may(Action.START_SESSION, session.workspace_id)
+
+
+@change()
+def start_session(place: Repo | Workspace, name: str = "", *, actor: User) -> tuple[Session, str]:
+    """Returns the Session and its token, which is not stored."""
+    repo, workspace = (place, place.workspace) if isinstance(place, Repo) else (None, place)
+    require(actor, Action.START_SESSION, workspace.pk)
+    if actor.sessions.filter(ended_at=None).count() >= MAX_OPEN_SESSIONS:
+        raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
+    token = new_token("hubs")
+    name = clean_name(name, "The name") if name.strip() else ""
+    session = Session.objects.create(
+        member=actor, workspace=workspace, repo=repo, name=name, token_digest=digest(token)
+    )
+    _pin(session)
+    _log(session, "started", actor)
+    return session, token
+
+
+@change()
+def restart(session: Session, *, actor: User) -> Session:
+    session = _controlled(session, actor)
+    _run_afresh(session)
+    _log(session, "restarted", actor)
+    return session
+
+
+@change()
+def sleep(session: Session, *, actor: User) -> Session:
+    session = _controlled(session, actor)
+    if session.state == State.RUNNING:
+        session.slept_at = timezone.now()
+        session.save(update_fields=["slept_at"])
+        expire(session.cache_subject)
+    return session
+
+
+@change()
+def wake(session: Session, *, actor: User) -> Session:
+    return wake_if_asleep(_controlled(session, actor))
+
+
+@change()
+def wake_if_asleep(session: Session) -> Session:
+    """For the Session's own request: its token was the right to."""
+    session = sessions().filter(pk=session.pk).first() or session
+    if session.state == State.ASLEEP:
+        _run_afresh(session)
+    return session
+
+
+@change()
+def end(session: Session, *, actor: User) -> Session:
+    session = _controlled(session, actor, ended_too=True)
+    end_all([session], actor)
+    return session
+
+
+def end_all(ending: Collection[Session], actor: object = THE_HUB) -> None:
+    for session in ending:
+        if session.ended_at is None:
+            session.ended_at = timezone.now()
+            session.save(update_fields=["ended_at"])
+            _log(session, "ended", actor)
+            expire(session.cache_subject)
+
+
+def note_seen(session_ids: Collection[UUID]) -> None:
+    """A request or a heartbeat came, which keeps a running Session from falling Asleep."""
+    Session.objects.filter(pk__in=session_ids).update(last_seen_at=timezone.now())
+
+
+def _controlled(session: Session, actor: User, *, ended_too: bool = False) -> Session:
+    fresh = visible_sessions(actor).filter(pk=session.pk).first()
+    if fresh is None:
+        raise NotFound("You have no such Session.")
+    if not ended_too and (fresh.state == State.ENDED or not is_authorized(fresh)):
+        raise Conflict("This Session has ended: start a new one.")
+    return fresh
+
+
+def _run_afresh(session: Session) -> None:
+    session.slept_at = None
+    session.pinned_at = session.last_seen_at = timezone.now()
+    session.save(update_fields=["slept_at", "pinned_at", "last_seen_at"])
+    session.pins.all().delete()
+    _pin(session)
+    expire(session.cache_subject)
+
+
+def _pin(session: Session) -> None:
+    Pin.objects.bulk_create(
+        Pin(session=session, qualifier=each.qualifier, installation=each, revision=each.server.revision)
+        for each in in_use(session.workspace_id, session.repo)
+    )
+
+
+def _log(session: Session, verb: str, actor: object) -> None:
+    # In the Workspace's log only: a Repo's log is about what its Sessions get.
+    whose = "" if actor == session.member else f" of {session.member}"
+    text = f"{verb} the Session {session}{whose} on {session.repo or session.workspace}"
+    record(text, actor=actor, workspace=session.workspace)

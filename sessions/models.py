@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+import uuid
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+
+from installations.models import Installation
+from packages.models import Revision
+from workspaces.models import Repo, User, Workspace
+
+SLEEPS_AFTER = timedelta(minutes=15)
+ENDS_AFTER_ASLEEP = timedelta(days=30)
+
+
+class Session(models.Model):
+    class State(models.TextChoices):
+        RUNNING = "running", "Running"
+        ASLEEP = "asleep", "Asleep"
+        ENDED = "ended", "Ended"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    member = models.ForeignKey(User, models.CASCADE, related_name="sessions")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="sessions")
+    repo = models.ForeignKey(Repo, models.CASCADE, null=True, blank=True, related_name="sessions")
+    name = models.CharField(max_length=80, blank=True)
+    token_digest = models.CharField(max_length=64, unique=True, editable=False)
+    started_at = models.DateTimeField(default=timezone.now, db_index=True)
+    pinned_at = models.DateTimeField(default=timezone.now)
+    last_seen_at = models.DateTimeField(default=timezone.now)
+    # Set when someone put it to sleep. An idle one is Asleep without it.
+    slept_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-started_at"]
+
+    def __str__(self) -> str:
+        return self.name or str(self.pk)[:8]
+
+    @property
+    def cache_subject(self) -> str:
+        return f"session:{self.pk}"
+
+    @property
+    def state(self) -> State:
+        now = timezone.now()
+        asleep_since = self.slept_at or self.last_seen_at + SLEEPS_AFTER
+        if self.ended_at or now >= asleep_since + ENDS_AFTER_ASLEEP:
+            return self.State.ENDED
+        return self.State.ASLEEP if self.slept_at or now >= asleep_since else self.State.RUNNING
+
+
+class Pin(models.Model):
+    """What a qualifier means to one Session, until it restarts or wakes."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="pins")
+    qualifier = models.CharField(max_length=64)
+    installation = models.ForeignKey(Installation, models.CASCADE, related_name="+")
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="+")
+
+    class Meta:
+        ordering = ["qualifier"]
+        constraints = [models.UniqueConstraint(fields=["session", "qualifier"], name="one_pin_per_qualifier")]
+
+    def __str__(self) -> str:
+        return self.qualifier

@@ -1,0 +1,54 @@
+"""API tokens: shown once, stored as digests."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from changelog.log import record
+from core.changes import change
+from core.refusal import Refusal
+from core.text import clean_name
+from core.tokens import bearer_digest, digest, new_token
+from workspaces.access import Action, require
+from workspaces.models import ApiToken, User
+
+MAX_LIVE_TOKENS = 200
+_NOTE_USE_EVERY = timedelta(minutes=5)
+
+
+def live_tokens() -> QuerySet[ApiToken]:
+    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    return ApiToken.objects.filter(unexpired, revoked_at=None, user__is_active=True)
+
+
+@change()
+def create_token(user: User, name: str, scope: str, *, lifetime: timedelta | None = None) -> tuple[ApiToken, str]:
+    name = clean_name(name, "The token's name")
+    if scope not in ApiToken.Scope.values:
+        raise Refusal("The scope must be full or sessions.", field="scope")
+    if live_tokens().filter(user=user).count() >= MAX_LIVE_TOKENS:
+        raise Refusal(f"One person may hold {MAX_LIVE_TOKENS} API tokens: revoke one first.")
+    token = new_token("huba")
+    expires_at = timezone.now() + lifetime if lifetime else None
+    row = ApiToken.objects.create(user=user, name=name, scope=scope, digest=digest(token), expires_at=expires_at)
+    record(f"made the {scope} API token {name}", actor=user)
+    return row, token
+
+
+@change()
+def revoke_token(row: ApiToken, *, actor: User) -> None:
+    if row.user_id != actor.pk:
+        require(actor, Action.MANAGE_PEOPLE)
+    if ApiToken.objects.filter(pk=row.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        record(f"revoked the API token {row.name} of {row.user}", actor=actor)
+
+
+def authenticate(authorization: str) -> ApiToken | None:
+    """The live token in an Authorization header."""
+    row = live_tokens().select_related("user").filter(digest=bearer_digest(authorization)).first()
+    if row and (not row.last_used_at or row.last_used_at < timezone.now() - _NOTE_USE_EVERY):
+        ApiToken.objects.filter(pk=row.pk).update(last_used_at=timezone.now())
+    return row

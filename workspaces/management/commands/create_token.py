@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from changelog.log import record
+from core.changes import change
+from core.refusal import Refusal
+from workspaces.api_tokens import create_token
+from workspaces.models import ApiToken, User
+from workspaces.people import admit, clean_user_name, new_person
+
+ACTOR = "hubctl manage"
+
+
+class Command(BaseCommand):
+    help = "Print a new full API token for a person, who is made if missing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user")
+        parser.add_argument("--operator", action="store_true", help="Make them an operator.")
+
+    def handle(self, *args: Any, user: str, operator: bool, **options: Any) -> None:
+        try:
+            self.stdout.write(_token_for(clean_user_name(user), operator))
+        except Refusal as refusal:
+            raise CommandError(refusal) from None
+
+
+@change()
+def _token_for(name: str, operator: bool) -> str:
+    user = User.objects.filter(username=name).first() or admit(new_person(name), admitted_by=ACTOR)
+    if not user.is_active:
+        raise Refusal(f"{name} is deactivated.")
+    if operator and not user.is_operator:
+        user.is_operator = True
+        user.save()
+        record(f"made {user} an operator", actor=ACTOR)
+    return create_token(user, ACTOR, ApiToken.Scope.FULL)[1]

@@ -1,0 +1,58 @@
+"""Repos."""
+
+from __future__ import annotations
+
+import re
+
+from django.db.models import QuerySet
+
+from changelog.log import record
+from core.changes import change, expire
+from core.refusal import Conflict, NotFound, Refusal
+from core.text import quoted_line
+from workspaces.access import Action, Standing, require
+from workspaces.models import Repo, User, Workspace
+
+# More than one slash is a GitLab subgroup.
+_NAME = re.compile(r"(?=.{3,200}$)[\w.~-]+(/[\w.-]+)+", re.ASCII)
+_GIT_HOST = re.compile(r"^(\w+://[^/]+/|[\w.-]+@[\w.-]+:)")
+
+
+def repo_name(text: str) -> str:
+    """`owner/name`, from that or from a pasted clone URL."""
+    name = _GIT_HOST.sub("", text.strip()).strip("/").removesuffix(".git")
+    if not _NAME.fullmatch(name) or {".", ".."} & set(name.split("/")):
+        raise Refusal(f"{quoted_line(name)!r} is not a Repo's name: write owner/name, such as acme/web.", field="name")
+    return name
+
+
+def visible_repos(user: User, action: Action = Action.SEE) -> QuerySet[Repo]:
+    return Repo.objects.filter(Standing.of(user).where(action)).select_related("workspace")
+
+
+def repo_named(name: str, *, viewer: User) -> Repo:
+    name = repo_name(name)
+    repo = visible_repos(viewer).filter(name__iexact=name).first()
+    if repo is None:
+        raise NotFound(f"None of your Workspaces has a Repo called {name}.", field="repo")
+    return repo
+
+
+@change()
+def create_repo(name: str, workspace: Workspace, *, actor: User) -> Repo:
+    require(actor, Action.MANAGE_REPOS, workspace.pk)
+    name = repo_name(name)
+    if Repo.objects.filter(name__iexact=name).exists():
+        raise Conflict(f"The Hub already has a Repo called {name}.", field="name")
+    repo = Repo.objects.create(name=name, workspace=workspace)
+    record(f"added the Repo {name}", actor=actor, workspace=workspace, repos=[repo])
+    return repo
+
+
+@change()
+def delete_repo(repo: Repo, *, actor: User) -> None:
+    """Its Sessions go with it, and its Installations stay for their other Repos."""
+    require(actor, Action.MANAGE_REPOS, repo.workspace_id)
+    record(f"removed the Repo {repo}", actor=actor, workspace=repo.workspace, repos=[repo])
+    repo.delete()
+    expire()
