@@ -1,0 +1,113 @@
+"""What every page's view shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, TypeVar
+
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
+
+from core.refusal import Forbidden, NotFound, Refusal
+from workspaces.models import User
+
+PAGE_SIZE = 30
+View = Callable[..., HttpResponse]
+Row = TypeVar("Row", bound=Model)
+
+
+class Request(HttpRequest):
+    """A request as the middleware hands it on: someone is signed in."""
+
+    user: User
+    htmx: HtmxDetails
+
+
+def view(*methods: str) -> Callable[[View], View]:
+    """A view for these methods, never cached, whose uncaught Refusal becomes a page with its status."""
+
+    def decorate(function: View) -> View:
+        @wraps(function)
+        def answer(request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
+            try:
+                return function(request, *args, **kwargs)
+            except Refusal as refusal:
+                if request.htmx:
+                    # What it was polling for has gone, and the whole page will say so.
+                    return HttpResponseClientRefresh()
+                template = {403: "403.html", 404: "404.html"}.get(refusal.status, "refused.html")
+                return render(request, template, {"problems": refusal.problems}, status=refusal.status)
+
+        allowed = [*methods, "HEAD"] if "GET" in methods else list(methods)
+        return never_cache(require_http_methods(allowed)(answer))
+
+    return decorate
+
+
+def page(request: Request, template: str, **context: Any) -> HttpResponse:
+    """Renders templates/console/<template>.html: a 400 if a form in the context has errors."""
+    refused = any(isinstance(each, BaseForm) and each.errors for each in context.values())
+    return render(request, f"console/{template}.html", context, status=400 if refused else 200)
+
+
+def posted(request: Request) -> Any:
+    """The data to bind a form to. An empty POST still binds it."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def errors_on(form: BaseForm) -> Iterator[None]:
+    """Puts a Refusal beside the field that it names, or above the form. One about rights goes on to `view`."""
+    try:
+        yield
+    except Refusal as refusal:
+        field = refusal.field if refusal.field in form.fields else None
+        if field is None and isinstance(refusal, Forbidden | NotFound):
+            raise
+        for problem in refusal.problems:
+            form.add_error(field, problem)
+
+
+@contextmanager
+def errors_as_messages(request: Request) -> Iterator[None]:
+    """For a button with no form to come back to."""
+    try:
+        yield
+    except (Forbidden, NotFound):
+        raise
+    except Refusal as refusal:
+        for problem in refusal.problems:
+            messages.error(request, problem)
+
+
+def one(rows: QuerySet[Row], what: str, **lookup: Any) -> Row:
+    """The one row of a `visible_*` query. What is someone else's looks like what does not exist."""
+    row = rows.filter(**lookup).first()
+    if row is None:
+        raise NotFound(f"There is no such {what} in your Workspaces.")
+    return row
+
+
+def paged(request: Request, rows: Any, *, size: int = PAGE_SIZE, parameter: str = "page") -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get(parameter))
+
+
+def searched(request: Request) -> str:
+    return request.GET.get("q", "").replace("\x00", "").strip()[:200]
+
+
+def ask_before(
+    request: Request, question: str, *, destroys: Sequence[str], button: str, back: str, note: str = ""
+) -> HttpResponse:
+    """The page that says what an action will destroy. Its button posts to the same address."""
+    return page(request, "destroy", question=question, destroys=destroys, button=button, back=back, note=note)

@@ -1,0 +1,67 @@
+// The little that HTML can't do alone. Pages ask for each part with a data- attribute.
+"use strict";
+
+function on(event, selector, handle) {
+  document.addEventListener(event, (happened) => {
+    const element = happened.target.closest(selector);
+    if (element) handle(element, happened);
+  });
+}
+
+on("click", "[data-copy]", async (button) => {
+  const text = button.closest(".copyable").querySelector("pre");
+  const label = button.firstChild;
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    label.textContent = "Copied";
+  } catch {
+    // Browsers keep the clipboard from pages on plain http.
+    getSelection().selectAllChildren(text);
+    label.textContent = "Selected: copy it";
+  }
+  setTimeout(() => (label.textContent = "Copy"), 2000);
+});
+
+// The picker has no name, so the browser sends nothing of the folder but the two files handed on here.
+on("change", "[data-folder]", (picker) => {
+  const missing = [];
+  for (const input of picker.form.querySelectorAll("[data-file]")) {
+    const isAtTop = (file) => file.webkitRelativePath.split("/").slice(1).join("/") === input.dataset.file;
+    const file = [...picker.files].find(isAtTop);
+    const chosen = new DataTransfer();
+    if (file) chosen.items.add(file);
+    else missing.push(input.dataset.file);
+    input.files = chosen.files;
+  }
+  const problem = missing.length ? `The folder has no ${missing.join(" and no ")} at its top.` : "";
+  picker.setCustomValidity(problem);
+  document.getElementById(picker.dataset.folder).textContent =
+    problem || "Found package.json and kndl.json. Nothing else will be sent.";
+});
+
+on("change", "input[data-max-bytes]", (input) => {
+  const tooLarge = input.files[0]?.size > Number(input.dataset.maxBytes);
+  input.setCustomValidity(tooLarge ? input.dataset.tooLarge : "");
+  input.reportValidity();
+});
+
+on("change", "[data-submit-on-change]", (control) => control.form.requestSubmit());
+
+// A second click would post again, and be told that the Draft or the link is used up.
+on("submit", "form[method=post]", (form, event) => {
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 10_000);
+});
+
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+  // Reloading a page that shows a token once would otherwise post again, and make another.
+  const shownOnce = document.querySelector("[data-address]");
+  if (shownOnce) history.replaceState(null, "", shownOnce.dataset.address);
+  document.querySelector("[aria-invalid=true]")?.focus();
+  document.querySelector(".sections [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  // form-action 'self' also stops a form's redirect to another origin, but not a link.
+  const onward = document.querySelector("a[data-follow]");
+  if (onward) location.replace(onward.href);
+});

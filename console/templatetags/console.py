@@ -1,0 +1,122 @@
+"""The components of the pages. Their markup is in templates/console/parts/."""
+
+from __future__ import annotations
+
+import zlib
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.core.paginator import Page
+from django.forms import BaseForm, BoundField
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+register = template.Library()
+
+# Strokes on a grid of 16.
+_ICONS = {
+    "server": "M2.5 3h11v4h-11zM2.5 9h11v4h-11zM5 5h.01M5 11h.01",
+    "session": "M2 3h12v10H2zM4.75 6.25 6.75 8l-2 1.75M8.5 10h2.5",
+    "repo": "M3.5 12V3.5A1.5 1.5 0 0 1 5 2h7.5v8.5H5a1.5 1.5 0 0 0 0 3.5h7.5v-3.5",
+    "inbox": "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
+    "activity": "M1.5 8h3l2-5 3 10 2-5h3",
+    "clock": "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 5v3l2 1.5",
+    "people": "M6 3a2.25 2.25 0 1 0 0 4.5A2.25 2.25 0 0 0 6 3zM1.75 13a4.25 3.5 0 0 1 8.5 0"
+    "M10.5 3.2a2.25 2.25 0 0 1 0 4.1M12 9.9a3.6 3.6 0 0 1 2.25 3.1",
+    "person": "M8 2.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM3 13.5a5 4 0 0 1 10 0",
+    "shield": "M8 1.75 13 3.5V8c0 3-2.2 5.1-5 6.25C5.2 13.1 3 11 3 8V3.5z",
+    "sliders": "M2 5h6m3 0h3M2 11h3m3 0h6M9.5 3.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3z"
+    "M6.5 9.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3z",
+    "leave": "M6.5 2.5H3v11h3.5M7 8h7M11.5 5.5 14 8l-2.5 2.5",
+    "plus": "M8 3v10M3 8h10",
+    "check": "M3 8.5l3.25 3.25L13 4.5",
+    "cross": "M4 4l8 8M12 4l-8 8",
+    "alert": "M8 2 14.5 13.5h-13zM8 6.5v3M8 11.5h.01",
+    "up": "M8 13V3M4 7l4-4 4 4",
+    "arrow": "M3 8h10M9 4l4 4-4 4",
+    "key": "M5.25 8a2.75 2.75 0 1 0 0 5.5 2.75 2.75 0 0 0 0-5.5zM7.25 8.75 13.5 2.5M11.5 4.5l2 2",
+    "search": "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.25 10.25 14 14",
+}
+_NAVIGATION = [
+    ("mcp", "MCP servers", "server"),
+    ("sessions", "Sessions", "session"),
+    ("repos", "Repos", "repo"),
+    ("requests", "Requests", "inbox"),
+    ("activity", "Activity", "activity"),
+    ("changelog", "Change log", "clock"),
+    ("workspaces", "Workspaces", "people"),
+    ("why", "Policy", "shield"),
+]
+_TILE_COLOURS = 6
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>', _ICONS[name])
+
+
+@register.inclusion_tag("console/parts/navigation.html")
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    links = []
+    for name, label, symbol in _NAVIGATION:
+        try:
+            url = reverse(f"console:{name}")
+        except NoReverseMatch:
+            continue
+        links.append({"url": url, "label": label, "icon": symbol, "current": request.path.startswith(url)})
+    return {"links": links}
+
+
+@register.inclusion_tag("console/parts/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    return {"field": bound}
+
+
+@register.inclusion_tag("console/parts/form_errors.html")
+def form_errors(form: BaseForm) -> dict[str, Any]:
+    hidden = [error for each in form.hidden_fields() for error in each.errors]
+    return {"problems": [*form.non_field_errors(), *hidden]}
+
+
+@register.inclusion_tag("console/parts/pager.html", takes_context=True)
+def pager(context: template.Context, page: Page[Any], parameter: str = "page") -> dict[str, Any]:
+    def address(number: int) -> str:
+        query = context["request"].GET.copy()
+        query[parameter] = str(number)
+        return f"?{query.urlencode()}"
+
+    previous = address(page.number - 1) if page.has_previous() else ""
+    return {"page": page, "previous": previous, "next": address(page.number + 1) if page.has_next() else ""}
+
+
+@register.inclusion_tag("console/parts/empty.html")
+def empty(title: str, text: str = "", *, symbol: str = "inbox", url: str = "", action: str = "") -> dict[str, Any]:
+    return {"title": title, "text": text, "symbol": symbol, "url": url, "action": action}
+
+
+@register.inclusion_tag("console/parts/copyable.html")
+def copyable(text: str, label: str) -> dict[str, Any]:
+    return {"text": text, "label": label}
+
+
+@register.simple_tag
+def tile(name: str, icon_path: str | None = None, size: str = "") -> SafeString:
+    """A server's icon, or its first letter."""
+    if icon_path:
+        return format_html('<img class="tile {}" src="{}" alt="">', size, icon_path)
+    colour = zlib.crc32(name.encode()) % _TILE_COLOURS
+    letter = next(filter(str.isalnum, name), name[:1])
+    return format_html('<span class="tile tile-{} {}" aria-hidden="true">{}</span>', colour, size, letter.upper())
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    roughly = str(naturaltime(moment))
+    if "," in roughly:
+        roughly = roughly.partition(",")[0] + (" ago" if roughly.endswith("ago") else " from now")
+    exactly = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat("T", "seconds"), exactly, roughly)
