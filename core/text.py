@@ -25,3 +25,7 @@ def clean_name(text: str, what: str, *, field: str = "name", limit: int = 80) ->
     if not 1 <= len(name) <= limit or not is_one_line(name):
         raise Refusal(f"{what} must be one line of 1 to {limit} characters.", field=field)
     return name
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.text import Truncator
+
+from changelog.models import Entry
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+
+
+@admin.register(Entry)
+class EntryAdmin(HubAdmin[Entry]):
+    list_display = ["at", "actor", "text", "workspace", "some_repos"]
+    list_filter = ["at", "workspace", "actor"]
+    search_fields = ["text", "actor", "=repos__repo"]
+    search_help_text = "Words of the entry, who made it, or a Repo's whole name."
+    fields = ["at", "actor", "text", "workspace", "for_everyone", "all_repos"]
+    show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
+        return super().get_queryset(request).prefetch_related("repos")
+
+    @admin.display(description="Repos")
+    def some_repos(self, entry: Entry) -> str:
+        return Truncator(", ".join(map(str, entry.repos.all()))).chars(60)
+
+    @admin.display(description="Repos")
+    def all_repos(self, entry: Entry) -> str:
+        return lines(entry.repos.all())

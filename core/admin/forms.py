@@ -1,0 +1,88 @@
+"""Admin forms that hand what was typed to a service, and show its Refusal beside the fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.db import transaction
+
+from core.refusal import Refusal
+
+
+class Lines(forms.CharField):
+    """A list, typed one entry a line."""
+
+    def __init__(self, help_text: str, *, label: str | None = None) -> None:
+        widget = forms.Textarea({"rows": 3, "class": "vLargeTextField", "spellcheck": "false"})
+        super().__init__(required=False, label=label, help_text=help_text, widget=widget)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool((initial or []) != self.to_python(data))
+
+
+class _NeverFilled(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class WriteOnly(forms.CharField):
+    """A secret. It is never sent to a browser, not even back to the one that typed it."""
+
+    def __init__(self, help_text: str = "", *, label: str | None = None, pem: bool = False) -> None:
+        widget: forms.Widget = forms.PasswordInput({"class": "vTextField", "autocomplete": "new-password"})
+        if pem:
+            widget = _NeverFilled({"rows": 3, "class": "vLargeTextField", "spellcheck": "false", "autocomplete": "off"})
+        super().__init__(required=False, strip=False, label=label, help_text=help_text, widget=widget)
+
+
+def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
+    field = form.fields.get(refusal.field or "")
+    for problem in refusal.problems:
+        form.add_error(refusal.field if field and not field.widget.is_hidden else None, problem)
+
+
+def ask_again_for_secrets(form: forms.BaseForm) -> None:
+    """Or the next Save would quietly keep the old one."""
+    for name, field in form.fields.items():
+        if isinstance(field, WriteOnly) and form.data.get(name) and name not in form.errors:
+            form.add_error(name, "Enter this again: the Hub never sends a secret back to a browser.")
+
+
+class ServiceForm(forms.ModelForm[Any]):
+    """Writes nothing itself. It is valid once the service has accepted it, as only the service knows the rules."""
+
+    service: Callable[[Any, dict[str, Any]], Any]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.row = kwargs.get("instance")
+        for field in self.fields.values():
+            field.show_hidden_initial = bool(self.row) and not isinstance(field, WriteOnly)
+
+    def changes(self) -> dict[str, Any]:
+        """Leaves out what is as the page showed it, so that an old page undoes nobody's later change."""
+        shown = {name for name in self.fields if self.add_initial_prefix(name) in self.data}
+        untouched = shown - set(self.changed_data)
+        return {name: value for name, value in self.cleaned_data.items() if name not in untouched}
+
+    def is_valid(self) -> bool:
+        if super().is_valid():
+            try:
+                with transaction.atomic():
+                    self.instance = self.service(self.row, self.changes())
+                return True
+            except Refusal as refusal:
+                show_refusal(self, refusal)
+        ask_again_for_secrets(self)
+        return False
+
+    def _post_clean(self) -> None:
+        """Django would copy the fields onto the row here."""

@@ -1,0 +1,90 @@
+"""That a credential exists, who gave it and where it goes: never the credential."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin
+
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+from installations.install import change_installation
+from installations.models import Connection, OAuthClient, OAuthOverride, SignIn, Value
+from installations.oauth.connect import disconnect
+from installations.oauth.setup import clear_client, set_override
+from workspaces.models import User
+
+
+@admin.register(Value)
+class ValueAdmin(HubAdmin[Value]):
+    list_display = ["key", "installation", "origin", "header", "set_by", "set_at"]
+    list_filter = ["installation__workspace", "set_at"]
+    list_select_related = ["installation"]
+    search_fields = ["key", "installation__name", "origin", "set_by"]
+    delete_label = "Clear"
+    delete_warning = "The value is destroyed, and its Installation stops working until someone enters a new one."
+
+    def destroy(self, value: Value, actor: User) -> None:
+        change_installation(value.installation, values={value.key: None}, actor=actor)
+
+
+@admin.register(Connection)
+class ConnectionAdmin(HubAdmin[Connection]):
+    list_display = ["installation", "account", "issuer", "connected_by", "connected_at", "works"]
+    list_filter = [("lost", admin.EmptyFieldListFilter), "installation__accounts", "installation__workspace"]
+    list_select_related = ["installation", "member"]
+    search_fields = ["installation__name", "member__username", "connected_by", "issuer"]
+    fields = [*list_display, "origin", "granted_scopes", "lost", "refresh_problem"]
+    delete_label = "Disconnect"
+    delete_warning = "The tokens are destroyed, and revoked if the issuer offers that. Sessions lose the account."
+
+    def destroy(self, connection: Connection, actor: User) -> None:
+        disconnect(connection.installation, member=connection.member, actor=actor)
+
+    def account(self, connection: Connection) -> str:
+        return str(connection.member or "shared")
+
+    @admin.display(boolean=True)
+    def works(self, connection: Connection) -> bool:
+        return not connection.lost
+
+    def granted_scopes(self, connection: Connection) -> str:
+        return lines(connection.scopes)
+
+
+@admin.register(OAuthClient)
+class OAuthClientAdmin(HubAdmin[OAuthClient]):
+    list_display = ["installation", "client_id", "issuer", "origin", "by_hand"]
+    list_filter = ["by_hand", "installation__workspace"]
+    list_select_related = ["installation"]
+    search_fields = ["installation__name", "client_id", "issuer"]
+    delete_label = "Clear"
+    delete_warning = "The client's secret is destroyed, and unfinished sign-ins end. Connected accounts stay."
+
+    def destroy(self, client: OAuthClient, actor: User) -> None:
+        clear_client(client.installation, actor=actor)
+
+
+@admin.register(SignIn)
+class SignInAdmin(HubAdmin[SignIn]):
+    list_display = ["installation", "member", "issuer", "expires_at"]
+    list_filter = ["installation__workspace"]
+    list_select_related = ["installation", "member"]
+    search_fields = ["installation__name", "member__username", "issuer"]
+
+
+@admin.register(OAuthOverride)
+class OAuthOverrideAdmin(HubAdmin[OAuthOverride]):
+    add_fields = ("server", "accept_issuer_mismatch", "resource", "omit_resource")
+    list_display = ["server", "origin", *add_fields[1:]]
+    list_filter = ["accept_issuer_mismatch", "omit_resource"]
+    list_select_related = ["server"]
+    search_fields = ["server__id", "origin"]
+    readonly_fields = ["origin"]
+    fixed_fields = ("server",)
+
+    def create(self, values: dict[str, Any], actor: User) -> OAuthOverride:
+        return set_override(**values, actor=actor)
+
+    def update(self, override: OAuthOverride, changes: dict[str, Any], actor: User) -> None:
+        set_override(**{name: getattr(override, name) for name in self.add_fields} | changes, actor=actor)

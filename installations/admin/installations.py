@@ -1,0 +1,172 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.html import escape
+
+from core import links
+from core.admin.actions import for_each
+from core.admin.base import HubAdmin
+from core.admin.display import lines, list_link, preformatted
+from core.admin.forms import Lines, ServiceForm, WriteOnly
+from installations import install, losses
+from installations.checks import ask_for_check
+from installations.models import Installation, ToolPin
+from installations.oauth.setup import set_client
+from installations.readiness import statuses
+from installations.tool_pins import approve_tools
+from workspaces.models import User
+
+_VALUE = "values."
+_SETTINGS = ["name", "qualifier", "scope", "workspace", "repos", "all_tools", "allowed_tools", "tools_only", "accounts"]
+
+
+class InstallationForm(ServiceForm):
+    name = forms.CharField(required=False, help_text="By default, the MCP server's.")
+    qualifier = forms.CharField(required=False, help_text="Its name in the Gateway URL and in tool names.")
+    all_tools = forms.BooleanField(required=False, initial=True, label="Allow every tool")
+    allowed_tools = Lines("Patterns, one a line, such as get_*.", label="Or only these")
+    revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    class Meta:
+        help_texts = {"accounts": "For a server that uses OAuth. Changing this disconnects every account."}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.row:
+            self.initial |= {"all_tools": self.row.allowed_tools is None, "revision": self.row.server.revision.number}
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("allowed_tools") and self.cleaned_data.get("all_tools"):
+            self.add_error("allowed_tools", "Either allow every tool, or list some.")
+
+    def changes(self) -> dict[str, Any]:
+        typed, changes = self.cleaned_data, super().changes()
+        if {"all_tools", "allowed_tools"} & changes.keys():
+            changes["allowed_tools"] = None if typed["all_tools"] else typed["allowed_tools"]
+        if not typed["name"]:
+            changes.pop("name", None)
+        values = {name.removeprefix(_VALUE): text for name, text in typed.items() if name.startswith(_VALUE) and text}
+        settings = {name: value for name, value in changes.items() if name in ("server", *_SETTINGS)}
+        settings.pop("all_tools", None)
+        return settings | {"values": values, "revision": typed["revision"]}
+
+
+class ClientForm(forms.Form):
+    client_id = forms.CharField()
+    client_secret = WriteOnly("Empty for a public client.")
+
+
+@admin.register(Installation)
+class InstallationAdmin(HubAdmin[Installation]):
+    form = InstallationForm
+    list_display = ["name", "qualifier", "server", "scope", "workspace", "state", "checked_at"]
+    list_filter = ["scope", "workspace", "accounts", "check_code"]
+    list_select_related = ["server__current", "workspace"]
+    search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
+    readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "off_for"]
+    fixed_fields = ("server", "workspace")
+    filter_horizontal = ["repos"]
+    actions = ["test", "set_oauth_client"]
+    delete_label = "Remove"
+    delete_warning = "Sessions lose it at once. This can't be undone."
+
+    def get_fieldsets(self, request: HttpRequest, obj: Installation | None = None) -> Any:
+        if obj is None:
+            return [
+                (None, {"fields": ["server", *_SETTINGS], "description": "Its values are entered once it is saved."})
+            ]
+        groups = {None: ["server", *self.readonly_fields, "revision"], "Settings": _SETTINGS, "Values": _values(obj)}
+        return [(title, {"fields": list(fields)}) for title, fields in groups.items() if fields]
+
+    def form_for(self, row: Installation | None) -> type[ServiceForm]:
+        return type("InstallationForm", (InstallationForm,), _values(row) if row else {})
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        found = statuses(changelist.result_list)
+        for installation in changelist.result_list:
+            installation.status = found[installation.pk]
+        return changelist
+
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Installation | None:
+        installation: Any = super().get_object(request, *args, **kwargs)
+        if installation:
+            installation.status = statuses([installation])[installation.pk]
+        return installation  # type: ignore[no-any-return]
+
+    def view_on_site(self, installation: Installation) -> str:  # type: ignore[override]
+        return links.installation(installation.pk)
+
+    def create(self, values: dict[str, Any], actor: User) -> Installation:
+        return install.install(**values, actor=actor)
+
+    def update(self, installation: Installation, changes: dict[str, Any], actor: User) -> None:
+        install.change_installation(installation, **changes, actor=actor)
+
+    def destroy(self, installation: Installation, actor: User) -> None:
+        install.remove_installation(installation, actor=actor)
+
+    def losses(self, row: Installation) -> list[str]:
+        return losses.of_installation(row)
+
+    def state(self, installation: Any) -> str:
+        return str(installation.status.state).replace("_", " ")
+
+    def problems(self, installation: Any) -> str:
+        return lines(installation.status.problems)
+
+    def pinned_tools(self, installation: Installation) -> str:
+        return list_link(ToolPin, installation.tool_pins.count(), installation=installation.pk)
+
+    @for_each("Test", "Testing")
+    def test(self, installation: Installation, actor: User) -> None:
+        ask_for_check(installation, actor=actor)
+
+    @for_each(
+        "Set an OAuth client",
+        "Set the OAuth client of",
+        warning="For an issuer that registers no clients. It replaces the present one, and unfinished sign-ins end.",
+        form=ClientForm,
+    )
+    def set_oauth_client(self, installation: Installation, actor: User, client_id: str, client_secret: str) -> None:
+        set_client(installation, client_id, client_secret, actor=actor)
+
+
+def _values(installation: Installation) -> dict[str, WriteOnly]:
+    definition, filled = installation.server.definition, set(installation.values.values_list("key", flat=True))
+    return {
+        _VALUE + secret.key: WriteOnly(
+            escape(
+                f"Sent to {definition.origin} in {secret.header}. "
+                + ("Left empty, the stored value stays." if secret.key in filled else "It has no value yet.")
+            ),
+            label=secret.title,
+        )
+        for secret in definition.secrets
+    }
+
+
+@admin.register(ToolPin)
+class ToolPinAdmin(HubAdmin[ToolPin]):
+    list_display = ["name", "kind", "installation", "current", "seen_at", "approved_at"]
+    list_filter = [("approved_at", admin.EmptyFieldListFilter), "kind", "current", "installation__workspace"]
+    list_select_related = ["installation"]
+    search_fields = ["name", "installation__name", "^sha256"]
+    fields = [*list_display, "sha256", "as_the_server_shows_it"]
+    actions = ["approve"]
+
+    def view_on_site(self, pin: ToolPin) -> str:  # type: ignore[override]
+        return links.tools(pin.installation_id)
+
+    def as_the_server_shows_it(self, pin: ToolPin) -> str:
+        # In ASCII, so that no character can hide.
+        return preformatted(json.dumps(json.loads(pin.definition), indent=2))
+
+    @for_each("Approve", "Approved", warning="Agents will see these definitions. Read each one first.")
+    def approve(self, pin: ToolPin, actor: User) -> None:
+        approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)

@@ -1,0 +1,146 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+from core.refusal import Refusal
+from core.text import counted
+from installations import approvals
+from installations.admin.policy_forms import SHOW_CERTIFICATE, EndpointForm, TierForm
+from installations.models import Installation
+from policy.certificates import Certificate, presented_certificate
+from policy.models import Endpoint, Tier
+from workspaces.models import User
+
+_LIMITS = ["private_addresses", "global_installations", "on_drift", "deadline_seconds", "calls_per_minute"]
+_LIMITS += ["max_reply_bytes"]
+
+
+def _group(title: str | None, description: str, *fields: str) -> Any:
+    return title, {"description": description, "fields": fields}
+
+
+@admin.register(Endpoint)
+class EndpointAdmin(HubAdmin[Endpoint]):
+    form = EndpointForm
+    change_form_template = "admin/endpoint.html"
+    save_on_top = True
+    list_display = ["origin", "tier", "releases", "used_by", "tls_identity", "auth", "approved_at"]
+    list_filter = ["tier", "auth", "all_workspaces", "plain_http"]
+    list_select_related = ["tier"]
+    search_fields = ["origin", "release"]
+    fixed_fields = ("origin",)
+    readonly_fields = ["certificate", "stored_credential"]
+    fieldsets = [
+        _group(None, "", "origin", "tier", "plain_http"),
+        _group("Release rules", "A secret goes here only if a rule here and one of the tier cover it.", "release"),
+        _group("Who may use it", "", "all_workspaces", "workspaces"),
+        _group(
+            "TLS identity",
+            "With neither a CA nor a pin, that is its host name under the public roots.",
+            *("certificate", "ca_pem", "spki_sha256"),
+        ),
+        _group("OAuth issuers", "", "issuers"),
+        _group(
+            "How the Hub proves who it is",
+            "The Hub's identity is lent by name: to the Workspaces above, and the paths and tools here.",
+            *("auth", "paths", "tools", "stored_credential"),
+        ),
+        _group(
+            "1. Workload identity",
+            "The Hub signs a short-lived JWT, and sends it directly or trades it at the issuer. There is no secret.",
+            *("auth_header", "auth_issuer", "auth_scopes"),
+        ),
+        _group("2. mTLS", "", "client_certificate"),
+        _group(
+            "3. OAuth client credentials",
+            "These use the header, issuer and scopes under 1. Give a secret or a key.",
+            *("client_id", "client_secret", "private_key"),
+        ),
+        _group("Tighter than the tier", "The tier is the ceiling. An empty field leaves it to the tier.", *_LIMITS),
+    ]
+    delete_label = "Withdraw"
+    delete_warning = "The Gateway refuses all traffic there at once, and closes open streams."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
+        return super().get_queryset(request).prefetch_related("workspaces")
+
+    def create(self, values: dict[str, Any], actor: User) -> Endpoint:
+        return approvals.save_endpoint(None, values, actor=actor)
+
+    def update(self, endpoint: Endpoint, changes: dict[str, Any], actor: User) -> None:
+        approvals.save_endpoint(endpoint, changes, actor=actor)
+
+    def destroy(self, endpoint: Endpoint, actor: User) -> None:
+        approvals.delete_endpoint(endpoint, actor=actor)
+
+    def losses(self, row: Endpoint) -> list[str]:
+        losses = ["its release rules, pins and limits"]
+        if row.credential:
+            losses.append(f"its {row.get_credential_display().lower()}")
+        if count := Installation.objects.filter(server__current__origin=row.origin).count():
+            losses.append(f"the approval of {counted(count, 'Installation')}, whose values and accounts stay")
+        return losses
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        # Here, because Django's view is one transaction, and none may wait for the network.
+        if SHOW_CERTIFICATE in request.POST:
+            try:
+                extra_context = {"certificate": self._presented(request, object_id)}
+            except Refusal as refusal:
+                messages.error(request, str(refusal))
+        return super().changeform_view(request, object_id, form_url, extra_context)
+
+    def _presented(self, request: HttpRequest, object_id: str | None) -> Certificate:
+        assert isinstance(request.user, User)
+        saved = self.get_object(request, object_id) if object_id else None
+        origin = saved.origin if saved else request.POST.get("origin", "")
+        may_be_private = Tier.objects.filter(private_addresses=True).values_list("name", flat=True)
+        private = "private_addresses" in request.POST and request.POST.get("tier") in may_be_private
+        return presented_certificate(origin, private=private, actor=request.user)
+
+    def certificate(self, endpoint: Endpoint) -> str:
+        return format_html('<input type="submit" name="{}" value="Show the one it presents">', SHOW_CERTIFICATE)
+
+    def stored_credential(self, endpoint: Endpoint) -> str:
+        if not endpoint.credential:
+            return "none"
+        return f"A {endpoint.get_credential_display().lower()}. Changing the method or the issuer destroys it."
+
+    def releases(self, endpoint: Endpoint) -> str:
+        return lines(endpoint.release)
+
+    @admin.display(description="Workspaces")
+    def used_by(self, endpoint: Endpoint) -> str:
+        return "all" if endpoint.all_workspaces else lines(endpoint.workspaces.all())
+
+    @admin.display(description="TLS identity")
+    def tls_identity(self, endpoint: Endpoint) -> str:
+        if endpoint.origin.startswith("http:"):
+            return "no TLS"
+        pinned = {"private CA": endpoint.ca_pem, counted(len(endpoint.spki_sha256), "pin"): endpoint.spki_sha256}
+        return ", ".join(name for name, value in pinned.items() if value) or "public roots"
+
+
+@admin.register(Tier)
+class TierAdmin(HubAdmin[Tier]):
+    form = TierForm
+    list_display = ["name", "releases", *_LIMITS]
+    list_filter = ["on_drift"]
+    search_fields = ["name"]
+    fields = ["name", "release", *_LIMITS]
+    fixed_fields = ("name",)
+
+    def update(self, tier: Tier, changes: dict[str, Any], actor: User) -> None:
+        approvals.save_tier(tier, changes, actor=actor)
+
+    def releases(self, tier: Tier) -> str:
+        return lines(tier.release)

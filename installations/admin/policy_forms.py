@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django import forms
+
+from core.admin.forms import Lines, ServiceForm, WriteOnly, ask_again_for_secrets
+from policy.models import Endpoint, OnDrift, Tier
+from workspaces.models import Workspace
+
+SHOW_CERTIFICATE = "_certificate"
+_PATTERNS = "Patterns, one a line, in which * matches anything: server:@acme/linear-mcp#apiKey or server:*#oauth."
+_KEPT = "Write-only. Left empty, what is stored stays."
+_ON_DRIFT = "Whether a new or changed tool is refused until it is approved, or only logged."
+
+
+class EndpointForm(ServiceForm):
+    tier = forms.ChoiceField(
+        choices=[(name, name) for name in (Tier.THIRD_PARTY, Tier.FIRST_PARTY)],
+        help_text="first-party is for servers that your own organisation runs.",
+    )
+    release = Lines(_PATTERNS)
+    workspaces = forms.ModelMultipleChoiceField(Workspace.objects.all(), required=False, label="Or only these")
+    spki_sha256 = Lines("Base64 SHA-256 hashes, one a line. List two while rotating a key.", label="Public-key pins")
+    issuers = Lines("Those on other origins that its servers may send people to, one a line.")
+    auth = forms.ChoiceField(choices=Endpoint.Auth.choices, initial=Endpoint.Auth.NONE, label="Method")
+    paths = Lines("Prefixes, one a line, such as /mcp.")
+    tools = Lines("Patterns, one a line. * is everything.")
+    auth_scopes = Lines("One a line.", label="Scopes")
+    client_certificate = WriteOnly(f"PEM: the certificate, then its private key. {_KEPT}", pem=True)
+    client_secret = WriteOnly(_KEPT)
+    private_key = WriteOnly(f"PEM, for private_key_jwt. {_KEPT}", pem=True)
+    on_drift = forms.ChoiceField(choices=[("", "As the tier"), *OnDrift.choices], required=False, help_text=_ON_DRIFT)
+
+    class Meta:
+        labels = {"auth_header": "Header", "auth_issuer": "Issuer", "all_workspaces": "All Workspaces"}
+        help_texts = {"origin": "Such as https://mcp.example.com. Of a whole URL, only the origin counts."}
+        widgets = {"ca_pem": forms.Textarea({"rows": 3, "class": "vLargeTextField", "spellcheck": "false"})}
+
+    def clean_workspaces(self) -> Any:
+        chosen = self.cleaned_data["workspaces"]
+        if chosen and self.cleaned_data["all_workspaces"]:
+            raise forms.ValidationError("Either tick All Workspaces, or choose some.")
+        return chosen
+
+    def changes(self) -> dict[str, Any]:
+        changes = super().changes()
+        changes.pop("workspaces", None)
+        if not self.row or {"all_workspaces", "workspaces"} & set(self.changed_data):
+            changes["workspaces"] = None if self.cleaned_data["all_workspaces"] else self.cleaned_data["workspaces"]
+        return changes
+
+    def is_valid(self) -> bool:
+        if SHOW_CERTIFICATE not in self.data:
+            return super().is_valid()
+        ask_again_for_secrets(self)
+        return False
+
+
+class TierForm(ServiceForm):
+    release = Lines(f"The most that any of its Endpoints may release. {_PATTERNS}")
+
+    class Meta:
+        help_texts = {"on_drift": _ON_DRIFT}

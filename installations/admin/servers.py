@@ -1,0 +1,99 @@
+"""Neither a server nor a Draft is edited here: only a confirmed Draft changes a server."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+
+from core import links
+from core.admin.actions import for_each
+from core.admin.base import HubAdmin
+from core.admin.display import lines, list_link
+from core.jobs import enqueue
+from core.refusal import Refusal
+from installations import losses, upgrades
+from installations.models import Installation
+from packages.models import Draft, Revision, Server, SourceKind
+from workspaces.models import User
+
+
+@admin.register(Server)
+class ServerAdmin(HubAdmin[Server]):
+    list_display = ["id", "name", "version", "source_kind", "url", "installed", "upgrade_available"]
+    list_filter = ["source_kind", ("newer_label", admin.EmptyFieldListFilter), "added_at"]
+    list_select_related = ["current"]
+    search_fields = ["id", "current__display_name", "current__origin", "git_url"]
+    fields = [*list_display, "git_url", "git_folder", "history", "added_by", "added_at"]
+    ordering = ["id"]
+    actions = ["look_for_upgrade", "fetch_icon"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:
+        return super().get_queryset(request).annotate(installation_count=Count("installations"))
+
+    def view_on_site(self, server: Server) -> str:  # type: ignore[override]
+        return links.server(server.pk)
+
+    def destroy(self, server: Server, actor: User) -> None:
+        upgrades.delete_server(server, actor=actor)
+
+    def losses(self, row: Server) -> list[str]:
+        return losses.of_server(row)
+
+    @admin.display(ordering="current__display_name")
+    def name(self, server: Server) -> str:
+        return server.revision.display_name
+
+    def version(self, server: Server) -> str:
+        return server.revision.pin
+
+    @admin.display(description="URL", ordering="current__origin")
+    def url(self, server: Server) -> str:
+        return server.definition.url
+
+    @admin.display(description="Installations", ordering="installation_count")
+    def installed(self, server: Any) -> str:
+        return list_link(Installation, server.installation_count, server=server.pk)
+
+    def upgrade_available(self, server: Server) -> str:
+        return server.newer_label or "no"
+
+    @admin.display(description="Revisions")
+    def history(self, server: Server) -> str:
+        return list_link(Revision, server.revision.number, server=server.pk)
+
+    @for_each("Look for an Upgrade", "Looking for Upgrades of")
+    def look_for_upgrade(self, server: Server, actor: User) -> None:
+        if server.source_kind != SourceKind.GIT:
+            raise Refusal(f"It came from {server.source_label}, not from git, so there is nowhere to look.")
+        enqueue("packages.look_for_upgrade", server_id=server.pk)
+
+    @for_each("Fetch the icon again", "Fetching the icons of")
+    def fetch_icon(self, server: Server, actor: User) -> None:
+        enqueue("packages.fetch_icon", revision_id=server.revision.pk)
+
+
+@admin.register(Draft)
+class DraftAdmin(HubAdmin[Draft]):
+    list_display = ["__str__", "version", "state", "reader", "source_kind", "requested_at", "expires_at"]
+    list_filter = ["state", "source_kind", ("requested_at", admin.EmptyFieldListFilter)]
+    list_select_related = ["reader"]
+    search_fields = ["name", "reader__username", "git_url"]
+    fields = ["name", *list_display[1:], "git_url", "git_ref", "git_folder", "commit", "why_refused"]
+    delete_label = "Discard"
+    delete_warning = "A request is declined. Other people's Drafts are their own, and expire by themselves."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Draft]:
+        return super().get_queryset(request).defer("archive", "package_json", "kndl_json", "icon_file")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Draft | None = None) -> bool:
+        is_open_to_them = obj is None or obj.requested_at is not None or obj.reader == request.user
+        return is_open_to_them and super().has_delete_permission(request, obj)
+
+    def destroy(self, draft: Draft, actor: User) -> None:
+        upgrades.discard(draft, actor=actor)
+
+    def why_refused(self, draft: Draft) -> str:
+        return lines(draft.problems)

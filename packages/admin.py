@@ -1,0 +1,23 @@
+"""MCP servers and Drafts are in installations.admin, which holds the services that remove them."""
+
+from __future__ import annotations
+
+import json
+
+from django.contrib import admin
+
+from core.admin.base import HubAdmin
+from core.admin.display import preformatted
+from packages.models import Revision
+
+
+@admin.register(Revision)
+class RevisionAdmin(HubAdmin[Revision]):
+    list_display = ["__str__", "number", "display_name", "origin", "made_by", "made_at"]
+    list_filter = ["made_at", "server__source_kind"]
+    search_fields = ["server__id", "display_name", "origin", "version", "commit"]
+    fields = ["server", "number", "version", "git_ref", "commit", "made_by", "made_at", "kndl_json"]
+
+    @admin.display(description="kndl.json")
+    def kndl_json(self, revision: Revision) -> str:
+        return preformatted(json.dumps(revision.manifest, indent=2, ensure_ascii=False))

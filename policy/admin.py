@@ -1,0 +1,43 @@
+"""Endpoints and tiers are in installations.admin, as a change to one also looks at its Installations again."""
+
+from __future__ import annotations
+
+import json
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from core.admin.actions import Step, take_step
+from core.admin.base import HubAdmin
+from core.admin.display import preformatted
+from policy.identity import replace_keys
+from policy.models import SigningKey
+from workspaces.models import User
+
+_REPLACING = (
+    "For a key that may have leaked. Every key is destroyed, not only those selected, and a new one signs at once. "
+    "Servers that use workload identity refuse the Hub until they fetch its key set again."
+)
+
+
+@admin.register(SigningKey)
+class SigningKeyAdmin(HubAdmin[SigningKey]):
+    list_display = ["kid", "signs_from"]
+    list_filter = ["signs_from"]
+    search_fields = ["kid"]
+    fields = [*list_display, "public_key"]
+    actions = ["replace_all"]
+
+    def public_key(self, key: SigningKey) -> str:
+        return preformatted(json.dumps(key.public_jwk, indent=2))
+
+    @admin.action(description="Replace all keys")
+    def replace_all(self, request: HttpRequest, selected: QuerySet[SigningKey]) -> HttpResponse | None:
+        def replace(key: SigningKey, actor: User) -> None:
+            # The first call has destroyed the others too.
+            if SigningKey.objects.filter(pk=key.pk).exists():
+                replace_keys(actor=actor)
+
+        step = Step("Replace all keys", "Replaced", _REPLACING)
+        return take_step(self, request, SigningKey.objects.all(), step, replace)

@@ -1,0 +1,80 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from core import links
+from core.admin.actions import for_each
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+from sessions import lifecycle
+from sessions.models import Pin, Session
+from sessions.overview import overview
+from workspaces.models import User
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return Session.State.choices
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Session]) -> QuerySet[Session]:
+        state = self.value()
+        return queryset.filter(lifecycle.in_state(state)) if state and state in Session.State.values else queryset
+
+
+@admin.register(Session)
+class SessionAdmin(HubAdmin[Session]):
+    list_display = ["__str__", "state", "member", "workspace", "repo", "started_at", "last_seen_at"]
+    list_filter = [StateFilter, "workspace", "started_at"]
+    list_select_related = ["member", "workspace", "repo"]
+    search_fields = ["name", "^id", "member__username", "repo__name"]
+    fields = ["id", "name", *list_display[1:], "pinned_at", "ended_at", "pinned", "warnings", "a_restart_would_change"]
+    actions = ["restart", "sleep", "wake", "end"]
+
+    def view_on_site(self, session: Session) -> str:  # type: ignore[override]
+        return links.session(session.pk)
+
+    def state(self, session: Session) -> str:
+        return str(session.state.label)
+
+    def pinned(self, session: Session) -> str:
+        return lines(f"{pin.qualifier}: {pin.revision}" for pin in overview(session).pins)
+
+    def warnings(self, session: Session) -> str:
+        return lines(overview(session).warnings)
+
+    @admin.display(description="A Restart would change")
+    def a_restart_would_change(self, session: Session) -> str:
+        return lines(overview(session).restart_changes)
+
+    @for_each("Restart", "Restarted")
+    def restart(self, session: Session, actor: User) -> None:
+        lifecycle.restart(session, actor=actor)
+
+    @for_each("Put to sleep", "Put to sleep")
+    def sleep(self, session: Session, actor: User) -> None:
+        lifecycle.sleep(session, actor=actor)
+
+    @for_each("Wake", "Woke")
+    def wake(self, session: Session, actor: User) -> None:
+        lifecycle.wake(session, actor=actor)
+
+    @for_each("End", "Ended", warning="Their tokens stop working at once, and for good.")
+    def end(self, session: Session, actor: User) -> None:
+        lifecycle.end(session, actor=actor)
+
+
+@admin.register(Pin)
+class PinAdmin(HubAdmin[Pin]):
+    """For finding the Sessions that still have an old Revision."""
+
+    list_display = ["qualifier", "session", "installation", "revision"]
+    list_filter = [("session__ended_at", admin.EmptyFieldListFilter), "session__workspace", "revision__server"]
+    list_select_related = ["session", "installation", "revision"]
+    search_fields = ["qualifier", "revision__server__id", "revision__version", "session__member__username"]
+    ordering = ["-id"]

@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from core.admin.actions import for_each, form_page, page
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+from core.admin.forms import ServiceForm, WriteOnly, show_refusal
+from core.refusal import Refusal
+from workspaces import api_tokens, invitations, people
+from workspaces.models import ApiToken, Invitation, User, Workspace
+
+_DEACTIVATING = (
+    "Their Sessions end, their API tokens are revoked, their personal accounts are disconnected and their "
+    "invitations are withdrawn. Reactivating brings none of those back."
+)
+
+
+class NewPersonForm(ServiceForm):
+    password = WriteOnly("Left empty, they can't sign in until you set one. An invitation lets them choose their own.")
+
+
+class PasswordForm(forms.Form):
+    password = WriteOnly(label="New password")
+
+
+@admin.register(User)
+class PersonAdmin(HubAdmin[User]):
+    list_display = ["username", "is_active", "is_operator", "roles", "last_login"]
+    list_filter = ["is_active", "is_operator", "memberships__workspace"]
+    search_fields = ["username"]
+    add_fields = ("username", "password", "is_operator")
+    fields = ["username", "is_operator", "is_active", "roles", "joined_at", "last_login"]
+    readonly_fields = ["is_active", "roles", "joined_at", "last_login"]
+    fixed_fields = ("username",)
+    actions = ["set_password", "deactivate", "reactivate"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("memberships__workspace")
+
+    def form_for(self, row: User | None) -> type[ServiceForm]:
+        return ServiceForm if row else NewPersonForm
+
+    def create(self, values: dict[str, Any], actor: User) -> User:
+        password = values["password"] or None
+        return people.add_person(values["username"], password, is_operator=values["is_operator"], actor=actor)
+
+    def update(self, person: User, changes: dict[str, Any], actor: User) -> None:
+        people.change_person(person, **changes, actor=actor)
+
+    @admin.display(description="Workspaces")
+    def roles(self, person: User) -> str:
+        memberships = person.memberships.all()
+        return lines(f"{each.workspace}{' (maintainer)' if each.is_maintainer else ''}" for each in memberships)
+
+    @for_each("Set a password", "Set the password of", warning="They are signed out everywhere.", form=PasswordForm)
+    def set_password(self, person: User, actor: User, password: str) -> None:
+        people.set_password(person, password, actor=actor)
+
+    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING)
+    def deactivate(self, person: User, actor: User) -> None:
+        people.change_person(person, is_active=False, actor=actor)
+
+    @for_each("Reactivate", "Reactivated")
+    def reactivate(self, person: User, actor: User) -> None:
+        people.change_person(person, is_active=True, actor=actor)
+
+
+class LiveFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("live", "Live"), ("dead", "Revoked or expired")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
+        if not self.value():
+            return queryset
+        keep = queryset.filter if self.value() == "live" else queryset.exclude
+        return keep(pk__in=api_tokens.live_tokens())
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(HubAdmin[ApiToken]):
+    list_display = ["name", "user", "scope", "live", "created_at", "last_used_at", "expires_at"]
+    list_filter = [LiveFilter, "scope", "last_used_at"]
+    list_select_related = ["user"]
+    search_fields = ["name", "user__username"]
+    fields = [*list_display, "revoked_at"]
+    actions = ["revoke"]
+
+    @admin.display(boolean=True)
+    def live(self, token: ApiToken) -> bool:
+        return token.is_live
+
+    @for_each("Revoke", "Revoked", warning="Whatever uses these tokens stops working at once.")
+    def revoke(self, token: ApiToken, actor: User) -> None:
+        api_tokens.revoke_token(token, actor=actor)
+
+
+class InvitationForm(forms.Form):
+    note = forms.CharField(label="Who it is for")
+    workspace = forms.ModelChoiceField(Workspace.objects.all(), required=False, help_text="They join it at once.")
+    as_maintainer = forms.BooleanField(required=False, label="As a maintainer of that Workspace")
+    as_operator = forms.BooleanField(required=False, label="As an operator")
+
+
+@admin.register(Invitation)
+class InvitationAdmin(HubAdmin[Invitation]):
+    list_display = ["note", "invited_by", "workspace", "as_maintainer", "as_operator", "expires_at"]
+    list_filter = ["as_operator", "workspace"]
+    list_select_related = ["invited_by", "workspace"]
+    search_fields = ["note", "invited_by__username"]
+    delete_label = "Withdraw"
+    delete_warning = "Their links stop working."
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        """Answers with the link itself: after a redirect, it would have to be stored somewhere."""
+        if not isinstance(request.user, User):
+            raise PermissionDenied
+        form = InvitationForm(request.POST or None)
+        if form.is_valid():
+            try:
+                link = invitations.invite(**form.cleaned_data, actor=request.user)
+            except Refusal as refusal:
+                show_refusal(form, refusal)
+            else:
+                title = f"Invitation for {form.cleaned_data['note']}"
+                return page(self, request, "admin/invitation.html", title, link=link, days=invitations.LIFETIME.days)
+        return form_page(self, request, "Invite", form)
+
+    def destroy(self, invitation: Invitation, actor: User) -> None:
+        invitations.withdraw(invitation, actor=actor)
