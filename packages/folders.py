@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from core.refusal import Refusal
 from packages.definition import Package
-from packages.manifest import check_file_size, read_package_files
+from packages.manifest import MANIFEST, PACKAGE_JSON, check_file_size, read_package_files
 
 
 def read_folder(folder: Path) -> Package:
@@ -21,3 +22,19 @@ def read_folder(folder: Path) -> Package:
         return file.read_bytes()
 
     return read_package_files(read)
+
+
+def write_package(folder: Path, name: str, manifest: dict[str, object]) -> None:
+    """Writes both files or neither, and never over another."""
+    documents = {PACKAGE_JSON: {"name": name, "version": "0.1.0"}, MANIFEST: manifest}
+    files = {
+        file: (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+        for file, document in documents.items()
+    }
+    read_package_files(files.__getitem__)
+    if taken := [file for file in files if (folder / file).exists() or (folder / file).is_symlink()]:
+        raise Refusal(*(f"{file}: The file is already there, so nothing was written." for file in taken))
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, content in files.items():
+        with (folder / file).open("xb") as new:
+            new.write(content)

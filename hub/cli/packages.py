@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -32,6 +33,36 @@ def check(path: Annotated[Path, typer.Argument(help="A package's folder, or a .t
                 package = read_archive(file.read(MAX_ARCHIVE_BYTES + 1))
     definition = package.definition
     typer.echo(f"{package.name} {package.version} is valid: {definition.display_name}, at {definition.url}")
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Made if it is missing.")] = Path(),
+    name: Annotated[str, typer.Option(help="The package's npm name. By default, the folder's.")] = "",
+    display_name: Annotated[str, typer.Option(help="The name that people see.")] = "",
+    url: Annotated[str, typer.Option(help="The MCP server's Streamable HTTP URL.")] = "https://mcp.example/mcp",
+    auth: Annotated[
+        Literal["none", "headers", "oauth"] | None, typer.Option(help="By default, headers with --header, else none.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(help="A header secret, such as X-Api-Key or 'Authorization: Bearer'. Repeats.")
+    ] = None,
+) -> None:
+    """Write a new package's package.json and kndl.json."""
+    from packages.folders import write_package
+    from packages.header_secrets import declared_headers
+
+    name = name or re.sub("[^a-z0-9._-]+", "-", folder.resolve().name.lower()).strip("._-") or "mcp-server"
+    declared: dict[str, object] = {"type": auth or ("headers" if header else "none")}
+    if declared["type"] == "headers":
+        examples = [each.partition(":") for each in header or ["Authorization: Bearer"]]
+        declared["headers"] = declared_headers([(each.strip(), value.strip()) for each, _, value in examples])
+    elif header:
+        raise typer.BadParameter(f"--auth {auth} takes no --header.")
+    display_name = display_name or name.rpartition("/")[2][:80]
+    with _problems_printed(folder):
+        write_package(folder, name, {"displayName": display_name, "mcp": {"url": url}, "auth": declared})
+    typer.echo(f"Wrote package.json and kndl.json for {name} in {quoted_line(str(folder))}")
 
 
 @contextmanager

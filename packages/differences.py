@@ -1,0 +1,59 @@
+"""What an Upgrade or an edit changes, field by field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from semver import Version
+
+from packages.definition import Definition, HeaderSecret, Package
+
+
+@dataclass(frozen=True)
+class Change:
+    """`field` is the manifest's path and `label` its name for people. An absent side is empty."""
+
+    field: str
+    label: str
+    before: str
+    after: str
+
+
+def changes(old: Definition, new: Definition) -> list[Change]:
+    compared = [
+        Change("displayName", "Name", old.display_name, new.display_name),
+        Change("description", "Description", old.description, new.description),
+        Change("icon", "Icon", old.icon, new.icon),
+        Change("mcp.url", "URL", old.url, new.url),
+        Change("auth.type", "Authentication", old.auth_type, new.auth_type),
+        Change("auth.scopes", "OAuth scopes", " ".join(old.scopes), " ".join(new.scopes)),
+    ]
+    before, after = ({secret.key: secret for secret in side.secrets} for side in (old, new))
+    for key, secret in (before | after).items():
+        field, was, now = f"auth.headers.{key}", before.get(key), after.get(key)
+        if was and now:
+            compared += [
+                Change(f"{field}.title", f"{secret.title}: title", was.title, now.title),
+                Change(f"{field}.header", f"{secret.title}: header", was.header, now.header),
+                Change(f"{field}.template", f"{secret.title}: template", was.template, now.template),
+            ]
+        else:
+            compared.append(Change(field, f"Header secret {secret.title}", _as_sent(was), _as_sent(now)))
+    return [change for change in compared if change.before != change.after]
+
+
+def version_warnings(old: Package, new: Package) -> list[str]:
+    # A Hub-only server has no version.
+    if not (old.version and new.version):
+        return []
+    if Version.parse(new.version) < Version.parse(old.version):
+        return [f"Version {new.version} is lower than the current {old.version}."]
+    # A folder upload never carries the icon's file, so its absence is no change.
+    new_icon = None not in (old.icon_file, new.icon_file) and old.icon_file != new.icon_file
+    if new.version == old.version and (new_icon or changes(old.definition, new.definition)):
+        return [f"The package has changed, but its version is still {old.version}."]
+    return []
+
+
+def _as_sent(secret: HeaderSecret | None) -> str:
+    return f"{secret.header}: {secret.template}" if secret else ""
