@@ -67,7 +67,7 @@ def _walk(content: bytes) -> Iterator[Entry]:
             extended |= _extended_fields(header.type, tar.read(header.size))
             tar.skip(-header.size % _BLOCK)
             continue
-        if header.issparse() or any(key.startswith(b"GNU.sparse.") for key in extended):
+        if header.type == tarfile.GNUTYPE_SPARSE or any(key.startswith(b"GNU.sparse.") for key in extended):
             raise Refusal("The archive holds a sparse file, which can unpack to any size: make it without that file.")
         kind = _kind(header)
         size = int(extended.get(b"size", header.size)) if kind in ("file", "other") else 0
@@ -119,13 +119,12 @@ class _Stream:
         self.position = 0
 
     def read(self, size: int) -> bytes:
-        """Empty at the very end, since not every tar has an end marker."""
-        self._piece = self._piece or memoryview(next(self._pieces, b""))
-        return b"".join(self._take(size)) if self._piece else b""
+        """Short at the very end, since not every tar has an end marker."""
+        return b"".join(self._take(size))
 
     def skip(self, size: int) -> None:
-        for _ in self._take(size):
-            pass
+        if sum(map(len, self._take(size))) < size:
+            raise EOFError
 
     def finish(self) -> None:
         """Reaches the gzip's checksum."""
@@ -138,7 +137,7 @@ class _Stream:
         while size:
             self._piece = self._piece or memoryview(next(self._pieces, b""))
             if not self._piece:
-                raise EOFError
+                return
             taken, self._piece = self._piece[:size], self._piece[size:]
             size -= len(taken)
             self.position += len(taken)

@@ -11,7 +11,6 @@ import zlib
 from functools import partial
 
 from core.refusal import Refusal
-from core.text import quoted_line
 from packages.archive_entries import (
     DAMAGED,
     MAX_ENTRIES,
@@ -50,9 +49,7 @@ def _check(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
         raise Refusal("The archive is protected by a password: make it again without one.")
     # zipfile unpacks bzip2 and LZMA with no bound on the result.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise Refusal(
-            f"The archive's {quoted_line(_name(member))} is not compressed with Deflate: make a standard zip."
-        )
+        raise Refusal("The archive is not compressed with Deflate throughout: make a standard zip.")
     # zipfile stops at the stated size, so let it find one byte more.
     longer = copy.copy(member)
     longer.file_size += 1

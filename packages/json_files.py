@@ -24,13 +24,28 @@ def decode_json(content: bytes | str) -> object:
         # No field is a number, and int() refuses very long ones.
         return json.loads(content, object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise Refusal(f"Not valid JSON at line {error.lineno}, column {error.colno}: {cause}.") from None
+        plain = _in_plain_words(error)
+        raise Refusal(f"Not valid JSON at line {plain.lineno}, column {plain.colno}: {plain.msg}.") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Refusal(f"Not valid text at line {line}: save the file as UTF-8.") from None
     except RecursionError:
         raise Refusal("The JSON is nested too deeply.") from None
+
+
+def _in_plain_words(error: json.JSONDecodeError) -> json.JSONDecodeError:
+    """For the common slips, the parser says only what it expected."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    cause, position = error.msg.removesuffix(" at").removesuffix(" starting"), error.pos
+    if not (before or after):
+        cause = "It is empty"
+    elif after.startswith(("//", "/*")):
+        cause = "JSON has no comments"
+    elif after.startswith(("'", "\u201c", "\u201d")):
+        cause = "Use straight double quotes"
+    elif before.endswith(",") and after.startswith(("}", "]")):
+        cause, position = "Remove the comma before the closing bracket", len(before) - 1
+    return json.JSONDecodeError(cause, error.doc, position)
 
 
 def repeated_keys(value: object, depth: int, path: Path = ()) -> Iterator[Path]:

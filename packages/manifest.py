@@ -22,7 +22,7 @@ PACKAGE_JSON = "package.json"
 MANIFEST = "kndl.json"
 MAX_FILE_BYTES = 64 * 1024
 MAX_ID_LENGTH = 214
-MAX_VERSION_LENGTH = 256
+MAX_VERSION_LENGTH = 255
 MAX_PROBLEMS = 100
 
 _NPM_NAME = re.compile(r"(@[a-z0-9._-]+/[a-z0-9_-]|[a-z0-9-])[a-z0-9._-]*")

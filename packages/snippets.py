@@ -138,4 +138,4 @@ def _notes(server: Pasted, definition: Definition) -> list[str]:
 
 
 def _line(text: str, limit: int) -> str:
-    return "".join(filter(is_one_line, " ".join(text.split())[:limit])).strip()
+    return "".join(filter(is_one_line, text[:limit])).strip()

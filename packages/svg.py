@@ -56,7 +56,7 @@ def _inert(element: Element, is_raster: Callable[[bytes], bool]) -> Element | No
             copy.set(name, value)
     if tag == "image" and "href" not in copy.attrib:
         return None
-    copy.extend(kept for child in element if (kept := _inert(child, is_raster)) is not None)
+    copy.extend([kept for child in element if (kept := _inert(child, is_raster)) is not None])
     return copy
 
 

@@ -1,0 +1,37 @@
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from packages.child import ChildFailed, OutOfMemory, OutOfTime, run_in_child
+
+
+def run(function, *arguments, seconds=30):
+    return run_in_child(partial(function, *arguments), seconds=seconds, memory_bytes=200 * 1024 * 1024)
+
+
+def test_the_child_is_told_none_of_the_hubs_settings(monkeypatch):
+    monkeypatch.setenv("HUB_VAULT_KEYS", "secret")
+
+    assert run(os.getenv, "HUB_VAULT_KEYS", "unset") == "unset"
+
+
+def test_the_child_is_stopped_at_its_limits():
+    with pytest.raises(OutOfMemory):
+        run(bytearray, 300 * 1024 * 1024)
+    with pytest.raises(OutOfTime):
+        run(time.sleep, 30, seconds=0.3)
+
+
+def test_the_child_can_write_nothing_to_a_file(tmp_path):
+    with pytest.raises(ChildFailed):
+        run((tmp_path / "file").write_text, "x")
+
+    assert (tmp_path / "file").read_text() == ""
+
+
+def test_the_childs_reply_may_name_no_code():
+    with pytest.raises(ChildFailed, match="pathlib"):
+        run(Path, "x")

@@ -1,0 +1,73 @@
+import pytest
+
+from core.refusal import Refusal
+from packages.git_source import GitSource, parse_git_source
+
+REPO = "https://github.com/acme/mcp"
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        f"{REPO}.git",
+        f"{REPO}/",
+        f" {REPO}.git/ \n",
+        f"git+{REPO}.git",
+        f"{REPO}?tab=readme-ov-file#readme",
+        "HTTPS://GitHub.com:443/Acme/MCP",
+        "https://www.github.com//acme/mcp",
+    ],
+)
+def test_every_spelling_of_a_repo_is_one_source(pasted):
+    assert parse_git_source(pasted, " HEAD ", "./") == GitSource(REPO)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "ref", "folder"),
+    [
+        ((REPO, " v1 ", " ./a//b/ "), "v1", "a/b"),
+        ((REPO, "AB" * 20, "a\\b"), "ab" * 20, "a/b"),
+        ((f"{REPO}/tree/Main/My%20Servers/b/",), "Main", "My Servers/b"),
+        ((f"{REPO}/tree/main/My Servers",), "main", "My Servers"),
+        ((f"{REPO}/blob/main/a/kndl.json#L3",), "main", "a"),
+        ((f"{REPO}/releases/tag/v1.2.0",), "v1.2.0", ""),
+        ((f"{REPO}.git#v1.2.0",), "v1.2.0", ""),
+        ((f"{REPO}/tree/main/a", "v2"), "v2", "a"),
+        ((f"{REPO}/tree/release/1/a", "release/1"), "release/1", "a"),
+        ((f"{REPO}/tree/main/a", "", "a"), "main", "a"),
+        ((f"{REPO}/tree/main/a", "", "b"), "main", "a/b"),
+        ((f"{REPO}/tree/main/a", "", "a/b"), "main", "a/b"),
+    ],
+)
+def test_the_ref_and_folder_come_from_the_fields_or_the_page(pasted, ref, folder):
+    assert parse_git_source(*pasted) == GitSource(REPO, ref, folder)
+
+
+def test_other_hosts_keep_their_groups_case_and_port():
+    source = parse_git_source("https://git.example:8443/Acme/tools/mcp/-/tree/main/a?ref_type=heads")
+
+    assert source == GitSource("https://git.example:8443/Acme/tools/mcp", "main", "a")
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        *[
+            ("url", url)
+            for url in ["", "http://git.example/a", "git@git.example:a/b.git", "file:///a", "https://x.example"]
+        ],
+        *[("url", url) for url in ["https://me:hunter2@git.example/a", "https://git.example/" + "é" * 1000]],
+        *[("ref", ref) for ref in ["a b", "a..b", "main~1", "a\nb", "a/", "x" * 256]],
+        *[("folder", folder) for folder in ["..", "a/../b", "/a", "C:\\a", "a\0", "x" * 513]],
+    ],
+)
+def test_a_bad_part_is_refused_beside_its_field(field, value):
+    with pytest.raises(Refusal) as refused:
+        parse_git_source(**{"url": REPO, field: value})
+
+    assert refused.value.field == field
+    assert "hunter2" not in str(refused.value)
+
+
+def test_the_longest_ref_and_folder_pass():
+    assert parse_git_source(REPO, "x" * 255, "y" * 512) == GitSource(REPO, "x" * 255, "y" * 512)
