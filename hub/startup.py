@@ -8,6 +8,7 @@ import sys
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+from starlette.types import ASGIApp
 
 
 def set_up() -> None:
@@ -24,3 +25,11 @@ def set_up() -> None:
 def manage(arguments: list[str]) -> None:
     set_up()
     execute_from_command_line(["hubctl manage", *arguments])
+
+
+def asgi_application() -> ASGIApp:
+    """The factory that each serving process calls."""
+    set_up()
+    from hub.asgi import application
+
+    return application

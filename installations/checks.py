@@ -9,7 +9,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from core import links
-from core.changes import change
+from core.changes import change, expire
 from core.jobs import enqueue
 from core.notices import notify
 from installations.credentials import Credentials, after_refusal, credentials_for
@@ -53,9 +53,9 @@ def reconsider(affected: Collection[Installation], *, check: bool = False, membe
             enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
 
 
-def check_in_background(installation_id: int, delay: timedelta | None = None) -> None:
+def check_in_background(installation_id: int, member_id: int | None = None, delay: timedelta | None = None) -> None:
     """Verifies the pins again without showing the Installation as being checked."""
-    enqueue("installations.check", installation_id=installation_id, member_id=None, delay=delay)
+    enqueue("installations.check", installation_id=installation_id, member_id=member_id, delay=delay)
 
 
 def run_check(installation_id: int, member_id: int | None = None) -> Denial | None:
@@ -104,5 +104,6 @@ def _note(installation: Installation, failure: Denial | None) -> None:
     if (code, problem) == (installation.check_code, installation.check_problem):
         return
     Installation.objects.filter(pk=installation.pk).update(check_code=code, check_problem=problem)
+    expire(installation.cache_subject)
     if code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL:
         notify(f"{installation} waits for an operator. {problem}", links.requests())

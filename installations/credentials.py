@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from core.vault import Unopenable
 from installations.oauth.refresh import account_token, note_wanted_scopes
@@ -19,8 +19,8 @@ class Credentials:
     mask: Mask
     # Unix time.
     renew_at: float = float("inf")
-    account_token: str | None = field(default=None)
-    hub_token: str | None = field(default=None)
+    account_token: str | None = None
+    hub_token: str | None = None
 
 
 def calls_an_issuer(permit: Permit) -> bool:

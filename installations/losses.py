@@ -19,9 +19,9 @@ def of_installation(installation: Installation) -> list[str]:
 
 def of_server(server: Server) -> list[str]:
     """For an operator: it names Installations in every Workspace."""
-    losses = [f"its {counted(server.revisions.count(), 'Revision')}"]
+    losses = [f"Its {counted(server.revisions.count(), 'Revision')}"]
     for installation in server.installations.select_related("workspace"):
         held = ", ".join(of_installation(installation))
         place = f"in {installation.workspace}" if installation.workspace else "global"
-        losses.append(f"the Installation {installation} ({place}){f', with {held}' if held else ''}")
+        losses.append(f"The Installation {installation} ({place}){f', with {held}' if held else ''}")
     return losses

@@ -65,5 +65,5 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         caller=caller,
         endpoint=endpoint,
         rule=rule,
-        tools=load_tool_rules(installation, rule),
+        tools=load_tool_rules(installation, definition.url, rule),
     )

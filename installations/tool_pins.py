@@ -57,6 +57,8 @@ def record_offers(installation_id: int, offers: Collection[Offer], *, complete: 
         _pin_first(installation, by_hash.values())
         return
 
+    # With personal accounts, one member's whole list is still only a part.
+    complete = complete and not installation.is_personal
     pins = list(installation.tool_pins.defer("definition").order_by("-seen_at"))
     names = {offer.name for offer in offers}
     flipped = [pin for pin in pins if (complete or pin.name in names) and pin.current != (pin.sha256 in by_hash)]

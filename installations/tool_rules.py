@@ -55,6 +55,8 @@ class ToolRules:
     tools_only: bool
     blocks_drift: bool
     is_pinned: bool
+    # A Session pinned to an earlier URL says nothing about the tools at today's, and is not held to their drift.
+    is_superseded: bool
     approved_hashes: frozenset[str]
     current_hashes: frozenset[str]
     approved_names: frozenset[str]
@@ -84,10 +86,11 @@ class ToolRules:
     def is_news(self, offer: Offer) -> bool:
         """Whether recording that the server showed this would change the pins."""
         is_back = offer.name in self.drifted_names and offer.sha256 in self.approved_hashes
-        return is_back or offer.sha256 not in self.current_hashes
+        return not self.is_superseded and (is_back or offer.sha256 not in self.current_hashes)
 
 
-def load_tool_rules(installation: Installation, rule: Rule) -> ToolRules:
+def load_tool_rules(installation: Installation, url: str, rule: Rule) -> ToolRules:
+    is_superseded = url != installation.server.definition.url
     pins = list(installation.tool_pins.values_list("kind", "name", "sha256", "approved_at", "current", named=True))
     tools = [pin for pin in pins if pin.kind == ToolPin.Kind.TOOL]
     return ToolRules(
@@ -97,8 +100,9 @@ def load_tool_rules(installation: Installation, rule: Rule) -> ToolRules:
         tools_only=installation.tools_only or rule.tools is not None,
         blocks_drift=rule.limits.blocks_drift,
         is_pinned=installation.pinned_at is not None,
+        is_superseded=is_superseded,
         approved_hashes=frozenset(pin.sha256 for pin in pins if pin.approved_at),
         current_hashes=frozenset(pin.sha256 for pin in pins if pin.current),
         approved_names=frozenset(pin.name for pin in tools if pin.approved_at),
-        drifted_names=frozenset(pin.name for pin in tools if pin.current and not pin.approved_at),
+        drifted_names=frozenset(pin.name for pin in tools if pin.current and not (pin.approved_at or is_superseded)),
     )

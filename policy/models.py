@@ -89,6 +89,10 @@ class Endpoint(models.Model):
     def __str__(self) -> str:
         return self.origin
 
+    @property
+    def workspace_names(self) -> list[str] | None:
+        return None if self.all_workspaces else [each.name for each in self.workspaces.all()]
+
     def rule(self) -> Rule:
         tier, lends_identity = self.tier, self.auth != self.Auth.NONE
 

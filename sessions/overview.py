@@ -17,6 +17,10 @@ class Overview:
     warnings: list[str]
     restart_changes: list[str]
 
+    @property
+    def restart_needed(self) -> bool:
+        return bool(self.restart_changes)
+
 
 def overview(session: Session) -> Overview:
     offered = explain(session.workspace_id, session.repo)

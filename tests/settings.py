@@ -10,7 +10,8 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 # Every name is set, so that neither the developer's shell nor a .env file reaches a test.
 ENVIRONMENT = {
     "HUB_DATA_DIR": _folder,
-    "HUB_EGRESS_ALLOW": "127.0.0.0/8",
+    # The rest of loopback stands in for a private network.
+    "HUB_EGRESS_ALLOW": "127.0.0.1",
     "HUB_PUBLIC_URL": "",
     "HUB_CA_BUNDLE": f"{_folder}/test-ca.pem",
     "HUB_SECRET_KEY": "",

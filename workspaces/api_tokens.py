@@ -25,14 +25,18 @@ def live_tokens() -> QuerySet[ApiToken]:
 
 
 @change()
-def create_token(user: User, name: str, scope: str, *, lifetime: timedelta | None = None) -> tuple[ApiToken, str]:
+def create_token(
+    user: User, name: str, scope: str, *, lifetime: timedelta | None = None, by: ApiToken | None = None
+) -> tuple[ApiToken, str]:
+    """A token made `by` another ends no later than that one."""
     name = clean_name(name, "The token's name")
     if scope not in ApiToken.Scope.values:
         raise Refusal("The scope must be full or sessions.", field="scope")
     if live_tokens().filter(user=user).count() >= MAX_LIVE_TOKENS:
         raise Refusal(f"One person may hold {MAX_LIVE_TOKENS} API tokens: revoke one first.")
     token = new_token("huba")
-    expires_at = timezone.now() + lifetime if lifetime else None
+    ends = [timezone.now() + lifetime if lifetime else None, by.expires_at if by else None]
+    expires_at = min(filter(None, ends), default=None)
     row = ApiToken.objects.create(user=user, name=name, scope=scope, digest=digest(token), expires_at=expires_at)
     record(f"made the {scope} API token {name}", actor=user)
     return row, token

@@ -12,17 +12,17 @@ _SESSIONS = ", whose agents lose every MCP server at once"
 
 def of_repo(repo: Repo) -> list[str]:
     return _some(
-        ("its {}" + _SESSIONS, repo.sessions.count(), "Session"),
-        ("its place in {}", repo.installations.count(), "Installation"),
+        ("Its {}" + _SESSIONS, repo.sessions.count(), "Session"),
+        ("Its place in {}", repo.installations.count(), "Installation"),
     )
 
 
 def of_workspace(workspace: Workspace) -> list[str]:
     return _some(
-        ("the roles of its {}", workspace.memberships.count(), "member"),
-        ("its {}" + _SESSIONS, workspace.sessions.count(), "Session"),
+        ("The roles of its {}", workspace.memberships.count(), "member"),
+        ("Its {}" + _SESSIONS, workspace.sessions.count(), "Session"),
         ("{} to join it", workspace.invitation_set.count(), "invitation"),
-        ("its place in {}", workspace.endpoints.count(), "Endpoint"),
+        ("Its place in {}", workspace.endpoints.count(), "Endpoint"),
     )
 
 
@@ -32,8 +32,8 @@ def of_membership(membership: Membership) -> list[str]:
         return []
     accounts = user.connections.filter(installation__workspace=workspace)
     return _some(
-        ("their {} there" + _SESSIONS, user.sessions.filter(workspace=workspace, ended_at=None).count(), "Session"),
-        ("their {} at its Installations", accounts.count(), "connected account"),
+        ("Their {} there" + _SESSIONS, user.sessions.filter(workspace=workspace, ended_at=None).count(), "Session"),
+        ("Their {} at its Installations", accounts.count(), "connected account"),
     )
 
 

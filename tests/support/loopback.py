@@ -90,18 +90,18 @@ class Seen:
 class LoopbackServer:
     """Give it a function of a Visit, or subclass it with `handle`. Close it, or use it in a `with`."""
 
-    def __init__(self, handle=None, tls=None):
+    def __init__(self, handle=None, tls=None, host="127.0.0.1"):
         if handle:
             self.handle = handle
         self.seen = []
-        self._listener = _Listener(("127.0.0.1", 0), Visit)
+        self._listener = _Listener((host, 0), Visit)
         self._listener.owner = self
         if tls:
             self._listener.socket = tls.wrap_socket(
                 self._listener.socket, server_side=True, do_handshake_on_connect=False
             )
         self.port = self._listener.server_port
-        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.origin = f"{'https' if tls else 'http'}://{host}:{self.port}"
         threading.Thread(target=self._listener.serve_forever, args=[0.01], daemon=True).start()
 
     def record(self, visit):

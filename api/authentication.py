@@ -1,0 +1,36 @@
+"""The API takes API tokens only. Cookies don't count here, so no page can be tricked into calling it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import NotAuthenticated, PermissionDenied
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from workspaces.access import token_may
+from workspaces.api_tokens import authenticate
+from workspaces.models import ApiToken, User
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class ApiTokenAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        token = authenticate(request.headers.get("Authorization", ""))
+        return (token.user, token) if token else None
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class WithinTokenScope(BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        if not isinstance(request.auth, ApiToken):
+            raise NotAuthenticated("Send a live API token, as Authorization: Bearer <token>.")
+        runs_sessions = getattr(view, "runs_sessions", False)
+        if not token_may(request.auth.scope, reads=request.method in SAFE_METHODS, runs_sessions=runs_sessions):
+            raise PermissionDenied("This API token may only read and run Sessions: use a full one.")
+        return True

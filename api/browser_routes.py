@@ -1,0 +1,64 @@
+"""The two routes that a browser's cookie and an API token both reach."""
+
+from __future__ import annotations
+
+from csp.decorators import csp
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_safe
+
+from core import links
+from core.refusal import Refusal
+from installations.oauth.connect import finish_sign_in
+from packages.models import Icon
+from workspaces.access import token_may
+from workspaces.api_tokens import authenticate
+from workspaces.models import User
+
+
+@login_not_required
+@require_safe
+# Opened by itself, an SVG is a document of the Hub's origin.
+@csp({"default-src": ["'none'"], "style-src": ["'unsafe-inline'"], "sandbox": True})
+def icon(request: HttpRequest, sha256: str) -> HttpResponse:
+    if _person(request, reads=True) is None:
+        return _no_token()
+    found = get_object_or_404(Icon.objects.filter(server__icon_sha256=sha256)[:1])
+    headers = {"Cache-Control": "private, max-age=31536000, immutable"}
+    return HttpResponse(bytes(found.content), found.content_type, headers=headers)
+
+
+@login_not_required
+@require_GET
+@never_cache
+def oauth_callback(request: HttpRequest, issuer_hash: str) -> HttpResponse:
+    is_browser = "Authorization" not in request.headers
+    if (user := _person(request, reads=False)) is None:
+        return redirect_to_login(request.get_full_path()) if is_browser else _no_token()
+    try:
+        installation = finish_sign_in(request.get_full_path(), actor=user)
+    except Refusal as refusal:
+        said = {"problems": refusal.problems}
+        if is_browser:
+            return render(request, "refused.html", said, status=refusal.status)
+        return JsonResponse(said, status=refusal.status)
+    if not is_browser:
+        return JsonResponse({"installation": installation.pk})
+    messages.success(request, f"{installation} is connected.")
+    return redirect(links.installation(installation.pk))
+
+
+def _person(request: HttpRequest, *, reads: bool) -> User | None:
+    if "Authorization" not in request.headers:
+        return request.user if isinstance(request.user, User) else None
+    token = authenticate(request.headers["Authorization"])
+    return token.user if token and token_may(token.scope, reads=reads, runs_sessions=False) else None
+
+
+def _no_token() -> HttpResponse:
+    problems = ["Sign in, or send an API token that may do this."]
+    return JsonResponse({"problems": problems}, status=401, headers={"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,149 @@
+"""Drafts: reading a package, previewing it, confirming it."""
+
+from __future__ import annotations
+
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text, texts
+from api.parsing import JsonObjectParser
+from api.servers import ServerSerializer, as_shown
+from core.refusal import NotFound, Refusal
+from installations import upgrades
+from installations.previews import Preview, draft_with_id, preview, requested_drafts, show
+from packages import drafts
+from packages.catalogue import server_with_id
+from packages.models import Draft, Server
+
+
+class GitSerializer(Shape):
+    url = serializers.CharField()
+    ref = optional_text(allow_null=True)
+    folder = optional_text(allow_null=True)
+
+
+class SourceSerializer(Shape):
+    git = GitSerializer(required=False)
+    manifest = serializers.JSONField(required=False, help_text="A kndl.json object, for a Hub-only server.")
+    revision = serializers.IntegerField(required=False, help_text="An earlier Revision of `server`, to go back to.")
+    server = optional_text(allow_null=True, help_text="The server to upgrade or edit.")
+
+
+class UploadSerializer(Shape):
+    archive = serializers.FileField(required=False, allow_empty_file=True)
+    package_json = serializers.FileField(required=False, allow_empty_file=True)
+    manifest = serializers.FileField(required=False, allow_empty_file=True)
+    server = optional_text(help_text="The server to upgrade.")
+
+
+class ChangeSerializer(Shape):
+    field = serializers.CharField()
+    before = serializers.CharField()
+    after = serializers.CharField()
+
+
+class ClearingSerializer(Shape):
+    installation = serializers.IntegerField(source="installation.pk")
+    name = serializers.CharField(source="installation.name")
+    titles = texts()
+
+
+class DraftSerializer(Shape):
+    id = serializers.UUIDField(source="draft.pk")
+    state = serializers.CharField(help_text="reading, ready or refused.")
+    problems = texts()
+    server = serializers.SerializerMethodField()
+    upgrades = serializers.CharField(allow_null=True)
+    changes = ChangeSerializer(many=True)
+    warnings = texts()
+    newly_needed = serializers.SerializerMethodField()
+    clears = ClearingSerializer(many=True)
+    clears_elsewhere = serializers.IntegerField(help_text="Installations in other Workspaces that lose something too.")
+    may_confirm = serializers.BooleanField()
+    fingerprint = serializers.CharField()
+    reader = serializers.CharField(source="draft.reader")
+    expires_at = serializers.DateTimeField(source="draft.expires_at")
+
+    @extend_schema_field(ServerSerializer(allow_null=True))
+    def get_server(self, shown: Preview) -> Any:
+        draft = shown.draft
+        source = {"source_kind": draft.source_kind, "git_url": draft.git_url, "git_folder": draft.git_folder}
+        server = shown.upgrades or Server(id=draft.name, **source)
+        return shown.revision and ServerSerializer(as_shown(server, shown.revision)).data
+
+    def get_newly_needed(self, shown: Preview) -> list[str]:
+        return [secret.title for secret in shown.newly_needed]
+
+
+class SnippetSerializer(Shape):
+    text = serializers.CharField(write_only=True, help_text="An mcp.json snippet, or an MCP Registry server.json.")
+    drafts = DraftSerializer(many=True, read_only=True)
+    notes = texts(read_only=True)
+
+
+class ConfirmationSerializer(Shape):
+    fingerprint = optional_text(help_text="Of the preview to apply. By default, the one that you fetched last.")
+
+
+class Drafts(Resource):
+    serializer_class = DraftSerializer
+    queryset = Draft.objects.none()
+    parser_classes = [JsonObjectParser, MultiPartParser]
+    ordering = "-created_at"
+
+    @extend_schema(description="The Upgrades that others have asked for, and that you may confirm.")
+    def list(self, request: Request) -> Response:
+        return self.page(requested_drafts(self.user), lambda rows: [preview(draft, self.user) for draft in rows])
+
+    @extend_schema(request={"application/json": SourceSerializer, "multipart/form-data": UploadSerializer})
+    def create(self, request: Request) -> Response:
+        body = self.body(UploadSerializer if request.FILES else SourceSerializer)
+        server_id = body.pop("server", None)
+        server = server_with_id(server_id) if server_id else None
+        draft = self._from_files(body, server) if request.FILES else self._from_json(body, server)
+        return self.one(show(draft, viewer=self.user), 201)
+
+    @extend_schema(request={"application/json": SnippetSerializer}, responses={201: SnippetSerializer})
+    def paste(self, request: Request) -> Response:
+        made, notes = drafts.drafts_from_snippet(self.body(SnippetSerializer)["text"], actor=self.user)
+        shown = {"drafts": [show(draft, viewer=self.user) for draft in made], "notes": notes}
+        return Response(SnippetSerializer(shown).data, 201)
+
+    def retrieve(self, request: Request, pk: UUID) -> Response:
+        return self.one(show(draft_with_id(pk, viewer=self.user), viewer=self.user))
+
+    def destroy(self, request: Request, pk: UUID) -> Response:
+        upgrades.discard(draft_with_id(pk, viewer=self.user), actor=self.user)
+        return Response(status=204)
+
+    @extend_schema(request={"application/json": ConfirmationSerializer}, responses=ServerSerializer)
+    def confirm(self, request: Request, pk: UUID) -> Response:
+        draft = draft_with_id(pk, viewer=self.user)
+        server = upgrades.confirm(draft, **self.body(ConfirmationSerializer), actor=self.user)
+        return Response(ServerSerializer(as_shown(server)).data)
+
+    def _from_files(self, body: dict[str, Any], server: Server | None) -> Draft:
+        files = {name: upload.read() for name, upload in body.items()}
+        if files.keys() == {"archive"}:
+            return drafts.draft_from_archive(files["archive"], server=server, actor=self.user)
+        if files.keys() == {"package_json", "manifest"}:
+            return drafts.draft_from_folder(files["package_json"], files["manifest"], server=server, actor=self.user)
+        raise Refusal("Upload either archive, or both package_json and manifest.")
+
+    def _from_json(self, body: dict[str, Any], server: Server | None) -> Draft:
+        if body.keys() == {"git"}:
+            given = {name: text for name, text in body["git"].items() if text}
+            return drafts.draft_from_git(**given, server=server, actor=self.user)
+        if body.keys() == {"manifest"}:
+            return drafts.draft_from_manifest(body["manifest"], server=server, actor=self.user)
+        if body.keys() == {"revision"} and server:
+            if revision := server.revisions.filter(number=body["revision"]).first():
+                return drafts.draft_from_revision(revision, actor=self.user)
+            raise NotFound(f"{server} has no Revision {body['revision']}.")
+        raise Refusal("Give exactly one of: git; manifest; server and revision; an upload.")

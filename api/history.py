@@ -1,0 +1,101 @@
+"""The change log and the call records."""
+
+from __future__ import annotations
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text
+from changelog.log import entries
+from changelog.models import Entry
+from gateway.activity import buckets, visible_calls
+from gateway.models import Call
+from workspaces.access import Standing
+from workspaces.repos import repo_named
+
+
+class EntrySerializer(Shape):
+    id = serializers.IntegerField()
+    text = serializers.CharField()
+    actor = serializers.CharField()
+    at = serializers.DateTimeField()
+    workspace = serializers.CharField()
+
+
+class EntryQuerySerializer(Shape):
+    repo = optional_text()
+
+
+class ChangeLog(Resource):
+    serializer_class = EntrySerializer
+    queryset = Entry.objects.none()
+    ordering = "-id"
+
+    @extend_schema(parameters=[EntryQuerySerializer])
+    def list(self, request: Request) -> Response:
+        repo = self.query(EntryQuerySerializer).get("repo", "")
+        workspace_ids = Standing.of(self.user).workspace_ids()
+        # The log outlives its Repo, so only a name with no log at all is looked up, and refused if unknown.
+        if repo and not entries(workspace_ids, repo).exists():
+            repo = repo_named(repo, viewer=self.user).name
+        return self.page(entries(workspace_ids, repo))
+
+
+class CallSerializer(Shape):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    session = serializers.UUIDField(source="session_id")
+    member = serializers.CharField()
+    repo = serializers.CharField()
+    qualifier = serializers.CharField()
+    installation = serializers.IntegerField(source="installation_id", allow_null=True)
+    server = serializers.CharField()
+    method = serializers.CharField()
+    tool = serializers.CharField()
+    outcome = serializers.CharField(help_text="ok if the server answered, else the Gateway's code.")
+    duration_ms = serializers.FloatField()
+
+
+class CallQuerySerializer(Shape):
+    session = serializers.UUIDField(required=False)
+    installation = serializers.IntegerField(required=False)
+    repo = optional_text()
+    member = optional_text()
+    server = optional_text()
+    method = optional_text()
+    tool = optional_text()
+    outcome = optional_text()
+
+
+class SummaryQuerySerializer(CallQuerySerializer):
+    span = serializers.ChoiceField(["hour", "day", "month"], default="day")
+
+
+class BucketSerializer(Shape):
+    start = serializers.DateTimeField()
+    calls = serializers.IntegerField()
+    errors = serializers.IntegerField()  # type: ignore[assignment]
+    mean_ms = serializers.FloatField(allow_null=True)
+    max_ms = serializers.FloatField(allow_null=True)
+
+
+class SummarySerializer(Shape):
+    buckets = BucketSerializer(many=True)
+
+
+class Calls(Resource):
+    serializer_class = CallSerializer
+    queryset = Call.objects.none()
+    ordering = "-id"
+
+    @extend_schema(parameters=[CallQuerySerializer])
+    def list(self, request: Request) -> Response:
+        return self.page(visible_calls(self.user, self.query(CallQuerySerializer)))
+
+    @extend_schema(parameters=[SummaryQuerySerializer], responses=SummarySerializer)
+    def summary(self, request: Request) -> Response:
+        filters = self.query(SummaryQuerySerializer)
+        span = filters.pop("span")
+        return Response(SummarySerializer({"buckets": buckets(visible_calls(self.user, filters), span)}).data)

@@ -1,0 +1,189 @@
+"""Installations and their tools."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text, texts
+from core.refusal import Refusal
+from installations import install
+from installations.checks import ask_for_check
+from installations.explanations import explain_release
+from installations.models import Installation
+from installations.readiness import Status, statuses
+from installations.scopes import visible_installations
+from installations.tool_pins import approve_tools, listed_tools
+from packages.catalogue import server_with_id
+from workspaces.repos import repo_named
+from workspaces.teams import workspace_named
+
+
+@dataclass(frozen=True)
+class Shown:
+    installation: Installation
+    status: Status
+
+
+class InstallationSerializer(Shape):
+    id = serializers.IntegerField(read_only=True)
+    server = serializers.CharField()
+    name = serializers.CharField(required=False, help_text="By default, the server's.")
+    qualifier = optional_text()
+    scope = serializers.CharField(required=False, help_text="repos, the default; workspace; or global.")
+    repos = texts(required=False)
+    workspace = serializers.CharField(required=False, allow_null=True)
+    allowed_tools = texts(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
+    tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
+    accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
+    values = serializers.DictField(
+        child=serializers.CharField(allow_null=True, allow_blank=True, trim_whitespace=False),
+        required=False,
+        write_only=True,
+        help_text="By key. Null clears one.",
+    )
+    revision = serializers.IntegerField(
+        required=False, write_only=True, help_text="Refuse the values if they'd go elsewhere than at this Revision."
+    )
+    keys_with_values = texts(read_only=True)
+    state = serializers.CharField(read_only=True)
+    problems = texts(read_only=True)
+
+    def to_representation(self, instance: Shown) -> dict[str, Any]:
+        installation = instance.installation
+        plain = ["id", "name", "qualifier", "scope", "allowed_tools", "tools_only", "accounts"]
+        return {name: getattr(installation, name) for name in plain} | {
+            "server": installation.server_id,
+            "repos": [repo.name for repo in installation.repos.all()],
+            "workspace": installation.workspace and installation.workspace.name,
+            "keys_with_values": sorted(value.key for value in installation.values.all()),
+            "state": instance.status.state,
+            "problems": instance.status.problems,
+        }
+
+
+class InstallationQuerySerializer(Shape):
+    server = optional_text()
+    workspace = optional_text()
+
+
+class ToolSerializer(Shape):
+    name = serializers.CharField(source="pin.name")
+    sha256 = serializers.CharField(source="pin.sha256")
+    state = serializers.CharField(help_text="approved, changed or new.")
+    definition = serializers.CharField(source="pin.definition", help_text="The JSON text that was hashed.")
+
+
+class ToolListSerializer(Shape):
+    results = ToolSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class ApprovalSerializer(Shape):
+    tools = serializers.DictField(child=serializers.CharField(), help_text="{name: sha256}")
+
+
+class InheritanceSerializer(Shape):
+    repo = serializers.CharField()
+    on = serializers.BooleanField()
+
+
+class QuestionSerializer(Shape):
+    repo = serializers.CharField()
+    secret = optional_text(help_text="A secret reference. By default, all that the server declares.")
+
+
+class FindingSerializer(Shape):
+    passed = serializers.BooleanField()
+    sentence = serializers.CharField()
+
+
+class ExplanationSerializer(Shape):
+    allowed = serializers.BooleanField()
+    findings = FindingSerializer(many=True)
+
+
+class OfInstallations(Resource):
+    queryset = Installation.objects.none()
+
+    def get_queryset(self) -> QuerySet[Installation]:
+        return visible_installations(self.user)
+
+
+class Installations(OfInstallations):
+    serializer_class = InstallationSerializer
+
+    @extend_schema(parameters=[InstallationQuerySerializer])
+    def list(self, request: Request) -> Response:
+        columns = {"server": "server", "workspace": "workspace__name"}
+        wanted = {columns[name]: text for name, text in self.query(InstallationQuerySerializer).items() if text}
+        return self.page(self.get_queryset().filter(**wanted).prefetch_related("repos", "values"), self._shown)
+
+    def create(self, request: Request) -> Response:
+        fields = self._fields()
+        installation = install.install(server_with_id(fields.pop("server")), **fields, actor=self.user)
+        return self.one(self._shown([installation])[0], 201)
+
+    def retrieve(self, request: Request, pk: int) -> Response:
+        return self.one(self._shown([self.get_object()])[0])
+
+    def partial_update(self, request: Request, pk: int) -> Response:
+        installation, fields = self.get_object(), self._fields()
+        if fields.pop("server", installation.server_id) != installation.server_id:
+            raise Refusal("An Installation's server can't change: make a new one.")
+        return self.one(self._shown([install.change_installation(installation, **fields, actor=self.user)])[0])
+
+    def destroy(self, request: Request, pk: int) -> Response:
+        install.remove_installation(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+    @extend_schema(request=None, responses={202: InstallationSerializer})
+    def check(self, request: Request, pk: int) -> Response:
+        ask_for_check(self.get_object(), actor=self.user)
+        return self.one(self._shown([self.get_object()])[0], 202)
+
+    @extend_schema(request=InheritanceSerializer, responses={204: None})
+    def inherit(self, request: Request, pk: int) -> Response:
+        installation, body = self.get_object(), self.body(InheritanceSerializer)
+        install.set_inherited(installation, repo_named(body["repo"], viewer=self.user), on=body["on"], actor=self.user)
+        return Response(status=204)
+
+    @extend_schema(parameters=[QuestionSerializer], responses=ExplanationSerializer)
+    def explain(self, request: Request, pk: int) -> Response:
+        installation, query = self.get_object(), self.query(QuestionSerializer)
+        repo = repo_named(query["repo"], viewer=self.user)
+        findings = explain_release(installation, repo, query.get("secret", ""), viewer=self.user)
+        return Response(ExplanationSerializer({"allowed": all(f.passed for f in findings), "findings": findings}).data)
+
+    def _fields(self) -> dict[str, Any]:
+        fields = self.body()
+        if "repos" in fields:
+            fields["repos"] = [repo_named(name, viewer=self.user) for name in fields["repos"]]
+        if fields.get("workspace"):
+            fields["workspace"] = workspace_named(fields["workspace"], viewer=self.user)
+        return fields
+
+    def _shown(self, installations: Sequence[Installation]) -> Any:
+        found = statuses(installations, self.user.pk)
+        return [Shown(installation, found[installation.pk]) for installation in installations]
+
+
+class Tools(OfInstallations):
+    serializer_class = ToolListSerializer
+
+    def retrieve(self, request: Request, pk: int) -> Response:
+        # One page: a review must show everything that it approves.
+        return self.one({"results": listed_tools(self.get_object()), "next": None})
+
+    @extend_schema(request=ApprovalSerializer)
+    def approve(self, request: Request, pk: int) -> Response:
+        installation, tools = self.get_object(), self.body(ApprovalSerializer)["tools"]
+        approve_tools(installation, {sha256: name for name, sha256 in tools.items()}, actor=self.user)
+        return self.retrieve(request, pk)

@@ -1,0 +1,85 @@
+"""The caller, their API tokens, and invitations."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape
+from workspaces import api_tokens
+from workspaces.invitations import invite
+from workspaces.models import ApiToken
+from workspaces.teams import workspace_named
+
+
+class MeSerializer(Shape):
+    username = serializers.CharField(source="user.username")
+    is_operator = serializers.BooleanField(source="user.is_operator")
+    token_scope = serializers.CharField(source="scope")
+
+
+class Me(Resource):
+    serializer_class = MeSerializer
+
+    def retrieve(self, request: Request) -> Response:
+        return self.one(request.auth)
+
+
+class TokenSerializer(Shape):
+    id = serializers.IntegerField(read_only=True)
+    name = serializers.CharField()
+    scope = serializers.ChoiceField(ApiToken.Scope.values)
+    lifetime_seconds = serializers.IntegerField(write_only=True, required=False, min_value=1, max_value=10**9)
+    created_at = serializers.DateTimeField(read_only=True)
+    expires_at = serializers.DateTimeField(read_only=True, allow_null=True)
+    last_used_at = serializers.DateTimeField(read_only=True, allow_null=True)
+
+
+class NewTokenSerializer(TokenSerializer):
+    token = serializers.CharField(read_only=True)
+
+
+class Tokens(Resource):
+    serializer_class = TokenSerializer
+    queryset = ApiToken.objects.none()
+
+    def get_queryset(self) -> QuerySet[ApiToken]:
+        return api_tokens.live_tokens().filter(user=self.user)
+
+    def list(self, request: Request) -> Response:
+        return self.page(self.get_queryset())
+
+    @extend_schema(responses={201: NewTokenSerializer})
+    def create(self, request: Request) -> Response:
+        body = self.body()
+        lifetime = timedelta(seconds=body["lifetime_seconds"]) if "lifetime_seconds" in body else None
+        assert isinstance(request.auth, ApiToken)
+        row, token = api_tokens.create_token(self.user, body["name"], body["scope"], lifetime=lifetime, by=request.auth)
+        return Response({**self.get_serializer(row).data, "token": token}, 201)
+
+    def destroy(self, request: Request, pk: int) -> Response:
+        api_tokens.revoke_token(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+
+class InvitationSerializer(Shape):
+    note = serializers.CharField(write_only=True, help_text="Who it is for.")
+    workspace = serializers.CharField(write_only=True, required=False)
+    as_maintainer = serializers.BooleanField(write_only=True, required=False)
+    as_operator = serializers.BooleanField(write_only=True, required=False)
+    link = serializers.URLField(read_only=True)
+
+
+class Invitations(Resource):
+    serializer_class = InvitationSerializer
+
+    def create(self, request: Request) -> Response:
+        body = self.body()
+        if "workspace" in body:
+            body["workspace"] = workspace_named(body["workspace"], viewer=self.user)
+        return self.one({"link": invite(**body, actor=self.user)}, 201)

@@ -1,0 +1,110 @@
+"""Endpoints and tiers, which are the operators'."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text, texts
+from core.refusal import Refusal
+from installations import approvals
+from policy.models import Endpoint, Tier
+from workspaces.access import Action, require
+from workspaces.teams import workspace_named
+
+
+def _optional_limit() -> serializers.IntegerField:
+    return serializers.IntegerField(required=False, allow_null=True, help_text="Tightens the tier's.")
+
+
+class EndpointSerializer(Shape):
+    id = serializers.IntegerField(read_only=True)
+    origin = serializers.CharField()
+    tier = serializers.CharField(required=False, help_text="first-party or third-party, the default.")
+    release = texts(required=False)
+    workspaces = texts(required=False, allow_null=True, source="workspace_names", help_text="Null is all of them.")
+    plain_http = serializers.BooleanField(required=False)
+    issuers = texts(required=False)
+    spki_sha256 = texts(required=False)
+    ca_pem = optional_text()
+
+    auth = serializers.CharField(required=False, help_text=", ".join(Endpoint.Auth.values))
+    auth_header = optional_text()
+    auth_issuer = optional_text()
+    auth_scopes = texts(required=False)
+    client_id = optional_text()
+    client_secret = optional_text(write_only=True)
+    private_key = optional_text(write_only=True, help_text="PEM, for private_key_jwt.")
+    client_certificate = optional_text(write_only=True, help_text="PEM: the certificate and its key, for mTLS.")
+    credential = serializers.CharField(read_only=True, help_text="Which of those three is stored.")
+    paths = texts(required=False)
+    tools = texts(required=False)
+
+    private_addresses = serializers.BooleanField(required=False)
+    global_installations = serializers.BooleanField(required=False)
+    on_drift = optional_text(allow_null=True)
+    deadline_seconds = _optional_limit()
+    calls_per_minute = _optional_limit()
+    max_reply_bytes = _optional_limit()
+
+
+class _OperatorsOnly(Resource):
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        require(self.user, Action.MANAGE_POLICY)
+
+    def retrieve(self, request: Request, pk: int | str) -> Response:
+        return self.one(self.get_object())
+
+    def list(self, request: Request) -> Response:
+        return self.page(self.get_queryset())
+
+
+class Endpoints(_OperatorsOnly):
+    serializer_class = EndpointSerializer
+    queryset: QuerySet[Endpoint] = Endpoint.objects.select_related("tier").prefetch_related("workspaces")
+
+    def create(self, request: Request) -> Response:
+        return self.one(approvals.save_endpoint(None, self._changes(), actor=self.user), 201)
+
+    def partial_update(self, request: Request, pk: int) -> Response:
+        return self.one(approvals.save_endpoint(self.get_object(), self._changes(), actor=self.user))
+
+    def destroy(self, request: Request, pk: int) -> Response:
+        approvals.delete_endpoint(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+    def _changes(self) -> dict[str, Any]:
+        changes = self.body()
+        if "workspace_names" in changes:
+            names = changes.pop("workspace_names")
+            changes["workspaces"] = names and [workspace_named(name, viewer=self.user) for name in names]
+        return changes
+
+
+class TierSerializer(Shape):
+    name = serializers.CharField()
+    release = texts()
+    private_addresses = serializers.BooleanField()
+    global_installations = serializers.BooleanField()
+    on_drift = serializers.CharField(help_text="block or log.")
+    deadline_seconds = serializers.IntegerField()
+    calls_per_minute = serializers.IntegerField(help_text="For each Session.")
+    max_reply_bytes = serializers.IntegerField()
+
+
+class Tiers(_OperatorsOnly):
+    serializer_class = TierSerializer
+    queryset: QuerySet[Tier] = Tier.objects.all()
+    ordering = "name"
+
+    def partial_update(self, request: Request, pk: str) -> Response:
+        tier, changes = self.get_object(), self.body()
+        if changes.pop("name", tier.name) != tier.name:
+            raise Refusal("A tier's name can't change.")
+        approvals.save_tier(tier, changes, actor=self.user)
+        return self.one(tier)

@@ -1,0 +1,44 @@
+"""Every refusal has one form: {"problems": ["one line", ...]}."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.http import Http404
+from rest_framework.exceptions import APIException
+from rest_framework.response import Response
+from rest_framework.settings import api_settings
+
+from core.refusal import Refusal
+from core.text import quoted_line
+
+
+def as_problems(error: Exception, context: dict[str, Any]) -> Response | None:
+    match error:
+        case Refusal():
+            return Response({"problems": error.problems}, error.status)
+        case Http404():
+            return Response({"problems": ["There is no such thing, or it is not yours to see."]}, 404)
+        case SuspiciousOperation():
+            return Response({"problems": ["The request has too many fields or files, or one is too large."]}, 400)
+        case APIException():
+            problems = [quoted_line(line, 400) for line in _lines(error.detail)][:100]
+            headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
+            return Response({"problems": problems}, error.status_code, headers=headers)
+    return None
+
+
+def _lines(detail: object, path: str = "") -> Iterator[str]:
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            step = "" if key == api_settings.NON_FIELD_ERRORS_KEY else f"[{key}]" if isinstance(key, int) else f".{key}"
+            yield from _lines(inner, (path + step).removeprefix("."))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _lines(inner, path)
+    elif getattr(detail, "code", "") == "required":
+        yield f"{path} is missing."
+    else:
+        yield f"{path}: {detail}" if path else str(detail)

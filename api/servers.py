@@ -1,0 +1,116 @@
+"""The catalogue."""
+
+from __future__ import annotations
+
+from django.conf import settings
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text
+from installations.approvals import servers_awaiting_approval
+from installations.models import OAuthOverride
+from installations.oauth.setup import set_override
+from installations.upgrades import delete_server
+from packages.catalogue import server_with_id, servers
+from packages.models import Revision, Server
+
+
+class RevisionSerializer(Shape):
+    revision = serializers.IntegerField(source="number")
+    display_name = serializers.CharField()
+    description = serializers.CharField(source="definition.description")
+    version = serializers.SerializerMethodField()
+    commit = serializers.SerializerMethodField()
+    ref = serializers.CharField(source="git_ref")
+    pin = serializers.CharField()
+    url = serializers.CharField(source="definition.url")
+    auth = serializers.DictField(source="manifest.auth", help_text="As in kndl.json.")
+    made_by = serializers.CharField()
+    made_at = serializers.DateTimeField()
+
+    def get_version(self, revision: Revision) -> str | None:
+        return revision.version or None
+
+    def get_commit(self, revision: Revision) -> str | None:
+        return revision.commit or None
+
+
+class ServerSerializer(RevisionSerializer):
+    """A server, shown through one of its Revisions."""
+
+    id = serializers.CharField(source="server.pk")
+    source_kind = serializers.CharField(source="server.source_kind")
+    git_url = serializers.CharField(source="server.git_url")
+    git_folder = serializers.CharField(source="server.git_folder")
+    icon_url = serializers.SerializerMethodField()
+    upgrade_available = serializers.SerializerMethodField()
+
+    def get_icon_url(self, revision: Revision) -> str | None:
+        return revision.server.icon_path and settings.HUB_PUBLIC_URL + revision.server.icon_path
+
+    def get_upgrade_available(self, revision: Revision) -> dict[str, str] | None:
+        server = revision.server
+        return {"ref": server.newer_ref, "label": server.newer_label} if server.newer_label else None
+
+
+def as_shown(server: Server, revision: Revision | None = None) -> Revision:
+    shown = revision or server.revision
+    shown.server = server
+    return shown
+
+
+class ServerQuerySerializer(Shape):
+    search = optional_text()
+    awaiting_approval = serializers.BooleanField(required=False)
+
+
+class Servers(Resource):
+    serializer_class = ServerSerializer
+    queryset = Server.objects.none()
+
+    @extend_schema(parameters=[ServerQuerySerializer])
+    def list(self, request: Request) -> Response:
+        query = self.query(ServerQuerySerializer)
+        found = servers(query.get("search", ""))
+        if query.get("awaiting_approval"):
+            found = found.filter(pk__in=servers_awaiting_approval().values("pk"))
+        return self.page(found, lambda rows: [as_shown(server) for server in rows])
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self.one(as_shown(server_with_id(pk)))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        delete_server(server_with_id(pk), actor=self.user)
+        return Response(status=204)
+
+
+class Revisions(Resource):
+    serializer_class = RevisionSerializer
+    queryset = Revision.objects.none()
+    ordering = "-number"
+
+    def get_queryset(self) -> QuerySet[Revision]:
+        return server_with_id(self.kwargs["pk"]).revisions.all()
+
+    def list(self, request: Request, pk: str) -> Response:
+        return self.page(self.get_queryset())
+
+
+class OAuthOverrideSerializer(Shape):
+    accept_issuer_mismatch = serializers.BooleanField(required=False)
+    resource = optional_text()
+    omit_resource = serializers.BooleanField(required=False)
+
+
+class OAuthOverrides(Resource):
+    serializer_class = OAuthOverrideSerializer
+    queryset = Server.objects.none()
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self.one(OAuthOverride.objects.filter(server=server_with_id(pk)).first() or OAuthOverride())
+
+    def update(self, request: Request, pk: str) -> Response:
+        return self.one(set_override(server_with_id(pk), **self.body(), actor=self.user))

@@ -1,0 +1,108 @@
+"""Sessions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from uuid import UUID
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text, texts
+from core import links
+from core.refusal import Refusal
+from sessions import lifecycle
+from sessions.models import Pin, Session
+from sessions.overview import overview
+from workspaces.models import Repo, Workspace
+from workspaces.repos import repo_named
+from workspaces.teams import workspace_named
+
+
+class StartSerializer(Shape):
+    repo = optional_text(allow_null=True)
+    workspace = optional_text(allow_null=True)
+    name = optional_text()
+
+
+class ListedSessionSerializer(Shape):
+    id = serializers.UUIDField()
+    name = serializers.CharField()
+    member = serializers.CharField()
+    workspace = serializers.CharField()
+    repo = serializers.CharField(allow_null=True)
+    state = serializers.CharField(help_text="running, asleep or ended.")
+    started_at = serializers.DateTimeField()
+    last_seen_at = serializers.DateTimeField()
+
+
+class PinSerializer(Shape):
+    qualifier = serializers.CharField()
+    url = serializers.SerializerMethodField()
+    server = serializers.CharField(source="revision.server_id")
+    pin = serializers.CharField(source="revision.pin")
+    installation = serializers.IntegerField(source="installation_id")
+
+    def get_url(self, pin: Pin) -> str:
+        return links.gateway(pin.qualifier)
+
+
+class OverviewSerializer(Shape):
+    servers = PinSerializer(many=True, source="pins")
+    warnings = texts()
+    restart_needed = serializers.BooleanField()
+    restart_changes = texts(help_text="What a Restart would change.")
+
+
+class SessionSerializer(ListedSessionSerializer, OverviewSerializer):
+    token = serializers.CharField(required=False, help_text="Only in the reply that starts it.")
+
+
+class SessionQuerySerializer(Shape):
+    state = serializers.ChoiceField(Session.State.values, required=False)
+
+
+class Sessions(Resource):
+    serializer_class = ListedSessionSerializer
+    queryset = Session.objects.none()
+    ordering = "-started_at"
+    runs_sessions = True
+
+    def get_queryset(self) -> QuerySet[Session]:
+        return lifecycle.visible_sessions(self.user)
+
+    @extend_schema(parameters=[SessionQuerySerializer])
+    def list(self, request: Request) -> Response:
+        state = self.query(SessionQuerySerializer).get("state")
+        return self.page(self.get_queryset().filter(lifecycle.in_state(state)) if state else self.get_queryset())
+
+    @extend_schema(request=StartSerializer, responses={201: SessionSerializer})
+    def create(self, request: Request) -> Response:
+        body = self.body(StartSerializer)
+        place = self._place(body.get("repo"), body.get("workspace"))
+        session, token = lifecycle.start_session(place, body.get("name", ""), actor=self.user)
+        return Response(_whole(session) | {"token": token}, 201)
+
+    @extend_schema(responses=SessionSerializer)
+    def retrieve(self, request: Request, pk: UUID) -> Response:
+        return Response(_whole(self.get_object()))
+
+    @extend_schema(request=None, responses=SessionSerializer)
+    def control(self, request: Request, pk: UUID, service: Callable[..., Session]) -> Response:
+        return Response(_whole(service(self.get_object(), actor=self.user)))
+
+    def _place(self, repo_name: str | None, workspace_name: str | None) -> Repo | Workspace:
+        workspace = workspace_named(workspace_name, viewer=self.user) if workspace_name else None
+        repo = repo_named(repo_name, viewer=self.user) if repo_name else None
+        if repo and workspace and repo.workspace != workspace:
+            raise Refusal(f"{repo} is in {repo.workspace}, not in {workspace}.")
+        if place := repo or workspace:
+            return place
+        raise Refusal("Give a repo, or a workspace alone.")
+
+
+def _whole(session: Session) -> dict[str, object]:
+    return {**ListedSessionSerializer(session).data, **OverviewSerializer(overview(session)).data}

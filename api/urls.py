@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from api import browser_routes
+from api.accounts import Accounts
+from api.documents import document, no_such_route
+from api.drafts import Drafts
+from api.history import Calls, ChangeLog
+from api.installations import Installations, Tools
+from api.people import Invitations, Me, Tokens
+from api.policy import Endpoints, Tiers
+from api.servers import OAuthOverrides, Revisions, Servers
+from api.sessions import Sessions
+from api.workspaces import Repos, Workspaces
+from installations.oauth.context import METADATA_DOCUMENT_PATH, metadata_document
+from packages.manifest import manifest_schema
+from policy.identity import JWKS_PATH, discovery_document, key_set
+from sessions import lifecycle
+
+_LIST = {"get": "list"}
+_LIST_AND_CREATE = {"get": "list", "post": "create"}
+_SHOW = {"get": "retrieve"}
+_SHOW_AND_DELETE = {"get": "retrieve", "delete": "destroy"}
+_EDIT = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
+
+_of_an_installation = [
+    path("", Installations.as_view(_EDIT)),
+    path("check/", Installations.as_view({"post": "check"})),
+    path("inherit/", Installations.as_view({"post": "inherit"})),
+    path("explain/", Installations.as_view({"get": "explain"})),
+    path("tools/", Tools.as_view(_SHOW)),
+    path("tools/approve/", Tools.as_view({"post": "approve"})),
+    path("connections/", Accounts.as_view(_SHOW)),
+    path("connect/", Accounts.as_view({"post": "connect"})),
+    path("connect/device/", Accounts.as_view({"post": "begin_device"})),
+    path("connect/device/poll/", Accounts.as_view({"post": "poll_device"})),
+    path("disconnect/", Accounts.as_view({"post": "disconnect"})),
+    path("oauth-client/", Accounts.as_view({"put": "set_client", "delete": "clear_client"})),
+]
+
+_v1 = [
+    path("me/", Me.as_view(_SHOW)),
+    path("tokens/", Tokens.as_view(_LIST_AND_CREATE)),
+    path("tokens/<int:pk>/", Tokens.as_view({"delete": "destroy"})),
+    path("invitations/", Invitations.as_view({"post": "create"})),
+    path("workspaces/", Workspaces.as_view(_LIST_AND_CREATE)),
+    path("workspaces/<slug:name>/", Workspaces.as_view(_EDIT)),
+    path("repos/", Repos.as_view(_LIST_AND_CREATE)),
+    path("repos/<path:name>/", Repos.as_view(_SHOW_AND_DELETE)),
+    path("drafts/", Drafts.as_view(_LIST_AND_CREATE)),
+    path("drafts/paste/", Drafts.as_view({"post": "paste"})),
+    path("drafts/<uuid:pk>/", Drafts.as_view(_SHOW_AND_DELETE)),
+    path("drafts/<uuid:pk>/confirm/", Drafts.as_view({"post": "confirm"})),
+    path("servers/", Servers.as_view(_LIST)),
+    path("servers/<server_id:pk>/", Servers.as_view(_SHOW_AND_DELETE)),
+    path("servers/<server_id:pk>/revisions/", Revisions.as_view(_LIST)),
+    path("servers/<server_id:pk>/oauth-override/", OAuthOverrides.as_view({"get": "retrieve", "put": "update"})),
+    path("endpoints/", Endpoints.as_view(_LIST_AND_CREATE)),
+    path("endpoints/<int:pk>/", Endpoints.as_view(_EDIT)),
+    path("tiers/", Tiers.as_view(_LIST)),
+    path("tiers/<slug:pk>/", Tiers.as_view({"get": "retrieve", "patch": "partial_update"})),
+    path("installations/", Installations.as_view(_LIST_AND_CREATE)),
+    path("installations/<int:pk>/", include(_of_an_installation)),
+    path("sessions/", Sessions.as_view(_LIST_AND_CREATE)),
+    path("sessions/<uuid:pk>/", Sessions.as_view(_SHOW)),
+    *(
+        path(f"sessions/<uuid:pk>/{service.__name__}/", Sessions.as_view({"post": "control"}), {"service": service})
+        for service in (lifecycle.restart, lifecycle.sleep, lifecycle.wake, lifecycle.end)
+    ),
+    path("changelog/", ChangeLog.as_view(_LIST)),
+    path("calls/", Calls.as_view(_LIST)),
+    path("calls/summary/", Calls.as_view({"get": "summary"})),
+    path("schema/", SpectacularJSONAPIView.as_view()),
+    path("kndl.schema.json", document(manifest_schema)),
+]
+
+urlpatterns = [
+    path("api/v1/", include(_v1)),
+    re_path("^api/", no_such_route),
+    path("icons/<slug:sha256>", browser_routes.icon),
+    path("oauth/callback/<slug:issuer_hash>/", browser_routes.oauth_callback),
+    path(METADATA_DOCUMENT_PATH[1:], document(metadata_document)),
+    path(".well-known/openid-configuration", document(discovery_document)),
+    path(JWKS_PATH[1:], document(key_set)),
+]

@@ -1,0 +1,100 @@
+"""Workspaces and Repos."""
+
+from __future__ import annotations
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, texts
+from core.refusal import Refusal
+from installations.scopes import explain
+from workspaces import repos, teams
+from workspaces.models import Repo, Workspace
+
+
+class WorkspaceSerializer(Shape):
+    name = serializers.CharField()
+    members = texts(required=False, help_text="User names. They include the maintainers.")
+    maintainers = texts(required=False)
+
+    def to_representation(self, instance: Workspace) -> dict[str, object]:
+        memberships = sorted(instance.memberships.all(), key=lambda row: row.user.username)
+        return {
+            "name": instance.name,
+            "members": [row.user.username for row in memberships],
+            "maintainers": [row.user.username for row in memberships if row.is_maintainer],
+        }
+
+
+class Workspaces(Resource):
+    serializer_class = WorkspaceSerializer
+    queryset = Workspace.objects.none()
+    lookup_field = ordering = "name"
+
+    def get_queryset(self) -> QuerySet[Workspace]:
+        return teams.visible_workspaces(self.user).prefetch_related("memberships__user")
+
+    def list(self, request: Request) -> Response:
+        return self.page(self.get_queryset())
+
+    def create(self, request: Request) -> Response:
+        return self.one(teams.create_workspace(**self.body(), actor=self.user), 201)
+
+    def retrieve(self, request: Request, name: str) -> Response:
+        return self.one(self.get_object())
+
+    def partial_update(self, request: Request, name: str) -> Response:
+        workspace, body = teams.workspace_named(name, viewer=self.user), self.body()
+        if body.get("name", workspace.name) != workspace.name:
+            raise Refusal("A Workspace's name can't change.")
+        teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
+        return self.one(workspace)
+
+    def destroy(self, request: Request, name: str) -> Response:
+        teams.delete_workspace(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+
+class RepoSerializer(Shape):
+    name = serializers.CharField()
+    workspace = serializers.CharField()
+
+
+class StandbySerializer(Shape):
+    id = serializers.IntegerField(source="installation.pk")
+    name = serializers.CharField(source="installation.name")
+    qualifier = serializers.CharField(source="installation.qualifier")
+    scope = serializers.CharField(source="installation.scope")
+    in_use = serializers.BooleanField()
+    turned_off = serializers.BooleanField()
+
+
+class RepoDetailSerializer(RepoSerializer):
+    installations = StandbySerializer(many=True)
+
+
+class Repos(Resource):
+    serializer_class = RepoSerializer
+    queryset = Repo.objects.none()
+    lookup_field = ordering = "name"
+
+    def list(self, request: Request) -> Response:
+        return self.page(repos.visible_repos(self.user))
+
+    def create(self, request: Request) -> Response:
+        body = self.body()
+        workspace = teams.workspace_named(body["workspace"], viewer=self.user)
+        return self.one(repos.create_repo(body["name"], workspace, actor=self.user), 201)
+
+    @extend_schema(responses=RepoDetailSerializer)
+    def retrieve(self, request: Request, name: str) -> Response:
+        repo = repos.repo_named(name, viewer=self.user)
+        shown = {"name": repo.name, "workspace": repo.workspace, "installations": explain(repo.workspace_id, repo)}
+        return Response(RepoDetailSerializer(shown).data)
+
+    def destroy(self, request: Request, name: str) -> Response:
+        repos.delete_repo(repos.repo_named(name, viewer=self.user), actor=self.user)
+        return Response(status=204)

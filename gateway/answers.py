@@ -1,0 +1,80 @@
+"""What the Gateway says when it answers in a server's place."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from gateway.headers import RawHeaders, own
+from gateway.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
+from policy.denial import Code, Denial
+
+# Outside the range that JSON-RPC and MCP reserve.
+GATEWAY_ERROR = -31000
+
+# Never 404, which tells a client that its MCP session is gone, and 401 only for the Session's own token.
+_STATUSES = {
+    Code.UNAUTHORIZED: 401,
+    Code.NOT_INSTALLED: 403,
+    Code.NOT_APPROVED: 403,
+    Code.NOT_RELEASED: 403,
+    Code.TOOL_DENIED: 403,
+    Code.TOOL_DRIFT: 403,
+    Code.NEEDS_VALUE: 409,
+    Code.NEEDS_CONNECTION: 409,
+    Code.RESTART_NEEDED: 409,
+    Code.IDENTITY_MISMATCH: 502,
+    Code.CREDENTIAL_REFUSED: 502,
+    Code.REDIRECTED: 502,
+    Code.OUTCOME_UNKNOWN: 502,
+    Code.UNREACHABLE: 503,
+    Code.BAD_REQUEST: 400,
+    Code.TOO_LARGE: 413,
+    Code.RATE_LIMITED: 429,
+}
+_EXTRA_HEADERS = {
+    401: [(b"www-authenticate", b'Bearer realm="Hub Session"')],
+    405: [(b"allow", b"GET, POST, DELETE")],
+    429: [(b"retry-after", b"1")],
+}
+
+
+class ServerFault(Denial):
+    """A 5xx with no JSON-RPC answer in it. Clients fall back to older protocols by its status, so that is kept."""
+
+    def __init__(self, origin: str, status: int) -> None:
+        super().__init__(Code.UNREACHABLE, f"{origin} failed with HTTP {status}.")
+        self.status = status
+
+
+def whole_answer(
+    denial: Denial, messages: list[Message], is_batch: bool, status: int | None = None
+) -> tuple[int, RawHeaders, bytes]:
+    status = status or _STATUSES[denial.code]
+    # The protocol fixes the status of these, and clients act on it.
+    is_fixed = status in (401, 404) or (isinstance(denial, BadRequest) and denial.rpc_code == HEADER_MISMATCH)
+    replies = _replies(denial, messages, as_tool_results=not is_fixed)
+    if any("result" in reply for reply in replies):
+        status = 200
+    body = json.dumps(replies if is_batch else replies[0]).encode()
+    headers = own((b"content-type", b"application/json"), (b"hub-error", denial.code.encode()))
+    return status, headers + _EXTRA_HEADERS.get(status, []), body
+
+
+def last_events(denial: Denial, messages: list[Message]) -> bytes:
+    replies = _replies(denial, messages, as_tool_results=True)
+    return b"".join(b"event: message\ndata: %s\n\n" % json.dumps(reply).encode() for reply in replies)
+
+
+def _replies(denial: Denial, messages: list[Message], *, as_tool_results: bool) -> list[dict[str, Any]]:
+    rpc_code = denial.rpc_code if isinstance(denial, BadRequest) else GATEWAY_ERROR
+    error = {"error": {"code": rpc_code, "message": denial.sentence, "data": {"hubError": denial.code}}}
+    # The only form that every harness shows its model.
+    content = [{"type": "text", "text": f"{denial.code}: {denial.sentence}"}]
+    result = {"result": {"content": content, "isError": True, "resultType": "complete"}}
+    replies = [
+        {"jsonrpc": "2.0", "id": message.id} | (result if as_tool_results and message.method == TOOL_CALL else error)
+        for message in messages
+        if message.id is not None
+    ]
+    return replies or [{"jsonrpc": "2.0", "id": None} | error]

@@ -1,0 +1,122 @@
+"""The Gateway of one process: a plain ASGI handler, and the work that goes on beside the calls."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from uuid import UUID
+
+from starlette.types import Receive, Scope, Send
+
+from core import changes
+from gateway.cache import CONFIRM_EVERY_SECONDS, Cache
+from gateway.exchange import Exchange
+from gateway.limits import MAX_OPEN_REQUESTS, Rates
+from gateway.pools import Pools
+from gateway.records import WRITE_EVERY_SECONDS, Records
+from gateway.threads import SharedWork
+from gateway.upkeep import Upkeep
+from policy.denial import Code, Denial
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self.cache = Cache(self._on_expiry)
+        self.upkeep = Upkeep(self.cache)
+        self.pools, self.rates, self.records = Pools(), Rates(), Records()
+        self._open: dict[UUID, set[Exchange]] = {}
+        self._background = SharedWork()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await Exchange(self, scope, receive, send).run()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def hear(subject: str) -> None:
+            loop.call_soon_threadsafe(self.cache.expire, {subject})
+
+        await self.cache.start()
+        changes.listeners.append(hear)
+        write_records = partial(self.records.write, self.cache.seen)
+        chores = [(CONFIRM_EVERY_SECONDS, self._confirm), (WRITE_EVERY_SECONDS, write_records), (60, self._tidy)]
+        tasks = [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
+        try:
+            yield
+        finally:
+            changes.listeners.remove(hear)
+            for task in tasks:
+                task.cancel()
+            # The last write queues behind any that is under way.
+            await write_records()
+            await asyncio.gather(*(client.close() for client in self.pools.retire()))
+
+    def admit(self, exchange: Exchange) -> None:
+        """From here on, a change that takes its access away ends it."""
+        assert exchange.session
+        theirs = self._open.setdefault(exchange.session.id, set())
+        if len(theirs) >= MAX_OPEN_REQUESTS:
+            raise Denial(
+                Code.RATE_LIMITED, f"A Session may have {MAX_OPEN_REQUESTS} calls and streams open: close some."
+            )
+        theirs.add(exchange)
+
+    def release(self, exchange: Exchange) -> None:
+        if exchange.session and (theirs := self._open.get(exchange.session.id)):
+            theirs.discard(exchange)
+            if not theirs:
+                del self._open[exchange.session.id]
+
+    def close_listening_streams(self) -> None:
+        """Before stopping: calls finish by themselves, but these never would."""
+        for exchange in self._exchanges():
+            if exchange.is_listening:
+                exchange.interrupt(None)
+
+    def _exchanges(self) -> list[Exchange]:
+        return [exchange for theirs in self._open.values() for exchange in theirs]
+
+    def _on_expiry(self, subjects: set[str]) -> None:
+        everything = changes.EVERYTHING in subjects
+        exchanges = self._exchanges()
+        for exchange in exchanges:
+            assert exchange.session and exchange.route
+            if everything or exchange.session.subject in subjects or exchange.route.subject in subjects:
+                self._background.start(object(), partial(self._judge_again, exchange))
+        if everything:
+            for client in self.pools.retire(but={exchange.permit.egress for exchange in exchanges if exchange.permit}):
+                self._background.start(client, client.close)
+
+    async def _judge_again(self, exchange: Exchange) -> None:
+        try:
+            _, route = await self.cache.route(exchange.token_digest, exchange.qualifier, wake=False)
+        except Denial as denial:
+            return exchange.interrupt(denial)
+        if isinstance(route.verdict, Denial):
+            return exchange.interrupt(route.verdict)
+        return exchange.carry_on_under(route.verdict)
+
+    async def _confirm(self) -> None:
+        await asyncio.wait([self.cache.confirm()], timeout=1)
+        if not self.cache.is_trusted:
+            for exchange in self._exchanges():
+                self._background.start(exchange, partial(self._judge_again, exchange))
+
+    async def _tidy(self) -> None:
+        self.cache.forget_idle()
+        self.rates.forget_full()
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            logger.exception("A chore of the Gateway failed.")
+        await asyncio.sleep(seconds)

@@ -1,0 +1,134 @@
+"""Sessions and Routes in memory, so that a warm call makes no query. A change drops what it outdates."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from uuid import UUID
+
+from core.changes import EVERYTHING, expired_since, latest_number
+from gateway.routes import LiveSession, Route, load_route, load_session, not_installed, unauthorized
+from gateway.threads import SharedWork, Threads
+from policy.denial import Code, Denial
+from sessions.models import SLEEPS_AFTER
+
+# Changes made by other processes are looked for this often.
+CONFIRM_EVERY_SECONDS = 0.25
+# A cache that could not be confirmed for this long may hold revoked access, and is not used.
+TRUSTED_FOR_SECONDS = 5
+_NOTE_SEEN_EVERY_SECONDS = 5
+_SLEEPS_AFTER_SECONDS = SLEEPS_AFTER.total_seconds()
+_MAX_LOADS = 20
+
+
+class Cache:
+    def __init__(self, on_expiry: Callable[[set[str]], None]) -> None:
+        self._on_expiry = on_expiry
+        self._sessions: dict[str, LiveSession] = {}
+        self._threads, self._confirming = Threads("load", 4), Threads("confirm", 1)
+        self._shared = SharedWork()
+        # For each load under way, what has expired since it began.
+        self._loading: dict[object, set[str]] = {}
+        self._number, self._confirmed_at = 0, float("-inf")
+        # Sessions whose last_seen_at is due to be written.
+        self.seen: set[UUID] = set()
+
+    async def start(self) -> None:
+        self._number = await self._confirming.run(latest_number)
+
+    async def session(self, token_digest: str, *, wake: bool = True) -> LiveSession:
+        """Without `wake`, looking does not count as the Session's own request."""
+        if not token_digest:
+            raise unauthorized()
+        if not self.is_trusted:
+            await self._confirm_or_refuse()
+        for _ in range(_MAX_LOADS):
+            if session := self._sessions.get(token_digest):
+                idle = time.time() - session.last_seen
+                if not wake or idle < _NOTE_SEEN_EVERY_SECONDS:
+                    return session
+                if idle < _SLEEPS_AFTER_SECONDS:
+                    session.last_seen += idle
+                    self.seen.add(session.id)
+                    return session
+            await self._shared.once((token_digest, wake), partial(self._load_session, token_digest, wake))
+        raise _too_busy()
+
+    async def route(self, token_digest: str, qualifier: str, *, wake: bool = True) -> tuple[LiveSession, Route]:
+        """Both are current when this returns: it ends on a look that did not wait."""
+        for _ in range(_MAX_LOADS):
+            session = await self.session(token_digest, wake=wake)
+            if route := session.routes.get(qualifier):
+                return session, route
+            if qualifier not in session.qualifiers:
+                raise not_installed(session, qualifier)
+            await self._shared.once((session, qualifier), partial(self._load_route, session, qualifier))
+        raise _too_busy()
+
+    @property
+    def is_trusted(self) -> bool:
+        return time.monotonic() - self._confirmed_at < TRUSTED_FOR_SECONDS
+
+    def confirm(self) -> asyncio.Task[None]:
+        return self._shared.start("confirm", self._confirm)
+
+    def expire(self, subjects: set[str]) -> None:
+        for expired in self._loading.values():
+            expired |= subjects
+        if EVERYTHING in subjects:
+            self._sessions.clear()
+        self._drop_sessions(lambda session: session.subject in subjects)
+        if not all(subject.startswith("session:") for subject in subjects):
+            for session in self._sessions.values():
+                for qualifier in [name for name, route in session.routes.items() if route.subject in subjects]:
+                    del session.routes[qualifier]
+        self._on_expiry(subjects)
+
+    def forget_idle(self) -> None:
+        fell_asleep = time.time() - _SLEEPS_AFTER_SECONDS
+        self._drop_sessions(lambda session: session.last_seen < fell_asleep)
+
+    def _drop_sessions(self, is_outdated: Callable[[LiveSession], bool]) -> None:
+        for token_digest in [key for key, session in self._sessions.items() if is_outdated(session)]:
+            del self._sessions[token_digest]
+
+    async def _confirm(self) -> None:
+        asked_at = time.monotonic()
+        self._number, subjects = await self._confirming.run(expired_since, self._number)
+        self._confirmed_at = asked_at
+        if subjects:
+            self.expire(subjects)
+
+    async def _confirm_or_refuse(self) -> None:
+        with suppress(Denial, TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self.confirm()), 1)
+        if not self.is_trusted:
+            raise Denial(Code.UNREACHABLE, "The Hub can't confirm access against its database just now: try again.")
+
+    async def _load_session(self, token_digest: str, wake: bool) -> None:
+        with self._watching() as expired:
+            session = await self._threads.run(load_session, token_digest, wake)
+        if not expired & {EVERYTHING, session.subject}:
+            self._sessions[token_digest] = session
+
+    async def _load_route(self, session: LiveSession, qualifier: str) -> None:
+        with self._watching() as expired:
+            route = await self._threads.run(load_route, session, qualifier)
+        if not expired & {EVERYTHING, route.subject}:
+            session.routes[qualifier] = route
+
+    @contextmanager
+    def _watching(self) -> Iterator[set[str]]:
+        """What a load read may be outdated by the time that it comes back."""
+        key = object()
+        try:
+            yield self._loading.setdefault(key, set())
+        finally:
+            del self._loading[key]
+
+
+def _too_busy() -> Denial:
+    return Denial(Code.UNREACHABLE, "This Session's set-up kept changing while the Gateway read it: try again.")

@@ -1,0 +1,270 @@
+"""One request through the Gateway, from its token to its record."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import aiohttp
+from starlette.types import Receive, Scope, Send
+
+from core.tokens import bearer_digest
+from gateway import headers
+from gateway.activity import OK
+from gateway.answers import ServerFault, last_events, whole_answer
+from gateway.judge import judge
+from gateway.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
+from gateway.messages import TOOL_CALL, BadRequest, Message, check_mirrored_headers, read_messages
+from gateway.pools import Body
+from gateway.records import Record
+from gateway.relay import Relay, Reply
+from gateway.routes import LiveSession, Route, where_to_mend
+from gateway.screening import BULK_METHODS, Screen
+from installations.credentials import Credentials
+from installations.permits import Permit
+from policy.clients.failures import CredentialRefused, denial_for_error, denial_for_status
+from policy.denial import Code, Denial
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+PREFIX = "/gateway/"
+_MAX_PREPARATIONS = 8
+_LAST_WORDS_SECONDS = 1
+# They finish calls that were already counted.
+_FREE_OF_RATE = ("", "notifications/cancelled")
+
+
+class Exchange:
+    def __init__(self, gateway: Gateway, scope: Scope, receive: Receive, send: Send) -> None:
+        self._gateway, self._scope, self._receive, self._reply = gateway, scope, receive, Reply(send)
+        self._task = asyncio.current_task()
+        self.qualifier: str = scope["path"][len(PREFIX) :].removesuffix("/")
+        self.token_digest = ""
+        self.session: LiveSession | None = None
+        self.route: Route | None = None
+        self.permit: Permit | None = None
+        self.is_listening = scope["method"] == "GET"
+        self._messages: list[Message] = []
+        self._is_batch = False
+        self._body: Body | None = None
+        self._screen: Screen | None = None
+        self._is_interrupted = False
+        self._interruption: Denial | None = None
+
+    async def run(self) -> None:
+        began, clock = time.time(), time.perf_counter()
+        denial = None
+        try:
+            await self._serve()
+        except Denial as raised:
+            denial = raised
+        except asyncio.CancelledError:
+            if not self._is_interrupted:
+                self._record(began, clock, self._as_it_stands(_cut_short("The Hub stopped")))
+                raise
+            assert self._task
+            self._task.uncancel()
+            denial = self._interruption
+        finally:
+            self._is_interrupted = True
+            self._gateway.release(self)
+        told = self._as_it_stands(denial)
+        self._record(began, clock, told)
+        if not self._reply.is_done:
+            status = denial.status if isinstance(denial, BadRequest | ServerFault) else None
+            # A caller that has stopped reading must not keep a revoked stream open.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._answer(told, status), _LAST_WORDS_SECONDS)
+
+    def interrupt(self, denial: Denial | None) -> None:
+        """Ends it now. None closes a listening stream with no error, so that its client simply opens another."""
+        if self._task and not (self._is_interrupted or self._reply.is_done):
+            self._is_interrupted, self._interruption = True, denial
+            self._task.cancel()
+
+    def carry_on_under(self, permit: Permit) -> None:
+        if self.is_listening and self.permit not in (None, permit):
+            self.interrupt(None)
+        elif self._screen:
+            self._screen.rules = permit.tools
+
+    async def _serve(self) -> None:
+        scope, gateway = self._scope, self._gateway
+        authorization = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
+        self.token_digest = bearer_digest(authorization.decode("latin-1"))
+        self.session = await gateway.cache.session(self.token_digest)
+        outward = headers.outward(scope["headers"])
+        if scope["method"] not in ("GET", "POST", "DELETE"):
+            raise BadRequest("The Gateway takes GET, POST and DELETE.", 405)
+        body = await self._read_body()
+        if scope["method"] == "POST":
+            self._messages, self._is_batch = read_messages(body, outward)
+            self.is_listening = not self._is_batch and self._messages[0].method == "subscriptions/listen"
+        check_mirrored_headers(self._messages, outward)
+
+        route, permit, credentials = await self._prepare()
+        gateway.admit(self)
+        if headers.SESSION_ID in outward:
+            outward[headers.SESSION_ID] = route.session_ids.verified(outward[headers.SESSION_ID])
+        self._apply_rules(route, permit)
+
+        watcher = asyncio.create_task(self._watch_caller())
+        deadline = None if self.is_listening else self._set_deadline(permit)
+        try:
+            await self._forward(route, permit, credentials, outward, body)
+        finally:
+            watcher.cancel()
+            if deadline:
+                deadline.cancel()
+
+    async def _read_body(self) -> bytes:
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                while True:
+                    message = await self._receive()
+                    if message["type"] == "http.disconnect":
+                        raise BadRequest("The request was cut short.")
+                    chunks.append(message["body"])
+                    if (size := size + len(chunks[-1])) > MAX_REQUEST_BYTES:
+                        raise Denial(Code.TOO_LARGE, f"A request may be at most {MAX_REQUEST_BYTES // 2**20} MiB.")
+                    if not message.get("more_body"):
+                        return b"".join(chunks)
+        except TimeoutError:
+            raise BadRequest(f"The request did not arrive within {UPLOAD_SECONDS} s.", 408) from None
+
+    async def _prepare(self) -> tuple[Route, Permit, Credentials]:
+        """Looks again after every wait, so that what it returns is current."""
+        renewed = None
+        for _ in range(_MAX_PREPARATIONS):
+            self.session, self.route = await self._gateway.cache.route(self.token_digest, self.qualifier)
+            route, permit = self.route, self.route.verdict
+            if isinstance(permit, Denial):
+                raise Denial(permit.code, permit.sentence)
+            if not permit.tools.is_pinned:
+                await self._gateway.upkeep.pin_first(self.session, route)
+            elif route.credentials is None or (renewed is not route and route.credentials.renew_at <= time.time()):
+                await self._gateway.upkeep.renew(renewed := route, permit)
+            else:
+                self.permit = permit
+                return route, permit, route.credentials
+        raise Denial(Code.UNREACHABLE, "The Installation kept changing while the Gateway prepared it: try again.")
+
+    def _apply_rules(self, route: Route, permit: Permit) -> None:
+        assert self.session
+        calls = sum(message.method not in _FREE_OF_RATE for message in self._messages) if self._messages else 1
+        self._gateway.rates.spend(self.session.id, permit.rule, calls)
+        try:
+            for message in self._messages:
+                judge(message, permit.tools)
+        except Denial as denial:
+            # The server may have a new tool that should come up for review, or have undone its change.
+            if denial.code == Code.TOOL_DRIFT:
+                self._gateway.upkeep.verify_soon(route, permit)
+            raise
+
+    async def _forward(
+        self, route: Route, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
+    ) -> None:
+        upkeep = self._gateway.upkeep
+        for may_renew in (True, False):
+            try:
+                response = await self._send(route, permit, credentials, outward, body)
+                break
+            except CredentialRefused as refused:
+                # Refused at the door, so nothing ran.
+                self._body = None
+                credentials = await upkeep.after_refusal(route, permit, credentials, refused, may_renew=may_renew)
+        self._screen = screen = Screen(self._messages, permit.tools)
+
+        async def take_note() -> None:
+            if screen.tools_changed or (route.is_failing and response.ok):
+                screen.tools_changed = route.is_failing = False
+                upkeep.verify_soon(route, permit)
+            if screen.news:
+                # Before the agent hears the reply, so that its next call already meets the change.
+                news, screen.news = screen.news, []
+                await upkeep.record(route, news)
+
+        is_content = bool(self._messages) and all(message.method in BULK_METHODS for message in self._messages)
+        kind = {"is_content": is_content, "is_listening": self.is_listening}
+        relay = Relay(response, self._reply, screen, credentials.mask, permit.rule, **kind, take_note=take_note)
+        try:
+            await relay.run(headers.back(response.raw_headers, route.session_ids, credentials.mask))
+        finally:
+            # A connection whose reply was read to its end is already back in the pool.
+            response.close()
+
+    async def _send(
+        self, route: Route, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
+    ) -> aiohttp.ClientResponse:
+        origin = permit.rule.origin
+        self._body = Body(body) if self._messages else None
+        sent = outward | {name.lower(): value for name, value in credentials.headers.items()}
+        try:
+            response = await self._gateway.pools.client(permit.egress).request(
+                self._scope["method"], route.url, headers=sent, data=self._body, allow_redirects=False
+            )
+        except Exception as error:
+            if self._body and self._body.was_sent:
+                raise Denial(Code.UNREACHABLE, f"{origin} dropped the connection.") from None
+            raise denial_for_error(origin, error) from None
+        if denial := denial_for_status(origin, response.status, response.headers.get("WWW-Authenticate", "")):
+            response.close()
+            raise denial
+        return response
+
+    async def _watch_caller(self) -> None:
+        await self._receive()
+        self.interrupt(None if self.is_listening else _cut_short("The caller left"))
+
+    def _set_deadline(self, permit: Permit) -> asyncio.TimerHandle:
+        rule = permit.rule
+
+        def expire() -> None:
+            owner = f"the deadline_seconds that an operator set for the {rule.tier} tier or its Endpoint"
+            self.interrupt(_cut_short(f"{rule.origin} took over {rule.limits.deadline_seconds} s, {owner},"))
+
+        return asyncio.get_running_loop().call_later(rule.limits.deadline_seconds, expire)
+
+    def _as_it_stands(self, denial: Denial | None) -> Denial | None:
+        """The one place that tells `unreachable` from `outcome_unknown`: by whether the request went out."""
+        if denial is None or self.is_listening or not (self._body and self._body.was_sent):
+            return denial
+        if self._reply.is_events and self._screen and not self._screen.unanswered:
+            return None
+        if denial.code == Code.REDIRECTED:
+            return denial
+        code = Code.OUTCOME_UNKNOWN if denial.code == Code.UNREACHABLE else denial.code
+        said = denial.sentence.removesuffix(".").removesuffix(": try again")
+        return Denial(code, f"{said}; the request was sent and may have taken effect, so check before repeating it.")
+
+    async def _answer(self, denial: Denial | None, status: int | None) -> None:
+        reply = self._reply
+        if not reply.is_started:
+            denial = denial or _cut_short("The stream was closed")
+            denial = where_to_mend(denial, self.session, self.route)
+            await reply.whole(*whole_answer(denial, self._messages, self._is_batch, status))
+        elif reply.is_events:
+            waiting = list(self._screen.unanswered.values()) if self._screen else []
+            last = last_events(where_to_mend(denial, self.session, self.route), waiting) if denial else b""
+            await reply.finish(b"\n\n" * reply.in_mid_event + last)
+        # Half a JSON body can take no last words. Leaving it unfinished breaks the connection, which says enough.
+
+    def _record(self, began: float, clock: float, denial: Denial | None) -> None:
+        if self.session is None:
+            return
+        outcome, seconds = denial.code if denial else OK, time.perf_counter() - clock
+        for message in self._messages or [Message(self._scope["method"], None)]:
+            tool = (message.name or "")[:300] if message.method == TOOL_CALL else ""
+            method = message.method or "response"
+            self._gateway.records.waiting.append(
+                Record(began, self.session, self.route, self.qualifier[:80], method, tool, outcome, seconds)
+            )
+
+
+def _cut_short(why: str) -> Denial:
+    return Denial(Code.UNREACHABLE, f"{why} before the answer came.")

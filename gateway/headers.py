@@ -1,0 +1,91 @@
+"""The headers that cross the Gateway. Both ways it is a list of what may, so cookies and challenges never do."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+from collections.abc import Iterable
+
+from django.conf import settings
+from yarl import URL
+
+from core.refusal import Refusal
+from gateway.messages import HEADER_MISMATCH, BadRequest
+from policy.masking import Mask
+from policy.origins import host_of, is_loopback, origin_of
+
+RawHeaders = list[tuple[bytes, bytes]]
+
+SESSION_ID = "mcp-session-id"
+_OUTWARD = frozenset([b"accept", b"content-type", b"last-event-id"])
+_BACK = frozenset([b"allow", b"retry-after"])
+_ALWAYS_BACK = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+
+class SessionIds:
+    """Ties a server's Mcp-Session-Id to one Session at one Revision, with nothing to store."""
+
+    def __init__(self, *owner: object) -> None:
+        self._key = hmac.digest(settings.SECRET_KEY.encode(), f"mcp session {owner}".encode(), "sha256")
+
+    def signed(self, server_id: str) -> str:
+        return f"{server_id}.{hashlib.blake2b(server_id.encode(), key=self._key, digest_size=16).hexdigest()}"
+
+    def verified(self, signed: str) -> str:
+        server_id = signed.rpartition(".")[0]
+        if not hmac.compare_digest(self.signed(server_id), signed):
+            raise BadRequest("This Mcp-Session-Id is another Session's or Revision's: initialize again.", 404)
+        return server_id
+
+
+def outward(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """The caller's headers that go on to the server."""
+    kept: dict[str, str] = {}
+    for name, value in raw:
+        # Some servers read _ as -, which would let a second Mcp-Session-Id past its check.
+        if name in _OUTWARD or name.startswith(b"mcp-param-") or (name.startswith(b"mcp-") and b"_" not in name):
+            key = name.decode()
+            if not value.isascii() or (key in kept and key != "accept"):
+                raise BadRequest(f"The {key} header is repeated, or is not ASCII.", rpc_code=HEADER_MISMATCH)
+            text = value.decode().strip(" \t")
+            kept[key] = f"{kept[key]}, {text}" if key in kept else text
+        elif name == b"content-encoding" and value != b"identity":
+            raise BadRequest("The Gateway takes no compressed requests.", 415)
+        elif name == b"origin":
+            _check_origin(value.decode("latin-1"))
+    return kept
+
+
+def back(raw: Iterable[tuple[bytes, bytes]], session_ids: SessionIds, mask: Mask) -> RawHeaders:
+    """The server's headers that go back to the caller, but for its Content-Type."""
+    kept = _ALWAYS_BACK.copy()
+    for name, value in raw:
+        name = name.lower()
+        if (
+            (name in _BACK or name.startswith(b"mcp-"))
+            and value.isascii()
+            and (text := mask(value).decode()).isprintable()
+        ):
+            kept.append((name, (session_ids.signed(text) if name == b"mcp-session-id" else text).encode()))
+    return kept
+
+
+def own(*headers: tuple[bytes, bytes]) -> RawHeaders:
+    return [*_ALWAYS_BACK, *headers]
+
+
+def dialled_url(url: str) -> URL:
+    """The origin that policy judged, with the path and query as the manifest spells them."""
+    as_written = URL(url, encoded=url.isascii())
+    return URL(origin_of(url) + as_written.raw_path_qs, encoded=True)
+
+
+def _check_origin(origin: str) -> None:
+    """A web page elsewhere must not reach the Gateway through a browser."""
+    hub = settings.HUB_PUBLIC_URL
+    try:
+        if origin_of(origin) == origin_of(hub) or (is_loopback(host_of(hub)) and is_loopback(host_of(origin))):
+            return
+    except Refusal:
+        pass
+    raise BadRequest("The Gateway takes no requests from web pages of other origins.", 403)

@@ -1,0 +1,108 @@
+"""What the Gateway reads from the database. All of it blocks, and runs in threads."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from yarl import URL
+
+from core import links
+from core.text import quoted_line
+from gateway.headers import SessionIds, dialled_url
+from installations.credentials import Credentials
+from installations.permits import Permit, permit_for
+from installations.scopes import reaching
+from policy.denial import Code, Denial
+from policy.identity import Caller
+from sessions.lifecycle import live_session, wake_if_asleep
+from sessions.models import Pin, Session
+
+
+@dataclass(slots=True, eq=False)
+class Route:
+    """Where one qualifier leads one Session."""
+
+    installation_id: int
+    server_id: str
+    subject: str
+    verdict: Permit | Denial
+    url: URL
+    session_ids: SessionIds
+    # Whether the Hub's last check of it failed.
+    is_failing: bool
+    credentials: Credentials | None = None
+
+
+@dataclass(slots=True, eq=False)
+class LiveSession:
+    id: UUID
+    subject: str
+    caller: Caller
+    repo_id: int | None
+    qualifiers: frozenset[str]
+    # Unix time. Zero if it has been put to sleep.
+    last_seen: float
+    routes: dict[str, Route] = field(default_factory=dict)
+
+
+def load_session(token_digest: str, wake: bool) -> LiveSession:
+    session = live_session(token_digest)
+    if session is None:
+        raise unauthorized()
+    is_asleep = session.state == Session.State.ASLEEP
+    if wake and is_asleep:
+        session = wake_if_asleep(session)
+    repo = session.repo.name if session.repo else ""
+    member = session.member
+    return LiveSession(
+        id=session.pk,
+        subject=session.cache_subject,
+        caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
+        repo_id=session.repo_id,
+        qualifiers=frozenset(session.pins.values_list("qualifier", flat=True)),
+        last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
+    )
+
+
+def load_route(session: LiveSession, qualifier: str) -> Route:
+    pins = Pin.objects.select_related("revision", "installation__server__current")
+    pin = pins.filter(session=session.id, qualifier=qualifier).first()
+    assert session.caller.workspace_id is not None
+    if pin is None or not reaching(session.caller.workspace_id, session.repo_id).contains(pin.installation):
+        raise not_installed(session, qualifier)
+    installation = pin.installation
+    verdict: Permit | Denial
+    try:
+        verdict = permit_for(installation, pin.revision, session.caller)
+    except Denial as denial:
+        verdict = denial
+    return Route(
+        installation_id=installation.pk,
+        server_id=installation.server_id,
+        subject=installation.cache_subject,
+        verdict=verdict,
+        url=dialled_url(pin.revision.definition.url),
+        session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
+        is_failing=bool(installation.check_code),
+    )
+
+
+def unauthorized() -> Denial:
+    return Denial(Code.UNAUTHORIZED, "This is not the token of a live Session: start a new one.")
+
+
+def not_installed(session: LiveSession, qualifier: str) -> Denial:
+    sentence = f"This Session has no Installation {quoted_line(qualifier, 64)}: install it, then restart the Session."
+    return Denial(Code.NOT_INSTALLED, sentence)
+
+
+def where_to_mend(denial: Denial, session: LiveSession | None, route: Route | None) -> Denial:
+    if denial.code in (Code.BAD_REQUEST, Code.RATE_LIMITED) or (denial.code == Code.TOO_LARGE and route is None):
+        return denial
+    if session is None or denial.code == Code.UNAUTHORIZED:
+        return denial.at(links.sessions())
+    if route is None or denial.code in (Code.NOT_INSTALLED, Code.RESTART_NEEDED):
+        return denial.at(links.session(session.id))
+    return denial.at((links.tools if denial.code == Code.TOOL_DRIFT else links.installation)(route.installation_id))

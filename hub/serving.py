@@ -1,0 +1,72 @@
+"""What `hubctl serve` and `hubctl worker` do once Django is up."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+
+import uvicorn
+from django.conf import settings
+from django.core.management import call_command
+
+from hub.celery import worker_and_schedule
+from workspaces.invitations import first_operator_link
+
+# Calls that are under way get this long to finish.
+GRACE_SECONDS = 25
+
+
+def serve(host: str, port: int, workers: int) -> None:
+    _refuse_if_taken(host, port)
+    call_command("migrate", verbosity=0, interactive=False)
+    print(f"The Hub is starting at {settings.HUB_PUBLIC_URL}, with its data in {settings.HUB_DATA_DIR}", flush=True)
+    if link := first_operator_link():
+        print(f"Open this one-time link to become its first operator:\n\n    {link}\n", flush=True)
+    # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a death by signal.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    uvicorn.run(
+        "hub.startup:asgi_application",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        # URLs hold invitation links and OAuth codes.
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    _leave_jobs_behind()
+
+
+def work() -> None:
+    if not settings.REDIS_URL:
+        sys.exit("hubctl worker needs REDIS_URL. Without it, hubctl serve runs the worker itself.")
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    with worker_and_schedule():
+        print("The worker is running.", flush=True)
+        stopping.wait()
+    _leave_jobs_behind()
+
+
+def _refuse_if_taken(host: str, port: int) -> None:
+    """Before anything is printed that would look as if it had started."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        sys.exit(f"The Hub can't listen on {host}:{port}: {os.strerror(error.errno or 0)}. Try --port or --host.")
+
+
+def _leave_jobs_behind() -> None:
+    """Python would wait for every job's thread. Their rows are leased, so the next worker finishes them."""
+    logging.shutdown()
+    os._exit(0)

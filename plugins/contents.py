@@ -1,0 +1,106 @@
+"""What the Hub read in a plugin, and what a launcher is told. hubctl imports this, so it needs no Django."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+# ${NAME} or ${NAME:-default}. The reader writes every other way to name a variable in this form.
+VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\}")
+PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+# No plugin may refer to these, and no secret take their names.
+RESERVED_VARIABLES = frozenset(["HUB_SESSION_TOKEN", "HUB_TOKEN", "GH_ENTERPRISE_TOKEN"])
+
+Harness = Literal["claude", "codex", "opencode"]
+Transport = Literal["http", "sse"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class RemoteServer(_Frozen):
+    # As the plugin spells it, spaces and all.
+    name: str
+    transport: Transport
+    # It passes policy.origins.parse_url, and holds no variable.
+    url: str
+    # By header name. A value is fixed text, with or without variables.
+    headers: dict[str, str] = {}
+    declares_oauth: bool = False
+    scopes: list[str] = []
+
+
+class LocalServer(_Frozen):
+    name: str
+    command: str
+    args: list[str] = []
+    env: dict[str, str] = {}
+
+
+class Item(_Frozen):
+    """A skill, command or agent."""
+
+    name: str
+    description: str = ""
+    # In the bundle: a skill's folder, or a command's or agent's Markdown file.
+    path: str
+
+
+class Contents(_Frozen):
+    name: str
+    version: str = ""
+    description: str = ""
+    remote_servers: list[RemoteServer] = []
+    local_servers: list[LocalServer] = []
+    skills: list[Item] = []
+    commands: list[Item] = []
+    agents: list[Item] = []
+    # One line each: the event, and what it runs.
+    hooks: list[str] = []
+    # What was left out, and why.
+    notes: list[str] = []
+    # Why a harness can't have this plugin at all.
+    unavailable: dict[Harness, str] = {}
+
+
+class GatewayServer(_Frozen):
+    """A server that the agent reaches through the Gateway, with the Session's token."""
+
+    # What its tools are named after: the plugin's name for it, or else the qualifier.
+    name: str
+    url: str
+    transport: Transport = "http"
+    # Variables that it needs and that have no value yet.
+    missing: list[str] = []
+
+
+class LaunchPlugin(_Frozen):
+    name: str
+    version: str
+    commit: str
+    # Of the bundle: a zip of the plugin's files, with a plugin.json and without any MCP server's declaration.
+    sha256: str
+    bundle_url: str
+    gateway_servers: list[GatewayServer]
+    local_servers: list[LocalServer]
+    skills: list[Item]
+    commands: list[Item]
+    unavailable: dict[Harness, str]
+
+
+class Launch(_Frozen):
+    """Everything that one Session's harness is given."""
+
+    # The Installations that belong to no plugin.
+    gateway_servers: list[GatewayServer]
+    # In the Workspace's order.
+    plugins: list[LaunchPlugin]
+    # The mounted secrets that the agent may read.
+    environment: dict[str, str]
+    # Names that a remote server uses, which must not reach the agent from the member's own shell either.
+    withheld: list[str]
+    warnings: list[str]
+    heartbeat_url: str

@@ -1,0 +1,68 @@
+"""Each test process has one real Hub, whose database the tests can also reach through the ORM."""
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from core.changes import change, expire
+from policy.models import Tier
+from tests.support.hub import Hub
+from tests.support.issuer import OAuthMcpServer
+from tests.support.mcp_server import McpServer
+from tests.support.node import Node
+
+_KEPT_BETWEEN_TESTS = {"core_changecounter", "core_expiry", "core_job", "policy_signingkey", "django_content_type"}
+
+
+@pytest.fixture(scope="session")
+def node(django_db_blocker):
+    with Node() as running, django_db_blocker.unblock():
+        running.first_tiers = list(Tier.objects.all())
+        yield running
+
+
+@pytest.fixture(scope="session")
+def second_node(node):
+    """Another process of the same Hub."""
+    with Node(HUB_PUBLIC_URL=node.url) as running:
+        yield running
+
+
+@pytest.fixture
+def hub(node, settings):
+    settings.HUB_PUBLIC_URL = node.url
+    _empty_database(node)
+    logged_before = len(node.log)
+    operator = Hub(node)
+    yield operator
+    logged = node.log[logged_before:]
+    assert operator.expects_errors or " ERROR " not in logged, logged
+
+
+@pytest.fixture
+def closing():
+    """`closing(thing)` returns it, and closes it after the test."""
+    things = []
+    yield lambda thing: things.append(thing) or thing
+    for thing in things:
+        thing.close()
+
+
+@pytest.fixture
+def server(closing):
+    return closing(McpServer())
+
+
+@pytest.fixture
+def oauth_server(closing):
+    return closing(OAuthMcpServer())
+
+
+def _empty_database(node):
+    tables = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"hub_cache"}
+    with change(), connection.cursor() as cursor:
+        for table in tables - _KEPT_BETWEEN_TESTS:
+            cursor.execute(f"DELETE FROM {table}")
+        cursor.execute("DELETE FROM core_job WHERE NOT periodic")
+        Tier.objects.bulk_create(node.first_tiers)
+        expire()
