@@ -1,7 +1,26 @@
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 app_name = "console"
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(url="/mcp/")),
+    path("", include("console.joining")),
+    path("", include("console.servers.overview")),
+    path("", include("console.servers.adding")),
+    path("", include("console.servers.drafts")),
+    path("", include("console.servers.approval")),
+    path("", include("console.servers.detail")),
+    path("", include("console.installations.installing")),
+    path("", include("console.installations.detail")),
+    path("", include("console.installations.connections")),
+    path("", include("console.installations.tools")),
+    path("", include("console.sessions")),
+    path("", include("console.repos")),
+    path("", include("console.workspaces")),
+    path("", include("console.members")),
+    path("", include("console.account")),
+    path("", include("console.changelog")),
+    path("", include("console.requests")),
+    path("", include("console.activity")),
+    path("", include("console.why")),
 ]

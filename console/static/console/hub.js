@@ -45,6 +45,28 @@ on("change", "input[data-max-bytes]", (input) => {
   input.reportValidity();
 });
 
+// data-when="scope=repos workspace" shows an element while the form's field has one of those values.
+function showWhatApplies() {
+  for (const element of document.querySelectorAll("[data-when]")) {
+    const [name, values] = element.dataset.when.split("=");
+    element.hidden = !values.split(" ").includes(new FormData(element.closest("form")).get(name));
+  }
+}
+for (const event of ["DOMContentLoaded", "change", "htmx:afterSettle"]) addEventListener(event, showWhatApplies);
+
+on("click", "[data-reveal]", (button) => {
+  const [next, ...others] = button.form.querySelectorAll(`${button.dataset.reveal}[hidden]`);
+  next.hidden = false;
+  next.querySelector("input").focus();
+  button.hidden = !others.length;
+});
+
+on("input", "[data-filter]", (input) => {
+  for (const choice of document.getElementById(input.dataset.filter).children) {
+    choice.hidden = !choice.textContent.toLowerCase().includes(input.value.trim().toLowerCase());
+  }
+});
+
 on("change", "[data-submit-on-change]", (control) => control.form.requestSubmit());
 
 // A second click would post again, and be told that the Draft or the link is used up.
@@ -59,9 +81,7 @@ addEventListener("pageshow", () => {
   // Reloading a page that shows a token once would otherwise post again, and make another.
   const shownOnce = document.querySelector("[data-address]");
   if (shownOnce) history.replaceState(null, "", shownOnce.dataset.address);
+  showWhatApplies();
   document.querySelector("[aria-invalid=true]")?.focus();
   document.querySelector(".sections [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-  // form-action 'self' also stops a form's redirect to another origin, but not a link.
-  const onward = document.querySelector("a[data-follow]");
-  if (onward) location.replace(onward.href);
 });

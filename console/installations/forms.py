@@ -1,0 +1,154 @@
+"""Where an Installation is on, what it allows, and its values."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from django import forms
+
+from console.forms import literal, literal_lines, secret
+from core.refusal import Refusal
+from installations.install import Fields, default_qualifier
+from installations.models import Installation
+from packages.models import Server
+from workspaces.access import Action, Standing
+from workspaces.models import Repo, Workspace
+from workspaces.repos import create_repo, repo_name
+from workspaces.teams import visible_workspaces
+
+Scope = Installation.Scope
+# Django takes 1000 fields in one post. Any other Repo can be typed.
+MAX_REPO_BOXES = 500
+MAX_TYPED_REPOS = 100
+
+
+class ValuesForm(forms.Form):
+    # Pages write the current Revision's number, never the posted one: the fields beside it are the current one's.
+    revision = forms.IntegerField(widget=forms.HiddenInput, min_value=1, max_value=2**31 - 1)
+
+    def __init__(self, data: Any, server: Server) -> None:
+        super().__init__(data)
+        self.server = server
+        for each in server.definition.secrets:
+            self.fields[f"values.{each.key}"] = secret(each.title, required=False)
+
+    def value_fields(self) -> list[forms.BoundField]:
+        return [self[f"values.{each.key}"] for each in self.server.definition.secrets]
+
+    def values(self) -> Fields:
+        typed = {each.key: self.cleaned_data[f"values.{each.key}"] for each in self.server.definition.secrets}
+        return {"values": {key: text for key, text in typed.items() if text}, "revision": self.cleaned_data["revision"]}
+
+
+class PlaceForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}), help_text="As the Hub's pages show it.")
+    qualifier = literal("Qualifier", required=False, help_text="Its name in the Gateway's URL and in tool names.")
+    workspace = forms.ModelChoiceField(Workspace.objects.none(), required=False, empty_label=None)
+    scope = forms.ChoiceField(label="On for", widget=forms.RadioSelect)
+    repos = forms.ModelMultipleChoiceField(Repo.objects.none(), required=False, widget=forms.CheckboxSelectMultiple)
+    new_repos = literal(
+        "New Repo",
+        required=False,
+        placeholder="acme/web",
+        help_text="As owner/name or a clone URL. Separate several with spaces.",
+    )
+    accounts = forms.ChoiceField(
+        widget=forms.RadioSelect,
+        choices=[
+            (Installation.Accounts.SHARED, "One shared account, which a maintainer connects"),
+            (Installation.Accounts.PERSONAL, "Each member connects their own, and their Sessions act as them"),
+        ],
+    )
+
+    def offer(self, server: Server, standing: Standing, workspace: Workspace | None, scopes: list[Scope]) -> None:
+        self.actor, self.place = standing.user, workspace
+        fields: Any = self.fields
+        fields["scope"].choices = [(scope.value, scope.label) for scope in scopes]
+        fields["workspace"].queryset = visible_workspaces(standing.user, Action.MANAGE_INSTALLATIONS)
+        fields["repos"].queryset = Repo.objects.filter(workspace=workspace)
+        if server.definition.auth_type != "oauth":
+            del self.fields["accounts"]
+
+    def repo_boxes(self) -> list[tuple[Repo, bool]]:
+        ticked = {str(pk) for pk in self["repos"].value() or ()}
+        repos = sorted(Repo.objects.filter(workspace=self.place), key=lambda repo: str(repo.pk) not in ticked)
+        return [(repo, str(repo.pk) in ticked) for repo in repos[: max(MAX_REPO_BOXES, len(ticked))]]
+
+    def placement(self) -> Fields:
+        """Inside the change that saves the Installation, since it makes the Repos that were named."""
+        typed = self.cleaned_data
+        fields: Fields = {"name": typed["name"], "qualifier": typed["qualifier"], "scope": typed["scope"]}
+        fields["workspace"] = self.place
+        fields["repos"] = {*typed["repos"], *self._typed_repos()} if typed["scope"] == Scope.REPOS else []
+        if "accounts" in typed:
+            fields["accounts"] = typed["accounts"]
+        return fields
+
+    def _typed_repos(self) -> list[Repo]:
+        texts = re.findall(r"[^\s,]+", self.cleaned_data["new_repos"])
+        try:
+            if len(texts) > MAX_TYPED_REPOS:
+                raise Refusal(f"Name at most {MAX_TYPED_REPOS} Repos at once.")
+            return [self._repo(repo_name(text)) for text in texts]
+        except Refusal as refusal:
+            raise Refusal(*refusal.problems, field="new_repos") from None
+
+    def _repo(self, name: str) -> Repo:
+        if self.place is None:
+            raise Refusal("A Repo belongs to a Workspace, and the Hub has none: make one first.")
+        return self.place.repos.filter(name__iexact=name).first() or create_repo(name, self.place, actor=self.actor)
+
+
+class InstallForm(PlaceForm, ValuesForm):
+    def __init__(self, data: Any, server: Server, standing: Standing, workspace: Workspace | None) -> None:
+        super().__init__(data, server)
+        may_be_global = standing.may(Action.MANAGE_INSTALLATIONS)
+        self.offer(server, standing, workspace, [scope for scope in Scope if scope != Scope.GLOBAL or may_be_global])
+        name = server.revision.display_name
+        self.initial = {"name": name, "scope": Scope.REPOS, "workspace": workspace, "accounts": "shared"}
+        self.fields["qualifier"].widget.attrs["placeholder"] = default_qualifier(name)
+        self.fields["qualifier"].help_text += " Empty makes one from the name."
+
+    def clean(self) -> None:
+        typed = self.cleaned_data
+        if typed.get("scope") == Scope.REPOS and not (typed.get("repos") or typed.get("new_repos") or self.errors):
+            self.add_error("new_repos", "Choose a Repo, or name a new one.")
+
+
+class SettingsForm(PlaceForm):
+    allows = forms.ChoiceField(
+        label="Agents may use",
+        widget=forms.RadioSelect,
+        choices=[("all", "Every approved tool"), ("some", "Only the tools listed")],
+    )
+    allowed_tools = literal_lines(
+        "Allowed tools",
+        required=False,
+        placeholder="search_issues\nget_*",
+        help_text="One name a line, where * matches any characters. Other tools are hidden and refused.",
+    )
+    tools_only = forms.BooleanField(
+        label="Tools only", required=False, help_text="Agents get none of the server's resources or prompts."
+    )
+
+    def __init__(self, data: Any, installation: Installation, standing: Standing) -> None:
+        super().__init__(data)
+        # An Installation stays in its Workspace, or global.
+        scopes = [Scope.REPOS, Scope.WORKSPACE] if installation.workspace else [Scope.GLOBAL]
+        self.offer(installation.server, standing, installation.workspace, scopes)
+        del self.fields["workspace"]
+        copied = ("name", "qualifier", "scope", "accounts", "tools_only")
+        self.initial = {name: getattr(installation, name) for name in copied} | {
+            "repos": list(installation.repos.values_list("pk", flat=True)),
+            "allows": "all" if installation.allowed_tools is None else "some",
+            "allowed_tools": "\n".join(installation.allowed_tools or ()),
+        }
+        self.fields["qualifier"].help_text += " Changing it renames every agent's tools."
+        if "accounts" in self.fields:
+            self.fields["accounts"].help_text = "Changing this disconnects every account that is connected now."
+
+    def tool_rules(self) -> Fields:
+        typed = self.cleaned_data
+        patterns = re.split("[\n,]", typed["allowed_tools"]) if typed["allows"] == "some" else None
+        return {"allowed_tools": patterns, "tools_only": typed["tools_only"]}

@@ -1,0 +1,18 @@
+"""The Installation that an address names."""
+
+from __future__ import annotations
+
+from console.pages import Request, one
+from installations.models import Installation
+from installations.scopes import visible_installations
+from workspaces.access import Action, require
+
+
+def visible_installation(request: Request, pk: int) -> Installation:
+    return one(visible_installations(request.user), "Installation", pk=pk)
+
+
+def managed_installation(request: Request, pk: int) -> Installation:
+    installation = visible_installation(request, pk)
+    require(request.user, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    return installation

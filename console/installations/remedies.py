@@ -1,0 +1,51 @@
+"""The one button that would mend an Installation, if it is this person's to press."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from installations.models import Installation
+from installations.readiness import State, Status
+from policy.denial import Code
+from workspaces.access import Action, Standing
+
+
+@dataclass(frozen=True)
+class Remedy:
+    label: str
+    url: str
+    posts: bool = False
+
+
+def may_use_account(installation: Installation, standing: Standing) -> bool:
+    """Connect, disconnect and test."""
+    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
+    return standing.may(action, installation.workspace_id)
+
+
+def remedy(installation: Installation, status: Status, standing: Standing) -> Remedy | None:
+    def url(name: str) -> str:
+        return reverse(f"console:{name}", args=[installation.pk])
+
+    definition, code = installation.server.definition, installation.check_code
+    manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    connects = definition.auth_type == "oauth" and may_use_account(installation, standing)
+    failed = status.state == State.UNREACHABLE
+    refused = failed and code == Code.CREDENTIAL_REFUSED
+    # A ready Installation has one problem for its waiting tools, and one if its account needs more access.
+    needs_access = status.state == State.READY and len(status.problems) > bool(status.waiting_tools)
+
+    if status.state == State.NEEDS_APPROVAL or (failed and code == Code.IDENTITY_MISMATCH):
+        approve = Remedy("Approve", reverse("console:approve_server", args=[installation.server_id]))
+        return approve if standing.may(Action.MANAGE_POLICY) else None
+    if (status.state == State.NEEDS_VALUE or refused) and definition.secrets and manages:
+        return Remedy("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
+    if (status.state == State.NEEDS_CONNECTION or refused or needs_access) and connects:
+        return Remedy("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
+    if status.waiting_tools and standing.may(Action.APPROVE_TOOLS, installation.workspace_id):
+        return Remedy("Review the tools", url("tools"))
+    if failed and may_use_account(installation, standing):
+        return Remedy("Test again", url("test"), posts=True)
+    return None

@@ -1,0 +1,83 @@
+"""Reviewing new and changed tools."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from console.diffs import Row, compared_json, revealed
+from console.installations.lookup import visible_installation
+from console.pages import Request, errors_as_messages, page, paged, view
+from core.text import quoted_line
+from installations.models import Installation, ToolPin
+from installations.tool_pins import ListedTool, approve_tools, listed_tools
+from policy.endpoints import endpoints_at
+from policy.patterns import first_match
+from workspaces.access import Action, Standing
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    description: str
+    state: str
+    is_allowed: bool
+
+
+@dataclass(frozen=True)
+class Review:
+    tool: ListedTool
+    name: str
+    changed: list[Row]
+    unchanged: list[Row]
+    hides_text: bool
+
+
+def summary(installation: Installation, tool: ListedTool) -> Summary:
+    pin, patterns = tool.pin, installation.allowed_tools
+    if pin.kind == ToolPin.Kind.INSTRUCTIONS:
+        return Summary(pin.name, "What the server tells agents about itself.", tool.state, is_allowed=True)
+    description = json.loads(pin.definition).get("description")
+    line = quoted_line(" ".join(description.split())) if isinstance(description, str) else ""
+    return Summary(
+        revealed(pin.name), line, tool.state, patterns is None or first_match(patterns, pin.name) is not None
+    )
+
+
+@view("GET", "POST")
+def review(request: Request, pk: int) -> HttpResponse:
+    installation = visible_installation(request, pk)
+    if request.method == "POST":
+        hashes = {shown[:64]: shown[65:] for shown in request.POST.getlist("tool")}
+        with errors_as_messages(request):
+            approve_tools(installation, hashes, actor=request.user)
+            messages.success(request, f"Approved {len(hashes)} definition{'' if len(hashes) == 1 else 's'}.")
+        return redirect("console:tools", pk)
+    standing, origin = Standing.of(request.user), installation.server.revision.origin
+    waiting = paged(request, [tool for tool in listed_tools(installation) if tool.state != "approved"])
+    endpoint = endpoints_at([origin]).get(origin)
+    return page(
+        request,
+        "installations/review",
+        installation=installation,
+        waiting=waiting,
+        reviews=[_review(tool) for tool in waiting],
+        blocks=endpoint is None or endpoint.rule().limits.blocks_drift,
+        may_approve=standing.may(Action.APPROVE_TOOLS, installation.workspace_id),
+        manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+    )
+
+
+def _review(tool: ListedTool) -> Review:
+    rows = compared_json(tool.approved.definition if tool.approved else None, tool.pin.definition)
+    changed = [row for row in rows if row.changed or not tool.approved]
+    unchanged = [row for row in rows if tool.approved and not row.changed]
+    return Review(tool, revealed(tool.pin.name), changed, unchanged, any(row.hides_text for row in rows))
+
+
+urlpatterns = [path("mcp/installations/<int:pk>/tools/", review, name="tools")]

@@ -1,0 +1,86 @@
+"""Approving an existing server, and the parts of the approval form that must ask the server first."""
+
+from __future__ import annotations
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+
+from console.pages import Request, errors_on, page, posted, view
+from console.servers.approval_form import ApprovalForm
+from core.refusal import NotFound, Refusal
+from installations.checks import AWAITING_APPROVAL
+from installations.oauth.setup import find_issuer
+from installations.previews import draft_with_id
+from packages.catalogue import server_with_id
+from packages.definition import Definition
+from policy.certificates import presented_certificate
+from policy.models import Endpoint, Tier
+from workspaces.access import Action, require
+
+
+@sensitive_post_parameters("ca_pem")
+@view("GET", "POST")
+def approve(request: Request, server_id: str) -> HttpResponse:
+    require(request.user, Action.MANAGE_POLICY)
+    server = server_with_id(server_id)
+    form = ApprovalForm(posted(request), server.pk, server.definition)
+    if form.is_valid():
+        with errors_on(form):
+            form.save(server, request.user)
+            messages.success(request, f"Approved the Endpoint {form.origin}.")
+            return redirect("console:server", server.pk)
+    # Some rules that hold an Installation back are set only in admin, so the page names them.
+    waiting = server.installations.filter(check_code__in=AWAITING_APPROVAL).order_by("check_problem")
+    held_back = waiting.values_list("check_problem", flat=True).distinct()[:5]
+    return page(request, "servers/approve", server=server, approval=form, held_back=held_back)
+
+
+@sensitive_post_parameters("ca_pem")
+@view("POST")
+def certificate(request: Request, **subject: Any) -> HttpResponse:
+    origin = _definition(request, **subject)[1].origin
+    is_private = request.POST.get("tier") == Tier.FIRST_PARTY
+    try:
+        presented = presented_certificate(origin, private=is_private, actor=request.user)
+    except Refusal as refusal:
+        return page(request, "servers/parts/certificate", problems=refusal.problems)
+    endpoint = Endpoint.objects.filter(origin=origin).first()
+    ticked = request.POST.getlist("spki_sha256")
+    return page(request, "servers/parts/certificate", certificate=presented, endpoint=endpoint, ticked=ticked)
+
+
+@sensitive_post_parameters("ca_pem")
+@view("POST")
+def issuer(request: Request, **subject: Any) -> HttpResponse:
+    server_id, definition = _definition(request, **subject)
+    try:
+        found = find_issuer(server_id, definition, actor=request.user)
+    except Refusal as refusal:
+        return page(request, "servers/parts/issuer", problems=refusal.problems)
+    return page(request, "servers/parts/issuer", found=found, ticked=request.POST.getlist("issuers"))
+
+
+def _definition(request: Request, server_id: str = "", draft_id: UUID | None = None) -> tuple[str, Definition]:
+    require(request.user, Action.MANAGE_POLICY)
+    if draft_id is None:
+        return server_id, server_with_id(server_id).definition
+    draft = draft_with_id(draft_id, viewer=request.user)
+    if draft.manifest is None:
+        raise NotFound("This Draft names no server yet.")
+    return draft.name, draft.package().definition
+
+
+urlpatterns = [
+    path("mcp/servers/<server_id:server_id>/approve/", approve, name="approve_server"),
+    # The form asks for these beside the page that it is on.
+    path("mcp/servers/<server_id:server_id>/approve/certificate/", certificate),
+    path("mcp/servers/<server_id:server_id>/approve/issuer/", issuer),
+    path("mcp/drafts/<uuid:draft_id>/certificate/", certificate),
+    path("mcp/drafts/<uuid:draft_id>/issuer/", issuer),
+]

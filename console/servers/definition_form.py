@@ -1,0 +1,115 @@
+"""The form of a Hub-only server. It writes a manifest, so the rules are a package's."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.utils.text import slugify
+
+from console.forms import literal
+from console.servers.source_forms import SourceForm
+from core.refusal import Refusal
+from packages.definition import HeaderSecret
+from packages.drafts import draft_from_manifest
+from packages.manifest import MANIFEST
+from packages.manifest_rules import MAX_HEADERS
+from packages.models import Draft
+from workspaces.models import User
+
+_PARTS = {"title": "Title", "header": "Header", "template": "Template", "key": "Key"}
+_USUAL = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")
+_FIELDS = {
+    "displayName": "name",
+    "description": "description",
+    "icon": "icon",
+    "mcp.url": "url",
+    "auth.scopes": "scopes",
+    "auth.headers": "auth",
+}
+_PROBLEM = re.compile(r"(?P<path>[\w.]+)(\[(?P<index>\d+)\](\.(?P<part>\w+))?)?(?P<colon>:)? (?P<words>.*)")
+
+
+@dataclass(frozen=True)
+class HeaderRow:
+    fields: list[forms.BoundField]
+    in_use: bool
+
+
+class DefinitionForm(SourceForm):
+    name = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}))
+    url = literal("URL", placeholder="https://mcp.linear.example/mcp", help_text="Where it speaks Streamable HTTP.")
+    description = forms.CharField(label="Description (optional)", required=False)
+    icon = literal("Icon URL (optional)", required=False, help_text="Without one it gets its website's favicon.")
+    auth = forms.ChoiceField(
+        label="Authentication",
+        initial="none",
+        widget=forms.RadioSelect,
+        choices=[
+            ("none", "None"),
+            ("headers", "Header secrets, such as an API key"),
+            ("oauth", "OAuth: people sign in to an account"),
+        ],
+    )
+    scopes = literal(
+        "OAuth scopes (optional)",
+        required=False,
+        help_text="Separated by spaces. Without any, the Hub asks for those that the server names.",
+    )
+
+    def prepare(self, earlier: Draft | None) -> None:
+        for row in range(MAX_HEADERS):
+            for part, label in _PARTS.items():
+                self.fields[f"{part}_{row}"] = literal(label, required=False)
+        known = earlier.package().definition if earlier and earlier.manifest else self.server and self.server.definition
+        if known:
+            self.initial = {
+                "name": known.display_name,
+                "url": known.url,
+                "description": known.description,
+                "icon": known.icon,
+                "auth": known.auth_type,
+                "scopes": " ".join(known.scopes),
+            }
+        for row, secret in enumerate(known.secrets if known and known.secrets else [_USUAL]):
+            self.initial = {**self.initial, **{f"{part}_{row}": text for part, text in vars(secret).items()}}
+
+    def header_rows(self) -> list[HeaderRow]:
+        rows = [[self[f"{part}_{row}"] for part in _PARTS] for row in range(MAX_HEADERS)]
+        return [HeaderRow(row, row is rows[0] or any(each.value() for each in row)) for row in rows]
+
+    def read(self, actor: User) -> list[Draft]:
+        typed = self.cleaned_data
+        rows = [row for row in range(MAX_HEADERS) if any(typed[f"{part}_{row}"] for part in _PARTS)]
+        auth: dict[str, Any] = {"type": typed["auth"]}
+        if typed["auth"] == "headers":
+            auth["headers"] = [self._header(row) for row in rows]
+        if typed["auth"] == "oauth" and typed["scopes"]:
+            auth["scopes"] = typed["scopes"].split()
+        manifest = {"displayName": typed["name"], "mcp": {"url": typed["url"]}, "auth": auth}
+        manifest |= {name: typed[name] for name in ("description", "icon") if typed[name]}
+        try:
+            return [draft_from_manifest(manifest, server=self.server, actor=actor)]
+        except Refusal as refusal:
+            for problem in refusal.problems:
+                self.add_error(*self._placed(problem.removeprefix(f"{MANIFEST}: "), rows))
+            return []
+
+    def _header(self, row: int) -> dict[str, str]:
+        typed = {part: self.cleaned_data[f"{part}_{row}"] for part in _PARTS}
+        from_title = slugify(typed["title"]).replace("-", "_").lstrip("0123456789_")[:64]
+        return typed | {"key": typed["key"] or from_title or f"secret{row}", "template": typed["template"] or "{value}"}
+
+    def _placed(self, problem: str, rows: list[int]) -> tuple[str | None, str]:
+        """The field that a manifest's problem is about, and the problem in the form's words."""
+        found = _PROBLEM.fullmatch(problem)
+        if found is None or found["path"] not in _FIELDS:
+            return None, problem
+        words = re.sub(r"auth\.headers\[\d+\]", "Another header secret", found["words"])
+        field = _FIELDS[found["path"]]
+        if field == "auth" and found["index"]:
+            part = found["part"] or ("key" if "each key once" in words else "header")
+            field = f"{part}_{rows[int(found['index'])]}"
+        return field, words if found["colon"] else f"This {words}"

@@ -1,0 +1,138 @@
+"""A Draft's page: what the Hub read, and for an Upgrade what it would change and clear."""
+
+from __future__ import annotations
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+from django_htmx.http import HttpResponseClientRefresh
+
+from console.diffs import compared
+from console.pages import Request, errors_as_messages, errors_on, page, paged, view
+from console.servers.adding import again
+from console.servers.approval_form import ApprovalForm
+from core.changes import change
+from installations import upgrades
+from installations.previews import Preview, draft_with_id, show
+from installations.readiness import keeps_accounts
+from packages.drafts import live_drafts
+from packages.models import Draft, Server
+from policy.models import Endpoint
+from workspaces.access import Action, Standing
+
+
+@view("GET")
+def own_drafts(request: Request) -> HttpResponse:
+    return page(request, "servers/drafts", drafts=paged(request, _own(request)))
+
+
+@sensitive_post_parameters("ca_pem")
+@view("GET", "POST")
+def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
+    draft = draft_with_id(draft_id, viewer=request.user)
+    if request.htmx:
+        return HttpResponse(status=204) if draft.state == Draft.State.READING else HttpResponseClientRefresh()
+    approval = _approval(request, draft)
+    approving = approval if request.POST.get("approve") else None
+    if request.method != "POST" or (approving and not approving.is_valid()):
+        return _dialog(request, draft, approval)
+    try:
+        with errors_as_messages(request):
+            if server := _confirm(request, draft, approving):
+                return _confirmed(request, server)
+    except upgrades.Requested:
+        messages.success(request, "Your request is sent. Nothing changes until someone who may confirms it.")
+        return redirect("console:draft", draft.pk)
+    response = _dialog(request, draft, approval)
+    response.status_code = 400 if approval and approval.errors else 409
+    return response
+
+
+@view("POST")
+def discard(request: Request, draft_id: UUID) -> HttpResponse:
+    draft = draft_with_id(draft_id, viewer=request.user)
+    upgrades.discard(draft, actor=request.user)
+    is_own = draft.reader_id == request.user.pk
+    messages.success(request, "Discarded the Draft." if is_own else f"Declined the request of {draft.reader}.")
+    return redirect("console:drafts" if is_own and _own(request).filter(requested_at=None).exists() else "console:mcp")
+
+
+def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> Server | None:
+    """None if the approval was refused, which undoes the confirmation too."""
+    # Given none, the service would take the preview shown last, perhaps in another tab.
+    fingerprint = request.POST.get("fingerprint") or "missing"
+    if approval is None:
+        # Outside any transaction of ours, which would take a request back as the refusal passed.
+        return upgrades.confirm(draft, fingerprint=fingerprint, actor=request.user)
+    with change():
+        server = upgrades.confirm(draft, fingerprint=fingerprint, actor=request.user)
+        with errors_on(approval):
+            approval.save(server, request.user)
+            return server
+        transaction.set_rollback(True)
+    return None
+
+
+def _confirmed(request: Request, server: Server) -> HttpResponse:
+    revision = server.revision
+    if revision.number > 1:
+        messages.success(request, f"{revision.display_name} is now at {revision.pin}.")
+        return redirect("console:server", server.pk)
+    messages.success(request, f"Added {revision.display_name}.")
+    if _own(request).filter(requested_at=None, state=Draft.State.READY).exists():
+        return redirect("console:drafts")
+    return redirect("console:server", server.pk)
+
+
+def _dialog(request: Request, draft: Draft, approval: ApprovalForm | None) -> HttpResponse:
+    shown = show(draft, viewer=request.user)
+    if shown.revision is None:
+        return page(request, "servers/draft_unread", draft=draft, preview=shown, again=again(draft))
+    context = {
+        "draft": draft,
+        "preview": shown,
+        "revision": shown.revision,
+        "again": again(draft) if draft.reader_id == request.user.pk and not draft.requested_at else "",
+        "approval": approval,
+        "endpoint": Endpoint.objects.filter(origin=shown.revision.origin).first(),
+    }
+    if shown.upgrades is None:
+        return page(request, "servers/draft_new", **context)
+    return page(request, "servers/draft_upgrade", **context, **_upgrade(request, shown, shown.upgrades))
+
+
+def _upgrade(request: Request, shown: Preview, server: Server) -> dict[str, object]:
+    new = shown.draft.package().definition
+    return {
+        "server": server,
+        "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
+        "clears": paged(request, shown.clears),
+        "needs_connecting": new.auth_type == "oauth" and not keeps_accounts(server.definition, new),
+        "cleared": len(shown.clears) + shown.clears_elsewhere,
+        "installed": server.installations.count(),
+    }
+
+
+def _approval(request: Request, draft: Draft) -> ApprovalForm | None:
+    """For an operator, if there is anything to approve."""
+    if draft.manifest is None or not Standing.of(request.user).may(Action.MANAGE_POLICY):
+        return None
+    form = ApprovalForm(request.POST if "tier" in request.POST else None, draft.name, draft.package().definition)
+    return form if form.is_needed or form.is_bound else None
+
+
+def _own(request: Request) -> QuerySet[Draft]:
+    return live_drafts().filter(reader=request.user).defer("icon_file")
+
+
+urlpatterns = [
+    path("mcp/drafts/", own_drafts, name="drafts"),
+    path("mcp/drafts/<uuid:draft_id>/", draft_page, name="draft"),
+    path("mcp/drafts/<uuid:draft_id>/discard/", discard, name="discard_draft"),
+]

@@ -1,0 +1,108 @@
+"""The ways to hand the Hub a server. Each form makes Drafts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django import forms
+
+from console.forms import literal, literal_lines
+from core.refusal import Refusal
+from packages import drafts
+from packages.archives import MAX_ARCHIVE_BYTES
+from packages.manifest import MANIFEST, PACKAGE_JSON
+from packages.models import Draft, Server
+from workspaces.models import User
+
+
+class SourceForm(forms.Form):
+    """With a `server`, it makes an Upgrade of that one. `earlier` is a Draft to try again."""
+
+    def __init__(self, *data: Any, server: Server | None, earlier: Draft | None) -> None:
+        super().__init__(*data)
+        self.server = server
+        self.notes: list[str] = []
+        self.prepare(earlier)
+
+    def prepare(self, earlier: Draft | None) -> None:
+        pass
+
+    def read(self, actor: User) -> list[Draft]:
+        raise NotImplementedError
+
+
+class GitForm(SourceForm):
+    url = literal(
+        "Repo URL",
+        placeholder="https://github.com/acme/linear-mcp",
+        help_text="A public repo over https. The address of a folder's page on GitHub or GitLab works too.",
+    )
+    ref = literal("Ref", required=False, help_text="A branch, tag or commit. Empty is the default branch.")
+    folder = literal("Folder", required=False, help_text="Where the package is. Empty is the repo's root.")
+
+    def prepare(self, earlier: Draft | None) -> None:
+        if server := self.server:
+            self.fields["url"].disabled = self.fields["folder"].disabled = True
+            ref = server.newer_ref if server.newer_label else server.revision.git_ref
+            self.initial = {"url": server.git_url, "ref": ref, "folder": server.git_folder}
+        if earlier:
+            self.initial = {"url": earlier.git_url, "ref": earlier.git_ref, "folder": earlier.git_folder} | {
+                name: value for name, value in self.initial.items() if name != "ref"
+            }
+
+    def read(self, actor: User) -> list[Draft]:
+        return [drafts.draft_from_git(**self.cleaned_data, server=self.server, actor=actor)]
+
+
+class ArchiveForm(SourceForm):
+    archive = forms.FileField(
+        help_text="A .tgz or .zip of at most 4 MiB, such as npm pack makes. The Hub runs nothing in it.",
+        widget=forms.FileInput(
+            {
+                "accept": ".tgz,.gz,.zip",
+                "data-max-bytes": MAX_ARCHIVE_BYTES,
+                "data-too-large": "The archive is larger than 4 MiB.",
+            }
+        ),
+    )
+
+    def read(self, actor: User) -> list[Draft]:
+        return [drafts.draft_from_archive(self.cleaned_data["archive"].read(), server=self.server, actor=actor)]
+
+
+def _file_of_folder(name: str) -> forms.FileField:
+    return forms.FileField(
+        allow_empty_file=True,
+        widget=forms.FileInput({"data-file": name, "hidden": True}),
+        error_messages={"required": f"Pick a folder with {name} at its top."},
+    )
+
+
+class FolderForm(SourceForm):
+    use_required_attribute = False
+
+    package_json = _file_of_folder(PACKAGE_JSON)
+    manifest = _file_of_folder(MANIFEST)
+
+    def read(self, actor: User) -> list[Draft]:
+        package_json, manifest = (self.cleaned_data[name].read() for name in ("package_json", "manifest"))
+        return [drafts.draft_from_folder(package_json, manifest, server=self.server, actor=actor)]
+
+
+class PasteForm(SourceForm):
+    snippet = literal_lines(
+        "mcp.json or server.json",
+        rows=12,
+        placeholder='{"mcpServers": {"linear": {"type": "http", "url": "https://mcp.linear.example/mcp"}}}',
+        help_text="From Claude Code, Cursor, VS Code or the MCP Registry. Each remote server in it becomes a Draft. "
+        "A key in a header is never kept: it becomes a header secret to fill in.",
+    )
+
+    def read(self, actor: User) -> list[Draft]:
+        try:
+            made, self.notes = drafts.drafts_from_snippet(self.cleaned_data["snippet"], actor=actor)
+        except Refusal as refusal:
+            # It may hold a key, so it is not written back into the page.
+            self.data = {}
+            raise Refusal(*refusal.problems, "Mend it and paste it again.", field="snippet") from None
+        return made

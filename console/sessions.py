@@ -1,0 +1,135 @@
+"""Sessions: listing, starting and controlling them."""
+
+from __future__ import annotations
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+from django.views.decorators.debug import sensitive_variables
+
+from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, view
+from core import links
+from sessions import lifecycle
+from sessions.client_configs import TOKEN_VARIABLE, client_configs
+from sessions.models import Session
+from sessions.overview import overview
+from workspaces.access import Action
+from workspaces.models import Repo, User, Workspace
+from workspaces.repos import visible_repos
+from workspaces.teams import visible_workspaces
+
+_CONTROLS = {
+    "restart": (lifecycle.restart, "Restarted the Session. Its token is the same."),
+    "sleep": (lifecycle.sleep, "The Session is Asleep. Its next request wakes it."),
+    "wake": (lifecycle.wake, "Woke the Session."),
+}
+
+
+class StartForm(forms.Form):
+    place = forms.ChoiceField(label="Repo", help_text="The Session gets the Installations that are on for it.")
+    name = forms.CharField(
+        label="Name (optional)", required=False, help_text="To tell it from your others, such as Cursor on my laptop."
+    )
+
+    def __init__(self, data: Any, member: User, repo: str) -> None:
+        super().__init__(data, initial={"place": f"repo:{repo}"})
+        self.places: dict[str, Repo | Workspace] = {}
+        groups: dict[Workspace, list[tuple[str, str]]] = {
+            workspace: [] for workspace in visible_workspaces(member, Action.START_SESSION)
+        }
+        for each in visible_repos(member, Action.START_SESSION):
+            self.places[f"repo:{each.pk}"] = each
+            groups[each.workspace].append((f"repo:{each.pk}", each.name))
+        for workspace, choices in groups.items():
+            self.places[f"workspace:{workspace.pk}"] = workspace
+            choices.append((f"workspace:{workspace.pk}", f"No Repo: only the Workspace {workspace}"))
+        place: Any = self.fields["place"]
+        place.choices = [(workspace.name, choices) for workspace, choices in groups.items()]
+
+
+@view("GET")
+def session_list(request: Request) -> HttpResponse:
+    state = request.GET.get("state", "")
+    is_known = state in Session.State.values
+    wanted = lifecycle.in_state(state) if is_known else ~lifecycle.in_state(Session.State.ENDED)
+    found = paged(request, lifecycle.visible_sessions(request.user).filter(wanted))
+    tabs = [("", "Open"), *Session.State.choices]
+    return page(request, "sessions/list", sessions=found, state=state if is_known else "", tabs=tabs)
+
+
+@sensitive_variables()
+@view("GET", "POST")
+def start(request: Request) -> HttpResponse:
+    form = StartForm(posted(request), request.user, request.GET.get("repo", ""))
+    if form.is_valid():
+        with errors_on(form):
+            place = form.places[form.cleaned_data["place"]]
+            # No redirect: the token could only cross one by being stored.
+            return _page(request, *lifecycle.start_session(place, form.cleaned_data["name"], actor=request.user))
+    return page(request, "sessions/start", form=form)
+
+
+@view("GET")
+def session_page(request: Request, pk: UUID) -> HttpResponse:
+    return _page(request, _visible(request, pk))
+
+
+@view("POST")
+def control(request: Request, pk: UUID, verb: str) -> HttpResponse:
+    act, done = _CONTROLS[verb]
+    with errors_as_messages(request):
+        act(_visible(request, pk), actor=request.user)
+        messages.success(request, done)
+    return redirect("console:session", pk)
+
+
+@view("GET", "POST")
+def end(request: Request, pk: UUID) -> HttpResponse:
+    session = _visible(request, pk)
+    if request.method == "POST":
+        lifecycle.end(session, actor=request.user)
+        messages.success(request, "Ended the Session.")
+        return redirect("console:session", pk)
+    return ask_before(
+        request,
+        f"End the Session {session}?",
+        destroys=[f"Its token: the agent of {session.member} on {session.repo or session.workspace} loses every tool"],
+        button="End the Session",
+        back=reverse("console:session", args=[pk]),
+    )
+
+
+def _visible(request: Request, pk: UUID) -> Session:
+    return one(lifecycle.visible_sessions(request.user), "Session", pk=pk)
+
+
+def _page(request: Request, session: Session, token: str | None = None) -> HttpResponse:
+    seen = overview(session)
+    urls = {pin.qualifier: links.gateway(pin.qualifier) for pin in seen.pins}
+    configs = client_configs(urls, token) if urls else []
+    return page(
+        request,
+        "sessions/session",
+        session=session,
+        overview=seen,
+        # Each ends with its Installation's address. Only that is a link: the rest may quote a server.
+        warnings=[warning.rsplit(" See ", 1) for warning in seen.warnings],
+        pins=paged(request, seen.pins),
+        token=token,
+        configs=configs,
+        variable=TOKEN_VARIABLE,
+    )
+
+
+urlpatterns = [
+    path("sessions/", session_list, name="sessions"),
+    path("sessions/start/", start, name="start_session"),
+    path("sessions/<uuid:pk>/", session_page, name="session"),
+    path("sessions/<uuid:pk>/end/", end, name="end_session"),
+    *(path(f"sessions/<uuid:pk>/{verb}/", control, {"verb": verb}, name=f"{verb}_session") for verb in _CONTROLS),
+]
