@@ -29,7 +29,7 @@ class CallAdmin(HubAdmin[Call]):
     list_display = ["at", "member", "repo", "qualifier", "method", "tool", "outcome", "duration"]
     list_filter = ["at", OutcomeFilter]
     search_fields = ["member", "repo", "qualifier", "server", "tool"]
-    fields = [*list_display, "server", "session_id"]
+    details = ("server", "session_id")
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 

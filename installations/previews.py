@@ -60,8 +60,10 @@ def requested_drafts(user: User) -> QuerySet[Draft]:
     requested = live_drafts().exclude(requested_at=None).select_related("reader").defer("icon_file")
     if user.is_operator:
         return requested
-    theirs = Server.objects.filter(added_by=user, pk__in=requested.values("name"))
-    return requested.filter(name__in=[server.pk for server in theirs if may_change_server(user, server)])
+    standing = Standing.of(user)
+    added = Server.objects.filter(added_by=user, pk__in=requested.values("name")).prefetch_related("installations")
+    places = {server.pk: {each.workspace_id for each in server.installations.all()} for server in added}
+    return requested.filter(name__in=[name for name in places if standing.may_change_server(user.pk, places[name])])
 
 
 def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:

@@ -26,7 +26,7 @@ class SigningKeyAdmin(HubAdmin[SigningKey]):
     list_display = ["kid", "signs_from"]
     list_filter = ["signs_from"]
     search_fields = ["kid"]
-    fields = [*list_display, "public_key"]
+    details = ("public_key",)
     actions = ["replace_all"]
 
     def public_key(self, key: SigningKey) -> str:

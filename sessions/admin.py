@@ -33,10 +33,10 @@ class SessionAdmin(HubAdmin[Session]):
     list_filter = [StateFilter, "workspace", "started_at"]
     list_select_related = ["member", "workspace", "repo"]
     search_fields = ["name", "^id", "member__username", "repo__name"]
-    fields = ["id", "name", *list_display[1:], "pinned_at", "ended_at", "pinned", "warnings", "a_restart_would_change"]
+    details = ("id", "pinned_at", "ended_at", "pinned", "warnings", "a_restart_would_change")
     actions = ["restart", "sleep", "wake", "end"]
 
-    def view_on_site(self, session: Session) -> str:  # type: ignore[override]
+    def view_on_site(self, session: Session) -> str:
         return links.session(session.pk)
 
     def state(self, session: Session) -> str:

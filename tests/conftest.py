@@ -5,6 +5,7 @@ from django.apps import apps
 from django.db import connection
 
 from core.changes import change, expire
+from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer

@@ -6,4 +6,3 @@ __all__ = ["jobs"]
 
 admin.site.site_header = admin.site.site_title = "Hub admin"
 admin.site.index_title = "Everything in the Hub"
-admin.site.empty_value_display = "none"

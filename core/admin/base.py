@@ -37,6 +37,8 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     fixed_fields: tuple[str, ...] = ()
     # What the add page shows, if not the same as the change page.
     add_fields: tuple[str, ...] = ()
+    # Without `fields`, a row's page shows its list's columns, and then these.
+    details: tuple[str, ...] = ()
     delete_label = "Delete"
     delete_warning = "This can't be undone."
 
@@ -56,14 +58,14 @@ class HubAdmin(admin.ModelAdmin[_Row]):
 
     def get_fields(self, request: HttpRequest, obj: _Row | None = None) -> Any:
         # Django's default is every field, secret ones included.
-        return (obj is None and self.add_fields) or self.fields or self.list_display
+        return (obj is None and self.add_fields) or self.fields or [*self.list_display, *self.details]
 
     def get_readonly_fields(self, request: HttpRequest, obj: _Row | None = None) -> Any:
         if obj and not self.has_change_permission(request, obj):
             return self.get_fields(request, obj)
         return [*self.readonly_fields, *(self.fixed_fields if obj else ())]
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
         # ?password__startswith= would spell a hash out, one character a request.
         return not _SECRET_FIELD.search(lookup) and super().lookup_allowed(lookup, value, request)
 
@@ -101,7 +103,10 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     def formfield_for_dbfield(self, db_field: Field[Any, Any], request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and isinstance(field.widget, RelatedFieldWidgetWrapper):
-            field.widget = field.widget.widget
+            # Their pop-ups expect Django's own replies.
+            wrapper = field.widget
+            wrapper.can_add_related = wrapper.can_change_related = wrapper.can_delete_related = False
+            wrapper.can_view_related = False
         return field
 
     def _write(self: Any, actor: Any, row: _Row | None, changes: dict[str, Any]) -> Any:

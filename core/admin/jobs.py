@@ -14,7 +14,7 @@ class JobAdmin(HubAdmin[Job]):
     list_display = ["name", "state", "periodic", "due_at", "attempts", "error"]
     list_filter = ["state", "periodic", "name"]
     search_fields = ["name", "error"]
-    fields = [*list_display, "arguments", "dispatched_at"]
+    details = ("arguments", "dispatched_at")
     actions = ["run_now"]
 
     @for_each("Run now, or try again", "Queued")

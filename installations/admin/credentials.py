@@ -34,7 +34,7 @@ class ConnectionAdmin(HubAdmin[Connection]):
     list_filter = [("lost", admin.EmptyFieldListFilter), "installation__accounts", "installation__workspace"]
     list_select_related = ["installation", "member"]
     search_fields = ["installation__name", "member__username", "connected_by", "issuer"]
-    fields = [*list_display, "origin", "granted_scopes", "lost", "refresh_problem"]
+    details = ("origin", "granted_scopes", "lost", "refresh_problem")
     delete_label = "Disconnect"
     delete_warning = "The tokens are destroyed, and revoked if the issuer offers that. Sessions lose the account."
 

@@ -38,7 +38,9 @@ class InstallationForm(ServiceForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.row:
-            self.initial |= {"all_tools": self.row.allowed_tools is None, "revision": self.row.server.revision.number}
+            self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
+            repos: Any = self.fields["repos"]
+            repos.queryset = repos.queryset.filter(workspace=self.row.workspace_id)
 
     def clean(self) -> None:
         if self.cleaned_data.get("allowed_tools") and self.cleaned_data.get("all_tools"):
@@ -99,7 +101,7 @@ class InstallationAdmin(HubAdmin[Installation]):
             installation.status = statuses([installation])[installation.pk]
         return installation  # type: ignore[no-any-return]
 
-    def view_on_site(self, installation: Installation) -> str:  # type: ignore[override]
+    def view_on_site(self, installation: Installation) -> str:
         return links.installation(installation.pk)
 
     def create(self, values: dict[str, Any], actor: User) -> Installation:
@@ -157,10 +159,10 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
     list_filter = [("approved_at", admin.EmptyFieldListFilter), "kind", "current", "installation__workspace"]
     list_select_related = ["installation"]
     search_fields = ["name", "installation__name", "^sha256"]
-    fields = [*list_display, "sha256", "as_the_server_shows_it"]
+    details = ("sha256", "as_the_server_shows_it")
     actions = ["approve"]
 
-    def view_on_site(self, pin: ToolPin) -> str:  # type: ignore[override]
+    def view_on_site(self, pin: ToolPin) -> str:
         return links.tools(pin.installation_id)
 
     def as_the_server_shows_it(self, pin: ToolPin) -> str:

@@ -55,7 +55,7 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         _group(
             "1. Workload identity",
             "The Hub signs a short-lived JWT, and sends it directly or trades it at the issuer. There is no secret.",
-            *("auth_header", "auth_issuer", "auth_scopes"),
+            *("auth_header", "auth_issuer", "auth_scopes", "platform_token"),
         ),
         _group("2. mTLS", "", "client_certificate"),
         _group(
@@ -81,11 +81,11 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         approvals.delete_endpoint(endpoint, actor=actor)
 
     def losses(self, row: Endpoint) -> list[str]:
-        losses = ["its release rules, pins and limits"]
+        losses = ["Its release rules, pins and limits"]
         if row.credential:
-            losses.append(f"its {row.get_credential_display().lower()}")
+            losses.append(f"Its {row.get_credential_display().lower()}")
         if count := Installation.objects.filter(server__current__origin=row.origin).count():
-            losses.append(f"the approval of {counted(count, 'Installation')}, whose values and accounts stay")
+            losses.append(f"The approval of {counted(count, 'Installation')}, whose values and accounts stay")
         return losses
 
     def changeform_view(

@@ -26,14 +26,14 @@ class ServerAdmin(HubAdmin[Server]):
     list_filter = ["source_kind", ("newer_label", admin.EmptyFieldListFilter), "added_at"]
     list_select_related = ["current"]
     search_fields = ["id", "current__display_name", "current__origin", "git_url"]
-    fields = [*list_display, "git_url", "git_folder", "history", "added_by", "added_at"]
+    details = ("git_url", "git_folder", "history", "added_by", "added_at")
     ordering = ["id"]
     actions = ["look_for_upgrade", "fetch_icon"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:
         return super().get_queryset(request).annotate(installation_count=Count("installations"))
 
-    def view_on_site(self, server: Server) -> str:  # type: ignore[override]
+    def view_on_site(self, server: Server) -> str:
         return links.server(server.pk)
 
     def destroy(self, server: Server, actor: User) -> None:
@@ -81,7 +81,7 @@ class DraftAdmin(HubAdmin[Draft]):
     list_filter = ["state", "source_kind", ("requested_at", admin.EmptyFieldListFilter)]
     list_select_related = ["reader"]
     search_fields = ["name", "reader__username", "git_url"]
-    fields = ["name", *list_display[1:], "git_url", "git_ref", "git_folder", "commit", "why_refused"]
+    details = ("git_url", "git_ref", "git_folder", "commit", "why_refused")
     delete_label = "Discard"
     delete_warning = "A request is declined. Other people's Drafts are their own, and expire by themselves."
 

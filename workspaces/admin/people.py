@@ -91,7 +91,7 @@ class ApiTokenAdmin(HubAdmin[ApiToken]):
     list_filter = [LiveFilter, "scope", "last_used_at"]
     list_select_related = ["user"]
     search_fields = ["name", "user__username"]
-    fields = [*list_display, "revoked_at"]
+    details = ("revoked_at",)
     actions = ["revoke"]
 
     @admin.display(boolean=True)

@@ -1,0 +1,81 @@
+"""A person's own API tokens."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+
+from console.pages import Request, ask_before, errors_on, page, paged, posted, view
+from core.refusal import NotFound
+from workspaces import api_tokens
+from workspaces.models import ApiToken
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput({"placeholder": "Work laptop", "autocomplete": "off"}))
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[
+            (1, "In a day"),
+            (7, "In 7 days"),
+            (30, "In 30 days"),
+            (90, "In 90 days"),
+            (365, "In a year"),
+            (0, "Never"),
+        ],
+        coerce=int,
+        initial=90,
+    )
+    scope = forms.ChoiceField(
+        choices=[
+            (ApiToken.Scope.SESSIONS, "sessions: read, and run Sessions"),
+            (ApiToken.Scope.FULL, "full: everything that you may do"),
+        ],
+        initial=ApiToken.Scope.SESSIONS,
+        widget=forms.RadioSelect,
+        help_text="Keep a full token away from anywhere that an agent can read.",
+    )
+
+
+@view("GET", "POST")
+def account(request: Request) -> HttpResponse:
+    """Answers a POST with the token itself: after a redirect, it would have to be stored somewhere."""
+    form, token = TokenForm(posted(request)), ""
+    if form.is_valid():
+        with errors_on(form):
+            name, scope, days = (form.cleaned_data[field] for field in ("name", "scope", "days"))
+            _, token = api_tokens.create_token(request.user, name, scope, lifetime=timedelta(days=days) or None)
+            form = TokenForm()
+    tokens = paged(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
+    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL)
+
+
+@view("GET", "POST")
+def revoke_token(request: Request, pk: int) -> HttpResponse:
+    token = request.user.api_tokens.filter(pk=pk).first()
+    if token is None:
+        raise NotFound("You have no such API token.")
+    if request.method == "POST":
+        api_tokens.revoke_token(token, actor=request.user)
+        messages.success(request, f"Revoked {token}.")
+        return redirect("console:account")
+    return ask_before(
+        request,
+        f"Revoke {token}?",
+        destroys=["The token: whatever uses it stops working at once"],
+        note="Sessions that were started with it go on.",
+        button="Revoke the token",
+        back=reverse("console:account"),
+    )
+
+
+urlpatterns = [
+    path("account/", account, name="account"),
+    path("account/tokens/<int:pk>/revoke/", revoke_token, name="revoke_token"),
+]

@@ -1,0 +1,76 @@
+"""The Gateway's call records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import path
+
+from console.charts import chart
+from console.forms import literal
+from console.pages import PAGE_SIZE, Request, page, view
+from gateway.activity import FILTERS, OK, Span, buckets, visible_calls
+from gateway.models import Call
+from policy.denial import Code
+
+SPANS = {"hour": "Last hour", "day": "Last 24 hours", "month": "Last 30 days"}
+_LAST_ID = 2**63 - 1
+
+
+class CallFilter(forms.Form):
+    repo = literal("Repo", placeholder="owner/name", required=False)
+    member = literal("Member", placeholder="User name", required=False)
+    server = literal("MCP server", placeholder="Its id", required=False)
+    tool = literal("Tool", placeholder="Its whole name", required=False)
+    outcome = forms.ChoiceField(choices=[("", "Any"), *((code, code) for code in (OK, *Code))], required=False)
+    session = forms.UUIDField(
+        required=False,
+        widget=forms.TextInput({"placeholder": "Its id"}),
+        error_messages={"invalid": "Give the Session's whole id, as in the address of its page."},
+    )
+    span = forms.ChoiceField(choices=SPANS, required=False, widget=forms.HiddenInput)
+    before = forms.IntegerField(required=False, min_value=0, max_value=_LAST_ID, widget=forms.HiddenInput)
+    after = forms.IntegerField(required=False, min_value=0, max_value=_LAST_ID, widget=forms.HiddenInput)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A page of records, found by id: counting or skipping them would read them all."""
+
+    calls: list[Call]
+    has_newer: bool
+    has_older: bool
+
+
+@view("GET")
+def activity(request: Request) -> HttpResponse:
+    form = CallFilter(request.GET)
+    found: dict[str, Any] = {}
+    if form.is_valid():
+        asked = form.cleaned_data
+        filters = {name: value for name, value in asked.items() if name in FILTERS and value}
+        calls = visible_calls(request.user, filters)
+        span: Span = asked["span"] or "day"
+        stretch = _stretch(calls, asked["before"], asked["after"])
+        found = {"stretch": stretch, "span": span, "filtered": bool(filters)}
+        if stretch.calls and not stretch.has_newer:
+            found["chart"] = chart(buckets(calls, span))
+    return page(request, "activity", form=form, spans=SPANS, retention=settings.HUB_CALL_RETENTION_DAYS, **found)
+
+
+def _stretch(calls: QuerySet[Call], before: int | None, after: int | None) -> Stretch:
+    if after is not None:
+        newer = list(calls.filter(pk__gt=after).order_by("pk")[: PAGE_SIZE + 1])
+        if len(newer) > PAGE_SIZE:
+            return Stretch(newer[:PAGE_SIZE][::-1], has_newer=True, has_older=True)
+        before = None
+    older = list((calls if before is None else calls.filter(pk__lt=before)).order_by("-pk")[: PAGE_SIZE + 1])
+    return Stretch(older[:PAGE_SIZE], has_newer=before is not None, has_older=len(older) > PAGE_SIZE)
+
+
+urlpatterns = [path("activity/", activity, name="activity")]

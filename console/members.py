@@ -1,0 +1,108 @@
+"""Who is in a Workspace, and who is invited to it."""
+
+from __future__ import annotations
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+
+from console.pages import Request, ask_before, errors_on, one, page, posted, view
+from console.workspaces import MemberForm, workspace_page, workspace_with_id
+from core.refusal import Conflict
+from workspaces import invitations, losses
+from workspaces.access import Action, Role, Standing, require
+from workspaces.models import Membership
+from workspaces.people import people_named
+from workspaces.teams import set_role
+
+
+class InvitationForm(forms.Form):
+    note = forms.CharField(label="Who it is for", help_text="For the change log. They choose their own user name.")
+    as_maintainer = forms.BooleanField(
+        label="Make them a maintainer",
+        required=False,
+        help_text="Maintainers manage the Workspace's members, Repos and Installations.",
+    )
+
+
+@view("POST")
+def add_member(request: Request, pk: int) -> HttpResponse:
+    workspace = workspace_with_id(request, pk)
+    # Before the form, whose errors say who has an account.
+    require(request.user, Action.MANAGE_MEMBERS, pk)
+    form = MemberForm(request.POST)
+    if form.is_valid():
+        with errors_on(form):
+            [person] = people_named([form.cleaned_data["username"]], field="username")
+            if workspace.memberships.filter(user=person).exists():
+                raise Conflict(f"{person} is already in {workspace}.", field="username")
+            set_role(workspace, person, Role[form.cleaned_data["role"]], actor=request.user)
+            messages.success(request, f"Added {person} to {workspace}.")
+            return redirect("console:workspace", pk)
+    return workspace_page(request, workspace, form)
+
+
+@view("POST")
+def change_role(request: Request, pk: int, user_id: int, role: Role) -> HttpResponse:
+    membership = _membership(request, pk, user_id)
+    set_role(membership.workspace, membership.user, role, actor=request.user)
+    messages.success(request, f"{membership.user} is now a {role.name.lower()} of {membership.workspace}.")
+    return redirect("console:workspace", pk)
+
+
+@view("GET", "POST")
+def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
+    membership = _membership(request, pk, user_id)
+    person, workspace = membership.user, membership.workspace
+    require(request.user, Action.MANAGE_MEMBERS, pk)
+    if request.method == "POST":
+        set_role(workspace, person, Role.NOBODY, actor=request.user)
+        messages.success(request, f"Removed {person} from {workspace}.")
+        still_in = Standing.of(request.user).may(Action.SEE, pk)
+        return redirect("console:workspace", pk) if still_in else redirect("console:workspaces")
+    return ask_before(
+        request,
+        f"Remove {person} from {workspace}?",
+        destroys=losses.of_membership(membership),
+        note="They keep their account, and can be added again.",
+        button="Remove from the Workspace",
+        back=reverse("console:workspace", args=[pk]),
+    )
+
+
+@view("GET", "POST")
+def invite(request: Request, pk: int) -> HttpResponse:
+    workspace = workspace_with_id(request, pk)
+    require(request.user, Action.MANAGE_PEOPLE)
+    form, link = InvitationForm(posted(request)), ""
+    if form.is_valid():
+        with errors_on(form):
+            link = invitations.invite(**form.cleaned_data, workspace=workspace, actor=request.user)
+    return page(request, "workspaces/invite", workspace=workspace, form=form, link=link, days=invitations.LIFETIME.days)
+
+
+@view("POST")
+def withdraw_invitation(request: Request, pk: int, invitation_id: int) -> HttpResponse:
+    workspace = workspace_with_id(request, pk)
+    require(request.user, Action.MANAGE_PEOPLE)
+    invitation = one(workspace.invitation_set.all(), "invitation", pk=invitation_id)
+    invitations.withdraw(invitation, actor=request.user)
+    messages.success(request, f"The link for {invitation} no longer works.")
+    return redirect("console:workspace", pk)
+
+
+def _membership(request: Request, pk: int, user_id: int) -> Membership:
+    return one(workspace_with_id(request, pk).memberships.select_related("user"), "member", user=user_id)
+
+
+_MEMBER = "workspaces/<int:pk>/members/<int:user_id>"
+urlpatterns = [
+    path("workspaces/<int:pk>/members/", add_member, name="add_member"),
+    path(f"{_MEMBER}/promote/", change_role, {"role": Role.MAINTAINER}, name="promote_member"),
+    path(f"{_MEMBER}/demote/", change_role, {"role": Role.MEMBER}, name="demote_member"),
+    path(f"{_MEMBER}/remove/", remove_member, name="remove_member"),
+    path("workspaces/<int:pk>/invite/", invite, name="invite"),
+    path("workspaces/<int:pk>/invitations/<int:invitation_id>/withdraw/", withdraw_invitation, name="withdraw"),
+]

@@ -1,0 +1,114 @@
+"""Repos, and what each one's Sessions get."""
+
+from __future__ import annotations
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+
+from console.changelog import log_page
+from console.forms import literal
+from console.pages import Request, ask_before, errors_on, one, page, paged, posted, searched, view
+from core.refusal import Forbidden
+from installations.install import set_inherited
+from installations.readiness import statuses
+from installations.scopes import explain, visible_installations
+from workspaces import losses
+from workspaces.access import Action, Standing, require
+from workspaces.models import Repo, User, Workspace
+from workspaces.repos import create_repo, delete_repo, visible_repos
+from workspaces.teams import visible_workspaces
+
+
+class RepoForm(forms.Form):
+    name = literal("Name", placeholder="acme/web", help_text="owner/name, or paste its clone URL.")
+    workspace = forms.ModelChoiceField(
+        Workspace.objects.none(), empty_label=None, help_text="Its members can start Sessions on the Repo."
+    )
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(posted(request), initial={"workspace": request.GET.get("workspace")})
+        self.fields["workspace"].queryset = visible_workspaces(request.user, Action.MANAGE_REPOS)  # type: ignore[attr-defined]
+
+
+@view("GET")
+def repos(request: Request) -> HttpResponse:
+    search = searched(request)
+    found = visible_repos(request.user).filter(name__icontains=search)
+    return page(request, "repos/list", repos=paged(request, found), search=search, may_add=_may_add(request.user))
+
+
+@view("GET", "POST")
+def add_repo(request: Request) -> HttpResponse:
+    if not _may_add(request.user):
+        raise Forbidden("Only a maintainer of a Workspace may add a Repo.")
+    form = RepoForm(request)
+    if form.is_valid():
+        with errors_on(form):
+            return redirect("console:repo", create_repo(**form.cleaned_data, actor=request.user).pk)
+    return page(request, "repos/add", form=form)
+
+
+@view("GET")
+def repo(request: Request, pk: int) -> HttpResponse:
+    repo, standing = _repo(request, pk), Standing.of(request.user)
+    standbys = paged(request, explain(repo.workspace_id, repo))
+    found = statuses([standby.installation for standby in standbys], request.user.pk)
+    return page(
+        request,
+        "repos/repo",
+        repo=repo,
+        standbys=standbys,
+        rows=[(standby, found[standby.installation.pk]) for standby in standbys],
+        entries=log_page(request, [repo.workspace_id], repo.name, size=10),
+        may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
+        may_remove=standing.may(Action.MANAGE_REPOS, repo.workspace_id),
+    )
+
+
+@view("POST")
+def switch(request: Request, pk: int, installation_id: int, on: bool) -> HttpResponse:
+    repo = _repo(request, pk)
+    installation = one(visible_installations(request.user), "Installation", pk=installation_id)
+    set_inherited(installation, repo, on=on, actor=request.user)
+    effect = "Sessions get it when they start or restart." if on else "Its Sessions have lost it."
+    messages.success(request, f"{installation} is {'on' if on else 'off'} for {repo}. {effect}")
+    return redirect("console:repo", pk)
+
+
+@view("GET", "POST")
+def remove_repo(request: Request, pk: int) -> HttpResponse:
+    repo = _repo(request, pk)
+    require(request.user, Action.MANAGE_REPOS, repo.workspace_id)
+    if request.method == "POST":
+        delete_repo(repo, actor=request.user)
+        messages.success(request, f"Removed {repo}.")
+        return redirect("console:repos")
+    return ask_before(
+        request,
+        f"Remove {repo}?",
+        destroys=losses.of_repo(repo),
+        note=losses.AFTER_REPO,
+        button="Remove the Repo",
+        back=reverse("console:repo", args=[pk]),
+    )
+
+
+def _repo(request: Request, pk: int) -> Repo:
+    return one(visible_repos(request.user), "Repo", pk=pk)
+
+
+def _may_add(user: User) -> bool:
+    return visible_workspaces(user, Action.MANAGE_REPOS).exists()
+
+
+urlpatterns = [
+    path("repos/", repos, name="repos"),
+    path("repos/add/", add_repo, name="add_repo"),
+    path("repos/<int:pk>/", repo, name="repo"),
+    path("repos/<int:pk>/installations/<int:installation_id>/on/", switch, {"on": True}, name="turn_on"),
+    path("repos/<int:pk>/installations/<int:installation_id>/off/", switch, {"on": False}, name="turn_off"),
+    path("repos/<int:pk>/remove/", remove_repo, name="remove_repo"),
+]

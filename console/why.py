@@ -1,0 +1,61 @@
+"""May this secret go to this server from this Repo, and why?"""
+
+from __future__ import annotations
+
+from django import forms
+from django.http import HttpResponse
+from django.urls import path
+
+from console.forms import literal
+from console.pages import Request, errors_on, page, view
+from installations.explanations import explain_release
+from installations.models import Installation
+from installations.readiness import secret_references
+from installations.scopes import visible_installations
+from workspaces.access import Action, Standing
+from workspaces.models import Repo
+from workspaces.repos import visible_repos
+
+
+class _InstallationChoice(forms.ModelChoiceField[Installation]):
+    def label_from_instance(self, installation: Installation) -> str:
+        return f"{installation} ({installation.qualifier}, {installation.workspace or 'global'})"
+
+
+class Question(forms.Form):
+    installation = _InstallationChoice(Installation.objects.none(), empty_label="Choose one")
+    repo = forms.ModelChoiceField(Repo.objects.none(), empty_label="Choose one")
+    secret = literal(
+        "Secret",
+        placeholder="server:@acme/linear-mcp#apiKey",
+        required=False,
+        help_text="Left empty, the answer covers every secret that the MCP server declares.",
+    )
+
+    def __init__(self, request: Request) -> None:
+        # A link may fill in one half, for the person to choose the other.
+        is_asked = {"installation", "repo"} <= request.GET.keys()
+        super().__init__(request.GET if is_asked else None, initial=request.GET.dict())
+        self.fields["installation"].queryset = visible_installations(request.user)  # type: ignore[attr-defined]
+        self.fields["repo"].queryset = visible_repos(request.user)  # type: ignore[attr-defined]
+
+
+@view("GET")
+def why(request: Request) -> HttpResponse:
+    form, answer = Question(request), {}
+    if form.is_valid():
+        with errors_on(form):
+            asked = form.cleaned_data
+            findings = explain_release(**asked, viewer=request.user)
+            server = asked["installation"].server
+            answer = asked | {
+                "findings": findings,
+                "allowed": all(finding.passed for finding in findings),
+                "secrets": [asked["secret"]] if asked["secret"] else secret_references(server.pk, server.definition),
+            }
+    may_change = Standing.of(request.user).may(Action.MANAGE_POLICY)
+    can_ask = visible_installations(request.user).exists() and visible_repos(request.user).exists()
+    return page(request, "why", form=form, can_ask=can_ask, may_change=may_change, **answer)
+
+
+urlpatterns = [path("policy/why/", why, name="why")]

@@ -1,0 +1,112 @@
+"""Workspaces. Their members and invitations are changed in console.members."""
+
+from __future__ import annotations
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+from django.utils import timezone
+
+from console.forms import literal
+from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, searched, view
+from installations.readiness import statuses
+from installations.scopes import visible_installations
+from workspaces import losses, teams
+from workspaces.access import Action, Standing, require
+from workspaces.models import Workspace
+from workspaces.repos import visible_repos
+
+SECTION_SIZE = 15
+
+
+class WorkspaceForm(forms.Form):
+    name = literal("Name", placeholder="platform", help_text="Letters, digits, - or _. It can't be changed later.")
+    maintainers = literal(
+        "Maintainers", required=False, help_text="User names, with commas or spaces between. You can add more later."
+    )
+
+
+class MemberForm(forms.Form):
+    username = literal("Add someone", placeholder="User name")
+    role = forms.ChoiceField(choices=[("MEMBER", "Member"), ("MAINTAINER", "Maintainer")], label="As")
+
+
+@view("GET")
+def workspaces(request: Request) -> HttpResponse:
+    search, standing = searched(request), Standing.of(request.user)
+    listed = paged(request, teams.visible_workspaces(request.user).filter(name__icontains=search))
+    # Counted apart: one query would multiply members by Repos.
+    on_page = Workspace.objects.filter(pk__in=[each.pk for each in listed])
+    members, repos = (dict(on_page.values_list("pk", Count(related))) for related in ("memberships", "repos"))
+    rows = [(each, standing.roles.get(each.pk), members.get(each.pk), repos.get(each.pk)) for each in listed]
+    may_make = standing.may(Action.MANAGE_WORKSPACES)
+    return page(request, "workspaces/list", workspaces=listed, rows=rows, search=search, may_make=may_make)
+
+
+@view("GET", "POST")
+def make_workspace(request: Request) -> HttpResponse:
+    require(request.user, Action.MANAGE_WORKSPACES)
+    form = WorkspaceForm(posted(request))
+    if form.is_valid():
+        with errors_on(form):
+            maintainers = form.cleaned_data["maintainers"].replace(",", " ").split()
+            made = teams.create_workspace(form.cleaned_data["name"], maintainers=maintainers, actor=request.user)
+            return redirect("console:workspace", made.pk)
+    return page(request, "workspaces/make", form=form)
+
+
+@view("GET")
+def workspace(request: Request, pk: int) -> HttpResponse:
+    return workspace_page(request, workspace_with_id(request, pk), MemberForm())
+
+
+def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> HttpResponse:
+    user, standing = request.user, Standing.of(request.user)
+    may = {action.name.lower(): standing.may(action, workspace.pk) for action in Action}
+    sections = {
+        "members": workspace.memberships.select_related("user").order_by("-is_maintainer", "user__username"),
+        "repos": visible_repos(user).filter(workspace=workspace),
+        "installations": visible_installations(user).filter(workspace=workspace),
+    }
+    if may["manage_people"]:
+        waiting = workspace.invitation_set.filter(expires_at__gt=timezone.now()).exclude(invited_by=None)
+        sections["invitations"] = waiting.select_related("invited_by").order_by("-expires_at")
+    pages = {name: paged(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}
+    found = statuses(list(pages["installations"]), user.pk)
+    installed = [(each, found[each.pk]) for each in pages["installations"]]
+    return page(request, "workspaces/workspace", workspace=workspace, form=form, may=may, installed=installed, **pages)
+
+
+@view("GET", "POST")
+def delete_workspace(request: Request, pk: int) -> HttpResponse:
+    workspace = workspace_with_id(request, pk)
+    require(request.user, Action.MANAGE_WORKSPACES)
+    if request.method == "POST":
+        with errors_as_messages(request):
+            teams.delete_workspace(workspace, actor=request.user)
+            messages.success(request, f"Deleted {workspace}.")
+            return redirect("console:workspaces")
+        return redirect("console:workspace", pk)
+    return ask_before(
+        request,
+        f"Delete {workspace}?",
+        destroys=losses.of_workspace(workspace),
+        note=losses.AFTER_WORKSPACE,
+        button="Delete the Workspace",
+        back=reverse("console:workspace", args=[pk]),
+    )
+
+
+def workspace_with_id(request: Request, pk: int) -> Workspace:
+    return one(teams.visible_workspaces(request.user), "Workspace", pk=pk)
+
+
+urlpatterns = [
+    path("workspaces/", workspaces, name="workspaces"),
+    path("workspaces/make/", make_workspace, name="make_workspace"),
+    path("workspaces/<int:pk>/", workspace, name="workspace"),
+    path("workspaces/<int:pk>/delete/", delete_workspace, name="delete_workspace"),
+]

@@ -1,0 +1,59 @@
+"""The `page` fixture fails each of these on any breach of the CSP."""
+
+from django.contrib import admin
+from playwright.sync_api import expect
+
+from tests.browser.steps import press, sees, sign_in
+from tests.support.furnished import Furnished
+
+
+def test_admin_and_its_widgets_work_under_the_csp(hub, page, server):
+    acme = Furnished(hub, server)
+    sign_in(page, hub)
+    for path in ("", "policy/endpoint/add/", "gateway/call/", f"agent_sessions/session/{acme.session.pk}/change/"):
+        assert page.goto(f"{hub.url}/admin/{path}").status == 200
+        expect(page.locator("#site-name")).to_have_text(admin.site.site_header)
+
+    page.goto(f"{hub.url}/admin/installations/installation/{acme.installation.pk}/change/")
+    page.locator("#id_repos_from").get_by_text("acme/web").dblclick()
+    press(page, "Save")
+    sees(page, "changed successfully")
+    assert acme.installation.repos.count() == 2
+
+    page.locator("#action-toggle").check()
+    page.select_option("[name=action]", label="Remove")
+    page.locator("[name=index]").click()
+    sees(page, "1 connected account")
+    page.locator("#ask [type=submit]").click()
+    sees(page, "Removed 2 installations.")
+
+
+def test_the_teams_pages_fit_a_phone(hub, page, server):
+    acme = Furnished(hub, server, batch="-with-a-name-that-goes-on-and-on-and-on")
+    sign_in(page, hub)
+    page.set_viewport_size({"width": 360, "height": 740})
+    paths = ["repos/", f"repos/{acme.repo.pk}/", "workspaces/", f"workspaces/{acme.workspace.pk}/", "account/"]
+    paths += [
+        "changelog/",
+        "requests/",
+        "activity/",
+        f"policy/why/?repo={acme.repo.pk}&installation={acme.inherited.pk}",
+    ]
+
+    for path in paths:
+        assert page.goto(f"{hub.url}/{path}").status == 200
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+
+def test_reloading_the_page_with_a_new_token_makes_no_second_one(hub, page):
+    sign_in(page, hub)
+    page.goto(f"{hub.url}/account/")
+    page.get_by_label("Name").fill("CI")
+    press(page, "Make the token")
+    sees(page, "huba_")
+    page.wait_for_load_state()
+
+    page.reload()
+
+    expect(page.locator("main")).not_to_contain_text("huba_")
+    assert hub.user.api_tokens.filter(name="CI").count() == 1

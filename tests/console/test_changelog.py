@@ -1,0 +1,26 @@
+from tests.support.visitor import Visitor
+
+
+def test_a_change_to_everyones_repos_names_only_the_readers_own(hub, server):
+    bo = hub.person("bo", "beta")
+    for number in range(4):
+        hub.post("repos/", {"name": f"beta/app{number}", "workspace": "beta"})
+    hub.add(server.url)
+    hub.install(scope="global")
+
+    [theirs] = [row for row in Visitor(bo).open("/changelog/").each(".row") if "installed Linear" in row]
+    [ours] = [row for row in Visitor(hub.person("ada")).open("/changelog/").each(".row") if "installed Linear" in row]
+
+    assert "beta/app0, beta/app1, beta/app2, and more" in theirs and "acme" not in theirs
+    assert "acme/web" in ours and "beta" not in ours and "more" not in ours
+
+
+def test_the_log_of_a_removed_repo_can_still_be_searched(hub):
+    hub.post("repos/", {"name": "acme/Old", "workspace": "acme"})
+    hub.delete("repos/acme/Old/")
+    ada = Visitor(hub.person("ada")).open("/changelog/")
+
+    assert len(ada.press("Search", repo="https://git.example/acme/old.git").each(".row")) == 2
+    assert ada.press("Search", q="operator REMOVED").each(".row p") == ["operator removed the Repo acme/Old"]
+    assert "No change matches" in ada.press("Search", q="nothing").words
+    assert "write owner/name" in ada.press("Search", repo="old").error_beside("repo")

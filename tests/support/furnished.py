@@ -1,0 +1,126 @@
+"""A Workspace with some of everything in it, written straight to the database so that no job changes it meanwhile."""
+
+import json
+from datetime import timedelta
+
+from django.utils import timezone
+
+from changelog.log import record
+from core import vault
+from core.changes import change
+from core.tokens import digest
+from gateway.models import Call
+from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
+from installations.values import store_values
+from packages.models import Draft, Server
+from policy.models import Endpoint
+from sessions.lifecycle import start_session
+from tests.support.hub import SECRET
+from tests.support.mcp_server import tool
+from tests.support.packages import OAUTH, manifest
+from workspaces.invitations import invite
+from workspaces.models import Invitation, Workspace
+
+# In the name of everything that only the Workspace's own people may see.
+PRIVATE = "hush"
+
+
+class Furnished:
+    """`server` is the stand-in at which every MCP server is. Each `batch` adds as much again to the Workspace."""
+
+    def __init__(self, hub, server, workspace="acme", batch=""):
+        self._mark = mark = f"{PRIVATE}{batch}"
+        self.maintainer = hub.person(f"lead{batch}", workspace, maintainer=True)
+        self.member = hub.person(f"{mark}-dev", workspace)
+        self.workspace = Workspace.objects.get(name=workspace)
+        with change():
+            self.repo = self.workspace.repos.create(name=f"{workspace}/{mark}-site")
+            self._add_servers(server, batch)
+            self._install(hub.user)
+            self._connect()
+            self._use()
+            self.link = invite(f"{mark} guest", workspace=self.workspace, actor=hub.user)
+        self.invitation = Invitation.objects.get(note=f"{mark} guest")
+        self.api_token = self.member.user.api_tokens.get()
+
+    def _add_servers(self, stand_in, batch):
+        self.server = self._add(
+            f"@vendor/tracker{batch}", manifest(stand_in.url, displayName="Tracker"), stand_in.origin
+        )
+        self.oauth_server = self._add(
+            f"wiki{batch}", manifest(stand_in.url, displayName="Wiki", auth=OAUTH), stand_in.origin
+        )
+        by_name = f"http://localhost:{stand_in.port}"
+        self.unapproved = self._add(f"pager{batch}", manifest(f"{by_name}/mcp", displayName="Pager"), by_name)
+        issuers = [stand_in.issuer.url] if hasattr(stand_in, "issuer") else []
+        self.endpoint = Endpoint.objects.get_or_create(
+            origin=stand_in.origin, defaults={"tier_id": "third-party", "release": ["server:*"], "issuers": issuers}
+        )[0]
+        OAuthOverride.objects.create(server=self.oauth_server, origin=stand_in.origin)
+        read = {"state": "ready", "source_kind": "upload", "expires_at": timezone.now() + timedelta(days=1)}
+        read |= {"reader": self.member.user, "version": "1.1.0", "manifest": self.server.revision.manifest}
+        self.request = Draft.objects.create(name=self.server.pk, requested_at=timezone.now(), **read)
+        self.draft = Draft.objects.create(name=f"{self._mark}-package", **read)
+
+    def _add(self, name, stored, origin):
+        server = Server.objects.create(id=name, source_kind="upload", added_by=self.maintainer.user)
+        server.current = server.revisions.create(
+            number=1, version="1.0.0", manifest=stored, display_name=stored["displayName"], origin=origin
+        )
+        server.save()
+        return server
+
+    def _install(self, operator):
+        def installed(server, name, scope):
+            return Installation.objects.create(
+                server=server,
+                name=f"{self._mark} {name}",
+                qualifier=f"{self._mark}-{name}",
+                scope=scope,
+                workspace=self.workspace,
+                pinned_at=timezone.now(),
+            )
+
+        self.installation = installed(self.server, "tracker", "repos")
+        self.installation.repos.add(self.repo)
+        store_values(self.installation, {"apiKey": SECRET}, None, operator)
+        self.inherited = installed(self.oauth_server, "wiki", "workspace")
+        for name, approved_at in [("search", timezone.now()), ("erase", None)]:
+            name = f"{self._mark}_{name}"
+            self.waiting_tool = self.installation.tool_pins.create(
+                kind="tool", name=name, sha256=digest(name), definition=json.dumps(tool(name)), approved_at=approved_at
+            )
+
+    def _connect(self):
+        origin = self.endpoint.origin
+        row = {"installation": self.inherited, "origin": origin, "issuer": origin, "sealed": vault.seal(SECRET, ["a"])}
+        self.connection = Connection.objects.create(**row, connected_by=self.member.name)
+        self.client = OAuthClient.objects.create(**row, client_id=f"{self._mark}-client", by_hand=True)
+        expires_at = timezone.now() + timedelta(minutes=10)
+        SignIn.objects.create(**row, member=self.member.user, state_digest=digest(self._mark), expires_at=expires_at)
+
+    def _use(self):
+        self.session, self.session_token = start_session(self.repo, f"{self._mark} run", actor=self.member.user)
+        self.call().save()
+        record(f"tidied {self.repo}", actor=self.maintainer.user, workspace=self.workspace, repos=[self.repo])
+        # Like a change to a global Installation: everyone's to read, and in the log of every Repo.
+        record("installed Clock", actor="operator", repos=self.workspace.repos.all(), for_everyone=True)
+
+    def call(self, **fields):
+        """A record of the member's Session, not saved."""
+        usual = {
+            "at": timezone.now(),
+            "session_id": self.session.pk,
+            "workspace_id": self.workspace.pk,
+            "member_id": self.member.user.pk,
+            "member": self.member.name,
+            "repo": self.repo.name,
+            "qualifier": self.installation.qualifier,
+            "installation_id": self.installation.pk,
+            "server": self.server.pk,
+            "method": "tools/call",
+            "tool": f"{self._mark}_search",
+            "outcome": "ok",
+            "duration_ms": 12,
+        }
+        return Call(**usual | fields)
