@@ -30,7 +30,7 @@ class WithinTokenScope(BasePermission):
     def has_permission(self, request: Request, view: APIView) -> bool:
         if not isinstance(request.auth, ApiToken):
             raise NotAuthenticated("Send a live API token, as Authorization: Bearer <token>.")
-        runs_sessions = getattr(view, "runs_sessions", False)
+        runs_sessions = getattr(view, "runs_sessions", False) or request.path == f"/api/v1/tokens/{request.auth.pk}/"
         if not token_may(request.auth.scope, reads=request.method in SAFE_METHODS, runs_sessions=runs_sessions):
             raise PermissionDenied("This API token may only read and run Sessions: use a full one.")
         return True
