@@ -1,0 +1,118 @@
+"""Listing, adding and removing Installations, and giving them values."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from hub.cli import prompts
+from hub.cli.client.api import logged_in
+from hub.cli.client.lookups import installation_called, whereabouts
+from hub.cli.errors import Failure
+from hub.cli.options import InstallationName, Json, Yes, comma_separated
+from hub.cli.output import Columns, Row, listing, note, report, say, warn
+
+commands = typer.Typer(name="installation", help="List, add and remove Installations.", no_args_is_help=True)
+
+_Key = Annotated[str, typer.Option(help="The one value to read. Without it, stdin has a line for each, in order.")]
+
+
+@commands.command("list")
+def list_installations(
+    workspace: Annotated[str, typer.Option(help="Only this Workspace's.")] = "",
+    server: Annotated[str, typer.Option(help="Only this MCP server's.")] = "",
+    as_json: Json = False,
+) -> None:
+    """List the Installations that you can see."""
+    rows = logged_in().rows("installations/", workspace=workspace, server=server)
+    columns: Columns = {
+        "id": "id",
+        "qualifier": "qualifier",
+        "name": "name",
+        "server": "server",
+        "on for": whereabouts,
+        "state": "state",
+    }
+    listing(rows, columns, as_json=as_json, empty="No Installations.")
+
+
+@commands.command()
+def add(
+    server: Annotated[str, typer.Argument(help="The MCP server's id.")],
+    repo: Annotated[list[str] | None, typer.Option(help="Turn it on for this Repo. Repeats.")] = None,
+    workspace: Annotated[str, typer.Option(help="Turn it on for this whole Workspace.")] = "",
+    everywhere: Annotated[bool, typer.Option("--global", help="Turn it on everywhere. For operators.")] = False,
+    name: Annotated[str, typer.Option(help="By default, the server's.")] = "",
+    qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",
+    allow_tool: Annotated[list[str] | None, typer.Option(help="Allow only tools that match. Repeats.")] = None,
+    personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
+    no_values: Annotated[bool, typer.Option("--no-values", help="Leave its values for later.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Install a server. Its values come from hidden prompts, or from stdin, a line for each."""
+    if bool(repo) + bool(workspace) + everywhere != 1:
+        raise typer.BadParameter("Give one of --repo, --workspace and --global.")
+    api = logged_in(manage=True)
+    found = api.get(f"servers/{server}/")
+    body = {
+        "server": found["id"],
+        "scope": "repos" if repo else "workspace" if workspace else "global",
+        "repos": comma_separated(repo),
+        "workspace": workspace,
+        "name": name,
+        "qualifier": qualifier,
+        "allowed_tools": allow_tool,
+        "accounts": personal and "personal",
+        "values": {} if no_values else _values(found),
+        # So that the values go only to the URL that the person was shown.
+        "revision": found["revision"],
+    }
+    made = api.post("installations/", {field: value for field, value in body.items() if value})
+    _report(made, f"Installed {made['name']} as {made['qualifier']} (id {made['id']}).", as_json=as_json)
+
+
+@commands.command("set-values")
+def set_values(installation: InstallationName, key: _Key = "", as_json: Json = False) -> None:
+    """Enter or replace an Installation's values. An empty one stays as it is."""
+    api = logged_in(manage=True)
+    found = installation_called(api, installation)
+    server = api.get(f"servers/{found['server']}/")
+    if not (values := _values(server, key)):
+        raise Failure("No value was given, so nothing was changed.")
+    changed = api.patch(f"installations/{found['id']}/", {"values": values, "revision": server["revision"]})
+    _report(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
+
+
+@commands.command()
+def remove(installation: InstallationName, yes: Yes = False) -> None:
+    """Remove an Installation, destroying its values and accounts."""
+    api = logged_in(manage=True)
+    found = installation_called(api, installation)
+    prompts.confirm(f"Remove {found['name']} ({whereabouts(found)}), and destroy its credentials?", yes=yes)
+    api.delete(f"installations/{found['id']}/")
+    say(f"Removed {found['name']}.")
+
+
+def _values(server: Row, key: str = "") -> dict[str, str]:
+    titles = {each["key"]: each["title"] for each in server["auth"].get("headers", [])}
+    if key and key not in titles:
+        raise Failure(f"{server['id']} takes no value called {key}. It takes: {', '.join(titles) or 'none'}.")
+    keys = [key] if key else list(titles)
+    if not keys:
+        return {}
+    if prompts.is_interactive():
+        note(f"The Hub sends these only to {server['url']}. Leave one empty to skip it.")
+        given = [prompts.hidden(titles[each]) for each in keys]
+    elif (given := prompts.piped_text().rstrip().splitlines()) and len(given) != len(keys):
+        raise Failure(f"Standard input must have one line for each of: {', '.join(keys)}. It has {len(given)}.")
+    return {each: value.strip() for each, value in zip(keys, given, strict=False) if value.strip()}
+
+
+def _report(installation: Row, line: str, *, as_json: bool) -> None:
+    report(installation, line, as_json=as_json)
+    if installation["state"] != "checking":
+        for problem in installation["problems"]:
+            warn(problem)
+    if installation["state"] == "needs_connection":
+        note(f"Connect it with `hubctl connect {installation['id']}`.")

@@ -1,0 +1,19 @@
+"""Flags that several commands take."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
+Limit = Annotated[int, typer.Option(min=1, help="The most rows to show.")]
+SessionRepo = Annotated[str, typer.Option(help="owner/name. By default, the Repo that a git remote here names.")]
+SessionWorkspace = Annotated[str, typer.Option(help="By default the Repo's, or else your only one.")]
+InstallationName = Annotated[str, typer.Argument(help="Its id, qualifier or name.")]
+
+
+def comma_separated(given: list[str] | None) -> list[str]:
+    """`--flag a,b --flag c` gives all three."""
+    return list(dict.fromkeys(name.strip() for each in given or [] for name in each.split(",") if name.strip()))

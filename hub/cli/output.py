@@ -1,0 +1,80 @@
+"""Writing to a terminal. Every line and cell is escaped here, since most of it came from a Hub."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import typer
+
+from core.text import quoted_line
+
+MAX_LINE = 4000
+
+Row = dict[str, Any]
+# By heading: a field's name, or a function of the row.
+Columns = Mapping[str, str | Callable[[Row], object]]
+
+
+def say(line: str) -> None:
+    typer.echo(quoted_line(line, MAX_LINE))
+
+
+def note(line: str) -> None:
+    """For the person, not for the pipe."""
+    typer.echo(quoted_line(line, MAX_LINE), err=True)
+
+
+def warn(line: str) -> None:
+    note(f"warning: {line}")
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def report(result: object, line: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(line)
+
+
+def listing(rows: Sequence[Row], columns: Columns, *, as_json: bool, empty: str) -> None:
+    if as_json:
+        print_json(rows)
+    elif rows:
+        table(rows, columns)
+    else:
+        note(empty)
+
+
+def table(rows: Sequence[Row], columns: Columns, *, stderr: bool = False) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    shown = Table(box=None, pad_edge=False)
+    for heading in columns:
+        shown.add_column(heading.upper(), overflow="fold")
+    for row in rows:
+        cells = (row[column] if isinstance(column, str) else column(row) for column in columns.values())
+        shown.add_row(*(Text(quoted_line(_text(cell), MAX_LINE)) for cell in cells))
+    stream = sys.stderr if stderr else sys.stdout
+    # In a pipe a row stays on one line, for grep.
+    Console(file=stream, width=None if stream.isatty() else MAX_LINE * (len(columns) + 1)).print(shown)
+
+
+def local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, list):
+        cell = ", ".join(map(str, cell))
+    return "-" if cell in (None, "") else str(cell)

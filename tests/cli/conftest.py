@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from tests.cli.terminal import Terminal
+
+
+@pytest.fixture
+def terminal(tmp_path, monkeypatch):
+    """A new HOME, a folder to work in, and a PATH with only git and what a test puts there."""
+    made = Terminal(tmp_path)
+    for name in list(os.environ):
+        if not name.startswith(("PYTEST", "DJANGO")):
+            monkeypatch.delenv(name)
+    for name, value in made.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(made.folder)
+    return made
+
+
+@pytest.fixture
+def hubctl(terminal, hub, monkeypatch):
+    """The terminal of the Hub's operator."""
+    monkeypatch.setenv("HUB_URL", hub.url)
+    monkeypatch.setenv("HUB_TOKEN", hub.token)
+    return terminal
+
+
+@pytest.fixture
+def at_a_keyboard(monkeypatch):
+    monkeypatch.setattr("hub.cli.prompts.is_interactive", lambda: True)
