@@ -36,6 +36,9 @@ class EndpointSerializer(Shape):
     auth_header = optional_text()
     auth_issuer = optional_text()
     auth_scopes = texts(required=False)
+    platform_token = serializers.BooleanField(
+        required=False, help_text="With workload_identity: trade the JWT in HUB_WORKLOAD_TOKEN_FILE at auth_issuer."
+    )
     client_id = optional_text()
     client_secret = optional_text(write_only=True)
     private_key = optional_text(write_only=True, help_text="PEM, for private_key_jwt.")

@@ -45,6 +45,9 @@ HUB_CA_BUNDLE: str = env.str("HUB_CA_BUNDLE", "")
 if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
     raise ImproperlyConfigured(f"HUB_CA_BUNDLE names {HUB_CA_BUNDLE}, which is not a file.")
 
+# Not checked here: a platform may write it after the Hub has started.
+HUB_WORKLOAD_TOKEN_FILE: str = env.str("HUB_WORKLOAD_TOKEN_FILE", "")
+
 HUB_CALL_RETENTION_DAYS: int = env.int("HUB_CALL_RETENTION_DAYS", 30)
 HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
 HUB_OAUTH_METADATA_DOCUMENT: bool = env.bool("HUB_OAUTH_METADATA_DOCUMENT", True)

@@ -61,7 +61,7 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         values=tuple(values.values()),
         headers={secret.header: secret.filled(value) for secret, value in values.items()},
         connection_id=account.pk if account else None,
-        identity=(*endpoint.credential_place, bytes(endpoint.sealed_credential or b"")),
+        identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
         endpoint=endpoint,
         rule=rule,

@@ -27,6 +27,7 @@ _CLEANERS: dict[str, fields.Cleaner] = {
     "auth_header": fields.header,
     "auth_issuer": fields.issuer,
     "auth_scopes": fields.scopes,
+    "platform_token": fields.flag,
     "client_id": fields.plain_line,
     "paths": fields.paths,
     "tools": clean_patterns,

@@ -17,6 +17,7 @@ from policy.denial import Code, Denial
 from policy.identity import TOKEN_SECONDS, Caller, identity_token
 from policy.lending import signing_algorithm
 from policy.models import Endpoint
+from policy.platform_token import read_platform_token
 
 
 @dataclass(frozen=True)
@@ -32,26 +33,33 @@ class _Shared:
     bearer: Bearer | None = None
 
 
-# A client-credentials token says nothing of its caller, so all Sessions of a process share one for each URL.
+# Client credentials and the platform's token name no caller, so a process's Sessions share one token for each URL.
 _shared: dict[str, _Shared] = defaultdict(_Shared)
 
 
 def hub_bearer(endpoint: Endpoint, url: str, caller: Caller, rejected: str | None = None) -> Bearer | None:
-    if endpoint.auth == Endpoint.Auth.WORKLOAD_IDENTITY:
+    if endpoint.auth == Endpoint.Auth.WORKLOAD_IDENTITY and not endpoint.platform_token:
         if endpoint.auth_issuer:
             assertion = identity_token(caller, endpoint.auth_issuer)
             return _from_issuer(endpoint, url, grant_type=JWT_BEARER_GRANT_TYPE, assertion=assertion)
         return Bearer(identity_token(caller, url), time.time() + TOKEN_SECONDS / 2)
-    if endpoint.auth != Endpoint.Auth.CLIENT_CREDENTIALS:
+    if endpoint.auth not in (Endpoint.Auth.WORKLOAD_IDENTITY, Endpoint.Auth.CLIENT_CREDENTIALS):
         return None
     shared = _shared[url]
-    configuration = (endpoint.client_id, endpoint.auth_scopes, bytes(endpoint.sealed_credential or b""))
+    sealed = bytes(endpoint.sealed_credential or b"")
+    configuration = (endpoint.auth_issuer, endpoint.client_id, endpoint.auth_scopes, sealed)
     with shared.lock:
         held = shared.bearer if shared.configuration == configuration else None
         if held is None or held.token == rejected or time.time() >= held.renew_at:
-            held = _from_issuer(endpoint, url, grant_type="client_credentials")
+            held = _from_issuer(endpoint, url, **_shared_grant(endpoint))
             shared.configuration, shared.bearer = configuration, held
         return held
+
+
+def _shared_grant(endpoint: Endpoint) -> dict[str, str]:
+    if endpoint.platform_token:
+        return {"grant_type": JWT_BEARER_GRANT_TYPE, "assertion": read_platform_token()}
+    return {"grant_type": "client_credentials"}
 
 
 def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:

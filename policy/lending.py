@@ -8,6 +8,7 @@ from typing import Any
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from django.conf import settings
 
 from core import vault
 from core.refusal import Refusal
@@ -43,6 +44,8 @@ def set_credential(endpoint: Endpoint, changes: Mapping[str, Any], sealed_for: t
 
 
 def check(endpoint: Endpoint) -> None:
+    if endpoint.platform_token:
+        _check_platform_token(endpoint)
     if endpoint.auth == Auth.NONE:
         if endpoint.paths or endpoint.tools:
             raise Refusal("paths and tools say who may use the Hub's identity, so they need an auth.", field="auth")
@@ -74,6 +77,15 @@ def signing_algorithm(pem: str) -> str:
         return _EC_ALGORITHMS[key.curve.name]
     problem = "private_key must be PEM with no password: RSA of at least 2048 bits, P-256, P-384 or P-521."
     raise Refusal(problem, field=Credential.PRIVATE_KEY)
+
+
+def _check_platform_token(endpoint: Endpoint) -> None:
+    if endpoint.auth != Auth.WORKLOAD_IDENTITY:
+        raise Refusal("platform_token needs the auth workload_identity.", field="platform_token")
+    if not endpoint.auth_issuer:
+        raise Refusal("The platform's token goes only to an issuer: give auth_issuer.", field="auth_issuer")
+    if not settings.HUB_WORKLOAD_TOKEN_FILE:
+        raise Refusal("platform_token needs the setting HUB_WORKLOAD_TOKEN_FILE.", field="platform_token")
 
 
 def _cleaned(kind: str, text: str) -> str:

@@ -67,6 +67,9 @@ class Endpoint(models.Model):
     auth_header = models.CharField(max_length=128, default="Authorization")
     auth_issuer = models.CharField(max_length=2048, blank=True, help_text="Where the Hub gets its access tokens.")
     auth_scopes = models.JSONField(default=list, blank=True)
+    platform_token = models.BooleanField(
+        default=False, help_text="Trade the JWT in HUB_WORKLOAD_TOKEN_FILE at the issuer, not one that the Hub signs."
+    )
     client_id = models.CharField(max_length=400, blank=True)
     credential = models.CharField(max_length=20, choices=Credential, blank=True, editable=False)
     sealed_credential = models.BinaryField(null=True)

@@ -17,6 +17,7 @@ ENVIRONMENT = {
     "HUB_SECRET_KEY": "",
     "HUB_VAULT_KEYS": "",
     "HUB_WEBHOOK_URL": "",
+    "HUB_WORKLOAD_TOKEN_FILE": f"{_folder}/platform/token",
     "DATABASE_URL": "",
     "REDIS_URL": "",
 }
