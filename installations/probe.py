@@ -129,7 +129,9 @@ class _Watched(SdkTransport):
             raise httpx2.ConnectError("failed") from None
         if request.method == "POST":
             challenge = response.headers.get("WWW-Authenticate", "")
-            self.failure = denial_for_status(self._origin, response.status_code, challenge)
+            # After any failure the SDK tries an older protocol. Unless that works, the first reason stands.
+            earlier = None if response.is_success else self.failure
+            self.failure = denial_for_status(self._origin, response.status_code, challenge) or earlier
         kept = {name: response.headers[name] for name in ("Content-Type", "Mcp-Session-Id") if name in response.headers}
         return httpx2.Response(response.status_code, headers=kept, stream=_Capped(response, self))
 
