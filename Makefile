@@ -26,6 +26,12 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
+demo: install
+	@exec $(BIN)/python -m examples.demo
+
+conformance: install
+	$(BIN)/python -m tests.conformance
+
 requirements:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		pyproject.toml --output-file requirements.txt

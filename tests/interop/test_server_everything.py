@@ -1,0 +1,73 @@
+"""The reference server of the TypeScript SDK, whose tools depend on what its client can do."""
+
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from mcp import MCPError
+
+from tests.interop.sdk_agent import LEGACY, MODERN, offers, said, talk, through
+from tests.support.loopback import free_port
+from tests.support.npm import npm_package
+from tests.support.program import serving
+
+VERSION = "2026.8.31"
+
+
+@pytest.fixture(scope="module")
+def server():
+    if not (shutil.which("node") and shutil.which("npm")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Node and npm are not on PATH.")
+    program = npm_package("@modelcontextprotocol/server-everything", VERSION) / "dist/index.js"
+    port = free_port()
+    command = [shutil.which("node"), "--require", Path(__file__).with_name("loopback_only.cjs"), program]
+    # One of its tools shows its environment.
+    with serving([*command, "streamableHttp"], port, env={"PORT": str(port)}):
+        yield SimpleNamespace(origin=f"http://127.0.0.1:{port}", url=f"http://127.0.0.1:{port}/mcp")
+
+
+# It has no 2026-07-28, so a client that asks for that first must be able to fall back.
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_progress_sampling_and_elicitation_cross_the_gateway(hub, server, mode):
+    hub.set_up(server)
+    progress = []
+
+    async def hear(step, total, message):
+        progress.append((step, total))
+
+    async def work(client):
+        assert client.protocol_version == LEGACY
+        slowly = {"duration": 0.3, "steps": 3}
+        assert "completed" in said(
+            await client.call_tool("trigger-long-running-operation", slowly, progress_callback=hear)
+        )
+        sampled = said(await client.call_tool("trigger-sampling-request", {"prompt": "Zürich"}))
+        assert "The model read: " in sampled and "Zürich" in sampled
+        assert "Name: Ada" in said(await client.call_tool("trigger-elicitation-request", {}))
+
+    through(hub.start_session(), mode, work)
+
+    assert progress == [(1, 3), (2, 3), (3, 3)]
+
+
+def test_each_kind_of_client_sees_its_own_tools_and_none_counts_as_drift(hub, server):
+    installation, agent = hub.set_up(server), hub.start_session()
+
+    shown = [through(agent, "legacy", offers, capable=capable) for capable in (False, True)]
+
+    assert shown == [talk(server.url, "unused", "legacy", offers, capable) for capable in (False, True)]
+    assert len(shown[0]["tools"]) < len(shown[1]["tools"])
+    assert hub.get(installation["path"])["problems"] == []
+
+
+def test_a_client_that_insists_on_2026_07_28_hears_the_servers_own_refusal(hub, server):
+    hub.set_up(server)
+
+    async def refusal(client):
+        with pytest.raises(MCPError) as refused:
+            await client.list_tools()
+        return refused.value.error
+
+    assert through(hub.start_session(), MODERN, refusal) == talk(server.url, "unused", MODERN, refusal)
