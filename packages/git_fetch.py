@@ -51,6 +51,13 @@ def full_names(ref: str) -> list[str]:
     return [ref] if ref.startswith("refs/") else [TAGS + ref, BRANCHES + ref] if ref else ["HEAD"]
 
 
+def no_such_ref(ref: str) -> Refusal:
+    if not ref:
+        return Refusal("The repo is empty, or has no default branch: name a ref.", field="ref")
+    hint = " For a commit, give all 40 characters of its id." if re.fullmatch("[0-9a-fA-F]{4,}", ref) else ""
+    return Refusal(f"The repo has no branch or tag {ref}.{hint}", field="ref")
+
+
 def _in_child(remote: Remote, call: Callable[[], T]) -> T:
     try:
         return run_in_child(call, seconds=remote.seconds, memory_bytes=MEMORY_BYTES)
@@ -121,10 +128,7 @@ def _resolved(asked: GitSource, refs: Container[Ref]) -> tuple[GitSource, Ref]:
         # A pasted /tree/release/1.0/linear does not say where its ref ends.
         step, _, folder = source.folder.partition("/")
         source = replace(source, ref=f"{source.ref}/{step}", folder=folder)
-    if not asked.ref:
-        raise Refusal("The repo is empty, or has no default branch: name a ref.", field="ref")
-    hint = " For a commit, give all 40 characters of its id." if re.fullmatch("[0-9a-fA-F]{4,}", asked.ref) else ""
-    raise Refusal(f"The repo has no branch or tag {asked.ref}.{hint}", field="ref")
+    raise no_such_ref(asked.ref)
 
 
 @contextmanager
@@ -135,5 +139,7 @@ def _bad_answers_refused(remote: Remote) -> Iterator[None]:
         raise
     # dulwich has no one type for a malformed answer.
     except Exception as error:
-        cause = quoted_line(str(error).strip() or type(error).__name__, 120)
+        # A host's own words may repeat the credential that it was sent.
+        words = "" if remote.authorization else str(error).strip()
+        cause = quoted_line(words or type(error).__name__, 120)
         raise Refusal(f"{host_of(remote.url)} sent an answer that the Hub can't read as git: {cause}") from None

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import stat
+from contextlib import suppress
 from typing import BinaryIO
 
 from dulwich import objects
+from dulwich.errors import ObjectFormatException
 from dulwich.object_format import SHA1
 from dulwich.objects import ObjectID
 from dulwich.pack import MemoryPackIndex, Pack, PackData
 
 from core.refusal import Refusal
 from core.text import quoted_line
+
+_DAMAGED = "The host sent a commit whose files are damaged or missing."
 
 
 class Tree:
@@ -26,7 +30,7 @@ class Tree:
         if not isinstance(target, objects.Commit):
             raise Refusal("The ref does not name a commit.", field="ref")
         self.commit = target.id.decode()
-        self._root = target.tree
+        self.root = target.tree
 
     def require_folder(self, path: str) -> None:
         mode, _ = self._find(path)
@@ -47,11 +51,28 @@ class Tree:
             folder = path.rpartition("/")[0]
             where = f"{quoted_line(folder)}/" if folder else "the repo's root"
             raise Refusal(f"The file is missing from {where} at {self.commit[:7]}.")
-        return self._pack.get_raw(blob)[1][: max_bytes + 1]
+        return self.blob(blob)[: max_bytes + 1]
+
+    def listing(self, folder: ObjectID) -> list[tuple[bytes, int, ObjectID]]:
+        """The name, mode and id of each thing in a folder. Git itself would refuse some names that a host can send."""
+        try:
+            return list(objects.parse_tree(self._raw(folder, objects.Tree.type_num), SHA1.oid_length))
+        except (ObjectFormatException, ValueError):
+            raise Refusal(_DAMAGED) from None
+
+    def blob(self, file: ObjectID) -> bytes:
+        return self._raw(file, objects.Blob.type_num)
+
+    def _raw(self, wanted: ObjectID, expected_type: int) -> bytes:
+        with suppress(KeyError):
+            found_type, content = self._pack.get_raw(wanted)
+            if found_type == expected_type:
+                return content
+        raise Refusal(_DAMAGED)
 
     def _find(self, path: str) -> tuple[int, ObjectID]:
         """The mode and id at a path, or of the link or submodule on the way there. Mode 0 if there is nothing."""
-        mode, found = stat.S_IFDIR, self._root
+        mode, found = stat.S_IFDIR, self.root
         for name in filter(None, path.encode().split(b"/")):
             if stat.S_ISLNK(mode) or objects.S_ISGITLINK(mode):
                 break

@@ -60,6 +60,8 @@ class Contents(_Frozen):
     agents: list[Item] = []
     # One line each: the event, and what it runs.
     hooks: list[str] = []
+    # The language servers and monitors that Claude Code starts. One line each: which, and what it runs.
+    programs: list[str] = []
     # What was left out, and why.
     notes: list[str] = []
     # Why a harness can't have this plugin at all.

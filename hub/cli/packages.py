@@ -1,4 +1,4 @@
-"""The commands for a package's author. They need no Hub."""
+"""The commands for the author of a package or a marketplace. They need no Hub."""
 
 from __future__ import annotations
 
@@ -17,22 +17,37 @@ commands = typer.Typer()
 
 
 @commands.command()
-def check(path: Annotated[Path, typer.Argument(help="A package's folder, or a .tgz or .zip of it.")]) -> None:
-    """Check a package offline, by the rules that a Hub reads it with."""
+def check(
+    path: Annotated[
+        Path, typer.Argument(help="A package's folder, a .tgz or .zip of it, or a marketplace's or plugin's folder.")
+    ],
+) -> None:
+    """Check a package, a marketplace or a plugin offline, by the rules that a Hub reads it with."""
+    from packages.manifest import MANIFEST
+    from plugins.reading.folders import check_folder, marketplace_root
+
+    with _problems_printed(path):
+        root = marketplace_root(path)
+        # One repo can be both.
+        lines = [_check_package(path)] if root is None or (path / MANIFEST).exists() else []
+        lines += check_folder(root) if root else []
+    typer.echo("\n".join(lines))
+
+
+def _check_package(path: Path) -> str:
     from packages.archives import MAX_ARCHIVE_BYTES, read_archive
     from packages.folders import read_folder
     from packages.manifest import MANIFEST, PACKAGE_JSON
 
-    with _problems_printed(path):
-        if path.is_dir():
-            package = read_folder(path)
-        elif path.name in (PACKAGE_JSON, MANIFEST):
-            package = read_folder(path.parent)
-        else:
-            with path.open("rb") as file:
-                package = read_archive(file.read(MAX_ARCHIVE_BYTES + 1))
+    if path.is_dir():
+        package = read_folder(path)
+    elif path.name in (PACKAGE_JSON, MANIFEST):
+        package = read_folder(path.parent)
+    else:
+        with path.open("rb") as file:
+            package = read_archive(file.read(MAX_ARCHIVE_BYTES + 1))
     definition = package.definition
-    typer.echo(f"{package.name} {package.version} is valid: {definition.display_name}, at {definition.url}")
+    return f"{package.name} {package.version} is valid: {definition.display_name}, at {definition.url}"
 
 
 @commands.command()

@@ -31,6 +31,11 @@ class Symlink:
 
 
 @dataclass
+class Executable:
+    text: str
+
+
+@dataclass
 class Submodule:
     commit: str
 
@@ -50,9 +55,9 @@ class GitRepo:
         return subprocess.run(command, input=stdin, env=_ENVIRONMENT, capture_output=True, check=True).stdout
 
     def commit(self, files, branch="main"):
-        """Returns the commit's id. A file is bytes, text, a dict for JSON, a Symlink, a Submodule, or None to delete.
+        """Returns the commit's id. A file is bytes, text, a dict for JSON, an Executable, a Symlink or a Submodule.
 
-        A new branch starts from main.
+        None deletes it. A new branch starts from main.
         """
         branches = self.git("branch", "--format=%(refname:lstrip=2)").decode().split()
         parent = next((name for name in (branch, "main") if name in branches), None)
@@ -72,6 +77,7 @@ def _change(path, content):
     if isinstance(content, Submodule):
         return f"M 160000 {content.commit} {path}\n".encode()
     mode, content = ("120000", content.target) if isinstance(content, Symlink) else ("100644", content)
+    mode, content = ("100755", content.text) if isinstance(content, Executable) else (mode, content)
     content = json.dumps(content, indent=2) if isinstance(content, dict) else content
     content = content.encode() if isinstance(content, str) else content
     return f"M {mode} inline {path}\ndata {len(content)}\n".encode() + content + b"\n"

@@ -1,0 +1,43 @@
+"""The fields at the top of a skill, command or agent.
+
+Each is read by itself: many real files are not valid YAML as a whole, and the harnesses load them all the same.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+import yaml
+
+from plugins.reading.documents import line_of
+
+MAX_FIELD_BYTES = 4096
+_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---[ \t]*\r?\n(.*?)^---", re.DOTALL | re.MULTILINE)
+
+
+def field_of(markdown: bytes, name: str) -> str:
+    front = _FRONT_MATTER.match(markdown)
+    found = front and _field(name).search(front[1])
+    if not found:
+        return ""
+    text = found[1][:MAX_FIELD_BYTES].decode(errors="replace")
+    if text.lstrip().startswith(("'", '"', "|", ">")):
+        with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
+            # BaseLoader builds nothing but strings, lists and dicts.
+            return line_of(yaml.load(f"value: {text}", yaml.BaseLoader)["value"])  # noqa: S506
+    return line_of(text)
+
+
+def without_field(document: bytes, name: str) -> bytes:
+    return _field(name).sub(b"", document)
+
+
+def without_front_field(markdown: bytes, name: str) -> bytes:
+    front = _FRONT_MATTER.match(markdown)
+    return markdown[: front.start(1)] + without_field(front[1], name) + markdown[front.end(1) :] if front else markdown
+
+
+def _field(name: str) -> re.Pattern[bytes]:
+    """A top-level key, with the lines that belong to it: indented, empty, comments and list items."""
+    return re.compile(rb"""^["']?%s["']?[ \t]*:(.*(?:\n(?:[ \t\r#-].*|(?=\n)))*+\n?)""" % name.encode(), re.MULTILINE)
