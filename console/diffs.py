@@ -19,7 +19,8 @@ MAX_MATCHED_WORDS = 300
 MAX_PATH_DEPTH = 8
 MAX_KEY_LENGTH = 64
 
-_WORD = re.compile(r"\w+|.", re.DOTALL)
+# A version or a host name is one word.
+_WORD = re.compile(r"\w+(?:[.-]\w+)*|.", re.DOTALL)
 _PLAIN_KEY = re.compile(r"[\w$-]+", re.ASCII)
 # Letters, marks and symbols that draw nothing: fillers, the blank Braille pattern and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -30,7 +31,7 @@ _TAG_OFFSET = 0xE0000
 class Row:
     """An absent side is empty."""
 
-    label: str
+    label: SafeString
     before: SafeString
     after: SafeString
     changed: bool
@@ -54,7 +55,8 @@ def compared(label: str, before: str, after: str) -> Row:
         left.append(_marked("".join(removed), "" if is_same else "del"))
         right.append(_marked("".join(added), "" if is_same else "ins"))
     hides_text = any(map(_is_invisible, after.replace("\t", "").replace("\r", "")))
-    return Row(label, SafeString("".join(left)), SafeString("".join(right)), before != after, hides_text)
+    breakable = SafeString(escape(label).replace(".", ".<wbr>"))
+    return Row(breakable, SafeString("".join(left)), SafeString("".join(right)), before != after, hides_text)
 
 
 def compared_json(before: str | None, after: str) -> list[Row]:

@@ -53,7 +53,7 @@ def summary(installation: Installation, tool: ListedTool) -> Summary:
 def review(request: Request, pk: int) -> HttpResponse:
     installation = visible_installation(request, pk)
     if request.method == "POST":
-        hashes = {shown[:64]: shown[65:] for shown in request.POST.getlist("tool")}
+        hashes = {quoted_line(shown[:64]): shown[65:] for shown in request.POST.getlist("tool")}
         with errors_as_messages(request):
             approve_tools(installation, hashes, actor=request.user)
             messages.success(request, f"Approved {len(hashes)} definition{'' if len(hashes) == 1 else 's'}.")

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django import forms
 from django.http import QueryDict
+from django.utils.text import get_text_list
 
 from console.forms import literal_lines
 from core.changes import change
@@ -70,7 +71,7 @@ class ApprovalForm(forms.Form):
         # What the page shows. If it differs by the time of the post, the operator judged something else.
         self.subject = " ".join([self.origin, tier if endpoint else "new", *self.references])
 
-        secrets = ", ".join(secret.title for secret in definition.secrets) or "OAuth tokens"
+        secrets = get_text_list([secret.title for secret in definition.secrets], "and") or "OAuth tokens"
         self.fields["approve"].label = f"{'Change' if endpoint else 'Approve'} the Endpoint {self.origin}"
         self.fields["release"].label = f"Release its {secrets} to {self.origin}"
         self.fields["release"].help_text = "Until then the Gateway sends no credential there, and calls are refused."

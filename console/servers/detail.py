@@ -14,7 +14,7 @@ from console.forms import literal
 from console.pages import Request, ask_before, errors_on, page, paged, posted, view
 from console.servers.approval_form import ApprovalForm
 from core.refusal import Forbidden, NotFound
-from installations.models import OAuthOverride
+from installations.models import Installation, OAuthOverride
 from installations.oauth.setup import set_override
 from installations.previews import may_change_server
 from installations.readiness import statuses
@@ -83,7 +83,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
     # Whoever may delete it may see every Installation of it.
     named = list(visible_installations(request.user).filter(server=server)[:SHOWN])
     destroys = [f"The MCP server {server} and its version history"]
-    destroys += [f"The Installation {each} ({each.workspace or 'global'}), with its credentials" for each in named]
+    destroys += [f"The Installation {each}{_place(each)}, with its credentials" for each in named]
     if more := server.installations.count() - len(named):
         destroys.append(f"{more} more Installation{pluralize(more)}")
     return ask_before(
@@ -108,6 +108,10 @@ def overrides(request: Request, server_id: str) -> HttpResponse:
             messages.success(request, "Saved the OAuth overrides.")
             return redirect("console:server", server.pk)
     return page(request, "servers/overrides", server=server, form=form)
+
+
+def _place(installation: Installation) -> str:
+    return f" in {installation.workspace}" if installation.workspace else ", which is global"
 
 
 urlpatterns = [

@@ -14,13 +14,15 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.diffs import compared
-from console.pages import Request, errors_as_messages, errors_on, page, paged, view
+from console.pages import Request, errors_on, page, paged, view
 from console.servers.adding import again
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
+from core.refusal import Conflict
 from installations import upgrades
 from installations.previews import Preview, draft_with_id, show
 from installations.readiness import keeps_accounts
+from packages.catalogue import server_with_id
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint
@@ -43,12 +45,15 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
     if request.method != "POST" or (approving and not approving.is_valid()):
         return _dialog(request, draft, approval)
     try:
-        with errors_as_messages(request):
-            if server := _confirm(request, draft, approving):
-                return _confirmed(request, server)
+        if server := _confirm(request, draft, approving):
+            return _confirmed(request, server)
     except upgrades.Requested:
         messages.success(request, "Your request is sent. Nothing changes until someone who may confirms it.")
         return redirect("console:draft", draft.pk)
+    except upgrades.StalePreview:
+        messages.error(request, f"Nothing was changed, because {_since(request, draft)}. Here is the new preview.")
+    except Conflict as conflict:
+        messages.error(request, str(conflict))
     response = _dialog(request, draft, approval)
     response.status_code = 400 if approval and approval.errors else 409
     return response
@@ -77,6 +82,13 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
             return server
         transaction.set_rollback(True)
     return None
+
+
+def _since(request: Request, draft: Draft) -> str:
+    now = server_with_id(draft.name).revision
+    if request.POST.get("from") == str(now.number):
+        return "credentials that this would clear were entered or removed while you were looking"
+    return f"{now.made_by} set {now.display_name} to {now.pin} while you were looking"
 
 
 def _confirmed(request: Request, server: Server) -> HttpResponse:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from datetime import datetime
 from typing import Any
@@ -11,7 +12,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -61,14 +62,8 @@ def icon(name: str) -> SafeString:
 
 @register.inclusion_tag("console/parts/navigation.html")
 def navigation(request: HttpRequest) -> dict[str, Any]:
-    links = []
-    for name, label, symbol in _NAVIGATION:
-        try:
-            url = reverse(f"console:{name}")
-        except NoReverseMatch:
-            continue
-        links.append({"url": url, "label": label, "icon": symbol, "current": request.path.startswith(url)})
-    return {"links": links}
+    links = [{"url": reverse(f"console:{name}"), "label": label, "icon": symbol} for name, label, symbol in _NAVIGATION]
+    return {"links": [link | {"current": request.path.startswith(link["url"])} for link in links]}
 
 
 @register.inclusion_tag("console/parts/field.html")
@@ -115,8 +110,8 @@ def tile(name: str, icon_path: str | None = None, size: str = "") -> SafeString:
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    roughly = str(naturaltime(moment))
-    if "," in roughly:
-        roughly = roughly.partition(",")[0] + (" ago" if roughly.endswith("ago") else " from now")
+    # "3 days, 4 hours ago" is cut to its first unit.
+    roughly = re.sub(r",.*?(?= ago$| from now$)", "", str(naturaltime(moment)))
+    roughly = "just now" if roughly == "now" else re.sub("(.*) from now", r"in \1", roughly)
     exactly = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat("T", "seconds"), exactly, roughly)

@@ -61,13 +61,15 @@ on("click", "[data-reveal]", (button) => {
   button.hidden = !others.length;
 });
 
+on("keydown", "[data-filter]", (_, event) => {
+  if (event.key === "Enter") event.preventDefault();
+});
+
 on("input", "[data-filter]", (input) => {
   for (const choice of document.getElementById(input.dataset.filter).children) {
     choice.hidden = !choice.textContent.toLowerCase().includes(input.value.trim().toLowerCase());
   }
 });
-
-on("change", "[data-submit-on-change]", (control) => control.form.requestSubmit());
 
 // A second click would post again, and be told that the Draft or the link is used up.
 on("submit", "form[method=post]", (form, event) => {
