@@ -1,0 +1,96 @@
+import trustme
+
+from packages.models import Server
+from policy.models import Endpoint
+from tests.console.forms import draft_page
+from tests.support.certificates import server_tls
+from tests.support.hub import SECRET
+from tests.support.mcp_server import McpServer
+from tests.support.packages import NO_AUTH, SERVER_ID, manifest, package
+from tests.support.visitor import Visitor
+
+APPROVE = f"/mcp/servers/{SERVER_ID}/approve/"
+
+
+def test_confirming_as_offered_approves_a_third_party_and_releases_nothing(hub, server):
+    draft_page(hub, package(server.url)).press("Add the server")
+
+    assert list(Endpoint.objects.values_list("origin", "tier", "release")) == [(server.origin, "third-party", [])]
+
+
+def test_an_operator_can_add_a_server_without_approving_it(hub, server):
+    visitor = draft_page(hub, package(server.url)).press("Add the server", approve=False, release=True)
+
+    assert "until an operator approves it" in visitor.words
+    assert not Endpoint.objects.exists()
+
+
+def test_a_server_that_declares_no_secret_is_said_to_keep_its_own(hub, server):
+    visitor = draft_page(hub, package(server.url, auth=NO_AUTH))
+
+    assert "The server keeps its own credentials, and the Hub decides who may call what." in visitor.words
+    assert not visitor.page.select("[name=release]")
+
+
+def test_a_refused_approval_adds_no_server_and_a_private_ca_then_makes_it_work(hub, closing):
+    authority = trustme.CA()
+    server = closing(McpServer(tls=server_tls(authority.issue_cert("127.0.0.1"))))
+    visitor = draft_page(hub, package(server.url))
+    assert "Not trusted" in visitor.post(visitor.response.url.removeprefix(hub.url) + "certificate/").text
+
+    visitor.press("Add the server", ca_pem="no certificate", release=True)
+    assert "PEM" in visitor.error_beside("ca_pem")
+    assert not Server.objects.exists()
+
+    visitor.press("Add the server", ca_pem=authority.private_key_pem.bytes().decode())
+    assert "private key" in visitor.error_beside("ca_pem")
+    assert "PRIVATE KEY" not in visitor.response.text
+
+    visitor.press("Add the server", ca_pem=authority.cert_pem.bytes().decode())
+    hub.wait_until(hub.install(values={"apiKey": SECRET}))
+
+
+def test_an_origin_that_moved_while_the_operator_looked_is_not_approved(hub, server, closing):
+    author = hub.person("ada")
+    author.add(server.url)
+    visitor = Visitor(hub).open(APPROVE)
+    elsewhere = closing(McpServer())
+    author.add(elsewhere.url, "2.0.0")
+
+    visitor.press("Approve the Endpoint", release=True)
+
+    assert "changed while you were looking" in visitor.words and elsewhere.origin in visitor.words
+    assert not visitor.page.select("[name=release][checked]")
+    assert not Endpoint.objects.exists()
+
+
+def test_approving_again_keeps_what_the_endpoint_had(hub, server):
+    hub.stock(server.url)
+    hub.approve(server.origin, tier="first-party", release=["server:other#*"], issuers=[f"{server.origin}/a"])
+
+    Visitor(hub).open(APPROVE).press("Save the approval")
+
+    endpoint = Endpoint.objects.get()
+    assert endpoint.release == ["server:other#*", f"server:{SERVER_ID}#apiKey"]
+    assert (endpoint.tier_id, endpoint.issuers) == ("first-party", [f"{server.origin}/a"])
+
+
+def test_plain_http_off_loopback_needs_its_own_box(hub):
+    # Written straight to the database: adding it would have the Hub look for its icon.
+    origin = "http://wiki.example"
+    wiki = Server.objects.create(id=SERVER_ID, source_kind="upload")
+    wiki.current = wiki.revisions.create(number=1, manifest=manifest(f"{origin}/mcp"), origin=origin)
+    wiki.save()
+    visitor = Visitor(hub).open(APPROVE).press("Approve the Endpoint", release=True)
+    assert "yet to allow plain http" in visitor.words
+
+    visitor.follow("Approve").press("Save the approval", plain_http=True)
+
+    assert Endpoint.objects.get().plain_http
+
+
+def test_only_an_operator_has_the_hub_ask_a_server_anything(hub, server):
+    hub.stock(server.url)
+    visitor = Visitor(hub.person("grace", maintainer=True))
+
+    assert [visitor.post(APPROVE + part).status_code for part in ("", "certificate/", "issuer/")] == [403] * 3

@@ -1,0 +1,93 @@
+from installations.models import Installation
+from packages.models import Server
+from tests.support.furnished import PRIVATE, Furnished
+from tests.support.visitor import Visitor, queries_for
+
+
+def needs(visitor):
+    return visitor.each("[aria-labelledby=needs] li")
+
+
+def test_the_checklist_offers_each_next_step_to_whoever_may_take_it(hub, server):
+    def offered(person):
+        return Visitor(person).open("/").each(".steps .button")
+
+    member = hub.person("bob")
+    assert offered(hub) == offered(member) == ["Add a server"]
+    hub.stock(server.url)
+    assert (offered(hub), offered(member)) == (["Approve"], [])
+    hub.approve(server.origin)
+    assert (offered(hub), offered(member)) == (["Install"], [])
+    hub.install()
+    assert offered(member) == ["Start a Session"]
+
+
+def test_what_needs_someone_comes_with_a_button_only_for_those_who_may_mend_it(hub, server):
+    team = Furnished(hub, server)
+
+    [as_maintainer, *_], [as_member, *_] = (
+        needs(Visitor(each).open("/mcp/")) for each in (team.maintainer, team.member)
+    )
+
+    assert as_maintainer == f"{as_member} Review the tools"
+
+
+def test_other_workspaces_show_only_as_a_count(hub, server):
+    team = Furnished(hub, server)
+    visitor = Visitor(hub.person("eve", "research"))
+
+    for path in ("/mcp/", f"/mcp/servers/{team.server.pk}/"):
+        assert "1 in other Workspaces" in visitor.open(path).words
+        assert PRIVATE not in visitor.response.text
+
+
+def test_search_narrows_the_servers(hub, server):
+    Furnished(hub, server)
+    visitor = Visitor(hub)
+
+    assert visitor.open("/mcp/?q=WIKI").each(".server .title") == ["Wiki"]
+    assert "No server matches" in visitor.open("/mcp/?q=%00nothing&page=x").words
+
+
+def test_paging_through_what_needs_someone_shows_each_thing_once(hub, server):
+    for batch in "abc":
+        Furnished(hub, server, batch=batch)
+    Server.objects.filter(pk="wikia").update(newer_label="2.0.0")
+    visitor = Visitor(hub).open("/mcp/")
+
+    def links():
+        return [link["href"] for link in visitor.page.select("[aria-labelledby=needs] .title")]
+
+    first = links()
+    visitor.follow("Next")
+
+    # Each batch has a changed tool, an unapproved server and a request.
+    assert (len(first), len({*first, *links()})) == (6, 10)
+
+
+def test_no_page_makes_more_queries_for_more_rows(hub, server):
+    team = Furnished(hub, server)
+    paths = [
+        "/mcp/?q=e",
+        "/mcp/drafts/",
+        f"/mcp/drafts/{team.request.pk}/",
+        f"/mcp/servers/{team.server.pk}/",
+        f"/mcp/servers/{team.server.pk}/install/",
+        *(f"/mcp/installations/{team.installation.pk}/{part}" for part in ("", "tools/", "settings/")),
+        "/sessions/",
+        "/sessions/start/",
+        f"/sessions/{team.session.pk}/",
+    ]
+    # The first look at a Draft notes that it was seen.
+    queries_for(hub.user, paths)
+    few, whole_page = queries_for(hub.user, paths), queries_for(hub.user, ["/mcp/"])
+
+    for batch in "ab":
+        more = Furnished(hub, server, batch=batch)
+        Installation.objects.filter(pk=more.installation.pk).update(server=team.server)
+        team.installation.repos.add(more.repo)
+        more.installation.tool_pins.update(installation=team.installation)
+        team.session.pins.create(qualifier=batch, installation=more.inherited, revision=more.oauth_server.revision)
+
+    assert queries_for(hub.user, paths) == few
+    assert queries_for(hub.user, ["/mcp/"])["/mcp/"] <= whole_page["/mcp/"]
