@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from django.db.models import Avg, Count, Max, Q, QuerySet
-from django.db.models.functions import Trunc
+from django.db.models import Avg, Count, Max, Q, QuerySet, TextField
+from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
 from gateway.models import Call
@@ -27,11 +27,11 @@ FILTERS = {
     "outcome": "outcome",
 }
 Span = Literal["hour", "day", "month"]
-# For each span: the width of a bucket, as a name and a length, and how many there are.
+# For each span: how much of "2026-12-25 17:30" names a bucket, its width, and how many there are.
 _BUCKETS = {
-    "hour": ("minute", timedelta(minutes=1), 60),
-    "day": ("hour", timedelta(hours=1), 24),
-    "month": ("day", timedelta(days=1), 30),
+    "hour": (16, timedelta(minutes=1), 60),
+    "day": (13, timedelta(hours=1), 24),
+    "month": (10, timedelta(days=1), 30),
 }
 # A listening stream's duration says how long the agent ran, not how slow the server was.
 _TIMED = ~Q(method__in=["GET", "subscriptions/listen"])
@@ -55,13 +55,14 @@ def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
 
 def buckets(calls: QuerySet[Call], span: Span) -> list[Bucket]:
     """Calls, errors and latency over the last hour, day or month, oldest first, with empty buckets too."""
-    unit, width, count = _BUCKETS[span]
+    characters, width, count = _BUCKETS[span]
     now = timezone.now()
     first = now - timedelta(seconds=int(now.timestamp()) % width.total_seconds(), microseconds=now.microsecond)
     first -= width * (count - 1)
     rows = (
         calls.filter(at__gte=first)
-        .values(start=Trunc("at", unit))
+        # On SQLite, Trunc calls into Python for every row. Both databases write a time as this text, in UTC.
+        .values(key=Left(Cast("at", TextField()), characters))
         .order_by()
         .annotate(
             calls=Count("pk"),
@@ -70,5 +71,6 @@ def buckets(calls: QuerySet[Call], span: Span) -> list[Bucket]:
             max_ms=Max("duration_ms", filter=_TIMED),
         )
     )
-    found = {row["start"]: Bucket(**row) for row in rows}
-    return [found.get(start) or Bucket(start) for start in (first + width * step for step in range(count))]
+    found = {key: numbers for key, *numbers in rows.values_list("key", "calls", "errors", "mean_ms", "max_ms")}
+    starts = (first + width * step for step in range(count))
+    return [Bucket(start, *found.get(start.isoformat(" ")[:characters], ())) for start in starts]

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 from django.utils import timezone
+from mcp.client.oauth import RegisteredClient
 
 from changelog.log import record
 from core import vault
@@ -11,8 +12,9 @@ from core.changes import change
 from core.tokens import digest
 from gateway.models import Call
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
+from installations.oauth.sealed import seal_into
 from installations.values import store_values
-from packages.models import Draft, Server
+from packages.models import Draft, Icon, Server
 from policy.models import Endpoint
 from sessions.lifecycle import start_session
 from tests.support.hub import SECRET
@@ -23,6 +25,7 @@ from workspaces.models import Invitation, Workspace
 
 # In the name of everything that only the Workspace's own people may see.
 PRIVATE = "hush"
+_ICON = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></svg>'
 
 
 class Furnished:
@@ -53,9 +56,14 @@ class Furnished:
         by_name = f"http://localhost:{stand_in.port}"
         self.unapproved = self._add(f"pager{batch}", manifest(f"{by_name}/mcp", displayName="Pager"), by_name)
         issuers = [stand_in.issuer.url] if hasattr(stand_in, "issuer") else []
+        if issuers:
+            stand_in.issuer.clients[f"{self._mark}-client"] = SECRET
         self.endpoint = Endpoint.objects.get_or_create(
             origin=stand_in.origin, defaults={"tier_id": "third-party", "release": ["server:*"], "issuers": issuers}
         )[0]
+        self.server.icon_sha256 = digest(self.server.pk)
+        self.server.save()
+        Icon.objects.create(server=self.server, content=_ICON, content_type="image/svg+xml")
         OAuthOverride.objects.create(server=self.oauth_server, origin=stand_in.origin)
         read = {"state": "ready", "source_kind": "upload", "expires_at": timezone.now() + timedelta(days=1)}
         read |= {"reader": self.member.user, "version": "1.1.0", "manifest": self.server.revision.manifest}
@@ -93,11 +101,16 @@ class Furnished:
 
     def _connect(self):
         origin = self.endpoint.origin
-        row = {"installation": self.inherited, "origin": origin, "issuer": origin, "sealed": vault.seal(SECRET, ["a"])}
+        issuer = next(iter(self.endpoint.issuers), origin)
+        row = {"installation": self.inherited, "origin": origin, "issuer": issuer, "sealed": vault.seal(SECRET, ["a"])}
         self.connection = Connection.objects.create(**row, connected_by=self.member.name)
-        self.client = OAuthClient.objects.create(**row, client_id=f"{self._mark}-client", by_hand=True)
-        expires_at = timezone.now() + timedelta(minutes=10)
-        SignIn.objects.create(**row, member=self.member.user, state_digest=digest(self._mark), expires_at=expires_at)
+        client = OAuthClient(**row, client_id=f"{self._mark}-client", by_hand=True)
+        seal_into(client, RegisteredClient(issuer=issuer, client_id=client.client_id, client_secret=SECRET))
+        client.save()
+        self.sign_in_state, expires_at = f"{self._mark}-state", timezone.now() + timedelta(minutes=10)
+        SignIn.objects.create(
+            **row, member=self.member.user, state_digest=digest(self.sign_in_state), expires_at=expires_at
+        )
 
     def _use(self):
         self.session, self.session_token = start_session(self.repo, f"{self._mark} run", actor=self.member.user)

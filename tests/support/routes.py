@@ -1,0 +1,164 @@
+"""Every route of the URLconf, with a request for each method that names real things of one Workspace."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.contrib.admin.utils import quote
+from django.urls import get_resolver
+
+from console.servers.approval_form import ApprovalForm
+from installations.previews import preview
+
+_PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
+
+
+@dataclass(frozen=True)
+class Request:
+    route: str
+    method: str
+    path: str
+    body: dict
+
+    def __str__(self):
+        return f"{self.method} {self.route}"
+
+    def send(self, client):
+        if self.method == "GET":
+            return client.get(self.path, self.body)
+        if self.path.startswith("/api/"):
+            return getattr(client, self.method.lower())(self.path, self.body, "application/json")
+        return client.generic(self.method, self.path, urlencode(self.body), "application/x-www-form-urlencoded")
+
+
+def routes(patterns=None, prefix=""):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(pattern.pattern)
+        if hasattr(pattern, "url_patterns"):
+            yield from routes(pattern.url_patterns, route)
+        else:
+            yield _PARAMETER.sub(lambda found: f"<{found[1] or found[2]}>", route).replace("^", "").rstrip("$"), pattern
+
+
+def requests_about(acme, client):
+    """`client` is signed in, so that pages tell it their methods."""
+    known = _bodies(acme)
+    for route, pattern in routes():
+        model_admin = getattr(pattern.callback, "model_admin", None)
+        rows = model_admin.model.objects.all() if model_admin else None
+        path = "/" + re.sub(r"([^/]*)(/?)<(\w+)>", _filler(route, acme, rows), route)
+        for method in _methods(path, pattern.callback, client):
+            if model_admin and method == "POST":
+                # One body that would delete from a list, confirm a deletion, or save a form.
+                bodies = [{"action": "delete_selected", "_selected_action": rows.first().pk, "post": "yes"}]
+            else:
+                bodies = known.get(f"{method} {route}", [{}])
+            yield from (Request(route, method, path, body) for body in bodies)
+
+
+def _methods(path, view, client):
+    if hasattr(view, "actions"):
+        return [method.upper() for method in view.actions if method != "head"]
+    allowed = "" if path.startswith("/admin/") else client.trace(path).get("Allow", "")
+    return [method for method in (allowed or "GET, POST").split(", ") if method not in ("HEAD", "OPTIONS")]
+
+
+def _filler(route, acme, rows):
+    is_oauth = re.search("connect|accounts|client|oauth|inherit|issuer|/o(n|ff)/", route)
+    # By the parameter's name, or else by the segment before it. A new kind of parameter is a KeyError.
+    values = {
+        "object_id": quote(rows.first().pk) if rows else acme.repo.pk,
+        "content_type_id": 1,
+        "app_label": "workspaces",
+        "url": "nothing",
+        "workspaces/name": acme.workspace.name,
+        "repos/name": acme.repo.name,
+        "workspaces": acme.workspace.pk,
+        "repos": acme.repo.pk,
+        "members": acme.member.user.pk,
+        "invitations": acme.invitation.pk,
+        "tokens": acme.api_token.pk,
+        "servers": (acme.oauth_server if is_oauth else acme.server).pk,
+        "revisions": 1,
+        "drafts": acme.request.pk,
+        "endpoints": acme.endpoint.pk,
+        "tiers": "third-party",
+        "installations": (acme.inherited if is_oauth else acme.installation).pk,
+        "values": "apiKey",
+        "accounts": acme.connection.pk,
+        "sessions": acme.session.pk,
+        "icons": acme.server.icon_sha256,
+        "callback": "issuer",
+        "join": "hubi_guessed",
+    }
+
+    def fill(found):
+        segment, slash, name = found.groups()
+        key = next((key for key in (name, f"{segment}/{name}") if key in values), segment)
+        return f"{segment}{slash}{values[key]}"
+
+    return fill
+
+
+def _bodies(acme):
+    """By method and route; a GET's is its query. The API refuses fields that it does not know, so none is shared."""
+    repo, workspace, installation = acme.repo, acme.workspace, acme.installation
+    tool, server, url = acme.waiting_tool, acme.server.pk, acme.server.definition.url
+    calls = [{}, {"session": acme.session.pk}, {"repo": repo.name}, {"member": acme.member.name}]
+    placed = {"name": "New", "scope": "repos", "workspace": workspace.pk, "repos": repo.pk, "revision": 1}
+    shown = {"fingerprint": preview(acme.request, acme.maintainer.user).fingerprint}
+    seen = ApprovalForm(None, server, acme.server.definition).subject
+    api = {
+        "GET installations/": [{}, {"workspace": workspace.name}, {"server": server}],
+        "GET installations/<pk>/explain/": {"repo": repo.name},
+        "GET changelog/": [{}, {"repo": repo.name}],
+        "GET calls/": [*calls, {"installation": installation.pk}],
+        "GET calls/summary/": calls,
+        "POST tokens/": {"name": "new", "scope": "full"},
+        "POST invitations/": {"note": "new", "workspace": workspace.name},
+        "POST workspaces/": {"name": "new", "members": [acme.maintainer.name]},
+        "PATCH workspaces/<name>/": {"members": ["outsider"]},
+        "POST repos/": {"name": "new/new", "workspace": workspace.name},
+        "POST drafts/": {"server": server, "revision": 1},
+        "POST drafts/<pk>/confirm/": shown,
+        "POST drafts/paste/": {"text": f'{{"mcpServers": {{"new": {{"url": "{url}"}}}}}}'},
+        "PUT servers/<pk>/oauth-override/": {"omit_resource": True},
+        "POST endpoints/": {"origin": acme.unapproved.revision.origin},
+        "PATCH endpoints/<pk>/": {"release": ["*"]},
+        "PATCH tiers/<pk>/": {"on_drift": "log"},
+        "POST installations/": [
+            {"server": server, "repos": [repo.name]},
+            {"server": server, "scope": "workspace", "workspace": workspace.name},
+            {"server": server, "scope": "global"},
+        ],
+        "PATCH installations/<pk>/": {"values": {"apiKey": "new"}},
+        "POST installations/<pk>/inherit/": {"repo": repo.name, "on": False},
+        "POST installations/<pk>/tools/approve/": {"tools": {tool.name: tool.sha256}},
+        "POST installations/<pk>/connect/device/poll/": {"sign_in": acme.sign_in_state},
+        "PUT installations/<pk>/oauth-client/": {"client_id": "new"},
+        "POST sessions/": [{"repo": repo.name}, {"workspace": workspace.name}],
+    }
+    pages = {
+        "GET changelog/": [{}, {"repo": repo.name}],
+        "GET activity/": calls,
+        "GET oauth/callback/<issuer_hash>/": {"state": acme.sign_in_state, "code": "guessed"},
+        "GET policy/why/": [{}, {"installation": installation.pk, "repo": repo.pk}],
+        "GET sessions/start/": {"repo": repo.pk},
+        "GET mcp/servers/<server_id>/install/": [{}, {"workspace": workspace.pk}],
+        "POST account/": {"name": "new", "scope": "full", "days": 1},
+        "POST repos/add/": {"name": "new/new", "workspace": workspace.pk},
+        "POST workspaces/make/": {"name": "new"},
+        "POST workspaces/<pk>/members/": {"username": "outsider", "role": "MAINTAINER"},
+        "POST workspaces/<pk>/invite/": {"note": "new"},
+        "POST sessions/start/": [{"place": f"repo:{repo.pk}"}, {"place": f"workspace:{workspace.pk}"}],
+        "POST mcp/servers/<server_id>/approve/": {"approve": "on", "tier": "first-party", "seen": seen},
+        "POST mcp/drafts/<draft_id>/": shown,
+        "GET mcp/add/": [{}, {"draft": acme.draft.pk}],
+        "POST mcp/servers/<server_id>/install/": placed,
+        "POST mcp/installations/<pk>/settings/": placed | {"allows": "all"},
+        "POST mcp/installations/<pk>/": {"values.apiKey": "new", "revision": 1},
+        "POST mcp/installations/<pk>/client/": {"client_id": "new"},
+        "POST mcp/installations/<pk>/tools/": {"tool": f"{tool.sha256} {tool.name}"},
+    }
+    both = pages | {name.replace(" ", " api/v1/"): body for name, body in api.items()}
+    return {name: body if isinstance(body, list) else [body] for name, body in both.items()}

@@ -1,0 +1,176 @@
+"""Nothing of a Workspace shows to those outside it, or changes at their request, on any route.
+
+The requests go through the whole URLconf and middleware in this process, so that each can be rolled back. They skip
+the CSRF check, which would otherwise refuse them before the checks under test.
+"""
+
+import re
+from collections import Counter
+from urllib.parse import unquote
+
+import pytest
+from django.apps import apps
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from core.models import Job
+from policy.identity import key_set
+from tests.support.furnished import PRIVATE, Furnished
+from tests.support.hub import SECRET
+from tests.support.routes import requests_about
+from workspaces.models import ApiToken
+
+PUBLIC = {
+    "accounts/login/",
+    "accounts/logout/",
+    "accounts/inactive/",
+    "api/v1/schema/",
+    "api/v1/kndl.schema.json",
+    "client-metadata.json",
+    ".well-known/openid-configuration",
+    ".well-known/jwks.json",
+}
+# Every member sees the catalogue, and may read a package or ask for an Upgrade.
+CATALOGUE = re.compile(
+    r"GET (icons/.*|api/v1/servers/<pk>/.*|mcp/servers/<server_id>/(install/)?)$"
+    r"|\w+ mcp/servers/<server_id>/(upgrade|revisions/<number>|install)/$"
+)
+# What an outsider may add for themselves, with the Entry that logs a token.
+OWN = {
+    "POST api/v1/tokens/": {"ApiToken", "Entry"},
+    "POST account/": {"ApiToken", "Entry"},
+    "POST api/v1/drafts/": {"Draft"},
+    "POST api/v1/drafts/paste/": {"Draft"},
+    "POST mcp/servers/<server_id>/revisions/<number>/": {"Draft"},
+}
+# Even those who may are refused these, for want of something that the walk does not arrange.
+NEVER_SUCCEED = {
+    "GET api/": "it answers for routes that don't exist",
+    "POST api/": "the same",
+    "GET join/<token>/": "an invitation's link is itself the right to, so the walk guesses one",
+    "POST join/<token>/": "the same",
+    "DELETE api/v1/workspaces/<name>/": "acme has Repos",
+    "GET oauth/callback/<issuer_hash>/": "the issuer gave no code",
+    "POST mcp/add/": "no package is sent",
+    "POST mcp/servers/<server_id>/upgrade/": "the same",
+}
+
+_MODELS = [m for m in apps.get_models(include_auto_created=True) if not m.__module__.startswith(("django", "allauth"))]
+
+
+@pytest.fixture
+def acme(hub, oauth_server):
+    key_set()
+    Job.objects.create(name="core.tidy", state="failed")
+    return Furnished(hub, oauth_server)
+
+
+@pytest.fixture
+def outsider(hub):
+    return hub.person("outsider", "beta")
+
+
+@pytest.fixture
+def requests(hub, acme, outsider):
+    # Or the first use of each token would be a write.
+    ApiToken.objects.update(last_used_at=timezone.now())
+    found = list(requests_about(acme, client_of(hub)))
+    assert min(Counter(each.route.split("/")[0] for each in found)[face] for face in ("admin", "api", "mcp")) > 40
+    return found
+
+
+def client_of(person):
+    """With both their cookie and their API token."""
+    client = bearing(person.token)
+    client.force_login(person.user)
+    return client
+
+
+def bearing(token):
+    return Client(headers={"Authorization": f"Bearer {token}"})
+
+
+def everything():
+    return {(model.__name__, repr(row)) for model in _MODELS for row in model.objects.values_list()}
+
+
+def walk(requests, client):
+    """Each request, its response, and the models in which it changed or removed rows, and added some."""
+    cookies = client.cookies.output(header="", sep=";")
+    for request in requests:
+        # Some routes sign out.
+        client.cookies.load(cookies)
+        with transaction.atomic():
+            with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+                response = request.send(client)
+                wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
+                after = everything() if wrote else set()
+                transaction.set_rollback(True)
+            before = everything() if wrote else set()
+        yield request, response, {name for name, _ in before - after}, {name for name, _ in after - before}
+
+
+def leaks(request, response):
+    """What it shows of acme's, other than by repeating the request."""
+    shown = unquote(unquote(f"{response.headers} {response.text}"))
+    for named in re.findall(rf"acme/{PRIVATE}-site|{PRIVATE}[\w-]+|acme", f"{request.path} {request.body}"):
+        shown = re.sub(rf"{named}(?!/{PRIVATE})", "", shown)
+    # The Hub's own examples are acme/web and acme/linear-mcp.
+    return re.findall(rf".{{0,30}}(?:{PRIVATE}|{SECRET}|\bacme\b(?!/web|/linear-mcp)).{{0,30}}", shown)
+
+
+def is_refused(response):
+    sent_to_sign_in = re.match(r"/(accounts/login/|admin/login/|admin/$)", response.get("Location", ""))
+    return bool(sent_to_sign_in) or response.status_code in (401, 403, 404)
+
+
+def test_the_same_requests_succeed_for_those_who_may(hub, acme, requests):
+    """So that the refusals below are for who asked, not for a wrong id or body."""
+    failing = [each for each in requests if not each.route.startswith(("admin/", "accounts/"))]
+    showing = 0
+    for person in (hub, acme.member):
+        replies = [(request, response) for request, response, *_ in walk(failing, client_of(person))]
+        failing = [request for request, response in replies if is_refused(response) or response.status_code >= 400]
+        showing += sum(bool(leaks(*reply)) for reply in replies)
+
+    assert set(map(str, failing)) == set(NEVER_SUCCEED)
+    assert showing > 50
+
+
+@pytest.mark.parametrize("who", ["a stranger", "a Session's token"])
+def test_only_the_public_routes_answer(acme, requests, who):
+    client = Client() if who == "a stranger" else bearing(acme.session_token)
+    answered = set()
+
+    for request, response, changed, added in walk(requests, client):
+        assert not (leaks(request, response) or changed or added), str(request)
+        if not is_refused(response):
+            answered.add(request.route)
+
+    assert answered == PUBLIC
+
+
+@pytest.mark.parametrize("maintains", [False, True], ids=["a member", "a maintainer"])
+def test_another_workspace_sees_and_changes_nothing(outsider, requests, maintains):
+    outsider.user.memberships.update(is_maintainer=maintains)
+    client = client_of(outsider)
+
+    for request, response, changed, added in walk(requests, client):
+        name = str(request)
+        assert not leaks(request, response), name
+        assert not changed and added <= OWN.get(name, set()), name
+        if ("<" in request.route or request.route.startswith("admin/")) and not CATALOGUE.match(name):
+            assert is_refused(response) or "only they can finish it" in response.text, name
+
+
+def test_even_an_operators_sessions_token_writes_nothing_but_sessions(hub, requests):
+    ApiToken.objects.filter(user=hub.user).update(scope="sessions")
+    writes = [each for each in requests if each.method != "GET" or not each.route.startswith(("api/", "icons/"))]
+
+    for request, response, changed, added in walk(writes, bearing(hub.token)):
+        if request.route.startswith("api/v1/sessions/"):
+            assert response.status_code < 300, str(request)
+        else:
+            assert not (changed or added) and (is_refused(response) or request.route in PUBLIC), str(request)
