@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from tests.support.loopback import eventually
 
 
-def is_listening(port, host="127.0.0.1"):
+def is_listening(port):
     with socket.socket() as client:
-        return client.connect_ex((host, port)) == 0
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
