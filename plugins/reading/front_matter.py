@@ -40,4 +40,4 @@ def without_front_field(markdown: bytes, name: str) -> bytes:
 
 def _field(name: str) -> re.Pattern[bytes]:
     """A top-level key, with the lines that belong to it: indented, empty, comments and list items."""
-    return re.compile(rb"""^["']?%s["']?[ \t]*:(.*(?:\n(?:[ \t\r#-].*|(?=\n)))*+\n?)""" % name.encode(), re.MULTILINE)
+    return re.compile(rb"""^["']?%s["']?[ \t]*:(.*(?:\n(?:[ \t\r#-].*|(?=\n)))*\n?)""" % name.encode(), re.MULTILINE)

@@ -15,7 +15,7 @@ MAX_LINE_LENGTH = 2000
 
 
 def read_hooks(files: Files, manifest: Manifest, notes: list[str]) -> list[str]:
-    declared = manifest.declarations(files, "hooks", "hooks/hooks.json", notes)
+    declared = manifest.declarations(files, "hooks", notes)
     return _at_most((line for document in declared for line in _hook_lines(object_of(document))), "hooks")
 
 
@@ -33,12 +33,12 @@ def _hook_lines(document: Document) -> Iterator[str]:
 
 
 def _program_lines(files: Files, manifest: Manifest, notes: list[str]) -> Iterator[str]:
-    for servers in manifest.declarations(files, "lspServers", ".lsp.json", notes):
+    for servers in manifest.declarations(files, "lspServers", notes):
         for name, server in object_of(servers).items():
             yield f"Language server {line_of(name, 80)}: {_what_it_runs(object_of(server))}"
     listed = object_of(manifest.fields.get("experimental")).get("monitors") or manifest.fields.get("monitors")
     monitors = Manifest({"monitors": listed}, manifest.only_listed)
-    for monitor in map(object_of, monitors.declarations(files, "monitors", "monitors/monitors.json", notes)):
+    for monitor in map(object_of, monitors.declarations(files, "monitors", notes)):
         yield f"Monitor {line_of(monitor.get('name'), 80)}: {_what_it_runs(monitor)}"
 
 

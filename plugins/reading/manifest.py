@@ -16,6 +16,12 @@ PLUGIN_JSON = ".claude-plugin/plugin.json"
 MAX_LISTED = 1000
 ITEM_FIELDS = ("skills", "commands", "agents")
 COMPONENT_FIELDS = (*ITEM_FIELDS, "hooks", "mcpServers", "lspServers", "outputStyles")
+DEFAULT_FILES = {
+    "mcpServers": ".mcp.json",
+    "hooks": "hooks/hooks.json",
+    "lspServers": ".lsp.json",
+    "monitors": "monitors/monitors.json",
+}
 _OTHER_FIELDS = ("version", "description", "author", "homepage", "repository", "license", "keywords", "userConfig")
 
 
@@ -33,9 +39,9 @@ class Manifest:
         named = (value for value in values if isinstance(value, str) and "://" not in value)
         return list(dict.fromkeys(_listed_path(field, value) for value in named))
 
-    def declarations(self, files: Files, field: str, default_file: str, notes: list[str]) -> Iterator[object]:
+    def declarations(self, files: Files, field: str, notes: list[str]) -> Iterator[object]:
         """What the field's default file holds, then each file that it names, then what it holds inline."""
-        listed = self.paths(field)
+        default_file, listed = DEFAULT_FILES[field], self.paths(field)
         if default_file not in listed and not self.only_listed:
             yield from list_of(read_json(files, default_file, notes))
         for path in listed:

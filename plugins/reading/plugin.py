@@ -15,13 +15,12 @@ from plugins.reading.documents import Document, line_of, strings_in
 from plugins.reading.files import Files
 from plugins.reading.front_matter import without_field, without_front_field
 from plugins.reading.hooks import read_hooks, read_programs
-from plugins.reading.items import Items
-from plugins.reading.manifest import COMPONENT_FIELDS, ITEM_FIELDS, PLUGIN_JSON, Manifest, read_manifest
+from plugins.reading.items import SKILL_MD, Items
+from plugins.reading.manifest import COMPONENT_FIELDS, DEFAULT_FILES, ITEM_FIELDS, PLUGIN_JSON, Manifest, read_manifest
 from plugins.reading.servers import by_name, read_servers, why_not_in_opencode
 from plugins.reading.sources import Source
 from plugins.reading.variables import Variables
 
-MCP_JSON = ".mcp.json"
 MAX_NOTES = 100
 MAX_VERSION_LENGTH = 64
 # Codex prefers its own manifests to ours, and each can declare servers: .codex-plugin/, or plugin.json with mcp.json.
@@ -35,8 +34,8 @@ _IN_THE_PLUGIN = re.compile(rf"\$\{{?{PLUGIN_ROOT}\}}?\"?/(?:\./)?([\w.@/-]+)")
 def read_declarations(files: Files, name: str, entry: Document, notes: list[str]) -> tuple[Manifest, Contents]:
     """All that the plugin's JSON files say."""
     manifest = read_manifest(files, name, entry, notes)
-    declared = by_name(manifest.declarations(files, "mcpServers", MCP_JSON, notes))
-    for unread in [MCP_JSON] if manifest.only_listed else ["mcp.json", ".claude-plugin/.mcp.json"]:
+    declared = by_name(manifest.declarations(files, "mcpServers", notes))
+    for unread in [DEFAULT_FILES["mcpServers"]] if manifest.only_listed else ["mcp.json", ".claude-plugin/.mcp.json"]:
         if not declared and unread not in manifest.paths("mcpServers") and files.has(unread):
             notes.append(f"{unread} was left out: to use its servers, name it in mcpServers.")
     servers = read_servers(declared, Variables(name, manifest.fields.get("userConfig")), notes)
@@ -59,6 +58,10 @@ def read_plugin_files(repo: Files, source: Source, name: str, entry: Document) -
     notes: list[str] = []
     manifest, contents = read_declarations(files, name, entry, notes)
     copied = copy_files(files, _listed_paths(manifest, contents) if manifest.only_listed else [""], notes)
+    if manifest.only_listed:
+        # A listed folder may hold one of these, and Claude Code would run what nobody was shown.
+        for path in set(DEFAULT_FILES.values()) - {*manifest.paths("hooks"), *manifest.paths("lspServers")}:
+            copied.pop(path, None)
     if entry.get("skills") and source == Source(""):
         copied = _without_other_skills(copied, manifest)
     copied = _without_servers(copied, manifest)
@@ -82,8 +85,13 @@ def _listed_paths(manifest: Manifest, contents: Contents) -> Iterator[str]:
 
 def _without_other_skills(files: dict[str, File], manifest: Manifest) -> dict[str, File]:
     """Entries that share the marketplace's root each get only the skills that they list."""
-    listed = tuple(f"{path}/" for path in manifest.paths("skills"))
-    return {path: file for path, file in files.items() if not path.startswith("skills/") or path.startswith(listed)}
+    listed = set(manifest.paths("skills"))
+
+    def is_kept(path: str) -> bool:
+        skill = "/".join(path.split("/")[:2])
+        return not (path.startswith("skills/") and f"{skill}/{SKILL_MD}" in files) or bool(listed & {skill, "skills"})
+
+    return {path: file for path, file in files.items() if is_kept(path)}
 
 
 def _without_servers(files: dict[str, File], manifest: Manifest) -> dict[str, File]:
