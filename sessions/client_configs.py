@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import tomlkit
+
 TOKEN_VARIABLE = "HUB_SESSION_TOKEN"  # noqa: S105
+
+Entries = dict[str, dict[str, object]]
 
 
 @dataclass(frozen=True)
@@ -14,30 +18,46 @@ class ClientConfig:
     slug: str
     client: str
     file: str
-    text: str
+    # Where the file keeps its servers.
+    key: str
+    servers: Entries
+
+    @property
+    def is_toml(self) -> bool:
+        return self.file.endswith(".toml")
+
+    @property
+    def text(self) -> str:
+        document = {self.key: self.servers}
+        return tomlkit.dumps(document).strip() if self.is_toml else json.dumps(document, indent=2)
 
 
-def client_configs(urls: Mapping[str, str], token: str | None = None) -> list[ClientConfig]:
-    """`urls` is by qualifier. Without the token, each client reads it from HUB_SESSION_TOKEN in its own way."""
+def client_configs(urls: Mapping[str, str], token: str | None = None, sse: Collection[str] = ()) -> list[ClientConfig]:
+    """`urls` is by qualifier, and `sse` names those on the older transport, which Codex can't speak.
 
-    def servers(key: str, reference: str, **fields: object) -> str:
-        headers = {"Authorization": f"Bearer {token or reference}"}
-        entries = {qualifier: {**fields, "url": url, "headers": headers} for qualifier, url in urls.items()}
-        return json.dumps({key: entries}, indent=2)
+    Without the token, each client reads it from HUB_SESSION_TOKEN in its own way.
+    """
 
+    def servers(reference: str, typed: bool = False, **fields: object) -> Entries:
+        return {
+            name: {
+                **({"type": "sse" if name in sse else "http"} if typed else fields),
+                "url": url,
+                "headers": {"Authorization": f"Bearer {token or reference}"},
+            }
+            for name, url in urls.items()
+        }
+
+    auth: dict[str, object] = {"bearer_token_env_var": TOKEN_VARIABLE}
     if token:
-        codex_token = f'http_headers = {{ Authorization = "Bearer {token}" }}'
-    else:
-        codex_token = f'bearer_token_env_var = "{TOKEN_VARIABLE}"'
-    codex = "\n\n".join(f"[mcp_servers.{name}]\nurl = {json.dumps(url)}\n{codex_token}" for name, url in urls.items())
+        auth = {"http_headers": {"Authorization": f"Bearer {token}"}}
+    codex = {name: {"url": url, **auth} for name, url in urls.items() if name not in sse}
     from_env = f"{{env:{TOKEN_VARIABLE}}}"
     return [
-        ClientConfig(
-            "claude", "Claude Code", ".mcp.json", servers("mcpServers", f"${{{TOKEN_VARIABLE}}}", type="http")
-        ),
-        ClientConfig("codex", "Codex", "~/.codex/config.toml", codex),
+        ClientConfig("claude", "Claude Code", ".mcp.json", "mcpServers", servers(f"${{{TOKEN_VARIABLE}}}", typed=True)),
+        ClientConfig("codex", "Codex", "~/.codex/config.toml", "mcp_servers", codex),
         # Otherwise OpenCode answers a 401 by starting a sign-in of its own.
-        ClientConfig("opencode", "OpenCode", "opencode.json", servers("mcp", from_env, type="remote", oauth=False)),
-        ClientConfig("cursor", "Cursor", ".cursor/mcp.json", servers("mcpServers", f"${from_env}")),
-        ClientConfig("vscode", "VS Code", ".vscode/mcp.json", servers("servers", f"${from_env}", type="http")),
+        ClientConfig("opencode", "OpenCode", "opencode.json", "mcp", servers(from_env, type="remote", oauth=False)),
+        ClientConfig("cursor", "Cursor", ".cursor/mcp.json", "mcpServers", servers(f"${from_env}")),
+        ClientConfig("vscode", "VS Code", ".vscode/mcp.json", "servers", servers(f"${from_env}", typed=True)),
     ]

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 import typer
 
-from hub.cli import catalogue, changelog, connect, installations, login, packages, server, sessions
+from hub.cli import (
+    catalogue,
+    changelog,
+    config,
+    connect,
+    installations,
+    login,
+    packages,
+    run,
+    secrets,
+    server,
+    sessions,
+    workspaces,
+)
 from hub.cli.errors import ReportingGroup
 
 app = typer.Typer(
@@ -15,7 +28,9 @@ app = typer.Typer(
     # Rich's tracebacks can print local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
-for module in (login, connect, changelog, catalogue, installations, sessions, packages, server):
+for module in (run, config, login, connect, changelog, packages, server):
+    app.add_typer(module.commands)
+for module in (catalogue, installations, sessions, secrets, workspaces):
     app.add_typer(module.commands)
 
 

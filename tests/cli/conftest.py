@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.cli.stand_in import API_TOKEN, StandInHub
 from tests.cli.terminal import Terminal
 
 
@@ -29,3 +30,11 @@ def hubctl(terminal, hub, monkeypatch):
 @pytest.fixture
 def at_a_keyboard(monkeypatch):
     monkeypatch.setattr("hub.cli.prompts.is_interactive", lambda: True)
+
+
+@pytest.fixture
+def stand_in(terminal, closing, monkeypatch):
+    made = closing(StandInHub())
+    monkeypatch.setenv("HUB_URL", made.origin)
+    monkeypatch.setenv("HUB_TOKEN", API_TOKEN)
+    return made

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
+import secrets
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_SCRATCH = re.compile("hubctl-[0-9a-f]{12}")
 
 
 def config_folder() -> Path:
@@ -41,3 +47,22 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Private, and removed afterwards. Those that killed processes left beside it are removed first."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for left in parent.iterdir():
+        with suppress(OSError):
+            # A new one may not be locked yet.
+            if _SCRATCH.fullmatch(left.name) and left.stat().st_mtime < time.time() - 10:
+                with locked(left, wait=False):
+                    shutil.rmtree(left)
+    folder = parent / f"hubctl-{secrets.token_hex(6)}"
+    folder.mkdir(mode=0o700)
+    try:
+        with locked(folder):
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

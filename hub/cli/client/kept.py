@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from hub.cli.client.api import Api
-from hub.cli.client.logins import changing_logins, read_logins
+from hub.cli.client.logins import KeptSession, changing_logins, read_logins
 
 
-def tokens(api: Api) -> dict[str, str]:
-    """By the Session's id."""
+def sessions(api: Api) -> dict[str, KeptSession]:
+    """By id."""
     return read_logins().at(api.url).sessions
 
 
-def keep(api: Api, session_id: str, token: str) -> None:
+def keep(api: Api, session_id: str, session: KeptSession) -> None:
     with changing_logins() as logins:
-        logins.at(api.url).sessions[session_id] = token
+        logins.at(api.url).sessions[session_id] = session
 
 
 def forget(api: Api, session_id: str) -> None:
-    if session_id in tokens(api):
+    if session_id in sessions(api):
         with changing_logins() as logins:
             logins.at(api.url).sessions.pop(session_id, None)

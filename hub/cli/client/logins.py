@@ -26,11 +26,18 @@ class StoredToken:
 
 
 @dataclass
+class KeptSession:
+    # The Hub tells it only once.
+    token: str = field(repr=False)
+    confined: bool = False
+
+
+@dataclass
 class Login:
     # By scope.
     tokens: dict[str, StoredToken] = field(default_factory=dict)
-    # By id, the tokens of Sessions that are to be used again. The Hub tells each only once.
-    sessions: dict[str, str] = field(default_factory=dict, repr=False)
+    # By id, those that are to be used again.
+    sessions: dict[str, KeptSession] = field(default_factory=dict)
 
 
 @dataclass
@@ -53,7 +60,8 @@ def read_logins() -> Logins:
         logins = Logins(stored["current"])
         for url, login in stored["hubs"].items():
             tokens = {scope: StoredToken(**token) for scope, token in login["tokens"].items()}
-            logins.hubs[url] = Login({scope: each for scope, each in tokens.items() if each.is_live}, login["sessions"])
+            sessions = {session_id: KeptSession(**each) for session_id, each in login["sessions"].items()}
+            logins.hubs[url] = Login({scope: each for scope, each in tokens.items() if each.is_live}, sessions)
     except FileNotFoundError:
         return Logins()
     except (ValueError, KeyError, TypeError, AttributeError):

@@ -1,0 +1,47 @@
+"""Claude Code reads plugins as they are, so it gets each as a folder, with its servers declared anew."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+
+from hub.cli.harnesses.local_servers import warn_of_missing_variables
+from hub.cli.harnesses.setup import Setup, installing, plain
+from plugins.contents import GatewayServer
+from sessions.client_configs import TOKEN_VARIABLE
+
+
+def headless(prompt: str, arguments: list[str]) -> list[str]:
+    return ["--print", *arguments, "--", prompt]
+
+
+def prepare(setup: Setup) -> list[str]:
+    flags, tools = [], []
+    seen: Counter[str] = Counter()
+
+    def remote(server: GatewayServer) -> dict[str, object]:
+        seen[server.url] += 1
+        # Claude Code keeps one of the servers that share a URL, and the other's tool names would be gone.
+        url = server.url if seen[server.url] == 1 else f"{server.url}?copy={seen[server.url]}"
+        return {"type": server.transport, "url": url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
+
+    if servers := {server.name: remote(server) for server in setup.gateway_servers}:
+        file = setup.folder / "mcp.json"
+        file.write_text(json.dumps({"mcpServers": servers}))
+        # With a space, a flag that takes several values would swallow the prompt.
+        flags.append(f"--mcp-config={file}")
+        tools += [f"mcp__{plain(name)}" for name in servers]
+    for plugin, root in setup.plugins:
+        with installing(plugin):
+            servers = {server.name: remote(server) for server in plugin.gateway_servers}
+            for local in plugin.local_servers:
+                environment = {**local.env, TOKEN_VARIABLE: ""}
+                servers[local.name] = {"command": local.command, "args": local.args, "env": environment}
+            (root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+            flags.append(f"--plugin-dir={root}")
+            tools += [f"mcp__plugin_{plain(plugin.name)}_{plain(name)}" for name in servers]
+            warn_of_missing_variables(plugin, setup.environment)
+    # Nobody is there to ask. The person's deny rules still come first.
+    if tools and {"-p", "--print"} & set(setup.arguments):
+        flags.append(f"--allowedTools={','.join(tools)}")
+    return flags + setup.arguments

@@ -1,0 +1,94 @@
+"""Codex takes servers as overrides of its configuration, and skills only from its own cache of plugins."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from pathlib import Path
+
+import tomlkit
+
+from hub.cli.client.files import scratch_folder
+from hub.cli.harnesses import items
+from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
+from hub.cli.harnesses.setup import Names, Setup, installing
+from hub.cli.output import warn
+from plugins.contents import GatewayServer, LaunchPlugin
+from sessions.client_configs import TOKEN_VARIABLE
+
+_HEADLESS = {"exec", "e", "review"}
+_ARGUMENTS = "Below, $ARGUMENTS stands for what the user wrote after this skill's name.\n\n"
+
+
+def headless(prompt: str, arguments: list[str]) -> list[str]:
+    return ["exec", "--skip-git-repo-check", *arguments, "--", prompt]
+
+
+def prepare(setup: Setup) -> list[str]:
+    # Names are prefixed, since an override would merge with a namesake of the person's, which can stop Codex.
+    servers: dict[str, dict[str, object]] = {}
+    names, settings = Names(), []
+
+    def add_remote(name: str, server: GatewayServer) -> None:
+        if server.transport == "sse":
+            warn(f"The server {server.name} was left out: Codex can't speak sse.")
+        else:
+            servers[names.take(name)] = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE}
+
+    for server in setup.gateway_servers:
+        add_remote(f"hub_{server.name}", server)
+    marketplace = None
+    for plugin, root in setup.plugins:
+        with installing(plugin):
+            marketplace = marketplace or setup.cleanup.enter_context(scratch_folder(_home(setup) / "plugins" / "cache"))
+            _install(plugin, root, marketplace / root.name / "1")
+            settings.append(f"plugins.{root.name}@{marketplace.name}.enabled=true")
+            for server in plugin.gateway_servers:
+                add_remote(f"plugin_{plugin.name}_{server.name}", server)
+            for local in plugin.local_servers:
+                name = names.take(f"plugin_{plugin.name}_{local.name}")
+                command, *arguments = start_command(local, root, setup.folder / f"{name}.json")
+                # Codex passes on only the variables that are named.
+                passed = sorted(setup.environment.keys() - {TOKEN_VARIABLE})
+                servers[name] = {"command": command, "args": arguments, "env_vars": passed}
+            warn_of_missing_variables(plugin, setup.environment)
+    if settings:
+        settings.append("features.omit_skill_descriptions=false")
+    is_headless = bool(_HEADLESS & set(setup.arguments))
+    for name, fields in servers.items():
+        table = tomlkit.inline_table()
+        # With nobody there to ask, Codex would cancel each call.
+        table.update(fields | ({"default_tools_approval_mode": "approve"} if is_headless else {}))
+        settings.append(f"mcp_servers.{name}={table.as_string()}")
+    # The shared daemon keeps the environment, and so the token, of whoever started it.
+    flags = [] if is_headless or "--no-daemon" in setup.arguments else ["--no-daemon"]
+    return flags + [part for setting in settings for part in ("-c", setting)] + setup.arguments
+
+
+def _home(setup: Setup) -> Path:
+    return Path(setup.environment.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
+    """The copy does nothing in any other run of Codex, since only this one's flags turn it on."""
+    items.copy_without_skills(root, target)
+    shutil.rmtree(target / "commands", ignore_errors=True)
+    names = Names([*(entry.name for entry in root.glob("skills/*")), *(skill.name for skill in plugin.skills)])
+    for skill in plugin.skills:
+        folder = target / skill.path
+        # Codex looks only in skills/.
+        if Path(skill.path).parent != Path("skills"):
+            folder = target / "skills" / names.take(skill.name)
+            items.copy_without_skills(items.inside(root, skill), folder)
+        items.write_skill(skill, root, folder)
+    for command in plugin.commands:
+        name, text = names.take(command.name.replace(":", "-")), items.command_text(command, root)
+        items.write_markdown(
+            target / "skills" / name / items.SKILL_MD,
+            _ARGUMENTS + text if "$ARGUMENTS" in text else text,
+            name=name,
+            description=command.description or f"The /{command.name} command.",
+        )
+    file = target / ".claude-plugin" / "plugin.json"
+    manifest = {key: value for key, value in json.loads(file.read_bytes()).items() if key not in ("skills", "commands")}
+    file.write_text(json.dumps(manifest | {"name": root.name}))

@@ -1,0 +1,1 @@
+"""One agent's run, from starting its Session to ending it."""

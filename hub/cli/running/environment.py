@@ -1,0 +1,30 @@
+"""The harness's environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from hub.cli.output import warn
+from plugins.contents import Launch
+from sessions.client_configs import TOKEN_VARIABLE
+
+# The last two may be in the shell of an operator who runs the Hub on their own machine.
+_THE_HUBS_OWN = {"HUB_TOKEN", "HUB_VAULT_KEYS", "HUB_SECRET_KEY"}
+# Where Claude Code and OpenCode, then Codex, look for more roots.
+_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
+
+
+def agent_environment(shell: Mapping[str, str], launch: Launch, session_token: str, api_token: str) -> dict[str, str]:
+    # The API token may also be there under a name of the person's own.
+    environment = {name: value for name, value in shell.items() if api_token not in value}
+    for name, value in launch.environment.items():
+        if "\0" in name + value or "=" in name:
+            warn(f"The secret {name} was left out: an environment can't hold it.")
+        else:
+            environment[name] = value
+    for name in _THE_HUBS_OWN.union(launch.withheld):
+        environment.pop(name, None)
+    if bundle := shell.get("HUB_CA_BUNDLE"):
+        environment = dict.fromkeys(_CA_VARIABLES, str(Path(bundle).absolute())) | environment
+    return environment | {TOKEN_VARIABLE: session_token}

@@ -1,0 +1,63 @@
+"""Runs the harness as if the shell had: with the terminal, the signals and its own exit code."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+from types import FrameType
+from typing import Any, Self
+
+_FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
+_PASSED_ON = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class Supervisor:
+    """Before the harness starts, a signal unwinds hubctl, so that it clears up. From then on it is the harness's."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen[bytes] | None = None
+        # Those that come while the harness is being started.
+        self._held: list[int] | None = None
+        self._handlers: dict[int, Any] = {}
+
+    @property
+    def began(self) -> bool:
+        return self._child is not None
+
+    def __enter__(self) -> Self:
+        # One that is ignored, as under nohup, stays so for the harness too.
+        wanted = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+        self._handlers = {number: signal.signal(number, self._on_signal) for number in wanted}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def run(self, command: list[str], environment: dict[str, str]) -> int:
+        self._held = []
+        # It stays in our process group, so Ctrl-Z, resizing and job control need nothing from us.
+        self._child = subprocess.Popen(command, env=environment, close_fds=False)  # noqa: S603
+        for number in self._held:
+            self._child.send_signal(number)
+        code = self._child.wait()
+        return code if code >= 0 else 128 - code
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._child:
+            # A key reaches the whole group, and harnesses take a second Ctrl-C for "quit".
+            if number not in _FROM_KEYS or not _is_in_foreground():
+                self._child.send_signal(number)
+        elif self._held is not None:
+            self._held.append(number)
+        else:
+            raise SystemExit(128 + number)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

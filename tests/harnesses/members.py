@@ -1,0 +1,59 @@
+"""For each harness: a member's own configuration, which points it at the mock model, and how it names things."""
+
+import json
+
+
+class Claude:
+    headless = ["-p"]
+    use_skill = [("Skill", {"skill": "demo:greet"})]
+    skill_prompt = "Go."
+    command = ["-p", "/demo:ship v7"]
+
+    def files(self, model):
+        settings = {"ANTHROPIC_BASE_URL": model.origin, "ANTHROPIC_API_KEY": "unused", "ENABLE_TOOL_SEARCH": "false"}
+        return {".claude/settings.json": {"env": settings | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}}}
+
+    def tool(self, plugin, server, name):
+        return f"mcp__plugin_{plugin}_{server}__{name}" if plugin else f"mcp__{server}__{name}"
+
+
+class Codex:
+    headless = ["exec"]
+    use_skill = []
+    skill_prompt = "Use $demo:greet"
+    command = ["exec", "$demo:ship v7"]
+
+    def files(self, model):
+        provider = f'name = "mock"\nbase_url = "{model.origin}/v1"\nwire_api = "responses"\n'
+        # A namesake of the Installation's, which an override of the same name would break.
+        own = '[mcp_servers.linear]\ncommand = "true"\nenabled = false\n'
+        return {
+            ".codex/config.toml": f'model = "mock"\nmodel_provider = "mock"\n[model_providers.mock]\n{provider}{own}'
+        }
+
+    def tool(self, plugin, server, name):
+        return f"mcp__plugin_{plugin}_{server}.{name}" if plugin else f"mcp__hub_{server}.{name}"
+
+
+class OpenCode:
+    headless = ["run"]
+    use_skill = [("skill", {"name": "greet"})]
+    skill_prompt = "Go."
+    command = ["run", "--command", "demo:ship", "v7"]
+
+    def files(self, model):
+        options = {"baseURL": f"{model.origin}/v1", "apiKey": "unused"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {}}}
+        config = {
+            "$schema": "https://opencode.ai/config.json",
+            "model": "mock/mock",
+            "provider": {"mock": provider},
+            "mcp": {"linear": {"type": "local", "command": ["true"], "enabled": False}},
+        }
+        return {".config/opencode/opencode.json": json.dumps(config)}
+
+    def tool(self, plugin, server, name):
+        return f"{server}_{name}"
+
+
+MEMBERS = {"claude": Claude(), "codex": Codex(), "opencode": OpenCode()}
