@@ -46,7 +46,10 @@ def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work
 
 def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int | None) -> None:
     """Runs the job once the current transaction commits. Arguments are stored in clear: pass ids, never secrets."""
-    row = Job.objects.create(name=name, arguments=arguments, due_at=timezone.now() + (delay or timedelta()))
+    row = Job(name=name, arguments=arguments)
+    if delay:
+        row.due_at, row.dispatched_at = row.due_at + delay, row.dispatched_at - REDISPATCH_AFTER
+    row.save()
     if not delay:
         transaction.on_commit(lambda: _dispatch(row))
 

@@ -48,7 +48,7 @@ def test_the_servers_url_is_dialled_as_its_manifest_spells_it(hub, server):
 
 
 def test_the_callers_token_and_cookies_never_go_out(hub, server):
-    hub.add(server.url, auth=header_secrets(API_KEY | {"header": "X-Api-Key", "template": "{value}"}))
+    hub.stock(server.url, auth=header_secrets(API_KEY | {"header": "X-Api-Key", "template": "{value}"}))
     hub.approve(server.origin)
     hub.install(values={"apiKey": SECRET})
     agent = hub.start_session()

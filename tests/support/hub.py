@@ -6,6 +6,10 @@ from pathlib import Path
 from django.conf import settings
 from django.test import Client
 
+from core.changes import change
+from core.models import Job
+from installations.upgrades import confirm
+from packages.drafts import draft_from_folder, read_draft
 from tests.support.agent import Agent
 from tests.support.loopback import eventually
 from tests.support.node import web
@@ -125,9 +129,17 @@ class Hub(Person):
             Membership.objects.get_or_create(user=user, workspace=team, is_maintainer=maintainer)
         return Person(self.url, user, scope)
 
+    def stock(self, url, version="1.0.0", **fields):
+        """Like `add`, for tests about something else: it skips the requests, and the child process for the icon."""
+        with change():
+            draft = draft_from_folder(*package(url, version, **fields).values(), actor=self.user)
+            read_draft(draft.pk)
+            confirm(draft, actor=self.user)
+            Job.objects.filter(name__startswith="packages.", periodic=False).delete()
+
     def set_up(self, server, endpoint=None, **fields):
         """Adds, approves and installs a server that takes an API key. Returns the Installation once it is ready."""
-        self.add(server.url)
+        self.stock(server.url)
         self.endpoint = f"endpoints/{self.approve(server.origin, **endpoint or {})['id']}/"
         installation = self.install(**{"values": {"apiKey": SECRET}} | fields)
         self.wait_until(installation)
@@ -135,7 +147,7 @@ class Hub(Person):
 
     def set_up_oauth(self, server, auth=OAUTH, url=None, endpoint=None, **fields):
         """The same for a server that uses OAuth, up to the point of connecting."""
-        self.add(url or server.url, auth=auth)
+        self.stock(url or server.url, auth=auth)
         approved = self.approve(server.origin, **{"issuers": [server.issuer.url]} | (endpoint or {}))
         self.endpoint = f"endpoints/{approved['id']}/"
         return self.install(**fields)

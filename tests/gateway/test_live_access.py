@@ -1,0 +1,157 @@
+"""Access and credentials are live: on this process at once, on others within a second, open streams included."""
+
+import threading
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+
+from gateway.app import Gateway
+from gateway.limits import MAX_OPEN_REQUESTS
+from policy.denial import Denial
+from tests.support.agent import events
+from tests.support.hub import REPO, SECRET
+from tests.support.loopback import eventually
+from tests.support.mcp_server import text_result
+from workspaces.people import change_person
+
+
+def hold_open(visit, _):
+    visit.begin_stream()
+    visit.wait_until_the_caller_leaves()
+
+
+WITHDRAWALS = {
+    "end the Session": ("unauthorized", lambda hub, at: hub.post(at["session"] + "end/")),
+    "remove the member": ("unauthorized", lambda hub, at: hub.patch("workspaces/acme/", {"members": []})),
+    "delete the Repo": ("unauthorized", lambda hub, at: hub.delete(f"repos/{REPO}/")),
+    "remove the Installation": ("not_installed", lambda hub, at: hub.delete(at["installation"])),
+    "take it off the Repo": ("not_installed", lambda hub, at: hub.patch(at["installation"], {"repos": []})),
+    "withdraw the Endpoint": ("not_approved", lambda hub, at: hub.delete(hub.endpoint)),
+    "withdraw the release": ("not_released", lambda hub, at: hub.patch(hub.endpoint, {"release": []})),
+    "clear the value": ("needs_value", lambda hub, at: hub.patch(at["installation"], {"values": {"apiKey": None}})),
+}
+
+
+@pytest.mark.parametrize("withdrawal", WITHDRAWALS)
+def test_a_withdrawal_stops_the_next_call_and_open_streams_on_every_process(
+    hub, second_node, installation, server, withdrawal
+):
+    code, withdraw = WITHDRAWALS[withdrawal]
+    here = hub.person("member").start_session()
+    there = here.through(second_node)
+    server.on["GET"] = hold_open
+    streams = [here.listen(), there.listen()]
+    assert here.call().error is there.call().error is None
+
+    withdraw(hub, {"session": here.path, "installation": installation["path"]})
+
+    assert here.call().error == code
+    assert [events(stream.text)[-1]["error"]["data"]["hubError"] for stream in streams] == [code, code]
+    assert there.call().error == code
+    assert len(server.calls) == 2
+
+
+def test_a_replaced_value_is_used_by_every_process_and_reopens_listening_streams(
+    hub, second_node, installation, agent, server
+):
+    server.on["GET"] = hold_open
+    there = agent.through(second_node)
+    stream = there.listen()
+    agent.call()
+
+    hub.patch(installation["path"], {"values": {"apiKey": "second-value-0123"}})
+    agent.call()
+    assert stream.text == ""
+    there.call()
+
+    sent = [call.headers["Authorization"] for call in server.calls]
+    assert sent == [f"Bearer {SECRET}", "Bearer second-value-0123", "Bearer second-value-0123"]
+
+
+def test_a_change_that_takes_nothing_away_leaves_calls_and_streams_alone(hub, installation, agent, server):
+    changed = threading.Event()
+
+    def slowly(visit, message):
+        visit.begin_stream()
+        changed.wait(20)
+        visit.event(text_result(message or {"id": 0}, "done"))
+        visit.chunk(b"")
+
+    server.on |= {"GET": slowly, "tools/call": slowly}
+    stream = agent.listen()
+    call = agent.request(
+        "POST", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}, stream=True
+    )
+
+    hub.patch(installation["path"], {"name": "Renamed"})
+    hub.patch("tiers/first-party/", {"deadline_seconds": 10})
+    assert agent.rpc("ping").error is None
+    changed.set()
+
+    assert "done" in stream.text and "done" in call.text
+
+
+def test_a_call_under_way_is_told_that_it_may_have_run(hub, agent, server):
+    server.on["tools/call"] = hold_open
+    call = agent.request(
+        "POST", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}, stream=True
+    )
+
+    hub.delete(hub.endpoint)
+
+    said = events(call.text)[-1]["result"]["content"][0]["text"]
+    assert said.startswith("not_approved") and "may have taken effect" in said
+
+
+def test_access_is_judged_after_a_slow_upload_not_only_before(hub, agent, server):
+    def body():
+        yield b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", '
+        hub.post(agent.path + "end/")
+        yield b'"params": {"name": "echo"}}'
+
+    agent.rpc("ping")
+    headers = {"Authorization": f"Bearer {agent.token}", "Content-Type": "application/json"}
+
+    assert hub.request("POST", f"{hub.url}/gateway/linear", data=body(), headers=headers).status_code == 401
+    assert server.calls == []
+
+
+def test_deactivating_a_person_ends_their_sessions_and_tokens_for_good(hub, installation):
+    member = hub.person("member")
+    agent = member.start_session()
+
+    change_person(member.user, is_active=False, actor=hub.user)
+
+    eventually(lambda: agent.call().status == 401)
+    eventually(lambda: hub.get(agent.path)["state"] == "ended")
+    change_person(member.user, is_active=True, actor=hub.user)
+    assert agent.call().status == 401
+    member.refused("GET", "servers/", status=401)
+
+
+def test_a_warm_call_reads_nothing_from_the_database(hub, agent):
+    assert agent.call().error is None
+
+    # Behind the services' backs, so that no cache is told.
+    with connection.cursor() as cursor:
+        for table in ["agent_sessions_pin", "installations_value", "installations_toolpin", "policy_endpoint"]:
+            cursor.execute(f"DELETE FROM {table}")
+        cursor.execute("UPDATE agent_sessions_session SET token_digest = 'gone'")
+
+    assert agent.call().said == "echo ran"
+
+
+def test_a_session_may_hold_only_so_many_streams_open():
+    class Open:
+        session = SimpleNamespace(id=uuid4())
+
+    gateway, streams = Gateway(), [Open() for _ in range(MAX_OPEN_REQUESTS)]
+    for stream in streams:
+        gateway.admit(stream)
+
+    with pytest.raises(Denial, match="calls and streams open"):
+        gateway.admit(Open())
+    gateway.release(streams[0])
+    gateway.admit(Open())
