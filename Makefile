@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint demo conformance requirements
+.PHONY: run install test lint demo conformance harnesses bench requirements
 
 run: install
 	$(BIN)/hubctl serve
@@ -31,6 +31,12 @@ demo: install
 
 conformance: install
 	$(BIN)/python -m tests.conformance
+
+harnesses: install
+	$(BIN)/python -m tests.harnesses
+
+bench: install
+	$(BIN)/python -m benchmarks.gateway
 
 requirements:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -23,7 +23,7 @@ from workspaces.models import User
 @login_not_required
 @require_safe
 # Opened by itself, an SVG is a document of the Hub's origin.
-@csp({"default-src": ["'none'"], "style-src": ["'unsafe-inline'"], "sandbox": True})
+@csp({"default-src": ["'none'"], "style-src": ["'unsafe-inline'"], "sandbox": True})  # type: ignore[arg-type]
 def icon(request: HttpRequest, sha256: str) -> HttpResponse:
     if _person(request, reads=True) is None:
         return _no_token()

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
-from django.urls import include, path, re_path
+from typing import Any
+
+from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from api import browser_routes
@@ -19,11 +21,11 @@ from packages.manifest import manifest_schema
 from policy.identity import JWKS_PATH, discovery_document, key_set
 from sessions import lifecycle
 
-_LIST = {"get": "list"}
-_LIST_AND_CREATE = {"get": "list", "post": "create"}
-_SHOW = {"get": "retrieve"}
-_SHOW_AND_DELETE = {"get": "retrieve", "delete": "destroy"}
-_EDIT = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
+_LIST: dict[str, Any] = {"get": "list"}
+_LIST_AND_CREATE: dict[str, Any] = {"get": "list", "post": "create"}
+_SHOW: dict[str, Any] = {"get": "retrieve"}
+_SHOW_AND_DELETE: dict[str, Any] = {"get": "retrieve", "delete": "destroy"}
+_EDIT: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 
 _of_an_installation = [
     path("", Installations.as_view(_EDIT)),
@@ -40,7 +42,7 @@ _of_an_installation = [
     path("oauth-client/", Accounts.as_view({"put": "set_client", "delete": "clear_client"})),
 ]
 
-_v1 = [
+_v1: list[URLPattern | URLResolver] = [
     path("me/", Me.as_view(_SHOW)),
     path("tokens/", Tokens.as_view(_LIST_AND_CREATE)),
     path("tokens/<int:pk>/", Tokens.as_view({"delete": "destroy"})),

@@ -45,8 +45,11 @@ class Gateway:
         await self.cache.start()
         changes.listeners.append(hear)
         write_records = partial(self.records.write, self.cache.seen)
-        chores = [(CONFIRM_EVERY_SECONDS, self._confirm), (WRITE_EVERY_SECONDS, write_records), (60, self._tidy)]
-        tasks = [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores]
+        tasks = [
+            asyncio.create_task(_every(CONFIRM_EVERY_SECONDS, self._confirm)),
+            asyncio.create_task(_every(WRITE_EVERY_SECONDS, write_records)),
+            asyncio.create_task(_every(60, self._tidy)),
+        ]
         try:
             yield
         finally:

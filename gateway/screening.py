@@ -43,7 +43,7 @@ class Screen:
         answered = message.get("id")
         if answered is None:
             self.unanswered.clear()
-        request = self.unanswered.pop(answered, None) if type(answered) in (str, int, float) else None
+        request = self.unanswered.pop(answered, None) if isinstance(answered, str | int | float) else None
         result = message.get("result")
         if type(result) is not dict or (request and request.method in BULK_METHODS):
             return False

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from celery import Celery
 from celery.beat import EmbeddedService
@@ -34,7 +35,7 @@ def worker_and_schedule() -> Iterator[None]:
         pool_cls="threads", concurrency=THREADS, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
     schedule_periodic_jobs()
-    schedule = EmbeddedService(app, thread=True, max_interval=1)
+    schedule: Any = EmbeddedService(app, thread=True, max_interval=1)
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
     schedule.start()
     try:

@@ -78,7 +78,7 @@ async def _list_tools(client: Client) -> list[Any]:
         request = types.ListToolsRequest(params=types.PaginatedRequestParams(cursor=cursors[-1]))
         try:
             # Raw, because a pin covers the fields that the SDK does not know too.
-            page = await client.session.send_request(request, _RAW)
+            page = await client.session.send_request(request, _RAW)  # type: ignore[type-var]
         except MCPError as error:
             if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
                 return []

@@ -107,9 +107,7 @@ def _no_longer_waiting(newest_first: list[ToolPin], complete: bool, room: int) -
     dropped = []
     for pin in newest_first:
         kept[pin.name] = kept.get(pin.name, 0) + 1
-        if not pin.current and (complete or kept[pin.name] >= MAX_WAITING_FOR_A_NAME):
-            dropped.append(pin.pk)
-        elif (room := room - 1) < 0:
+        if (not pin.current and (complete or kept[pin.name] >= MAX_WAITING_FOR_A_NAME)) or (room := room - 1) < 0:
             dropped.append(pin.pk)
     return dropped
 

@@ -91,7 +91,7 @@ class ToolRules:
 
 def load_tool_rules(installation: Installation, url: str, rule: Rule) -> ToolRules:
     is_superseded = url != installation.server.definition.url
-    pins = list(installation.tool_pins.values_list("kind", "name", "sha256", "approved_at", "current", named=True))
+    pins = installation.tool_pins.values_list("kind", "name", "sha256", "approved_at", "current", named=True)
     tools = [pin for pin in pins if pin.kind == ToolPin.Kind.TOOL]
     return ToolRules(
         installation=installation.name,

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from policy.origins import origin_of
 
 AuthType = Literal["none", "headers", "oauth"]
+# `sse` is the HTTP+SSE transport of MCP 2024-11-05.
+Transport = Literal["http", "sse"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Definition:
     auth_type: AuthType = "none"
     secrets: tuple[HeaderSecret, ...] = ()
     scopes: tuple[str, ...] = ()
+    # Only a plugin's server has the rest: kndl.json can't express them.
+    transport: Transport = "http"
 
     @cached_property
     def origin(self) -> str:
@@ -57,7 +61,10 @@ class Definition:
         if self.scopes:
             auth["scopes"] = list(self.scopes)
         optional = {name: text for name, text in [("description", self.description), ("icon", self.icon)] if text}
-        return {"displayName": self.display_name, **optional, "mcp": {"url": self.url}, "auth": auth}
+        mcp: dict[str, Any] = {"url": self.url}
+        if self.transport != "http":
+            mcp["transport"] = self.transport
+        return {"displayName": self.display_name, **optional, "mcp": mcp, "auth": auth}
 
     @classmethod
     def from_stored(cls, manifest: dict[str, Any]) -> Definition:
@@ -71,6 +78,7 @@ class Definition:
             auth_type=auth["type"],
             secrets=tuple(HeaderSecret(**secret) for secret in auth.get("headers", ())),
             scopes=tuple(auth.get("scopes", ())),
+            transport=manifest["mcp"].get("transport", "http"),
         )
 
 

@@ -56,7 +56,8 @@ class Tree:
     def listing(self, folder: ObjectID) -> list[tuple[bytes, int, ObjectID]]:
         """The name, mode and id of each thing in a folder. Git itself would refuse some names that a host can send."""
         try:
-            return list(objects.parse_tree(self._raw(folder, objects.Tree.type_num), SHA1.oid_length))
+            entries = objects.parse_tree(self._raw(folder, objects.Tree.type_num), SHA1.oid_length)
+            return [(name, mode, ObjectID(sha)) for name, mode, sha in entries]
         except (ObjectFormatException, ValueError):
             raise Refusal(_DAMAGED) from None
 

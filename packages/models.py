@@ -108,7 +108,7 @@ class Revision(models.Model):
 
     def package(self) -> Package:
         icon_file = IconFile.objects.filter(revision=self).values_list("content", flat=True).first()
-        return Package(self.server_id, self.version, self.definition, self.commit, icon_file and bytes(icon_file))
+        return Package(self.server_id, self.version, self.definition, self.commit, bytes(icon_file or b"") or None)
 
 
 class IconFile(models.Model):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from django.conf import settings
@@ -35,7 +35,7 @@ class Egress:
     # For an Endpoint's own traffic: the only origin it may use, and what the Endpoint adds.
     origin: str = ""
     private: bool = False
-    identity: TlsIdentity = TlsIdentity()
+    identity: TlsIdentity = field(default_factory=TlsIdentity)
 
     @classmethod
     def for_fetches(cls) -> Egress:

@@ -7,21 +7,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from hub.keys import stored_key
+from hub.settings.environment import env, listed
+from hub.settings.sign_in import *  # noqa: F403
+from hub.settings.sign_in import SIGN_IN_APPS
 
 django_stubs_ext.monkeypatch()
-
-env = environ.Env()
-if Path(".env").is_file():
-    env.read_env(".env", encoding="utf-8-sig")
-
-
-def _listed(name: str) -> list[str]:
-    return [item.strip() for item in env.list(name, default=[]) if item.strip()]
-
 
 # The Hub
 
@@ -36,11 +29,11 @@ if _public.scheme not in ("http", "https") or not _public.hostname or _public.pa
     raise ImproperlyConfigured("HUB_PUBLIC_URL must be a scheme and a host with no path, such as https://hub.example.")
 
 SECRET_KEY = env.str("HUB_SECRET_KEY", "") or stored_key(HUB_DATA_DIR / "secret.key")
-HUB_VAULT_KEYS: list[str] = _listed("HUB_VAULT_KEYS") or stored_key(HUB_DATA_DIR / "vault.key").split()
+HUB_VAULT_KEYS: list[str] = listed("HUB_VAULT_KEYS") or stored_key(HUB_DATA_DIR / "vault.key").split()
 if any(len(key) < 32 for key in HUB_VAULT_KEYS):
     raise ImproperlyConfigured("Each key in HUB_VAULT_KEYS must be at least 32 random characters.")
 
-HUB_EGRESS_ALLOW: list[str] = _listed("HUB_EGRESS_ALLOW")
+HUB_EGRESS_ALLOW: list[str] = listed("HUB_EGRESS_ALLOW")
 HUB_CA_BUNDLE: str = env.str("HUB_CA_BUNDLE", "")
 if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
     raise ImproperlyConfigured(f"HUB_CA_BUNDLE names {HUB_CA_BUNDLE}, which is not a file.")
@@ -69,6 +62,7 @@ INSTALLED_APPS = [
     "policy",
     "packages",
     "installations",
+    "plugins",
     "sessions",
     "gateway",
     "api",
@@ -79,8 +73,7 @@ INSTALLED_APPS = [
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
-    "allauth",
-    "allauth.account",
+    *SIGN_IN_APPS,
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
@@ -100,7 +93,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
 ]
 
-_here = Path(__file__).parent
+_here = Path(__file__).parents[1]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -176,25 +169,6 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": ["'none'"],
     }
 }
-
-# Sign-in
-
-AUTH_USER_MODEL = "workspaces.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
-]
-LOGIN_URL = "account_login"
-LOGIN_REDIRECT_URL = "/mcp/"
-ACCOUNT_ADAPTER = "workspaces.sign_in.ClosedSignUp"
-ACCOUNT_LOGIN_METHODS = {"username"}
-ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
-ACCOUNT_EMAIL_VERIFICATION = "none"
-ACCOUNT_PRESERVE_USERNAME_CASING = False
-ACCOUNT_SESSION_REMEMBER = True
-ACCOUNT_RATE_LIMITS = {"login": "60/m/ip", "login_failed": "20/m/ip,5/5m/key"}
 
 # The API
 
