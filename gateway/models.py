@@ -28,3 +28,16 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"{self.qualifier} {self.tool or self.method}"
+
+
+class OwedAnswer(models.Model):
+    """What an HTTP+SSE stream on another process must tell its caller, unless the server has answered by then."""
+
+    stream = models.CharField(max_length=32)
+    # As JSON text, since PostgreSQL's own JSON can't hold every string.
+    message_id = models.TextField()
+    event = models.TextField()
+    due_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.stream} {self.message_id}"
