@@ -7,7 +7,7 @@ from urllib.parse import urldefrag, urljoin
 from urllib3 import BaseHTTPResponse, PoolManager, Timeout
 
 from core.refusal import Refusal
-from policy.clients.fetch import MAX_REDIRECTS, USER_AGENT
+from policy.clients.pool import MAX_REDIRECTS, USER_AGENT
 from policy.origins import host_of, origin_of, parse_url
 
 

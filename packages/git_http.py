@@ -18,7 +18,7 @@ from core.refusal import Refusal
 from core.text import quoted_line
 from packages.downloads import open_url
 from policy.clients.failures import causes
-from policy.clients.fetch import pool_manager
+from policy.clients.pool import pool_manager
 from policy.egress import AddressForbidden, Egress
 from policy.origins import host_of, origin_of
 

@@ -11,7 +11,7 @@ from core.refusal import Refusal
 from packages.downloads import linked_url, open_url
 from packages.images import Checked, checked_image
 from packages.paths import MAX_ICON_BYTES
-from policy.clients.fetch import pool_manager
+from policy.clients.pool import pool_manager
 from policy.egress import AddressForbidden, Egress
 
 MAX_PAGE_BYTES = 256 * 1024

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
-from django.conf import settings
-
 from policy.tls import TlsIdentity
 
 Address = IPv4Address | IPv6Address
@@ -39,6 +37,9 @@ class Egress:
 
     @classmethod
     def for_fetches(cls) -> Egress:
+        # Child processes are handed an Egress, and start sooner without Django.
+        from django.conf import settings
+
         return cls(allow=tuple(settings.HUB_EGRESS_ALLOW), ca_bundle=settings.HUB_CA_BUNDLE)
 
     def check(self, host: str, dialled: str) -> None:

@@ -8,10 +8,13 @@ import ssl
 import tempfile
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import certifi
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+# Child processes check no pins, and start sooner without cryptography: it is imported where it is used.
+if TYPE_CHECKING:
+    from cryptography import x509
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class TlsIdentity:
 
 
 def spki_sha256(certificate: x509.Certificate) -> str:
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
     public_key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     return base64.b64encode(hashlib.sha256(public_key).digest()).decode()
 
@@ -49,6 +54,8 @@ def tls_context(ca_bundle: str, identity: TlsIdentity) -> ssl.SSLContext:
 
 
 def _pinned_to(pins: frozenset[str]) -> type[ssl.SSLObject]:
+    from cryptography import x509
+
     class Pinned(ssl.SSLObject):
         # Failing inside the handshake means that no byte of the request is written.
         def do_handshake(self) -> None:

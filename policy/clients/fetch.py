@@ -2,49 +2,13 @@
 
 from __future__ import annotations
 
-import socket
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
-from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
+from policy.clients.pool import MAX_REDIRECTS, USER_AGENT, pool_manager
 from policy.egress import Egress
-from policy.tls import TlsIdentity, tls_context
-
-MAX_REDIRECTS = 5
-USER_AGENT = "mcp-team-hub"
-
-
-def pool_manager(egress: Egress) -> PoolManager:
-    """For libraries that speak urllib3. Raises `AddressForbidden` from any request."""
-    # Key pins hook into asynchronous handshakes only, so an Endpoint's traffic takes the other two clients.
-    assert not egress.origin
-
-    class Checked(HTTPConnection):
-        def _new_conn(self) -> socket.socket:
-            timeout = self.timeout if isinstance(self.timeout, int | float) else None
-            try:
-                return egress.connect(self.host.strip("[]"), self.port, timeout)
-            except TimeoutError as error:
-                raise ConnectTimeoutError(self, f"Connecting to {self.host} timed out.") from error
-            except OSError as error:
-                raise NewConnectionError(self, str(error)) from error
-
-    class CheckedTls(Checked, HTTPSConnection):
-        pass
-
-    class Pool(HTTPConnectionPool):
-        ConnectionCls = Checked
-
-    class TlsPool(HTTPSConnectionPool):
-        ConnectionCls = CheckedTls
-
-    manager = PoolManager(ssl_context=tls_context(egress.ca_bundle, TlsIdentity()))
-    manager.pool_classes_by_scheme = {"http": Pool, "https": TlsPool}
-    return manager
 
 
 class _CheckedAdapter(HTTPAdapter):
@@ -53,7 +17,7 @@ class _CheckedAdapter(HTTPAdapter):
         self.poolmanager = pool_manager(egress)
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The pool's context already holds the roots."""
+        """The pool's connections bring their own roots."""
 
 
 def fetch_session(egress: Egress) -> requests.Session:

@@ -6,7 +6,7 @@ import socket
 
 import aiohttp
 
-from policy.clients.fetch import USER_AGENT
+from policy.clients.pool import USER_AGENT
 from policy.egress import Egress
 from policy.origins import host_of
 from policy.tls import tls_context

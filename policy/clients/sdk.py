@@ -10,7 +10,7 @@ import httpcore2
 import httpx2
 
 from core.refusal import Refusal
-from policy.clients.fetch import USER_AGENT
+from policy.clients.pool import USER_AGENT
 from policy.egress import AddressForbidden, Egress
 from policy.origins import origin_of
 from policy.tls import tls_context

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -35,3 +37,12 @@ def test_the_child_can_write_nothing_to_a_file(tmp_path):
 def test_the_childs_reply_may_name_no_code():
     with pytest.raises(ChildFailed, match="pathlib"):
         run(Path, "x")
+
+
+def test_what_the_child_runs_loads_none_of_the_servers_libraries():
+    script = "import sys, packages.git_fetch, packages.git_files, packages.icon_downloads; print(*sys.modules)"
+
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+
+    assert "dulwich" in loaded
+    assert not {"django", "pydantic", "requests", "cryptography", "asyncio"} & set(loaded)
