@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint demo conformance harnesses bench requirements
+.PHONY: run install test test-services lint demo conformance harnesses bench requirements
 
 run: install
 	$(BIN)/hubctl serve
@@ -16,6 +16,10 @@ install: .venv/installed
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# The same tests on PostgreSQL and Redis, which they start themselves, and those about many nodes and faults.
+test-services: install
+	HUB_TEST_SERVICES=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # The checks load the settings, which make keys: keep those out of the real data folder.
 lint: export HUB_DATA_DIR := .cache/lint

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 
 from celery import current_app, shared_task
-from django.db import DatabaseError, connection, transaction
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -23,10 +27,22 @@ LEASE = timedelta(seconds=15)
 REDISPATCH_AFTER = timedelta(seconds=5)
 MAX_ATTEMPTS = 4
 SWEEP_BATCH = 200
+# When a worker stops, jobs that are under way get this long to finish.
+GRACE_SECONDS = 5
 
 _UNFINISHED = (Job.State.WAITING, Job.State.RUNNING)
 _Work = TypeVar("_Work", bound=Callable[..., None])
 _intervals: dict[str, timedelta] = {}
+
+
+class _ThisProcess:
+    has_worker = False
+    is_stopping = False
+    # One for each job that is under way.
+    running: set[threading.Event] = set()
+    broker_failed_at = float("-inf")
+    # No request waits for the broker.
+    sender = ThreadPoolExecutor(1, "dispatch")
 
 
 def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work]:
@@ -34,7 +50,9 @@ def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work
 
     def register(work: _Work) -> _Work:
         def task(job_id: int) -> None:
-            _run(job_id, work)
+            if not _ThisProcess.is_stopping:
+                with _counted_as_running(), surviving_the_database():
+                    _run(job_id, work)
 
         shared_task(name=name)(task)
         if every:
@@ -47,11 +65,28 @@ def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work
 def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int | None) -> None:
     """Runs the job once the current transaction commits. Arguments are stored in clear: pass ids, never secrets."""
     row = Job(name=name, arguments=arguments)
-    if delay:
-        row.due_at, row.dispatched_at = row.due_at + delay, row.dispatched_at - REDISPATCH_AFTER
+    # The memory broker reaches no other process, so without a worker here it is left to the next sweep.
+    is_sent_now = not delay and (bool(settings.REDIS_URL) or _ThisProcess.has_worker)
+    if not is_sent_now:
+        row.due_at, row.dispatched_at = row.due_at + (delay or timedelta()), row.dispatched_at - REDISPATCH_AFTER
     row.save()
-    if not delay:
-        transaction.on_commit(lambda: _dispatch(row))
+    if is_sent_now:
+        transaction.on_commit(lambda: _ThisProcess.sender.submit(_dispatch, row))
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """For as long as this process has a worker. Jobs cut off at the end are finished by the next one."""
+    schedule_periodic_jobs()
+    connection.close()
+    _ThisProcess.has_worker = True
+    try:
+        yield
+    finally:
+        _ThisProcess.is_stopping = True
+        give_up = time.monotonic() + GRACE_SECONDS
+        for finished in list(_ThisProcess.running):
+            finished.wait(max(0, give_up - time.monotonic()))
 
 
 def schedule_periodic_jobs() -> None:
@@ -69,6 +104,15 @@ def sweep() -> None:
         _dispatch(row)
 
 
+@contextmanager
+def surviving_the_database() -> Iterator[None]:
+    """The rows stay as they were, so a later sweep takes up what could not be done."""
+    try:
+        yield
+    except DatabaseError as error:
+        logger.warning("The worker could not use the database: %s", error)
+
+
 def retry(jobs: QuerySet[Job]) -> int:
     return jobs.exclude(state=Job.State.RUNNING).update(state=Job.State.WAITING, attempts=0, due_at=timezone.now())
 
@@ -78,9 +122,12 @@ def _due() -> QuerySet[Job]:
 
 
 def _dispatch(row: Job) -> None:
+    if time.monotonic() - _ThisProcess.broker_failed_at < REDISPATCH_AFTER.total_seconds():
+        return
     try:
         current_app.send_task(row.name, args=[row.pk], retry=False)
     except Exception:
+        _ThisProcess.broker_failed_at = time.monotonic()
         logger.warning("The broker did not take job %s; it will be sent again.", row.name)
 
 
@@ -97,19 +144,32 @@ def _run(job_id: int, work: Callable[..., None]) -> None:
             with _lease_renewed(job_id):
                 work(**row.arguments)
     except Exception as exception:
-        logger.exception("Job %s failed.", row.name)
+        logger.exception("Job %s failed.", row.name, extra={"fields": {"job_id": job_id}})
+        # The failure may have been the connection's.
+        connection.close_if_unusable_or_obsolete()
         error = type(exception).__name__
     _settle(row, error)
 
 
 def _settle(row: Job, error: str) -> None:
-    now, this = timezone.now(), Job.objects.filter(pk=row.pk)
+    # If our lease ran out and another worker took the job, the row is theirs.
+    now, this = timezone.now(), Job.objects.filter(pk=row.pk, state=Job.State.RUNNING, attempts=row.attempts)
     if row.periodic:
         this.update(state=Job.State.WAITING, due_at=now + _intervals[row.name], attempts=0, error=error)
     elif error and row.attempts < MAX_ATTEMPTS:
         this.update(state=Job.State.WAITING, due_at=now + timedelta(seconds=4**row.attempts), error=error)
     else:
         this.update(state=Job.State.FAILED if error else Job.State.DONE, due_at=now, error=error)
+
+
+@contextmanager
+def _counted_as_running() -> Iterator[None]:
+    _ThisProcess.running.add(finished := threading.Event())
+    try:
+        yield
+    finally:
+        _ThisProcess.running.remove(finished)
+        finished.set()
 
 
 @contextmanager

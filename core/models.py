@@ -54,3 +54,14 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class VaultKey(models.Model):
+    """Names a key that nodes seal with, so that one started with another is noticed. Never the key itself."""
+
+    id = models.CharField(max_length=8, primary_key=True)
+    # An operator has said that it is gone for good.
+    is_lost = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.id

@@ -12,7 +12,8 @@ from core.models import Expiry, Job
 
 @shared_task(name="core.sweep")
 def sweep() -> None:
-    jobs.sweep()
+    with jobs.surviving_the_database():
+        jobs.sweep()
 
 
 @jobs.job("core.tidy", every=timedelta(hours=1))

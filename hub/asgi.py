@@ -7,23 +7,23 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from types import FrameType
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
-from django.core.handlers.asgi import ASGIHandler
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from gateway.app import Gateway
 from gateway.exchange import PREFIX
 from hub.celery import worker_and_schedule
+from hub.django_app import django_app
+from hub.logs import current_request
 
 gateway = Gateway()
-_django = cast(ASGIApp, ASGIHandler())
 
 
 class _Static(StaticFiles):
@@ -34,32 +34,15 @@ class _Static(StaticFiles):
         return response
 
 
-class _TooLarge(Exception):
-    pass
-
-
-async def _django_within_limit(scope: Scope, receive: Receive, send: Send) -> None:
-    """Django spools a whole body to disk before any view can refuse it."""
-    limit, received = settings.HUB_MAX_REQUEST_BYTES, 0
-
-    async def counting() -> Message:
-        nonlocal received
-        message = await receive()
-        if (received := received + len(message.get("body", b""))) > limit:
-            raise _TooLarge
-        return message
-
-    try:
-        await _django(scope, counting, send)
-    except _TooLarge:
-        problem = f"The request is over {limit // 2**20} MiB. An archive may be at most 4 MiB."
-        is_api = scope["path"].startswith("/api/")
-        refusal = JSONResponse({"problems": [problem]}, 413) if is_api else PlainTextResponse(problem, 413)
-        await refusal(scope, receive, send)
-
-
 async def _healthz(_: Request) -> Response:
     return PlainTextResponse("ok")
+
+
+async def _readyz(_: Request) -> Response:
+    """Redis is left out: without it jobs wait, but every call and page is served."""
+    if gateway.cache.is_trusted:
+        return PlainTextResponse("ready")
+    return PlainTextResponse("This node can't reach its database.", 503)
 
 
 @asynccontextmanager
@@ -86,14 +69,17 @@ def _also_on(number: signal.Signals, action: Callable[[], None]) -> None:
 
 
 _static = _Static(packages=[(package, "static") for package in ("console", "django.contrib.admin", "django_htmx")])
-_beside_django = Starlette(routes=[Route("/healthz", _healthz), Mount("/static", _static)], lifespan=_lifespan)
+_routes = [Route("/healthz", _healthz), Route("/readyz", _readyz), Mount("/static", _static)]
+_beside_django = Starlette(routes=_routes, lifespan=_lifespan)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
-    path = scope.get("path", "")
+    if scope["type"] == "lifespan":
+        return await _beside_django(scope, receive, send)
+    current_request.set(scope)
+    path = scope["path"]
     if path.startswith(PREFIX):
-        await gateway(scope, receive, send)
-    elif scope["type"] == "lifespan" or path == "/healthz" or path.startswith(settings.STATIC_URL):
-        await _beside_django(scope, receive, send)
-    else:
-        await _django_within_limit(scope, receive, send)
+        return await gateway(scope, receive, send)
+    if path in ("/healthz", "/readyz", "/metrics") or path.startswith(settings.STATIC_URL):
+        return await _beside_django(scope, receive, send)
+    return await django_app(scope, receive, send)

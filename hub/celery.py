@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,17 +29,23 @@ app.set_default()
 
 @contextmanager
 def worker_and_schedule() -> Iterator[None]:
-    """Runs both in threads of this process. Jobs cut off at the end are finished by the next worker."""
-    from core.jobs import schedule_periodic_jobs
+    """Runs both in threads of this process."""
+    from core.jobs import working
 
     worker = app.WorkController(
         pool_cls="threads", concurrency=THREADS, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
-    schedule_periodic_jobs()
     schedule: Any = EmbeddedService(app, thread=True, max_interval=1)
-    threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    schedule.start()
-    try:
+    with working():
+        for name, run in [("worker", worker.start), ("schedule", schedule.run)]:
+            threading.Thread(target=_vital, args=[run], name=name, daemon=True).start()
         yield
+
+
+def _vital(run: Callable[[], None]) -> None:
+    """A process that lived on without it would look healthy and do no jobs. This way, it is started again."""
+    try:
+        run()
     finally:
-        schedule.service.stop()
+        logging.getLogger(__name__).critical("The %s has stopped.", threading.current_thread().name, exc_info=True)
+        os._exit(1)

@@ -1,20 +1,43 @@
-"""The keys that the Hub makes for itself on first start."""
+"""The keys that the Hub makes for itself, in the data folder."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def stored_key(path: Path) -> str:
+def stored_keys(path: Path) -> list[str]:
+    """Makes the first one if the file is missing."""
     if not path.exists():
         # Linking a finished private file lets nodes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as made, suppress(FileExistsError):
-            made.write(secrets.token_urlsafe(48) + "\n")
-            made.flush()
-            os.fsync(made.fileno())
-            path.hardlink_to(made.name)
-    return path.read_text().strip()
+        with _new_key_before([], path) as made, suppress(FileExistsError):
+            path.hardlink_to(made)
+    return path.read_text(encoding="utf-8-sig").split()
+
+
+def add_key(path: Path) -> None:
+    """The older ones stay: a secret being sealed this moment, and every backup so far, need them."""
+    with _new_key_before(stored_keys(path), path) as made:
+        made.replace(path)
+    # The key must be on the disk before any secret that it seals.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _new_key_before(older: list[str], beside: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=beside.parent) as folder:
+        made = Path(folder, beside.name)
+        made.touch(0o600)
+        with made.open("w") as file:
+            file.writelines(f"{key}\n" for key in [secrets.token_urlsafe(48), *older])
+            file.flush()
+            os.fsync(file.fileno())
+        yield made

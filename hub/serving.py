@@ -11,9 +11,11 @@ import threading
 
 import uvicorn
 from django.conf import settings
-from django.core.management import call_command
+from django.db import connection
 
 from hub.celery import worker_and_schedule
+from hub.database import prepare
+from hub.startup import exiting_with_the_cause
 from workspaces.invitations import first_operator_link
 
 # Calls that are under way get this long to finish.
@@ -22,9 +24,17 @@ GRACE_SECONDS = 25
 
 def serve(host: str, port: int, workers: int) -> None:
     _refuse_if_taken(host, port)
-    call_command("migrate", verbosity=0, interactive=False)
-    print(f"The Hub is starting at {settings.HUB_PUBLIC_URL}, with its data in {settings.HUB_DATA_DIR}", flush=True)
-    if link := first_operator_link():
+    with exiting_with_the_cause():
+        prepare()
+        link = first_operator_link()
+    connection.close()
+    data = "PostgreSQL" if connection.vendor == "postgresql" else settings.HUB_DATA_DIR
+    print(f"The Hub is starting at {settings.HUB_PUBLIC_URL}, with its data in {data}", flush=True)
+    if settings.REDIS_URL:
+        print("REDIS_URL is set, so its jobs wait for a `hubctl worker`.", flush=True)
+    if settings.HUB_VAULT_KEYS and not os.environ.get("HUB_SECRET_KEY") and connection.vendor == "postgresql":
+        print("HUB_SECRET_KEY is not set: nodes with data folders of their own would sign people out.", flush=True)
+    if link:
         print(f"Open this one-time link to become its first operator:\n\n    {link}\n", flush=True)
     # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a death by signal.
     signal.signal(signal.SIGTERM, lambda *_: None)
@@ -39,7 +49,10 @@ def serve(host: str, port: int, workers: int) -> None:
         log_config=None,
         # URLs hold invitation links and OAuth codes.
         access_log=False,
+        # Only Django asks who the client is, and hub.django_app works that out.
+        proxy_headers=False,
         server_header=False,
+        timeout_worker_healthcheck=60,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
@@ -49,6 +62,8 @@ def serve(host: str, port: int, workers: int) -> None:
 def work() -> None:
     if not settings.REDIS_URL:
         sys.exit("hubctl worker needs REDIS_URL. Without it, hubctl serve runs the worker itself.")
+    with exiting_with_the_cause():
+        prepare()
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())

@@ -4,24 +4,44 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+from django.db import OperationalError
 from starlette.types import ASGIApp
 
+from core.refusal import Refusal
+from hub.failures import DISK_FULL, is_disk_full
 
+
+@contextmanager
+def exiting_with_the_cause() -> Iterator[None]:
+    """What an operator can mend gets a sentence, not a traceback."""
+    try:
+        yield
+    except (ImproperlyConfigured, Refusal) as error:
+        sys.exit(str(error))
+    except OperationalError as error:
+        sys.exit(DISK_FULL if is_disk_full(error) else f"The Hub can't use its database: {error}")
+    except OSError as error:
+        if not error.filename and not is_disk_full(error):
+            raise
+        sys.exit(f"The Hub can't use {error.filename}: {error.strerror}." if error.filename else DISK_FULL)
+
+
+@exiting_with_the_cause()
 def set_up() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hub.settings")
     # The database holds sealed secrets and sign-in cookies.
     os.umask(0o077)
-    try:
-        django.setup()
-    except ImproperlyConfigured as error:
-        sys.exit(str(error))
+    django.setup()
     import hub.celery  # noqa: F401  Jobs are dispatched through the default Celery app.
 
 
+@exiting_with_the_cause()
 def manage(arguments: list[str]) -> None:
     set_up()
     execute_from_command_line(["hubctl manage", *arguments])

@@ -1,5 +1,7 @@
 """Each test process has one real Hub, whose database the tests can also reach through the ORM."""
 
+from contextlib import ExitStack
+
 import pytest
 from django.apps import apps
 from django.db import connection
@@ -7,17 +9,39 @@ from django.db import connection
 from core.changes import change, expire
 from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
+from tests.settings import SERVICES
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer
 from tests.support.mcp_server import McpServer
-from tests.support.node import Node
+from tests.support.node import Node, Worker
 
 _KEPT_BETWEEN_TESTS = {"core_changecounter", "core_expiry", "core_job", "policy_signingkey", "django_content_type"}
+_KEPT_BETWEEN_TESTS |= {"core_vaultkey"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "services: needs PostgreSQL and Redis, or is slow; `make test-services` runs it")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The pass on PostgreSQL and Redis leaves out what touches no database, and adds what is marked for it."""
+
+    def belongs(item):
+        is_marked = bool(item.get_closest_marker("services"))
+        return (is_marked or "node" in item.fixturenames) if SERVICES else not is_marked
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
 
 
 @pytest.fixture(scope="session")
 def node(django_db_blocker):
-    with Node() as running, django_db_blocker.unblock():
+    with ExitStack() as stack:
+        for service in SERVICES:
+            stack.enter_context(service)
+        running = stack.enter_context(Node())
+        running.worker = stack.enter_context(Worker(HUB_PUBLIC_URL=running.url)) if SERVICES else None
+        stack.enter_context(django_db_blocker.unblock())
         running.first_tiers = list(Tier.objects.all())
         yield running
 
@@ -33,11 +57,11 @@ def second_node(node):
 def hub(node, settings):
     settings.HUB_PUBLIC_URL = node.url
     _empty_database(node)
-    logged_before = len(node.log)
+    errors_before = len(node.errors)
     operator = Hub(node)
     yield operator
-    logged = node.log[logged_before:]
-    assert operator.expects_errors or " ERROR " not in logged, logged
+    errors = node.errors[errors_before:]
+    assert operator.expects_errors or not errors, "\n".join(errors)
 
 
 @pytest.fixture

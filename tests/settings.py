@@ -5,6 +5,11 @@ import os
 import shutil
 import tempfile
 
+from tests.support.services import Postgres, Redis
+
+# `make test-services` sets this. The `node` fixture starts them.
+SERVICES = (Postgres(), Redis()) if os.environ.get("HUB_TEST_SERVICES") else ()
+
 _folder = tempfile.mkdtemp(prefix="hub-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 # Every name is set, so that neither the developer's shell nor a .env file reaches a test.
@@ -18,8 +23,11 @@ ENVIRONMENT = {
     "HUB_VAULT_KEYS": "",
     "HUB_WEBHOOK_URL": "",
     "HUB_WORKLOAD_TOKEN_FILE": f"{_folder}/platform/token",
-    "DATABASE_URL": "",
-    "REDIS_URL": "",
+    "HUB_LOG_LEVEL": "",
+    "HUB_METRICS_TOKEN": "metrics-token-of-the-tests",
+    "HUB_TRUSTED_PROXIES": "",
+    "DATABASE_URL": SERVICES[0].url if SERVICES else "",
+    "REDIS_URL": SERVICES[1].url if SERVICES else "",
 }
 os.environ.update(ENVIRONMENT)
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from hub.keys import stored_key
-from hub.settings.environment import env, listed
+from hub.keys import stored_keys
+from hub.settings.database import database
+from hub.settings.environment import data_file, data_folder, env, listed
 from hub.settings.sign_in import *  # noqa: F403
 from hub.settings.sign_in import SIGN_IN_APPS
 
@@ -18,9 +19,7 @@ django_stubs_ext.monkeypatch()
 
 # The Hub
 
-_data_home = Path(env.str("XDG_DATA_HOME", "") or "~/.local/share")
-HUB_DATA_DIR = Path(env.str("HUB_DATA_DIR", "") or _data_home / "mcp-team-hub").expanduser().absolute()
-HUB_DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+HUB_DATA_DIR = data_folder()
 
 # `hubctl serve` sets HUB_LISTEN_URL.
 HUB_PUBLIC_URL: str = (env.str("HUB_PUBLIC_URL", "") or env.str("HUB_LISTEN_URL", "http://127.0.0.1:8000")).rstrip("/")
@@ -28,10 +27,13 @@ _public = urlsplit(HUB_PUBLIC_URL)
 if _public.scheme not in ("http", "https") or not _public.hostname or _public.path or _public.query:
     raise ImproperlyConfigured("HUB_PUBLIC_URL must be a scheme and a host with no path, such as https://hub.example.")
 
-SECRET_KEY = env.str("HUB_SECRET_KEY", "") or stored_key(HUB_DATA_DIR / "secret.key")
-HUB_VAULT_KEYS: list[str] = listed("HUB_VAULT_KEYS") or stored_key(HUB_DATA_DIR / "vault.key").split()
-if any(len(key) < 32 for key in HUB_VAULT_KEYS):
-    raise ImproperlyConfigured("Each key in HUB_VAULT_KEYS must be at least 32 random characters.")
+SECRET_KEY = env.str("HUB_SECRET_KEY", "") or "".join(stored_keys(data_file("secret.key")))
+# Read them through core.vault.key_ring, which falls back to the file.
+HUB_VAULT_KEYS: list[str] = listed("HUB_VAULT_KEYS")
+HUB_VAULT_KEY_FILE = HUB_DATA_DIR / "vault.key"
+if min(map(len, HUB_VAULT_KEYS or stored_keys(data_file("vault.key"))), default=0) < 32:
+    _where = "HUB_VAULT_KEYS" if HUB_VAULT_KEYS else HUB_VAULT_KEY_FILE
+    raise ImproperlyConfigured(f"Each key in {_where} must be at least 32 random characters.")
 
 HUB_EGRESS_ALLOW: list[str] = listed("HUB_EGRESS_ALLOW")
 HUB_CA_BUNDLE: str = env.str("HUB_CA_BUNDLE", "")
@@ -44,7 +46,23 @@ HUB_WORKLOAD_TOKEN_FILE: str = env.str("HUB_WORKLOAD_TOKEN_FILE", "")
 HUB_CALL_RETENTION_DAYS: int = env.int("HUB_CALL_RETENTION_DAYS", 30)
 HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
 HUB_OAUTH_METADATA_DOCUMENT: bool = env.bool("HUB_OAUTH_METADATA_DOCUMENT", True)
+
 REDIS_URL: str = env.str("REDIS_URL", "")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://", "redis+socket://")):
+    raise ImproperlyConfigured("REDIS_URL must look like redis://:password@host:6379/0.")
+
+HUB_METRICS_TOKEN: str = env.str("HUB_METRICS_TOKEN", "").strip()
+HUB_LOG_LEVEL: str = (env.str("HUB_LOG_LEVEL", "") or "warning").upper()
+if HUB_LOG_LEVEL not in ("INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured("HUB_LOG_LEVEL must be info, warning or error.")
+
+# Whose X-Forwarded-For and X-Forwarded-Proto are believed.
+try:
+    HUB_TRUSTED_PROXIES = [
+        str(ip_network(each, False)) for each in listed("HUB_TRUSTED_PROXIES") or ["127.0.0.1", "::1"]
+    ]
+except ValueError as error:
+    raise ImproperlyConfigured(f"HUB_TRUSTED_PROXIES must list addresses or networks: {error}.") from None
 
 # Django
 
@@ -67,6 +85,7 @@ INSTALLED_APPS = [
     "gateway",
     "api",
     "console",
+    "hub",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -110,16 +129,7 @@ TEMPLATES = [
     }
 ]
 
-_database: dict[str, Any] = (
-    env.db_url("DATABASE_URL")
-    if env.str("DATABASE_URL", "")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(HUB_DATA_DIR / "hub.sqlite3")}
-)
-if "sqlite" in _database["ENGINE"]:
-    # secure_delete overwrites a cleared value instead of leaving it in a free page.
-    _pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
-    _database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": _pragmas}
-DATABASES = {"default": _database}
+DATABASES = {"default": database()}
 
 # Only sign-in throttling uses the cache. In the database, it counts across nodes and restarts.
 CACHES = {
@@ -130,17 +140,19 @@ CACHES = {
     }
 }
 
-# Uploads stay in memory; hub.asgi caps the whole request.
+# Uploads stay in memory; hub.django_app caps the whole request.
 HUB_MAX_REQUEST_BYTES = 8 * 1024 * 1024
 FILE_UPLOAD_MAX_MEMORY_SIZE = HUB_MAX_REQUEST_BYTES
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"class": "hub.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json", "level": HUB_LOG_LEVEL}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        # Only the Hub's own say more: libraries would log URLs.
+        "hub": {"level": HUB_LOG_LEVEL},
         "django": {"handlers": [], "level": "ERROR"},
         # The SDK logs what servers answer, and a server may echo a credential.
         "mcp": {"level": "CRITICAL"},
@@ -156,7 +168,10 @@ CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
 SESSION_COOKIE_NAME = "hub_sign_in"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
 CSRF_COOKIE_HTTPONLY = True
-SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _https else 0
+SECURE_SSL_REDIRECT = _https
+SECURE_SSL_HOST = _public.netloc
+SECURE_HSTS_SECONDS = env.int("HUB_HSTS_SECONDS", 365 * 24 * 3600) if _https else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'none'"],
@@ -193,11 +208,13 @@ SPECTACULAR_SETTINGS = {
 
 # Celery
 
-CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
 CELERY_BROKER_TRANSPORT_OPTIONS = (
     {"socket_timeout": 2, "socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.1}
 )
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -13,3 +13,14 @@ if Path(".env").is_file():
 
 def listed(name: str) -> list[str]:
     return [item.strip() for item in env.list(name, default=[]) if item.strip()]
+
+
+def data_folder() -> Path:
+    data_home = Path(env.str("XDG_DATA_HOME", "") or "~/.local/share")
+    return Path(env.str("HUB_DATA_DIR", "") or data_home / "mcp-team-hub").expanduser().absolute()
+
+
+def data_file(name: str) -> Path:
+    """The folder is made only when something goes in it: a node with its keys and database elsewhere needs none."""
+    data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return data_folder() / name

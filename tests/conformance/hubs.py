@@ -18,4 +18,4 @@ def new_hub(**settings):
 
 
 def logged_errors(node):
-    return [f"The Hub logged an error:\n{node.log}"] if " ERROR " in node.log else []
+    return [f"The Hub logged an error:\n{error}" for error in node.errors]

@@ -1,11 +1,13 @@
-"""A real `hubctl serve` process."""
+"""Real `hubctl serve` and `hubctl worker` processes."""
 
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import requests
@@ -23,53 +25,68 @@ def web():
     return client
 
 
-class Node:
-    """By default on this test process's database. Give it another HUB_DATA_DIR for a brand-new Hub."""
+def environment_with(**changes):
+    """By default this test process's Hub. Another HUB_DATA_DIR means a brand-new one, on SQLite unless it says."""
+    apart = {"DATABASE_URL": "", "REDIS_URL": ""} if "HUB_DATA_DIR" in changes else {}
+    return {"PATH": os.environ["PATH"], **ENVIRONMENT, **apart, **changes}
 
-    def __init__(self, *flags, port=None, **environment):
-        self.port = port or free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.environment = {"PATH": os.environ["PATH"], **ENVIRONMENT, "HUB_PUBLIC_URL": self.url, **environment}
+
+def hubctl(*arguments, **environment):
+    with tempfile.TemporaryDirectory() as home:
+        command, environment = [HUBCTL, *map(str, arguments)], environment_with(**environment)
+        return subprocess.run(command, env=environment, cwd=home, capture_output=True, text=True, timeout=150)
+
+
+class _Process:
+    # Whose log counts as this one's too.
+    worker = None
+
+    def __init__(self, command, environment, wait):
+        self.environment = environment_with(**environment)
         self._home = tempfile.TemporaryDirectory()
         self._log = Path(self._home.name, "log")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [HUBCTL, "serve", "--port", str(self.port), *flags],
-                env=self.environment,
-                cwd=self._home.name,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
+                command, env=self.environment, cwd=self._home.name, stdout=log, stderr=log, start_new_session=True
             )
+        if wait:
+            self.wait_until_up()
+
+    def wait_until_up(self):
         try:
-            eventually(self._is_healthy, 90)
+            eventually(lambda: self.process.poll() is not None or self._is_up(), 90)
+            assert self.process.poll() is None, self.log
         except BaseException:
             self.close()
             raise
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self._log.read_text() + (self.worker.log if self.worker else "")
 
     @property
-    def first_operator_link(self):
-        return re.search(r"http\S+/join/\S+", self.log)[0]
+    def entries(self):
+        """This process's whole log lines, parsed."""
+        return [json.loads(line) for line in self._log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+    @property
+    def errors(self):
+        """What was logged as an error, oldest first."""
+        entries = sorted(self.entries + (self.worker.entries if self.worker else []), key=lambda entry: entry["time"])
+        failures = [entry for entry in entries if entry["level"] in ("error", "critical")]
+        return [f"{entry['message']}\n{entry.get('exception', '')}" for entry in failures]
 
     def hubctl(self, *arguments):
-        command = [HUBCTL, *arguments]
-        return subprocess.run(command, env=self.environment, cwd=self._home.name, capture_output=True, text=True)
+        return hubctl(*arguments, **self.environment)
 
-    def _is_healthy(self):
-        assert self.process.poll() is None, self.log
-        try:
-            return web().get(f"{self.url}/healthz", timeout=5).ok
-        except requests.RequestException:
-            return False
+    def kill(self):
+        with suppress(ProcessLookupError):
+            if self.process.returncode is None:
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
     def close(self):
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
+        self.kill()
         self._home.cleanup()
 
     def __enter__(self):
@@ -77,3 +94,31 @@ class Node:
 
     def __exit__(self, *_):
         self.close()
+
+
+class Node(_Process):
+    """Keywords in capitals are settings; see `environment_with`. `under` is a command to start it with."""
+
+    def __init__(self, *flags, port=None, wait=True, under=(), **environment):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [*under, HUBCTL, "serve", "--port", str(self.port), *flags]
+        super().__init__(command, {"HUB_PUBLIC_URL": self.url, **environment}, wait)
+
+    @property
+    def first_operator_link(self):
+        return re.search(r"http\S+/join/\S+", self.log)[0]
+
+    def _is_up(self):
+        try:
+            return web().get(f"{self.url}/healthz", timeout=5).ok
+        except requests.RequestException:
+            return False
+
+
+class Worker(_Process):
+    def __init__(self, wait=True, **environment):
+        super().__init__([HUBCTL, "worker"], environment, wait)
+
+    def _is_up(self):
+        return "The worker is running." in self.log

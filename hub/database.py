@@ -1,0 +1,35 @@
+"""Making the database fit to serve from."""
+
+from __future__ import annotations
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from django.core.management import call_command
+from django.db import connection, connections
+
+from core.vault_keys import require_keys
+
+_ADVISORY_LOCK = int.from_bytes(b"the Hub")
+
+
+def prepare() -> None:
+    with one_at_a_time():
+        call_command("migrate", verbosity=0, interactive=False)
+    require_keys()
+
+
+@contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Among all processes of the Hub, for work that spans transactions. The lock dies with its process."""
+    if connection.vendor == "postgresql":
+        with closing(connections.create_connection("default")) as holder, holder.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+            yield
+    else:
+        # Not on the database's own file: closing that would drop SQLite's locks.
+        with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield

@@ -1,0 +1,44 @@
+"""What a page or the API answers when an exception reaches the top. Nothing here may need the database."""
+
+from __future__ import annotations
+
+import errno
+import sys
+
+from django.db import DataError, InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+
+from hub.logs import request_id
+
+# PostgreSQL's SQLSTATE, and SQLite's names. SQLite reports a quota or a file size limit as a failed write.
+_NO_ROOM = {"53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+DISK_FULL = "The disk that holds the Hub's data is full, so this was not saved. An operator must free some space."
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    while error is not None:
+        code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
+        if code in _NO_ROOM or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's handler500."""
+    status, problem = _explained(sys.exception())
+    if request.path.startswith("/api/"):
+        return JsonResponse({"problems": [problem]}, status=status)
+    template = "500.html" if status == 500 else "refused.html"
+    return HttpResponse(render_to_string(template, {"problems": [problem]}), status=status)
+
+
+def _explained(error: BaseException | None) -> tuple[int, str]:
+    if is_disk_full(error):
+        return 507, DISK_FULL
+    if isinstance(error, OperationalError | InterfaceError):
+        return 503, "The Hub can't use its database just now: try again in a moment."
+    if isinstance(error, DataError):
+        return 400, "The request holds a NUL character, or text or a number too long for the database."
+    return 500, f"The fault is the Hub's, not yours. An operator finds it in the log as request {request_id()}."

@@ -1,0 +1,109 @@
+"""The log: one JSON object a line, with the id of the request that caused it, and never a secret."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import secrets
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import InterfaceError, OperationalError, ProgrammingError
+from django.template import TemplateDoesNotExist, TemplateSyntaxError
+from django.urls import NoReverseMatch
+from starlette.types import Scope
+
+# The ASGI scope of the request being served. Its id is worked out only when asked for, so a call pays nothing.
+current_request: ContextVar[Scope | None] = ContextVar("current_request", default=None)
+
+_USABLE_ID = re.compile(rb"[\w-]{8,64}")
+_HIDDEN = "[hidden]"
+_SECRET_SHAPES = re.compile(
+    r"""
+      hub[a-z]_[0-9a-f]{8,}          # a token or an invitation, whole or cut short
+    | (?<=://)[^/\s]+(?=@)           # a URL's user and password
+    | (?<=\S\?)[^\s'"=]+=[^\s'"]*    # a query, where OAuth puts its codes
+    | (?<=\bBearer\ )[^\s'"]+
+    """,
+    re.VERBOSE,
+)
+# These speak of code, files and the database. Any other exception may quote the value that it choked on.
+_SAFE_TO_QUOTE = (
+    AttributeError,
+    ImportError,
+    ImproperlyConfigured,
+    InterfaceError,
+    NameError,
+    NoReverseMatch,
+    OperationalError,
+    ProgrammingError,
+    TemplateDoesNotExist,
+    TemplateSyntaxError,
+    TypeError,
+)
+
+
+def request_id() -> str | None:
+    """The proxy's X-Request-ID, so that both logs use one, else a new one."""
+    if (scope := current_request.get()) is None:
+        return None
+    if "request_id" not in scope:
+        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        scope["request_id"] = given.decode() if _USABLE_ID.fullmatch(given) else secrets.token_hex(16)
+    return str(scope["request_id"])
+
+
+class JsonLines(logging.Formatter):
+    """`extra={"fields": {...}}` adds to a line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        error = record.exc_info[1] if record.exc_info else None
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            "request_id": request_id(),
+            "exception": _described(error) if error else None,
+            **getattr(record, "fields", {}),
+        }
+        return json.dumps({name: self._scrubbed(value) for name, value in line.items() if value is not None})
+
+    def _scrubbed(self, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        for secret in self._configured_secrets:
+            value = value.replace(secret, _HIDDEN)
+        return _SECRET_SHAPES.sub(_HIDDEN, value)
+
+    @cached_property
+    def _configured_secrets(self) -> list[str]:
+        passwords = [
+            settings.DATABASES["default"].get("PASSWORD"),
+            unquote(urlsplit(settings.REDIS_URL).password or ""),
+        ]
+        keys = [settings.SECRET_KEY, *settings.HUB_VAULT_KEYS, settings.HUB_METRICS_TOKEN, settings.HUB_WEBHOOK_URL]
+        # Hiding a password such as "hub" wherever it stands would give it away.
+        return [secret for secret in map(str, passwords + keys) if len(secret) >= 12]
+
+
+def _described(last: BaseException) -> str:
+    """A traceback, causes first."""
+    chain: list[BaseException] = []
+    error: BaseException | None = last
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return "\n".join("".join(traceback.format_tb(each.__traceback__)) + _headline(each) for each in reversed(chain))
+
+
+def _headline(error: BaseException) -> str:
+    said = str(error) if isinstance(error, _SAFE_TO_QUOTE) else error.strerror if isinstance(error, OSError) else None
+    return f"{type(error).__name__}: {said}" if said else type(error).__name__

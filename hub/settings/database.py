@@ -1,0 +1,40 @@
+"""SQLite in the data folder, or PostgreSQL."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from hub.settings.environment import data_file, env
+
+# secure_delete overwrites a cleared value instead of leaving it in a free page.
+_SQLITE_PRAGMAS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 5,
+    # A server that vanishes without closing its sockets is given up on, instead of holding a thread for hours.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 12_000,
+    # A node that vanishes inside a change must not keep the other nodes from making theirs.
+    "options": "-c idle_in_transaction_session_timeout=60s",
+}
+
+
+def database() -> dict[str, Any]:
+    url = env.str("DATABASE_URL", "")
+    chosen: dict[str, Any]
+    if not url:
+        chosen = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(data_file("hub.sqlite3"))}
+    elif url.startswith(("postgres://", "postgresql://", "sqlite://")):
+        try:
+            chosen = env.db_url_config(url)
+        except ValueError:
+            # Its message would repeat a part of the password.
+            raise ImproperlyConfigured("DATABASE_URL is not a valid URL: percent-encode its password.") from None
+    else:
+        raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/database.")
+    if "sqlite" in chosen["ENGINE"]:
+        return chosen | {"OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": _SQLITE_PRAGMAS}}
+    return chosen | {"OPTIONS": _POSTGRESQL_OPTIONS | chosen.get("OPTIONS", {})}

@@ -1,0 +1,131 @@
+"""PostgreSQL and Redis servers of a test process's own, on loopback."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+from tests.support.loopback import eventually
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+class _Service:
+    """Its address is known before it starts, and stays the same when it starts again."""
+
+    stop_signal = signal.SIGTERM
+    account = {}
+
+    def __init__(self):
+        # A bound socket that never listens keeps others off the port, and lets the server on.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.port = self._reservation.getsockname()[1]
+        self.password = secrets.token_hex(12)
+        self.process = self.folder = None
+
+    def start(self):
+        if self.folder is None:
+            self.folder = Path(tempfile.mkdtemp(prefix="hub-service-"))
+            self.set_up()
+        log = self.folder / "log"
+        with log.open("a") as out:
+            self.process = subprocess.Popen(self.command(), cwd=self.folder, stdout=out, stderr=out, **self.account)
+        eventually(lambda: self.process.poll() is not None or self.answers(), 90)
+        assert self.process.poll() is None, log.read_text()
+        return self
+
+    def set_up(self):
+        pass
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.send_signal(self.stop_signal)
+            self.process.wait(60)
+
+    def close(self):
+        self.stop()
+        self._reservation.close()
+        if self.folder:
+            shutil.rmtree(self.folder)
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class Postgres(_Service):
+    stop_signal = signal.SIGINT
+    # It refuses to run as root.
+    account = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
+
+    @property
+    def url(self):
+        return self.url_of("postgres")
+
+    def url_of(self, database):
+        return f"postgres://hub:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"hub_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url_of(name)
+
+    def set_up(self):
+        (self.folder / "password").write_text(self.password)
+        if self.account:
+            for path in (self.folder, self.folder / "password"):
+                shutil.chown(path, self.account["user"])
+        flags = ["--username=hub", "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        command = [self._program("initdb"), *flags, "data"]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account)
+
+    def command(self):
+        return [self._program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+
+    def answers(self):
+        try:
+            psycopg.connect(self.url).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    @staticmethod
+    def _program(name):
+        return program(name, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+
+
+class Redis(_Service):
+    """It saves nothing, so a restart loses every message."""
+
+    @property
+    def url(self):
+        return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
+    def command(self):
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        return [program("redis-server"), *address, "--requirepass", self.password, "--save", ""]
+
+    def answers(self):
+        try:
+            with redis.Redis.from_url(self.url) as client:
+                return client.ping()
+        except redis.ConnectionError:
+            return False
