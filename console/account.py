@@ -1,4 +1,4 @@
-"""A person's own API tokens."""
+"""A person's own page, and their API tokens."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from console.pages import Request, ask_before, errors_on, page, paged, posted, v
 from core.refusal import NotFound
 from workspaces import api_tokens
 from workspaces.models import ApiToken
+from workspaces.sign_in import has_password, identity_of
 
 
 class TokenForm(forms.Form):
@@ -53,7 +54,8 @@ def account(request: Request) -> HttpResponse:
             _, token = api_tokens.create_token(request.user, name, scope, lifetime=timedelta(days=days) or None)
             form = TokenForm()
     tokens = paged(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
-    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL)
+    ways_in = {"identity": identity_of(request.user), "has_password": has_password(request.user)}
+    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL, **ways_in)
 
 
 @view("GET", "POST")

@@ -60,6 +60,11 @@ def page(request: Request, template: str, **context: Any) -> HttpResponse:
     return render(request, f"console/{template}.html", context, status=400 if refused else 200)
 
 
+def leave_for(request: HttpRequest, url: str, title: str) -> HttpResponse:
+    """Under form-action 'self' a browser follows no redirect to another site, so a page sends it on."""
+    return render(request, "console/leaving.html", {"url": url, "title": title})
+
+
 def posted(request: Request) -> Any:
     """The data to bind a form to. An empty POST still binds it."""
     return request.POST if request.method == "POST" else None

@@ -4,7 +4,7 @@ from django.views.generic import RedirectView
 app_name = "console"
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(url="/mcp/")),
-    path("", include("console.joining")),
+    path("", include("console.sign_in.joining")),
     path("", include("console.servers.overview")),
     path("", include("console.servers.adding")),
     path("", include("console.servers.drafts")),

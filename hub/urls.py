@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from allauth.account import views as account
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
@@ -14,10 +13,7 @@ register_converter(ServerIdConverter, "server_id")
 admin.site.login = login_not_required(secure_admin_login(admin.site.login))  # type: ignore[method-assign]
 
 urlpatterns = [
-    path("accounts/login/", account.login, name="account_login"),
-    path("accounts/logout/", account.logout, name="account_logout"),
-    path("accounts/password/", account.password_change, name="account_change_password"),
-    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
+    path("accounts/", include("console.sign_in.urls")),
     path("admin/", admin.site.urls),
     path("", include("api.urls")),
     path("", include("console.urls")),

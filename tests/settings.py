@@ -17,6 +17,8 @@ ENVIRONMENT = {
     "HUB_DATA_DIR": _folder,
     # The rest of loopback stands in for a private network.
     "HUB_EGRESS_ALLOW": "127.0.0.1",
+    "HUB_OIDC_ISSUER": "",
+    "HUB_PASSWORDS": "on",
     "HUB_PUBLIC_URL": "",
     "HUB_CA_BUNDLE": f"{_folder}/test-ca.pem",
     "HUB_SECRET_KEY": "",

@@ -1,4 +1,4 @@
-"""Single-use links that make an account. They need no mail server."""
+"""Single-use links that make an account, or let its person back in. They need no mail server."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from django.utils import timezone
 from changelog.log import record
 from core import links
 from core.changes import change
-from core.refusal import NotFound
+from core.refusal import NotFound, Refusal
 from core.text import clean_name
 from core.tokens import digest, new_token
 from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
-from workspaces.people import admit, new_person
+from workspaces.people import admit, choose_password, new_person
+from workspaces.sign_in import Identity, forget_identities, link_identity
 
 LIFETIME = timedelta(days=7)
+RESET_LIFETIME = timedelta(hours=24)
 
 
 @change()
@@ -46,6 +48,19 @@ def invite(
 
 
 @change()
+def reset_link(person: User, *, actor: User | str) -> str:
+    """Replaces any earlier one. An actor that is text is a command on the Hub's machine, which needs no right."""
+    operator = actor if isinstance(actor, User) else None
+    if operator:
+        require(operator, Action.MANAGE_PEOPLE)
+    if not User.objects.filter(pk=person.pk, is_active=True).exists():
+        raise Refusal(f"{person} is deactivated: reactivate them first.")
+    person.reset_links.all().delete()
+    record(f"made a reset link for {person}", actor=actor)
+    return _link(Invitation(invited_by=operator, person=person, note=f"{person} (reset link)"[:80]), RESET_LIFETIME)
+
+
+@change()
 def withdraw(invitation: Invitation, *, actor: User) -> None:
     require(actor, Action.MANAGE_PEOPLE)
     record(f"withdrew the invitation of {invitation}", actor=actor)
@@ -53,17 +68,30 @@ def withdraw(invitation: Invitation, *, actor: User) -> None:
 
 
 def open_invitation(token: str) -> Invitation:
-    invitation = Invitation.objects.filter(digest=digest(token), expires_at__gt=timezone.now()).first()
-    if invitation is None or (invitation.invited_by_id is None and _has_operator()):
+    return still_open(digest(token))
+
+
+def still_open(token_digest: str) -> Invitation:
+    invitation = Invitation.objects.filter(digest=token_digest, expires_at__gt=timezone.now()).first()
+    if invitation is None or (not (invitation.invited_by_id or invitation.person_id) and _has_operator()):
         raise NotFound("This link has been used or has expired. Sign in, or ask an operator for a new one.")
     return invitation
 
 
-def accept(token: str, username: str, password: str) -> User:
-    user = new_person(username, password, is_operator=open_invitation(token).as_operator)
+def accept(invitation: Invitation, username: str, way_in: str | Identity) -> User:
+    """`way_in` is a password or an account at the provider. After a reset it is the person's only one."""
+    user = invitation.person or new_person(username, is_operator=invitation.as_operator)
+    choose_password(user, way_in if isinstance(way_in, str) else None)
     with change():
-        invitation = open_invitation(token)
-        admit(user, admitted_by=invitation.invited_by or user)
+        invitation = still_open(invitation.digest)
+        if invitation.person:
+            user.save(update_fields=["password"])
+            forget_identities(user)
+            record("used a reset link", actor=user)
+        else:
+            admit(user, admitted_by=invitation.invited_by or user)
+        if isinstance(way_in, Identity):
+            link_identity(user, way_in)
         if workspace := invitation.workspace:
             Membership.objects.create(workspace=workspace, user=user, is_maintainer=invitation.as_maintainer)
             record(f"joined {workspace}", actor=user, workspace=workspace)
@@ -75,8 +103,8 @@ def _has_operator() -> bool:
     return User.objects.filter(is_operator=True, is_active=True).exists()
 
 
-def _link(invitation: Invitation) -> str:
+def _link(invitation: Invitation, lifetime: timedelta = LIFETIME) -> str:
     token = new_token("hubi")
-    invitation.digest, invitation.expires_at = digest(token), timezone.now() + LIFETIME
+    invitation.digest, invitation.expires_at = digest(token), timezone.now() + lifetime
     invitation.save()
     return links.invitation(token)

@@ -100,10 +100,12 @@ class ApiToken(models.Model):
 
 
 class Invitation(models.Model):
-    """A link with which one person makes their account. The first operator's has no inviter."""
+    """A link with which one person makes their account, or gets back into it. The first operator's has no inviter."""
 
     digest = models.CharField(max_length=64, unique=True, editable=False)
     invited_by = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="invitations")
+    # Set for a reset link.
+    person = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="reset_links")
     note = models.CharField(max_length=80, blank=True)
     as_operator = models.BooleanField(default=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True)

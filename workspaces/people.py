@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -38,17 +39,31 @@ def people_named(names: Iterable[str], *, field: str = "members") -> set[User]:
 def new_person(username: str, password: str | None = None, *, is_operator: bool = False) -> User:
     """Not saved yet: hashing a password is slow, so it happens outside the change."""
     user = User(username=clean_user_name(username), is_operator=is_operator)
-    if password is not None:
-        _check_password(password, user)
-    user.set_password(password)
+    choose_password(user, password)
     return user
+
+
+def choose_password(user: User, password: str | None) -> None:
+    """Saves nothing. Once saved it signs them out everywhere, even with None, which leaves them no password."""
+    if password is not None:
+        if not settings.HUB_PASSWORDS:
+            raise Refusal("Passwords are turned off on this Hub.", field="password")
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise Refusal(*error.messages, field="password") from None
+    user.set_password(password)
+
+
+def refuse_taken_name(username: str) -> None:
+    if User.objects.filter(username=username).exists():
+        raise Conflict(f"The user name {username} is taken.", field="username")
 
 
 @change()
 def admit(user: User, *, admitted_by: object) -> User:
     """Saves a new person. The caller has checked the right to."""
-    if User.objects.filter(username=user.username).exists():
-        raise Conflict(f"The user name {user.username} is taken.", field="username")
+    refuse_taken_name(user.username)
     user.save()
     record(f"added {user}{' as an operator' if user.is_operator else ''}", actor=admitted_by)
     return user
@@ -77,6 +92,7 @@ def change_person(user: User, *, is_active: bool | None = None, is_operator: boo
         raise Refusal("The Hub needs an active operator: make someone else one first.")
     if not user.is_active:
         user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+        user.reset_links.all().delete()
     if not (user.is_active and user.is_operator):
         user.invitations.all().delete()
     for text in said:
@@ -86,8 +102,7 @@ def change_person(user: User, *, is_active: bool | None = None, is_operator: boo
 
 def set_password(user: User, password: str, *, actor: User) -> None:
     require(actor, Action.MANAGE_PEOPLE)
-    _check_password(password, user)
-    user.set_password(password)
+    choose_password(user, password)
     with change():
         user.save(update_fields=["password"])
         record(f"set the password of {user}", actor=actor)
@@ -98,10 +113,3 @@ def access_withdrawn(user: User) -> None:
     expire()
     enqueue("sessions.end_unauthorized", user_id=user.pk)
     enqueue("installations.disconnect_unauthorized", user_id=user.pk)
-
-
-def _check_password(password: str, user: User) -> None:
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise Refusal(*error.messages, field="password") from None

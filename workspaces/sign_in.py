@@ -1,7 +1,20 @@
+"""The two ways in: a password, and an account at the Hub's OpenID Connect provider."""
+
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.auth_backends import AuthenticationBackend
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
 from django.http import HttpRequest
+
+from changelog.log import record
+from core.changes import change
+from core.refusal import Conflict
+from workspaces.models import User
 
 
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
@@ -9,3 +22,67 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def set_password(self, user: User, password: str) -> None:
+        user.set_password(password)
+        with change():
+            user.save(update_fields=["password"])
+            record("changed their password", actor=user)
+
+
+class Passwords(AuthenticationBackend):  # type: ignore[misc]
+    def authenticate(self, request: HttpRequest | None, **credentials: Any) -> Any:
+        return super().authenticate(request, **credentials) if settings.HUB_PASSWORDS else None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Only the subject says who it is. People can often set their own name and address at a provider."""
+
+    subject: str
+    label: str
+
+    def __str__(self) -> str:
+        return self.label
+
+
+def has_password(user: User) -> bool:
+    return settings.HUB_PASSWORDS and bool(user.password) and user.has_usable_password()
+
+
+def identity_of(user: User) -> Identity | None:
+    account = _accounts().filter(user=user).first()
+    return Identity(account.uid, account.extra_data["label"]) if account else None
+
+
+def person_with(identity: Identity) -> User | None:
+    return User.objects.filter(pk__in=_accounts().filter(uid=identity.subject).values("user")).first()
+
+
+@change()
+def link_identity(user: User, identity: Identity) -> None:
+    if person_with(identity) not in (None, user):
+        raise Conflict(f"{identity} at {settings.HUB_OIDC_NAME} already signs in to another account of this Hub.")
+    forget_identities(user)
+    SocialAccount.objects.create(
+        user=user, provider=settings.HUB_OIDC_ISSUER, uid=identity.subject, extra_data={"label": identity.label}
+    )
+    record(f"linked their account {identity} at {settings.HUB_OIDC_ISSUER}", actor=user)
+
+
+@change()
+def unlink_identity(user: User) -> None:
+    if not has_password(user):
+        raise Conflict("You would have no way left to sign in.")
+    if identity := identity_of(user):
+        forget_identities(user)
+        record(f"unlinked their account {identity} at {settings.HUB_OIDC_ISSUER}", actor=user)
+
+
+def forget_identities(user: User) -> None:
+    SocialAccount.objects.filter(user=user).delete()
+
+
+def _accounts() -> Any:
+    # A subject means something only at its own issuer, so a Hub that changes provider matches none of the old ones.
+    return SocialAccount.objects.filter(provider=settings.HUB_OIDC_ISSUER)

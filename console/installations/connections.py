@@ -13,7 +13,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.forms import literal, secret
 from console.installations.lookup import managed_installation, visible_installation
-from console.pages import Request, ask_before, errors_as_messages, errors_on, page, paged, posted, view
+from console.pages import Request, ask_before, errors_as_messages, errors_on, leave_for, page, paged, posted, view
 from core.refusal import NotFound
 from installations.models import Installation
 from installations.oauth import connect as connecting
@@ -56,8 +56,7 @@ def connect(request: Request, pk: int) -> HttpResponse:
                 return _client_page(request, installation, ClientForm(initial={"issuer": needs.issuer}))
             messages.error(request, f"{needs.issuer} does not let the Hub register: a maintainer must enter a client.")
         else:
-            # Under form-action 'self' a browser follows no redirect to the issuer, so a page sends it on.
-            return page(request, "installations/leaving", installation=installation, url=url)
+            return leave_for(request, url, f"Connecting {installation}")
     return redirect("console:installation", pk)
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
@@ -64,6 +65,17 @@ def icon(name: str) -> SafeString:
 def navigation(request: HttpRequest) -> dict[str, Any]:
     links = [{"url": reverse(f"console:{name}"), "label": label, "icon": symbol} for name, label, symbol in _NAVIGATION]
     return {"links": [link | {"current": request.path.startswith(link["url"])} for link in links]}
+
+
+@register.simple_tag
+def provider_name() -> str:
+    """Empty on a Hub without an OpenID Connect provider."""
+    return settings.HUB_OIDC_NAME if settings.HUB_OIDC_ISSUER else ""
+
+
+@register.simple_tag
+def passwords_are_on() -> bool:
+    return settings.HUB_PASSWORDS
 
 
 @register.inclusion_tag("console/parts/field.html")

@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
-SIGN_IN_APPS = ["allauth", "allauth.account"]
+from django.core.exceptions import ImproperlyConfigured
+
+from hub.settings.environment import env
+
+HUB_OIDC_ISSUER: str = (
+    env.str("HUB_OIDC_ISSUER", "").strip().removesuffix("/.well-known/openid-configuration").rstrip("/")
+)
+HUB_OIDC_CLIENT_ID: str = env.str("HUB_OIDC_CLIENT_ID", "").strip()
+HUB_OIDC_CLIENT_SECRET: str = env.str("HUB_OIDC_CLIENT_SECRET", "").strip()
+HUB_OIDC_NAME: str = env.str("HUB_OIDC_NAME", "").strip() or "single sign-on"
+HUB_PASSWORDS: bool = env.bool("HUB_PASSWORDS", True)
+
+if HUB_OIDC_ISSUER and not (HUB_OIDC_ISSUER.startswith(("https://", "http://")) and len(HUB_OIDC_ISSUER) <= 200):
+    raise ImproperlyConfigured("HUB_OIDC_ISSUER must be a URL of at most 200 characters, such as https://id.example.")
+if HUB_OIDC_ISSUER and not HUB_OIDC_CLIENT_ID:
+    raise ImproperlyConfigured("HUB_OIDC_ISSUER is set, so HUB_OIDC_CLIENT_ID must be too.")
+if not (HUB_PASSWORDS or HUB_OIDC_ISSUER):
+    raise ImproperlyConfigured("With HUB_PASSWORDS off and no HUB_OIDC_ISSUER, nobody could sign in.")
+
+SIGN_IN_APPS = ["allauth", "allauth.account", "allauth.socialaccount"]
 
 AUTH_USER_MODEL = "workspaces.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTHENTICATION_BACKENDS = ["workspaces.sign_in.Passwords"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -20,3 +39,4 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_PRESERVE_USERNAME_CASING = False
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login": "60/m/ip", "login_failed": "20/m/ip,5/5m/key"}
+SOCIALACCOUNT_ADAPTER = "console.sign_in.provider.Hooks"

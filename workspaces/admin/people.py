@@ -3,7 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +14,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import ServiceForm, WriteOnly, show_refusal
 from core.refusal import Refusal
-from workspaces import api_tokens, invitations, people
+from workspaces import api_tokens, invitations, people, sign_in
 from workspaces.models import ApiToken, Invitation, User, Workspace
 
 _DEACTIVATING = (
@@ -36,10 +37,10 @@ class PersonAdmin(HubAdmin[User]):
     list_filter = ["is_active", "is_operator", "memberships__workspace"]
     search_fields = ["username"]
     add_fields = ("username", "password", "is_operator")
-    fields = ["username", "is_operator", "is_active", "roles", "joined_at", "last_login"]
-    readonly_fields = ["is_active", "roles", "joined_at", "last_login"]
+    fields = ["username", "is_operator", "is_active", "roles", "signs_in_with", "joined_at", "last_login"]
+    readonly_fields = ["is_active", "roles", "signs_in_with", "joined_at", "last_login"]
     fixed_fields = ("username",)
-    actions = ["set_password", "deactivate", "reactivate"]
+    actions = ["reset_link", "set_password", "deactivate", "reactivate"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("memberships__workspace")
@@ -58,6 +59,26 @@ class PersonAdmin(HubAdmin[User]):
     def roles(self, person: User) -> str:
         memberships = person.memberships.all()
         return lines(f"{each.workspace}{' (maintainer)' if each.is_maintainer else ''}" for each in memberships)
+
+    def signs_in_with(self, person: User) -> str:
+        identity = sign_in.identity_of(person)
+        password = ["A password"] if sign_in.has_password(person) else []
+        return lines([*password, *([f"{identity} at {settings.HUB_OIDC_ISSUER}"] if identity else [])])
+
+    @admin.action(description="Make a reset link")
+    def reset_link(self, request: HttpRequest, selected: QuerySet[User]) -> HttpResponse | None:
+        assert isinstance(request.user, User)
+        chosen = list(selected[:2])
+        try:
+            if len(chosen) != 1:
+                raise Refusal("Choose one person at a time.")
+            person = chosen[0]
+            link = invitations.reset_link(person, actor=request.user)
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            return None
+        lifetime = invitations.RESET_LIFETIME
+        return page(self, request, "admin/invitation.html", f"Reset link for {person}", link=link, days=lifetime.days)
 
     @for_each("Set a password", "Set the password of", warning="They are signed out everywhere.", form=PasswordForm)
     def set_password(self, person: User, actor: User, password: str) -> None:

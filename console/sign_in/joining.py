@@ -1,0 +1,74 @@
+"""Using a link from an operator: to make an account, or to get back into one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+
+from console.forms import LITERAL, secret
+from console.pages import Request, errors_on, page, posted, view
+from console.sign_in.provider import send_to_provider
+from workspaces.invitations import accept, open_invitation
+from workspaces.models import Invitation
+from workspaces.people import clean_user_name, refuse_taken_name
+
+PASSWORD_RULE = "At least 10 characters, and not a common one."  # noqa: S105
+
+
+class JoinForm(forms.Form):
+    username = forms.CharField(
+        label="User name", widget=forms.TextInput(LITERAL | {"autocomplete": "username", "autofocus": True})
+    )
+    way = forms.ChoiceField(label="Sign in with", widget=forms.RadioSelect, initial="provider")
+    # The sign-in form keeps a password's spaces, so this one must.
+    password = secret("Password", required=False, strip=False, help_text=PASSWORD_RULE)
+    repeated = secret("Password again", required=False, strip=False)
+
+    def __init__(self, data: Any, invitation: Invitation) -> None:
+        super().__init__(data)
+        fields: Any = self.fields
+        fields["way"].choices = [("provider", settings.HUB_OIDC_NAME), ("password", "a password")]
+        if invitation.person:
+            del fields["username"]
+        if not (settings.HUB_PASSWORDS and settings.HUB_OIDC_ISSUER):
+            del fields["way"]
+        if not settings.HUB_PASSWORDS:
+            del fields["password"], fields["repeated"]
+
+    @property
+    def uses_provider(self) -> bool:
+        return not settings.HUB_PASSWORDS or self.cleaned_data.get("way") == "provider"
+
+    def clean_repeated(self) -> None:
+        if not self.uses_provider and self.cleaned_data["repeated"] != self.data.get("password", ""):
+            raise forms.ValidationError("The two passwords differ.")
+
+
+@login_not_required
+@sensitive_post_parameters()
+@view("GET", "POST")
+def join(request: Request, token: str) -> HttpResponse:
+    invitation = open_invitation(token)
+    form = JoinForm(posted(request), invitation)
+    if form.is_valid():
+        with errors_on(form):
+            username = form.cleaned_data.get("username", "")
+            if not form.uses_provider:
+                login(request, accept(invitation, username, form.cleaned_data["password"]))
+                return redirect("console:mcp")
+            if not invitation.person:
+                # Now, while there is still a field to mend it in.
+                refuse_taken_name(clean_user_name(username))
+            return send_to_provider(request, invitation=invitation.digest, username=username)
+    return page(request, "join", form=form, invitation=invitation)
+
+
+urlpatterns = [path("join/<str:token>/", join, name="join")]

@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from core.refusal import Refusal
+from workspaces.invitations import reset_link
+from workspaces.management.commands.create_token import ACTOR
+from workspaces.people import people_named
+
+
+class Command(BaseCommand):
+    help = "Print a single-use link with which a person chooses anew how they sign in."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user")
+
+    def handle(self, *args: Any, user: str, **options: Any) -> None:
+        try:
+            [person] = people_named([user])
+            self.stdout.write(reset_link(person, actor=ACTOR))
+        except Refusal as refusal:
+            raise CommandError(refusal) from None
