@@ -47,13 +47,20 @@ class ServerFault(Denial):
         self.status = status
 
 
+def may_have_run(denial: Denial) -> Denial:
+    """The same failure, once the request has gone out."""
+    code = Code.OUTCOME_UNKNOWN if denial.code == Code.UNREACHABLE else denial.code
+    said = denial.sentence.removesuffix(".").removesuffix(": try again")
+    return Denial(code, f"{said}; the request was sent and may have taken effect, so check before repeating it.")
+
+
 def whole_answer(
-    denial: Denial, messages: list[Message], is_batch: bool, status: int | None = None
+    denial: Denial, messages: list[Message], is_batch: bool, status: int | None = None, *, as_error: bool = False
 ) -> tuple[int, RawHeaders, bytes]:
     status = status or _STATUSES[denial.code]
     # The protocol fixes the status of these, and clients act on it.
     is_fixed = status in (401, 404) or (isinstance(denial, BadRequest) and denial.rpc_code == HEADER_MISMATCH)
-    replies = _replies(denial, messages, as_tool_results=not is_fixed)
+    replies = _replies(denial, messages, as_tool_results=not (is_fixed or as_error))
     if any("result" in reply for reply in replies):
         status = 200
     body = json.dumps(replies if is_batch else replies[0]).encode()

@@ -17,6 +17,8 @@ from gateway.exchange import Exchange
 from gateway.limits import MAX_OPEN_REQUESTS, Rates
 from gateway.pools import Pools
 from gateway.records import WRITE_EVERY_SECONDS, Records
+from gateway.sse_posts import SsePost
+from gateway.sse_streams import MESSAGE_QUERY, PASS_ON_EVERY_SECONDS, Streams
 from gateway.threads import SharedWork
 from gateway.upkeep import Upkeep
 from policy.denial import Code, Denial
@@ -29,11 +31,13 @@ class Gateway:
         self.cache = Cache(self._on_expiry)
         self.upkeep = Upkeep(self.cache)
         self.pools, self.rates, self.records = Pools(), Rates(), Records()
+        self.streams = Streams()
         self._open: dict[UUID, set[Exchange]] = {}
         self._background = SharedWork()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await Exchange(self, scope, receive, send).run()
+        is_sse_post = scope["query_string"].startswith(MESSAGE_QUERY) and scope["method"] == "POST"
+        await (SsePost if is_sse_post else Exchange)(self, scope, receive, send).run()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -48,6 +52,7 @@ class Gateway:
         tasks = [
             asyncio.create_task(_every(CONFIRM_EVERY_SECONDS, self._confirm)),
             asyncio.create_task(_every(WRITE_EVERY_SECONDS, write_records)),
+            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, self.streams.pass_on)),
             asyncio.create_task(_every(60, self._tidy)),
         ]
         try:
@@ -71,6 +76,8 @@ class Gateway:
         theirs.add(exchange)
 
     def release(self, exchange: Exchange) -> None:
+        if exchange.stream:
+            del self.streams.here[exchange.stream.id]
         if exchange.session and (theirs := self._open.get(exchange.session.id)):
             theirs.discard(exchange)
             if not theirs:
@@ -80,7 +87,13 @@ class Gateway:
         """Before stopping: calls finish by themselves, but these never would."""
         for exchange in self._exchanges():
             if exchange.is_listening:
-                exchange.interrupt(None)
+                self._background.start(object(), partial(_close_when_idle, exchange))
+
+    def count_open(self) -> tuple[int, int]:
+        """The calls that are under way, and the listening streams."""
+        exchanges = self._exchanges()
+        streams = sum(exchange.is_listening for exchange in exchanges)
+        return len(exchanges) - streams, streams
 
     def _exchanges(self) -> list[Exchange]:
         return [exchange for theirs in self._open.values() for exchange in theirs]
@@ -114,6 +127,12 @@ class Gateway:
     async def _tidy(self) -> None:
         self.cache.forget_idle()
         self.rates.forget_full()
+
+
+async def _close_when_idle(exchange: Exchange) -> None:
+    if exchange.stream:
+        await exchange.stream.until_idle()
+    exchange.interrupt(None)
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

@@ -9,23 +9,27 @@ from typing import TYPE_CHECKING
 
 import aiohttp
 from starlette.types import Receive, Scope, Send
+from yarl import URL
 
 from core.tokens import bearer_digest
 from gateway import headers
 from gateway.activity import OK
-from gateway.answers import ServerFault, last_events, whole_answer
+from gateway.answers import ServerFault, last_events, may_have_run, whole_answer
 from gateway.judge import judge
 from gateway.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
 from gateway.messages import TOOL_CALL, BadRequest, Message, check_mirrored_headers, read_messages
 from gateway.pools import Body
 from gateway.records import Record
-from gateway.relay import Relay, Reply
+from gateway.relay import Relay
+from gateway.reply import Reply
 from gateway.routes import LiveSession, Route, where_to_mend
 from gateway.screening import BULK_METHODS, Screen
+from gateway.sse_streams import Stream
 from installations.credentials import Credentials
 from installations.permits import Permit
 from policy.clients.failures import CredentialRefused, denial_for_error, denial_for_status
 from policy.denial import Code, Denial
+from policy.rules import Rule
 
 if TYPE_CHECKING:
     from gateway.app import Gateway
@@ -51,6 +55,8 @@ class Exchange:
         self._is_batch = False
         self._body: Body | None = None
         self._screen: Screen | None = None
+        # Set while this is the GET of the HTTP+SSE transport.
+        self.stream: Stream | None = None
         self._is_interrupted = False
         self._interruption: Denial | None = None
 
@@ -73,15 +79,16 @@ class Exchange:
             self._gateway.release(self)
         told = self._as_it_stands(denial)
         self._record(began, clock, told)
-        if not self._reply.is_done:
+        if told or not self._reply.is_done:
             status = denial.status if isinstance(denial, BadRequest | ServerFault) else None
             # A caller that has stopped reading must not keep a revoked stream open.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._answer(told, status), _LAST_WORDS_SECONDS)
+                async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                    await self._answer(told, status)
 
     def interrupt(self, denial: Denial | None) -> None:
         """Ends it now. None closes a listening stream with no error, so that its client simply opens another."""
-        if self._task and not (self._is_interrupted or self._reply.is_done):
+        if self._task and not self._is_interrupted:
             self._is_interrupted, self._interruption = True, denial
             self._task.cancel()
 
@@ -169,16 +176,34 @@ class Exchange:
     async def _forward(
         self, route: Route, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
     ) -> None:
-        upkeep = self._gateway.upkeep
+        upkeep, url = self._gateway.upkeep, self._target(route, permit, credentials)
         for may_renew in (True, False):
             try:
-                response = await self._send(route, permit, credentials, outward, body)
+                response = await self._send(url, permit, credentials, outward, body)
                 break
             except CredentialRefused as refused:
                 # Refused at the door, so nothing ran.
                 self._body = None
                 credentials = await upkeep.after_refusal(route, permit, credentials, refused, may_renew=may_renew)
-        self._screen = screen = Screen(self._messages, permit.tools)
+        try:
+            await self._pass_on(response, route, permit, credentials)
+        finally:
+            # A connection whose reply was read to its end is already back in the pool.
+            response.close()
+
+    def _target(self, route: Route, permit: Permit, credentials: Credentials) -> URL:
+        if permit.transport == "sse" and self._scope["method"] != "GET":
+            raise BadRequest("This server speaks HTTP+SSE: GET this URL, then POST to the one that it names.", 405)
+        return route.url
+
+    async def _pass_on(
+        self, response: aiohttp.ClientResponse, route: Route, permit: Permit, credentials: Credentials
+    ) -> None:
+        upkeep, stream = self._gateway.upkeep, None
+        if permit.transport == "sse":
+            self.stream = stream = Stream(self._reply, self._scope["path"], permit, credentials.mask)
+            self._gateway.streams.here[stream.id] = stream
+        self._screen = screen = Screen(self._messages, permit.tools, stream.note_answer if stream else None)
 
         async def take_note() -> None:
             if screen.tools_changed or (route.is_failing and response.ok):
@@ -190,23 +215,28 @@ class Exchange:
                 await upkeep.record(route, news)
 
         is_content = bool(self._messages) and all(message.method in BULK_METHODS for message in self._messages)
-        kind = {"is_content": is_content, "is_listening": self.is_listening}
-        relay = Relay(response, self._reply, screen, credentials.mask, permit.rule, **kind, take_note=take_note)
-        try:
-            await relay.run(headers.back(response.raw_headers, route.session_ids, credentials.mask))
-        finally:
-            # A connection whose reply was read to its end is already back in the pool.
-            response.close()
+        relay = Relay(
+            response,
+            self._reply,
+            screen,
+            credentials.mask,
+            permit.rule,
+            is_content=is_content,
+            is_listening=self.is_listening,
+            take_note=take_note,
+            stream=stream,
+        )
+        await relay.run(headers.back(response.raw_headers, route.session_ids, credentials.mask))
 
     async def _send(
-        self, route: Route, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
+        self, url: URL, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
         origin = permit.rule.origin
         self._body = Body(body) if self._messages else None
         sent = outward | {name.lower(): value for name, value in credentials.headers.items()}
         try:
             response = await self._gateway.pools.client(permit.egress).request(
-                self._scope["method"], route.url, headers=sent, data=self._body, allow_redirects=False
+                self._scope["method"], url, headers=sent, data=self._body, allow_redirects=False
             )
         except Exception as error:
             if self._body and self._body.was_sent:
@@ -219,16 +249,14 @@ class Exchange:
 
     async def _watch_caller(self) -> None:
         await self._receive()
-        self.interrupt(None if self.is_listening else _cut_short("The caller left"))
+        if not self._reply.is_done:
+            self.interrupt(None if self.is_listening else _cut_short("The caller left"))
 
     def _set_deadline(self, permit: Permit) -> asyncio.TimerHandle:
         rule = permit.rule
 
-        def expire() -> None:
-            owner = f"the deadline_seconds that an operator set for the {rule.tier} tier or its Endpoint"
-            self.interrupt(_cut_short(f"{rule.origin} took over {rule.limits.deadline_seconds} s, {owner},"))
-
-        return asyncio.get_running_loop().call_later(rule.limits.deadline_seconds, expire)
+        loop = asyncio.get_running_loop()
+        return loop.call_later(rule.limits.deadline_seconds, lambda: self.interrupt(past_deadline(rule)))
 
     def _as_it_stands(self, denial: Denial | None) -> Denial | None:
         """The one place that tells `unreachable` from `outcome_unknown`: by whether the request went out."""
@@ -236,11 +264,7 @@ class Exchange:
             return denial
         if self._reply.is_events and self._screen and not self._screen.unanswered:
             return None
-        if denial.code == Code.REDIRECTED:
-            return denial
-        code = Code.OUTCOME_UNKNOWN if denial.code == Code.UNREACHABLE else denial.code
-        said = denial.sentence.removesuffix(".").removesuffix(": try again")
-        return Denial(code, f"{said}; the request was sent and may have taken effect, so check before repeating it.")
+        return denial if denial.code == Code.REDIRECTED else may_have_run(denial)
 
     async def _answer(self, denial: Denial | None, status: int | None) -> None:
         reply = self._reply
@@ -251,6 +275,8 @@ class Exchange:
         elif reply.is_events:
             waiting = list(self._screen.unanswered.values()) if self._screen else []
             last = last_events(where_to_mend(denial, self.session, self.route), waiting) if denial else b""
+            if self.stream:
+                last = self.stream.end(denial or _cut_short("The stream was closed")) + last
             await reply.finish(b"\n\n" * reply.in_mid_event + last)
         # Half a JSON body can take no last words. Leaving it unfinished breaks the connection, which says enough.
 
@@ -264,6 +290,11 @@ class Exchange:
             self._gateway.records.waiting.append(
                 Record(began, self.session, self.route, self.qualifier[:80], method, tool, outcome, seconds)
             )
+
+
+def past_deadline(rule: Rule) -> Denial:
+    owner = f"the deadline_seconds that an operator set for the {rule.tier} tier or its Endpoint"
+    return _cut_short(f"{rule.origin} took over {rule.limits.deadline_seconds} s, {owner},")
 
 
 def _cut_short(why: str) -> Denial:

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db import transaction
 
 from core.text import quoted_line
+from gateway.metrics import Metrics
 from gateway.models import Call
 from gateway.routes import LiveSession, Route
 from gateway.threads import Threads
@@ -21,6 +22,8 @@ logger = logging.getLogger(__name__)
 WRITE_EVERY_SECONDS = 0.4
 # While the database is away, this many wait for it. Then the oldest are lost.
 MAX_WAITING = 200_000
+# Their duration says how long the agent ran, not how slow the server was.
+_LISTENING = ("GET", "subscriptions/listen")
 
 
 class Record(NamedTuple):
@@ -37,12 +40,18 @@ class Record(NamedTuple):
 class Records:
     def __init__(self) -> None:
         self.waiting: list[Record] = []
+        self.metrics = Metrics()
+        # The first this many of those waiting have been counted: a failed write puts them back.
+        self._counted = 0
         self._thread = Threads("records", 1)
 
     async def write(self, seen: set[UUID]) -> None:
         """Also notes that these Sessions were seen, and empties the set."""
         batch, self.waiting, sessions = self.waiting, [], set(seen)
         seen.clear()
+        fresh, self._counted = batch[self._counted :], 0
+        self.metrics.calls_by_outcome.update([record.outcome for record in fresh])
+        self.metrics.count_latencies([record.seconds for record in fresh if record.method not in _LISTENING])
         try:
             if batch or sessions:
                 await self._thread.run(_write, batch, sessions)
@@ -52,6 +61,8 @@ class Records:
             if (lost := len(self.waiting) - MAX_WAITING) > 0:
                 logger.error("%d call records were lost while the database was away.", lost)
                 del self.waiting[:lost]
+                self.metrics.records_dropped += lost
+            self._counted = max(len(batch) - max(lost, 0), 0)
 
 
 def _write(batch: list[Record], sessions: set[UUID]) -> None:

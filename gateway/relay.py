@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 
 import aiohttp
-from starlette.types import Send
 
 from gateway.answers import ServerFault
-from gateway.events import EventSplitter, event_of, fields_of
 from gateway.headers import RawHeaders
+from gateway.reply import Reply
 from gateway.screening import Screen
+from gateway.sse_streams import Stream
+from policy.clients.events import EventSplitter, event_of, fields_of, is_endpoint
 from policy.denial import Code, Denial
 from policy.masking import Mask
 from policy.rules import Rule
@@ -25,32 +26,6 @@ _EVENTS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no"
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "br", "zstd")
 
 
-class Reply:
-    """The caller's side: what has been sent decides how a failure can still be told."""
-
-    __slots__ = ("_send", "in_mid_event", "is_done", "is_events", "is_started")
-
-    def __init__(self, send: Send) -> None:
-        self._send = send
-        self.is_started = self.is_events = self.in_mid_event = self.is_done = False
-
-    async def start(self, status: int, headers: RawHeaders) -> None:
-        self.is_started = True
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
-
-    async def write(self, data: bytes) -> None:
-        if data:
-            await self._send({"type": "http.response.body", "body": data, "more_body": True})
-
-    async def finish(self, data: bytes = b"") -> None:
-        await self._send({"type": "http.response.body", "body": data})
-        self.is_done = True
-
-    async def whole(self, status: int, headers: RawHeaders, body: bytes) -> None:
-        await self.start(status, headers if status == 204 else [*headers, (b"content-length", b"%d" % len(body))])
-        await self.finish(body)
-
-
 class Relay:
     def __init__(
         self,
@@ -63,10 +38,12 @@ class Relay:
         is_content: bool,
         is_listening: bool,
         take_note: Callable[[], Awaitable[None]],
+        stream: Stream | None,
     ) -> None:
         self._response, self._reply, self._screen, self._mask, self._rule = response, reply, screen, mask, rule
         self._is_content, self._is_listening, self._take_note = is_content, is_listening, take_note
         self._hold = HOLD_CONTENT_BYTES if is_content else HOLD_SCREENED_BYTES
+        self._stream = stream
         self._bytes_read = 0
         self._held_by_mask = b""
         self._is_resumable = False
@@ -127,7 +104,7 @@ class Relay:
         # A server that numbers its events may hang up on purpose, for the client to resume.
         if self._screen.unanswered and not (self._is_listening or (self._is_resumable and not reply.in_mid_event)):
             raise self._no_answer("ended its stream without an answer")
-        await reply.finish()
+        await reply.finish(self._stream.end(self._no_answer("ended its stream")) if self._stream else b"")
 
     def _event(self, event: bytes) -> bytes:
         if self._reply.in_mid_event:
@@ -136,8 +113,12 @@ class Relay:
             self._screen.unanswered.clear()
             event, self._held_by_mask = self._held_by_mask + event, b""
             return self._mask(event)
-        event = self._mask(event)
         data, others = fields_of(event)
+        if self._stream and is_endpoint(others):
+            return event_of(self._stream.address(data), [b"event: endpoint"])
+        if (masked := self._mask(event)) != event:
+            event = masked
+            data, others = fields_of(event)
         self._is_resumable = self._is_resumable or any(line.startswith(b"id:") for line in others)
         screened = self._screen(data) if data else data
         return event if screened is data else event_of(screened or b"", others)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-from gateway.messages import TOOL_CALL, Message
+from gateway.messages import TOOL_CALL, Id, Message
 from installations.tool_rules import Offer, ToolRules
 
 # Their results are content, which may be of any size and say anything.
@@ -17,8 +18,10 @@ _BEYOND_TOOLS = ("resources", "prompts", "completions")
 class Screen:
     """A result is known by its shape, not by the request: a resumed stream can answer one that we never saw."""
 
-    def __init__(self, messages: list[Message], rules: ToolRules) -> None:
-        self.rules = rules
+    def __init__(
+        self, messages: list[Message], rules: ToolRules, on_answer: Callable[[Id], None] | None = None
+    ) -> None:
+        self.rules, self._on_answer = rules, on_answer
         self.unanswered = {message.id: message for message in messages if message.id is not None}
         self.news: list[Offer] = []
         self.tools_changed = False
@@ -43,7 +46,11 @@ class Screen:
         answered = message.get("id")
         if answered is None:
             self.unanswered.clear()
-        request = self.unanswered.pop(answered, None) if isinstance(answered, str | int | float) else None
+        request = None
+        if isinstance(answered, Id):
+            request = self.unanswered.pop(answered, None)
+            if self._on_answer:
+                self._on_answer(answered)
         result = message.get("result")
         if type(result) is not dict or (request and request.method in BULK_METHODS):
             return False

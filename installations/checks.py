@@ -12,7 +12,7 @@ from core import links
 from core.changes import change, expire
 from core.jobs import enqueue
 from core.notices import notify
-from installations.credentials import Credentials, after_refusal, credentials_for
+from installations.credentials import after_refusal, credentials_for
 from installations.models import Installation
 from installations.permits import permit_for
 from installations.probe import probe
@@ -83,17 +83,13 @@ def _list_offers(installation: Installation, member_id: int | None) -> list[Offe
     caller = Caller(installation.workspace_id, workspace.name if workspace else "", member_id=member_id)
     permit = permit_for(installation, installation.server.revision, caller)
 
-    def attempt(credentials: Credentials) -> list[Offer]:
-        seconds = permit.rule.limits.deadline_seconds
-        return probe(permit.url, permit.egress, credentials.headers, credentials.mask, seconds)
-
     credentials = credentials_for(permit)
     try:
-        return attempt(credentials)
+        return probe(permit, credentials)
     except CredentialRefused as refused:
         renewed = after_refusal(permit, credentials, refused, may_renew=True)
     try:
-        return attempt(renewed)
+        return probe(permit, renewed)
     except CredentialRefused as refused:
         after_refusal(permit, renewed, refused, may_renew=False)
         raise

@@ -9,6 +9,7 @@ from installations.models import Installation
 from installations.readiness import Readiness
 from installations.tool_rules import ToolRules, load_tool_rules
 from installations.values import open_value
+from packages.definition import Transport
 from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.egress import Egress
@@ -24,6 +25,7 @@ class Permit:
     installation_id: int
     revision_id: int
     url: str
+    transport: Transport
     egress: Egress
     # The opened values, and the headers that they fill.
     values: tuple[str, ...] = field(repr=False)
@@ -57,6 +59,7 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         installation_id=installation.pk,
         revision_id=revision.pk,
         url=definition.url,
+        transport=definition.transport,
         egress=egress,
         values=tuple(values.values()),
         headers={secret.header: secret.filled(value) for secret, value in values.items()},

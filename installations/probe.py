@@ -5,22 +5,26 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 import httpx2
 import mcp_types as types
 from mcp import Client, MCPError
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter, ValidationError
 
 from core.text import quoted_line
+from installations.credentials import Credentials
+from installations.message_urls import message_url
+from installations.permits import Permit
 from installations.tool_rules import MAX_TOOLS, Offer
+from policy.clients.events import EventSplitter, fields_of, is_endpoint
 from policy.clients.failures import causes, denial_for_error, denial_for_status
 from policy.clients.sdk import SdkTransport, sdk_client
 from policy.denial import Code, Denial
-from policy.egress import Egress
 from policy.masking import Mask
 
 MAX_PAGES = 200
@@ -31,19 +35,21 @@ _RAW = TypeAdapter(dict[str, Any])
 _WHO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
 
 
-def probe(url: str, egress: Egress, headers: dict[str, str], mask: Mask, seconds: float) -> list[Offer]:
+def probe(permit: Permit, credentials: Credentials) -> list[Offer]:
     """Everything that the server shows to the kinds of client that agents are. Raises a Denial if it shows nothing."""
+    mask, seconds = credentials.mask, min(permit.rule.limits.deadline_seconds, DEADLINE_SECONDS)
 
     async def ask(mode: str, capable: bool) -> tuple[bool, list[Offer]]:
-        transport = _Watched(egress)
+        deadline = asyncio.timeout(seconds)
+        transport = _Watched(permit, mask, deadline)
         try:
-            async with asyncio.timeout(min(seconds, DEADLINE_SECONDS)), sdk_client(transport, headers) as http:
-                return await _ask(Client(streamable_http_client(url, http_client=http), **_as(mode, capable)), mask)
+            async with deadline, aclosing(sdk_client(transport, credentials.headers)) as http:
+                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), mask)
         except Exception as error:
-            raise transport.failure or _explained(egress.origin, error, mask) from None
+            raise transport.failure or _explained(permit.rule.origin, error, mask) from None
 
     async def ask_as_each() -> list[Offer]:
-        is_modern, offers = await ask("auto", capable=True)
+        is_modern, offers = await ask("legacy" if permit.transport == "sse" else "auto", capable=True)
         # A list can depend on the protocol's era, and on what the client says it can do.
         for mode, capable in [("legacy", False), *([("legacy", True), ("auto", False)] if is_modern else [])]:
             with suppress(Denial):
@@ -51,6 +57,13 @@ def probe(url: str, egress: Egress, headers: dict[str, str], mask: Mask, seconds
         return offers
 
     return asyncio.run(ask_as_each())
+
+
+def _streams(permit: Permit, http: httpx2.AsyncClient) -> Any:
+    # The cap on all that is read takes the place of the SDK's smaller one on each event.
+    if permit.transport == "sse":
+        return sse_client(permit.url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
+    return streamable_http_client(permit.url, http_client=http, max_sse_event_size=None)
 
 
 def _as(mode: str, capable: bool) -> dict[str, Any]:
@@ -112,23 +125,27 @@ def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
 class _Watched(SdkTransport):
     """Keeps the reason for a failure, which the SDK would fold into a general error, and caps what is read."""
 
-    def __init__(self, egress: Egress) -> None:
-        super().__init__(lambda _: egress)
-        self._origin, self._bytes_left = egress.origin, MAX_BYTES
+    def __init__(self, permit: Permit, mask: Mask, deadline: asyncio.Timeout) -> None:
+        super().__init__(lambda _: permit.egress)
+        self._permit, self._mask, self._deadline = permit, mask, deadline
+        self._origin, self._is_sse, self._bytes_left = permit.rule.origin, permit.transport == "sse", MAX_BYTES
         self.failure: Denial | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # The listening stream carries nothing that a listing needs.
-        if request.method == "GET" and "Last-Event-ID" not in request.headers:
+        if request.method == "GET" and "Last-Event-ID" not in request.headers and not self._is_sse:
             return httpx2.Response(405)
         request.headers["Accept-Encoding"] = "identity"
         try:
             response = await super().handle_async_request(request)
         except Exception as error:
-            self.failure = self.failure or denial_for_error(self._origin, error)
-            raise httpx2.ConnectError("failed") from None
+            self._fail(self.failure or denial_for_error(self._origin, error))
+        challenge = response.headers.get("WWW-Authenticate", "")
+        if self._is_sse and not response.is_success:
+            await response.aclose()
+            other = Denial(Code.UNREACHABLE, f"{self._origin} answered HTTP {response.status_code}: check its URL.")
+            self._fail(denial_for_status(self._origin, response.status_code, challenge) or other)
         if request.method == "POST":
-            challenge = response.headers.get("WWW-Authenticate", "")
             # After any failure the SDK tries an older protocol. Unless that works, the first reason stands.
             earlier = None if response.is_success else self.failure
             self.failure = denial_for_status(self._origin, response.status_code, challenge) or earlier
@@ -138,8 +155,22 @@ class _Watched(SdkTransport):
     def count(self, size: int) -> None:
         self._bytes_left -= size
         if self._bytes_left < 0:
-            self.failure = Denial(Code.TOO_LARGE, f"The server's tool list is over {MAX_BYTES // 2**20} MiB.")
-            raise httpx2.ReadError("too large")
+            self._fail(Denial(Code.TOO_LARGE, f"The server's tool list is over {MAX_BYTES // 2**20} MiB."))
+
+    def check(self, event: bytes) -> None:
+        data, others = fields_of(event)
+        if self._is_sse and is_endpoint(others):
+            try:
+                message_url(self._permit, data.decode(errors="replace"), self._mask)
+            except Denial as denial:
+                self._fail(denial)
+
+    def _fail(self, denial: Denial) -> NoReturn:
+        self.failure = denial
+        # On this transport the SDK only logs a failure, and goes on waiting for its answer.
+        if self._is_sse and not self._deadline.expired():
+            self._deadline.reschedule(0)
+        raise httpx2.ReadError("failed") from None
 
 
 class _Capped(httpx2.AsyncByteStream):
@@ -147,9 +178,16 @@ class _Capped(httpx2.AsyncByteStream):
         self._response, self._watcher = response, watcher
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        is_events = self._response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+        splitter = EventSplitter()
         async for chunk in self._response.aiter_bytes():
             self._watcher.count(len(chunk))
-            yield chunk
+            if not is_events:
+                yield chunk
+                continue
+            for event in splitter.feed(chunk):
+                self._watcher.check(event)
+                yield event
 
     async def aclose(self) -> None:
         await self._response.aclose()

@@ -145,7 +145,7 @@ def test_a_warm_call_reads_nothing_from_the_database(hub, agent):
 
 def test_a_session_may_hold_only_so_many_streams_open():
     class Open:
-        session = SimpleNamespace(id=uuid4())
+        session, stream = SimpleNamespace(id=uuid4()), None
 
     gateway, streams = Gateway(), [Open() for _ in range(MAX_OPEN_REQUESTS)]
     for stream in streams:

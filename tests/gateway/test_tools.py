@@ -241,6 +241,13 @@ def test_a_list_is_filtered_however_it_arrives_and_capped(hub, server, deliver):
     assert agent.rpc("tools/list").message["error"]["data"]["hubError"] == "too_large"
 
 
+def test_a_list_of_several_megabytes_is_pinned_from_one_event(hub, server):
+    server.tools = [tool("echo", "x" * 2**21)]
+    server.on["tools/list"] = lambda visit, asked: as_events(visit, json.dumps(server.answer_to(asked)).encode())
+
+    assert states(hub, hub.set_up(server)) == {"echo": "approved"}
+
+
 def test_a_list_on_a_resumed_stream_is_filtered_too(agent, server):
     def replay(visit, _):
         visit.begin_stream()

@@ -1,6 +1,8 @@
 """A stand-in MCP server that remembers what it was sent, and misbehaves on request."""
 
 import json
+import queue
+import secrets
 
 from tests.support.loopback import LoopbackServer
 
@@ -77,3 +79,44 @@ class McpServer(LoopbackServer):
             case "ping" | "resources/list" | "prompts/list":
                 return result(message, {})
         return {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "No such method."}}
+
+
+class SseMcpServer(McpServer):
+    """The same on the HTTP+SSE transport. It names `message_url`, and what is put in a queue goes out on its stream."""
+
+    def __init__(self, **options):
+        self.message_url = "/mcp/messages"
+        self.streams = {}
+        super().__init__(**options)
+
+    def handle(self, visit):
+        if self.guard(visit):
+            return None
+        if visit.command == "GET":
+            return self._stream(visit)
+        message, stream = json.loads(visit.body), self.streams.get(visit.path.rpartition("=")[2])
+        if stream is None:
+            return visit.answer(404)
+        if handler := self.on.get(message.get("method")):
+            return handler(visit, message)
+        if "id" in message and "method" in message:
+            stream.put(self.answer_to(message))
+        return visit.answer(202, b"Accepted")
+
+    @property
+    def last_stream(self):
+        return list(self.streams.values())[-1]
+
+    def _stream(self, visit):
+        name = secrets.token_hex(8)
+        stream = self.streams[name] = queue.SimpleQueue()
+        visit.begin_stream()
+        visit.chunk(f"event: endpoint\r\ndata: {self.message_url}?stream={name}\r\n\r\n".encode())
+        while message := stream.get():
+            visit.event(message)
+        visit.chunk(b"")
+
+    def close(self):
+        for stream in self.streams.values():
+            stream.put(None)
+        super().close()

@@ -1,4 +1,4 @@
-"""Server-sent events, as far as the Gateway needs to see into them."""
+"""Server-sent events, as far as the Hub needs to see into them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ class EventSplitter:
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
+        self._is_at_start = True
 
     def __len__(self) -> int:
         return len(self._unfinished)
@@ -27,6 +28,9 @@ class EventSplitter:
             events.append(bytes(self._unfinished[start : end.end()]))
             start = end.end()
         self._unfinished = self._unfinished[start:] if start else self._unfinished
+        if events and self._is_at_start:
+            # A stream may begin with this mark, but the SDK takes it for part of a field's name.
+            events[0], self._is_at_start = events[0].removeprefix(codecs.BOM_UTF8), False
         return events
 
     def spill(self) -> bytes:
@@ -44,6 +48,11 @@ def fields_of(event: bytes) -> tuple[bytes, list[bytes]]:
         elif line:
             others.append(line)
     return b"\n".join(data).strip(), others
+
+
+def is_endpoint(others: list[bytes]) -> bool:
+    """Whether these lines make it the event in which an HTTP+SSE server names its message URL."""
+    return any(line.startswith(b"event:") and line[6:].strip() == b"endpoint" for line in others)
 
 
 def event_of(data: bytes, others: list[bytes]) -> bytes:

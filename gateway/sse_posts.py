@@ -1,0 +1,85 @@
+"""A POST of the HTTP+SSE transport. Its client ignores the reply's body, and reads the answer from its stream."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from gateway import headers
+from gateway.answers import last_events, may_have_run, whole_answer
+from gateway.exchange import Exchange, past_deadline
+from gateway.messages import BadRequest, Message
+from gateway.routes import Route, where_to_mend
+from gateway.sse_streams import Stream, opened_address
+from installations.credentials import Credentials
+from installations.message_urls import message_url
+from installations.permits import Permit
+from policy.denial import Code, Denial
+
+
+class SsePost(Exchange):
+    # The stream, if it is at this process and has been told to expect our answers.
+    _expecting: Stream | None = None
+
+    @cached_property
+    def _requests(self) -> list[Message]:
+        return [message for message in self._messages if message.id is not None]
+
+    def _target(self, route: Route, permit: Permit, credentials: Credentials) -> URL:
+        self._stream_id, announced = opened_address(self._scope["query_string"], permit)
+        # The Endpoint may lend fewer paths than it did when the stream began.
+        url = headers.dialled_url(message_url(permit, announced, credentials.mask))
+        if stream := self._gateway.streams.here.get(self._stream_id):
+            # Before it is sent, as the answer can overtake the 202.
+            self._answers, self._expecting = stream.expect(self._requests), stream
+        return url
+
+    async def _pass_on(
+        self, response: aiohttp.ClientResponse, route: Route, permit: Permit, credentials: Credentials
+    ) -> None:
+        if not response.ok:
+            if response.status < 500:
+                # Refused at the door, so nothing ran.
+                self._body = None
+            raise Denial(Code.UNREACHABLE, f"{permit.rule.origin} refused the message with HTTP {response.status}.")
+        # Reading a short body lets the connection be used again.
+        await response.content.read(1024)
+        await self._reply.whole(202, headers.own(), b"")
+        if self._expecting is None:
+            late = where_to_mend(may_have_run(past_deadline(permit.rule)), self.session, route)
+            seconds = permit.rule.limits.deadline_seconds
+            self._gateway.streams.owe(self._stream_id, late, self._requests, in_seconds=seconds)
+        elif failure := next(filter(None, await asyncio.gather(*self._answers)), None):
+            raise failure
+
+    async def _answer(self, denial: Denial | None, status: int | None) -> None:
+        if denial is None:
+            return
+        denial = where_to_mend(denial, self.session, self.route)
+        is_told = await self._tell_on_stream(denial)
+        if self._reply.is_started:
+            return
+        if is_told:
+            await self._reply.whole(202, headers.own((b"hub-error", denial.code.encode())), b"")
+        else:
+            # Under a 200, the client would go on waiting.
+            await self._reply.whole(*whole_answer(denial, self._messages, self._is_batch, status, as_error=True))
+
+    async def _tell_on_stream(self, denial: Denial) -> bool:
+        if stream := self._expecting:
+            if unanswered := stream.give_up_on(self._requests):
+                await stream.tell(last_events(denial, unanswered))
+            return bool(self._requests)
+        if not (self._requests and self.route and isinstance(self.route.verdict, Permit)):
+            return False
+        try:
+            stream_id, _ = opened_address(self._scope["query_string"], self.route.verdict)
+        except BadRequest:
+            return False
+        if stream := self._gateway.streams.here.get(stream_id):
+            await stream.tell(last_events(denial, self._requests))
+            return True
+        return self._gateway.streams.owe(stream_id, denial, self._requests)

@@ -1,0 +1,157 @@
+"""The streams of MCP 2024-11-05's HTTP+SSE transport, on which every answer arrives: the Gateway's own too."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import json
+import secrets
+from contextlib import suppress
+from datetime import timedelta
+from urllib.parse import quote
+
+from django.utils import timezone
+
+from core import vault
+from gateway.answers import last_events, may_have_run
+from gateway.messages import BadRequest, Id, Message
+from gateway.models import OwedAnswer
+from gateway.reply import Reply
+from gateway.threads import Threads
+from installations.message_urls import message_url
+from installations.permits import Permit
+from policy.denial import Denial
+from policy.masking import Mask
+
+MESSAGE_QUERY = b"message="
+PASS_ON_EVERY_SECONDS = 0.25
+# An owed answer that no stream has taken by then has lost its stream.
+OWED_FOR = timedelta(seconds=10)
+_MAX_UNWRITTEN = 5000
+_MAX_REMEMBERED_ANSWERS = 10_000
+
+
+def opened_address(query: bytes, permit: Permit) -> tuple[str, str]:
+    """The stream that a message URL of the Gateway belongs to, and the server's own message URL."""
+    try:
+        sealed = base64.urlsafe_b64decode(query.removeprefix(MESSAGE_QUERY).partition(b"&")[0] + b"==")
+        stream_id, _, url = vault.unseal(sealed, _place(permit)).partition(" ")
+    except (ValueError, vault.Unopenable):
+        raise BadRequest("This message URL is another Session's or Revision's: connect again.", 404) from None
+    return stream_id, url
+
+
+def _place(permit: Permit) -> list[str]:
+    return ["message URL", permit.caller.session, str(permit.installation_id), str(permit.revision_id)]
+
+
+class Stream:
+    def __init__(self, reply: Reply, path: str, permit: Permit, mask: Mask) -> None:
+        self.id = secrets.token_hex(16)
+        self._reply, self._path, self._permit, self._mask = reply, path, permit, mask
+        # Requests that were posted to this process. Each future gets None, or why no answer will come.
+        self._waiting: dict[Id, tuple[Message, asyncio.Future[Denial | None]]] = {}
+        # Answers to requests that were posted to another, oldest first.
+        self._answered: dict[Id, None] = {}
+        self._has_ended = False
+
+    def address(self, announced: bytes) -> bytes:
+        """The Gateway's URL in place of the server's: sealed, as that may be a credential, and so needs no storing."""
+        url = message_url(self._permit, announced.decode(errors="replace"), self._mask)
+        sealed = vault.seal(f"{self.id} {url}", _place(self._permit))
+        return b"%s?%s%s" % (quote(self._path).encode(), MESSAGE_QUERY, base64.urlsafe_b64encode(sealed).rstrip(b"="))
+
+    def expect(self, requests: list[Message]) -> list[asyncio.Future[Denial | None]]:
+        expected = {each.id: (each, asyncio.Future[Denial | None]()) for each in requests if each.id is not None}
+        if len(expected) < len(requests) or not self._waiting.keys().isdisjoint(expected):
+            raise BadRequest("A request that is still under way has the same id.")
+        self._waiting |= expected
+        return [future for _, future in expected.values()]
+
+    def give_up_on(self, requests: list[Message]) -> list[Message]:
+        """Returns those of them that have had no answer yet."""
+        return [self._waiting.pop(each.id)[0] for each in requests if each.id in self._waiting]
+
+    def note_answer(self, message_id: Id) -> None:
+        if waiting := self._waiting.pop(message_id, None):
+            return _settle(waiting[1], None)
+        self._answered[message_id] = None
+        if len(self._answered) > _MAX_REMEMBERED_ANSWERS:
+            del self._answered[next(iter(self._answered))]
+        return None
+
+    def has_answered(self, message_id: Id) -> bool:
+        return message_id in self._answered
+
+    async def tell(self, events: bytes) -> None:
+        # A caller that has stopped reading must not hold up those who write to it.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                if not self._has_ended:
+                    await self._reply.write(events)
+
+    def end(self, why: Denial) -> bytes:
+        """The last words for the requests that were still waiting."""
+        waiting, self._waiting, self._has_ended = self._waiting.values(), {}, True
+        for _, future in waiting:
+            _settle(future, why)
+        return last_events(may_have_run(why), [message for message, _ in waiting]) if waiting else b""
+
+    async def until_idle(self) -> None:
+        while futures := [future for _, future in self._waiting.values() if not future.done()]:
+            await asyncio.wait(futures)
+
+
+def _settle(future: asyncio.Future[Denial | None], outcome: Denial | None) -> None:
+    if not future.done():
+        future.set_result(outcome)
+
+
+class Streams:
+    """Those of this process. For the others, answers go by way of the database."""
+
+    def __init__(self) -> None:
+        self.here: dict[str, Stream] = {}
+        self._unwritten: list[OwedAnswer] = []
+        self._thread = Threads("streams", 1)
+
+    def owe(self, stream_id: str, denial: Denial, requests: list[Message], *, in_seconds: int = 0) -> bool:
+        """False if there is no room for them."""
+        if len(self._unwritten) >= _MAX_UNWRITTEN:
+            return False
+        due_at = timezone.now() + timedelta(seconds=in_seconds)
+        for each in requests:
+            event = last_events(denial, [each]).decode()
+            self._unwritten.append(
+                OwedAnswer(stream=stream_id, message_id=json.dumps(each.id), event=event, due_at=due_at)
+            )
+        return True
+
+    async def pass_on(self) -> None:
+        if not (self._unwritten or self.here):
+            return
+        unwritten, self._unwritten = self._unwritten, []
+        try:
+            due = await self._thread.run(_swap, unwritten, set(self.here))
+        except Denial:
+            self._unwritten[:0] = unwritten
+            return
+        await asyncio.gather(
+            *(
+                stream.tell(owed.event.encode())
+                for owed in due
+                if (stream := self.here.get(owed.stream)) and not stream.has_answered(json.loads(owed.message_id))
+            )
+        )
+
+
+def _swap(unwritten: list[OwedAnswer], stream_ids: set[str]) -> list[OwedAnswer]:
+    """Writes what other processes' streams are owed, and takes what is due to these."""
+    now = timezone.now()
+    due = OwedAnswer.objects.filter(due_at__range=(now - OWED_FOR, now))
+    ours = [pk for pk, stream_id in due.values_list("pk", "stream") if stream_id in stream_ids]
+    taken = list(OwedAnswer.objects.in_bulk(ours).values())
+    if ours:
+        OwedAnswer.objects.filter(pk__in=ours).delete()
+    OwedAnswer.objects.bulk_create(unwritten)
+    return taken
