@@ -35,6 +35,9 @@ class Threads:
 
     def _guarded(self, work: Callable[[], _Result]) -> _Result:
         try:
+            # A kept connection is dead after a restart of the database.
+            if connection.connection and not connection.is_usable():
+                connection.close()
             return work()
         except DatabaseError as error:
             logger.warning("The Gateway could not use the database: %s", error)
