@@ -105,7 +105,7 @@ class Drafts(Resource):
     def create(self, request: Request) -> Response:
         body = self.body(UploadSerializer if request.FILES else SourceSerializer)
         server_id = body.pop("server", None)
-        server = server_with_id(server_id) if server_id else None
+        server = server_with_id(server_id, viewer=self.user) if server_id else None
         draft = self._from_files(body, server) if request.FILES else self._from_json(body, server)
         return self.one(show(draft, viewer=self.user), 201)
 

@@ -128,7 +128,9 @@ class Installations(OfInstallations):
 
     def create(self, request: Request) -> Response:
         fields = self._fields()
-        installation = install.install(server_with_id(fields.pop("server")), **fields, actor=self.user)
+        installation = install.install(
+            server_with_id(fields.pop("server"), viewer=self.user), **fields, actor=self.user
+        )
         return self.one(self._shown([installation])[0], 201)
 
     def retrieve(self, request: Request, pk: int) -> Response:

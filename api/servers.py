@@ -14,7 +14,7 @@ from installations.approvals import servers_awaiting_approval
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
 from installations.upgrades import delete_server
-from packages.catalogue import server_with_id, servers
+from packages.catalogue import server_with_id, visible_servers
 from packages.models import Revision, Server
 
 
@@ -74,16 +74,16 @@ class Servers(Resource):
     @extend_schema(parameters=[ServerQuerySerializer])
     def list(self, request: Request) -> Response:
         query = self.query(ServerQuerySerializer)
-        found = servers(query.get("search", ""))
+        found = visible_servers(self.user, query.get("search", ""))
         if query.get("awaiting_approval"):
             found = found.filter(pk__in=servers_awaiting_approval().values("pk"))
         return self.page(found, lambda rows: [as_shown(server) for server in rows])
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return self.one(as_shown(server_with_id(pk)))
+        return self.one(as_shown(server_with_id(pk, viewer=self.user)))
 
     def destroy(self, request: Request, pk: str) -> Response:
-        delete_server(server_with_id(pk), actor=self.user)
+        delete_server(server_with_id(pk, viewer=self.user), actor=self.user)
         return Response(status=204)
 
 
@@ -93,7 +93,7 @@ class Revisions(Resource):
     ordering = "-number"
 
     def get_queryset(self) -> QuerySet[Revision]:
-        return server_with_id(self.kwargs["pk"]).revisions.all()
+        return server_with_id(self.kwargs["pk"], viewer=self.user).revisions.all()
 
     def list(self, request: Request, pk: str) -> Response:
         return self.page(self.get_queryset())
@@ -110,7 +110,9 @@ class OAuthOverrides(Resource):
     queryset = Server.objects.none()
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return self.one(OAuthOverride.objects.filter(server=server_with_id(pk)).first() or OAuthOverride())
+        return self.one(
+            OAuthOverride.objects.filter(server=server_with_id(pk, viewer=self.user)).first() or OAuthOverride()
+        )
 
     def update(self, request: Request, pk: str) -> Response:
-        return self.one(set_override(server_with_id(pk), **self.body(), actor=self.user))
+        return self.one(set_override(server_with_id(pk, viewer=self.user), **self.body(), actor=self.user))

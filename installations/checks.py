@@ -12,6 +12,7 @@ from core import links
 from core.changes import change, expire
 from core.jobs import enqueue
 from core.notices import notify
+from installations.challenges import offer_oauth
 from installations.credentials import after_refusal, credentials_for
 from installations.models import Installation
 from installations.permits import permit_for
@@ -72,6 +73,8 @@ def run_check(installation_id: int, member_id: int | None = None) -> Denial | No
         unchanged = installations().filter(pk=installation.pk, checks_asked=installation.checks_asked)
         if fresh := unchanged.first():
             unchanged.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+            if offer_oauth(fresh, failure):
+                failure = Readiness([fresh]).obstacles(fresh)[0]
             _note(fresh, failure)
             if not failure:
                 record_offers(installation.pk, offers, complete=True)

@@ -19,7 +19,7 @@ from installations.oauth.accounts import forget_accounts
 from installations.readiness import refuse_header_clashes
 from installations.scopes import locked_installation, refuse_qualifier_clash
 from installations.values import store_values
-from packages.catalogue import server_with_id
+from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.models import Server
 from policy.fields import one_of
 from policy.patterns import clean_patterns
@@ -48,16 +48,23 @@ class Fields(TypedDict, total=False):
 
 @change()
 def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Installation:
-    server = server_with_id(server.pk)
+    server = server_with_id(server.pk, viewer=actor)
+    refuse_if_of_a_plugin(server)
     installation = Installation(server=server, name=server.definition.display_name, scope=Scope.REPOS)
     repos = _place(installation, [], fields, actor)
     _assign(installation, fields)
-    _save(installation, repos)
-    text = f"installed {server.definition.display_name} {server.revision.pin} as {installation}"
-    changed(installation, f"{text} ({installation.qualifier}), {_whereabouts(installation, repos)}", actor=actor)
+    add_installation(installation, repos, actor)
     store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
     reconsider([installation], check=True)
     return locked_installation(installation)
+
+
+def add_installation(installation: Installation, repos: Collection[Repo], actor: object) -> None:
+    """One step of a change, which then reconsiders it."""
+    _save(installation, repos)
+    revision = installation.server.revision
+    text = f"installed {revision.display_name} {revision.pin} as {installation}"
+    changed(installation, f"{text} ({installation.qualifier}), {_whereabouts(installation, repos)}", actor=actor)
 
 
 @change()
@@ -88,6 +95,12 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
 def remove_installation(installation: Installation, *, actor: User) -> None:
     installation = locked_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    refuse_if_of_a_plugin(installation.server)
+    drop_installation(installation, actor)
+
+
+def drop_installation(installation: Installation, actor: object) -> None:
+    """One step of a change."""
     forget_accounts(installation, actor=actor)
     changed(installation, f"removed the Installation {installation}", actor=actor)
     installation.delete()

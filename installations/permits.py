@@ -8,14 +8,17 @@ from core.vault import Unopenable
 from installations.models import Installation
 from installations.readiness import Readiness
 from installations.tool_rules import ToolRules, load_tool_rules
-from installations.values import open_value
+from installations.values import MAX_VALUE_LENGTH, open_value
 from packages.definition import Transport
+from packages.header_templates import filled_headers
 from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.egress import Egress
 from policy.identity import Caller
 from policy.models import Endpoint
 from policy.rules import Rule
+from workspaces.models import Secret
+from workspaces.secrets import open_secret
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
             secret: open_value(readiness.values[installation.pk, slot], slot)
             for slot, secret in definition.slots.items()
         }
+        held = (readiness.secrets.get((installation.workspace_id, name)) for name in definition.variables)
+        secrets = {secret.name: _fit_for_a_header(secret) for secret in held if secret}
     except Unopenable as error:
         raise Denial(Code.NEEDS_VALUE, f"A credential of {installation} can't be opened: {error}.") from None
     uses_oauth = definition.auth_type == "oauth"
@@ -61,8 +66,9 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         url=definition.url,
         transport=definition.transport,
         egress=egress,
-        values=tuple(values.values()),
-        headers={secret.header: secret.filled(value) for secret, value in values.items()},
+        values=(*values.values(), *secrets.values()),
+        headers={secret.header: secret.filled(value) for secret, value in values.items()}
+        | filled_headers(definition.header_templates, secrets),
         connection_id=account.pk if account else None,
         identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
@@ -70,3 +76,12 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         rule=rule,
         tools=load_tool_rules(installation, definition.url, rule),
     )
+
+
+def _fit_for_a_header(secret: Secret) -> str:
+    """A secret for a local server may be anything, so this can't be checked when it is set."""
+    value = open_secret(secret)
+    if len(value) > MAX_VALUE_LENGTH or not (value.isascii() and value.isprintable()):
+        rule = f"one line of at most {MAX_VALUE_LENGTH} plain (ASCII) characters"
+        raise Denial(Code.NEEDS_VALUE, f"The Workspace secret {secret} goes in a header, so it must be {rule}.")
+    return value

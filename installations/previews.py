@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import Protocol
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -17,7 +18,7 @@ from packages.catalogue import next_revision
 from packages.definition import Definition, HeaderSecret
 from packages.differences import Change, changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
-from packages.models import Draft, Revision, Server
+from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing
 from workspaces.models import User
 
@@ -51,6 +52,8 @@ class Preview:
 
 
 def may_change_server(user: User, server: Server) -> bool:
+    if server.source_kind == SourceKind.PLUGIN:
+        return False
     installed_in = set(server.installations.values_list("workspace_id", flat=True))
     return Standing.of(user).may_change_server(server.added_by_id, installed_in)
 
@@ -107,7 +110,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
         draft.state,
         revision=revision,
         upgrades=server,
-        changes=_version_change(server.revision, revision) + changes(old.definition, new.definition),
+        changes=version_changes(server.revision, revision) + changes(old.definition, new.definition),
         warnings=version_warnings(old, new) if new.version else [],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,
@@ -118,15 +121,16 @@ def preview(draft: Draft, viewer: User) -> Preview:
     )
 
 
-def clearings(server: Server, new: Definition) -> list[Clearing]:
+def clearings(server: Server, new: Definition | None) -> list[Clearing]:
+    """`new` is None if the server goes away."""
     old = server.definition
     found = []
     held = ["values", "connections__member", "oauthclients"]
     for installation in installations().filter(server=server).prefetch_related(*held):
         filled = {value.slot for value in installation.values.all()}
-        lost = [secret for slot, secret in old.slots.items() if slot in filled and slot not in new.slots]
+        lost = [secret for slot, secret in old.slots.items() if slot in filled and not (new and slot in new.slots)]
         titles = [secret.title for secret in lost]
-        if not keeps_accounts(old, new):
+        if not (new and keeps_accounts(old, new)):
             owners = [row.member for row in installation.connections.all()]
             titles += sorted(f"OAuth account of {owner}" if owner else "OAuth account" for owner in owners)
             titles += ["OAuth client" for _ in installation.oauthclients.all()]
@@ -135,6 +139,13 @@ def clearings(server: Server, new: Definition) -> list[Clearing]:
     return found
 
 
-def _version_change(old: Revision, new: Revision) -> list[Change]:
+class Versioned(Protocol):
+    @property
+    def version(self) -> str: ...
+    @property
+    def commit(self) -> str: ...
+
+
+def version_changes(old: Versioned, new: Versioned) -> list[Change]:
     pairs = [("version", "Version", old.version, new.version), ("commit", "Commit", old.commit, new.commit)]
     return [Change(*pair) for pair in pairs if pair[2] != pair[3]]

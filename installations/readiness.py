@@ -14,8 +14,9 @@ from packages.definition import Definition, Slot
 from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.endpoints import endpoints_at
-from policy.patterns import server_secret
+from policy.patterns import server_secret, workspace_secret
 from policy.rules import Rule, Use, denials, header_clash
+from workspaces.models import Secret
 
 
 class State(StrEnum):
@@ -45,7 +46,8 @@ class Status:
 
 def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]:
     keys = ["oauth"] if definition.auth_type == "oauth" else [secret.key for secret in definition.secrets]
-    return tuple(server_secret(server_id, key) for key in keys)
+    named = (workspace_secret(definition.workspace, name) for name in definition.variables)
+    return *(server_secret(server_id, key) for key in keys), *named
 
 
 def _use(installation: Installation, definition: Definition) -> Use:
@@ -55,7 +57,7 @@ def _use(installation: Installation, definition: Definition) -> Use:
         workspace_id=installation.workspace_id,
         is_global=installation.workspace_id is None,
         secrets=secret_references(installation.server_id, definition),
-        headers=tuple(headers),
+        headers=(*headers, *definition.header_templates),
     )
 
 
@@ -70,6 +72,13 @@ class Readiness:
         self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
         values = Value.objects.filter(installation__in=self._ids)
         self.values: dict[tuple[int, Slot], Value] = {(row.installation_id, row.slot): row for row in values}
+        # Only a secret that is withheld from agents may go to a server.
+        secrets = Secret.objects.filter(
+            is_withheld=True,
+            workspace__in={each.workspace_id for each in installations},
+            name__in={name for revision in revisions for name in revision.definition.variables},
+        )
+        self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
         self._connections: dict[int, list[Connection]] = defaultdict(list)
         for row in Connection.objects.filter(installation__in=self._ids).defer("sealed").order_by("-connected_at"):
             self._connections[row.installation_id].append(row)
@@ -86,7 +95,19 @@ class Readiness:
     ) -> Use:
         use = _use(installation, definition)
         account = self.connection(installation, definition.origin, member_id)
-        return replace(use, workspace_id=workspace_id or use.workspace_id, issuer=account.issuer if account else "")
+        # A variable with a default needs no release until it has a value.
+        unset = self.unset_variables(installation, definition, needed=False)
+        unsent = {workspace_secret(definition.workspace, name) for name in unset}
+        return replace(
+            use,
+            workspace_id=workspace_id or use.workspace_id,
+            secrets=tuple(reference for reference in use.secrets if reference not in unsent),
+            issuer=account.issuer if account else "",
+        )
+
+    def unset_variables(self, installation: Installation, definition: Definition, *, needed: bool = True) -> list[str]:
+        names = (name for name, is_needed in definition.variables.items() if is_needed == needed)
+        return [name for name in names if (installation.workspace_id, name) not in self.secrets]
 
     def obstacles(
         self,
@@ -106,9 +127,14 @@ class Readiness:
             )
             for slot in empty
         ]
+        unset = self.unset_variables(installation, definition)
+        lacking += [
+            Denial(Code.NEEDS_VALUE, f"{installation} needs the Workspace secret {name}: a maintainer must set it.")
+            for name in unset
+        ]
         if definition.auth_type == "oauth":
             lacking += self._account_obstacles(installation, definition.origin, member_id)
-        if lacking and revision != installation.server.revision and _cleared_since(revision, empty):
+        if lacking and revision != installation.server.revision and _cleared_since(revision, empty, unset):
             sentence = f"An Upgrade cleared what {installation} needs at {revision.pin}: restart the Session."
             lacking = [Denial(Code.RESTART_NEEDED, sentence)]
         return found + lacking
@@ -164,9 +190,11 @@ def keeps_accounts(old: Definition, new: Definition) -> bool:
     return (old.origin, old.auth_type) == (new.origin, new.auth_type)
 
 
-def _cleared_since(revision: Revision, empty: list[Slot]) -> bool:
+def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> bool:
     later = Revision.objects.filter(server=revision.server_id, number__gt=revision.number)
     return any(
-        not keeps_accounts(revision.definition, each.definition) or set(empty) - each.definition.slots.keys()
+        not keeps_accounts(revision.definition, each.definition)
+        or set(empty) - each.definition.slots.keys()
+        or set(unset) - each.definition.variables.keys()
         for each in later
     )

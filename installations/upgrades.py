@@ -12,15 +12,15 @@ from core.changes import change
 from core.notices import notify
 from core.refusal import Conflict, Forbidden, Refusal
 from installations.checks import reconsider
-from installations.install import remove_installation
+from installations.install import drop_installation
 from installations.log import changed
 from installations.models import OAuthOverride
 from installations.oauth.accounts import destroy_oauth_rows
 from installations.previews import Preview, clearings, draft_with_id, may_change_server, preview
 from installations.readiness import keeps_accounts, refuse_header_clashes
 from installations.scopes import installations
-from packages.catalogue import save_revision, server_with_id
-from packages.models import Draft, Server
+from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
+from packages.models import Draft, Revision, Server
 from policy.models import Endpoint
 from workspaces.models import User
 
@@ -65,36 +65,44 @@ def discard(draft: Draft, *, actor: User) -> None:
 @change()
 def delete_server(server: Server, *, actor: User) -> None:
     """Its Installations, and all that they hold, go with it."""
-    server = server_with_id(server.pk)
+    server = server_with_id(server.pk, viewer=actor)
+    refuse_if_of_a_plugin(server)
     if not may_change_server(actor, server):
         raise Forbidden(f"Only {_WHO_MAY}, may delete {server}.")
-    for installation in server.installations.all():
-        remove_installation(installation, actor=actor)
-    record(f"deleted the MCP server {server.definition.display_name} ({server})", actor=actor, for_everyone=True)
+    record(f"deleted the MCP server {_named(server)}", actor=actor, for_everyone=True)
+    drop_server(server, actor)
+
+
+def drop_server(server: Server, actor: object) -> None:
+    """One step of a change."""
+    for installation in installations().filter(server=server):
+        drop_installation(installation, actor)
     server.delete()
 
 
 def _apply(shown: Preview, actor: User) -> Server:
-    draft, server = shown.draft, shown.upgrades
+    draft, server, revision = shown.draft, shown.upgrades, shown.revision
+    assert revision
     if server is None:
-        server = save_revision(draft, None, actor=actor)
-        record(
-            f"added {_named(server)} {server.revision.pin} from {server.source_label}", actor=actor, for_everyone=True
-        )
-        if not actor.is_operator and not Endpoint.objects.filter(origin=server.revision.origin).exists():
-            notify(f"{actor} added {_named(server)}, and {server.revision.origin} needs approving.", links.requests())
+        source = {"source_kind": draft.source_kind, "git_url": draft.git_url, "git_folder": draft.git_folder}
+        server = Server.objects.create(id=draft.name, added_by=draft.reader, **source)
+        make_current(server, revision, draft.package().icon_file)
+        record(f"added {_named(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True)
+        if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():
+            notify(f"{actor} added {_named(server)}, and {revision.origin} needs approving.", links.requests())
     elif not shown.changes_nothing:
-        _upgrade(server, draft, actor)
+        named = f"{revision.display_name} ({server})"
+        record(f"upgraded {named} from {server.revision.pin} to {revision.pin}", actor=actor, for_everyone=True)
+        upgrade_to(revision, server, actor, draft.package().icon_file)
     draft.delete()
     return server
 
 
-def _upgrade(server: Server, draft: Draft, actor: User) -> None:
-    old, new = server.revision, draft.package().definition
+def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: bytes | None = None) -> None:
+    """One step of a change: it clears what the new Revision may not have, and logs that for each Installation."""
+    old, new, pin = server.revision, revision.definition, revision.pin
     cleared = {each.installation.pk: each for each in clearings(server, new)}
-    save_revision(draft, server, actor=actor)
-    pin = server.revision.pin
-    record(f"upgraded {_named(server)} from {old.pin} to {pin}", actor=actor, for_everyone=True)
+    make_current(server, revision, icon_file)
     OAuthOverride.objects.filter(server=server).exclude(origin=new.origin).delete()
 
     affected = list(installations().filter(server=server))

@@ -1,20 +1,22 @@
-"""The Hub's MCP servers, which every member may see."""
+"""The Hub's MCP servers, which every member may see, but for those of other Workspaces' plugins."""
 
 from __future__ import annotations
 
 from django.db.models import Q, QuerySet
 
 from core.jobs import enqueue
-from core.refusal import NotFound
+from core.refusal import Conflict, NotFound
 from core.text import quoted_line
-from packages.models import Draft, IconFile, Revision, Server
+from packages.definition import Definition
+from packages.models import Draft, IconFile, Revision, Server, SourceKind
+from workspaces.access import Standing
 from workspaces.models import User
 
 
 class ServerIdConverter:
-    """For URLs. A scoped name holds one slash."""
+    """For URLs. A scoped name holds one slash, and a plugin's server two."""
 
-    regex = r"@[^/\x00]+/[^/\x00]+|[^@/\x00][^/\x00]*"
+    regex = r"plugin:[^/\x00]+/[^/\x00]+/[^/\x00]+|@[^/\x00]+/[^/\x00]+|[^@/\x00][^/\x00]*"
 
     def to_python(self, value: str) -> str:
         return value
@@ -31,39 +33,50 @@ def servers(search: str = "") -> QuerySet[Server]:
     return found
 
 
-def server_with_id(server_id: str) -> Server:
-    server = servers().filter(pk=server_id).first()
+def visible_servers(viewer: User, search: str = "") -> QuerySet[Server]:
+    return servers(search).filter(Q(workspace=None) | Standing.of(viewer).where())
+
+
+def server_with_id(server_id: str, *, viewer: User) -> Server:
+    server = visible_servers(viewer).filter(pk=server_id).first()
     if server is None:
         raise NotFound(f"There is no MCP server {quoted_line(server_id, 220)}.", field="server")
     return server
 
 
-def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
-    """The Revision that the Draft would make, not saved."""
-    definition = draft.package().definition
+def refuse_if_of_a_plugin(server: Server) -> None:
+    if server.source_kind == SourceKind.PLUGIN:
+        raise Conflict(f"{server} is installed, upgraded and removed with its plugin: change the Workspace's plugins.")
+
+
+def revision_after(
+    server_id: str, old: Revision | None, definition: Definition, version: str, ref: str, commit: str, *, actor: object
+) -> Revision:
+    """Not saved."""
     return Revision(
-        server_id=draft.name,
-        number=server.revision.number + 1 if server else 1,
-        version=draft.version,
-        git_ref=draft.git_ref,
-        commit=draft.commit,
-        manifest=draft.manifest,
+        server_id=server_id,
+        number=old.number + 1 if old else 1,
+        version=version,
+        git_ref=ref,
+        commit=commit,
+        manifest=definition.as_manifest(),
         display_name=definition.display_name,
         origin=definition.origin,
         made_by=str(actor),
     )
 
 
-def save_revision(draft: Draft, server: Server | None, *, actor: User) -> Server:
-    """One step of confirming a Draft, which also checks the right to, clears values and writes the log."""
-    revision = next_revision(draft, server, actor=actor)
-    if server is None:
-        source = {"source_kind": draft.source_kind, "git_url": draft.git_url, "git_folder": draft.git_folder}
-        server = Server.objects.create(id=draft.name, added_by=draft.reader, **source)
+def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
+    """The Revision that the Draft would make, not saved."""
+    old, definition = server.revision if server else None, draft.package().definition
+    return revision_after(draft.name, old, definition, draft.version, draft.git_ref, draft.commit, actor=actor)
+
+
+def make_current(server: Server, revision: Revision, icon_file: bytes | None = None) -> None:
+    """One step of a change, which also checks the right to, clears values and writes the log."""
     revision.save()
-    if draft.icon_file:
-        IconFile.objects.create(revision=revision, content=draft.icon_file)
+    if icon_file:
+        IconFile.objects.create(revision=revision, content=icon_file)
     server.current, server.newer_ref, server.newer_label = revision, "", ""
     server.save(update_fields=["current", "newer_ref", "newer_label"])
     enqueue("packages.fetch_icon", revision_id=revision.pk)
-    return server

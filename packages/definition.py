@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from packages.header_templates import variables_in
 from policy.origins import origin_of
 
 AuthType = Literal["none", "headers", "oauth"]
@@ -44,6 +45,9 @@ class Definition:
     scopes: tuple[str, ...] = ()
     # Only a plugin's server has the rest: kndl.json can't express them.
     transport: Transport = "http"
+    # By header name: text whose variables name secrets of the Workspace.
+    header_templates: dict[str, str] = field(default_factory=dict, hash=False)
+    workspace: str = ""
 
     @cached_property
     def origin(self) -> str:
@@ -52,6 +56,15 @@ class Definition:
     @cached_property
     def slots(self) -> dict[Slot, HeaderSecret]:
         return {Slot(self.origin, secret.key, secret.header.lower()): secret for secret in self.secrets}
+
+    @cached_property
+    def variables(self) -> dict[str, bool]:
+        """The Workspace secrets that it names, and whether it needs each."""
+        return variables_in(self.header_templates.values())
+
+    @property
+    def has_no_credential(self) -> bool:
+        return self.auth_type == "none" and "authorization" not in map(str.lower, self.header_templates)
 
     def as_manifest(self) -> dict[str, Any]:
         """The kndl.json object that defines it. Revisions are stored in this form."""
@@ -64,6 +77,8 @@ class Definition:
         mcp: dict[str, Any] = {"url": self.url}
         if self.transport != "http":
             mcp["transport"] = self.transport
+        if self.workspace:
+            mcp |= {"workspace": self.workspace, "headers": self.header_templates}
         return {"displayName": self.display_name, **optional, "mcp": mcp, "auth": auth}
 
     @classmethod
@@ -79,6 +94,8 @@ class Definition:
             secrets=tuple(HeaderSecret(**secret) for secret in auth.get("headers", ())),
             scopes=tuple(auth.get("scopes", ())),
             transport=manifest["mcp"].get("transport", "http"),
+            header_templates=manifest["mcp"].get("headers", {}),
+            workspace=manifest["mcp"].get("workspace", ""),
         )
 
 

@@ -25,9 +25,13 @@ def changes(old: Definition, new: Definition) -> list[Change]:
         Change("description", "Description", old.description, new.description),
         Change("icon", "Icon", old.icon, new.icon),
         Change("mcp.url", "URL", old.url, new.url),
+        Change("mcp.transport", "Transport", old.transport, new.transport),
         Change("auth.type", "Authentication", old.auth_type, new.auth_type),
         Change("auth.scopes", "OAuth scopes", " ".join(old.scopes), " ".join(new.scopes)),
     ]
+    for name in old.header_templates | new.header_templates:
+        sent = (side.header_templates.get(name, "") for side in (old, new))
+        compared.append(Change(f"mcp.headers.{name}", f"Header {name}", *sent))
     before, after = ({secret.key: secret for secret in side.secrets} for side in (old, new))
     for key, secret in (before | after).items():
         field, was, now = f"auth.headers.{key}", before.get(key), after.get(key)

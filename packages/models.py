@@ -8,13 +8,14 @@ from django.db import models
 from django.utils import timezone
 
 from packages.definition import Definition, Package, pin_label
-from workspaces.models import User
+from workspaces.models import User, Workspace
 
 
 class SourceKind(models.TextChoices):
     GIT = "git", "Git"
     UPLOAD = "upload", "Upload"
     HUB = "hub", "Hub-only"
+    PLUGIN = "plugin", "Plugin"
 
 
 class Sourced(models.Model):
@@ -35,14 +36,16 @@ class Sourced(models.Model):
     def source_label(self) -> str:
         if self.source_kind == SourceKind.GIT:
             return f"{self.git_url} (folder {self.git_folder})" if self.git_folder else self.git_url
-        return "an upload" if self.source_kind == SourceKind.UPLOAD else "this Hub"
+        return {"upload": "an upload", "plugin": "a plugin"}.get(self.source_kind, "this Hub")
 
 
 class Server(Sourced):
-    # A package's name, or hub:<slug>.
+    # A package's name, hub:<slug>, or plugin:<workspace>/<plugin>/<server>.
     id = models.CharField(max_length=214, primary_key=True)
     # Null only while the first Revision is being saved.
     current = models.OneToOneField("Revision", models.SET_NULL, null=True, related_name="+")
+    # A plugin's server is its Workspace's alone. Every other is in everyone's catalogue.
+    workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, blank=True, related_name="+")
     added_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     added_at = models.DateTimeField(default=timezone.now)
     icon_sha256 = models.CharField(max_length=64, blank=True, db_index=True)

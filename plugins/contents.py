@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-# ${NAME} or ${NAME:-default}. The reader writes every other way to name a variable in this form.
-VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\}")
+from packages.header_templates import VARIABLE as VARIABLE
+
 PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
 # No plugin may refer to these, and no secret take their names.
 RESERVED_VARIABLES = frozenset(["HUB_SESSION_TOKEN", "HUB_TOKEN", "GH_ENTERPRISE_TOKEN"])

@@ -54,3 +54,7 @@ def clean_release(patterns: Iterable[str], field: str = "release") -> list[str]:
 def server_secret(server_id: str, key: str) -> str:
     """The reference that release rules match. An OAuth account's key is `oauth`."""
     return f"server:{server_id}#{key}"
+
+
+def workspace_secret(workspace: str, name: str) -> str:
+    return f"secret:{workspace}/{name}"

@@ -79,7 +79,7 @@ def judge(rule: Rule | None, use: Use) -> Iterator[Finding]:
         yield Finding(allowed, f"{endpoint} {_does(allowed)} allow global Installations, under the {rule.tier} tier.")
     if rule.paths is not None:
         path = parse_url(use.url).raw_path
-        lent = any(_is_under(path, prefix) for prefix in rule.paths)
+        lent = any(is_under(path, prefix) for prefix in rule.paths)
         yield Finding(lent, f"{endpoint} {_does(lent)} lend the Hub's identity to the path {path}.")
     if use.issuer:
         trusted = trusts_issuer(rule.origin, rule.issuers, use.issuer)
@@ -111,7 +111,7 @@ def _release(owner: str, patterns: tuple[str, ...], secret: str) -> Finding:
     return Finding(False, f"{owner} has no release rule for {secret}: an operator must add one.", Code.NOT_RELEASED)
 
 
-def _is_under(path: str, prefix: str) -> bool:
+def is_under(path: str, prefix: str) -> bool:
     # Servers differ in how they decode and tidy a path, so one that any of them could read as leaving is out.
     decoded = unquote(path)
     if any(trick in decoded for trick in ("..", "\\", "%", ";")):

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from core.changes import change
+from core.changes import change, expire
 from core.jobs import job
+from installations.models import Installation
+from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, is_authorized, sessions
-from sessions.models import Session
+from sessions.models import Pin, Session
 
 KEEP_ENDED = timedelta(days=90)
 
@@ -24,3 +26,14 @@ def tidy() -> None:
     with change():
         end_all(list(sessions().filter(in_state(Session.State.ENDED), ended_at=None)))
     Session.objects.filter(ended_at__lt=timezone.now() - KEEP_ENDED).delete()
+
+
+@job("sessions.move_pins")
+@change()
+def move_pins(old_revision_id: int, new_revision_id: int) -> None:
+    """For a Revision that only mends the one before it."""
+    pins = Pin.objects.filter(revision=old_revision_id)
+    if Revision.objects.filter(pk=new_revision_id).exists():
+        for installation in Installation.objects.filter(pk__in=pins.values("installation")):
+            expire(installation.cache_subject)
+        pins.update(revision=new_revision_id)

@@ -31,11 +31,14 @@ class Action(Enum):
     MANAGE_REPOS = "add or remove Repos", Role.MAINTAINER
     MANAGE_INSTALLATIONS = "make or change this Installation", Role.MAINTAINER
     APPROVE_TOOLS = "approve this Installation's tools", Role.MAINTAINER
+    MANAGE_PLUGINS = "change a Workspace's plugins", Role.MAINTAINER
+    MANAGE_SECRETS = "set, mount or delete a Workspace's secrets", Role.MAINTAINER
     OVERSEE_SESSIONS = "see or control other members' Sessions", Role.MAINTAINER
 
     MANAGE_PEOPLE = "invite people or change their accounts", Role.OPERATOR
     MANAGE_WORKSPACES = "make or delete Workspaces", Role.OPERATOR
     MANAGE_POLICY = "see or change Endpoints and tiers", Role.OPERATOR
+    MANAGE_GIT_CREDENTIALS = "see or change git credentials", Role.OPERATOR
 
     def __init__(self, words: str, role: Role) -> None:
         self.words, self.role = words, role

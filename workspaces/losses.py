@@ -6,7 +6,9 @@ from core.text import counted
 from workspaces.models import Membership, Repo, Workspace
 
 AFTER_REPO = "Its Installations keep their values and accounts, and its entries stay in the change log."
-AFTER_WORKSPACE = "People keep their accounts. A Workspace that still has Repos or Installations can't be deleted."
+AFTER_WORKSPACE = (
+    "People keep their accounts. A Workspace that still has Repos, Installations or plugins can't be deleted."
+)
 _SESSIONS = ", whose agents lose every MCP server at once"
 
 
@@ -21,6 +23,7 @@ def of_workspace(workspace: Workspace) -> list[str]:
     return _some(
         ("The roles of its {}", workspace.memberships.count(), "member"),
         ("Its {}" + _SESSIONS, workspace.sessions.count(), "Session"),
+        ("Its {}", workspace.secrets.count(), "secret"),
         ("{} to join it", workspace.invitation_set.count(), "invitation"),
         ("Its place in {}", workspace.endpoints.count(), "Endpoint"),
     )

@@ -39,6 +39,8 @@ class User(AbstractBaseUser):
 
 class Workspace(models.Model):
     name = models.CharField(max_length=64, unique=True)
+    # The names of the secrets that agents get in their environment. One may be mounted before it has a value.
+    secret_mounts = models.JSONField(default=list, blank=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -69,6 +71,23 @@ class Repo(models.Model):
         ordering = ["name"]
         # Git hosts ignore case in these names.
         constraints = [models.UniqueConstraint(Lower("name"), name="one_repo_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Secret(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="secrets")
+    name = models.CharField(max_length=128)
+    sealed = models.BinaryField()
+    # A remote server has named it since this value was set. Then the Gateway may send it, and no agent gets it.
+    is_withheld = models.BooleanField("withheld from agents", default=False)
+    set_by = models.CharField(max_length=150)
+    set_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_secret_per_name")]
 
     def __str__(self) -> str:
         return self.name

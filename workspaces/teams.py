@@ -53,7 +53,7 @@ def delete_workspace(workspace: Workspace, *, actor: User) -> None:
     try:
         workspace.delete()
     except ProtectedError:
-        raise Conflict(f"{workspace} still has Repos or Installations: remove those first.") from None
+        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.") from None
     expire()
 
 

@@ -23,7 +23,7 @@ from workspaces.teams import visible_workspaces
 @sensitive_post_parameters()
 @view("GET", "POST")
 def new(request: Request, server_id: str) -> HttpResponse:
-    server, standing = server_with_id(server_id), Standing.of(request.user)
+    server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
     if standing.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
         raise Forbidden("Only a maintainer of a Workspace may install an MCP server.")
     workspaces = {str(each.pk): each for each in visible_workspaces(request.user, Action.MANAGE_INSTALLATIONS)}

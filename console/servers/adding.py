@@ -42,7 +42,7 @@ WAYS = [
 @sensitive_post_parameters("snippet")
 @view("GET", "POST")
 def begin(request: Request, server_id: str | None = None) -> HttpResponse:
-    server = server_with_id(server_id) if server_id else None
+    server = server_with_id(server_id, viewer=request.user) if server_id else None
     ways = [way for way in WAYS if server is None or way.source_kind == server.source_kind]
     way = next((way for way in ways if way.slug == request.GET.get("from", ways[0].slug)), None)
     if way is None:

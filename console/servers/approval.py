@@ -28,7 +28,7 @@ from workspaces.access import Action, require
 @view("GET", "POST")
 def approve(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
-    server = server_with_id(server_id)
+    server = server_with_id(server_id, viewer=request.user)
     form = ApprovalForm(posted(request), server.pk, server.definition)
     if form.is_valid():
         with errors_on(form):
@@ -69,7 +69,7 @@ def issuer(request: Request, **subject: Any) -> HttpResponse:
 def _definition(request: Request, server_id: str = "", draft_id: UUID | None = None) -> tuple[str, Definition]:
     require(request.user, Action.MANAGE_POLICY)
     if draft_id is None:
-        return server_id, server_with_id(server_id).definition
+        return server_id, server_with_id(server_id, viewer=request.user).definition
     draft = draft_with_id(draft_id, viewer=request.user)
     if draft.manifest is None:
         raise NotFound("This Draft names no server yet.")

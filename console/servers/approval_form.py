@@ -97,7 +97,7 @@ class ApprovalForm(forms.Form):
     def save(self, server: Server, actor: User) -> None:
         """Pins and issuers are only ever added here. Admin takes them away."""
         typed = self.cleaned_data
-        server = server_with_id(server.pk)
+        server = server_with_id(server.pk, viewer=actor)
         now = ApprovalForm(None, server.pk, server.definition)
         if typed["seen"] != now.subject:
             # What was ticked for the old subject must be ticked afresh.

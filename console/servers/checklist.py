@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from gateway.models import Call
 from installations.scopes import visible_installations
+from packages.catalogue import visible_servers
 from packages.models import Server
 from policy.models import Endpoint
 from sessions.lifecycle import visible_sessions
@@ -35,8 +36,9 @@ def first_steps(standing: Standing) -> list[Step]:
     is_old = Session.objects.filter(started_at__lt=timezone.now() - NEW_FOR).exists()
     if is_old or Call.objects.filter(method="tools/call", outcome="ok").exists():
         return []
-    approved = Server.objects.filter(current__origin__in=Endpoint.objects.values("origin")).first()
-    server = approved or Server.objects.first()
+    servers = visible_servers(standing.user)
+    approved = servers.filter(current__origin__in=Endpoint.objects.values("origin")).first()
+    server = approved or servers.first()
     session = visible_sessions(standing.user).filter(member=standing.user, ended_at=None).first()
     may_install = standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
 

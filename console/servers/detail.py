@@ -43,7 +43,7 @@ class OverrideForm(forms.Form):
 
 @view("GET")
 def server_page(request: Request, server_id: str) -> HttpResponse:
-    server, standing = server_with_id(server_id), Standing.of(request.user)
+    server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
     theirs = visible_installations(request.user).filter(server=server).annotate(repo_count=Count("repos"))
     installations = paged(request, theirs.order_by("name", "pk"), size=SHOWN)
     states = statuses(list(installations), request.user.pk)
@@ -64,7 +64,7 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
 
 @view("POST")
 def go_back(request: Request, server_id: str, number: int) -> HttpResponse:
-    revision = server_with_id(server_id).revisions.filter(number=number).first()
+    revision = server_with_id(server_id, viewer=request.user).revisions.filter(number=number).first()
     if revision is None:
         raise NotFound(f"{server_id} has no Revision {number}.")
     return redirect("console:draft", draft_from_revision(revision, actor=request.user).pk)
@@ -72,7 +72,7 @@ def go_back(request: Request, server_id: str, number: int) -> HttpResponse:
 
 @view("GET", "POST")
 def delete(request: Request, server_id: str) -> HttpResponse:
-    server = server_with_id(server_id)
+    server = server_with_id(server_id, viewer=request.user)
     name = server.revision.display_name
     if request.method == "POST":
         delete_server(server, actor=request.user)
@@ -99,7 +99,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
 @view("GET", "POST")
 def overrides(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
-    server = server_with_id(server_id)
+    server = server_with_id(server_id, viewer=request.user)
     saved = OAuthOverride.objects.filter(server=server).values(*OverrideForm.base_fields).first()
     form = OverrideForm(posted(request), initial=saved)
     if form.is_valid():

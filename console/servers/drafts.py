@@ -85,7 +85,7 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
 
 
 def _since(request: Request, draft: Draft) -> str:
-    now = server_with_id(draft.name).revision
+    now = server_with_id(draft.name, viewer=request.user).revision
     if request.POST.get("from") == str(now.number):
         return "credentials that this would clear were entered or removed while you were looking"
     return f"{now.made_by} set {now.display_name} to {now.pin} while you were looking"

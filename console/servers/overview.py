@@ -16,7 +16,7 @@ from console.servers.checklist import first_steps
 from installations.models import Installation
 from installations.readiness import Status, statuses
 from installations.scopes import visible_installations
-from packages.catalogue import servers
+from packages.catalogue import visible_servers
 from packages.models import Server
 from policy.models import Endpoint
 from workspaces.access import Standing
@@ -39,7 +39,8 @@ def overview(request: Request) -> HttpResponse:
     search, standing = searched(request), Standing.of(request.user)
     broken_first = visible_installations(request.user).order_by("-check_code", "name", "pk")
     few = Prefetch("installations", broken_first[:INSTALLATIONS_SHOWN], to_attr="few")
-    found = paged(request, servers(search).order_by(Lower("current__display_name"), "pk").prefetch_related(few))
+    servers = visible_servers(request.user, search).order_by(Lower("current__display_name"), "pk")
+    found = paged(request, servers.prefetch_related(few))
     steps = [] if search else first_steps(standing)
     return page(
         request,

@@ -86,7 +86,7 @@ def set_override(
     actor: User,
 ) -> OAuthOverride:
     require(actor, Action.MANAGE_POLICY)
-    server = server_with_id(server.pk)
+    server = server_with_id(server.pk, viewer=actor)
     resource = fields.plain_line(resource, "resource", most=2048)
     if resource and omit_resource:
         raise Refusal("Either give a resource or omit it.", field="resource")
