@@ -49,7 +49,7 @@ def set_workspace(
         raise typer.BadParameter("The YAML comes on stdin: hubctl set workspace NAME < FILE")
     api = logged_in(manage=True)
     fields = from_yaml(prompts.piped_bytes())
-    if (named := fields.pop("name", "")) not in ("", name):
+    if (named := fields.pop("name", "")) not in (None, "", name):
         raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
     with as_invalid_argument():
         workspace = api.patch(f"workspaces/{name}/", fields)

@@ -17,7 +17,7 @@ _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---[ \t]*\r?\n(.*?)^---", re.D
 
 
 def field_of(markdown: bytes, name: str) -> str:
-    front = _FRONT_MATTER.match(markdown)
+    front = _FRONT_MATTER.match(re.sub(rb"\r\n?", b"\n", markdown))
     found = front and _field(name).search(front[1])
     if not found:
         return ""
@@ -27,6 +27,11 @@ def field_of(markdown: bytes, name: str) -> str:
             # BaseLoader builds nothing but strings, lists and dicts.
             return line_of(yaml.load(f"value: {text}", yaml.BaseLoader)["value"])  # noqa: S506
     return line_of(text)
+
+
+def body_of(markdown: bytes) -> bytes:
+    front = _FRONT_MATTER.match(markdown)
+    return markdown[front.end() :].partition(b"\n")[2].lstrip(b"\r\n") if front else markdown
 
 
 def without_field(document: bytes, name: str) -> bytes:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from core.refusal import Refusal
 from core.text import quoted_line
 from packages.manifest_rules import HEADER_NAME, MAX_HEADERS, RESERVED_HEADER
-from plugins.contents import PLUGIN_ROOT, VARIABLE
+from plugins.contents import VARIABLE
 from plugins.reading.documents import Document, object_of
-from plugins.reading.variables import NAME, Variables
+from plugins.reading.variables import FOLDER_VARIABLES, NAME, Variables
 
 MAX_VALUE_LENGTH = 1024
 _PLAIN = re.compile(f"[ -~]{{1,{MAX_VALUE_LENGTH}}}")
@@ -61,6 +61,6 @@ def _problem(name: str, value: str) -> str:
         return f"its value must be 1 to {MAX_VALUE_LENGTH} plain (printable ASCII) characters, or name a variable."
     if "${" in VARIABLE.sub(r"\g<default>", value):
         return "write a variable as ${NAME} or ${NAME:-default}."
-    if any(found["name"] == PLUGIN_ROOT for found in VARIABLE.finditer(value)):
-        return f"{PLUGIN_ROOT} means nothing to a remote server."
+    if folders := FOLDER_VARIABLES & {found["name"] for found in VARIABLE.finditer(value)}:
+        return f"{min(folders)} means nothing to a remote server."
     return ""

@@ -69,6 +69,14 @@ def test_codexs_toml_keeps_its_comments_and_the_persons_fields_in_our_entries(hu
     assert file.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_toml_file_keeps_its_line_endings(hubctl, installation):
+    file = write_files(hubctl.home, {".codex/config.toml": 'model = "o"\r\n'}) / ".codex/config.toml"
+
+    hubctl(*CONFIG, "codex", "--write")
+
+    assert file.read_bytes().count(b"\n") == file.read_bytes().count(b"\r\n") > 3
+
+
 def test_a_token_in_a_file_that_git_would_commit_is_pointed_out(hubctl, installation):
     hubctl.git("init")
 

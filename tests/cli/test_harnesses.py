@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -56,9 +57,9 @@ def test_claude_gets_each_plugin_as_a_folder_with_its_own_names_for_its_servers(
     assert given.file("greet/SKILL.md") == ITEMS["files"]["skills/greet/SKILL.md"]
 
 
-def test_codex_gets_commands_as_skills_and_no_sse_server_and_its_home_is_left_as_it_was(run, stand_in, terminal):
+def test_codex_gets_commands_as_skills_and_its_home_is_left_as_it_was(run, stand_in, terminal):
     write_files(terminal.home, {".codex/config.toml": "# Mine\n"})
-    remotes = [stand_in.remote("my linear"), stand_in.remote("old", transport="sse")]
+    remotes = [stand_in.remote("my linear")]
     stand_in.add_plugin("linear", gateway_servers=remotes, **ITEMS)
 
     given = run("codex")
@@ -66,7 +67,7 @@ def test_codex_gets_commands_as_skills_and_no_sse_server_and_its_home_is_left_as
     assert given.codex_settings["mcp_servers"] == {
         "plugin_linear_my_linear": {"url": remotes[0]["url"], "bearer_token_env_var": "HUB_SESSION_TOKEN"}
     }
-    assert given.warnings == ["warning: The server old was left out: Codex can't speak sse."]
+    assert given.warnings == []
     assert given.arguments[0] == "--no-daemon"
     assert "/plugins/linear/hello." in given.file("/1/skills/greet/SKILL.md")
     assert 'name: "review"' in given.file("/1/skills/review-2/SKILL.md")
@@ -95,6 +96,18 @@ def test_opencode_gets_skills_and_commands_beside_the_persons_own(run, stand_in,
     assert given.file("/opencode/commands/linear:greet.md") == '---\ndescription: "Greets."\n---\n\nGreet $ARGUMENTS\n'
     assert given.warnings == ["warning: The skill greet of second was left out: the plugin linear has that name."]
     assert (theirs / "skills/own/SKILL.md").exists()
+
+
+def test_a_skill_that_only_people_may_start_stays_so(run, stand_in):
+    text = markdown("Wipe $ARGUMENTS in ${CLAUDE_PROJECT_DIR}.", **{"disable-model-invocation": "true # risky"})
+    stand_in.add_plugin("p", {"skills/wipe/SKILL.md": text}, skills=[{"name": "wipe", "path": "skills/wipe"}])
+
+    codex, opencode = run("codex"), run("opencode")
+
+    assert "allow_implicit_invocation: false" in codex.file("/1/skills/wipe/agents/openai.yaml")
+    assert "$ARGUMENTS stands for" in codex.file("/1/skills/wipe/SKILL.md")
+    assert opencode.file("/opencode/commands/p:wipe.md").endswith(f"Wipe $ARGUMENTS in {Path.cwd()}.\n")
+    assert not [path for path in opencode.files if "/opencode/" in path and path.endswith("SKILL.md")]
 
 
 def test_opencodes_rules_hold(run, stand_in):
@@ -139,13 +152,15 @@ def test_a_local_servers_variables_are_filled_in_as_it_starts(run, stand_in, har
     stand_in.launch["environment"] = {"NOTES_KEY": KEY}
     server = local("notes", "-IS", "${CLAUDE_PLUGIN_ROOT}/s.py", "${LEVEL:-low}!", "{file:x}", KEY="<${NOTES_KEY}>")
     script = 'import os, sys; print(*sys.argv[1:], os.environ["KEY"], "HUB_SESSION_TOKEN" in os.environ, end="")'
+    server["args"].append("${CLAUDE_PLUGIN_DATA}")
     stand_in.add_plugin("p", {"s.py": script}, local_servers=[server])
 
     given = run(
         harness, does=f'import subprocess, tomllib; seen["found"] = subprocess.check_output({command}).decode()'
     )
 
-    assert given.found == f"low! {{file:x}} <{KEY}> False"
+    data = Path.home() / ".local/share/hubctl/plugins/p"
+    assert given.found == f"low! {{file:x}} {data} <{KEY}> False" and data.is_dir() and given.warnings == []
 
 
 @pytest.mark.parametrize("harness", HARNESSES)

@@ -46,6 +46,7 @@ def test_skills_commands_agents_hooks_and_programs_are_found_in_their_default_pl
         '\ufeff---\r\ndescription: "It\'s good"\r\n---\r\n',
         "---\ndescription: >-\n  It's\n\n  good\nother: [broken\n---\ndescription: body",
         "---\ndescription:\n  'It''s good'\n---",
+        "---\rdescription: It's good\rname: a\r---\r",
     ],
 )
 def test_front_matter_is_read_as_people_write_it(text):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -91,7 +92,8 @@ def _edit_toml(text: str, key: str, changed: Entries, gone: list[str]) -> str:
         del document[key][name]
     for name, entry in changed.items():
         document.setdefault(key, tomlkit.table(is_super_table=True))[name] = entry
-    return tomlkit.dumps(document)
+    # tomlkit ends new lines with \n, whatever the file's others end with.
+    return re.sub("\r?\n", "\r\n", tomlkit.dumps(document)) if "\r\n" in text else tomlkit.dumps(document)
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -11,7 +11,7 @@ from hub.cli.errors import Failure
 
 MAX_REMOTES = 10
 # Only the path is kept, so a password in a remote's URL goes nowhere.
-_REMOTE = re.compile(r"(?:[\w+]+://[^/]+/|[^/:]+:/?)(?P<name>[\w.~-]+(?:/[\w.-]+)+?)(?:\.git)?/*", re.ASCII)
+_REMOTE = re.compile(r"(?:[\w+]+://[^/]+/|[^/:]+:/?)(?P<name>[\w.~-]+(?:/[\w.-]+)+)/*", re.ASCII)
 
 
 def place(api: Api, repo: str, workspace: str) -> dict[str, str]:
@@ -39,4 +39,4 @@ def remote_names() -> list[str]:
     remotes = [line.split()[:2] for line in listed.stdout.decode(errors="replace").splitlines() if line.strip()]
     remotes.sort(key=lambda remote: (remote[0] != "origin", remote[0] != "upstream"))
     found = (_REMOTE.fullmatch(remote[-1]) for remote in remotes)
-    return list(dict.fromkeys(each["name"] for each in found if each))[:MAX_REMOTES]
+    return list(dict.fromkeys(each["name"].removesuffix(".git") for each in found if each))[:MAX_REMOTES]

@@ -26,7 +26,7 @@ class _Plugin(_Fields):
     clone_url: str
     ref: str = ""
     follow: bool = False
-    replace: dict[str, int] = {}
+    replace: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -40,7 +40,7 @@ class _Mount(_Fields):
 
 
 class _Workspace(_Fields):
-    name: str = ""
+    name: str | None = None
     members: list[str] = []
     maintainers: list[str] = []
     plugins: list[_Plugin] = []
@@ -98,8 +98,7 @@ def from_yaml(content: bytes) -> Row:
     try:
         documents = [each for each in yaml.load_all(content, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InvalidArgument(f"The YAML can't be read: {line}{error.problem}.") from None
+        raise InvalidArgument(f"The YAML can't be read: {_slip(content, error)}.") from None
     except yaml.YAMLError:
         raise InvalidArgument("The YAML can't be read: it is not UTF-8 text, or holds a control character.") from None
     except (RecursionError, ValueError, KeyError, AttributeError):
@@ -116,6 +115,14 @@ def from_yaml(content: bytes) -> Row:
     return fields
 
 
+def _slip(content: bytes, error: yaml.MarkedYAMLError) -> str:
+    """The parser doesn't name blanks that can't be seen, and may only stumble a line later."""
+    for number, line in enumerate(content.splitlines(), 1):
+        if re.match(rb"[ -]*(\w+: *)?(\t|\xc2\xa0)", line):
+            return f"line {number}: it has a tab or a no-break space where YAML takes only plain spaces"
+    return (f"line {error.problem_mark.line + 1}: " if error.problem_mark else "") + str(error.problem)
+
+
 def _problem(error: ErrorDetails) -> str:
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]).removeprefix(".")
     subject, kind = re.sub(r"\]\.", "]: ", path, count=1), error["type"].partition("_")[0]
@@ -123,5 +130,5 @@ def _problem(error: ErrorDetails) -> str:
         return f"{subject} is missing."
     if kind == "extra":
         return f"{subject} is not a field. Use the names that `hubctl get workspace` prints, such as cloneUrl."
-    expected = _EXPECTED | {"int": "an Installation's id", "literal": "MOUNT_TYPE_ENV"}
+    expected = _EXPECTED | {"literal": "MOUNT_TYPE_ENV"}
     return f"{subject} must be {expected[kind]}." if kind in expected else f"{subject}: {error['msg']}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import tomlkit
@@ -12,7 +13,6 @@ from hub.cli.client.files import scratch_folder
 from hub.cli.harnesses import items
 from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
 from hub.cli.harnesses.setup import Names, Setup, installing
-from hub.cli.output import warn
 from plugins.contents import GatewayServer, LaunchPlugin
 from sessions.client_configs import TOKEN_VARIABLE
 
@@ -31,7 +31,12 @@ def prepare(setup: Setup) -> list[str]:
 
     def add_remote(name: str, server: GatewayServer) -> None:
         if server.transport == "sse":
-            warn(f"The server {server.name} was left out: Codex can't speak sse.")
+            relay = ["-P", "-m", "hub.cli.harnesses.sse_relay", server.url]
+            servers[names.take(name)] = {
+                "command": sys.executable,
+                "args": relay,
+                "env_vars": sorted(setup.environment),
+            }
         else:
             servers[names.take(name)] = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE}
 
@@ -80,15 +85,20 @@ def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
         if Path(skill.path).parent != Path("skills"):
             folder = target / "skills" / names.take(skill.name)
             items.copy_without_skills(items.inside(root, skill), folder)
-        items.write_skill(skill, root, folder)
+        _write_skill(folder, skill.name, skill.description or skill.name, items.read_skill(skill, root))
     for command in plugin.commands:
-        name, text = names.take(command.name.replace(":", "-")), items.command_text(command, root)
-        items.write_markdown(
-            target / "skills" / name / items.SKILL_MD,
-            _ARGUMENTS + text if "$ARGUMENTS" in text else text,
-            name=name,
-            description=command.description or f"The /{command.name} command.",
-        )
+        name = names.take(command.name.replace(":", "-"))
+        description = command.description or f"The /{command.name} command."
+        _write_skill(target / "skills" / name, name, description, items.read_command(command, root))
     file = target / ".claude-plugin" / "plugin.json"
     manifest = {key: value for key, value in json.loads(file.read_bytes()).items() if key not in ("skills", "commands")}
     file.write_text(json.dumps(manifest | {"name": root.name}))
+
+
+def _write_skill(folder: Path, name: str, description: str, prompt: items.Prompt) -> None:
+    text = _ARGUMENTS + prompt.text if "$ARGUMENTS" in prompt.text else prompt.text
+    items.write_markdown(folder / items.SKILL_MD, text, name=name, description=description)
+    own_settings = folder / "agents" / "openai.yaml"
+    if prompt.only_when_asked and not own_settings.exists():
+        own_settings.parent.mkdir(exist_ok=True)
+        own_settings.write_text("policy:\n  allow_implicit_invocation: false\n")

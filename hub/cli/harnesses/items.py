@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 from core.refusal import Refusal
-from plugins.contents import PLUGIN_ROOT, Item
+from hub.cli.harnesses.setup import plugin_folders
+from plugins.contents import Item
+from plugins.reading.front_matter import body_of, field_of
 
 SKILL_MD = "SKILL.md"
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n.*?^---[ \t]*$\n*", re.DOTALL | re.MULTILINE)
 
 
-def write_skill(skill: Item, root: Path, folder: Path) -> None:
-    """Its front matter is written anew: Claude Code loads YAML that the others refuse, or that lacks a name."""
-    source = inside(root, skill)
-    text = _body(source / SKILL_MD, root).replace("${CLAUDE_SKILL_DIR}", str(source))
-    write_markdown(folder / SKILL_MD, text, name=skill.name, description=skill.description or skill.name)
+@dataclass(frozen=True)
+class Prompt:
+    # Without its front matter, which is written anew: Claude Code loads YAML that the others refuse.
+    text: str
+    # Its author keeps the model from starting it, as for one that deploys.
+    only_when_asked: bool
+
+
+def read_skill(skill: Item, root: Path) -> Prompt:
+    folder = inside(root, skill)
+    return _read(folder / SKILL_MD, plugin_folders(root) | {"CLAUDE_SKILL_DIR": str(folder)})
+
+
+def read_command(command: Item, root: Path) -> Prompt:
+    return _read(inside(root, command), plugin_folders(root))
+
+
+def _read(file: Path, folders: dict[str, str]) -> Prompt:
+    markdown = file.read_text("utf-8-sig", errors="replace").encode()
+    text = body_of(markdown).decode()
+    for name, folder in folders.items():
+        text = text.replace(f"${{{name}}}", folder)
+    flag = field_of(markdown, "disable-model-invocation").partition("#")[0].strip()
+    return Prompt(text, flag.lower() in ("true", "yes", "on", "1"))
 
 
 def copy_without_skills(root: Path, target: Path) -> None:
     """Every other file keeps its place, since skills link to files elsewhere in their plugin."""
     shutil.copytree(root, target, ignore=shutil.ignore_patterns(SKILL_MD))
-
-
-def command_text(command: Item, root: Path) -> str:
-    return _body(inside(root, command), root)
-
-
-def _body(file: Path, root: Path) -> str:
-    text = _FRONT_MATTER.sub("", file.read_text("utf-8-sig", errors="replace"))
-    return text.replace(f"${{{PLUGIN_ROOT}}}", str(root))
 
 
 def write_markdown(file: Path, text: str, **fields: str) -> None:

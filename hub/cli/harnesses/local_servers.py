@@ -8,8 +8,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from hub.cli.harnesses.setup import plugin_folders
 from hub.cli.output import warn
-from plugins.contents import PLUGIN_ROOT, RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer
+from plugins.contents import RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer
+from plugins.reading.variables import FOLDER_VARIABLES
 
 _STARTER = Path(__file__).with_name("start_local.py")
 
@@ -26,7 +28,7 @@ def reserved_variables(plugin: LaunchPlugin) -> list[str]:
 
 def missing_variables(server: LocalServer, environment: Mapping[str, str]) -> list[str]:
     needed = {found["name"] for found in _variables(server) if found["default"] is None}
-    return sorted(name for name in needed - {PLUGIN_ROOT} if not environment.get(name))
+    return sorted(name for name in needed - FOLDER_VARIABLES if not environment.get(name))
 
 
 def warn_of_missing_variables(plugin: LaunchPlugin, environment: Mapping[str, str]) -> None:
@@ -38,7 +40,7 @@ def warn_of_missing_variables(plugin: LaunchPlugin, environment: Mapping[str, st
 def start_command(server: LocalServer, root: Path, file: Path) -> list[str]:
     """Variables are filled in as the server starts, so that no value is in a file or the harness's arguments."""
     plan = {
-        "root": str(root),
+        "folders": plugin_folders(root),
         "hidden": sorted(RESERVED_VARIABLES),
         # Each text, split at its variables.
         "command": [VARIABLE.split(text) for text in (server.command, *server.args)],

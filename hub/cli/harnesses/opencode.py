@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from hub.cli.client import jsonc
@@ -31,12 +32,15 @@ def prepare(setup: Setup) -> list[str]:
     for plugin, root in setup.plugins:
         with installing(plugin):
             # Staged, so that a plugin that fails halfway leaves nothing behind.
-            _write_items(plugin, root, staged / root.name, skill_owners)
+            owned = _write_items(plugin, root, staged / root.name, skill_owners)
             shutil.copytree(staged / root.name, folder, dirs_exist_ok=True)
-            skill_owners = {skill.name: plugin.name for skill in plugin.skills} | skill_owners
+            skill_owners |= owned
             declared: list[GatewayServer | LocalServer] = [*plugin.gateway_servers, *plugin.local_servers]
             for server in declared:
                 name, left_out = plain(server.name), f"The server {server.name} of {plugin.name} was left out"
+                # An Installation that stands in for its namesake is there already.
+                if isinstance(server, GatewayServer) and servers.get(name) == _remote(server):
+                    continue
                 if name in server_owners:
                     warn(f"{left_out}: {server_owners[name]} has that name.")
                     continue
@@ -66,20 +70,32 @@ def _remote(server: GatewayServer) -> dict[str, object]:
     return {"type": "remote", "url": server.url, "headers": headers, "oauth": False, "enabled": True}
 
 
-def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: dict[str, str]) -> None:
+def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: dict[str, str]) -> dict[str, str]:
+    """Returns the skills' names that the plugin has taken."""
     staged.mkdir(parents=True)
     if plugin.skills:
         items.copy_without_skills(root, staged / "skills" / root.name)
+    commands = [(command, items.read_command(command, root)) for command in plugin.commands]
+    owned = {}
     for skill in plugin.skills:
-        if owner := skill_owners.get(skill.name):
+        prompt = items.read_skill(skill, root)
+        if prompt.only_when_asked:
+            # OpenCode offers its model every skill, and no command.
+            where = f"This skill's files are in {items.inside(root, skill)}.\n\n"
+            commands.insert(0, (skill, replace(prompt, text=where + prompt.text)))
+        elif owner := skill_owners.get(skill.name):
             warn(f"The skill {skill.name} of {plugin.name} was left out: the plugin {owner} has that name.")
         else:
-            items.write_skill(skill, root, staged / "skills" / root.name / skill.path)
-    for command in plugin.commands:
+            file = staged / "skills" / root.name / skill.path / items.SKILL_MD
+            items.write_markdown(file, prompt.text, name=skill.name, description=skill.description or skill.name)
+            owned[skill.name] = plugin.name
+    for command, prompt in commands:
         name = ":".join(map(plain, command.name.split(":")))
         # Only the description is kept: a field such as Claude Code's `model` makes the command fail.
-        file, text = staged / "commands" / f"{root.name}:{name}.md", items.command_text(command, root)
-        items.write_markdown(file, text, description=command.description)
+        items.write_markdown(
+            staged / "commands" / f"{root.name}:{name}.md", prompt.text, description=command.description
+        )
+    return owned
 
 
 def _with_servers(theirs: str, servers: dict[str, object]) -> str:

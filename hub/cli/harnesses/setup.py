@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.refusal import Refusal
+from hub.cli.client.files import data_folder
 from hub.cli.errors import cause
 from hub.cli.output import warn
-from plugins.contents import GatewayServer, LaunchPlugin
+from plugins.contents import PLUGIN_ROOT, GatewayServer, LaunchPlugin
+from plugins.reading.variables import PLUGIN_DATA, PROJECT_FOLDER
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Names:
             name = f"{plain(wanted)}-{number}"
         self._taken.add(name.lower())
         return name
+
+
+def plugin_folders(root: Path) -> dict[str, str]:
+    """By the variables that Claude Code sets for a plugin. The data folder outlasts the run."""
+    data = data_folder() / "plugins" / root.name
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return {PLUGIN_ROOT: str(root), PLUGIN_DATA: str(data), PROJECT_FOLDER: str(Path.cwd())}
 
 
 def plain(name: str) -> str:

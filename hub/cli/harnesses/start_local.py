@@ -12,7 +12,7 @@ from pathlib import Path
 def main() -> None:
     plan = json.loads(Path(sys.argv[1]).read_bytes())
     environment = {name: value for name, value in os.environ.items() if name not in plan["hidden"]}
-    environment["CLAUDE_PLUGIN_ROOT"] = plan["root"]
+    environment |= plan["folders"]
 
     def filled(pieces: list[str]) -> str:
         """They are text, then for each variable its name, its default and the text after it."""

@@ -1,0 +1,25 @@
+"""Runs the rest of a program in a network namespace that has only loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+
+def start_again_isolated(module):
+    """With the same arguments, and --isolated."""
+    if not (shutil.which("unshare") and shutil.which("ip")):
+        sys.exit("This runs in a network namespace, which needs Linux with unshare and ip (iproute2).")
+    again = [sys.executable, "-m", module, "--isolated", *sys.argv[1:]]
+    os.execvp("unshare", ["unshare", "--net", "--map-root-user", *again])
+
+
+def bring_up_loopback():
+    if [name for _, name in socket.if_nameindex() if name != "lo" and _is_up(name)]:
+        sys.exit("This runs only where loopback is the one interface that is up.")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def _is_up(interface):
+    return bool(subprocess.check_output(["ip", "link", "show", "up", "dev", interface]))
