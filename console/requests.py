@@ -8,8 +8,7 @@ from django.http import HttpResponse
 from django.urls import path
 
 from console.pages import Request, page, paged, view
-from installations.approvals import servers_awaiting_approval
-from installations.checks import AWAITING_APPROVAL
+from installations.approvals import HELD_BACK, servers_awaiting_approval, why_held_back
 from installations.models import ToolPin
 from installations.previews import requested_drafts
 from installations.scopes import visible_installations
@@ -28,7 +27,7 @@ def requests(request: Request) -> HttpResponse:
     may_approve = standing.may(Action.MANAGE_POLICY)
     installations = visible_installations(user).order_by("name", "pk")
 
-    held_back = installations.filter(check_code__in=AWAITING_APPROVAL)
+    held_back = installations.filter(HELD_BACK)
     servers = servers_awaiting_approval().prefetch_related(Prefetch("installations", held_back, to_attr="held_back"))
     if not may_approve:
         servers = servers.filter(Q(added_by=user) | Q(pk__in=held_back.values("server")))
@@ -60,7 +59,7 @@ def _with_reasons(servers: Page[Server]) -> list[tuple[Server, list[str]]]:
     def reasons(server: Server) -> list[str]:
         if server.revision.origin not in approved:
             return [f"No Endpoint covers {server.revision.origin}."]
-        return list(dict.fromkeys(each.check_problem for each in vars(server)["held_back"]))
+        return list(dict.fromkeys(map(why_held_back, vars(server)["held_back"])))
 
     return [(server, reasons(server)) for server in servers]
 

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from core.changes import change
 from installations.checks import AWAITING_APPROVAL, reconsider
 from installations.models import Installation
+from installations.oauth.issuers import drop_listed, unlisted_sentence
 from installations.readiness import refuse_header_clashes, secret_references
 from installations.scopes import installations
 from packages.catalogue import servers
@@ -19,6 +20,8 @@ from policy.models import Endpoint, Tier
 from policy.patterns import first_match
 from workspaces.models import User
 
+HELD_BACK = Q(check_code__in=AWAITING_APPROVAL) | ~Q(unlisted_issuers="")
+
 
 @change()
 def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, actor: User) -> Endpoint:
@@ -26,6 +29,7 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     endpoint = endpoints.save_endpoint(endpoint, changes, actor=actor)
     affected = _at([endpoint.origin])
     refuse_header_clashes(affected)
+    drop_listed(affected, endpoint)
     reconsider(affected, check=True)
     return endpoint
 
@@ -57,8 +61,14 @@ def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
 
 def servers_awaiting_approval() -> QuerySet[Server]:
     """The requests to operators: no Endpoint yet, or an Installation that policy holds back."""
-    held_back = Installation.objects.filter(check_code__in=AWAITING_APPROVAL).values("server")
+    held_back = Installation.objects.filter(HELD_BACK).values("server")
     return servers().filter(~Q(current__origin__in=Endpoint.objects.values("origin")) | Q(pk__in=held_back))
+
+
+def why_held_back(installation: Installation) -> str:
+    if installation.check_code in AWAITING_APPROVAL:
+        return installation.check_problem
+    return unlisted_sentence(installation.server.revision.origin, installation.unlisted_issuers.split())
 
 
 def _at(origins: Collection[str]) -> list[Installation]:

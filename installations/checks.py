@@ -8,10 +8,8 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from core import links
 from core.changes import change, expire
 from core.jobs import enqueue
-from core.notices import notify
 from installations.challenges import offer_oauth
 from installations.credentials import after_refusal, credentials_for
 from installations.models import Installation
@@ -41,17 +39,21 @@ def ask_for_check(installation: Installation, *, actor: User) -> None:
 
 def reconsider(affected: Collection[Installation], *, check: bool = False, member_id: int | None = None) -> None:
     """Ends a change that may have broken or mended these. Those that were broken are checked; with `check`, all."""
-    readiness = Readiness(affected)
+    readiness, held_back = Readiness(affected), {}
     for installation in affected:
         row = Installation.objects.filter(pk=installation.pk)
         if obstacles := readiness.obstacles(installation):
             # Also outdates a check that is under way.
             row.update(checks_asked=F("checks_asked") + 1, checks_done=F("checks_asked") + 1)
-            _note(installation, obstacles[0])
+            if _note(installation, obstacles[0]):
+                held_back[installation.server_id] = installation
         elif check or installation.check_code or installation.checks_asked != installation.checks_done:
             row.update(checks_asked=F("checks_asked") + 1)
             as_member = member_id if not readiness.obstacles(installation, member_id=member_id) else None
             enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
+    # An operator approves a server, so its Installations share one notice.
+    for installation in held_back.values():
+        _announce(installation)
 
 
 def check_in_background(installation_id: int, member_id: int | None = None, delay: timedelta | None = None) -> None:
@@ -71,11 +73,16 @@ def run_check(installation_id: int, member_id: int | None = None) -> Denial | No
         failure = denial
     with change():
         unchanged = installations().filter(pk=installation.pk, checks_asked=installation.checks_asked)
-        if fresh := unchanged.first():
+        fresh = unchanged.first()
+        if fresh and failure and failure.code == Code.NEEDS_CONNECTION and not Readiness([fresh]).obstacles(fresh):
+            # One member's lost account says nothing about the others'.
+            check_in_background(fresh.pk)
+        elif fresh:
             unchanged.update(checks_done=installation.checks_asked, checked_at=timezone.now())
             if offer_oauth(fresh, failure):
                 failure = Readiness([fresh]).obstacles(fresh)[0]
-            _note(fresh, failure)
+            if _note(fresh, failure):
+                _announce(fresh)
             if not failure:
                 record_offers(installation.pk, offers, complete=True)
     return failure
@@ -98,11 +105,16 @@ def _list_offers(installation: Installation, member_id: int | None) -> list[Offe
         raise
 
 
-def _note(installation: Installation, failure: Denial | None) -> None:
+def _note(installation: Installation, failure: Denial | None) -> bool:
+    """Returns whether it has just begun to wait for an operator."""
     code, problem = (failure.code, failure.sentence) if failure else ("", "")
     if (code, problem) == (installation.check_code, installation.check_problem):
-        return
+        return False
     Installation.objects.filter(pk=installation.pk).update(check_code=code, check_problem=problem)
     expire(installation.cache_subject)
-    if code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL:
-        notify(f"{installation} waits for an operator. {problem}", links.requests())
+    return code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL
+
+
+def _announce(installation: Installation) -> None:
+    # Judged after the commit, because a later step of the same change may be the approval.
+    enqueue("installations.announce_waiting", installation_id=installation.pk)

@@ -13,6 +13,8 @@ from policy.rules import Finding, judge
 from workspaces.access import Action, require
 from workspaces.models import Repo, User
 
+_FOUND_ON_DIALLING = (Code.NOT_APPROVED, Code.IDENTITY_MISMATCH)
+
 
 def explain_release(installation: Installation, repo: Repo, secret: str = "", *, viewer: User) -> list[Finding]:
     """The verdicts of the Gateway's own decision. `secret` is a reference; by default, all that the server declares."""
@@ -28,4 +30,9 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."
             findings.append(Finding(False, sentence, Code.NOT_RELEASED))
         use = replace(use, secrets=(reference,))
-    return [*findings, *judge(readiness.rules.get(definition.origin), use)]
+    findings += judge(readiness.rules.get(definition.origin), use)
+    # An address and a certificate are judged only on dialling, so the last check speaks for them.
+    if installation.check_code in _FOUND_ON_DIALLING and not readiness.obstacles(installation):
+        sentence = f"At the Hub's last check: {installation.check_problem}"
+        findings.append(Finding(False, sentence, Code(installation.check_code)))
+    return findings

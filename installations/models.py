@@ -42,6 +42,8 @@ class Installation(models.Model):
     check_code = models.CharField(max_length=20, blank=True, db_index=True)
     check_problem = models.TextField(blank=True)
     pinned_at = models.DateTimeField(null=True, blank=True)
+    # What its Endpoint's issuers lacked when someone last tried to connect, separated by spaces.
+    unlisted_issuers = models.TextField(blank=True, editable=False)
 
     class Meta:
         ordering = ["name", "id"]

@@ -4,11 +4,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from core import links
 from core.changes import change
 from core.jobs import job
+from core.notices import notify
 from installations.checks import check_in_background, reconsider, run_check
 from installations.models import Installation, SignIn
 from installations.oauth.accounts import forget_accounts
+from installations.readiness import State, statuses
 from installations.scopes import installations
 from policy.denial import Code
 from workspaces.access import Action, Standing
@@ -21,6 +24,14 @@ RETRY_EVERY = timedelta(minutes=5)
 @job("installations.check")
 def check(installation_id: int, member_id: int | None) -> None:
     run_check(installation_id, member_id)
+
+
+@job("installations.announce_waiting")
+def announce_waiting(installation_id: int) -> None:
+    if installation := installations().filter(pk=installation_id).first():
+        status = statuses([installation])[installation.pk]
+        if status.state == State.NEEDS_APPROVAL:
+            notify(f"{installation} waits for an operator. {status.problems[0]}", links.requests())
 
 
 @job("installations.check_due", every=RETRY_EVERY)

@@ -53,8 +53,12 @@ class Egress:
 
     def resolve(self, host: str, port: int) -> list[str]:
         """The host's permitted addresses. Dial these, never the name: its next answer may differ."""
+        try:
+            answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except UnicodeError:
+            raise socket.gaierror(socket.EAI_NONAME, "That is no host name") from None
         permitted, forbidden = [], []
-        for *_, socket_address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        for *_, socket_address in answers:
             try:
                 self.check(host, str(socket_address[0]))
                 permitted.append(str(socket_address[0]))

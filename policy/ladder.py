@@ -12,8 +12,8 @@ import jwt
 from mcp.client.oauth import OAuthError, RegisteredClient, ServerSettings, client_credentials
 from mcp.shared.auth import JWT_BEARER_GRANT_TYPE
 
-from policy.clients.oauth import renew_at, run_step, said_by, step_context, steps
-from policy.denial import Code, Denial
+from policy.clients.oauth import code_for, renew_at, run_step, said_by, step_context, steps
+from policy.denial import Denial
 from policy.identity import TOKEN_SECONDS, Caller, identity_token
 from policy.lending import signing_algorithm
 from policy.models import Endpoint
@@ -78,10 +78,8 @@ def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
         discovery = run_step(steps.discover(context))
         tokens = run_step(steps.request_tokens(context, discovery, client, endpoint.auth_scopes, **grant))
     except OAuthError as error:
-        refused = error.reason in ("client_rejected", "token_request_refused")
         said = said_by(error, [grant.get("assertion"), client.client_secret if client else None])
-        code = Code.CREDENTIAL_REFUSED if refused else Code.UNREACHABLE
-        raise Denial(code, f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}") from None
+        raise Denial(code_for(error), f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}") from None
     return Bearer(tokens.access_token, renew_at(tokens))
 
 

@@ -97,8 +97,6 @@ def _cleaned(kind: str, text: str) -> str:
         signing_algorithm(text)
         return text
     try:
-        # OpenSSL would ask the terminal for the password of an encrypted key.
-        load_pem_private_key(text.encode(), password=None)
         tls_context("", TlsIdentity(client_pem=text))
     except (ValueError, TypeError, UnsupportedAlgorithm, OSError):
         problem = "client_certificate must be PEM: the certificate, then its own private key with no password."

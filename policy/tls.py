@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import secrets
 import ssl
 import tempfile
 from dataclasses import dataclass, field
@@ -70,7 +71,19 @@ def _pinned_to(pins: frozenset[str]) -> type[ssl.SSLObject]:
 
 
 def _load_client_certificate(context: ssl.SSLContext, pem: str) -> None:
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import (
+        BestAvailableEncryption,
+        Encoding,
+        PrivateFormat,
+        load_pem_private_key,
+    )
+
+    # OpenSSL reads it only from a file, so the key goes there under a password that stays in memory.
+    password = secrets.token_hex(32).encode()
+    key = load_pem_private_key(pem.encode(), password=None)
     with tempfile.NamedTemporaryFile() as file:
-        file.write(pem.encode())
+        file.writelines(each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(pem.encode()))
+        file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(password)))
         file.flush()
-        context.load_cert_chain(file.name)
+        context.load_cert_chain(file.name, password=password)

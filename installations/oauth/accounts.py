@@ -15,7 +15,8 @@ from core.refusal import Refusal
 from core.vault import Unopenable
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
-from installations.oauth.context import context_for, require_listed
+from installations.oauth.context import context_for
+from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened
 from policy.clients.oauth import run_step, steps
 from policy.models import Endpoint
@@ -78,3 +79,4 @@ def destroy_oauth_rows(installation: Installation) -> None:
     """One step of an Upgrade, which logs it."""
     for model in (Connection, OAuthClient, SignIn):
         model.objects.filter(installation=installation).delete()
+    Installation.objects.filter(pk=installation.pk).update(unlisted_issuers="")

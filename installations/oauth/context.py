@@ -1,22 +1,22 @@
-"""What the SDK's OAuth steps are told about an Installation, and which issuers they may use."""
+"""What the SDK's OAuth steps are told about an Installation."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
-from mcp.client.oauth import AuthorizationServerMetadata, RegisteredClient, ServerSettings, StepContext, issuer_hash
+from mcp.client.oauth import RegisteredClient, ServerSettings, StepContext, issuer_hash
 
 from core.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
 from installations.oauth.sealed import opened
 from packages.definition import Definition
 from policy.clients.oauth import step_context
+from policy.denial import Code
 from policy.egress import Egress
 from policy.models import Endpoint
-from policy.origins import origin_of
-from policy.rules import trusts_issuer
+from policy.patterns import server_secret
+from policy.rules import Use, denials
 
 METADATA_DOCUMENT_PATH = "/client-metadata.json"
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -44,6 +44,8 @@ def metadata_document() -> dict[str, Any]:
 def context_for(installation: Installation, definition: Definition, endpoint: Endpoint, **fields: Any) -> StepContext:
     by_hand = OAuthClient.objects.filter(installation=installation, origin=definition.origin, by_hand=True).first()
     client = opened(by_hand, RegisteredClient) if by_hand else None
+    if client and client.client_secret:
+        _require_released(installation, endpoint)
     oauth_settings = server_settings(installation.server_id, definition, client, plain_http=endpoint.plain_http)
     has_document = settings.HUB_OAUTH_METADATA_DOCUMENT and settings.HUB_PUBLIC_URL.startswith("https:")
     document_url = settings.HUB_PUBLIC_URL + METADATA_DOCUMENT_PATH if has_document else None
@@ -75,28 +77,11 @@ def server_settings(
     )
 
 
-def unlisted_issuers(metadata: AuthorizationServerMetadata, origin: str, listed: Collection[str]) -> list[str]:
-    """What the Endpoint's `issuers` lacks for this issuer to be used."""
-    if not trusts_issuer(origin, listed, metadata.issuer):
-        return [metadata.issuer]
-    if origin_of(metadata.issuer) != origin:
-        return []
-    # Nobody approved a server's own issuer, so it may not borrow another's addresses instead of its name.
-    urls = [value for name, value in metadata.model_dump().items() if name in _USED_ADDRESSES and value]
-    return sorted({origin_of(str(url).partition("#")[0]) for url in urls} - {origin, *map(origin_of, listed)})
-
-
-def require_listed(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
-    if unlisted := unlisted_issuers(metadata, endpoint.origin, endpoint.issuers):
-        raise Refusal(
-            f"{endpoint} signs people in at {' and '.join(unlisted)}, which is not among its Endpoint's issuers: "
-            "an operator must add it there."
-        )
-
-
-_USED_ADDRESSES = {
-    f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")
-}
+def _require_released(installation: Installation, endpoint: Endpoint) -> None:
+    """A secret that a person entered leaves like a header value: only under a release rule."""
+    use = Use(endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),))
+    if withheld := [str(each) for each in denials(endpoint.rule(), use) if each.code == Code.NOT_RELEASED]:
+        raise Refusal(*withheld)
 
 
 def _callback(segment: str) -> str:

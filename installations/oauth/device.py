@@ -9,17 +9,16 @@ from urllib.parse import quote
 
 import httpx2
 from django.utils import timezone
-from mcp.client.oauth import Discovery, OAuthError, RegisteredClient
-from pydantic import BaseModel, Field, ValidationError
+from mcp.client.oauth import Discovery, OAuthError, OAuthUnavailableError, RegisteredClient
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from core.refusal import Conflict, Refusal
+from core.refusal import Refusal
 from core.text import quoted_line
 from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT
 from installations.oauth.sealed import opened, seal_into
 from policy.clients.oauth import STEP_SECONDS, run_step, steps
-from policy.origins import host_of, is_loopback
 from workspaces.models import User
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -27,14 +26,13 @@ SLOW_DOWN_SECONDS = 5
 _WEB_ADDRESS = r"^https?://[!-~]{1,2000}$"
 
 
-class NoDeviceFlow(Conflict):
-    pass
-
-
 class _Answer(BaseModel):
     device_code: str = Field(repr=False)
     user_code: str
-    verification_uri: str = Field(pattern=_WEB_ADDRESS)
+    # Google keeps the name from a draft of the RFC.
+    verification_uri: str = Field(
+        pattern=_WEB_ADDRESS, validation_alias=AliasChoices("verification_uri", "verification_url")
+    )
     verification_uri_complete: str | None = Field(default=None, pattern=_WEB_ADDRESS)
     interval: int = Field(default=5, ge=0, le=600)
 
@@ -57,14 +55,9 @@ class DeviceSignIn:
 
 
 def begin_device_sign_in(installation: Installation, *, actor: User) -> DeviceSignIn:
-    prepared = sign_ins.prepare(installation, actor)
-    issuer, url = prepared.discovery.authorization_server.issuer, sign_ins.device_endpoint(prepared.discovery)
-    if url is None:
-        raise NoDeviceFlow(f"{issuer} offers no device flow: connect from a browser.")
-    if not (url.startswith("https:") or is_loopback(host_of(url))):
-        raise Refusal(f"The device endpoint of {issuer} does not use https.")
+    prepared = sign_ins.prepare(installation, actor, device=True)
     with sign_ins.refusing(prepared.client.client_secret):
-        answer = run_step(_ask_for_codes(prepared, url))
+        answer = run_step(_ask_for_codes(prepared))
     interval, handle = max(answer.interval, 1), secrets.token_urlsafe(32)
     fields = {"discovery": prepared.discovery, "client": prepared.client, "scopes": prepared.scopes}
     pending = _Pending(**fields, device_code=answer.device_code, interval=interval)
@@ -91,7 +84,7 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
                 )
             except OAuthError as error:
                 if error.error_code != "authorization_pending":
-                    if error.error_code != "slow_down" and error.reason not in ("timeout", "server_unavailable"):
+                    if error.error_code != "slow_down" and not isinstance(error, OAuthUnavailableError):
                         raise
                     pending.interval += SLOW_DOWN_SECONDS
                 seal_into(row, pending)
@@ -104,14 +97,16 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
     return None
 
 
-async def _ask_for_codes(prepared: sign_ins.Prepared, url: str) -> _Answer:
+async def _ask_for_codes(prepared: sign_ins.Prepared) -> _Answer:
     client, context = prepared.client, prepared.context
     form = {"client_id": client.client_id, "scope": " ".join(prepared.scopes), "resource": prepared.discovery.resource}
     sent = {name: value for name, value in {**form, **context.settings.token_params}.items() if value}
+    offered = prepared.discovery.authorization_server.token_endpoint_auth_methods_supported
+    methods = [client.token_endpoint_auth_method] if client.token_endpoint_auth_method else offered
     auth = httpx2.Auth()
-    if client.client_secret and client.token_endpoint_auth_method == "client_secret_basic":  # noqa: S105
+    if client.client_secret and "client_secret_basic" in methods and "client_secret_post" not in methods:
         auth = httpx2.BasicAuth(quote(client.client_id, safe=""), quote(client.client_secret, safe=""))
-    elif client.client_secret:
+    elif client.client_secret and client.token_endpoint_auth_method != "none":  # noqa: S105
         sent["client_secret"] = client.client_secret
 
     assert context.http_client_factory
@@ -119,7 +114,7 @@ async def _ask_for_codes(prepared: sign_ins.Prepared, url: str) -> _Answer:
     try:
         async with (
             context.http_client_factory() as http,
-            http.stream("POST", url, data=sent, headers=headers, auth=auth) as response,
+            http.stream("POST", prepared.device_endpoint, data=sent, headers=headers, auth=auth) as response,
         ):
             async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > MAX_ANSWER_BYTES:
@@ -128,5 +123,5 @@ async def _ask_for_codes(prepared: sign_ins.Prepared, url: str) -> _Answer:
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError):
         raise OAuthError("The issuer's device endpoint could not be reached") from None
     except ValidationError:
-        said = body.decode(errors="replace")[:300] if response.is_error else None
+        said = body.decode(errors="replace") if response.is_error else None
         raise OAuthError(f"The issuer gave no device code (HTTP {response.status_code})", description=said) from None

@@ -8,7 +8,7 @@ from datetime import timedelta
 import httpx2
 from django.db.models import Q
 from django.utils import timezone
-from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, Tokens
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, StepContext, Tokens
 
 from core import links
 from core.changes import change
@@ -18,7 +18,8 @@ from core.text import quoted_line
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
-from installations.oauth.context import context_for, require_listed
+from installations.oauth.context import context_for
+from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
 from installations.readiness import Readiness
@@ -31,7 +32,8 @@ LEASE = timedelta(seconds=STEP_SECONDS + 15)
 HOLD_OFF_AFTER_OUTAGE = timedelta(seconds=1)
 MAX_WANTED_SCOPES = 50
 _LOOK_EVERY_SECONDS = 0.05
-_FINAL_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client")
+# The last two are GitHub's and Slack's words for invalid_grant.
+_FINAL_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token", "invalid_refresh_token")
 _FINAL_REASONS = ("no_refresh_token", "settings_changed")
 
 
@@ -45,9 +47,11 @@ def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
         still_works = not tokens.expired and tokens.access_token != rejected
         if still_works and not (tokens.expires_soon and tokens.refresh_token):
             return _bearer(tokens)
+        # Before the lease, which a refusal here would leave taken.
+        context = _context_to_refresh(row.installation, tokens, permit)
         if _take_lease(row):
             try:
-                return _bearer(_refresh(row, tokens, permit))
+                return _bearer(_refresh(row, tokens, context, permit))
             except Denial as denial:
                 if not (still_works and denial.code == Code.UNREACHABLE):
                     raise
@@ -92,16 +96,19 @@ def _take_lease(row: Connection) -> bool:
     return bool(free.filter(pk=row.pk, sealed=row.sealed).update(refreshing_until=now + LEASE, refresh_problem=""))
 
 
-def _refresh(row: Connection, tokens: Tokens, permit: Permit) -> Tokens:
-    installation = row.installation
-    ours = Connection.objects.filter(pk=row.pk, sealed=row.sealed)
-    context = context_for(installation, installation.server.definition, permit.endpoint)
+def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Permit) -> StepContext:
     try:
         require_listed(tokens.authorization_server, permit.endpoint)
-        fresh = run_step(steps.refresh(context, tokens))
+        return context_for(installation, installation.server.definition, permit.endpoint)
     except Refusal as refusal:
-        ours.update(refreshing_until=None)
         raise Denial(Code.NOT_APPROVED, str(refusal)) from None
+
+
+def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Permit) -> Tokens:
+    installation = row.installation
+    ours = Connection.objects.filter(pk=row.pk, sealed=row.sealed)
+    try:
+        fresh = run_step(steps.refresh(context, tokens))
     except OAuthError as error:
         clients = filter(None, [tokens.client, context.settings.client])
         said = said_by(error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)])

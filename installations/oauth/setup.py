@@ -13,7 +13,8 @@ from installations.log import changed
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner
-from installations.oauth.context import callback_url, context_to_look, unlisted_issuers
+from installations.oauth.context import callback_url, context_to_look
+from installations.oauth.issuers import unlisted_issuers
 from installations.oauth.sealed import seal_into
 from installations.scopes import locked_installation
 from packages.catalogue import server_with_id
@@ -56,7 +57,7 @@ def set_client(installation: Installation, client_id: str, client_secret: str = 
     endpoint = sign_ins.approved_endpoint(installation)
     with sign_ins.refusing():
         context = context_to_look(installation.server_id, installation.server.definition, endpoint)
-        issuer = sign_ins.discover(context, endpoint).authorization_server.issuer
+        issuer = sign_ins.discover(installation, context, endpoint, actor).authorization_server.issuer
     with change():
         installation = sign_ins.unmoved(installation)
         _drop_client(installation)

@@ -21,13 +21,15 @@ from installations.checks import reconsider
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
-from installations.oauth.context import DEVICE_GRANT, callback_url, context_for, require_listed
+from installations.oauth.context import DEVICE_GRANT, callback_url, context_for
+from installations.oauth.issuers import address_origin, note_issuer, require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.readiness import Readiness
 from installations.scopes import locked_installation
 from policy.clients.oauth import run_step, said_by, steps
 from policy.denial import Code
 from policy.models import Endpoint
+from policy.origins import host_of, is_loopback
 from policy.rules import denials
 from workspaces.models import User
 
@@ -47,6 +49,10 @@ class NeedsClient(Refusal):
         )
 
 
+class NoDeviceFlow(Conflict):
+    pass
+
+
 @dataclass(frozen=True)
 class Prepared:
     installation: Installation
@@ -54,6 +60,8 @@ class Prepared:
     discovery: Discovery
     client: RegisteredClient
     scopes: list[str]
+    # Empty in the browser flow.
+    device_endpoint: str
 
 
 @contextmanager
@@ -72,7 +80,7 @@ def refusing(*secrets: str | None) -> Iterator[None]:
 
 
 def approved_endpoint(installation: Installation) -> Endpoint:
-    """Signing in sends the server nothing secret, so it need not wait for the release rule."""
+    """Signing in sends the server no token, so it need not wait for the release rule."""
     readiness, definition = Readiness([installation]), installation.server.definition
     use = replace(readiness.use(installation, definition, None, None), issuer="")
     if unapproved := [d for d in denials(readiness.rules.get(definition.origin), use) if d.code == Code.NOT_APPROVED]:
@@ -80,15 +88,16 @@ def approved_endpoint(installation: Installation) -> Endpoint:
     return readiness.endpoints[definition.origin]
 
 
-def discover(context: StepContext, endpoint: Endpoint) -> Discovery:
+def discover(installation: Installation, context: StepContext, endpoint: Endpoint, actor: User) -> Discovery:
     discovery = run_step(steps.discover(context))
     if len(discovery.authorization_server.issuer) > 2048:
         raise Refusal("The issuer's URL is over 2048 characters.")
+    note_issuer(installation, discovery.authorization_server, endpoint.origin, actor)
     require_listed(discovery.authorization_server, endpoint)
     return discovery
 
 
-def prepare(installation: Installation, actor: User) -> Prepared:
+def prepare(installation: Installation, actor: User, *, device: bool = False) -> Prepared:
     installation = locked_installation(installation)
     owner = account_owner(installation, actor)
     endpoint = approved_endpoint(installation)
@@ -100,19 +109,19 @@ def prepare(installation: Installation, actor: User) -> Prepared:
     with refusing():
         definition = installation.server.definition
         context = context_for(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
-        discovery = discover(context, endpoint)
+        discovery = discover(installation, context, endpoint, actor)
+        device_endpoint = _device_endpoint(discovery, endpoint) if device else ""
         scopes = run_step(steps.select_scopes(context, discovery))
-        asking = replace(context, reusable_client=_reusable_client(installation, discovery, scopes, actor))
-        if device_endpoint(discovery):
+        asking = replace(context, reusable_client=_reusable_client(installation, discovery, scopes, device, actor))
+        # Only when it is needed: an issuer may offer this grant, yet register no client that asks for it.
+        if device:
             grants = {"grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT]}
             asking = replace(asking, settings=replace(context.settings, registration_params=grants))
         client = run_step(steps.get_client(asking, discovery, scopes))
-    return Prepared(installation, context, discovery, client, scopes)
-
-
-def device_endpoint(discovery: Discovery) -> str | None:
-    url = discovery.authorization_server.model_dump().get("device_authorization_endpoint")
-    return url if isinstance(url, str) else None
+    if client.kind == "dynamic" and client is not asking.reusable_client:
+        registered = {"registered_callback": callback_url(client.issuer), "registered_for_device": device}
+        client = client.model_copy(update={"extra": client.extra | registered})
+    return Prepared(installation, context, discovery, client, scopes, device_endpoint)
 
 
 @change()
@@ -127,8 +136,7 @@ def save_sign_in(prepared: Prepared, state: str, pending: BaseModel, actor: User
         OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
         if not OAuthClient.objects.filter(installation=installation).exists():
             client = OAuthClient(**place, client_id=quoted_line(prepared.client.client_id, 2048))
-            extra = prepared.client.extra | {"registered_callback": callback_url(client.issuer)}
-            seal_into(client, prepared.client.model_copy(update={"extra": extra}))
+            seal_into(client, prepared.client)
             client.save()
     oldest = SignIn.objects.filter(member=actor).order_by("-pk").values_list("pk", flat=True)[MAX_UNFINISHED - 1 :]
     SignIn.objects.filter(pk__in=list(oldest)).delete()
@@ -189,8 +197,18 @@ def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     return installation
 
 
+def _device_endpoint(discovery: Discovery, endpoint: Endpoint) -> str:
+    metadata, name = discovery.authorization_server, "device_authorization_endpoint"
+    if not (url := str(metadata.model_dump().get(name) or "")):
+        raise NoDeviceFlow(f"{metadata.issuer} offers no device flow: connect from a browser.")
+    origin = address_origin(name, url)
+    if not (origin.startswith("https:") or origin == endpoint.origin or is_loopback(host_of(origin))):
+        raise Refusal(f"The device endpoint of {metadata.issuer} does not use https.")
+    return url
+
+
 def _reusable_client(
-    installation: Installation, discovery: Discovery, scopes: list[str], actor: User
+    installation: Installation, discovery: Discovery, scopes: list[str], device: bool, actor: User
 ) -> RegisteredClient | None:
     issuer = discovery.authorization_server.issuer
     row = OAuthClient.objects.filter(installation=installation, issuer=issuer, by_hand=False).first()
@@ -200,9 +218,14 @@ def _reusable_client(
     never_came_back = SignIn.objects.filter(installation=installation, member=actor).exists()
     if never_came_back and not Connection.objects.filter(installation=installation, lost="").exists():
         return None
-    client = opened(row, RegisteredClient)
-    registered_scopes = str(client.extra.get("scope", "")).split()
-    fits = client.extra["registered_callback"] == callback_url(issuer) and set(scopes) <= set(
-        registered_scopes or scopes
+    try:
+        client = opened(row, RegisteredClient)
+    except Unopenable:
+        return None
+    fits = (
+        client.extra["registered_callback"] == callback_url(issuer)
+        and (client.extra.get("registered_for_device") or not device)
+        and set(scopes) <= set(str(client.extra.get("scope", "")).split() or scopes)
+        and (client.client_secret_expires_at or float("inf")) > time()
     )
-    return client if fits and (client.client_secret_expires_at or float("inf")) > time() else None
+    return client if fits else None

@@ -8,11 +8,12 @@ import time
 from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
-from mcp.client.oauth import OAuthError, OAuthSteps, ServerSettings, StepContext, Tokens
+from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
 from core.text import quoted_line
 from policy.clients.failures import causes, denial_for_error
 from policy.clients.sdk import SdkTransport, sdk_client
+from policy.denial import Code
 from policy.egress import AddressForbidden, Egress
 from policy.masking import Mask
 
@@ -45,7 +46,7 @@ def run_step(step: Coroutine[Any, Any, _Result]) -> _Result:
     try:
         return asyncio.run(asyncio.wait_for(step, STEP_SECONDS))
     except TimeoutError:
-        raise OAuthError(f"There was no answer within {STEP_SECONDS} s", reason="timeout") from None
+        raise OAuthUnavailableError(f"There was no answer within {STEP_SECONDS} s", reason="timeout") from None
     except AddressForbidden as error:
         raise OAuthError(f"The Hub may not go there: {error}", reason="forbidden") from None
 
@@ -59,6 +60,12 @@ def said_by(error: OAuthError, secrets: Iterable[str | None] = ()) -> str:
     if error.description:
         text += f'. The issuer says "{error.description}"'
     return quoted_line(Mask(filter(None, secrets)).text(text), 600) + "."
+
+
+def code_for(error: OAuthError) -> Code:
+    if error.reason in ("client_rejected", "token_request_refused"):
+        return Code.CREDENTIAL_REFUSED
+    return Code.NOT_APPROVED if error.reason == "forbidden" else denial_for_error("it", error).code
 
 
 def renew_at(tokens: Tokens) -> float:

@@ -1,0 +1,78 @@
+"""Which issuers an Endpoint's servers may name, and asking the operators for another."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from mcp.client.oauth import AuthorizationServerMetadata
+
+from core import links
+from core.changes import change
+from core.notices import notify
+from core.refusal import Refusal
+from installations.log import changed
+from installations.models import Installation
+from installations.scopes import locked_installation
+from policy.models import Endpoint
+from policy.origins import origin_of
+from policy.rules import trusts_issuer
+
+_USED_ADDRESSES = {
+    f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")
+}
+
+
+def unlisted_issuers(metadata: AuthorizationServerMetadata, origin: str, listed: Collection[str]) -> list[str]:
+    """What the Endpoint's `issuers` lacks for this issuer to be used."""
+    if not trusts_issuer(origin, listed, metadata.issuer):
+        return [metadata.issuer]
+    if origin_of(metadata.issuer) != origin:
+        return []
+    # Nobody approved a server's own issuer, so it may not borrow another's addresses instead of its name.
+    urls = {name: str(value) for name, value in metadata.model_dump().items() if name in _USED_ADDRESSES and value}
+    return sorted({address_origin(name, url) for name, url in urls.items()} - {origin, *map(origin_of, listed)})
+
+
+def address_origin(name: str, url: str) -> str:
+    try:
+        return origin_of(url.partition("#")[0])
+    except Refusal as refusal:
+        raise Refusal(f"The issuer's {name} {refusal}") from None
+
+
+def require_listed(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
+    if unlisted := unlisted_issuers(metadata, endpoint.origin, endpoint.issuers):
+        raise Refusal(unlisted_sentence(endpoint.origin, unlisted))
+
+
+def unlisted_sentence(origin: str, unlisted: list[str]) -> str:
+    return (
+        f"{origin} signs people in at {' and '.join(unlisted)}, which is not among its Endpoint's issuers: "
+        "an operator must add it there."
+    )
+
+
+@change()
+def note_issuer(installation: Installation, metadata: AuthorizationServerMetadata, origin: str, actor: object) -> None:
+    """An issuer that the server names and its Endpoint does not list is a request to the operators."""
+    installation, endpoint = locked_installation(installation), Endpoint.objects.filter(origin=origin).first()
+    if endpoint is None or installation.server.revision.origin != origin:
+        return
+    unlisted, was_waiting = unlisted_issuers(metadata, origin, endpoint.issuers), bool(installation.unlisted_issuers)
+    _keep(installation, unlisted)
+    # Only once, or a server that names another issuer each time would fill the log and the chat.
+    if unlisted and not was_waiting:
+        changed(installation, f"asked for the issuer {' and '.join(unlisted)} for {installation}", actor=actor)
+        notify(f"{installation} waits for an operator. {unlisted_sentence(origin, unlisted)}", links.requests())
+
+
+def drop_listed(installations: Iterable[Installation], endpoint: Endpoint) -> None:
+    """One step of saving an Endpoint: what it now lists is no longer asked for."""
+    for installation in installations:
+        asked = installation.unlisted_issuers.split()
+        _keep(installation, [each for each in asked if not trusts_issuer(endpoint.origin, endpoint.issuers, each)])
+
+
+def _keep(installation: Installation, unlisted: list[str]) -> None:
+    if installation.unlisted_issuers.split() != unlisted:
+        Installation.objects.filter(pk=installation.pk).update(unlisted_issuers=" ".join(unlisted))
