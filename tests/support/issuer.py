@@ -42,6 +42,9 @@ class Issuer:
     def refreshes(self):
         return [form for form in self.got["token"] if form["grant_type"] == "refresh_token"]
 
+    def expire_access_tokens(self):
+        self.access_tokens = {token: (grant, 0) for token, (grant, _) in self.access_tokens.items()}
+
     def grant_of(self, visit):
         grant, expires_at = self.access_tokens.get(visit.headers.get("Authorization", "")[7:], (None, 0))
         return grant if time.time() < expires_at else None
@@ -67,9 +70,10 @@ class Issuer:
 
     def _authorization(self, visit, form):
         code = self._remember(form | {"account": self.account})
-        visit.answer(
-            302, headers={"Location": f"{form['redirect_uri']}?{urlencode({'code': code, 'state': form['state']})}"}
-        )
+        answer = {"code": code, "state": form["state"]}
+        if self.metadata.get("authorization_response_iss_parameter_supported"):
+            answer["iss"] = self.metadata["issuer"]
+        visit.answer(302, headers={"Location": f"{form['redirect_uri']}?{urlencode(answer)}"})
 
     def _device_authorization(self, visit, form):
         code = self._remember(form | {"account": self.account})
