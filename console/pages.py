@@ -66,8 +66,8 @@ def leave_for(request: HttpRequest, url: str, title: str) -> HttpResponse:
 
 
 def posted(request: Request) -> Any:
-    """The data to bind a form to. An empty POST still binds it."""
-    return request.POST if request.method == "POST" else None
+    """The data to bind a form to. An empty POST still binds it. One from htmx only redraws a picker."""
+    return request.POST if request.method == "POST" and not request.htmx else None
 
 
 @contextmanager

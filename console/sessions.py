@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -13,13 +12,13 @@ from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_variables
 
 from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, view
+from console.pickers import PickOne
 from core import links
 from sessions import lifecycle
 from sessions.client_configs import TOKEN_VARIABLE, client_configs
 from sessions.models import Session
 from sessions.overview import overview
 from workspaces.access import Action
-from workspaces.models import Repo, User, Workspace
 from workspaces.repos import visible_repos
 from workspaces.teams import visible_workspaces
 
@@ -31,25 +30,32 @@ _CONTROLS = {
 
 
 class StartForm(forms.Form):
-    place = forms.ChoiceField(label="Repo", help_text="The Session gets the Installations that are on for it.")
+    on = forms.ChoiceField(
+        label="Start it on",
+        widget=forms.RadioSelect,
+        choices=[("repo", "A Repo"), ("workspace", "A Workspace alone, without what its Repos add")],
+    )
     name = forms.CharField(
         label="Name (optional)", required=False, help_text="To tell it from your others, such as Cursor on my laptop."
     )
 
-    def __init__(self, data: Any, member: User, repo: str) -> None:
-        super().__init__(data, initial={"place": f"repo:{repo}"})
-        self.places: dict[str, Repo | Workspace] = {}
-        groups: dict[Workspace, list[tuple[str, str]]] = {
-            workspace: [] for workspace in visible_workspaces(member, Action.START_SESSION)
-        }
-        for each in visible_repos(member, Action.START_SESSION):
-            self.places[f"repo:{each.pk}"] = each
-            groups[each.workspace].append((f"repo:{each.pk}", each.name))
-        for workspace, choices in groups.items():
-            self.places[f"workspace:{workspace.pk}"] = workspace
-            choices.append((f"workspace:{workspace.pk}", f"No Repo: only the Workspace {workspace}"))
-        place: Any = self.fields["place"]
-        place.choices = [(workspace.name, choices) for workspace, choices in groups.items()]
+    def __init__(self, request: Request) -> None:
+        super().__init__(posted(request))
+        member = request.user
+        repos, workspaces = (
+            visible_repos(member, Action.START_SESSION),
+            visible_workspaces(member, Action.START_SESSION),
+        )
+        self.fields["repo"] = PickOne(repos, label="Repo", required=False, detail=lambda repo: f"in {repo.workspace}")
+        self.fields["workspace"] = PickOne(workspaces, label="Workspace", required=False)
+        repo, workspace = repos.first(), workspaces.first()
+        self.has_repos, self.has_workspaces = bool(repo), bool(workspace)
+        on = "repo" if repo else "workspace"
+        self.initial = {"on": on, "repo": request.GET.get("repo") or repo, "workspace": workspace}
+
+    def clean(self) -> None:
+        if (on := self.cleaned_data.get("on")) and on not in self.errors and not self.cleaned_data[on]:
+            self.add_error(on, "Choose one.")
 
 
 @view("GET")
@@ -65,10 +71,10 @@ def session_list(request: Request) -> HttpResponse:
 @sensitive_variables()
 @view("GET", "POST")
 def start(request: Request) -> HttpResponse:
-    form = StartForm(posted(request), request.user, request.GET.get("repo", ""))
+    form = StartForm(request)
     if form.is_valid():
         with errors_on(form):
-            place = form.places[form.cleaned_data["place"]]
+            place = form.cleaned_data[form.cleaned_data["on"]]
             # No redirect: the token could only cross one by being stored.
             return _page(request, *lifecycle.start_session(place, form.cleaned_data["name"], actor=request.user))
     return page(request, "sessions/start", form=form)

@@ -14,6 +14,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.installations.detail")),
     path("", include("console.installations.connections")),
     path("", include("console.installations.tools")),
+    path("", include("console.installations.trying")),
     path("", include("console.sessions")),
     path("", include("console.repos")),
     path("", include("console.workspaces")),

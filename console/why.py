@@ -8,6 +8,7 @@ from django.urls import path
 
 from console.forms import literal
 from console.pages import Request, errors_on, page, view
+from console.pickers import PickOne
 from installations.explanations import explain_release
 from installations.models import Installation
 from installations.readiness import secret_references
@@ -17,14 +18,13 @@ from workspaces.models import Repo
 from workspaces.repos import visible_repos
 
 
-class _InstallationChoice(forms.ModelChoiceField[Installation]):
-    def label_from_instance(self, installation: Installation) -> str:
-        return f"{installation} ({installation.qualifier}, {installation.workspace or 'global'})"
-
-
 class Question(forms.Form):
-    installation = _InstallationChoice(Installation.objects.none(), empty_label="Choose one")
-    repo = forms.ModelChoiceField(Repo.objects.none(), empty_label="Choose one")
+    installation = PickOne(
+        Installation.objects.none(),
+        searches=("name", "qualifier", "workspace__name"),
+        detail=lambda each: f"{each.qualifier}, {each.workspace or 'global'}",
+    )
+    repo = PickOne(Repo.objects.none())
     secret = literal(
         "Secret",
         placeholder="server:@acme/linear-mcp#apiKey",
@@ -34,7 +34,7 @@ class Question(forms.Form):
 
     def __init__(self, request: Request) -> None:
         # A link may fill in one half, for the person to choose the other.
-        is_asked = {"installation", "repo"} <= request.GET.keys()
+        is_asked = not request.htmx and ("secret" in request.GET or {"installation", "repo"} <= request.GET.keys())
         super().__init__(request.GET if is_asked else None, initial=request.GET.dict())
         self.fields["installation"].queryset = visible_installations(request.user)  # type: ignore[attr-defined]
         self.fields["repo"].queryset = visible_repos(request.user)  # type: ignore[attr-defined]

@@ -12,6 +12,8 @@ register_converter(ServerIdConverter, "server_id")
 # Admin has no sign-in of its own, which would go round the throttle.
 admin.site.login = login_not_required(secure_admin_login(admin.site.login))  # type: ignore[method-assign]
 
+handler500 = "hub.failures.server_error"
+
 urlpatterns = [
     path("accounts/", include("console.sign_in.urls")),
     path("admin/", admin.site.urls),

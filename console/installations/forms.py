@@ -8,6 +8,7 @@ from typing import Any
 from django import forms
 
 from console.forms import literal, literal_lines, secret
+from console.pickers import PickSeveral
 from core.refusal import Refusal
 from installations.install import Fields, default_qualifier
 from installations.models import Installation
@@ -18,8 +19,6 @@ from workspaces.repos import create_repo, repo_name
 from workspaces.teams import visible_workspaces
 
 Scope = Installation.Scope
-# Django takes 1000 fields in one post. Any other Repo can be typed.
-MAX_REPO_BOXES = 500
 MAX_TYPED_REPOS = 100
 
 
@@ -46,7 +45,7 @@ class PlaceForm(forms.Form):
     qualifier = literal("Qualifier", required=False, help_text="Its name in the Gateway's URL and in tool names.")
     workspace = forms.ModelChoiceField(Workspace.objects.none(), required=False, empty_label=None)
     scope = forms.ChoiceField(label="On for", widget=forms.RadioSelect)
-    repos = forms.ModelMultipleChoiceField(Repo.objects.none(), required=False, widget=forms.CheckboxSelectMultiple)
+    repos = PickSeveral(Repo.objects.none(), required=False)
     new_repos = literal(
         "New Repo",
         required=False,
@@ -70,10 +69,8 @@ class PlaceForm(forms.Form):
         if server.definition.auth_type != "oauth":
             del self.fields["accounts"]
 
-    def repo_boxes(self) -> list[tuple[Repo, bool]]:
-        ticked = {str(pk) for pk in self["repos"].value() or ()}
-        repos = sorted(Repo.objects.filter(workspace=self.place), key=lambda repo: str(repo.pk) not in ticked)
-        return [(repo, str(repo.pk) in ticked) for repo in repos[: max(MAX_REPO_BOXES, len(ticked))]]
+    def has_repos(self) -> bool:
+        return Repo.objects.filter(workspace=self.place).exists()
 
     def placement(self) -> Fields:
         """Inside the change that saves the Installation, since it makes the Repos that were named."""

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from gateway.models import Call
+from installations.models import Installation
 from installations.scopes import visible_installations
 from packages.catalogue import visible_servers
 from packages.models import Server
@@ -33,16 +34,19 @@ class Step:
 
 def first_steps(standing: Standing) -> list[Step]:
     """Empty once the Hub has done its job."""
-    is_old = Session.objects.filter(started_at__lt=timezone.now() - NEW_FOR).exists()
-    if is_old or Call.objects.filter(method="tools/call", outcome="ok").exists():
+    if Session.objects.filter(started_at__lt=timezone.now() - NEW_FOR).exists():
         return []
+    has_called = Call.objects.filter(method="tools/call", outcome="ok").exists()
+    if has_called and Session.objects.filter(ended_at=None).exists():
+        return []
+    installation = visible_installations(standing.user).first()
     servers = visible_servers(standing.user)
     approved = servers.filter(current__origin__in=Endpoint.objects.values("origin")).first()
     server = approved or servers.first()
     session = visible_sessions(standing.user).filter(member=standing.user, ended_at=None).first()
     may_install = standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
 
-    def link(name: str, subject: Server | Session | None, allowed: bool = True) -> str:
+    def link(name: str, subject: Server | Installation | None, allowed: bool = True) -> str:
         return reverse(f"console:{name}", args=[subject.pk]) if subject and allowed else ""
 
     return [
@@ -63,22 +67,22 @@ def first_steps(standing: Standing) -> list[Step]:
         Step(
             "Install it on a Repo",
             "A maintainer enters its credentials once. The Hub holds them, and no agent sees them.",
-            visible_installations(standing.user).exists(),
+            installation is not None,
             "Install",
             link("install", server, may_install),
         ),
         Step(
-            "Start a Session",
-            "It gives one agent a token for the Gateway.",
+            "Try a tool",
+            "From the browser, through the Gateway, just as an agent would call it.",
+            has_called,
+            "Try a tool",
+            link("try", installation),
+        ),
+        Step(
+            "Start a Session for your agent",
+            "It gives one agent a token, and the configuration to paste into it.",
             session is not None,
             "Start a Session",
             reverse("console:start_session"),
-        ),
-        Step(
-            "Call a tool",
-            "Paste the Session's configuration into your MCP client, and ask it to use the server.",
-            False,
-            "Show the configuration",
-            link("session", session),
         ),
     ]

@@ -15,7 +15,10 @@ from django.forms import BaseForm, BoundField
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.safestring import SafeString
+
+from console.pickers import options_of
 
 register = template.Library()
 
@@ -81,6 +84,14 @@ def passwords_are_on() -> bool:
 @register.inclusion_tag("console/parts/field.html")
 def field(bound: BoundField) -> dict[str, Any]:
     return {"field": bound}
+
+
+@register.inclusion_tag("console/parts/picker.html", takes_context=True)
+def picker(context: template.Context, bound: BoundField) -> dict[str, Any]:
+    request = context["request"]
+    # Its own fields are sent afresh each time.
+    query = {name: value for name, value in request.GET.items() if name.partition(".")[0] != bound.html_name}
+    return options_of(request, bound) | {"address": f"{request.path}?{urlencode(query)}"}
 
 
 @register.inclusion_tag("console/parts/form_errors.html")

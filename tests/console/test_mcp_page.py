@@ -19,7 +19,7 @@ def test_the_checklist_offers_each_next_step_to_whoever_may_take_it(hub, server)
     hub.approve(server.origin)
     assert (offered(hub), offered(member)) == (["Install"], [])
     hub.install()
-    assert offered(member) == ["Start a Session"]
+    assert offered(member) == ["Try a tool"]
 
 
 def test_what_needs_someone_comes_with_a_button_only_for_those_who_may_mend_it(hub, server):

@@ -53,10 +53,10 @@ def test_a_session_is_put_to_sleep_woken_and_ended_from_its_page(hub, server):
 
 def test_a_member_has_no_way_to_anothers_session_or_to_another_workspace(hub):
     agent = hub.person("ada").start_session()
-    place = f"repo:{Session.objects.get().repo_id}"
+    repo = Session.objects.get().repo_id
     bob, eve = Visitor(hub.person("bob")), Visitor(hub.person("eve", "research"))
 
     assert bob.open(f"/{agent.path}").status == bob.post(f"/{agent.path}end/").status_code == 404
-    assert eve.post("/sessions/start/", place=place).status_code == 400
+    assert eve.post("/sessions/start/", on="repo", repo=repo).status_code == 400
     assert "You are in no Workspace" in Visitor(hub.person("new", None)).open("/sessions/start/").words
     assert Session.objects.get().state == "running"

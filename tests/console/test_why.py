@@ -1,9 +1,11 @@
+from installations.models import Installation
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
+from workspaces.models import Repo
 
 
 def ask(person, **fields):
-    asked = {"installation": "Linear (linear, acme)", "repo": "acme/web"} | fields
+    asked = {"installation": Installation.objects.get().pk, "repo": Repo.objects.get(name="acme/web").pk} | fields
     return Visitor(person).open("/policy/why/").press("Explain", **asked)
 
 

@@ -29,6 +29,9 @@ class Visitor:
         buttons = self.page.select("main button, main input[type=submit]")
         button = next(each for each in buttons if text in (_words(each) or each["value"]))
         form = self._browser.select_form(button.find_parent("form"))
+        for area in form.form.select("textarea"):
+            # As browsers do, and this parser does not.
+            area.string = area.text.removeprefix("\n")
         for name, value in fields.items():
             if value is False:
                 form.uncheck_all(name)

@@ -61,26 +61,20 @@ on("click", "[data-reveal]", (button) => {
   button.hidden = !others.length;
 });
 
-on("keydown", "[data-filter]", (_, event) => {
+on("keydown", "[data-no-enter]", (_, event) => {
   if (event.key === "Enter") event.preventDefault();
-});
-
-on("input", "[data-filter]", (input) => {
-  for (const choice of document.getElementById(input.dataset.filter).children) {
-    choice.hidden = !choice.textContent.toLowerCase().includes(input.value.trim().toLowerCase());
-  }
 });
 
 // A second click would post again, and be told that the Draft or the link is used up.
 on("submit", "form[method=post]", (form, event) => {
   if (form.ariaBusy) return event.preventDefault();
   form.ariaBusy = "true";
-  setTimeout(() => (form.ariaBusy = null), 10_000);
+  setTimeout(() => (form.ariaBusy = null), 1000 * (form.dataset.seconds ?? 10));
 });
 
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
-  // Reloading a page that shows a token once would otherwise post again, and make another.
+  // Reloading a page that shows a token or a result once would otherwise post again.
   const shownOnce = document.querySelector("[data-address]");
   if (shownOnce) history.replaceState(null, "", shownOnce.dataset.address);
   showWhatApplies();

@@ -1,0 +1,137 @@
+"""Trying a tool from the browser."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, cast
+
+import mcp_types as types
+from django import forms
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpResponse
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+from yarl import URL
+
+from console.installations.arguments import JsonForm, SchemaForm, has_form
+from console.installations.lookup import visible_installation
+from console.installations.tools import summary
+from console.pages import Request, errors_on, page, paged, posted, searched, view
+from console.pickers import PickOne
+from core.refusal import NotFound
+from core.text import quoted_line
+from gateway.trials import MAX_SECONDS, try_tool
+from installations.models import Installation, ToolPin
+from installations.tool_pins import ListedTool, listed_tools
+from workspaces.access import Action, Standing
+from workspaces.repos import visible_repos
+from workspaces.teams import visible_workspaces
+
+MAX_SHOWN = 100_000
+
+
+class SessionForm(forms.Form):
+    """Where the call's Session runs, which policy can depend on."""
+
+    def __init__(self, request: Request, installation: Installation) -> None:
+        super().__init__(posted(request))
+        places: Any = visible_workspaces(request.user, Action.START_SESSION)
+        if installation.scope == Installation.Scope.REPOS:
+            places = visible_repos(request.user, Action.START_SESSION).filter(installations=installation)
+        elif installation.workspace_id:
+            places = places.filter(pk=installation.workspace_id)
+        self.some = list(places[:2])
+        self.fields["place"] = PickOne(places, label="As a Session on", initial=next(iter(self.some), None))
+
+
+@sensitive_post_parameters()
+@view("GET", "POST")
+def try_a_tool(request: Request, pk: int) -> HttpResponse:
+    installation = visible_installation(request, pk)
+    frame = {
+        "installation": installation,
+        "manages": Standing.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+    }
+    # A tool that waits for review has two entries, and that one comes last.
+    tools = {each.pin.name: each for each in listed_tools(installation) if each.pin.kind == ToolPin.Kind.TOOL}
+    if "tool" not in request.GET:
+        search = searched(request)
+        found = paged(request, [tool for name, tool in tools.items() if search.lower() in name.lower()])
+        rows = [(tool.pin.name, summary(installation, tool)) for tool in found]
+        return page(request, "installations/pick_tool", **frame, found=found, rows=rows, search=search)
+    if (tool := tools.get(request.GET["tool"])) is None:
+        raise NotFound(f"{installation} has no tool {quoted_line(request.GET['tool'])}.")
+    return page(request, "installations/try", **frame, **_tried(request, installation, tool))
+
+
+def _tried(request: Request, installation: Installation, tool: ListedTool) -> dict[str, Any]:
+    definition = json.loads(tool.pin.definition)
+    schema, hints = definition.get("inputSchema"), definition.get("annotations")
+    data, where = posted(request), SessionForm(request, installation)
+    as_fields = has_form(schema) and "arguments" not in request.POST
+    form: SchemaForm | JsonForm = SchemaForm(data, schema) if as_fields else JsonForm(data, initial={"arguments": "{}"})
+    shown: dict[str, Any] = {}
+    if "as_json" in request.POST:
+        form.is_valid()
+        form = JsonForm(initial={"arguments": _as_json(form.typed() if as_fields else {})})
+    elif form.is_valid() and where.is_valid():
+        with errors_on(form):
+            place, hub = where.cleaned_data["place"], _own_origin(request)
+            trial = try_tool(installation, place, tool.pin.name, form.typed(), hub=hub, actor=request.user)
+            shown = {"trial": trial, "parts": _parts(trial.result) if trial.result else []}
+    return shown | {
+        "form": form,
+        "where": where,
+        "seconds": MAX_SECONDS,
+        "is_json": isinstance(form, JsonForm),
+        "has_form": has_form(schema),
+        "schema": _as_json(schema),
+        "tool": summary(installation, tool),
+        "only_reads": isinstance(hints, dict) and hints.get("readOnlyHint") is True,
+    }
+
+
+def _own_origin(request: Request) -> str:
+    """The socket that this request came in on. The public address may lead nowhere from here."""
+    host, port = cast(ASGIRequest, request).scope["server"]
+    return str(URL.build(scheme="http", host=host, port=port).origin())
+
+
+def _parts(result: types.CallToolResult) -> list[tuple[str, str]]:
+    """Each part's label and text. Nothing from a server is rendered, or loaded."""
+    parts = [_part(each) for each in result.content]
+    if result.structured_content is not None:
+        parts.append(("Structured content", _as_json(result.structured_content)))
+    shown: list[tuple[str, str]] = []
+    room = MAX_SHOWN
+    for label, text in parts:
+        if len(text) >= room:
+            return [*shown, (f"{label}, cut short: this page shows {MAX_SHOWN:,} characters", _encodable(text[:room]))]
+        shown.append((label, _encodable(text)))
+        # So that countless empty parts run out of room too.
+        room = max(0, room - max(len(text), 1000))
+    return shown
+
+
+def _part(block: types.ContentBlock) -> tuple[str, str]:
+    match block:
+        case types.TextContent():
+            return "Text", block.text
+        case types.ImageContent() | types.AudioContent():
+            return block.type.capitalize(), f"{block.mime_type}, {len(block.data) * 3 // 4:,} bytes, not shown"
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"Resource {quoted_line(str(resource.uri))}", resource.text
+        case types.EmbeddedResource():
+            return "Resource", f"{block.resource.uri}, not text"
+    return "Link to a resource", str(block.uri)
+
+
+def _as_json(value: object) -> str:
+    return _encodable(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+urlpatterns = [path("mcp/installations/<int:pk>/try/", try_a_tool, name="try")]

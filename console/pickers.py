@@ -1,0 +1,83 @@
+"""Choosing among more rows than fit a page. The `picker` tag draws these fields with a search box and a pager.
+
+What is chosen but not on show travels in one hidden field, so it outlasts searching and paging.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Model, Q, QuerySet
+
+from console.pages import Request
+
+SHOWN = 20
+
+
+class _Several(forms.CheckboxSelectMultiple):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        return [*data.getlist(name), *data.get(f"{name}.kept", "").split()]
+
+
+class _One(forms.RadioSelect):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
+        return str(data.get(name) or data.get(f"{name}.kept", ""))
+
+
+class _Pickable:
+    def __init__(
+        self,
+        rows: QuerySet[Any],
+        *,
+        searches: tuple[str, ...] = ("name",),
+        detail: Callable[[Any], object] = lambda row: "",
+        **options: Any,
+    ) -> None:
+        super().__init__(rows, **options)  # type: ignore[call-arg]
+        self.searches, self.detail = searches, detail
+
+
+class PickOne(_Pickable, forms.ModelChoiceField[Any]):
+    widget = _One
+    default_error_messages = {"required": "Choose one."}
+
+
+class PickSeveral(_Pickable, forms.ModelMultipleChoiceField[Any]):
+    widget = _Several
+
+
+def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
+    """One page of the matching rows, the chosen ones first."""
+    field: Any = bound.field
+    name, asked = bound.html_name, request.POST or request.GET
+    is_redrawn = bool(request.htmx) and f"{name}.find" in asked
+    chosen = _ids(field.widget.value_from_datadict(asked, None, name) if is_redrawn else bound.value())
+    search = asked.get(f"{name}.find", "").replace("\x00", "")[:200] if is_redrawn else ""
+    rows = field.queryset
+    for word in search.split()[:10]:
+        rows = rows.filter(Q(*((f"{each}__icontains", word) for each in field.searches), _connector=Q.OR))
+    order = [*rows.model._meta.ordering, "pk"]
+    if chosen:
+        rows, order = rows.alias(is_chosen=Q(pk__in=chosen)), ["-is_chosen", *order]
+    # Ids first: sorting whole rows, with all that they join, costs several times as much.
+    page = Paginator(rows.order_by(*order).values_list("pk", flat=True), SHOWN).get_page(asked.get(f"{name}.page"))
+    shown = field.queryset.in_bulk(list(page))
+    return {
+        "field": bound,
+        "is_several": isinstance(field, PickSeveral),
+        "is_long": is_redrawn or page.paginator.count > 6,
+        "page": page,
+        "options": [(shown[pk], field.detail(shown[pk]), pk in chosen) for pk in page if pk in shown],
+        "kept": " ".join(str(pk) for pk in sorted(chosen - shown.keys())),
+        "kept_count": len(chosen - shown.keys()),
+    }
+
+
+def _ids(value: object) -> set[int]:
+    texts = (
+        str(each.pk if isinstance(each, Model) else each) for each in (value if isinstance(value, list) else [value])
+    )
+    return {int(text) for text in texts if text.isascii() and text.isdigit() and len(text) < 19}

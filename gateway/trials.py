@@ -1,0 +1,126 @@
+"""Calling one tool for a person as an agent would: with a Session of its own, over HTTP, through the Gateway."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+import mcp_types as types
+from django.views.decorators.debug import sensitive_variables
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+
+from core.refusal import Conflict
+from core.text import quoted_line
+from gateway.exchange import PREFIX
+from installations.models import Installation
+from installations.probe import MAX_PAGES
+from policy.clients.failures import causes
+from policy.clients.sdk import SdkTransport, sdk_client
+from policy.egress import Egress
+from sessions import lifecycle
+from sessions.models import Session
+from workspaces.models import Repo, User, Workspace
+
+MAX_SECONDS = 120
+MAX_BYTES = 32 * 1024 * 1024
+_NEEDS_INPUT = "The tool asks its caller for more input, which takes an agent."
+
+
+@dataclass(frozen=True)
+class Trial:
+    session: Session
+    # One of these two.
+    result: types.CallToolResult | None
+    problem: str
+    # The Gateway's code, if it answered in the server's place.
+    code: str
+
+
+@sensitive_variables()
+def try_tool(
+    installation: Installation, place: Repo | Workspace, tool: str, arguments: dict[str, Any], *, hub: str, actor: User
+) -> Trial:
+    """`hub` is the origin of this process's own socket. The Session's token never leaves this function."""
+    session, token = lifecycle.start_session(place, f"Trying {quoted_line(tool, 60)}", actor=actor)
+    try:
+        if not session.pins.filter(installation=installation).exists():
+            raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
+        agent = _Agent(hub)
+        answer = asyncio.run(agent.call(f"{hub}{PREFIX}{installation.qualifier}", token, tool, arguments))
+    finally:
+        lifecycle.end(session, actor=actor)
+    if isinstance(answer, str):
+        return Trial(session, None, answer, agent.code)
+    return Trial(session, answer, "", agent.code)
+
+
+class _Agent(SdkTransport):
+    def __init__(self, hub: str) -> None:
+        super().__init__(lambda _: Egress(origin=hub, private=True))
+        self.code, self.bytes_left = "", MAX_BYTES
+
+    async def call(self, url: str, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
+        """The result, or a sentence about why there is none."""
+        answer: types.CallToolResult | str = ""
+        was_sent = False
+        try:
+            async with asyncio.timeout(MAX_SECONDS), sdk_client(self, {"Authorization": f"Bearer {token}"}) as http:
+                http.timeout = httpx2.Timeout(None)
+                async with Client(streamable_http_client(url, http_client=http), validate_tool_results=False) as client:
+                    await _list_up_to(client, tool)
+                    was_sent = True
+                    # The session's method, since the client's may send a call twice.
+                    result = await client.session.call_tool(tool, arguments, allow_input_required=True)
+                    answer = result if isinstance(result, types.CallToolResult) else _NEEDS_INPUT
+        except Exception as error:
+            answer = answer or self._explained(error, was_sent)
+        return answer
+
+    def _explained(self, error: Exception, was_sent: bool) -> str:
+        said = next((cause for cause in causes(error) if isinstance(cause, MCPError)), None)
+        if self.bytes_left < 0:
+            why = f"The answer is over {MAX_BYTES // 2**20} MiB."
+        elif isinstance(error, TimeoutError):
+            why = f"There was no answer within {MAX_SECONDS} s."
+        elif said and said.code != types.CONNECTION_CLOSED:
+            return quoted_line(said.message, 2000)
+        else:
+            why = "The answer was cut short, or is not valid MCP."
+        return f"{why} The call was sent and may have taken effect." if was_sent else f"{why} The tool was not called."
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # The listening stream carries nothing that one call needs.
+        if request.method == "GET" and "Last-Event-ID" not in request.headers:
+            return httpx2.Response(405)
+        response = await super().handle_async_request(request)
+        if request.method == "POST":
+            self.code = response.headers.get("Hub-Error", "")
+        return httpx2.Response(response.status_code, headers=response.headers, stream=_Counted(response, self))
+
+
+class _Counted(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response, agent: _Agent) -> None:
+        self._response, self._agent = response, agent
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_raw():
+            self._agent.bytes_left -= len(chunk)
+            if self._agent.bytes_left < 0:
+                raise httpx2.ReadError("too large")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+async def _list_up_to(client: Client, tool: str) -> None:
+    """Agents list first: the Gateway then notices a changed tool, and the SDK learns which arguments go in headers."""
+    cursor = None
+    for _ in range(MAX_PAGES):
+        listed = await client.list_tools(cursor=cursor)
+        if (cursor := listed.next_cursor) is None or any(each.name == tool for each in listed.tools):
+            return

@@ -1,0 +1,133 @@
+import json
+
+import pytest
+from django.http import QueryDict
+from django.utils.http import urlencode
+
+from console.installations.arguments import JsonForm, SchemaForm, has_form
+from gateway.models import Call
+from sessions.models import Session
+from tests.interop import sdk_server
+from tests.support.hub import SECRET
+from tests.support.loopback import eventually
+from tests.support.mcp_server import result, text_result, tool
+from tests.support.visitor import Visitor
+
+SCHEMA = {
+    "type": "object",
+    "required": ["text"],
+    "$defs": {"Colour": {"enum": ["red", 2]}},
+    "properties": {
+        "limit": {"type": ["integer", "null"], "default": 10},
+        "text": {"type": "string", "description": "<b>What</b> to say."},
+        "loud": {"type": "boolean"},
+        "ratio": {"anyOf": [{"type": "number"}, {"type": "null"}]},
+        "colour": {"$ref": "#/$defs/Colour"},
+        "tags": {"type": "array"},
+    },
+}
+
+
+def trying(person, installation, name):
+    return Visitor(person).open(f"/mcp/{installation['path']}").follow("Try a tool").follow(name)
+
+
+def filled(**values):
+    return SchemaForm(QueryDict(urlencode({f"argument-{name}": value for name, value in values.items()})), SCHEMA)
+
+
+def test_fields_give_values_of_the_schemas_types_and_leave_out_what_is_empty():
+    whole = filled(text=" a\r\nb", limit="0", loud="false", ratio="0.5", colour="2", tags="[]")
+    least, wrong = filled(text="a", limit="", loud="", tags=""), filled(limit="1.5", tags="[NaN]", colour='"blue"')
+
+    assert whole.is_valid() and least.is_valid()
+    assert whole.typed() == {"text": " a\nb", "limit": 0, "loud": False, "ratio": 0.5, "colour": 2, "tags": []}
+    assert least.typed() == {"text": "a"}
+    assert set(wrong.errors) == {"text", "limit", "tags", "colour"}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [None, {"type": "object"}, {"oneOf": [], "properties": {}}, {"properties": {"a b": {}}}, {"properties": 3}],
+)
+def test_a_schema_that_fields_cannot_express_takes_json(schema):
+    assert not has_form(schema)
+
+
+@pytest.mark.parametrize("text", ["[1]", "[]", "{", '{"a": 1e999}', '{"a": "\\ud800"}', "[" * 100_000], ids=range(6))
+def test_only_a_json_object_is_taken(text):
+    assert "arguments" in JsonForm({"arguments": text}).errors
+
+
+@pytest.mark.parametrize("streams", [False, True], ids=["stateless JSON", "stateful event stream"])
+def test_a_members_call_crosses_the_gateway_and_the_page_gets_no_secret(hub, server, streams):
+    def echo(visit, message):
+        reply = text_result(message, f"<script>{message['params']['arguments']} {visit.headers['Authorization']}")
+        if not streams:
+            return visit.answer(200, reply)
+        visit.begin_stream()
+        visit.event({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "…"}})
+        visit.event(reply)
+        return visit.chunk(b"")
+
+    server.tools, server.session_id = [tool("echo", inputSchema=SCHEMA)], "kept-1" if streams else None
+    server.on["tools/call"] = echo
+    member = trying(hub.person("ada"), hub.set_up(server), "echo")
+    assert "<b>What</b> to say." in member.words
+
+    member.press("Call the tool", **{"argument-text": "hello", "argument-limit": "3"})
+
+    assert member.each("#result + .badge") == ["Succeeded"]
+    assert "<script>{'text': 'hello', 'limit': 3} Bearer [masked]" in member.words
+    assert SECRET not in member.response.text and "hubs_" not in member.response.text
+    assert member.typed("argument-text") == "hello"
+    assert [call.headers["Mcp-Session-Id"] for call in server.calls] == [server.session_id]
+    assert Session.objects.get().state == "ended"
+    record = eventually(lambda: Call.objects.filter(tool="echo").first())
+    assert (record.member, record.repo, record.outcome) == ("ada", "acme/web", "ok")
+
+    assert json.loads(member.press("Edit as JSON").typed("arguments")) == {"text": "hello", "limit": 3}
+    assert "not JSON" in member.press("Call the tool", arguments="{oops").error_beside("arguments")
+    assert "{'more': [None]}" in member.press("Call the tool", arguments='{"more": [null]}').words
+    assert len(server.calls) == 2
+
+
+def test_policy_and_pins_refuse_the_page_as_they_do_an_agent(hub, server):
+    installation = hub.set_up(server, allowed_tools=["echo"])
+    assert "answered: tool_denied" in trying(hub, installation, "delete_issue").press("Call the tool").words
+
+    server.tools = [tool("echo", "Now it does something else.")]
+    assert "answered: tool_drift" in trying(hub, installation, "echo").press("Call the tool").words
+
+    hub.patch(hub.endpoint, {"release": []})
+    assert "answered: not_released" in trying(hub, installation, "echo").press("Call the tool").words
+    assert server.calls == []
+
+
+def test_odd_answers_are_shown_as_text_and_a_lost_call_is_not_sent_again(hub, server):
+    member = trying(hub, hub.set_up(server, scope="global"), "echo")
+    image, long = {"type": "image", "mimeType": "image/png", "data": "AAAA"}, {"type": "text", "text": "x" * 200_000}
+    answers = {
+        "image/png, 3 bytes, not shown": lambda visit, call: visit.answer(200, result(call, {"content": [image]})),
+        "Text, cut short": lambda visit, call: visit.answer(200, result(call, {"content": [long]})),
+        "is not valid MCP": lambda visit, call: visit.answer(200, result(call, {"content": 7})),
+        "No such issue.": lambda visit, call: visit.answer(
+            200, {"jsonrpc": "2.0", "id": call["id"], "error": {"code": -32602, "message": "No such issue."}}
+        ),
+        "answered: outcome_unknown": lambda visit, call: visit.hang_up(),
+    }
+    for words, server.on["tools/call"] in answers.items():
+        assert words in member.press("Call the tool").words
+
+    assert len(server.calls) == len(answers)
+
+
+def test_the_official_sdks_server_is_called_in_the_newest_protocol(hub):
+    with sdk_server.running() as server:
+        installation = hub.set_up(server)
+        server.progress_heard.release(2)
+
+        assert (
+            "Counted to 2." in trying(hub, installation, "count").press("Call the tool", **{"argument-to": "2"}).words
+        )
+        assert "Failed" in trying(hub, installation, "greet").press("Call the tool").words
