@@ -169,6 +169,9 @@ class Installations(OfInstallations):
         if "repos" in fields:
             fields["repos"] = [repo_named(name, viewer=self.user) for name in fields["repos"]]
         if fields.get("workspace"):
+            # If ignored, one team's values would go to every team.
+            if fields.get("scope") == Installation.Scope.GLOBAL:
+                raise Refusal("An Installation whose scope is global names no Workspace.")
             fields["workspace"] = workspace_named(fields["workspace"], viewer=self.user)
         return fields
 

@@ -16,7 +16,7 @@ from installations.readiness import keeps_accounts
 from installations.scopes import installations
 from packages.catalogue import next_revision
 from packages.definition import Definition, HeaderSecret
-from packages.differences import Change, changes, version_warnings
+from packages.differences import Change, changes, source_changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing
@@ -110,7 +110,11 @@ def preview(draft: Draft, viewer: User) -> Preview:
         draft.state,
         revision=revision,
         upgrades=server,
-        changes=version_changes(server.revision, revision) + changes(old.definition, new.definition),
+        changes=[
+            *version_changes(server.revision, revision),
+            *source_changes(old, server.revision.git_ref, new, draft.git_ref),
+            *changes(old.definition, new.definition),
+        ],
         warnings=version_warnings(old, new) if new.version else [],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,

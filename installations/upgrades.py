@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from changelog.log import record
@@ -43,7 +44,8 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
         now = preview(draft, actor)
         if now.state != Draft.State.READY:
             raise Refusal(*now.problems or ["The Hub is still reading this Draft."])
-        if now.may_confirm:
+        # What changes nothing needs no right, and is nothing to ask others for.
+        if now.may_confirm or now.changes_nothing:
             if now.fingerprint != (fingerprint or draft.previews.get(str(actor.pk), "new")):
                 raise StalePreview(
                     "The MCP server, or what this would clear, is not as you were last shown: look at the new preview."
@@ -77,6 +79,7 @@ def drop_server(server: Server, actor: object) -> None:
     """One step of a change."""
     for installation in installations().filter(server=server):
         drop_installation(installation, actor)
+    _requests_for(server).delete()
     server.delete()
 
 
@@ -94,6 +97,8 @@ def _apply(shown: Preview, actor: User) -> Server:
         named = f"{revision.display_name} ({server})"
         record(f"upgraded {named} from {server.revision.pin} to {revision.pin}", actor=actor, for_everyone=True)
         upgrade_to(revision, server, actor, draft.package().icon_file)
+        # Whoever asked for the very same has got it.
+        _requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest).delete()
     draft.delete()
     return server
 
@@ -126,6 +131,10 @@ def _request(draft: Draft, actor: User) -> None:
     Draft.objects.filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
     record(f"asked for an Upgrade of {draft.name}", actor=actor, for_everyone=True)
     notify(f"{actor} asks for an Upgrade of {draft.name}.", links.draft(draft.pk))
+
+
+def _requests_for(server: Server) -> QuerySet[Draft]:
+    return Draft.objects.filter(name=server.pk).exclude(requested_at=None)
 
 
 def _named(server: Server) -> str:

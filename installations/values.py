@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Mapping
 
 from django.utils import timezone
@@ -16,6 +17,8 @@ from policy.fields import plain_line
 from workspaces.models import User
 
 MAX_VALUE_LENGTH = 8000
+# Web pages and editors add the invisible ones, in any order.
+_AROUND_A_PASTE = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
 
 
 def open_value(value: Value, slot: Slot) -> str:
@@ -54,7 +57,7 @@ def store_values(
 
 def _cleaned(text: str, secret: HeaderSecret) -> str:
     field = f"values.{secret.key}"
-    value = plain_line(text.strip().strip("\u200b\ufeff"), field, what=secret.title, most=MAX_VALUE_LENGTH)
+    value = plain_line(text.strip(_AROUND_A_PASTE), field, what=secret.title, most=MAX_VALUE_LENGTH)
     if not value:
         raise Refusal(f"{secret.title} is empty.", field=field)
     scheme = secret.template.partition("{value}")[0]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 
 from semver import Version
 
+from core.text import counted
 from packages.definition import Definition, HeaderSecret, Package
 
 
@@ -46,6 +48,15 @@ def changes(old: Definition, new: Definition) -> list[Change]:
     return [change for change in compared if change.before != change.after]
 
 
+def source_changes(old: Package, old_ref: str, new: Package, new_ref: str) -> list[Change]:
+    """What an Upgrade changes outside the two files: the ref that the Hub watches, and the icon's file."""
+    compared = [
+        Change("ref", "Ref", old_ref or "the default branch", new_ref or "the default branch"),
+        Change("icon_file", "Icon file", _told_apart(old.icon_file), _told_apart(new.icon_file)),
+    ]
+    return [change for change in compared if change.before != change.after]
+
+
 def version_warnings(old: Package, new: Package) -> list[str]:
     # A Hub-only server has no version.
     if not (old.version and new.version):
@@ -57,6 +68,10 @@ def version_warnings(old: Package, new: Package) -> list[str]:
     if new.version == old.version and (new_icon or changes(old.definition, new.definition)):
         return [f"The package has changed, but its version is still {old.version}."]
     return []
+
+
+def _told_apart(file: bytes | None) -> str:
+    return f"{counted(len(file), 'byte')} (SHA-256 {hashlib.sha256(file).hexdigest()[:12]})" if file else ""
 
 
 def _as_sent(secret: HeaderSecret | None) -> str:

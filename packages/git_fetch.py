@@ -54,8 +54,10 @@ def full_names(ref: str) -> list[str]:
 def no_such_ref(ref: str) -> Refusal:
     if not ref:
         return Refusal("The repo is empty, or has no default branch: name a ref.", field="ref")
-    hint = " For a commit, give all 40 characters of its id." if re.fullmatch("[0-9a-fA-F]{4,}", ref) else ""
-    return Refusal(f"The repo has no branch or tag {ref}.{hint}", field="ref")
+    problem = f"The repo has no branch or tag {ref}."
+    if re.fullmatch("[0-9a-fA-F]{4,39}", ref):
+        problem += " If that is a commit, give all 40 characters of its id: git can't fetch by a short one."
+    return Refusal(problem, field="ref")
 
 
 def _in_child(remote: Remote, call: Callable[[], T]) -> T:

@@ -42,6 +42,8 @@ def invite(
     """Returns the link, which is not stored. The note says who it is for."""
     require(actor, Action.MANAGE_PEOPLE)
     note = clean_name(note, "Who it is for", field="note")
+    if as_maintainer and workspace is None:
+        raise Refusal("Name the Workspace that they are to maintain.", field="workspace")
     record(f"invited {note}{' as an operator' if as_operator else ''}", actor=actor)
     roles = {"as_maintainer": as_maintainer, "as_operator": as_operator}
     return _link(Invitation(invited_by=actor, note=note, workspace=workspace, **roles))

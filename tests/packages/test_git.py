@@ -109,7 +109,7 @@ def test_a_file_over_64_kib_is_refused(repo):
     ("ref", "folder", "start"),
     [
         ("nope", "real", "The repo has no branch or tag nope."),
-        ("9b41e07", "", "The repo has no branch or tag 9b41e07. For a commit, give all 40 characters"),
+        ("9b41e07", "", "The repo has no branch or tag 9b41e07. If that is a commit, give all 40 characters"),
         ("1" * 40, "", f"The repo has no commit {'1' * 40}."),
         ("", "gone", "The repo has no folder gone at "),
         ("", "link", "link leads through a symlink"),
