@@ -8,6 +8,7 @@ from django.test import Client
 
 from core.changes import change
 from core.models import Job
+from installations.previews import preview
 from installations.upgrades import confirm
 from packages.drafts import draft_from_folder, read_draft
 from tests.support.agent import Agent
@@ -134,7 +135,8 @@ class Hub(Person):
         with change():
             draft = draft_from_folder(*package(url, version, **fields).values(), actor=self.user)
             read_draft(draft.pk)
-            confirm(draft, actor=self.user)
+            draft.refresh_from_db()
+            confirm(draft, fingerprint=preview(draft, self.user).fingerprint, actor=self.user)
             Job.objects.filter(name__startswith="packages.", periodic=False).delete()
 
     def set_up(self, server, endpoint=None, **fields):
