@@ -49,7 +49,11 @@ class Upkeep:
             raise refused
         renewal = partial(self._slow.run, after_refusal, permit, sent, refused, may_renew=may_renew)
         key = (route, id(sent), refused.status, refused.challenge, may_renew)
-        route.credentials = renewed = await self._shared.once(key, renewal)
+        try:
+            route.credentials = renewed = await self._shared.once(key, renewal)
+        except CredentialRefused:
+            self.verify_soon(route, permit)
+            raise
         return renewed
 
     async def record(self, route: Route, offers: Collection[Offer]) -> None:

@@ -81,7 +81,7 @@ def run_check(installation_id: int, member_id: int | None = None) -> Denial | No
             unchanged.update(checks_done=installation.checks_asked, checked_at=timezone.now())
             if offer_oauth(fresh, failure):
                 failure = Readiness([fresh]).obstacles(fresh)[0]
-            if _note(fresh, failure):
+            if not _is_one_members_trouble(fresh, failure) and _note(fresh, failure):
                 _announce(fresh)
             if not failure:
                 record_offers(installation.pk, offers, complete=True)
@@ -103,6 +103,13 @@ def _list_offers(installation: Installation, member_id: int | None) -> list[Offe
     except CredentialRefused as refused:
         after_refusal(permit, renewed, refused, may_renew=False)
         raise
+
+
+def _is_one_members_trouble(installation: Installation, failure: Denial | None) -> bool:
+    """The server refused one of several personal accounts, at an Installation that was working."""
+    is_refusal = failure is not None and failure.code == Code.CREDENTIAL_REFUSED
+    was_working = installation.pinned_at is not None and not installation.check_code
+    return is_refusal and was_working and installation.connections.filter(lost="").count() > 1
 
 
 def _note(installation: Installation, failure: Denial | None) -> bool:

@@ -32,7 +32,8 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
         use = replace(use, secrets=(reference,))
     findings += judge(readiness.rules.get(definition.origin), use)
     # An address and a certificate are judged only on dialling, so the last check speaks for them.
-    if installation.check_code in _FOUND_ON_DIALLING and not readiness.obstacles(installation):
+    is_settled = installation.checks_done == installation.checks_asked
+    if is_settled and installation.check_code in _FOUND_ON_DIALLING and not readiness.obstacles(installation):
         sentence = f"At the Hub's last check: {installation.check_problem}"
         findings.append(Finding(False, sentence, Code(installation.check_code)))
     return findings

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from mcp.client.oauth import PendingAuthorization
 
@@ -15,6 +15,7 @@ from installations.oauth.accounts import account_owner, drop_connections
 from installations.oauth.sealed import opened
 from installations.scopes import locked_installation
 from policy.clients.oauth import run_step, steps
+from policy.origins import origin_of
 from workspaces.access import Action, Standing, require
 from workspaces.models import User
 
@@ -39,6 +40,8 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
         with sign_ins.refusing():
             pending = opened(row, PendingAuthorization)
             context = sign_ins.context_to_finish(row, pending.discovery, actor)
+        if context.settings.skip_issuer_metadata_validation:
+            callback_url = _with_tenant(callback_url, row.issuer)
         client = context.settings.client or pending.client
         with sign_ins.refusing(answer.get("code"), pending.code_verifier, client.client_secret):
             tokens = run_step(steps.finish_authorization(context, pending, callback_url))
@@ -66,3 +69,12 @@ def visible_connections(installation: Installation, viewer: User) -> list[Connec
     sees_all = Standing.of(viewer).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     rows = installation.connections.defer("sealed").select_related("member").order_by("connected_at")
     return [row for row in rows if sees_all or row.member_id in (None, viewer.pk)]
+
+
+def _with_tenant(callback_url: str, issuer: str) -> str:
+    """An issuer whose metadata leaves out its tenant path leaves it out of `iss` too."""
+    url, bare = urlsplit(callback_url), origin_of(issuer)
+    pairs = [
+        (name, issuer if (name, value.rstrip("/")) == ("iss", bare) else value) for name, value in parse_qsl(url.query)
+    ]
+    return url._replace(query=urlencode(pairs)).geturl()

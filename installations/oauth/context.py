@@ -54,7 +54,9 @@ def context_for(installation: Installation, definition: Definition, endpoint: En
 
 def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
     """For discovery alone, which carries no credential and so may come before approval."""
-    egress = endpoint.egress() if endpoint else Egress.for_fetches()
+    # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
+    covered = endpoint and not denials(endpoint.rule(), Use(definition.url, None))
+    egress = endpoint.egress() if endpoint and covered else Egress.for_fetches()
     return step_context(definition.url, egress, server_settings(server_id, definition, None, plain_http=True))
 
 

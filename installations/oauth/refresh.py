@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, StepContext, Tokens
 
-from core import links
+from core import links, vault
 from core.changes import change
 from core.notices import notify
 from core.refusal import Refusal
@@ -93,7 +93,9 @@ def _take_lease(row: Connection) -> bool:
     now = timezone.now()
     # Matching the sealed bytes means that nobody has refreshed since we read them.
     free = Connection.objects.filter(Q(refreshing_until=None) | Q(refreshing_until__lte=now), lost="")
-    return bool(free.filter(pk=row.pk, sealed=row.sealed).update(refreshing_until=now + LEASE, refresh_problem=""))
+    return bool(
+        free.filter(vault.still(row.sealed), pk=row.pk).update(refreshing_until=now + LEASE, refresh_problem="")
+    )
 
 
 def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Permit) -> StepContext:
@@ -106,7 +108,7 @@ def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Perm
 
 def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Permit) -> Tokens:
     installation = row.installation
-    ours = Connection.objects.filter(pk=row.pk, sealed=row.sealed)
+    ours = Connection.objects.filter(vault.still(row.sealed), pk=row.pk)
     try:
         fresh = run_step(steps.refresh(context, tokens))
     except OAuthError as error:
@@ -127,7 +129,7 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
 @change()
 def _lose(row: Connection, why: str, *, client_too: bool) -> Denial:
     installation = row.installation
-    if Connection.objects.filter(pk=row.pk, sealed=row.sealed).update(lost=why, refreshing_until=None):
+    if Connection.objects.filter(vault.still(row.sealed), pk=row.pk).update(lost=why, refreshing_until=None):
         if client_too:
             OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
         account = account_name(installation, row.member)
