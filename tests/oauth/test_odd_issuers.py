@@ -23,7 +23,7 @@ def resources_sent(issuer):
 def test_metadata_that_names_the_bare_origin_of_a_tenant_needs_an_operators_override(hub, closing):
     server = closing(OAuthMcpServer(issuer_path="/tenant"))
     issuer = server.issuer
-    issuer.metadata["issuer"] = issuer.origin
+    issuer.metadata |= {"issuer": issuer.origin, "authorization_response_iss_parameter_supported": True}
     installation = hub.set_up_oauth(server)
 
     said = refused_connect(hub, installation)
@@ -32,6 +32,7 @@ def test_metadata_that_names_the_bare_origin_of_a_tenant_needs_an_operators_over
     hub.put(OVERRIDE, {"accept_issuer_mismatch": True})
 
     assert "its issuer's metadata may name another issuer" in hub.log()[0]
+    assert "iss is not" in hub.refused("GET", hub.authorize(installation) + "%2Fanother-tenant")
     assert works_across_a_refresh(hub, server, installation)
 
 

@@ -67,6 +67,16 @@ def test_one_members_lost_account_troubles_nobody_else(hub, issuer, installation
     assert (ada.start_session().call().error, bob.start_session().call().error) == (None, "needs_connection")
 
 
+def test_one_members_refused_account_troubles_nobody_else(hub, server, issuer, installation, connected):
+    ada, bob = connected("ada"), connected("bob")
+    server.guard = lambda visit: issuer.grant_of(visit)["account"] == "bob" and not visit.answer(403)
+
+    bob.post(installation["path"] + "check/")
+
+    ada.wait_until(installation)
+    assert (ada.start_session().call().error, bob.start_session().call().error) == (None, "credential_refused")
+
+
 def test_leaving_the_workspace_revokes_ones_account(hub, issuer, connected):
     connected("ada"), connected("bob")
 

@@ -44,6 +44,14 @@ def test_a_401_brings_one_refresh_and_one_more_try(server, issuer, agent):
     assert (len(server.calls), len(issuer.refreshes)) == (4, 2)
 
 
+def test_a_server_that_refuses_fresh_tokens_too_is_not_shown_as_ready(hub, server, installation, agent):
+    server.guard = lambda visit: not visit.answer(401)
+
+    assert agent.call().error == "credential_refused"
+
+    assert "HTTP 401" in hub.wait_until(installation, "unreachable")["problems"][0]
+
+
 @pytest.mark.parametrize("hub_knows", [True, False], ids=["by the clock", "by a 401"])
 def test_fifty_calls_on_an_expired_token_over_two_processes_make_one_refresh(
     hub, second_node, server, issuer, agent, hub_knows

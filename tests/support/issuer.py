@@ -114,7 +114,7 @@ class OAuthMcpServer(McpServer):
 
     def __init__(self, own_issuer=False, issuer_path="", **options):
         super().__init__(**options)
-        self.issuer_host = self if own_issuer else LoopbackServer(lambda visit: self.issuer.handle(visit))
+        self.issuer_host = self if own_issuer else LoopbackServer(lambda v: self.issuer.handle(v), options.get("tls"))
         self.issuer = Issuer(self.issuer_host.origin, issuer_path)
         self.resource_metadata = {"resource": self.url, "authorization_servers": [self.issuer.url]}
         self.challenge = f'Bearer resource_metadata="{self.origin}/.well-known/oauth-protected-resource/mcp"'

@@ -1,0 +1,36 @@
+"""The call records, through the API."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from gateway.models import Call
+from gateway.tasks import delete_old_calls
+from tests.support.loopback import eventually
+
+
+def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub, server, settings):
+    hub.post("repos/", {"name": "acme/api", "workspace": "acme"})
+    hub.set_up(server, scope="workspace", workspace="acme", allowed_tools=["echo"])
+    ada, bob = hub.person("ada"), hub.person("bob")
+    adas, bobs = ada.start_session(), bob.start_session(repo="acme/api")
+    adas.call(), adas.call("delete_issue"), bobs.call(), bobs.call("lost", qualifier="nowhere")
+    eventually(lambda: Call.objects.count() == 4)
+
+    def found(query, person=hub):
+        return [f"{call['member']} {call['tool']}" for call in reversed(person.all(f"calls/?{query}"))]
+
+    assert found("repo=ACME/api") == found("member=bob") == found(f"session={bobs.id}") == ["bob echo", "bob lost"]
+    assert found("server=@acme/linear-mcp&member=bob") == ["bob echo"]
+    assert found("tool=echo") == found("outcome=ok") == ["ada echo", "bob echo"]
+    assert found("outcome=tool_denied") == ["ada delete_issue"]
+    assert found("tool=echo", ada) == ["ada echo"] and found("", hub.person("eve", "research", maintainer=True)) == []
+    assert "no such field" in hub.refused("GET", "calls/?memberr=ada")
+    buckets = hub.get("calls/summary/?span=hour&member=ada")["buckets"]
+    assert [len(buckets), *(sum(each[name] for each in buckets) for name in ("calls", "errors"))] == [60, 2, 1]
+
+    settings.HUB_CALL_RETENTION_DAYS = 7
+    Call.objects.filter(member="ada").update(at=timezone.now() - timedelta(days=7, minutes=1))
+    Call.objects.filter(member="bob").update(at=timezone.now() - timedelta(days=6, hours=23))
+    delete_old_calls()
+    assert found("") == ["bob echo", "bob lost"]

@@ -1,0 +1,119 @@
+"""The webhook that says when something waits for a person."""
+
+import json
+
+import pytest
+
+from core.models import Job
+from policy.egress import AddressForbidden
+from policy.tasks import NoticeNotPosted, post_notice
+from tests.console.forms import draft_page
+from tests.support.hub import SECRET
+from tests.support.loopback import LoopbackServer, eventually
+from tests.support.mcp_server import McpServer, tool
+from tests.support.node import Node
+from tests.support.packages import NO_AUTH, package
+
+
+@pytest.fixture(scope="module")
+def chat():
+    with LoopbackServer(lambda visit: visit.answer(200, b"ok")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def node_with_a_webhook(node, chat):
+    with Node(HUB_PUBLIC_URL=node.url, HUB_WEBHOOK_URL=f"{chat.origin}/hook") as running:
+        yield running
+
+
+@pytest.fixture
+def notices(hub, chat, node_with_a_webhook):
+    """Returns what has been posted since it was last called."""
+    hub.url = node_with_a_webhook.url
+    chat.seen.clear()
+
+    def posted():
+        unfinished = Job.objects.filter(periodic=False, state__in=["waiting", "running"])
+        eventually(lambda: not unfinished.exclude(name__startswith="packages.").exists())
+        texts, chat.seen = [json.loads(seen.body)["text"] for seen in chat.seen], []
+        return texts
+
+    return posted
+
+
+def test_an_approval_that_waits_is_told_once_for_each_server(hub, server, notices):
+    hub.person("ada").add(server.url, displayName="<!channel>")
+    [added] = notices()
+    assert added.startswith("ada added &lt;!channel&gt;") and added.endswith(f"{hub.node.url}/requests/")
+
+    endpoint = f"endpoints/{hub.approve(server.origin)['id']}/"
+    for name in ("One", "Two"):
+        hub.install(name=name, values={"apiKey": SECRET})
+    assert notices() == []
+
+    hub.patch(endpoint, {"release": []})
+    [withheld] = notices()
+    assert "waits for an operator" in withheld and "has no release rule" in withheld
+    hub.delete(endpoint)
+    assert notices() == []
+
+
+def test_an_operator_who_confirms_and_approves_in_one_step_is_told_nothing(hub, server, notices, closing):
+    draft_page(hub, package(server.url, auth=NO_AUTH)).press("Add the server")
+    installation = hub.install()
+    hub.wait_until(installation)
+
+    draft_page(hub, package(closing(McpServer()).url, "2.0.0", auth=NO_AUTH)).press("Upgrade")
+
+    hub.wait_until(installation)
+    assert notices() == []
+    draft_page(hub, package(closing(McpServer()).url, "3.0.0", auth=NO_AUTH)).press("Upgrade", approve=False)
+    assert ["No Endpoint covers" in text for text in notices()] == [True]
+
+
+def test_a_changed_tool_and_an_upgrade_that_was_asked_for_are_told_once(hub, server, notices):
+    installation, ada = hub.set_up(server), hub.person("ada")
+    agent = hub.start_session()
+    server.tools[0] = tool("echo", "Changed.")
+    draft = ada.upload(package(server.url, "2.0.0"))
+
+    for _ in range(2):
+        agent.tools()
+        ada.refused("POST", f"drafts/{draft['id']}/confirm/", status=403)
+
+    assert sorted(notices()) == [
+        f"Linear has new or changed tools to review: echo. {hub.node.url}/mcp/{installation['path']}tools/",
+        f"ada asks for an Upgrade of @acme/linear-mcp. {hub.node.url}/mcp/drafts/{draft['id']}/",
+    ]
+
+
+def test_an_unlisted_issuer_and_a_lost_connection_are_told_once(hub, oauth_server, notices):
+    installation, issuer = hub.set_up_oauth(oauth_server, endpoint={"issuers": []}), oauth_server.issuer
+    for _ in range(2):
+        hub.refused("POST", installation["path"] + "connect/")
+    assert [issuer.url in text for text in notices()] == [True]
+
+    hub.patch(hub.endpoint, {"issuers": [issuer.url]})
+    hub.connect(installation)
+    hub.wait_until(installation)
+    issuer.grants.clear()
+    issuer.expire_access_tokens()
+    agent = hub.start_session()
+    agent.call(), agent.call()
+
+    assert [text.startswith("The Hub lost the account of Linear") for text in notices()] == [True]
+
+
+def test_a_notice_passes_the_egress_check_and_a_failure_never_repeats_the_url(settings, closing):
+    private = closing(LoopbackServer(lambda visit: visit.answer(200), host="127.0.0.2"))
+    moved = closing(LoopbackServer(lambda visit: visit.answer(307, headers={"Location": private.origin})))
+    dropping = closing(LoopbackServer(lambda visit: visit.hang_up()))
+
+    for chat in (private, moved, dropping):
+        settings.HUB_WEBHOOK_URL = f"{chat.origin}/T000/the-secret-part"
+        with pytest.raises((AddressForbidden, NoticeNotPosted)) as failure:
+            post_notice("Something waits.", "https://hub.example/")
+        assert "secret-part" not in str(failure.value)
+
+    assert private.seen == []
