@@ -7,9 +7,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 from rest_framework import serializers
+from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
+from workspaces.access import Action, require
 from workspaces.models import User
 
 
@@ -60,3 +62,17 @@ class Resource(GenericViewSet[Any]):
     def page(self, rows: QuerySet[Any], prepare: Callable[[list[Any]], list[Any]] = list) -> Response:
         shown = prepare(list(self.paginate_queryset(rows) or ()))
         return self.get_paginated_response(self.get_serializer(shown, many=True).data)
+
+
+class OperatorsOnly(Resource):
+    needs = Action.MANAGE_POLICY
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        require(self.user, self.needs)
+
+    def retrieve(self, request: Request, pk: int | str) -> Response:
+        return self.one(self.get_object())
+
+    def list(self, request: Request) -> Response:
+        return self.page(self.get_queryset())

@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_safe
 
+from api.problems import no_token
 from core import links
 from core.refusal import Refusal
 from installations.oauth.connect import finish_sign_in
@@ -19,6 +20,8 @@ from workspaces.access import token_may
 from workspaces.api_tokens import authenticate
 from workspaces.models import User
 
+_NO_TOKEN = "Sign in, or send an API token that may do this."  # noqa: S105
+
 
 @login_not_required
 @require_safe
@@ -26,7 +29,7 @@ from workspaces.models import User
 @csp({"default-src": ["'none'"], "style-src": ["'unsafe-inline'"], "sandbox": True})  # type: ignore[arg-type]
 def icon(request: HttpRequest, sha256: str) -> HttpResponse:
     if _person(request, reads=True) is None:
-        return _no_token()
+        return no_token(_NO_TOKEN)
     found = get_object_or_404(Icon.objects.filter(server__icon_sha256=sha256)[:1])
     headers = {"Cache-Control": "private, max-age=31536000, immutable"}
     return HttpResponse(bytes(found.content), found.content_type, headers=headers)
@@ -38,7 +41,7 @@ def icon(request: HttpRequest, sha256: str) -> HttpResponse:
 def oauth_callback(request: HttpRequest, issuer_hash: str) -> HttpResponse:
     is_browser = "Authorization" not in request.headers
     if (user := _person(request, reads=False)) is None:
-        return redirect_to_login(request.get_full_path()) if is_browser else _no_token()
+        return redirect_to_login(request.get_full_path()) if is_browser else no_token(_NO_TOKEN)
     try:
         installation = finish_sign_in(request.get_full_path(), actor=user)
     except Refusal as refusal:
@@ -57,8 +60,3 @@ def _person(request: HttpRequest, *, reads: bool) -> User | None:
         return request.user if isinstance(request.user, User) else None
     token = authenticate(request.headers["Authorization"])
     return token.user if token and token_may(token.scope, reads=reads, runs_sessions=False) else None
-
-
-def _no_token() -> HttpResponse:
-    problems = ["Sign in, or send an API token that may do this."]
-    return JsonResponse({"problems": problems}, status=401, headers={"WWW-Authenticate": "Bearer"})

@@ -9,11 +9,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
+from api.base import OperatorsOnly, Shape, optional_text, texts
 from core.refusal import Refusal
 from installations import approvals
 from policy.models import Endpoint, Tier
-from workspaces.access import Action, require
 from workspaces.teams import workspace_named
 
 
@@ -55,19 +54,7 @@ class EndpointSerializer(Shape):
     max_reply_bytes = _optional_limit()
 
 
-class _OperatorsOnly(Resource):
-    def check_permissions(self, request: Request) -> None:
-        super().check_permissions(request)
-        require(self.user, Action.MANAGE_POLICY)
-
-    def retrieve(self, request: Request, pk: int | str) -> Response:
-        return self.one(self.get_object())
-
-    def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset())
-
-
-class Endpoints(_OperatorsOnly):
+class Endpoints(OperatorsOnly):
     serializer_class = EndpointSerializer
     queryset: QuerySet[Endpoint] = Endpoint.objects.select_related("tier").prefetch_related("workspaces")
 
@@ -100,7 +87,7 @@ class TierSerializer(Shape):
     max_reply_bytes = serializers.IntegerField()
 
 
-class Tiers(_OperatorsOnly):
+class Tiers(OperatorsOnly):
     serializer_class = TierSerializer
     queryset: QuerySet[Tier] = Tier.objects.all()
     ordering = "name"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
-from django.http import Http404
+from django.http import Http404, JsonResponse
 from rest_framework.exceptions import APIException
 from rest_framework.response import Response
 from rest_framework.settings import api_settings
@@ -30,14 +30,19 @@ def as_problems(error: Exception, context: dict[str, Any]) -> Response | None:
     return None
 
 
+def no_token(problem: str) -> JsonResponse:
+    """For the routes beside the API."""
+    return JsonResponse({"problems": [problem]}, status=401, headers={"WWW-Authenticate": "Bearer"})
+
+
 def _lines(detail: object, path: str = "") -> Iterator[str]:
     if isinstance(detail, dict):
         for key, inner in detail.items():
             step = "" if key == api_settings.NON_FIELD_ERRORS_KEY else f"[{key}]" if isinstance(key, int) else f".{key}"
-            yield from _lines(inner, (path + step).removeprefix("."))
+            yield from _lines(inner, (path + step).removeprefix(".").replace("].", "]: ", 1))
     elif isinstance(detail, list):
-        for inner in detail:
-            yield from _lines(inner, path)
+        for index, inner in enumerate(detail):
+            yield from _lines(inner, f"{path}[{index}]" if isinstance(inner, dict) else path)
     elif getattr(detail, "code", "") == "required":
         yield f"{path} is missing."
     else:

@@ -14,18 +14,23 @@ from rest_framework.response import Response
 from api.base import Resource, Shape, optional_text, texts
 from core import links
 from core.refusal import Refusal
+from plugins.contents import Launch
 from sessions import lifecycle
+from sessions.launches import launch
 from sessions.models import Pin, Session
 from sessions.overview import overview
 from workspaces.models import Repo, Workspace
 from workspaces.repos import repo_named
 from workspaces.teams import workspace_named
 
+_NO_STORE = {"Cache-Control": "no-store"}
+
 
 class StartSerializer(Shape):
     repo = optional_text(allow_null=True)
     workspace = optional_text(allow_null=True)
     name = optional_text()
+    confined = serializers.BooleanField(required=False, help_text="Refuse to start unless it can have GitHub tokens.")
 
 
 class ListedSessionSerializer(Shape):
@@ -35,6 +40,7 @@ class ListedSessionSerializer(Shape):
     workspace = serializers.CharField()
     repo = serializers.CharField(allow_null=True)
     state = serializers.CharField(help_text="running, asleep or ended.")
+    confined = serializers.BooleanField(source="is_confined")
     started_at = serializers.DateTimeField()
     last_seen_at = serializers.DateTimeField()
 
@@ -42,6 +48,7 @@ class ListedSessionSerializer(Shape):
 class PinSerializer(Shape):
     qualifier = serializers.CharField()
     url = serializers.SerializerMethodField()
+    transport = serializers.CharField(source="revision.definition.transport", help_text="http, or the older sse.")
     server = serializers.CharField(source="revision.server_id")
     pin = serializers.CharField(source="revision.pin")
     installation = serializers.IntegerField(source="installation_id")
@@ -50,8 +57,26 @@ class PinSerializer(Shape):
         return links.gateway(pin.qualifier)
 
 
+class PluginPinSerializer(Shape):
+    name = serializers.CharField(source="plugin.name")
+    version = serializers.CharField(source="version.version")
+    commit = serializers.CharField(source="version.commit")
+
+
+class GitHubTokenSerializer(Shape):
+    repos = texts()
+    token = serializers.CharField()
+    expires_at = serializers.DateTimeField()
+
+
+class ConfinementSerializer(Shape):
+    host = serializers.CharField()
+    tokens = GitHubTokenSerializer(many=True)
+
+
 class OverviewSerializer(Shape):
     servers = PinSerializer(many=True, source="pins")
+    plugins = PluginPinSerializer(many=True)
     warnings = texts()
     restart_needed = serializers.BooleanField()
     restart_changes = texts(help_text="What a Restart would change.")
@@ -83,7 +108,8 @@ class Sessions(Resource):
     def create(self, request: Request) -> Response:
         body = self.body(StartSerializer)
         place = self._place(body.get("repo"), body.get("workspace"))
-        session, token = lifecycle.start_session(place, body.get("name", ""), actor=self.user)
+        name, confined = body.get("name", ""), body.get("confined", False)
+        session, token = lifecycle.start_session(place, name, confined=confined, actor=self.user)
         return Response(_whole(session) | {"token": token}, 201)
 
     @extend_schema(responses=SessionSerializer)
@@ -93,6 +119,15 @@ class Sessions(Resource):
     @extend_schema(request=None, responses=SessionSerializer)
     def control(self, request: Request, pk: UUID, service: Callable[..., Session]) -> Response:
         return Response(_whole(service(self.get_object(), actor=self.user)))
+
+    @extend_schema(request=None, responses=Launch)
+    def launch(self, request: Request, pk: UUID) -> Response:
+        return Response(launch(self.get_object(), actor=self.user).model_dump(mode="json"), headers=_NO_STORE)
+
+    @extend_schema(request=None, responses=ConfinementSerializer)
+    def github_tokens(self, request: Request, pk: UUID) -> Response:
+        confinement = lifecycle.github_tokens(self.get_object(), actor=self.user)
+        return Response(ConfinementSerializer(confinement).data, headers=_NO_STORE)
 
     def _place(self, repo_name: str | None, workspace_name: str | None) -> Repo | Workspace:
         workspace = workspace_named(workspace_name, viewer=self.user) if workspace_name else None

@@ -5,14 +5,17 @@ from typing import Any
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from api import browser_routes
+from api import agent_routes, browser_routes
 from api.accounts import Accounts
 from api.documents import document, no_such_route
 from api.drafts import Drafts
+from api.git_credentials import GitCredentials
 from api.history import Calls, ChangeLog
 from api.installations import Installations, Tools
 from api.people import Invitations, Me, Tokens
+from api.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
+from api.secrets import Secrets
 from api.servers import OAuthOverrides, Revisions, Servers
 from api.sessions import Sessions
 from api.workspaces import Repos, Workspaces
@@ -42,6 +45,13 @@ _of_an_installation = [
     path("oauth-client/", Accounts.as_view({"put": "set_client", "delete": "clear_client"})),
 ]
 
+_of_a_plugin = [
+    path("", Plugins.as_view(_SHOW)),
+    path("check/", Plugins.as_view({"post": "check"})),
+    path("upgrade/", Plugins.as_view({"get": "preview", "post": "upgrade"})),
+    path("upgrade/decline/", Plugins.as_view({"post": "decline"})),
+]
+
 _v1: list[URLPattern | URLResolver] = [
     path("me/", Me.as_view(_SHOW)),
     path("tokens/", Tokens.as_view(_LIST_AND_CREATE)),
@@ -49,6 +59,14 @@ _v1: list[URLPattern | URLResolver] = [
     path("invitations/", Invitations.as_view({"post": "create"})),
     path("workspaces/", Workspaces.as_view(_LIST_AND_CREATE)),
     path("workspaces/<slug:name>/", Workspaces.as_view(_EDIT)),
+    path("workspaces/<slug:name>/plugins/<slug:plugin>/", include(_of_a_plugin)),
+    path("plugin-drafts/", PluginDrafts.as_view({"post": "create"})),
+    path("plugin-drafts/<uuid:pk>/", PluginDrafts.as_view(_SHOW_AND_DELETE)),
+    path("plugin-drafts/<uuid:pk>/confirm/", PluginDrafts.as_view({"post": "confirm"})),
+    path("secrets/", Secrets.as_view(_LIST_AND_CREATE)),
+    path("secrets/<slug:name>/<slug:secret>/", Secrets.as_view({"delete": "destroy"})),
+    path("git-credentials/", GitCredentials.as_view(_LIST_AND_CREATE)),
+    path("git-credentials/<int:pk>/", GitCredentials.as_view(_EDIT)),
     path("repos/", Repos.as_view(_LIST_AND_CREATE)),
     path("repos/<path:name>/", Repos.as_view(_SHOW_AND_DELETE)),
     path("drafts/", Drafts.as_view(_LIST_AND_CREATE)),
@@ -71,6 +89,8 @@ _v1: list[URLPattern | URLResolver] = [
         path(f"sessions/<uuid:pk>/{service.__name__}/", Sessions.as_view({"post": "control"}), {"service": service})
         for service in (lifecycle.restart, lifecycle.sleep, lifecycle.wake, lifecycle.end)
     ),
+    path("sessions/<uuid:pk>/launch/", Sessions.as_view({"post": "launch"})),
+    path("sessions/<uuid:pk>/github-tokens/", Sessions.as_view({"post": "github_tokens"})),
     path("changelog/", ChangeLog.as_view(_LIST)),
     path("calls/", Calls.as_view(_LIST)),
     path("calls/summary/", Calls.as_view({"get": "summary"})),
@@ -81,6 +101,8 @@ _v1: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path("api/v1/", include(_v1)),
     re_path("^api/", no_such_route),
+    path("agent/heartbeat", agent_routes.heartbeat),
+    path("agent/plugins/<slug:sha256>", agent_routes.bundle),
     path("icons/<slug:sha256>", browser_routes.icon),
     path("oauth/callback/<slug:issuer_hash>/", browser_routes.oauth_callback),
     path(METADATA_DOCUMENT_PATH[1:], document(metadata_document)),

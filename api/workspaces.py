@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -9,8 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import Resource, Shape, texts
+from api.plugins import PluginSerializer, entries_in
+from core.changes import change
 from core.refusal import Refusal
 from installations.scopes import explain
+from plugins.lists import set_plugins
+from plugins.secrets import set_mounts
 from workspaces import repos, teams
 from workspaces.models import Repo, Workspace
 
@@ -19,6 +25,8 @@ class WorkspaceSerializer(Shape):
     name = serializers.CharField()
     members = texts(required=False, help_text="User names. They include the maintainers.")
     maintainers = texts(required=False)
+    plugins = PluginSerializer(many=True, required=False, help_text="In order. One that is left out is removed.")
+    secret_mounts = texts(required=False, help_text="The secrets that agents get in their environment.")
 
     def to_representation(self, instance: Workspace) -> dict[str, object]:
         memberships = sorted(instance.memberships.all(), key=lambda row: row.user.username)
@@ -26,6 +34,8 @@ class WorkspaceSerializer(Shape):
             "name": instance.name,
             "members": [row.user.username for row in memberships],
             "maintainers": [row.user.username for row in memberships if row.is_maintainer],
+            "plugins": PluginSerializer(instance.plugins.all(), many=True).data,
+            "secret_mounts": instance.secret_mounts,
         }
 
 
@@ -35,13 +45,18 @@ class Workspaces(Resource):
     lookup_field = ordering = "name"
 
     def get_queryset(self) -> QuerySet[Workspace]:
-        return teams.visible_workspaces(self.user).prefetch_related("memberships__user")
+        return teams.visible_workspaces(self.user).prefetch_related("memberships__user", "plugins__current")
 
     def list(self, request: Request) -> Response:
         return self.page(self.get_queryset())
 
     def create(self, request: Request) -> Response:
-        return self.one(teams.create_workspace(**self.body(), actor=self.user), 201)
+        body = self.body()
+        with change():
+            people = body.get("members", ()), body.get("maintainers", ())
+            workspace = teams.create_workspace(body["name"], *people, actor=self.user)
+            self._equip(workspace, body)
+        return self.one(workspace, 201)
 
     def retrieve(self, request: Request, name: str) -> Response:
         return self.one(self.get_object())
@@ -50,12 +65,21 @@ class Workspaces(Resource):
         workspace, body = teams.workspace_named(name, viewer=self.user), self.body()
         if body.get("name", workspace.name) != workspace.name:
             raise Refusal("A Workspace's name can't change.")
-        teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
+        with change():
+            self._equip(workspace, body)
+            # Last, since a maintainer may be stepping down.
+            teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
         return self.one(workspace)
 
     def destroy(self, request: Request, name: str) -> Response:
         teams.delete_workspace(self.get_object(), actor=self.user)
         return Response(status=204)
+
+    def _equip(self, workspace: Workspace, body: dict[str, Any]) -> None:
+        if "plugins" in body:
+            set_plugins(workspace, entries_in(body["plugins"]), actor=self.user)
+        if "secret_mounts" in body:
+            set_mounts(workspace, body["secret_mounts"], actor=self.user)
 
 
 class RepoSerializer(Shape):

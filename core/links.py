@@ -46,3 +46,19 @@ def session(session_id: UUID) -> str:
 
 def gateway(qualifier: str) -> str:
     return _url(f"/gateway/{qualifier}")
+
+
+def plugin(workspace_id: int, name: str) -> str:
+    return _url(f"/workspaces/{workspace_id}/plugins/{name}/")
+
+
+def plugin_draft(draft_id: UUID) -> str:
+    return _url(f"/plugins/drafts/{draft_id}/")
+
+
+def bundle(sha256: str) -> str:
+    return _url(f"/agent/plugins/{sha256}")
+
+
+def heartbeat() -> str:
+    return _url("/agent/heartbeat")

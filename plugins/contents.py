@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from packages.header_templates import VARIABLE as VARIABLE
+from packages.header_templates import variables_in
 
 PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
 # No plugin may refer to these, and no secret take their names.
@@ -65,6 +66,27 @@ class Contents(_Frozen):
     notes: list[str] = []
     # Why a harness can't have this plugin at all.
     unavailable: dict[Harness, str] = {}
+
+    @property
+    def server_names(self) -> list[str]:
+        return [server.name for server in self.remote_servers] + [server.name for server in self.local_servers]
+
+    @property
+    def remote_variables(self) -> dict[str, bool]:
+        """Those that the Gateway fills in, and whether each needs a value."""
+        return variables_in(text for server in self.remote_servers for text in server.headers.values())
+
+    @property
+    def local_variables(self) -> dict[str, bool]:
+        """Those that come from the agent's environment."""
+        named = variables_in(
+            text for each in self.local_servers for text in (each.command, *each.args, *each.env.values())
+        )
+        return {name: is_needed for name, is_needed in named.items() if name != PLUGIN_ROOT}
+
+    @property
+    def variables(self) -> dict[str, bool]:
+        return self.local_variables | self.remote_variables
 
 
 class GatewayServer(_Frozen):

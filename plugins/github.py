@@ -44,6 +44,7 @@ class GitHubApp:
 class Token:
     token: str = field(repr=False)
     expires_at: datetime
+    repos: list[str]
 
 
 class NotCovered(Refusal):
@@ -94,7 +95,7 @@ class _Api:
     """Its refusals never quote GitHub's reply, which may hold a token."""
 
     def __init__(self, app: GitHubApp, session: requests.Session) -> None:
-        self._url, self._session = _api_url(app.api_url), session
+        self._url, self._session = checked_api_url(app.api_url), session
         now = int(time.time())
         # GitHub takes ten minutes at most, by its own clock.
         claims = {"iss": app.app_id.strip(), "iat": now - 60, "exp": now + 8 * 60}
@@ -121,7 +122,7 @@ class _Api:
                 return None
             case 201, {"token": str(token), "expires_at": str(expiry)} if _TOKEN.fullmatch(token):
                 try:
-                    return Token(token, datetime.strptime(expiry, "%Y-%m-%dT%H:%M:%S%z"))
+                    return Token(token, datetime.strptime(expiry, "%Y-%m-%dT%H:%M:%S%z"), repos)
                 except ValueError:
                     pass
         raise self._unexpected(status)
@@ -152,7 +153,7 @@ class _Api:
         return Refusal(f"{origin} answered with HTTP {status}, and not as GitHub's API does.")
 
 
-def _api_url(text: str) -> str:
+def checked_api_url(text: str) -> str:
     try:
         url = parse_url(text.strip())
     except Refusal as refusal:

@@ -10,11 +10,14 @@ from django.utils import timezone
 
 from changelog.log import THE_HUB, record
 from core.changes import change, expire
-from core.refusal import Conflict, NotFound, Refusal
+from core.refusal import Conflict, Forbidden, NotFound, Refusal
 from core.text import clean_name
 from core.tokens import digest, new_token
 from installations.scopes import in_use
-from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, Session
+from plugins.confinement import Confinement, confine
+from plugins.models import Plugin
+from plugins.reads import catch_up
+from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
 
@@ -51,28 +54,35 @@ def is_authorized(session: Session) -> bool:
     return Standing.of(session.member).may(Action.START_SESSION, session.workspace_id)
 
 
-@change()
-def start_session(place: Repo | Workspace, name: str = "", *, actor: User) -> tuple[Session, str]:
+def start_session(
+    place: Repo | Workspace, name: str = "", *, confined: bool = False, actor: User
+) -> tuple[Session, str]:
     """Returns the Session and its token, which is not stored."""
     repo, workspace = (place, place.workspace) if isinstance(place, Repo) else (None, place)
     require(actor, Action.START_SESSION, workspace.pk)
-    if actor.sessions.filter(ended_at=None).count() >= MAX_OPEN_SESSIONS:
-        raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
-    token = new_token("hubs")
-    name = clean_name(name, "The name") if name.strip() else ""
-    session = Session.objects.create(
-        member=actor, workspace=workspace, repo=repo, name=name, token_digest=digest(token)
-    )
-    _pin(session)
-    _log(session, "started", actor)
+    name, token = clean_name(name, "The name") if name.strip() else "", new_token("hubs")
+    catch_up(workspace.pk)
+    if confined:
+        # Only GitHub can say whether the App reaches every repo.
+        confine(workspace, repo)
+    with change():
+        require(actor, Action.START_SESSION, workspace.pk)
+        if actor.sessions.filter(ended_at=None).count() >= MAX_OPEN_SESSIONS:
+            raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
+        session = Session.objects.create(
+            member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined, token_digest=digest(token)
+        )
+        _pin(session)
+        _log(session, "started and confined" if confined else "started", actor)
     return session, token
 
 
-@change()
 def restart(session: Session, *, actor: User) -> Session:
-    session = _controlled(session, actor)
-    _run_afresh(session)
-    _log(session, "restarted", actor)
+    catch_up(_controlled(session, actor).workspace_id)
+    with change():
+        session = _controlled(session, actor)
+        _run_afresh(session)
+        _log(session, "restarted", actor)
     return session
 
 
@@ -121,6 +131,28 @@ def note_seen(session_ids: Collection[UUID]) -> None:
     Session.objects.filter(pk__in=session_ids).update(last_seen_at=timezone.now())
 
 
+def heard_from(session: Session) -> None:
+    if session.state == State.ASLEEP:
+        wake_if_asleep(session)
+    else:
+        note_seen([session.pk])
+
+
+def own_session(session: Session, actor: User) -> Session:
+    """What a Session's agent is given goes to the member who started it, not to those who oversee it."""
+    session = _controlled(session, actor)
+    if session.member != actor:
+        raise Forbidden("Only the member who started a Session may launch its agent.")
+    return session
+
+
+def github_tokens(session: Session, *, actor: User) -> Confinement:
+    session = own_session(session, actor)
+    if not session.is_confined:
+        raise Conflict("This Session is not confined, so it has no GitHub tokens.")
+    return confine(session.workspace, session.repo)
+
+
 def _controlled(session: Session, actor: User, *, ended_too: bool = False) -> Session:
     fresh = visible_sessions(actor).filter(pk=session.pk).first()
     if fresh is None:
@@ -135,6 +167,7 @@ def _run_afresh(session: Session) -> None:
     session.pinned_at = session.last_seen_at = timezone.now()
     session.save(update_fields=["slept_at", "pinned_at", "last_seen_at"])
     session.pins.all().delete()
+    session.plugin_pins.all().delete()
     _pin(session)
     expire(session.cache_subject)
 
@@ -143,6 +176,11 @@ def _pin(session: Session) -> None:
     Pin.objects.bulk_create(
         Pin(session=session, qualifier=each.qualifier, installation=each, revision=each.server.revision)
         for each in in_use(session.workspace_id, session.repo)
+    )
+    ready = Plugin.objects.filter(workspace=session.workspace_id).values_list("pk", "current", "replace")
+    PluginPin.objects.bulk_create(
+        PluginPin(session=session, plugin_id=plugin_id, version_id=version_id, replace=replace)
+        for plugin_id, version_id, replace in ready.exclude(current=None)
     )
 
 

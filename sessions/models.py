@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from installations.models import Installation
 from packages.models import Revision
+from plugins.models import Plugin, PluginVersion
 from workspaces.models import Repo, User, Workspace
 
 SLEEPS_AFTER = timedelta(minutes=15)
@@ -25,6 +26,8 @@ class Session(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="sessions")
     repo = models.ForeignKey(Repo, models.CASCADE, null=True, blank=True, related_name="sessions")
     name = models.CharField(max_length=80, blank=True)
+    # Whether it gets GitHub tokens in place of the member's.
+    is_confined = models.BooleanField("confined", default=False)
     token_digest = models.CharField(max_length=64, unique=True, editable=False)
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     pinned_at = models.DateTimeField(default=timezone.now)
@@ -66,3 +69,20 @@ class Pin(models.Model):
 
     def __str__(self) -> str:
         return self.qualifier
+
+
+class PluginPin(models.Model):
+    """The version of a plugin that one Session has, until it restarts or wakes."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="plugin_pins")
+    plugin = models.ForeignKey(Plugin, models.CASCADE, related_name="+")
+    version = models.ForeignKey(PluginVersion, models.PROTECT, related_name="session_pins")
+    # The plugin's, as it was then.
+    replace = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["plugin__position"]
+        constraints = [models.UniqueConstraint(fields=["session", "plugin"], name="one_pin_per_plugin")]
+
+    def __str__(self) -> str:
+        return str(self.version)

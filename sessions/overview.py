@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from core import links
 from installations.readiness import Readiness
 from installations.scopes import explain
-from sessions.models import Pin, Session
+from plugins.lists import plugins
+from plugins.models import Plugin
+from sessions.models import Pin, PluginPin, Session
 
 
 @dataclass(frozen=True)
 class Overview:
     # Without those that have been taken away since.
     pins: list[Pin]
+    plugins: list[PluginPin]
     warnings: list[str]
     restart_changes: list[str]
 
@@ -27,8 +31,9 @@ def overview(session: Session) -> Overview:
     reaching = {standby.installation.pk for standby in offered if not standby.turned_off}
     pinned = session.pins.select_related("revision", "installation__server__current")
     pins = [pin for pin in pinned if pin.installation_id in reaching]
+    plugin_pins = list(session.plugin_pins.select_related("plugin__workspace", "version"))
     if session.state == Session.State.ENDED:
-        return Overview(pins, [], [])
+        return Overview(pins, plugin_pins, [], [])
 
     readiness = Readiness([pin.installation for pin in pins], [pin.revision for pin in pins])
     warnings = []
@@ -51,4 +56,37 @@ def overview(session: Session) -> Overview:
             restart_changes.append(f"{qualifier} changes from the Installation {old.installation} to {installation}.")
         elif old.revision != revision:
             restart_changes.append(f"{qualifier} moves from {old.revision.pin} to {revision.pin}.")
-    return Overview(pins, warnings, restart_changes + [f"{qualifier} goes away." for qualifier in had])
+    restart_changes += [f"{qualifier} goes away." for qualifier in had]
+
+    by_plugin = {pin.plugin_id: pin for pin in plugin_pins}
+    for plugin in plugins().filter(workspace=session.workspace_id):
+        link = links.plugin(plugin.workspace_id, plugin.name)
+        told = _plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins})
+        warnings += [f"The plugin {plugin} {warning} See {link}" for warning in told]
+        if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
+            restart_changes.append(f"The plugin {plugin} {moved}.")
+    return Overview(pins, plugin_pins, warnings, restart_changes)
+
+
+def _plugin_warnings(plugin: Plugin, pin: PluginPin | None, qualifiers: Collection[str]) -> Iterator[str]:
+    if plugin.current is None:
+        yield f"is unavailable. {' '.join(plugin.problems)}" if plugin.problems else "is still being read."
+    elif plugin.problems:
+        yield f"has a problem. {' '.join(plugin.problems)}"
+    if plugin.waiting:
+        yield f"has an Upgrade to {plugin.waiting.pin}, which waits for a maintainer."
+    for server, qualifier in pin.replace.items() if pin else ():
+        if pin and server not in pin.version.contents.server_names:
+            yield f"has no server {server} for {qualifier} to replace."
+        elif qualifier not in qualifiers:
+            yield f"goes without its server {server}: this Session has no Installation {qualifier} to replace it."
+
+
+def _plugin_change(plugin: Plugin, pin: PluginPin | None) -> str:
+    if plugin.current is None:
+        return ""
+    if pin is None:
+        return f"is added, at {plugin.current.pin}"
+    if pin.version != plugin.current:
+        return f"moves from {pin.version.pin} to {plugin.current.pin}"
+    return "has other servers replaced" if pin.replace != plugin.replace else ""

@@ -1,0 +1,62 @@
+"""The credentials for private marketplaces, which are the operators'."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import OperatorsOnly, Shape, optional_text, texts
+from core.refusal import Refusal
+from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
+from plugins.models import GitCredential
+from workspaces.access import Action
+from workspaces.teams import workspace_named
+
+
+class GitCredentialSerializer(Shape):
+    id = serializers.IntegerField(read_only=True)
+    prefix = serializers.CharField(help_text="Such as https://github.com/acme.")
+    username = optional_text(help_text="For a host that wants a particular one with the token.")
+    token = optional_text(write_only=True)
+    app_id = optional_text(help_text="A GitHub App's, in place of a token.")
+    private_key = optional_text(write_only=True, help_text="The App's .pem file.")
+    api_url = optional_text(help_text="By default, that of the prefix's host.")
+    workspaces = texts(required=False, help_text="Those that may read plugins with it.")
+    session_repos = serializers.DictField(
+        child=texts(),
+        required=False,
+        help_text="By Workspace, patterns over owner/name: the repos that its confined Sessions may write to.",
+    )
+
+    def to_representation(self, instance: GitCredential) -> dict[str, Any]:
+        grants = {grant.workspace.name: grant.session_repos for grant in instance.grants.all()}
+        session_repos = {name: repos for name, repos in grants.items() if repos}
+        return {**super().to_representation(instance), "workspaces": sorted(grants), "session_repos": session_repos}
+
+
+class GitCredentials(OperatorsOnly):
+    serializer_class = GitCredentialSerializer
+    queryset = git_credentials()
+    needs = Action.MANAGE_GIT_CREDENTIALS
+
+    def create(self, request: Request) -> Response:
+        return self.one(self._saved(None), 201)
+
+    def partial_update(self, request: Request, pk: int) -> Response:
+        return self.one(self._saved(self.get_object()))
+
+    def destroy(self, request: Request, pk: int) -> Response:
+        delete_git_credential(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+    def _saved(self, credential: GitCredential | None) -> GitCredential:
+        body = self.body()
+        had = {grant.workspace.name: grant.session_repos for grant in credential.grants.all()} if credential else {}
+        names, repos = body.pop("workspaces", list(had)), body.get("session_repos", had)
+        if strays := body.pop("session_repos", {}).keys() - set(names):
+            raise Refusal(f"session_repos names {min(strays)!r:.80}, which is not among workspaces.")
+        grants = {workspace_named(name, viewer=self.user): repos.get(name, []) for name in names}
+        return save_git_credential(credential, **body, grants=grants, actor=self.user)

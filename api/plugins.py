@@ -1,0 +1,146 @@
+"""A Workspace's plugins, their Upgrades, and looking at one before adding it."""
+
+from __future__ import annotations
+
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Resource, Shape, optional_text, texts
+from api.drafts import ChangeSerializer, ClearingSerializer
+from plugins import drafts, lists, upgrades
+from plugins.models import Plugin, PluginDraft
+from workspaces.teams import workspace_named
+
+
+def _replace() -> serializers.DictField:
+    help_text = "By the name of one of its servers, the qualifier of the Installation that takes its place."
+    return serializers.DictField(child=serializers.CharField(), required=False, help_text=help_text)
+
+
+class PluginSerializer(Shape):
+    name = serializers.CharField()
+    clone_url = serializers.CharField()
+    ref = optional_text(allow_null=True)
+    follow = serializers.BooleanField(required=False)
+    replace = _replace()
+    state = serializers.CharField(read_only=True, help_text="reading, ready or unavailable.")
+    version = serializers.CharField(read_only=True, source="current.version", allow_null=True)
+    commit = serializers.CharField(read_only=True, source="current.commit", allow_null=True)
+    problems = texts(read_only=True)
+    upgrade_waiting = serializers.SerializerMethodField()
+
+    def get_upgrade_waiting(self, plugin: Plugin) -> bool:
+        return plugin.waiting_id is not None
+
+
+class WholePluginSerializer(PluginSerializer):
+    contents = serializers.DictField(read_only=True, source="current.stored_contents", allow_null=True)
+
+
+def entries_in(listed: list[dict[str, Any]]) -> list[lists.Entry]:
+    """A PATCH makes every field optional, so one that is missing is left for the service to name."""
+    blank: dict[str, Any] = {"name": "", "clone_url": ""}
+    return [lists.Entry(**blank | each | {"ref": each.get("ref") or ""}) for each in listed]
+
+
+class FileChangeSerializer(Shape):
+    path = serializers.CharField()
+    kind = serializers.CharField(help_text="added, removed or changed.")
+    diff = serializers.CharField()
+
+
+class PluginPreviewSerializer(Shape):
+    to = serializers.CharField(source="new.pin")
+    changes = ChangeSerializer(many=True)
+    files = FileChangeSerializer(many=True)
+    clears = ClearingSerializer(many=True)
+    warnings = texts()
+    newly_needed = texts(help_text="Variables that only the new version names.")
+    fingerprint = serializers.CharField()
+
+    def get_fields(self) -> dict[str, Any]:
+        return {"from": serializers.CharField(source="old.pin")} | super().get_fields()
+
+
+class PluginDecisionSerializer(Shape):
+    fingerprint = serializers.CharField(help_text="Of the preview that was read.")
+
+
+class Plugins(Resource):
+    serializer_class = WholePluginSerializer
+    queryset = Plugin.objects.none()
+
+    def get_object(self) -> Plugin:
+        return lists.plugin_named(workspace_named(self.kwargs["name"], viewer=self.user), self.kwargs["plugin"])
+
+    def retrieve(self, request: Request, name: str, plugin: str) -> Response:
+        return self.one(self.get_object())
+
+    @extend_schema(request=None, responses={202: None})
+    def check(self, request: Request, name: str, plugin: str) -> Response:
+        lists.check_plugin(self.get_object(), actor=self.user)
+        return Response(status=202)
+
+    @extend_schema(responses=PluginPreviewSerializer)
+    def preview(self, request: Request, name: str, plugin: str) -> Response:
+        return Response(PluginPreviewSerializer(upgrades.preview_upgrade(self.get_object())).data)
+
+    @extend_schema(request=PluginDecisionSerializer)
+    def upgrade(self, request: Request, name: str, plugin: str) -> Response:
+        return self.one(upgrades.confirm_upgrade(self.get_object(), self._fingerprint(), actor=self.user))
+
+    @extend_schema(request=PluginDecisionSerializer, responses={204: None})
+    def decline(self, request: Request, name: str, plugin: str) -> Response:
+        upgrades.decline_upgrade(self.get_object(), self._fingerprint(), actor=self.user)
+        return Response(status=204)
+
+    def _fingerprint(self) -> str:
+        return str(self.body(PluginDecisionSerializer)["fingerprint"])
+
+
+class PluginDraftSerializer(Shape):
+    id = serializers.UUIDField(read_only=True)
+    workspace = serializers.CharField()
+    clone_url = serializers.CharField()
+    ref = optional_text()
+    name = optional_text(help_text="Without it, the Draft lists the marketplace.")
+    state = serializers.CharField(read_only=True, help_text="reading, ready or refused.")
+    problems = texts(read_only=True)
+    listing = serializers.DictField(read_only=True, allow_null=True)
+    commit = serializers.CharField(read_only=True, source="version.commit", allow_null=True)
+    contents = serializers.DictField(read_only=True, source="version.stored_contents", allow_null=True)
+
+
+class PluginOptionsSerializer(Shape):
+    follow = serializers.BooleanField(required=False)
+    replace = _replace()
+
+
+class PluginDrafts(Resource):
+    serializer_class = PluginDraftSerializer
+    queryset = PluginDraft.objects.none()
+
+    def get_object(self) -> PluginDraft:
+        return drafts.plugin_draft_with_id(self.kwargs["pk"], viewer=self.user)
+
+    def create(self, request: Request) -> Response:
+        body = self.body()
+        workspace = workspace_named(body.pop("workspace"), viewer=self.user)
+        return self.one(drafts.begin_plugin_draft(workspace, **body, actor=self.user), 201)
+
+    def retrieve(self, request: Request, pk: UUID) -> Response:
+        return self.one(self.get_object())
+
+    def destroy(self, request: Request, pk: UUID) -> Response:
+        drafts.discard_plugin_draft(self.get_object(), actor=self.user)
+        return Response(status=204)
+
+    @extend_schema(request=PluginOptionsSerializer, responses={201: PluginSerializer})
+    def confirm(self, request: Request, pk: UUID) -> Response:
+        plugin = drafts.confirm_plugin_draft(self.get_object(), **self.body(PluginOptionsSerializer), actor=self.user)
+        return Response(PluginSerializer(plugin).data, 201)

@@ -1,0 +1,48 @@
+"""What a plugin's next version changes, in its own terms. plugins.bundles compares the files."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from semver import Version
+
+from packages.differences import Change
+from plugins.contents import Contents
+
+
+def content_changes(old: Contents, new: Contents) -> list[Change]:
+    before, after = ({(field, label): text for field, label, text in _facts(side)} for side in (old, new))
+    compared = (Change(*key, before.get(key, ""), after.get(key, "")) for key in before | after)
+    return [change for change in compared if change.before != change.after]
+
+
+def version_warnings(old: Contents, new: Contents) -> list[str]:
+    """For two versions that differ. A plugin's version need not be SemVer, or be there at all."""
+    if Version.is_valid(old.version) and Version.is_valid(new.version) and Version.parse(new.version) < old.version:
+        return [f"Version {new.version} is lower than the current {old.version}."]
+    if old.version and old.version == new.version:
+        return [f"The plugin has changed, but its version is still {old.version}."]
+    return []
+
+
+def _facts(contents: Contents) -> Iterator[tuple[str, str, str]]:
+    yield "description", "Description", contents.description
+    for remote in contents.remote_servers:
+        field, label = f"servers.{remote.name}", f"Server {remote.name}"
+        yield field, label, remote.url + (" (sse)" if remote.transport == "sse" else "")
+        yield f"{field}.oauth", f"{label}: OAuth", " ".join(["yes", *remote.scopes]) if remote.declares_oauth else ""
+        for header, text in remote.headers.items():
+            yield f"{field}.headers.{header}", f"{label}: header {header}", text
+    for local in contents.local_servers:
+        field, label = f"servers.{local.name}", f"Server {local.name}"
+        yield field, label, shlex.join([local.command, *local.args])
+        for variable, text in local.env.items():
+            yield f"{field}.env.{variable}", f"{label}: variable {variable}", text
+    for kind, items in [("skill", contents.skills), ("command", contents.commands), ("agent", contents.agents)]:
+        for item in items:
+            yield f"{kind}s.{item.name}", f"{kind.title()} {item.name}", item.description or item.path
+    yield "hooks", "Hooks", "\n".join(contents.hooks)
+    yield "programs", "Programs", "\n".join(contents.programs)
+    for harness, reason in contents.unavailable.items():
+        yield f"unavailable.{harness}", f"Unavailable in {harness}", reason

@@ -1,0 +1,168 @@
+"""A Workspace's list of plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from core.changes import change
+from core.refusal import NotFound, Refusal
+from core.text import is_one_line, quoted_line
+from installations.models import Installation
+from packages.git_source import GitSource
+from packages.manifest_rules import MAX_NAME_LENGTH
+from plugins.log import changed
+from plugins.models import Plugin
+from plugins.reading.git import parse_repo
+from plugins.reading.marketplace import NAME_RULE, PLUGIN_NAME
+from plugins.reading.servers import MAX_SERVERS
+from plugins.reads import ask_for_read
+from plugins.servers import bring_servers_in_line
+from policy.origins import MAX_URL_LENGTH
+from workspaces.access import Action, Standing, require
+from workspaces.models import User, Workspace
+
+MAX_PLUGINS = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a maintainer says of one plugin."""
+
+    name: str
+    clone_url: str
+    ref: str = ""
+    follow: bool = False
+    replace: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, plugin: Plugin) -> Entry:
+        return cls(plugin.name, plugin.clone_url, plugin.ref, plugin.follow, plugin.replace)
+
+
+def plugins() -> QuerySet[Plugin]:
+    return Plugin.objects.select_related("workspace", "current", "waiting")
+
+
+def visible_plugins(user: User) -> QuerySet[Plugin]:
+    return plugins().filter(Standing.of(user).where())
+
+
+def plugin_named(workspace: Workspace, name: str) -> Plugin:
+    if plugin := plugins().filter(workspace=workspace, name=quoted_line(name)).first():
+        return plugin
+    raise NotFound(f"{workspace} has no plugin {quoted_line(name, 64)}.")
+
+
+@change()
+def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, actor: User) -> None:
+    """Replaces the list. What is new is read afterwards; a plugin that is left out goes, with its Installations."""
+    require(actor, Action.MANAGE_PLUGINS, workspace.pk)
+    if len(entries) > MAX_PLUGINS:
+        raise Refusal(f"A Workspace may have {MAX_PLUGINS} plugins.")
+    had = {plugin.name: plugin for plugin in plugins().filter(workspace=workspace)}
+    if problems := list(_problems(workspace, entries, had)):
+        raise Refusal(*problems)
+    for name in had.keys() - {entry.name for entry in entries}:
+        _remove(had[name], actor)
+    now = timezone.now()
+    for position, entry in enumerate(entries):
+        plugin = had.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
+        plugin.position = position
+        _save(plugin, entry, actor)
+
+
+@change()
+def put_plugin(workspace: Workspace, entry: Entry, *, actor: User) -> Plugin:
+    """Adds or changes one. The others from its repo take its ref, since a repo has only one."""
+    source = parse_repo(entry.clone_url, entry.ref)
+    entries = {}
+    for plugin in plugins().filter(workspace=workspace):
+        moves = plugin.source.url == source.url and plugin.source != source
+        place = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
+        entries[plugin.name] = Entry(plugin.name, *place, plugin.follow, plugin.replace)
+    set_plugins(workspace, list((entries | {entry.name: entry}).values()), actor=actor)
+    return plugin_named(workspace, entry.name)
+
+
+@change()
+def remove_plugin(plugin: Plugin, *, actor: User) -> None:
+    require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
+    _remove(plugin_named(plugin.workspace, plugin.name), actor)
+
+
+@change()
+def check_plugin(plugin: Plugin, *, actor: User) -> None:
+    """Reads its repo again, and installs any of its servers that something had kept out."""
+    require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
+    plugin = plugin_named(plugin.workspace, plugin.name)
+    bring_servers_in_line(plugin, actor)
+    ask_for_read(plugin, afresh=True)
+
+
+def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[str]:
+    usable = Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
+    names: dict[str, int] = {}
+    sources: dict[str, tuple[int, GitSource]] = {}
+    for index, entry in enumerate(entries):
+        at = f"plugins[{index}]:"
+        if not PLUGIN_NAME.fullmatch(entry.name):
+            yield f"{at} name {NAME_RULE}"
+        # A plugin becomes a folder, and some disks ignore case.
+        elif (first := names.setdefault(entry.name.lower(), index)) != index:
+            yield f"{at} the name {entry.name} is taken by plugins[{first}]: give each plugin a unique name."
+        try:
+            if len(entry.clone_url) > MAX_URL_LENGTH:
+                raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
+            source = parse_repo(entry.clone_url, entry.ref)
+        except Refusal as refusal:
+            yield f"{at} {refusal}"
+        else:
+            first, other = sources.setdefault(source.url, (index, source))
+            if other != source:
+                refs = " and ".join(each.ref or "the default branch" for each in (other, source))
+                yield f"{at} plugins[{first}] is from the same repo, so both must use one ref, not {refs}."
+        if len(entry.replace) > MAX_SERVERS:
+            yield f"{at} replace may name {MAX_SERVERS} servers."
+            continue
+        kept = had[entry.name].replace if entry.name in had else {}
+        for server, qualifier in entry.replace.items():
+            if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
+                yield f"{at} replace must name a server in one line of 1 to {MAX_NAME_LENGTH} characters."
+            elif kept.get(server) != qualifier and not usable.filter(qualifier=quoted_line(qualifier)).exists():
+                yield f"{at} replace: {workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
+
+
+def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
+    before = Entry.of(plugin) if plugin.pk else None
+    moves = before is None or plugin.source != parse_repo(entry.clone_url, entry.ref)
+    plugin.clone_url, plugin.ref, plugin.follow = entry.clone_url, entry.ref, entry.follow
+    plugin.replace = dict(entry.replace)
+    if moves:
+        plugin.chosen_by, plugin.waiting = str(actor), None
+    plugin.save()
+
+    place = f"{plugin.source.url} at {plugin.source.ref or 'its default branch'}"
+    if moves:
+        text = f"moved the plugin {plugin} to {place}" if before else f"added the plugin {plugin} from {place}"
+        changed(plugin, text, actor)
+    starts_following = entry.follow and not (before and before.follow)
+    if starts_following or (before and before.follow != entry.follow):
+        changed(plugin, f"set the plugin {plugin} to {'follow its ref' if entry.follow else 'await approval'}", actor)
+    if plugin.replace != (before.replace if before else {}):
+        pairs = ", ".join(f"{server} by {qualifier}" for server, qualifier in plugin.replace.items())
+        changed(plugin, f"replaced {pairs or 'no server'} in the plugin {plugin}", actor)
+    if plugin.install_problems or (before and plugin.replace != before.replace):
+        bring_servers_in_line(plugin, actor)
+    if moves or plugin.read_problems or (starts_following and plugin.waiting):
+        ask_for_read(plugin, afresh=True)
+
+
+def _remove(plugin: Plugin, actor: User) -> None:
+    plugin.current = None
+    bring_servers_in_line(plugin, actor)
+    changed(plugin, f"removed the plugin {plugin}", actor)
+    plugin.delete()

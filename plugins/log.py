@@ -1,0 +1,9 @@
+from __future__ import annotations
+
+from changelog.log import record
+from plugins.models import Plugin
+
+
+def changed(plugin: Plugin, text: str, actor: object) -> None:
+    """Every Repo of the Workspace gets its plugins, so the change is in the log of each."""
+    record(text, actor=actor, workspace=plugin.workspace, repos=plugin.workspace.repos.all())

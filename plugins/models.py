@@ -1,0 +1,188 @@
+from __future__ import annotations
+
+import uuid
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from packages.definition import pin_label
+from packages.git_source import GitSource, parse_git_source
+from plugins.contents import Contents
+from workspaces.models import User, Workspace
+
+
+class Bundle(models.Model):
+    """A plugin's files, kept here so that a git host's outage stops no Session."""
+
+    sha256 = models.CharField(max_length=64, primary_key=True)
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
+class PluginVersion(models.Model):
+    """What the Hub read at one commit. It never changes."""
+
+    # Empty for a repo that holds a single plugin.
+    marketplace = models.CharField(max_length=80, blank=True)
+    # The repo that holds its files, which need not be the marketplace's.
+    url = models.CharField(max_length=2048)
+    commit = models.CharField(max_length=64)
+    sha256 = models.CharField(max_length=64, db_index=True)
+    stored_contents = models.JSONField()
+    # By repo URL, the ref and the commit that were read. While none has moved, there is nothing to fetch.
+    heads = models.JSONField()
+    read_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.contents.name} {self.pin}"
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents.model_validate(self.stored_contents)
+
+    @property
+    def version(self) -> str:
+        return self.contents.version
+
+    @property
+    def pin(self) -> str:
+        return pin_label(self.version, self.commit)
+
+    def is_same_as(self, other: PluginVersion | None) -> bool:
+        """A marketplace moves whenever any of its plugins does."""
+        return other is not None and (self.sha256, self.contents) == (other.sha256, other.contents)
+
+
+class InRepo(models.Model):
+    # Both as they were typed, so that a Workspace reads back as it was saved.
+    clone_url = models.CharField("clone URL", max_length=2048)
+    ref = models.CharField(max_length=255, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def source(self) -> GitSource:
+        return parse_git_source(self.clone_url, self.ref)
+
+
+class Plugin(InRepo):
+    """One entry of a Workspace's plugins."""
+
+    class State(models.TextChoices):
+        READING = "reading"
+        READY = "ready"
+        UNAVAILABLE = "unavailable"
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="plugins")
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=64)
+    follow = models.BooleanField(default=False)
+    # By the name of one of its servers, the qualifier of the Installation that takes its place.
+    replace = models.JSONField(default=dict, blank=True)
+    added_at = models.DateTimeField(default=timezone.now)
+
+    current = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="current_for")
+    waiting = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="waiting_for")
+    # Who named this repo and ref, until they have been read. What someone chose needs no second approval.
+    chosen_by = models.CharField(max_length=150, blank=True)
+    # As in PluginVersion, for the last read, whether or not it led to a version.
+    heads = models.JSONField(default=dict, blank=True)
+    read_problems = models.JSONField(default=list, blank=True)
+    # Why some of its remote servers are not installed.
+    install_problems = models.JSONField(default=list, blank=True)
+
+    # One read runs at a time, and serves everyone who asked before it began.
+    reads_asked = models.PositiveIntegerField(default=0)
+    reads_begun = models.PositiveIntegerField(default=0)
+    reads_done = models.PositiveIntegerField(default=0)
+    read_at = models.DateTimeField("last read", null=True, blank=True)
+
+    class Meta:
+        ordering = ["workspace_id", "position"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_plugin_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def state(self) -> State:
+        if self.chosen_by and not self.read_problems:
+            return self.State.READING
+        return self.State.READY if self.current_id else self.State.UNAVAILABLE
+
+    @property
+    def problems(self) -> list[str]:
+        stays = [f"{self.current.pin} stays in use."] if self.current and self.read_problems else []
+        return [*self.read_problems, *stays, *self.install_problems]
+
+    @property
+    def server_prefix(self) -> str:
+        return f"plugin:{self.workspace.name}/{self.name}/"
+
+
+class PluginDraft(InRepo):
+    """A marketplace's list or, given a name, one of its plugins, read so that someone can look before adding it."""
+
+    class State(models.TextChoices):
+        READING = "reading"
+        READY = "ready"
+        REFUSED = "refused"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    reader = models.ForeignKey(User, models.CASCADE, related_name="plugin_drafts")
+    # Whose git credentials it is read with, and where it would be added.
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="plugin_drafts")
+    name = models.CharField(max_length=64, blank=True)
+    state = models.CharField(max_length=10, choices=State, default=State.READING)
+    problems = models.JSONField(default=list)
+    listing = models.JSONField(null=True)
+    version = models.ForeignKey(PluginVersion, models.PROTECT, null=True, related_name="drafts")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(db_index=True)
+    # Set once its reader, who may not add it, has asked the maintainers.
+    requested_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return self.name or self.clone_url
+
+
+class GitCredential(models.Model):
+    """A token or a GitHub App, with which the Hub reads the private marketplaces under a URL."""
+
+    prefix = models.CharField("URL prefix", max_length=2048)
+    # For a token.
+    username = models.CharField("user name", max_length=200, blank=True)
+    # For a GitHub App.
+    app_id = models.CharField("GitHub App id", max_length=200, blank=True)
+    api_url = models.CharField("GitHub API URL", max_length=2048, blank=True)
+    # The token, or the App's private key.
+    sealed = models.BinaryField()
+    set_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["prefix", "id"]
+
+    def __str__(self) -> str:
+        return f"the {'GitHub App' if self.app_id else 'git token'} for {self.prefix}"
+
+
+class GitGrant(models.Model):
+    """A Workspace may read plugins with the credential."""
+
+    credential = models.ForeignKey(GitCredential, models.CASCADE, related_name="grants")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="git_grants")
+    # Patterns over owner/name: the repos that its confined Sessions may write to. For a GitHub App only.
+    session_repos = models.JSONField(default=list, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["credential", "workspace"], name="one_grant_each")]
+
+    def __str__(self) -> str:
+        return f"{self.workspace} may use {self.credential}"

@@ -1,0 +1,122 @@
+"""A plugin's remote servers, as MCP servers that are installed on its Workspace."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import replace
+
+from django.db import transaction
+
+from core.refusal import Refusal
+from installations.checks import reconsider
+from installations.install import add_installation, default_qualifier
+from installations.models import Installation
+from installations.upgrades import drop_server, upgrade_to
+from packages.catalogue import make_current, revision_after, servers
+from packages.definition import Definition
+from packages.header_templates import variables_in
+from packages.models import Server, SourceKind
+from plugins.contents import Contents, RemoteServer
+from plugins.models import Plugin, PluginVersion
+
+
+def server_ids(plugin: Plugin, contents: Contents) -> dict[str, str]:
+    """By the plugin's own name for each, which may hold spaces and slashes."""
+    plain = {each.name: re.sub(r"[^A-Za-z0-9_-]+", "-", each.name)[:64] for each in contents.remote_servers}
+    uses = Counter(plain.values())
+
+    def own(name: str) -> str:
+        is_shared = uses[plain[name]] > 1 and plain[name] != name
+        return f"{plain[name]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}" if is_shared else plain[name]
+
+    return {name: plugin.server_prefix + own(name) for name in plain}
+
+
+def installed_servers(plugin: Plugin) -> dict[str, Server]:
+    # Not by `startswith`, which ignores case on SQLite.
+    of_workspace = servers().filter(workspace=plugin.workspace_id)
+    return {server.pk: server for server in of_workspace if server.pk.startswith(plugin.server_prefix)}
+
+
+def definitions(plugin: Plugin, contents: Contents, installed: dict[str, Server]) -> dict[str, Definition]:
+    """By server id. A server that an Installation replaces has none."""
+    ids = server_ids(plugin, contents)
+    return {
+        ids[remote.name]: _definition(plugin, contents, remote, installed.get(ids[remote.name]))
+        for remote in contents.remote_servers
+        if remote.name not in plugin.replace
+    }
+
+
+def qualifier_of(plugin: str, server: str) -> str:
+    return default_qualifier(plugin if default_qualifier(plugin) == default_qualifier(server) else f"{plugin}-{server}")
+
+
+def bring_servers_in_line(plugin: Plugin, actor: object) -> None:
+    """One step of a change: installs, upgrades and removes them, to match its current version."""
+    version, installed = plugin.current, installed_servers(plugin)
+    wanted = definitions(plugin, version.contents, installed) if version else {}
+    for server_id in installed.keys() - wanted.keys():
+        drop_server(installed[server_id], actor)
+    plugin.install_problems = []
+    if version:
+        names = {server_id: name for name, server_id in server_ids(plugin, version.contents).items()}
+        for server_id, definition in wanted.items():
+            if server := installed.get(server_id):
+                _upgrade(server, definition, version, plugin.ref, actor)
+            else:
+                _install(plugin, names[server_id], server_id, definition, version, actor)
+    plugin.save(update_fields=["install_problems"])
+
+
+def _definition(plugin: Plugin, contents: Contents, remote: RemoteServer, installed: Server | None) -> Definition:
+    name = remote.name.strip()
+    definition = Definition(
+        display_name=(plugin.name if name == plugin.name else f"{plugin.name} {name}")[:80].strip(),
+        url=remote.url,
+        description=contents.description,
+        auth_type="headers" if variables_in(remote.headers.values()) else "none",
+        transport=remote.transport,
+        header_templates=remote.headers,
+        workspace=plugin.workspace.name,
+    )
+    old = installed.definition if installed else None
+    # It may have been the server, not the plugin, that asked for a sign-in.
+    has_asked = old is not None and old.auth_type == "oauth" and old.origin == definition.origin
+    if "authorization" in map(str.lower, remote.headers):
+        return definition
+    if remote.declares_oauth or (has_asked and definition.has_no_credential):
+        return replace(definition, auth_type="oauth", scopes=tuple(remote.scopes))
+    return definition
+
+
+def _upgrade(server: Server, definition: Definition, version: PluginVersion, ref: str, actor: object) -> None:
+    old = server.revision
+    if (old.definition, old.version, old.commit) != (definition, version.version, version.commit):
+        revision = revision_after(server.pk, old, definition, version.version, ref, version.commit, actor=actor)
+        upgrade_to(revision, server, actor)
+
+
+def _install(
+    plugin: Plugin, name: str, server_id: str, definition: Definition, version: PluginVersion, actor: object
+) -> None:
+    try:
+        with transaction.atomic():
+            server = Server.objects.create(id=server_id, source_kind=SourceKind.PLUGIN, workspace=plugin.workspace)
+            made = revision_after(server_id, None, definition, version.version, plugin.ref, version.commit, actor=actor)
+            make_current(server, made)
+            installation = Installation(
+                server=server,
+                name=definition.display_name,
+                qualifier=qualifier_of(plugin.name, name),
+                scope=Installation.Scope.WORKSPACE,
+                workspace=plugin.workspace,
+            )
+            add_installation(installation, [], actor)
+            reconsider([installation], check=True)
+    except Refusal as refusal:
+        why = str(refusal).removesuffix(": choose another.").removesuffix(".")
+        advice = "A maintainer can put an Installation in its place"
+        plugin.install_problems.append(f"Its server {name} is not installed. {why}. {advice}.")

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from core.changes import change
+from core.jobs import enqueue, job
+from plugins.drafts import read_plugin_draft
+from plugins.models import Plugin, PluginDraft
+from plugins.reads import ask_for_read, can_change
+from plugins.versions import delete_unused_versions, read_version
+
+LOOK_EVERY = timedelta(minutes=15)
+
+
+@job("plugins.read")
+def read(plugin_id: int) -> None:
+    read_version(plugin_id)
+
+
+@job("plugins.read_draft")
+def read_draft(draft_id: str) -> None:
+    read_plugin_draft(draft_id)
+
+
+@job("plugins.look_for_upgrades", every=LOOK_EVERY)
+def look_for_upgrades() -> None:
+    due = [plugin.pk for plugin in Plugin.objects.only("heads") if can_change(plugin)]
+    for position, plugin_id in enumerate(due):
+        # Spread over the interval, for the sake of the git hosts and of people waiting for a worker.
+        enqueue("plugins.look_for_upgrade", plugin_id=plugin_id, delay=LOOK_EVERY * position / len(due))
+
+
+@job("plugins.look_for_upgrade")
+def look_for_upgrade(plugin_id: int) -> None:
+    with change():
+        if plugin := Plugin.objects.filter(pk=plugin_id).first():
+            ask_for_read(plugin)
+    # Also takes over from a read whose job failed for good.
+    read_version(plugin_id)
+
+
+@job("plugins.tidy", every=timedelta(minutes=10))
+def tidy() -> None:
+    PluginDraft.objects.filter(expires_at__lte=timezone.now()).delete()
+    delete_unused_versions()

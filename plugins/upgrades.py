@@ -1,0 +1,121 @@
+"""Previewing a plugin's waiting version, and putting a version in use."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.changes import change
+from core.refusal import Conflict, NotFound
+from installations.previews import Clearing, clearings, version_changes
+from installations.upgrades import StalePreview
+from packages.differences import Change
+from plugins import bundles
+from plugins.differences import content_changes, version_warnings
+from plugins.lists import plugin_named, plugins
+from plugins.log import changed
+from plugins.models import Bundle, Plugin, PluginVersion
+from plugins.secrets import withhold
+from plugins.servers import bring_servers_in_line, definitions, installed_servers
+from workspaces.access import Action, require
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class PluginPreview:
+    plugin: Plugin
+    old: PluginVersion
+    new: PluginVersion
+    clears: list[Clearing]
+
+    @property
+    def fingerprint(self) -> str:
+        at_stake = [(each.installation.pk, each.titles) for each in self.clears]
+        return hashlib.sha256(repr((self.old.pk, self.new.pk, at_stake)).encode()).hexdigest()
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        moved = [Change("url", "Repo", self.old.url, self.new.url)] if self.old.url != self.new.url else []
+        return version_changes(self.old, self.new) + moved + content_changes(self.old.contents, self.new.contents)
+
+    @cached_property
+    def files(self) -> list[bundles.FileChange]:
+        return bundles.differences(
+            *(bytes(Bundle.objects.get(pk=each.sha256).content) for each in (self.old, self.new))
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return [] if self.new.is_same_as(self.old) else version_warnings(self.old.contents, self.new.contents)
+
+    @property
+    def newly_needed(self) -> list[str]:
+        return sorted(self.new.contents.variables.keys() - self.old.contents.variables.keys())
+
+
+def preview_upgrade(plugin: Plugin) -> PluginPreview:
+    if plugin.waiting is None or plugin.current is None:
+        raise NotFound(f"No Upgrade of the plugin {plugin} is waiting.")
+    return PluginPreview(plugin, plugin.current, plugin.waiting, clearings_of(plugin, plugin.waiting))
+
+
+@change()
+def confirm_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> Plugin:
+    shown = _as_previewed(plugin, fingerprint, actor)
+    refuse_marketplace_clash(shown.plugin, shown.new)
+    put_in_use(shown.plugin, shown.new, actor)
+    return shown.plugin
+
+
+@change()
+def decline_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> None:
+    """It comes up again when the repo next moves, or is checked."""
+    shown = _as_previewed(plugin, fingerprint, actor)
+    shown.plugin.waiting = None
+    shown.plugin.save()
+    changed(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
+
+
+def clearings_of(plugin: Plugin, version: PluginVersion | None) -> list[Clearing]:
+    """With None, what removing the plugin destroys."""
+    installed = installed_servers(plugin)
+    wanted = definitions(plugin, version.contents, installed) if version else {}
+    return [each for server in installed.values() for each in clearings(server, wanted.get(server.pk))]
+
+
+def put_in_use(plugin: Plugin, version: PluginVersion | None, actor: object) -> None:
+    """One step of a change."""
+    old, plugin.current, plugin.waiting = plugin.current, version, None
+    plugin.save()
+    if version is None:
+        changed(plugin, f"took the plugin {plugin} out of use", actor)
+    else:
+        text = f"upgraded the plugin {plugin} from {old.pin} to" if old else f"pinned the plugin {plugin} at"
+        changed(plugin, f"{text} {version.pin}", actor)
+        withhold(plugin.workspace, version.contents.remote_variables)
+    bring_servers_in_line(plugin, actor)
+
+
+def marketplace_rivals(plugin: Plugin, version: PluginVersion) -> list[Plugin]:
+    """Those from another repo whose marketplace has the same name."""
+    if not version.marketplace:
+        return []
+    named = plugins().filter(workspace=plugin.workspace_id, current__marketplace=version.marketplace)
+    return [each for each in named if each.source.url != plugin.source.url]
+
+
+def refuse_marketplace_clash(plugin: Plugin, version: PluginVersion) -> None:
+    if rivals := marketplace_rivals(plugin, version):
+        raise Conflict(
+            f"plugins[{plugin.position}]: {rivals[0].source.url} also calls its marketplace {version.marketplace}, "
+            "and two repos in one Workspace can't use the same name."
+        )
+
+
+def _as_previewed(plugin: Plugin, fingerprint: str, actor: User) -> PluginPreview:
+    require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
+    now = preview_upgrade(plugin_named(plugin.workspace, plugin.name))
+    if now.fingerprint != fingerprint:
+        raise StalePreview("The plugin, or what this would clear, is not as you were shown: look at the new preview.")
+    return now

@@ -1,0 +1,117 @@
+"""Reading a plugin's repo, and deciding what becomes of the version found there."""
+
+from __future__ import annotations
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from changelog.log import THE_HUB
+from core import links
+from core.changes import change
+from core.jobs import enqueue
+from core.notices import notify
+from core.refusal import Refusal
+from packages.git_source import GitSource
+from plugins.git_credentials import authorizer
+from plugins.lists import plugins
+from plugins.log import changed
+from plugins.models import Bundle, Plugin, PluginVersion
+from plugins.reading.git import ReadPlugin, head_commit, read_plugin
+from plugins.reads import ask_for_read
+from plugins.upgrades import clearings_of, marketplace_rivals, put_in_use, refuse_marketplace_clash
+from policy.egress import Egress
+
+
+def store_version(read: ReadPlugin, source: GitSource) -> PluginVersion:
+    """One step of a change."""
+    Bundle.objects.only("pk").get_or_create(sha256=read.sha256, defaults={"content": read.bundle})
+    heads = {read.url: [read.ref, read.commit]} if read.follows_elsewhere else {}
+    return PluginVersion.objects.create(
+        marketplace=read.marketplace,
+        url=read.url,
+        commit=read.commit,
+        sha256=read.sha256,
+        stored_contents=read.contents.model_dump(mode="json"),
+        heads=heads | {source.url: [source.ref, read.marketplace_commit]},
+    )
+
+
+def read_version(plugin_id: int) -> None:
+    with change():
+        Plugin.objects.filter(pk=plugin_id).update(reads_begun=F("reads_asked"))
+        plugin = plugins().filter(pk=plugin_id, reads_done__lt=F("reads_asked")).first()
+    if plugin is None:
+        return
+    read, problems = None, []
+    try:
+        read = _read_if_moved(plugin)
+    except Refusal as refusal:
+        problems = refusal.problems
+    with change():
+        now = plugins().filter(pk=plugin_id, reads_done__lt=plugin.reads_begun).first()
+        # Whoever moved it has asked for another read.
+        if now is None or now.source != plugin.source:
+            return
+        now.reads_done, now.read_at, now.read_problems = plugin.reads_begun, timezone.now(), problems
+        now.save()
+        if read:
+            _offer(now, store_version(read, now.source))
+        if now.reads_asked > now.reads_begun:
+            enqueue("plugins.read", plugin_id=plugin_id)
+
+
+def delete_unused_versions() -> None:
+    """A Session that has ended still shows its versions, but needs no files."""
+    with change():
+        PluginVersion.objects.filter(current_for=None, waiting_for=None, drafts=None, session_pins=None).delete()
+        needed = Q(current_for__isnull=False) | Q(waiting_for__isnull=False) | Q(drafts__isnull=False)
+        needed |= Q(session_pins__isnull=False, session_pins__session__ended_at=None)
+        Bundle.objects.exclude(pk__in=PluginVersion.objects.filter(needed).values("sha256")).delete()
+
+
+def _read_if_moved(plugin: Plugin) -> ReadPlugin | None:
+    egress, authorize = Egress.for_fetches(), authorizer(plugin.workspace_id)
+    heads = plugin.heads.items()
+    if heads and all(head_commit(url, ref, egress, authorize) == commit for url, (ref, commit) in heads):
+        return None
+    return read_plugin(plugin.clone_url, plugin.ref, plugin.name, egress, authorize)
+
+
+def _offer(plugin: Plugin, version: PluginVersion) -> None:
+    try:
+        with transaction.atomic():
+            _let_the_first_keep_the_name(plugin, version)
+            refuse_marketplace_clash(plugin, version)
+            _decide(plugin, version)
+    except Refusal as refusal:
+        Plugin.objects.filter(pk=plugin.pk).update(read_problems=refusal.problems)
+
+
+def _decide(plugin: Plugin, version: PluginVersion) -> None:
+    chosen_by, waited = plugin.chosen_by, plugin.waiting
+    plugin.chosen_by, plugin.heads, plugin.waiting = "", version.heads, None
+    is_news = bool(chosen_by) or not version.is_same_as(plugin.current)
+    if is_news and (chosen_by or plugin.follow) and not clearings_of(plugin, version):
+        put_in_use(plugin, version, chosen_by or THE_HUB)
+    elif is_news and version.is_same_as(waited):
+        # Whoever has its preview open can still confirm it.
+        plugin.waiting = waited
+    elif is_news:
+        plugin.waiting = version
+        changed(plugin, f"found {version.pin} of the plugin {plugin}, which waits for a maintainer", THE_HUB)
+        if waited is None:
+            link = links.plugin(plugin.workspace_id, plugin.name)
+            notify(f"An Upgrade of the plugin {plugin} in {plugin.workspace} waits: {version.pin}.", link)
+    plugin.save()
+
+
+def _let_the_first_keep_the_name(plugin: Plugin, version: PluginVersion) -> None:
+    """Plugins that are saved together are read together, and which read ends first must not matter."""
+    if plugin.current or plugin.reads_done > 1:
+        return
+    for rival in marketplace_rivals(plugin, version):
+        if rival.added_at == plugin.added_at and rival.position > plugin.position:
+            rival.chosen_by, rival.heads = plugin.chosen_by, {}
+            put_in_use(rival, None, THE_HUB)
+            ask_for_read(rival, afresh=True)

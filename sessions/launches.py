@@ -1,0 +1,67 @@
+"""What `hubctl run` is told, so that it can give a harness everything that a Session has."""
+
+from __future__ import annotations
+
+from core import links
+from core.changes import change
+from installations.readiness import Readiness
+from plugins.contents import GatewayServer, Launch, LaunchPlugin
+from plugins.environment import agent_environment
+from plugins.servers import server_ids
+from sessions.lifecycle import own_session, wake_if_asleep
+from sessions.models import Pin, PluginPin, Session
+from sessions.overview import overview
+from workspaces.models import User
+
+
+@change()
+def launch(session: Session, *, actor: User) -> Launch:
+    """A change, so that no plugin comes to name a secret between the reading of the one and of the other."""
+    session = wake_if_asleep(own_session(session, actor))
+    shown, workspace = overview(session), session.workspace
+    environment, warnings = agent_environment(workspace)
+    readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
+    by_qualifier = {pin.qualifier: pin for pin in shown.pins}
+    by_server = {pin.revision.server_id: pin for pin in shown.pins}
+    in_plugins: set[str] = set()
+
+    def through_gateway(name: str, pin: Pin) -> GatewayServer:
+        definition = pin.revision.definition
+        missing = readiness.unset_variables(pin.installation, definition)
+        return GatewayServer(
+            name=name, url=links.gateway(pin.qualifier), transport=definition.transport, missing=missing
+        )
+
+    def as_launched(pinned: PluginPin) -> LaunchPlugin:
+        version, contents = pinned.version, pinned.version.contents
+        ids = server_ids(pinned.plugin, contents)
+        pins = {
+            name: by_qualifier.get(pinned.replace[name]) if name in pinned.replace else by_server.get(ids.get(name, ""))
+            for name in contents.server_names
+        }
+        in_plugins.update(pin.qualifier for pin in pins.values() if pin)
+        return LaunchPlugin(
+            name=pinned.plugin.name,
+            version=version.version,
+            commit=version.commit,
+            sha256=version.sha256,
+            bundle_url=links.bundle(version.sha256),
+            gateway_servers=[through_gateway(name, pin) for name, pin in pins.items() if pin],
+            local_servers=[server for server in contents.local_servers if server.name not in pinned.replace],
+            skills=contents.skills,
+            commands=contents.commands,
+            unavailable=contents.unavailable,
+        )
+
+    plugins = [as_launched(pinned) for pinned in shown.plugins]
+    named = {name for pinned in shown.plugins for name in pinned.version.contents.remote_variables}
+    withheld = named.union(workspace.secrets.filter(is_withheld=True).values_list("name", flat=True))
+    return Launch(
+        # One that stands in a plugin would otherwise show each of its tools twice.
+        gateway_servers=[through_gateway(name, pin) for name, pin in by_qualifier.items() if name not in in_plugins],
+        plugins=plugins,
+        environment={name: value for name, value in environment.items() if name not in withheld},
+        withheld=sorted(withheld),
+        warnings=shown.warnings + warnings,
+        heartbeat_url=links.heartbeat(),
+    )
