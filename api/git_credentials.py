@@ -18,7 +18,7 @@ from workspaces.teams import workspace_named
 
 class GitCredentialSerializer(Shape):
     id = serializers.IntegerField(read_only=True)
-    prefix = serializers.CharField(help_text="Such as https://github.com/acme.")
+    prefix = serializers.CharField(help_text="Such as https://github.com/your-org.")
     username = optional_text(help_text="For a host that wants a particular one with the token.")
     token = optional_text(write_only=True)
     app_id = optional_text(help_text="A GitHub App's, in place of a token.")

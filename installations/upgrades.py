@@ -71,8 +71,9 @@ def delete_server(server: Server, *, actor: User) -> None:
     refuse_if_of_a_plugin(server)
     if not may_change_server(actor, server):
         raise Forbidden(f"Only {_WHO_MAY}, may delete {server}.")
-    record(f"deleted the MCP server {_named(server)}", actor=actor, for_everyone=True)
+    text = f"deleted the MCP server {_named(server)}"
     drop_server(server, actor)
+    record(text, actor=actor, for_everyone=True)
 
 
 def drop_server(server: Server, actor: object) -> None:

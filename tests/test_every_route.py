@@ -32,6 +32,7 @@ PUBLIC = {
     ".well-known/openid-configuration",
     ".well-known/jwks.json",
 }
+FOR_SESSION_TOKENS = {"agent/heartbeat", "agent/plugins/<sha256>"}
 # Every member sees the catalogue, and may read a package or ask for an Upgrade.
 CATALOGUE = re.compile(
     r"GET (icons/.*|api/v1/servers/<pk>/.*|mcp/servers/<server_id>/(install/)?)$"
@@ -53,6 +54,9 @@ NEVER_SUCCEED = {
     "POST join/<token>/": "the same",
     "DELETE api/v1/workspaces/<name>/": "acme has Repos",
     "GET oauth/callback/<issuer_hash>/": "the issuer gave no code",
+    "POST agent/heartbeat": "it takes a Session's token",
+    "GET agent/plugins/<sha256>": "the same",
+    "POST api/v1/sessions/<pk>/github-tokens/": "the Session is not confined",
     "POST mcp/add/": "no package is sent",
     "POST mcp/servers/<server_id>/upgrade/": "the same",
 }
@@ -64,7 +68,7 @@ _MODELS = [m for m in apps.get_models(include_auto_created=True) if not m.__modu
 def acme(hub, oauth_server):
     key_set()
     Job.objects.create(name="core.tidy", state="failed")
-    return Furnished(hub, oauth_server)
+    return Furnished(hub, oauth_server, plugin_server=True)
 
 
 @pytest.fixture
@@ -145,11 +149,12 @@ def test_only_the_public_routes_answer(acme, requests, who):
     answered = set()
 
     for request, response, changed, added in walk(requests, client):
-        assert not (leaks(request, response) or changed or added), str(request)
         if not is_refused(response):
             answered.add(request.route)
+        if request.route not in answered & FOR_SESSION_TOKENS:
+            assert not (leaks(request, response) or changed or added), str(request)
 
-    assert answered == PUBLIC
+    assert answered == (PUBLIC if who == "a stranger" else PUBLIC | FOR_SESSION_TOKENS)
 
 
 @pytest.mark.parametrize("maintains", [False, True], ids=["a member", "a maintainer"])
@@ -170,7 +175,7 @@ def test_even_an_operators_sessions_token_writes_nothing_but_sessions(hub, reque
     writes = [each for each in requests if each.method != "GET" or not each.route.startswith(("api/", "icons/"))]
 
     for request, response, changed, added in walk(writes, bearing(hub.token)):
-        if request.route.startswith("api/v1/sessions/"):
+        if request.route.startswith("api/v1/sessions/") and not request.route.endswith(("launch/", "github-tokens/")):
             assert response.status_code < 300, str(request)
         else:
             assert not (changed or added) and (is_refused(response) or request.route in PUBLIC), str(request)

@@ -59,6 +59,13 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
         "OwedAnswer",
         "RepoEntry",
         "Secret",
+        "Bundle",
+        "GitCredential",
+        "GitGrant",
+        "Plugin",
+        "PluginDraft",
+        "PluginPin",
+        "PluginVersion",
         "VaultKey",
     }
     for each in admin.site._registry.values():

@@ -82,7 +82,7 @@ def test_only_maintainers_set_secrets_and_bad_ones_are_refused_without_being_rep
     assert refused(value=" \n") == "The value is empty."
     assert refused(value="x" * (32 * 1024 + 1)) == "The value must be text of at most 32 KiB, with no NUL."
     assert "value" not in team.secret("x" * 32 * 1024)
-    assert hub.person("outsider", "beta").all("secrets/") == []
+    assert hub.person("other", "beta").all("secrets/") == []
 
 
 @pytest.mark.parametrize("move", [{"name": "OTHER"}, {"workspace_id": 0}])

@@ -1,5 +1,6 @@
 """A Workspace with some of everything in it, written straight to the database so that no job changes it meanwhile."""
 
+import hashlib
 import json
 from datetime import timedelta
 
@@ -9,12 +10,19 @@ from mcp.client.oauth import RegisteredClient
 from changelog.log import record
 from core import vault
 from core.changes import change
+from core.models import Job
 from core.tokens import digest
 from gateway.models import Call
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth.sealed import seal_into
 from installations.values import store_values
 from packages.models import Draft, Icon, Server
+from plugins.bundles import File, pack
+from plugins.contents import Contents, Item, LocalServer, RemoteServer
+from plugins.git_credentials import save_git_credential
+from plugins.models import Bundle, PluginVersion
+from plugins.secrets import set_secret
+from plugins.upgrades import put_in_use
 from policy.models import Endpoint
 from sessions.lifecycle import start_session
 from tests.support.hub import SECRET
@@ -31,7 +39,7 @@ _ICON = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="
 class Furnished:
     """`server` is the stand-in at which every MCP server is. Each `batch` adds as much again to the Workspace."""
 
-    def __init__(self, hub, server, workspace="acme", batch=""):
+    def __init__(self, hub, server, workspace="acme", batch="", plugin_server=False):
         self._mark = mark = f"{PRIVATE}{batch}"
         self.maintainer = hub.person(f"lead{batch}", workspace, maintainer=True)
         self.member = hub.person(f"{mark}-dev", workspace)
@@ -41,6 +49,7 @@ class Furnished:
             self._add_servers(server, batch)
             self._install(hub.user)
             self._connect()
+            self._add_plugin(hub.user, plugin_server)
             self._use()
             self.link = invite(f"{mark} guest", workspace=self.workspace, actor=hub.user)
         self.invitation = Invitation.objects.get(note=f"{mark} guest")
@@ -110,6 +119,44 @@ class Furnished:
         self.sign_in_state, expires_at = f"{self._mark}-state", timezone.now() + timedelta(minutes=10)
         SignIn.objects.create(
             **row, member=self.member.user, state_digest=digest(self.sign_in_state), expires_at=expires_at
+        )
+
+    def _add_plugin(self, operator, has_server):
+        mark, url = self._mark, f"https://127.0.0.2/{self._mark}/plugins"
+        self.secret = set_secret(self.workspace, f"{mark}_TOKEN", SECRET, mount=True, actor=operator)
+        headers = {"Authorization": f"Bearer ${{{self.secret.name}}}"}
+        remote = RemoteServer(name="board", transport="http", url=self.server.definition.url, headers=headers)
+
+        def version(number):
+            bundle = pack({"skills/plan/SKILL.md": File(f"Plan {mark} work, take {number}.".encode())})
+            contents = Contents(
+                name=f"{mark}-kit",
+                version=f"0.{number}.0",
+                remote_servers=[remote] if has_server else [],
+                local_servers=[LocalServer(name="files", command="npx", args=["files", "${HOME}"])],
+                skills=[Item(name="plan", description="Plans work.", path="skills/plan")],
+            )
+            sha256 = Bundle.objects.get_or_create(sha256=hashlib.sha256(bundle).hexdigest(), content=bundle)[0].pk
+            read = {"url": url, "commit": f"{number}" * 40, "sha256": sha256, "heads": {}}
+            return PluginVersion.objects.create(**read, stored_contents=contents.model_dump())
+
+        jobs_before = list(Job.objects.values_list("pk", flat=True))
+        self.plugin = self.workspace.plugins.create(name=f"{mark}-kit", clone_url=url, position=0)
+        put_in_use(self.plugin, version(1), operator)
+        Job.objects.exclude(pk__in=jobs_before).delete()
+        self.plugin.waiting = version(2)
+        self.plugin.save()
+        self.plugin_draft = self.member.user.plugin_drafts.create(
+            workspace=self.workspace,
+            clone_url=url,
+            name=f"{mark}-extra",
+            state="ready",
+            version=version(3),
+            requested_at=timezone.now(),
+            expires_at=timezone.now() + timedelta(days=1),
+        )
+        self.git_credential = save_git_credential(
+            None, prefix=url, token=SECRET, grants={self.workspace: []}, actor=operator
         )
 
     def _use(self):

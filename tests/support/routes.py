@@ -9,6 +9,7 @@ from django.urls import get_resolver
 
 from console.servers.approval_form import ApprovalForm
 from installations.previews import preview
+from plugins.upgrades import preview_upgrade
 
 _PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
 
@@ -72,6 +73,12 @@ def _filler(route, acme, rows):
         "app_label": "workspaces",
         "url": "nothing",
         "workspaces/name": acme.workspace.name,
+        "secrets/name": acme.workspace.name,
+        "secret": acme.secret.name,
+        "plugin": acme.plugin.name,
+        "plugins/sha256": acme.plugin.current.sha256,
+        "plugin-drafts": acme.plugin_draft.pk,
+        "git-credentials": acme.git_credential.pk,
         "repos/name": acme.repo.name,
         "workspaces": acme.workspace.pk,
         "repos": acme.repo.pk,
@@ -107,6 +114,7 @@ def _bodies(acme):
     calls = [{}, {"session": acme.session.pk}, {"repo": repo.name}, {"member": acme.member.name}]
     placed = {"name": "New", "scope": "repos", "workspace": workspace.pk, "repos": repo.pk, "revision": 1}
     shown = {"fingerprint": preview(acme.request, acme.maintainer.user).fingerprint}
+    plugin_shown = {"fingerprint": preview_upgrade(acme.plugin).fingerprint}
     seen = ApprovalForm(None, server, acme.server.definition).subject
     api = {
         "GET installations/": [{}, {"workspace": workspace.name}, {"server": server}],
@@ -117,7 +125,7 @@ def _bodies(acme):
         "POST tokens/": {"name": "new", "scope": "full"},
         "POST invitations/": {"note": "new", "workspace": workspace.name},
         "POST workspaces/": {"name": "new", "members": [acme.maintainer.name]},
-        "PATCH workspaces/<name>/": {"members": ["outsider"]},
+        "PATCH workspaces/<name>/": [{"members": ["outsider"]}, {"plugins": []}, {"secret_mounts": []}],
         "POST repos/": {"name": "new/new", "workspace": workspace.name},
         "POST drafts/": {"server": server, "revision": 1},
         "POST drafts/<pk>/confirm/": shown,
@@ -136,6 +144,12 @@ def _bodies(acme):
         "POST installations/<pk>/tools/approve/": {"tools": {tool.name: tool.sha256}},
         "POST installations/<pk>/connect/device/poll/": {"sign_in": acme.sign_in_state},
         "PUT installations/<pk>/oauth-client/": {"client_id": "new"},
+        "GET secrets/": [{}, {"workspace": workspace.name}],
+        "POST secrets/": {"workspace": workspace.name, "name": "NEW", "value": "new"},
+        "POST workspaces/<name>/plugins/<plugin>/upgrade/": plugin_shown,
+        "POST workspaces/<name>/plugins/<plugin>/upgrade/decline/": plugin_shown,
+        "POST plugin-drafts/": {"workspace": workspace.name, "clone_url": "https://127.0.0.2/new/new"},
+        "POST git-credentials/": {"prefix": "https://127.0.0.2/new", "token": "new", "workspaces": [workspace.name]},
         "POST sessions/": [{"repo": repo.name}, {"workspace": workspace.name}],
     }
     pages = {
