@@ -27,7 +27,8 @@ class _AppendOnlyRow(models.Model):
         abstract = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        if not self._state.adding:
+        # With an id, even a new object would overwrite a row.
+        if self.pk is not None:
             raise AppendOnly
         super().save(*args, **kwargs)
 

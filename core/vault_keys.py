@@ -36,6 +36,10 @@ def needed(apps: Apps = installed_apps) -> dict[str, int]:
     return {key_id: counts[key_id] for key_id in sorted({*counts, *noted}) if key_id and not noted.get(key_id)}
 
 
+def missing() -> dict[str, int]:
+    return {key_id: count for key_id, count in needed().items() if key_id not in held()}
+
+
 def where_keys_are() -> str:
     return "HUB_VAULT_KEYS" if settings.HUB_VAULT_KEYS else str(settings.HUB_VAULT_KEY_FILE)
 
@@ -43,14 +47,13 @@ def where_keys_are() -> str:
 @change()
 def require_keys() -> None:
     """A node without a key would take secrets for missing, and seal new ones that the other nodes can't open."""
-    missing = {key_id: count for key_id, count in needed().items() if key_id not in held()}
-    if missing:
-        wanted = " and ".join(f"{key_id} ({counted(count, 'secret')})" for key_id, count in missing.items())
+    if absent := missing():
+        wanted = " and ".join(f"{key_id} ({counted(count, 'secret')})" for key_id, count in absent.items())
         raise Conflict(
             f"Wrong vault key: this Hub's database needs the key {wanted}, "
             f"and {where_keys_are()} holds only {', '.join(held())}. No secret has been touched.",
             "Put the right key there, or in HUB_VAULT_KEYS on every node. If it is gone for good, run "
-            f"`hubctl manage give_up_vault_key {' '.join(missing)}` and enter the secrets again.",
+            f"`hubctl manage give_up_vault_key {' '.join(absent)}` and enter the secrets again.",
         )
     VaultKey.objects.update_or_create(id=held()[0], defaults={"is_lost": False})
 

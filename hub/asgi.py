@@ -11,9 +11,8 @@ from typing import Any
 
 from django.conf import settings
 from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import Response
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
@@ -22,8 +21,11 @@ from gateway.exchange import PREFIX
 from hub.celery import worker_and_schedule
 from hub.django_app import django_app
 from hub.logs import current_request
+from hub.monitoring import Monitoring
 
 gateway = Gateway()
+_monitoring = Monitoring(gateway)
+_MONITORING_PATHS = {route.path for route in _monitoring.routes}
 
 
 class _Static(StaticFiles):
@@ -34,21 +36,11 @@ class _Static(StaticFiles):
         return response
 
 
-async def _healthz(_: Request) -> Response:
-    return PlainTextResponse("ok")
-
-
-async def _readyz(_: Request) -> Response:
-    """Redis is left out: without it jobs wait, but every call and page is served."""
-    if gateway.cache.is_trusted:
-        return PlainTextResponse("ready")
-    return PlainTextResponse("This node can't reach its database.", 503)
-
-
 @asynccontextmanager
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(gateway.running())
+        await stack.enter_async_context(_monitoring.running())
         if not settings.REDIS_URL:
             await asyncio.to_thread(stack.enter_context, worker_and_schedule())
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -69,8 +61,7 @@ def _also_on(number: signal.Signals, action: Callable[[], None]) -> None:
 
 
 _static = _Static(packages=[(package, "static") for package in ("console", "django.contrib.admin", "django_htmx")])
-_routes = [Route("/healthz", _healthz), Route("/readyz", _readyz), Mount("/static", _static)]
-_beside_django = Starlette(routes=_routes, lifespan=_lifespan)
+_beside_django = Starlette(routes=[*_monitoring.routes, Mount("/static", _static)], lifespan=_lifespan)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,6 +71,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     path = scope["path"]
     if path.startswith(PREFIX):
         return await gateway(scope, receive, send)
-    if path in ("/healthz", "/readyz", "/metrics") or path.startswith(settings.STATIC_URL):
+    if path in _MONITORING_PATHS or path.startswith(settings.STATIC_URL):
         return await _beside_django(scope, receive, send)
     return await django_app(scope, receive, send)

@@ -1,13 +1,81 @@
-"""Prometheus metrics."""
+"""What Prometheus is told: about this process, and about the whole Hub."""
 
 from __future__ import annotations
 
-from prometheus_client import Counter, Histogram
+from collections.abc import Iterator
+from itertools import accumulate
 
-_REQUESTS = Counter("hub_requests", "Requests to pages and the API.", ["method", "route", "status"])
-_REQUEST_SECONDS = Histogram("hub_request_seconds", "How long pages and the API took.")
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.models import Count, Min
+from django.utils import timezone
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from core.models import Job
+from gateway.app import Gateway
+from gateway.metrics import LATENCY_BOUNDS_SECONDS
+from policy.denial import Code
+from sessions.lifecycle import in_state
+from sessions.models import Session
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+of_this_process = CollectorRegistry()
+ProcessCollector(registry=of_this_process)
+_REQUESTS = Counter(
+    "hub_requests", "Requests to pages and the API.", ["method", "route", "status"], registry=of_this_process
+)
+_REQUEST_SECONDS = Histogram("hub_request_seconds", "How long pages and the API took.", registry=of_this_process)
 
 
 def note_request(method: str, route: str, status: int, seconds: float) -> None:
     _REQUESTS.labels(method, route, status).inc()
     _REQUEST_SECONDS.observe(seconds)
+
+
+class GatewayCollector(Collector):
+    """Collect it on the event loop, which owns these counts."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    def collect(self) -> Iterator[Metric]:
+        records = self._gateway.records
+        counted, (calls, streams) = records.metrics, self._gateway.count_open()
+        by_outcome = CounterMetricFamily("hub_gateway_calls", "Requests of Sessions.", labels=["outcome"])
+        # Each from zero, or a rate would miss its first call.
+        for outcome in sorted({"ok", *Code, *counted.calls_by_outcome}):
+            by_outcome.add_metric([str(outcome)], counted.calls_by_outcome[outcome])
+        yield by_outcome
+        buckets = zip(map(floatToGoString, LATENCY_BOUNDS_SECONDS), accumulate(counted.calls_by_latency), strict=True)
+        yield HistogramMetricFamily(
+            "hub_gateway_call_seconds", "With the server's own time.", list(buckets), counted.latency_sum_seconds
+        )
+        yield GaugeMetricFamily("hub_gateway_open_calls", "Calls under way.", calls)
+        yield GaugeMetricFamily("hub_gateway_open_streams", "Listening streams.", streams)
+        yield GaugeMetricFamily("hub_gateway_records_waiting", "Call records not yet written.", len(records.waiting))
+        yield CounterMetricFamily("hub_gateway_records_dropped", "Call records given up on.", counted.records_dropped)
+        yield GaugeMetricFamily("hub_ready", "1 while /readyz answers 200.", self._gateway.cache.is_trusted)
+
+
+def of_the_whole_hub() -> list[Metric]:
+    """Blocks. Empty while the database is away, so that the rest is still told."""
+    now, jobs = timezone.now(), GaugeMetricFamily("hub_jobs", "Jobs by state, without periodic ones.", labels=["state"])
+    try:
+        counts = dict(Job.objects.filter(periodic=False).values_list("state").annotate(Count("pk")))
+        unfinished = Job.objects.filter(state__in=[Job.State.WAITING, Job.State.RUNNING], due_at__lt=now)
+        overdue = now - (unfinished.aggregate(since=Min("due_at"))["since"] or now)
+        running = Session.objects.filter(in_state(Session.State.RUNNING)).count()
+    except DatabaseError:
+        return []
+    finally:
+        connection.close()
+    for state in Job.State.values:
+        jobs.add_metric([state], counts.get(state, 0))
+    return [
+        jobs,
+        GaugeMetricFamily("hub_jobs_overdue_seconds", "The longest wait for a worker.", overdue.total_seconds()),
+        GaugeMetricFamily("hub_sessions_running", "Sessions that are neither Asleep nor ended.", running),
+    ]

@@ -8,6 +8,8 @@ import signal
 import socket
 import sys
 import threading
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from django.conf import settings
@@ -15,6 +17,7 @@ from django.db import connection
 
 from hub.celery import worker_and_schedule
 from hub.database import prepare
+from hub.monitoring import SHARED_FOLDER_VARIABLE
 from hub.startup import exiting_with_the_cause
 from workspaces.invitations import first_operator_link
 
@@ -38,6 +41,28 @@ def serve(host: str, port: int, workers: int) -> None:
         print(f"Open this one-time link to become its first operator:\n\n    {link}\n", flush=True)
     # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a death by signal.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    with ExitStack() as stack:
+        if workers > 1:
+            os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="hub-metrics-"))
+        _run_uvicorn(host, port, workers)
+    _leave_jobs_behind()
+
+
+def work() -> None:
+    if not settings.REDIS_URL:
+        sys.exit("hubctl worker needs REDIS_URL. Without it, hubctl serve runs the worker itself.")
+    with exiting_with_the_cause():
+        prepare()
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    with worker_and_schedule():
+        print("The worker is running.", flush=True)
+        stopping.wait()
+    _leave_jobs_behind()
+
+
+def _run_uvicorn(host: str, port: int, workers: int) -> None:
     uvicorn.run(
         "hub.startup:asgi_application",
         factory=True,
@@ -56,21 +81,6 @@ def serve(host: str, port: int, workers: int) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
-    _leave_jobs_behind()
-
-
-def work() -> None:
-    if not settings.REDIS_URL:
-        sys.exit("hubctl worker needs REDIS_URL. Without it, hubctl serve runs the worker itself.")
-    with exiting_with_the_cause():
-        prepare()
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    with worker_and_schedule():
-        print("The worker is running.", flush=True)
-        stopping.wait()
-    _leave_jobs_behind()
 
 
 def _refuse_if_taken(host: str, port: int) -> None:

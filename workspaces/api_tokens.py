@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import timedelta
 
+from django.db import OperationalError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -54,5 +56,7 @@ def authenticate(authorization: str) -> ApiToken | None:
     """The live token in an Authorization header."""
     row = live_tokens().select_related("user").filter(digest=bearer_digest(authorization)).first()
     if row and (not row.last_used_at or row.last_used_at < timezone.now() - _NOTE_USE_EVERY):
-        ApiToken.objects.filter(pk=row.pk).update(last_used_at=timezone.now())
+        # On a full disk, reading must still work.
+        with suppress(OperationalError):
+            ApiToken.objects.filter(pk=row.pk).update(last_used_at=timezone.now())
     return row

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from hub.keys import stored_keys
 from hub.settings.database import database
-from hub.settings.environment import data_file, data_folder, env, listed
+from hub.settings.environment import data_file, data_folder, env, listed, whole_number
 from hub.settings.sign_in import *  # noqa: F403
 from hub.settings.sign_in import SIGN_IN_APPS
 
@@ -43,7 +43,7 @@ if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
 # Not checked here: a platform may write it after the Hub has started.
 HUB_WORKLOAD_TOKEN_FILE: str = env.str("HUB_WORKLOAD_TOKEN_FILE", "")
 
-HUB_CALL_RETENTION_DAYS: int = env.int("HUB_CALL_RETENTION_DAYS", 30)
+HUB_CALL_RETENTION_DAYS: int = whole_number("HUB_CALL_RETENTION_DAYS", 30)
 HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
 HUB_OAUTH_METADATA_DOCUMENT: bool = env.bool("HUB_OAUTH_METADATA_DOCUMENT", True)
 
@@ -170,7 +170,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
 CSRF_COOKIE_HTTPONLY = True
 SECURE_SSL_REDIRECT = _https
 SECURE_SSL_HOST = _public.netloc
-SECURE_HSTS_SECONDS = env.int("HUB_HSTS_SECONDS", 365 * 24 * 3600) if _https else 0
+SECURE_HSTS_SECONDS = whole_number("HUB_HSTS_SECONDS", 365 * 24 * 3600) if _https else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 env = environ.Env()
 if Path(".env").is_file():
@@ -13,6 +14,13 @@ if Path(".env").is_file():
 
 def listed(name: str) -> list[str]:
     return [item.strip() for item in env.list(name, default=[]) if item.strip()]
+
+
+def whole_number(name: str, default: int) -> int:
+    text = env.str(name, "").strip()
+    if text and not text.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, such as {default}.")
+    return int(text or default)
 
 
 def data_folder() -> Path:

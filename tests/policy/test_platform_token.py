@@ -69,7 +69,9 @@ def test_the_token_is_traded_at_the_issuer_and_read_afresh_each_time(hub, server
     assert agent.call().said == "echo ran"
     assert server.accounts_calling() == ["first-pod"] * 3 + ["second-pod"]
     traded = [(form["grant_type"], form["assertion"], form["resource"]) for form in server.issuer.got["token"]]
-    assert traded == [(JWT_BEARER, first, server.url), (JWT_BEARER, second, server.url)]
+    # A worker in a process of its own trades for its check too.
+    processes = 2 if hub.node.worker else 1
+    assert traded == [(JWT_BEARER, first, server.url)] * processes + [(JWT_BEARER, second, server.url)]
     assert not server.saw(first) and not hub.has_written(first)
 
 

@@ -31,9 +31,9 @@ def environment_with(**changes):
     return {"PATH": os.environ["PATH"], **ENVIRONMENT, **apart, **changes}
 
 
-def hubctl(*arguments, **environment):
+def hubctl(*arguments, under=(), **environment):
     with tempfile.TemporaryDirectory() as home:
-        command, environment = [HUBCTL, *map(str, arguments)], environment_with(**environment)
+        command, environment = [*under, HUBCTL, *map(str, arguments)], environment_with(**environment)
         return subprocess.run(command, env=environment, cwd=home, capture_output=True, text=True, timeout=150)
 
 
@@ -42,12 +42,17 @@ class _Process:
     worker = None
 
     def __init__(self, command, environment, wait):
-        self.environment = environment_with(**environment)
+        self._command, self.environment = command, environment_with(**environment)
         self._home = tempfile.TemporaryDirectory()
         self._log = Path(self._home.name, "log")
-        with self._log.open("w") as log:
+        self.start(wait)
+
+    def start(self, wait=True):
+        """Also for starting it again, after `kill` or `stop`."""
+        with self._log.open("a") as log:
+            self._logged_before = log.tell()
             self.process = subprocess.Popen(
-                command, env=self.environment, cwd=self._home.name, stdout=log, stderr=log, start_new_session=True
+                self._command, env=self.environment, cwd=self._home.name, stdout=log, stderr=log, start_new_session=True
             )
         if wait:
             self.wait_until_up()
@@ -76,8 +81,13 @@ class _Process:
         failures = [entry for entry in entries if entry["level"] in ("error", "critical")]
         return [f"{entry['message']}\n{entry.get('exception', '')}" for entry in failures]
 
-    def hubctl(self, *arguments):
-        return hubctl(*arguments, **self.environment)
+    def hubctl(self, *arguments, under=()):
+        return hubctl(*arguments, under=under, **self.environment)
+
+    def stop(self):
+        """Returns its exit status."""
+        self.process.terminate()
+        return self.process.wait(60)
 
     def kill(self):
         with suppress(ProcessLookupError):
@@ -121,4 +131,4 @@ class Worker(_Process):
         super().__init__([HUBCTL, "worker"], environment, wait)
 
     def _is_up(self):
-        return "The worker is running." in self.log
+        return b"The worker is running." in self._log.read_bytes()[self._logged_before :]

@@ -1,0 +1,52 @@
+import runpy
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from hub import settings as hub_settings
+from tests.support.node import hubctl
+
+
+def test_the_deployment_checks_are_clean_under_https(tmp_path):
+    flags = ["--deploy", "--fail-level", "WARNING"]
+
+    checked = hubctl("manage", "check", *flags, HUB_DATA_DIR=str(tmp_path), HUB_PUBLIC_URL="https://hub.example")
+
+    assert checked.stdout == "System check identified no issues (0 silenced).\n", checked.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "mysql://hub:hunter2@127.0.0.1/hub"),
+        ("DATABASE_URL", "postgres://hub:hunter2/x@127.0.0.1/hub"),
+        ("REDIS_URL", "127.0.0.1:1"),
+        ("HUB_VAULT_KEYS", "hunter2"),
+        ("HUB_TRUSTED_PROXIES", "nginx"),
+        ("HUB_LOG_LEVEL", "loud"),
+        ("HUB_CALL_RETENTION_DAYS", "a month"),
+    ],
+)
+def test_a_bad_setting_is_named_and_not_repeated(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(ImproperlyConfigured, match=name) as refused:
+        runpy.run_path(hub_settings.__file__)
+
+    assert "hunter2" not in str(refused.value)
+
+
+def test_a_data_folder_that_cannot_be_made_is_named_in_one_line(tmp_path):
+    (tmp_path / "file").touch()
+
+    refused = hubctl("serve", HUB_DATA_DIR=f"{tmp_path}/file/data")
+
+    assert (refused.returncode, refused.stderr) == (1, f"The Hub can't use {tmp_path}/file/data: Not a directory.\n")
+
+
+def test_what_postgresql_cannot_store_is_never_a_failure_of_the_hub(hub):
+    browser = hub.browser()
+
+    for path in ("/api/v1/repos/acme/%00/", "/api/v1/changelog/?repo=%00", "/admin/workspaces/repo/?name=%00"):
+        assert browser.get(hub.url + path, headers={"Authorization": f"Bearer {hub.token}"}).status_code < 500
+    assert hub.refused("POST", "repos/", {"name": "acme/\x00", "workspace": "acme"})
