@@ -12,6 +12,7 @@ from hub.cli import (
     installations,
     login,
     packages,
+    plugins,
     run,
     secrets,
     server,
@@ -30,7 +31,7 @@ app = typer.Typer(
 )
 for module in (run, config, login, connect, changelog, packages, server):
     app.add_typer(module.commands)
-for module in (catalogue, installations, sessions, secrets, workspaces):
+for module in (catalogue, installations, plugins, sessions, secrets, workspaces):
     app.add_typer(module.commands)
 
 

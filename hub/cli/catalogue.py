@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import prompts
+from hub.cli import completion, prompts
 from hub.cli.client import drafts
 from hub.cli.client.api import Api, logged_in
 from hub.cli.errors import Failure, NotAllowed
@@ -48,7 +48,7 @@ def add(
 
 @commands.command()
 def upgrade(
-    server: Annotated[str, typer.Argument(help="Its id, such as @acme/linear-mcp.")],
+    server: Annotated[str, typer.Argument(help="Its id, such as @acme/linear-mcp.", autocompletion=completion.servers)],
     source: Annotated[str, typer.Argument(help="As for add. By default, the git repo that it came from.")] = "",
     ref: _Ref = "",
     folder: _Folder = "",

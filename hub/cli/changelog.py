@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hub.cli import completion
 from hub.cli.client.api import logged_in
 from hub.cli.options import Json, Limit
 from hub.cli.output import Columns, listing, local_time
@@ -15,7 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def log(
-    repo: Annotated[str, typer.Option(help="Only what changed for this Repo.")] = "",
+    repo: Annotated[str, typer.Option(help="Only what changed for this Repo.", autocompletion=completion.repos)] = "",
     limit: Limit = 50,
     as_json: Json = False,
 ) -> None:

@@ -44,10 +44,12 @@ def config(
         config_files.read_servers(file, blank)
     session, token = _session(api, f"{blank.client} on {os.uname().nodename}"[:80], place(api, repo, workspace))
     urls = {server["qualifier"]: server["url"] for server in session["servers"]}
-    sse = [server["qualifier"] for server in session["servers"] if server.get("transport") == "sse"]
+    sse = [server["qualifier"] for server in session["servers"] if server["transport"] == "sse"]
     made = next(each for each in client_configs(urls, token if with_token else None, sse) if each.slug == client)
     for warning in session["warnings"]:
         warn(warning)
+    if session["plugins"]:
+        note("Of a plugin this has only the remote servers. The rest comes with `hubctl run`.")
     for name in sorted(urls.keys() - made.servers.keys()):
         warn(f"{name} was left out: {made.client} can't speak sse.")
     if file:

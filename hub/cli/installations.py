@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import prompts
+from hub.cli import completion, prompts
 from hub.cli.client.api import logged_in
 from hub.cli.client.lookups import installation_called, whereabouts
 from hub.cli.errors import Failure
-from hub.cli.options import InstallationName, Json, Yes, comma_separated
+from hub.cli.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
 from hub.cli.output import Columns, Row, listing, note, report, say, warn
 
 commands = typer.Typer(name="installation", help="List, add and remove Installations.", no_args_is_help=True)
@@ -20,8 +20,8 @@ _Key = Annotated[str, typer.Option(help="The one value to read. Without it, stdi
 
 @commands.command("list")
 def list_installations(
-    workspace: Annotated[str, typer.Option(help="Only this Workspace's.")] = "",
-    server: Annotated[str, typer.Option(help="Only this MCP server's.")] = "",
+    workspace: AnyWorkspace = "",
+    server: Annotated[str, typer.Option(help="Only this MCP server's.", autocompletion=completion.servers)] = "",
     as_json: Json = False,
 ) -> None:
     """List the Installations that you can see."""
@@ -39,9 +39,13 @@ def list_installations(
 
 @commands.command()
 def add(
-    server: Annotated[str, typer.Argument(help="The MCP server's id.")],
-    repo: Annotated[list[str] | None, typer.Option(help="Turn it on for this Repo. Repeats.")] = None,
-    workspace: Annotated[str, typer.Option(help="Turn it on for this whole Workspace.")] = "",
+    server: Annotated[str, typer.Argument(help="The MCP server's id.", autocompletion=completion.servers)],
+    repo: Annotated[
+        list[str] | None, typer.Option(help="Turn it on for this Repo. Repeats.", autocompletion=completion.repos)
+    ] = None,
+    workspace: Annotated[
+        str, typer.Option(help="Turn it on for this whole Workspace.", autocompletion=completion.workspaces)
+    ] = "",
     everywhere: Annotated[bool, typer.Option("--global", help="Turn it on everywhere. For operators.")] = False,
     name: Annotated[str, typer.Option(help="By default, the server's.")] = "",
     qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",

@@ -6,12 +6,24 @@ from typing import Annotated
 
 import typer
 
+from hub.cli import completion
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most rows to show.")]
-SessionRepo = Annotated[str, typer.Option(help="owner/name. By default, the Repo that a git remote here names.")]
-SessionWorkspace = Annotated[str, typer.Option(help="By default the Repo's, or else your only one.")]
-InstallationName = Annotated[str, typer.Argument(help="Its id, qualifier or name.")]
+SessionRepo = Annotated[
+    str,
+    typer.Option(
+        help="owner/name. By default, the Repo that a git remote here names.", autocompletion=completion.repos
+    ),
+]
+SessionWorkspace = Annotated[
+    str, typer.Option(help="By default the Repo's, or else your only one.", autocompletion=completion.workspaces)
+]
+AnyWorkspace = Annotated[str, typer.Option(help="Only this Workspace's.", autocompletion=completion.workspaces)]
+InstallationName = Annotated[
+    str, typer.Argument(help="Its id, qualifier or name.", autocompletion=completion.installations)
+]
 
 
 def comma_separated(given: list[str] | None) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from hub.cli import completion
 from hub.cli.options import SessionRepo, SessionWorkspace
 
 commands = typer.Typer()
@@ -29,7 +30,10 @@ def run(
     name: Annotated[str, typer.Option(help="The Session's name.")] = "",
     confined: _Confined = False,
     keep: _Keep = False,
-    resume: Annotated[str, typer.Option(help="The name or id of a Session that --keep left Asleep.")] = "",
+    resume: Annotated[
+        str,
+        typer.Option(help="The name or id of a Session that --keep left Asleep.", autocompletion=completion.sessions),
+    ] = "",
 ) -> None:
     """Start an agent with your team's MCP servers and plugins."""
     from hub.cli.running.agent import Run, run_agent

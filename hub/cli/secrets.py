@@ -6,23 +6,28 @@ from typing import Annotated, Literal
 
 import typer
 
-from hub.cli import prompts
+from hub.cli import completion, prompts
 from hub.cli.client.api import Api, logged_in
 from hub.cli.client.lookups import only_workspace, workspace_called
 from hub.cli.errors import Failure, NotAllowed, as_invalid_argument
-from hub.cli.options import Json, Yes, comma_separated
-from hub.cli.output import Columns, listing, say
+from hub.cli.options import AnyWorkspace, Json, Yes, comma_separated
+from hub.cli.output import Columns, listing, local_time, say
 
 commands = typer.Typer(name="secret", help="Set, list and delete Workspaces' secrets.", no_args_is_help=True)
 
-_Name = Annotated[str, typer.Argument(help="Such as LINEAR_APPLICATION_TOKEN.")]
+_Name = Annotated[str, typer.Argument(help="Such as LINEAR_APPLICATION_TOKEN.", autocompletion=completion.secrets)]
 _Scope = Annotated[
     Literal["selected", "all"],
     typer.Option(help="The Workspaces of --workspaces, or all that you maintain now. Each has its own copy."),
 ]
 _Workspaces = Annotated[
     list[str] | None,
-    typer.Option("--workspaces", "--workspace", help="Names, with commas between. By default, your only one."),
+    typer.Option(
+        "--workspaces",
+        "--workspace",
+        help="Names, with commas between. By default, your only one.",
+        autocompletion=completion.workspaces,
+    ),
 ]
 
 
@@ -47,9 +52,7 @@ def set_secret(
 
 
 @commands.command("list")
-def list_secrets(
-    workspace: Annotated[str, typer.Option(help="By default, all of yours.")] = "", as_json: Json = False
-) -> None:
+def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     """List secrets by name."""
     api = logged_in()
     workspaces = [workspace_called(api, workspace)] if workspace else api.rows("workspaces/")
@@ -58,7 +61,14 @@ def list_secrets(
         for each in workspaces
         for row in api.rows("secrets/", workspace=each["name"])
     ]
-    columns: Columns = {"workspace": "workspace", "name": "name", "mounted": "mounted"}
+    columns: Columns = {
+        "workspace": "workspace",
+        "name": "name",
+        "mounted": "mounted",
+        "withheld": "withheld",
+        "set by": "set_by",
+        "at": lambda row: local_time(row["set_at"]),
+    }
     listing(rows, columns, as_json=as_json, empty="No secrets.")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from hub.cli import completion
 from hub.cli.client import kept
 from hub.cli.client.api import logged_in
 from hub.cli.client.lookups import open_sessions, session_called, session_label
@@ -14,7 +15,9 @@ from hub.cli.output import Columns, listing, local_time, note, report, warn
 
 commands = typer.Typer(name="session", help="List, restart and end Sessions.", no_args_is_help=True)
 
-_Session = Annotated[str, typer.Argument(help="Its name, its id, or the start of its id.")]
+_Session = Annotated[
+    str, typer.Argument(help="Its name, its id, or the start of its id.", autocompletion=completion.sessions)
+]
 
 
 @commands.command("list")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import time
 from typing import Annotated
 
 import typer
 
-from hub.cli import prompts
-from hub.cli.client.api import Api, logged_in
+from hub.cli import completion, prompts
+from hub.cli.client import plugin_states
+from hub.cli.client.api import logged_in
 from hub.cli.client.lookups import workspace_called
 from hub.cli.errors import InvalidArgument, as_invalid_argument
 from hub.cli.options import Json
-from hub.cli.output import Columns, Row, note, print_json, report, table, warn
+from hub.cli.output import Row, note, print_json, say, table
 
-READ_SECONDS = 120
+_Name = Annotated[str, typer.Argument(help="The Workspace's name.", autocompletion=completion.workspaces)]
 
 _get = typer.Typer(name="get", help="Print a Workspace as YAML.", no_args_is_help=True)
 _set = typer.Typer(name="set", help="Save a Workspace from YAML.", no_args_is_help=True)
@@ -24,7 +24,7 @@ commands.add_typer(_set)
 
 
 @_get.command("workspace")
-def get_workspace(name: str, as_json: Json = False) -> None:
+def get_workspace(name: _Name, as_json: Json = False) -> None:
     """Print its members, plugins and mounted secrets."""
     from hub.cli.client.workspace_yaml import to_yaml
 
@@ -33,12 +33,12 @@ def get_workspace(name: str, as_json: Json = False) -> None:
         print_json(workspace)
     else:
         typer.echo(to_yaml(workspace), nl=False)
-        _warn_of_plugins(workspace)
+        plugin_states.point_out(name, workspace["plugins"])
 
 
 @_set.command("workspace")
 def set_workspace(
-    name: str,
+    name: _Name,
     wait: Annotated[bool, typer.Option(help="Wait until the Hub has read its plugins.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -51,36 +51,25 @@ def set_workspace(
     fields = from_yaml(prompts.piped_bytes())
     if (named := fields.pop("name", "")) not in (None, "", name):
         raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
+    before = workspace_called(api, name)
     with as_invalid_argument():
         workspace = api.patch(f"workspaces/{name}/", fields)
     for field, key in [("plugins", "plugins"), ("secret_mounts", "runtimeSecretMounts")]:
         if workspace[field] and field not in fields:
             note(f"The file has no {key}, so those stay. To remove them all, write `{key}: []`.")
-    if wait:
-        workspace = _once_read(api, workspace)
-    report(workspace, f"Saved the Workspace {workspace['name']}.", as_json=as_json)
-    if workspace["plugins"] and not as_json:
-        columns: Columns = {
-            "plugin": "name",
-            "state": "state",
-            "version": "version",
-            "commit": lambda row: (row["commit"] or "")[:7],
-        }
-        table(workspace["plugins"], columns)
-    _warn_of_plugins(workspace)
+    for field, noun in [("members", "member"), ("plugins", "plugin"), ("secret_mounts", "mount")]:
+        for gone in sorted(_names(before[field]) - _names(workspace[field])):
+            note(f"Removed the {noun} {gone}.")
+    if not as_json:
+        say(f"Saved the Workspace {workspace['name']}.")
+    if wait and (unread := [plugin["name"] for plugin in workspace["plugins"] if plugin["checking"]]):
+        workspace = plugin_states.once_read(api, name, unread)
+    if as_json:
+        print_json(workspace)
+    elif workspace["plugins"]:
+        table(workspace["plugins"], plugin_states.COLUMNS)
+    plugin_states.point_out(name, workspace["plugins"])
 
 
-def _once_read(api: Api, workspace: Row) -> Row:
-    pause, give_up = 0.05, time.monotonic() + READ_SECONDS
-    while any(plugin["state"] == "reading" for plugin in workspace["plugins"]) and time.monotonic() < give_up:
-        time.sleep(pause := min(pause * 1.5, 1))
-        workspace = workspace_called(api, workspace["name"])
-    return workspace
-
-
-def _warn_of_plugins(workspace: Row) -> None:
-    for plugin in workspace["plugins"]:
-        for problem in plugin["problems"]:
-            warn(f"{plugin['name']}: {problem}")
-        if plugin["upgrade_waiting"]:
-            note(f"{plugin['name']}: An Upgrade is waiting for a maintainer.")
+def _names(listed: list[Row] | list[str]) -> set[str]:
+    return {each if isinstance(each, str) else each["name"] for each in listed}

@@ -3,7 +3,9 @@ import os
 import pytest
 
 from tests.cli.stand_in import API_TOKEN, StandInHub
+from tests.cli.team import Team
 from tests.cli.terminal import Terminal
+from tests.support.git_host import GitHost
 
 
 @pytest.fixture
@@ -25,6 +27,11 @@ def hubctl(terminal, hub, monkeypatch):
     monkeypatch.setenv("HUB_URL", hub.url)
     monkeypatch.setenv("HUB_TOKEN", hub.token)
     return terminal
+
+
+@pytest.fixture
+def team(hub, server, closing):
+    return Team(hub, closing(GitHost()), server)
 
 
 @pytest.fixture

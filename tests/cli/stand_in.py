@@ -1,4 +1,4 @@
-"""A stand-in for a Hub's Session routes, for replies that no sound Hub gives and for steering time."""
+"""A stand-in for a Hub's Session routes, for replies that no sound Hub gives."""
 
 import hashlib
 
@@ -18,9 +18,6 @@ class StandInHub(LoopbackServer):
         self.on, self.bundles = {}, {}
         self.launch = {"gateway_servers": [], "plugins": [], "environment": {}, "withheld": [], "warnings": []}
         self.launch["heartbeat_url"] = f"{self.origin}/heartbeat"
-
-    def remote(self, name, **fields):
-        return {"name": name, "url": f"{self.origin}/gateway/{name.replace(' ', '-')}"} | fields
 
     def add_plugin(self, name, files=None, **fields):
         files = {PLUGIN_JSON: {"name": name}} | (files or {})

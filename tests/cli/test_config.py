@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hub.cli.client import jsonc
 from tests.support.agent import Agent
 from tests.support.hub import REPO
-from tests.support.marketplace import write_files
+from tests.support.marketplace import plugin, remote, write_files
 from tests.support.packages import NO_AUTH
 
 CONFIG = ["config", "--repo", REPO]
@@ -69,6 +69,15 @@ def test_codexs_toml_keeps_its_comments_and_the_persons_fields_in_our_entries(hu
     assert file.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_plugins_sse_server_is_typed_as_such_and_left_out_for_codex(hubctl, team, server):
+    team.has({"old": plugin(servers={"old": remote(server.url, token="KEY", type="sse")})})
+
+    vscode, codex = hubctl(*CONFIG, "vscode"), hubctl(*CONFIG, "codex")
+
+    assert json.loads(vscode.stdout)["servers"]["old"]["type"] == "sse" and "with `hubctl run`" in vscode.stderr
+    assert "old" not in codex.stdout and "old was left out" in codex.stderr
+
+
 def test_a_toml_file_keeps_its_line_endings(hubctl, installation):
     file = write_files(hubctl.home, {".codex/config.toml": 'model = "o"\r\n'}) / ".codex/config.toml"
 
@@ -87,11 +96,11 @@ def test_a_token_in_a_file_that_git_would_commit_is_pointed_out(hubctl, installa
 
 
 @pytest.mark.parametrize("content", [b'{"mcp": {', b"[]", b'{"mcp": []}', b"\xff\xfe{\x00"])
-def test_a_file_that_cannot_be_read_is_left_alone(terminal, stand_in, content):
-    file = write_files(terminal.folder, {"opencode.json": content}) / "opencode.json"
+def test_a_file_that_cannot_be_read_is_left_alone(hubctl, hub, content):
+    file = write_files(hubctl.folder, {"opencode.json": content}) / "opencode.json"
 
-    assert "left alone" in terminal.refused(*CONFIG, "opencode", "--write")
-    assert file.read_bytes() == content and stand_in.seen == []
+    assert "left alone" in hubctl.refused(*CONFIG, "opencode", "--write")
+    assert file.read_bytes() == content and hub.all("sessions/") == []
 
 
 NAMES = st.sampled_from(["a", "b", "//", '"}', ","])

@@ -1,75 +1,90 @@
-from datetime import UTC, datetime, timedelta
+from base64 import b64encode
+from datetime import timedelta
 
 import pytest
 
-from tests.support.marketplace import Executable, write_files
+from tests.support.git_host import GitHost
+from tests.support.github import GitHub
+from tests.support.hub import REPO
+from tests.support.marketplace import Executable, plugin, write_files
 
-RUN = ["run", "claude", "--repo", "acme/web", "--confined"]
-# Neither command reaches the network.
+RUN = ["run", "claude", "--repo", REPO, "--confined"]
 ASKS_GIT = """
 import subprocess
 def git(*arguments, stdin=""):
     return subprocess.run(["git", *arguments], input=stdin, text=True, capture_output=True).stdout.strip()
-def password(repo):
-    return git("credential", "fill", stdin=f"url=https://github.com/{repo}\\n").rpartition("password=")[2]
+def password(url):
+    return git("credential", "fill", stdin=f"url={url}\\n").rpartition("password=")[2]
 """
 
 
 @pytest.fixture
-def minutes_left(stand_in):
-    """Of each set of tokens in turn."""
-    lifetimes = [60]
-
-    def mint(visit):
-        number = len(stand_in.asked("github-tokens"))
-        expires_at = (datetime.now(UTC) + timedelta(minutes=lifetimes[number - 1])).isoformat()
-        kinds = {"write": "acme/web", "read": "acme/Plugins"}
-        tokens = [{"repos": [repo], "token": f"{k}-{number}", "expires_at": expires_at} for k, repo in kinds.items()]
-        visit.answer(200, {"tokens": tokens, "host": "github.com"})
-
-    stand_in.on["github-tokens"] = mint
-    return lifetimes
+def github(hub, team, closing):
+    """Its git host is the team's."""
+    made = closing(GitHub([REPO, "acme/plugins"]))
+    app = {"app_id": made.app_id, "private_key": made.private_key, "api_url": made.api_url}
+    grant = {"workspaces": ["acme"], "session_repos": {"acme": [REPO]}}
+    hub.post("git-credentials/", {"prefix": f"{team.host.origin}/acme"} | app | grant)
+    return made
 
 
-def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(terminal, minutes_left):
-    terminal.git("init")
-    terminal.git("config", "credential.helper", "!f() { echo username=me; echo password=mine; }; f")
-    terminal.git("config", "--global", "url.git@github.com:.insteadOf", "https://github.com/")
-    urls = ["git@github.com:acme/web.git", "https://github.com/acme/web.git"]
-    asks = f"""seen["found"] = [*map(password, ["acme/web.git", "acme/plugins", "acme/other"]),
-        *(git("ls-remote", "--get-url", url) for url in {urls})]"""
-    mine = {
-        "GH_TOKEN": "mine",
-        "GITHUB_PERSONAL_ACCESS_TOKEN": "mine",
-        "SSH_AUTH_SOCK": "mine",
-        "ANY": "ghp_" + "a" * 36,
-    }
+def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(hubctl, team, github, settings):
+    team.has({"p": plugin()})
+    origin, web = team.host.origin, team.host.repo(REPO)
+    commit = web.commit({"README.md": "Private."})
 
-    given = terminal.launch(*RUN, does=ASKS_GIT + asks, **mine)
+    def let_in(minted):
+        if minted.repos == [REPO]:
+            web.authorization = f"Basic {b64encode(f'x-access-token:{minted.token}'.encode()).decode()}"
 
-    assert given.found == ["write-1", "read-1", "write-1", urls[1], urls[1]]
-    assert {name: given.environment[name] for name in mine if name in given.environment} == {"GH_TOKEN": "write-1"}
-    assert not terminal.has_written("write-1") and "write-1" not in str(given.arguments)
+    github.on_mint = let_in
+    hubctl.git("init")
+    hubctl.git("config", "credential.helper", "!f() { echo username=me; echo password=mine; }; f")
+    hubctl.git("config", "--global", "url.git@127.0.0.1:.insteadOf", f"{origin}/")
+    hubctl.git("config", "--global", "http.sslCAInfo", str(settings.HUB_CA_BUNDLE))
+    asks = f"""seen["found"] = [password("{web.url}.git"), password("{origin}/acme/Plugins"),
+        git("ls-remote", "--get-url", "git@127.0.0.1:acme/web.git"), git("ls-remote", "{web.url}", "main")]"""
+    mine = dict.fromkeys(["GH_TOKEN", "GITHUB_PERSONAL_ACCESS_TOKEN", "SSH_AUTH_SOCK"], "mine")
+    mine["ANY"] = "ghp_" + "a" * 36
+
+    given = hubctl.launch(*RUN, does=ASKS_GIT + asks, **mine)
+
+    write, read = github.minted[-2:]
+    assert (write.repos, read.repos, read.permissions) == ([REPO], ["acme/plugins"], {"contents": "read"})
+    assert given.found == [write.token, read.token, f"{web.url}.git", f"{commit}\trefs/heads/main"]
+    assert {name: given.environment[name] for name in mine if name in given.environment} == {"GH_TOKEN": write.token}
+    assert not hubctl.has_written(write.token) and write.token not in str(given.arguments)
 
 
-def test_git_and_gh_get_new_tokens_before_the_old_ones_expire(terminal, stand_in, minutes_left, monkeypatch):
-    monkeypatch.setattr("hub.cli.running.upkeep.EVERY_SECONDS", 0.01)
-    minutes_left[:] = [10, 60]
+def test_git_and_gh_get_new_tokens_before_the_old_ones_expire(hubctl, team, github, monkeypatch):
+    monkeypatch.setattr("hub.cli.running.upkeep.EVERY_SECONDS", 0.05)
+    monkeypatch.setattr("hub.cli.running.confinement.RENEW_WITH_LEFT", timedelta(hours=2))
     gh = '#!/bin/sh\nread -r hosts < "$GH_CONFIG_DIR/hosts.yml"\necho "${GH_TOKEN:-$hosts}"\n'
-    write_files(terminal.bin, {"gh": Executable(gh)})
-    asks = """
-for _ in range(500):
-    if "write-2" in (shown := subprocess.check_output(["gh"], text=True)): break
-seen["found"] = [password("acme/web"), json.loads(shown)["github.com"]["oauth_token"]]"""
+    write_files(hubctl.bin, {"gh": Executable(gh)})
+    asks = f"""
+while os.environ["GH_TOKEN"] in (shown := subprocess.check_output(["gh"], text=True, timeout=20)):
+    assert shown.startswith("{{")
+seen["found"] = [password("{team.host.origin}/{REPO}"), *(host["oauth_token"] for host in json.loads(shown).values())]"""
 
-    given = terminal.launch(*RUN, does=ASKS_GIT + asks)
+    given = hubctl.launch(*RUN, does=ASKS_GIT + asks)
 
-    assert given.found == ["write-2", "write-2"] and len(stand_in.asked("github-tokens")) == 2
+    later = {minted.token for minted in github.minted} - {given.environment["GH_TOKEN"]}
+    assert len(given.found) == 2 and set(given.found) <= later
 
 
-def test_without_tokens_a_confined_agent_does_not_start(terminal, stand_in):
-    terminal.install_harnesses()
-    stand_in.on["github-tokens"] = lambda visit: visit.answer(400, {"problems": ["The App can't reach it."]})
+def test_a_plugin_repo_out_of_the_apps_reach_or_outside_github_stops_the_start(hubctl, hub, team, github, closing):
+    hubctl.install_harnesses()
+    team.has({"p": plugin()})
+    spawn = ["spawn", "--repo", REPO, "--confined", "check", "Go."]
+    cannot = "INVALID_ARGUMENT: repository access cannot be restricted to"
 
-    assert terminal.refused(*RUN) == "INVALID_ARGUMENT: The App can't reach it.\n"
-    assert stand_in.asked("end") and not (terminal.home.parent / "seen.json").exists()
+    github.repos.remove("acme/plugins")
+    assert hubctl.refused(*spawn) == (
+        f"{cannot} acme/plugins: it does not exist or is not covered by this tenant's GitHub App installation\n"
+    )
+
+    outside = closing(GitHost()).repo("acme/plugins")
+    hub.patch("workspaces/acme/", {"plugins": [{"name": "p", "clone_url": outside.url}]})
+    said = hubctl.refused(*spawn)
+    assert said.startswith(f'{cannot} "{outside.url}": ') and said.endswith(" git remote\n")
+    assert hub.all("sessions/") == [] and not (hubctl.home.parent / "seen.json").exists()

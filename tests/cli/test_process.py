@@ -24,37 +24,41 @@ sys.exit(7)
 """
 
 
+def states(hub):
+    return [session["state"] for session in hub.all("sessions/")]
+
+
 @pytest.mark.parametrize(("does", "code"), [("sys.exit(3)", 3), ("os.kill(os.getpid(), 9)", 137)])
-def test_the_exit_code_is_the_harnesss_and_the_session_ends(terminal, stand_in, does, code):
-    terminal.install_harnesses()
+def test_the_exit_code_is_the_harnesss_and_the_session_ends(hubctl, hub, does, code):
+    hubctl.install_harnesses()
 
-    terminal(*RUN, FAKE_DOES=does, exits=code)
+    hubctl(*RUN, FAKE_DOES=does, exits=code)
 
-    assert len(stand_in.asked("end")) == 1
+    assert states(hub) == ["ended"]
 
 
-def test_signals_are_passed_on(terminal, stand_in):
-    terminal.install_harnesses()
+def test_signals_are_passed_on(hubctl, hub):
+    hubctl.install_harnesses()
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen([HUBCTL, *RUN], env=os.environ | {"FAKE_DOES": COUNTS_SIGNALS}, **options) as hubctl:
-        assert hubctl.stdout.readline() == "pipe\n"
-        hubctl.send_signal(signal.SIGINT)
-        assert hubctl.stdout.readline() == "passed\n"
-        hubctl.terminate()
+    with subprocess.Popen([HUBCTL, *RUN], env=os.environ | {"FAKE_DOES": COUNTS_SIGNALS}, **options) as running:
+        assert running.stdout.readline() == "pipe\n"
+        running.send_signal(signal.SIGINT)
+        assert running.stdout.readline() == "passed\n"
+        running.terminate()
 
-    assert hubctl.returncode == 7 and stand_in.asked("end")
+    assert running.returncode == 7 and states(hub) == ["ended"]
 
 
-def test_the_harness_has_the_terminal_and_gets_ctrl_c_once(terminal, stand_in):
-    terminal.install_harnesses()
+def test_the_harness_has_the_terminal_and_gets_ctrl_c_once(hubctl):
+    hubctl.install_harnesses()
     keyboard, tty = pty.openpty()
     options = {"stdin": tty, "stdout": subprocess.PIPE, "text": True, "preexec_fn": lambda: take_terminal(tty)}
-    with subprocess.Popen([HUBCTL, *RUN], env=os.environ | {"FAKE_DOES": COUNTS_SIGNALS}, **options) as hubctl:
-        assert hubctl.stdout.readline() == "terminal\n"
+    with subprocess.Popen([HUBCTL, *RUN], env=os.environ | {"FAKE_DOES": COUNTS_SIGNALS}, **options) as running:
+        assert running.stdout.readline() == "terminal\n"
         os.write(keyboard, b"\x03")
-        assert hubctl.stdout.readline() == "typed\n"
-        hubctl.terminate()
-        assert hubctl.stdout.read() == ""
+        assert running.stdout.readline() == "typed\n"
+        running.terminate()
+        assert running.stdout.read() == ""
     os.close(keyboard)
     os.close(tty)
 
@@ -107,15 +111,6 @@ def test_a_hub_that_is_down_at_the_end_is_only_a_warning(terminal, stand_in):
     assert "could not be ended" in terminal.launch(*RUN).warnings[0]
 
 
-def test_a_missing_harness_starts_no_session(terminal, stand_in):
-    assert terminal.refused(*RUN, exits=127) == "error: claude is not on PATH: install it first.\n"
-    assert stand_in.seen == []
-
-
-def test_a_reply_that_cannot_be_read_is_not_quoted(terminal, stand_in):
-    terminal.install_harnesses()
-    stand_in.launch = {"environment": {"KEY": "a-secret"}}
-
-    said = terminal.refused(*RUN)
-
-    assert "install the version" in said and "a-secret" not in said and stand_in.asked("end")
+def test_a_missing_harness_starts_no_session(hubctl, hub):
+    assert hubctl.refused(*RUN, exits=127) == "error: claude is not on PATH: install it first.\n"
+    assert states(hub) == []

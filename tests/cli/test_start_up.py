@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -27,7 +28,17 @@ import packages.archives, packages.folders"""
     assert imported_by(every_module) & {"django", "celery", "requests"} == {"requests"}
 
 
-def test_the_shell_completes_commands():
-    asking = {"_HUBCTL_COMPLETE": "complete_bash", "COMP_WORDS": "hubctl session r", "COMP_CWORD": "2"}
+def completions(line):
+    asking = {"_HUBCTL_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    return subprocess.check_output([HUBCTL], env=os.environ | asking, text=True).split()
 
-    assert subprocess.check_output([HUBCTL], env=asking, text=True).split() == ["restart"]
+
+def test_the_shell_completes_commands_and_the_hubs_plain_names(hubctl, hub, monkeypatch):
+    for name in ("nightly", "n$(id)"):
+        hub.start_session(workspace="acme", name=name)
+
+    assert completions("hubctl session r") == ["restart"]
+    assert completions("hubctl session end n") == ["nightly"]
+    assert completions("hubctl run claude --repo a") == ["acme/web"]
+    monkeypatch.setenv("HUB_TOKEN", "unknown")
+    assert completions("hubctl session end n") == []

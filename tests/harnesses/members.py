@@ -4,10 +4,18 @@ import json
 
 
 class Claude:
-    headless = ["-p"]
+    # With a flag of the member's own that hubctl passes too.
+    headless = ["-p", "--allowedTools=Read"]
     use_skill = [("Skill", {"skill": "demo:greet"})]
     skill_prompt = "Go."
-    command = ["-p", "/demo:ship v7"]
+    shipped = ["Ship v7 by sea."]
+
+    def command(self, name, argument):
+        return ["-p", f"/demo:{name} {argument}"]
+
+    def configured(self, qualifier, name):
+        """A tool that `hubctl config` gave it, and the flags that allow it."""
+        return f"mcp__{qualifier}__{name}", [f"--allowedTools=mcp__{qualifier}"]
 
     def files(self, model):
         settings = {"ANTHROPIC_BASE_URL": model.origin, "ANTHROPIC_API_KEY": "unused", "ENABLE_TOOL_SEARCH": "false"}
@@ -18,10 +26,17 @@ class Claude:
 
 
 class Codex:
-    headless = ["exec"]
+    headless = ["exec", "-c", 'model="mock"']
     use_skill = []
     skill_prompt = "Use $demo:greet"
-    command = ["exec", "$demo:ship v7"]
+    shipped = ["Ship $ARGUMENTS by sea.", "$demo:ship v7"]
+
+    def command(self, name, argument):
+        return ["exec", f"$demo:{name} {argument}"]
+
+    def configured(self, qualifier, name):
+        approve = f'mcp_servers.{qualifier}.default_tools_approval_mode="approve"'
+        return f"mcp__{qualifier.replace('-', '_')}.{name}", ["-c", approve]
 
     def files(self, model):
         provider = f'name = "mock"\nbase_url = "{model.origin}/v1"\nwire_api = "responses"\n'
@@ -39,7 +54,13 @@ class OpenCode:
     headless = ["run"]
     use_skill = [("skill", {"name": "greet"})]
     skill_prompt = "Go."
-    command = ["run", "--command", "demo:ship", "v7"]
+    shipped = ["Ship v7 by sea."]
+
+    def command(self, name, argument):
+        return ["run", "--command", f"demo:{name}", argument]
+
+    def configured(self, qualifier, name):
+        return f"{qualifier}_{name}", []
 
     def files(self, model):
         options = {"baseURL": f"{model.origin}/v1", "apiKey": "unused"}

@@ -1,14 +1,17 @@
-"""A plugin's local server. Its one tool says how long the key is that it was given."""
+"""A plugin's local server. Its one tool says what it was given."""
 
 import json
 import os
 import sys
+from pathlib import Path
+
+tokens = [name for name in ("HUB_TOKEN", "HUB_SESSION_TOKEN", "TRACKER_TOKEN", "LEGACY_TOKEN") if os.environ.get(name)]
+said = json.dumps({"key": len(os.environ["KEY"]), "has_data_folder": Path(sys.argv[1]).is_dir(), "reads": tokens})
 
 for line in sys.stdin:
     message = json.loads(line)
     if "id" not in message:
         continue
-    said = f"notes ran with a key of {len(os.environ['KEY'])} characters"
     results = {
         "initialize": {
             "protocolVersion": message.get("params", {}).get("protocolVersion"),

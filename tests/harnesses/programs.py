@@ -2,9 +2,11 @@
 
 import platform
 import shutil
+import sys
 
-from tests.support.npm import npm_package
+from tests.support.npm import CACHE, npm_package
 
+RESULTS = CACHE / "harnesses"
 PACKAGES = {
     "claude": ("@anthropic-ai/claude-code", "2.1.358"),
     "codex": ("@openai/codex", "0.177.3"),
@@ -26,6 +28,7 @@ def installed(harness):
 def path_with(harness, folder):
     folder.mkdir()
     (folder / harness).symlink_to(installed(harness))
+    (folder / "python3").symlink_to(sys.executable)
     for program in ("node", "git", "sh", "bash"):
         (folder / program).symlink_to(shutil.which(program))
     # OpenCode's skill tool needs ripgrep, and would download it. Codex ships one.

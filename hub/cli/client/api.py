@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -14,6 +16,7 @@ from hub.cli.errors import Failure, NotAllowed, NotLoggedIn
 from hub.cli.output import Row
 
 PAGE_SIZE = 500
+READ_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,16 @@ class Api:
                 return rows[:most]
             # Only its query: behind a proxy, the Hub may name an address that the token should not go to.
             query = dict(parse_qsl(urlsplit(page["next"]).query))
+
+
+def polled(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
+    """For what the Hub reads in the background."""
+    pause, give_up = 0.05, time.monotonic() + READ_SECONDS
+    while not is_read(found := dict(api.get(path))):
+        if time.monotonic() > give_up:
+            raise Failure(f"The Hub has not read it after {READ_SECONDS // 60} minutes: is its worker running?")
+        time.sleep(pause := min(pause * 1.5, 1))
+    return found
 
 
 def chosen_url() -> str:

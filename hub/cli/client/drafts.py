@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
 from typing import Any
 
 from core.text import counted
-from hub.cli.client.api import Api
+from hub.cli.client.api import Api, polled
 from hub.cli.errors import Failure
 from hub.cli.output import Row, note, table, warn
-
-READ_SECONDS = 300
 
 
 def begin(api: Api, source: str, ref: str, folder: str, **fields: str) -> Any:
@@ -39,12 +36,7 @@ def _uploads(path: Path) -> dict[str, bytes]:
 
 
 def once_read(api: Api, draft: Row) -> Row:
-    pause, give_up = 0.05, time.monotonic() + READ_SECONDS
-    while draft["state"] == "reading":
-        if time.monotonic() > give_up:
-            raise Failure(f"The Hub has not read it after {READ_SECONDS // 60} minutes: is its worker running?")
-        time.sleep(pause := min(pause * 1.5, 1))
-        draft = api.get(f"drafts/{draft['id']}/")
+    draft = polled(api, f"drafts/{draft['id']}/", lambda now: now["state"] != "reading")
     if draft["state"] != "ready":
         raise Failure(*draft["problems"])
     return draft
@@ -58,15 +50,20 @@ def show(draft: Row) -> None:
     note(f"  URL:  {server['url']}")
     secrets = [f"{each['title']} in {each['header']}" for each in server["auth"].get("headers", [])]
     note(f"  Auth: {', '.join(secrets) or server['auth']['type']}")
-    if draft["changes"]:
-        table(draft["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
-    elif draft["upgrades"]:
+    if draft["upgrades"] and not draft["changes"]:
         note("Its definition stays the same.")
-    for warning in draft["warnings"]:
-        warn(warning)
-    if draft["newly_needed"]:
-        note(f"Newly needed: {', '.join(draft['newly_needed'])}")
-    for clearing in draft["clears"]:
-        note(f"Cleared for good in {clearing['name']}: {', '.join(clearing['titles'])}")
+    show_changes(draft)
     if draft["clears_elsewhere"]:
         note(f"Credentials are also cleared in {counted(draft['clears_elsewhere'], 'Installation')} elsewhere.")
+
+
+def show_changes(preview: Row) -> None:
+    """Of a server's Upgrade, or a plugin's."""
+    if preview["changes"]:
+        table(preview["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
+    for warning in preview["warnings"]:
+        warn(warning)
+    if preview["newly_needed"]:
+        note(f"Newly needed: {', '.join(preview['newly_needed'])}")
+    for clearing in preview["clears"]:
+        note(f"Cleared for good in {clearing['name']}: {', '.join(clearing['titles'])}")

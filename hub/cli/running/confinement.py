@@ -76,8 +76,8 @@ class Confinement:
         return minted
 
     def _git_settings(self, minted: Any) -> list[str]:
-        host = minted["host"]
-        origin = f"https://{host}"
+        # SSH has a port of its own.
+        origin, host = f"https://{minted['host']}", minted["host"].partition(":")[0]
         helper = shlex.join([sys.executable, "-I", "-S", str(_HELPER), str(self._folder / "tokens.json")])
         repos = [f"{origin}/{repo}" for each in minted["tokens"] for repo in each["repos"]]
         return [

@@ -1,0 +1,34 @@
+"""Waiting for a Hub to read plugins, and saying how they stand."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from hub.cli.client.api import Api, polled
+from hub.cli.output import Columns, Row, note, warn
+
+
+def pin(plugin: Row) -> str:
+    commit = (plugin["commit"] or "")[:7]
+    return f"{plugin['version']} ({commit})" if plugin["version"] else commit
+
+
+COLUMNS: Columns = {"plugin": "name", "state": "state", "version": pin, "upgrade": "upgrade_waiting"}
+
+
+def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
+    """Returns the Workspace."""
+
+    def is_read(found: Row) -> bool:
+        return not any(plugin["checking"] for plugin in found["plugins"] if plugin["name"] in names)
+
+    return polled(api, f"workspaces/{workspace}/", is_read)
+
+
+def point_out(workspace: str, plugins: Iterable[Row]) -> None:
+    for plugin in plugins:
+        name = plugin["name"]
+        for problem in plugin["problems"]:
+            warn(f"{name}: {problem}")
+        if plugin["upgrade_waiting"]:
+            note(f"An Upgrade waits for a maintainer: hubctl plugin upgrade {name} --workspace {workspace}")

@@ -1,0 +1,43 @@
+"""`make harnesses`. For some of them: python -m tests.harnesses codex opencode"""
+
+import argparse
+import sys
+
+from rich.console import Console
+from rich.table import Table
+
+from tests.harnesses import programs
+from tests.support.isolation import bring_up_loopback, start_again_isolated
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Run the real harnesses against a Hub and a mock model.")
+    parser.add_argument("harnesses", nargs="*", help=f"By default: {', '.join(programs.PACKAGES)}.")
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    asked = parser.parse_args()
+    harnesses = asked.harnesses or list(programs.PACKAGES)
+    if unknown := set(harnesses) - programs.PACKAGES.keys():
+        parser.error(f"There is no harness called {min(unknown)}.")
+    if not asked.isolated:
+        # Codex's package also holds the ripgrep that OpenCode needs.
+        for harness in {"codex", *harnesses}:
+            programs.installed(harness)
+        start_again_isolated("tests.harnesses")
+    bring_up_loopback()
+
+    # Importing these makes a temporary folder, which the exec would have left behind.
+    from tests.harnesses.checks import check
+    from tests.harnesses.team import set_up
+
+    with set_up() as team:
+        results = {harness: dict(check(harness, team)) for harness in harnesses}
+        problems = team.logged_errors()
+    table = Table("", *(f"{harness} {programs.PACKAGES[harness][1]}" for harness in harnesses))
+    for fact in results[harnesses[0]]:
+        table.add_row(fact, *("yes" if each[fact] else "NO" for each in results.values()))
+    Console(width=120).print(table)
+    print(*problems, f"What each run printed, and sent to the model, is in {programs.RESULTS}", sep="\n")
+    sys.exit(0 if not problems and all(all(each.values()) for each in results.values()) else 1)
+
+
+main()
