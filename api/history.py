@@ -98,4 +98,4 @@ class Calls(Resource):
     def summary(self, request: Request) -> Response:
         filters = self.query(SummaryQuerySerializer)
         span = filters.pop("span")
-        return Response(SummarySerializer({"buckets": buckets(visible_calls(self.user, filters), span)}).data)
+        return Response(SummarySerializer({"buckets": buckets(self.user, filters, span)}).data)

@@ -59,7 +59,7 @@ def activity(request: Request) -> HttpResponse:
         stretch = _stretch(calls, asked["before"], asked["after"])
         found = {"stretch": stretch, "span": span, "filtered": bool(filters)}
         if stretch.calls and not stretch.has_newer:
-            found["chart"] = chart(buckets(calls, span))
+            found["chart"] = chart(buckets(request.user, filters, span))
     return page(request, "activity", form=form, spans=SPANS, retention=settings.HUB_CALL_RETENTION_DAYS, **found)
 
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from django.db.models import Avg, Count, Max, Q, QuerySet, TextField
-from django.db.models.functions import Cast, Left
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from gateway.models import Call
+from gateway.models import Call, CallTotal
+from gateway.totals import HOURLY, summed
 from workspaces.access import Action, Standing
-from workspaces.models import User
+from workspaces.models import Repo, User
 
-OK = "ok"
+OK = Call.OK
 FILTERS = {
     "session": "session_id",
     "repo": "repo__iexact",
@@ -33,8 +33,6 @@ _BUCKETS = {
     "day": (13, timedelta(hours=1), 24),
     "month": (10, timedelta(days=1), 30),
 }
-# A listening stream's duration says how long the agent ran, not how slow the server was.
-_TIMED = ~Q(method__in=["GET", "subscriptions/listen"])
 
 
 @dataclass(frozen=True)
@@ -48,29 +46,47 @@ class Bucket:
 
 def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
     """Their own, and everyone's where they maintain. Empty filters are left out."""
-    standing = Standing.of(user)
-    calls = Call.objects.filter((Q(member_id=user.pk) & standing.where()) | standing.where(Action.OVERSEE_SESSIONS))
+    standing, calls = Standing.of(user), Call.objects.all()
+    if (theirs := standing.workspace_ids()) is not None:
+        overseen = standing.where(Action.OVERSEE_SESSIONS)
+        calls = calls.filter(Q(member_id=user.pk) | overseen, workspace_id__in=theirs)
+    # Records have no index by Repo, but have one by Workspace.
+    if filters.get("repo") and (repo := Repo.objects.filter(name__iexact=filters["repo"]).first()):
+        calls = calls.filter(workspace_id=repo.workspace_id)
     return calls.filter(**{FILTERS[name]: value for name, value in filters.items() if value})
 
 
-def buckets(calls: QuerySet[Call], span: Span) -> list[Bucket]:
+def buckets(user: User, filters: Mapping[str, object], span: Span) -> list[Bucket]:
     """Calls, errors and latency over the last hour, day or month, oldest first, with empty buckets too."""
     characters, width, count = _BUCKETS[span]
     now = timezone.now()
     first = now - timedelta(seconds=int(now.timestamp()) % width.total_seconds(), microseconds=now.microsecond)
     first -= width * (count - 1)
-    rows = (
-        calls.filter(at__gte=first)
-        # On SQLite, Trunc calls into Python for every row. Both databases write a time as this text, in UTC.
-        .values(key=Left(Cast("at", TextField()), characters))
-        .order_by()
-        .annotate(
-            calls=Count("pk"),
-            errors=Count("pk", filter=~Q(outcome=OK)),
-            mean_ms=Avg("duration_ms", filter=_TIMED),
-            max_ms=Max("duration_ms", filter=_TIMED),
-        )
-    )
-    found = {key: numbers for key, *numbers in rows.values_list("key", "calls", "errors", "mean_ms", "max_ms")}
-    starts = (first + width * step for step in range(count))
-    return [Bucket(start, *found.get(start.isoformat(" ")[:characters], ())) for start in starts]
+    if characters > HOURLY or any(filters.values()):
+        parts = summed(visible_calls(user, filters).filter(at__gte=first), characters)
+    else:
+        parts = _from_totals(user, first, characters)
+    totals = {first + width * step: CallTotal() for step in range(count)}
+    for part in parts:
+        if part.at in totals:
+            totals[part.at].add(part)
+    return [_bucket(start, total) for start, total in totals.items()]
+
+
+def _from_totals(user: User, first: datetime, characters: int) -> list[CallTotal]:
+    standing = Standing.of(user)
+    overseen = standing.workspace_ids(Action.OVERSEE_SESSIONS)
+    wanted = [CallTotal.WHOLE_HUB] if overseen is None else overseen
+    parts = summed(CallTotal.objects.filter(workspace_id__in=wanted, at__gte=first), characters)
+    # From the same reading as the totals, so that no record counts twice or not at all.
+    rest = Call.objects.filter(Q(pk__gt=max(part.last_call_id for part in parts)) if parts else Q(at__gte=first))
+    if overseen is None:
+        return parts + summed(rest, characters)
+    elsewhere = standing.roles.keys() - overseen
+    own = Call.objects.filter(member_id=user.pk, workspace_id__in=elsewhere, at__gte=first)
+    return parts + summed(rest.filter(workspace_id__in=overseen), characters) + summed(own, characters)
+
+
+def _bucket(start: datetime, total: CallTotal) -> Bucket:
+    times = (total.total_ms / total.timed, total.max_ms) if total.timed else (None, None)
+    return Bucket(start, total.calls, total.errors, *times)

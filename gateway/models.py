@@ -6,6 +6,8 @@ from django.db import models
 class Call(models.Model):
     """One request to the Gateway: never its arguments or its result. Names are copied, to outlive their subjects."""
 
+    OK = "ok"
+
     at = models.DateTimeField(db_index=True)
     session_id = models.UUIDField()
     workspace_id = models.BigIntegerField()
@@ -41,3 +43,35 @@ class OwedAnswer(models.Model):
 
     def __str__(self) -> str:
         return f"{self.stream} {self.message_id}"
+
+
+class CallTotal(models.Model):
+    """One hour of a Workspace's call records, added up."""
+
+    # In place of a Workspace's id.
+    WHOLE_HUB = 0
+
+    at = models.DateTimeField()
+    workspace_id = models.BigIntegerField(default=WHOLE_HUB)
+    calls = models.BigIntegerField(default=0)
+    errors = models.BigIntegerField(default=0)
+    # The calls that count towards the two times.
+    timed = models.BigIntegerField(default=0)
+    total_ms = models.FloatField(default=0)
+    max_ms = models.FloatField(default=0)
+    # By id, not by time: a long call is recorded long after it began.
+    last_call_id = models.BigIntegerField(default=0, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace_id", "at"], name="one_total_an_hour")]
+
+    def __str__(self) -> str:
+        return f"{self.calls} calls from {self.at}"
+
+    def add(self, more: CallTotal) -> None:
+        self.calls += more.calls
+        self.errors += more.errors
+        self.timed += more.timed
+        self.total_ms += more.total_ms
+        self.max_ms = max(self.max_ms, more.max_ms)
+        self.last_call_id = max(self.last_call_id, more.last_call_id)

@@ -5,9 +5,10 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from core.jobs import job
-from gateway.models import Call, OwedAnswer
+from core.jobs import enqueue, job
+from gateway.models import Call, CallTotal, OwedAnswer
 from gateway.sse_streams import OWED_FOR
+from gateway.totals import add_up
 
 # Small enough that other writers never wait long.
 BATCH = 5000
@@ -15,7 +16,22 @@ BATCH = 5000
 
 @job("gateway.delete_old_calls", every=timedelta(hours=1))
 def delete_old_calls() -> None:
-    old = Call.objects.filter(at__lt=timezone.now() - timedelta(days=settings.HUB_CALL_RETENTION_DAYS))
+    oldest = timezone.now() - timedelta(days=settings.HUB_CALL_RETENTION_DAYS)
+    CallTotal.objects.filter(at__lt=oldest).delete()
+    old = Call.objects.filter(at__lt=oldest)
     while Call.objects.filter(pk__in=old.order_by().values("pk")[:BATCH]).delete()[0]:
         pass
     OwedAnswer.objects.filter(due_at__lt=timezone.now() - OWED_FOR).delete()
+
+
+@job("gateway.note_new_calls", every=timedelta(minutes=1))
+def note_new_calls() -> None:
+    newest = Call.objects.values_list("pk", flat=True).first()
+    if newest and not CallTotal.objects.filter(last_call_id=newest).exists():
+        # Later, because another node may not have committed its lower ids yet.
+        enqueue("gateway.add_up_calls", delay=timedelta(seconds=30), through=newest)
+
+
+@job("gateway.add_up_calls")
+def add_up_calls(through: int) -> None:
+    add_up(through)

@@ -1,26 +1,33 @@
-"""Chromium, watched: a test fails if a page breaks the CSP, throws, or logs an error."""
+"""Chromium, watched: a test fails if a page breaks the CSP, throws, logs an error or loads from another host."""
 
 import os
 import re
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 # Chromium also logs the status of a page that was refused on purpose.
 _REFUSED_PAGE = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
+_ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+
+
+def needs_program(*names):
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH.")
+    return program
 
 
 # Playwright keeps an event loop running in this thread, which other modules' tests must not meet.
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+    program = needs_program("chromium", "chromium-browser", "google-chrome")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes that loop for async code, and would refuse the tests' queries.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        chromium = playwright.chromium.launch(executable_path=program)
+        chromium = playwright.chromium.launch(executable_path=program, args=[_ONLY_LOOPBACK])
         yield chromium
         chromium.close()
 
@@ -38,7 +45,13 @@ def page(browser):
         if message.type == "error" and not is_refused_page and not is_foreign_favicon:
             errors.append(f"{message.text} ({message.location['url']})")
 
-    page.on("request", lambda request: request.is_navigation_request() and documents.add(request.url))
+    def watch(request):
+        if request.is_navigation_request():
+            documents.add(request.url)
+        elif urlsplit(request.url).netloc not in {urlsplit(each).netloc for each in documents}:
+            errors.append(f"A page loaded {request.url}")
+
+    page.on("request", watch)
     page.on("console", note)
     page.on("pageerror", lambda error: errors.append(str(error)))
     yield page

@@ -1,3 +1,4 @@
+import random
 import uuid
 from datetime import timedelta
 
@@ -8,11 +9,15 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.charts import chart
-from gateway.activity import Bucket
-from gateway.models import Call
+from core.models import Job
+from gateway import totals
+from gateway.activity import Bucket, buckets
+from gateway.models import Call, CallTotal
+from gateway.tasks import note_new_calls
 from tests.support.furnished import Furnished
 from tests.support.loopback import eventually
 from tests.support.visitor import Visitor
+from workspaces.models import Workspace
 
 
 @pytest.fixture
@@ -114,3 +119,41 @@ def test_the_chart_has_round_scales_and_hides_no_lone_error():
     assert drawn.grid == [(100, 0, 0), (50, 100_000, 20), (0, 200_000, 40)]
     assert [column.calls_height for column in drawn.columns] == [75, 25, 0, 0]
     assert drawn.columns[0].errors_height > 1 and len(drawn.joined) == 1
+
+
+def test_hourly_totals_and_the_records_since_give_everyone_the_same_chart_as_the_records_alone(hub, acme, monkeypatch):
+    monkeypatch.setattr(totals, "BATCH", 7)
+    dice, now = random.Random(1), timezone.now()
+    both = hub.person(acme.maintainer.name, "beta").user
+    people, places = [hub.user, both, acme.member.user], list(Workspace.objects.values_list("pk", flat=True))
+
+    def record_some():
+        Call.objects.bulk_create(
+            acme.call(
+                at=now - timedelta(hours=dice.choice([0, 1, 5, 100, 900])),
+                member_id=dice.choice(people).pk,
+                workspace_id=dice.choice(places),
+                outcome=dice.choice(["ok", "unreachable"]),
+                method=dice.choice(["tools/call", "GET"]),
+                duration_ms=dice.randrange(100),
+            )
+            for _ in range(60)
+        )
+
+    def charts(**filters):
+        return [buckets(user, filters, span) for user in people for span in ("day", "month")]
+
+    record_some()
+    note_new_calls()
+    record_some()
+    Job.objects.filter(name="gateway.add_up_calls").update(due_at=now)
+    eventually(lambda: Job.objects.filter(name="gateway.add_up_calls", state="done").exists())
+    # A filter, here one that every record passes, makes the chart read the records.
+    expected = charts(server=acme.server.pk)
+
+    assert CallTotal.objects.exists() and charts() == expected
+    for _ in range(2):
+        totals.add_up(Call.objects.first().pk)
+        assert charts() == expected
+    Call.objects.all().delete()
+    assert charts()[:2] == expected[:2] and sum(bucket.calls for bucket in expected[0]) > 50

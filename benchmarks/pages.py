@@ -1,0 +1,136 @@
+"""Renders every page, admin page and API list of a full Hub and of one a tenth its size, and compares their times.
+
+    python -m benchmarks.pages [FULL_FOLDER TENTH_FOLDER]
+
+The folders are data folders that `benchmarks.population` has filled; without them it fills two of its own. A time is
+the least CPU time of five requests through Django's whole stack, SQLite included. It exits 1 if a ratio is over 3.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from hub.startup import set_up
+
+ROUNDS = 5
+LIMIT = 3
+# An operator, a maintainer and a member of team-0. Both sizes have them.
+PEOPLE = {"operator": "operator", "maintainer": "member-0", "member": "member-50"}
+_PARAMETER = re.compile(r"([^/]*)/<(?:\w+:)?(\w+)>")
+
+
+def main(folders: list[str]) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        if not folders:
+            folders = [f"{scratch}/full", f"{scratch}/tenth"]
+            for folder, scale in zip(folders, ("1", "0.1"), strict=True):
+                _run(folder, "benchmarks.population", scale)
+        full, tenth = (json.loads(_run(folder, "benchmarks.pages", "--measure")) for folder in folders)
+    ratios = {name: full[name] / tenth[name] for name in full}
+    print(f"{'ratio':>5} {'full ms':>8} {'tenth ms':>8}")
+    for name in sorted(ratios, key=ratios.__getitem__):
+        print(f"{ratios[name]:5.1f} {full[name]:8.1f} {tenth[name]:8.1f}  {name}")
+    over = sum(ratio > LIMIT for ratio in ratios.values())
+    print(f"{len(ratios)} requests, {over} over {LIMIT}x. The slowest at full size took {max(full.values()):.0f} ms.")
+    return 1 if over else 0
+
+
+def _run(folder: str, *arguments: str) -> bytes:
+    environment = {"HUB_DATA_DIR": folder, "DATABASE_URL": "", "REDIS_URL": "", "HUB_PUBLIC_URL": ""}
+    return subprocess.check_output([sys.executable, "-m", *arguments], env=os.environ | environment)  # noqa: S603
+
+
+def measure() -> dict[str, float]:
+    """Milliseconds for each person and route. What a person is refused is left out."""
+    set_up()
+    from django.test import Client
+
+    from gateway.totals import add_up
+    from workspaces.api_tokens import create_token
+    from workspaces.models import User
+
+    # A running Hub does this every minute.
+    add_up(through=2**62)
+    times = {}
+    for role, name in PEOPLE.items():
+        user = User.objects.get(username=name)
+        client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {create_token(user, role, 'full')[1]}"})
+        client.force_login(user)
+        for route, path in _addresses(user):
+            if client.get(path).status_code == 200:
+                times[f"{role} {route}"] = min(_timed(client, path) for _ in range(ROUNDS))
+    return times
+
+
+def _timed(client: Any, path: str) -> float:
+    began = time.process_time()
+    client.get(path)
+    return (time.process_time() - began) * 1000
+
+
+def _addresses(user: Any) -> Iterator[tuple[str, str]]:
+    """Each route that the population has a row for, then searches and filters."""
+    from django.contrib.admin.utils import quote
+    from django.urls import get_resolver
+
+    session = user.sessions.earliest("started_at") if user.sessions.exists() else _first_session()
+    repo, installation = session.repo, session.pins.get(qualifier="other-1").installation
+    rows = {"workspaces/name": repo.workspace.name, "repos/name": repo.name, "workspaces": repo.workspace_id}
+    rows |= {"repos": repo.pk, "sessions": session.pk, "installations": installation.pk, "members": session.member_id}
+    rows |= {"servers": installation.server_id, "endpoints": 1, "tiers": "third-party", "values": "apiKey"}
+    for route, view in _routes(get_resolver().url_patterns, "/"):
+        known = dict(rows)
+        if (model_admin := getattr(view, "model_admin", None)) and (row := model_admin.model.objects.last()):
+            known[f"{model_admin.opts.model_name}/object_id"] = quote(row.pk)
+        path = route
+        for found in _PARAMETER.finditer(route):
+            if value := known.get(f"{found[1]}/{found[2]}") or known.get(found[1]):
+                path = path.replace(found[0], f"{found[1]}/{value}")
+        if not re.search(r"[<^]|/certificate/|/issuer/|/schema/", path):
+            yield route, path
+    for route in [
+        "/mcp/?q=server-1",
+        "/repos/?q=repo-1",
+        "/sessions/?state=ended",
+        "/changelog/?q=installed",
+        "/changelog/?repo={repo}",
+        "/activity/?span=hour",
+        "/activity/?span=month",
+        "/activity/?repo={repo}",
+        "/activity/?session={session}",
+        "/policy/why/?installation={installation}&repo={repo_id}",
+        "/api/v1/changelog/?repo={repo}",
+        "/api/v1/calls/?session={session}",
+        "/api/v1/calls/?repo={repo}",
+        "/api/v1/calls/summary/?span=month",
+    ]:
+        yield route, route.format(repo=repo, repo_id=repo.pk, session=session.pk, installation=installation.pk)
+
+
+def _first_session() -> Any:
+    from sessions.models import Session
+
+    return Session.objects.filter(member__username=PEOPLE["maintainer"]).earliest("started_at")
+
+
+def _routes(patterns: list[Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for each in patterns:
+        if hasattr(each, "url_patterns"):
+            yield from _routes(each.url_patterns, f"{prefix}{each.pattern}")
+        else:
+            yield f"{prefix}{each.pattern}", each.callback
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["--measure"]:
+        print(json.dumps(measure()))
+    else:
+        sys.exit(main(sys.argv[1:]))

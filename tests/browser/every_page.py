@@ -1,0 +1,92 @@
+"""Every page of the URLconf, and the states of a page that no address leads to."""
+
+from collections import defaultdict
+from urllib.parse import urlencode
+
+from django.contrib import admin
+from django.test import Client
+
+from packages.models import Draft
+from tests.browser.steps import press, sees, sign_in
+from tests.support.routes import requests_about
+from workspaces.invitations import reset_link
+
+# GET routes that give a person no page of their own. Any other must, or `addresses` fails.
+NOT_PAGES = {
+    "": "a redirect",
+    "accounts/inactive/": "seen signed out, below",
+    "accounts/login/": "the same",
+    "accounts/oidc/callback/": "a redirect, or a refusal like those below",
+    "join/<token>/": "seen signed out, below",
+    "oauth/callback/<issuer_hash>/": "a redirect, or a refusal like those below",
+}
+
+
+def addresses(people, acme):
+    """For each of the people, the addresses that none before them could open."""
+    clients = [Client() for _ in people]
+    for client, person in zip(clients, people, strict=True):
+        client.force_login(person.user)
+    found, missed = defaultdict(list), set()
+    for request in requests_about(acme, clients[0]):
+        if request.method != "GET" or request.route.startswith("api/"):
+            continue
+        for client, person in zip(clients, people, strict=True):
+            if (response := request.send(client)).status_code == 200:
+                if response.content.lstrip()[:9].lower() == b"<!doctype":
+                    found[person].append(f"{request.path}?{urlencode(request.body)}".rstrip("?"))
+                break
+        else:
+            missed.add(request.route)
+    # Admin has routes for what it then forbids, such as adding a call record.
+    assert {route for route in missed if not route.startswith("admin/")} == set(NOT_PAGES)
+    assert sum(path.startswith("/admin/") for path in found[people[0]]) > 2 * len(admin.site._registry)
+    return found
+
+
+def other_states(page, hub, acme):
+    """Brings the page into each, and yields its name."""
+    installation = f"/mcp/installations/{acme.installation.pk}/"
+    unread = {"reader": hub.user, "expires_at": acme.draft.expires_at, "source_kind": "git"}
+    refused = Draft.objects.create(state="refused", problems=["kndl.json is missing."], **unread)
+    new = Draft.objects.create(
+        name="new", state="ready", version="1.0.0", manifest=acme.unapproved.revision.manifest, **unread
+    )
+    sign_in(page, hub)
+    for path in [
+        *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "paste")),
+        *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new)),
+        f"/mcp/servers/{acme.unapproved.pk}/approve/",
+        f"/mcp/installations/{acme.inherited.pk}/",
+        "/mcp/?q=nothing",
+        "/mcp/drafts/",
+        "/nowhere/",
+    ]:
+        page.goto(hub.url + path)
+        yield path
+    for path, typed, button, shown in [
+        ("/repos/add/", {"Name": "no slash"}, "Add the Repo", "is not a Repo's name"),
+        ("/account/", {"Name": "CI"}, "Make the token", "huba_"),
+        ("/sessions/start/?" + urlencode({"repo": acme.repo.pk}), {}, "Start the Session", "hubs_"),
+        (f"/workspaces/{acme.workspace.pk}/invite/", {"Who it is for": "Bo"}, "Make the link", "hubi_"),
+        (f"{installation}try/?tool={acme.waiting_tool.name}", {}, "Call the tool", "tool_drift"),
+    ]:
+        page.goto(hub.url + path)
+        for label, text in typed.items():
+            page.get_by_label(label, exact=True).fill(text)
+        press(page, button)
+        sees(page, shown)
+        yield f"{path} {button}"
+    sign_in(page, acme.member)
+    page.goto(f"{hub.url}/workspaces/make/")
+    sees(page, "You may not do that")
+    yield "403"
+    page.context.clear_cookies()
+    for url in [
+        f"{hub.url}/accounts/login/",
+        f"{hub.url}/accounts/inactive/",
+        acme.link,
+        reset_link(hub.user, actor=""),
+    ]:
+        page.goto(url)
+        yield url.removeprefix(hub.url)[:20]

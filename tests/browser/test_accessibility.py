@@ -1,0 +1,98 @@
+"""axe-core on every page. The `page` fixture also fails these if a page breaks the CSP or asks another host."""
+
+import pytest
+from django.template.loader import render_to_string
+
+from tests.browser.conftest import needs_program
+from tests.browser.every_page import addresses, other_states
+from tests.browser.steps import sign_in
+from tests.support.furnished import Furnished
+from tests.support.npm import npm_package
+from workspaces.models import User
+
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+# The rules whose verdict depends on colour or width. Every other is run once.
+_OF_APPEARANCE = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "target-size"]
+_LOOK = """async (only) => {
+  for (const closed of document.querySelectorAll("main details")) closed.open = true;
+  const options = only ? {runOnly: only} : {rules: {"target-size": {enabled: true}}};
+  const found = await axe.run({...options, resultTypes: ["violations"], preload: false});
+  const over = document.documentElement.scrollWidth - innerWidth;
+  const faults = found.violations.map(each => `${each.id}: ${each.nodes[0].target} ${each.nodes[0].failureSummary}`);
+  return over > 0 ? [...faults, `${over} px too wide`] : faults;
+}"""
+
+
+@pytest.fixture
+def faults(page):
+    """Looks at the page as it stands: light on a desktop, then dark on a phone."""
+    needs_program("npm")
+    page.add_init_script(path=npm_package("axe-core", "4.14.1") / "axe.min.js")
+
+    def look():
+        page.wait_for_load_state()
+        found = page.evaluate(_LOOK, None)
+        page.set_viewport_size(PHONE)
+        page.emulate_media(color_scheme="dark")
+        found += [f"dark, phone: {fault}" for fault in page.evaluate(_LOOK, _OF_APPEARANCE)]
+        page.set_viewport_size(DESKTOP)
+        page.emulate_media(color_scheme="light")
+        return found
+
+    return look
+
+
+@pytest.fixture
+def acme(hub, oauth_server):
+    User.objects.update(password="pbkdf2_sha256$1$salt$hash")
+    hub.user.refresh_from_db()
+    return Furnished(hub, oauth_server, batch="-with-a-name-that-goes-on-and-on-and-on")
+
+
+def test_the_check_finds_what_it_is_for(hub, page, faults):
+    page.goto(hub.url)
+    page.evaluate(
+        """() => {
+          document.querySelector("label").remove();
+          Object.assign(document.querySelector("h1").style, {color: "light-dark(#000, #222)", minWidth: "600px"});
+        }"""
+    )
+
+    found = " ".join(faults())
+
+    assert "label: " in found and "dark, phone: color-contrast" in found and "too wide" in found
+
+
+@pytest.mark.parametrize("in_admin", [False, True], ids=["console", "admin"])
+def test_every_page(hub, page, acme, faults, in_admin):
+    found = {}
+    for person, paths in addresses([hub, acme.member], acme).items():
+        sign_in(page, person)
+        for path in paths:
+            if path.startswith("/admin/") == in_admin:
+                assert page.goto(hub.url + path).status == 200
+                found[path] = faults()
+
+    assert len(found) > 40
+    assert {path: some for path, some in found.items() if some} == {}
+
+
+def test_forms_answers_and_error_pages(hub, page, acme, faults):
+    found = {name: faults() for name in other_states(page, hub, acme)}
+    page.route("**/failure/", lambda route: route.fulfill(content_type="text/html", body=render_to_string("500.html")))
+    page.goto(f"{hub.url}/failure/")
+    found["500"] = faults()
+
+    assert {name: some for name, some in found.items() if some} == {}
+
+
+def test_a_hub_with_nothing_in_it(hub, page, faults):
+    hub.delete("repos/acme/web/")
+    hub.delete("workspaces/acme/")
+    sign_in(page, hub)
+    found = {}
+    for path in [*(link.get_attribute("href") for link in page.locator(".sections a").all()), "/sessions/start/"]:
+        page.goto(hub.url + path)
+        found[path] = faults()
+
+    assert {path: some for path, some in found.items() if some} == {}
