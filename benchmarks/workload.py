@@ -16,3 +16,6 @@ TOOLS: list[dict[str, Any]] = [
     }
     for name in ("echo", "download", "search", "create", "update")
 ]
+# What `echo` answers, and how much `download` does.
+ECHOED = "The benchmark server heard you."
+DOWNLOAD_BYTES = 100_000_000
