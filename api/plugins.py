@@ -32,6 +32,9 @@ class PluginSerializer(Shape):
     version = serializers.CharField(read_only=True, source="current.version", allow_null=True)
     commit = serializers.CharField(read_only=True, source="current.commit", allow_null=True)
     problems = texts(read_only=True)
+    checking = serializers.BooleanField(
+        read_only=True, source="is_being_checked", help_text="The Hub is reading its repo, or is about to."
+    )
     upgrade_waiting = serializers.SerializerMethodField()
 
     def get_upgrade_waiting(self, plugin: Plugin) -> bool:

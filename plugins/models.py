@@ -115,6 +115,10 @@ class Plugin(InRepo):
         return self.State.READY if self.current_id else self.State.UNAVAILABLE
 
     @property
+    def is_being_checked(self) -> bool:
+        return self.reads_done < self.reads_asked
+
+    @property
     def problems(self) -> list[str]:
         stays = [f"{self.current.pin} stays in use."] if self.current and self.read_problems else []
         return [*self.read_problems, *stays, *self.install_problems]

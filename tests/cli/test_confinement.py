@@ -64,7 +64,8 @@ def test_git_and_gh_get_new_tokens_before_the_old_ones_expire(hubctl, team, gith
     asks = f"""
 while os.environ["GH_TOKEN"] in (shown := subprocess.check_output(["gh"], text=True, timeout=20)):
     assert shown.startswith("{{")
-seen["found"] = [password("{team.host.origin}/{REPO}"), *(host["oauth_token"] for host in json.loads(shown).values())]"""
+hosts = json.loads(shown).values()
+seen["found"] = [password("{team.host.origin}/{REPO}"), *(each["oauth_token"] for each in hosts)]"""
 
     given = hubctl.launch(*RUN, does=ASKS_GIT + asks)
 
