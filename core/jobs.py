@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import TypeVar
 
 from celery import current_app, shared_task
@@ -18,6 +19,7 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from core.lanes import Lanes
 from core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -43,16 +45,30 @@ class _ThisProcess:
     broker_failed_at = float("-inf")
     # No request waits for the broker.
     sender = ThreadPoolExecutor(1, "dispatch")
+    lanes = Lanes()
 
 
-def job(name: str, *, every: timedelta | None = None) -> Callable[[_Work], _Work]:
-    """Registers a function as the Celery task `name`. With `every`, one worker of the Hub runs it that often."""
+def job(
+    name: str, *, every: timedelta | None = None, waits_for: Callable[..., Hashable] | None = None
+) -> Callable[[_Work], _Work]:
+    """Registers a function as the Celery task `name`. With `every`, one worker of the Hub runs it that often.
+
+    `waits_for` names, from the job's arguments, the party that may keep it waiting. Each gets only a few threads.
+    """
 
     def register(work: _Work) -> _Work:
-        def task(job_id: int) -> None:
+        def run(job_id: int) -> None:
             if not _ThisProcess.is_stopping:
                 with _counted_as_running(), surviving_the_database():
                     _run(job_id, work)
+
+        def task(job_id: int) -> None:
+            if waits_for is None:
+                return run(job_id)
+            with surviving_the_database():
+                if row := _due().filter(pk=job_id).first():
+                    _ThisProcess.lanes.run(waits_for(**row.arguments), job_id, partial(run, job_id))
+            return None
 
         shared_task(name=name)(task)
         if every:

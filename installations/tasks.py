@@ -21,7 +21,11 @@ VERIFY_EVERY = timedelta(hours=6)
 RETRY_EVERY = timedelta(minutes=5)
 
 
-@job("installations.check")
+def _origin(installation_id: int, member_id: int | None) -> str | None:
+    return Installation.objects.filter(pk=installation_id).values_list("server__current__origin", flat=True).first()
+
+
+@job("installations.check", waits_for=_origin)
 def check(installation_id: int, member_id: int | None) -> None:
     run_check(installation_id, member_id)
 
