@@ -16,7 +16,7 @@ from tests.support.mcp_server import McpServer
 from tests.support.node import Node, Worker
 
 _KEPT_BETWEEN_TESTS = {"core_changecounter", "core_expiry", "core_job", "policy_signingkey", "django_content_type"}
-_KEPT_BETWEEN_TESTS |= {"core_vaultkey"}
+_KEPT_BETWEEN_TESTS |= {"core_vaultkey", "auth_permission"}
 
 
 def pytest_configure(config):

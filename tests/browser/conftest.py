@@ -1,23 +1,16 @@
 """Chromium, watched: a test fails if a page breaks the CSP, throws, logs an error or loads from another host."""
 
-import os
 import re
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.program import needs_program
+
 # Chromium also logs the status of a page that was refused on purpose.
 _REFUSED_PAGE = re.compile(r"Failed to load resource: the server responded with a status of 4\d\d")
 _ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-
-
-def needs_program(*names):
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH.")
-    return program
 
 
 # Playwright keeps an event loop running in this thread, which other modules' tests must not meet.

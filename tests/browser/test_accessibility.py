@@ -3,7 +3,6 @@
 import pytest
 from django.template.loader import render_to_string
 
-from tests.browser.conftest import needs_program
 from tests.browser.every_page import addresses, other_states
 from tests.browser.steps import sign_in
 from tests.support.furnished import Furnished
@@ -26,7 +25,6 @@ _LOOK = """async (only) => {
 @pytest.fixture
 def faults(page):
     """Looks at the page as it stands: light on a desktop, then dark on a phone."""
-    needs_program("npm")
     page.add_init_script(path=npm_package("axe-core", "4.14.1") / "axe.min.js")
 
     def look():

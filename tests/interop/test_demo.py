@@ -15,7 +15,7 @@ import pytest
 
 from tests.support.loopback import eventually
 from tests.support.node import web
-from tests.support.program import is_listening
+from tests.support.program import is_listening, needs_program
 
 
 @contextmanager
@@ -32,6 +32,7 @@ def demo(folder):
 
 
 def test_the_printed_call_and_sign_in_work_and_sigterm_leaves_nothing_behind(tmp_path):
+    needs_program("curl")
     with demo(tmp_path) as make:
         printed = ""
         while "Ctrl-C" not in printed:

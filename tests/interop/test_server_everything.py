@@ -1,7 +1,5 @@
 """The reference server of the TypeScript SDK, whose tools depend on what its client can do."""
 
-import os
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,18 +9,17 @@ from mcp import MCPError
 from tests.interop.sdk_agent import LEGACY, MODERN, offers, said, talk, through
 from tests.support.loopback import free_port
 from tests.support.npm import npm_package
-from tests.support.program import serving
+from tests.support.program import needs_program, serving
 
 VERSION = "2026.8.31"
 
 
 @pytest.fixture(scope="module")
 def server():
-    if not (shutil.which("node") and shutil.which("npm")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Node and npm are not on PATH.")
+    node = needs_program("node")
     program = npm_package("@modelcontextprotocol/server-everything", VERSION) / "dist/index.js"
     port = free_port()
-    command = [shutil.which("node"), "--require", Path(__file__).with_name("loopback_only.cjs"), program]
+    command = [node, "--require", Path(__file__).with_name("loopback_only.cjs"), program]
     # One of its tools shows its environment.
     with serving([*command, "streamableHttp"], port, env={"PORT": str(port)}):
         yield SimpleNamespace(origin=f"http://127.0.0.1:{port}", url=f"http://127.0.0.1:{port}/mcp")

@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import mechanicalsoup
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.settings import ENVIRONMENT
@@ -12,18 +13,39 @@ from tests.support.node import web
 
 KEY, OTHER_KEY = "first-vault-key-" * 3, "other-vault-key-" * 3
 SECRET_KEY = "the secret key that every node of this Hub shares, of a good length"
+_PASSWORD = "a long way from here"
 
 
 class OwnHub(Hub):
     """The operator of a Hub whose database the tests' ORM can't reach."""
 
-    def __init__(self, node, under=()):
-        made = node.hubctl("manage", "create_token", "operator", "--operator", under=under)
-        self.node, self.url, self.token = node, node.url, made.stdout.split()[-1]
+    def __init__(self, node, under=(), token=None):
+        """With a token, it is taken to have its Workspace already."""
+        self.node, self.url, self.token = node, node.url, token
+        if token:
+            return
+        self.token = node.hubctl("manage", "create_token", "operator", "--operator", under=under).stdout.split()[-1]
         self.post("workspaces/", {"name": "acme", "members": ["operator"]})
         self.post("repos/", {"name": REPO, "workspace": "acme"})
 
     stock = Hub.add
+
+
+def join(node):
+    """The browser of a new Hub's first operator."""
+    return _submitted(node.first_operator_link, username="ada", password=_PASSWORD, repeated=_PASSWORD)
+
+
+def sign_in(node):
+    return _submitted(f"{node.url}/accounts/login/", login="ada", password=_PASSWORD)
+
+
+def _submitted(url, **fields):
+    browser = mechanicalsoup.StatefulBrowser(web(), {"features": "html.parser"})
+    browser.open(url)
+    browser.select_form("main form").set_input(fields)
+    browser.submit_selected()
+    return browser
 
 
 def ask(person, node, path):

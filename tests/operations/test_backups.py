@@ -6,6 +6,7 @@ from contextlib import closing as closed
 from itertools import count
 
 import pytest
+from django.apps import apps
 from django.core.management import call_command
 
 from changelog.models import Entry
@@ -77,9 +78,11 @@ def test_a_restored_hub_serves_the_same_sessions_with_the_same_secrets(hub, agen
 def test_every_row_survives_a_move_to_sqlite_and_on_to_postgresql(
     hub, oauth_server, backup, elsewhere, postgres, closing
 ):
-    acme = Furnished(hub, oauth_server)
+    acme = Furnished(hub, oauth_server, plugin_server=True)
     Call.objects.bulk_create(acme.call(tool=f"née \u2028 '%s' \\ {n}", duration_ms=n / 7) for n in range(4500))
     first = path = backup()
+    plugin_tables = {model._meta.db_table for model in apps.get_app_config("plugins").get_models(True)}
+    assert plugin_tables | {"workspaces_secret", "agent_sessions_pluginpin"} <= rows_of(first).keys()
     on_postgresql = elsewhere | {"DATABASE_URL": postgres.new_database()}
     # A Hub that has been started, and that nobody has joined.
     node = closing(Node(**on_postgresql))

@@ -1,11 +1,7 @@
-"""deploy/nginx.conf under real nginx, and the Dockerfile's commands outside an image."""
+"""deploy/nginx.conf under real nginx."""
 
-import json
 import re
 import shutil
-import subprocess
-import sys
-import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,10 +12,9 @@ from tests.operations.support import call_under_way, scrape, total
 from tests.settings import ENVIRONMENT
 from tests.support.agent import MCP_HEADERS
 from tests.support.certificates import AUTHORITY
-from tests.support.loopback import eventually, free_port
-from tests.support.node import Node, environment_with, web
-from tests.support.program import serving
-from tests.support.services import program
+from tests.support.loopback import free_port
+from tests.support.node import Node, web
+from tests.support.program import needs_program, serving
 
 pytestmark = pytest.mark.services
 ROOT = Path(__file__).parents[2]
@@ -45,7 +40,8 @@ def nginx(folder, https_port, http_port, nodes):
         assert theirs in text
         text = text.replace(theirs, ours)
     (folder / "nginx.conf").write_text(text)
-    with serving([program("nginx", "/usr/sbin"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"], https_port):
+    program = needs_program("nginx", also_in=["/usr/sbin"])
+    with serving([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], https_port):
         yield
 
 
@@ -141,27 +137,3 @@ def _a_call_on_a_killed_node_is_not_sent_again(server, call, nodes):
         assert reply.result().status_code == 502
     assert len(server.calls) == before + 1
     assert [call().json()["result"]["content"][0]["text"] for _ in range(4)] == ["echo ran"] * 4
-
-
-def test_the_wheel_that_the_image_installs_serves_and_passes_its_health_check(tmp_path):
-    """Its dependencies are this environment's, so that nothing is downloaded."""
-    dockerfile = (ROOT / "Dockerfile").read_text()
-    health_check, command = map(json.loads, re.findall(r"^ *CMD (.*)", dockerfile, re.MULTILINE))
-    ignored = [line.removeprefix("**/") for line in (ROOT / ".dockerignore").read_text().split()]
-    shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(*ignored))
-    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel"]
-    subprocess.run(build, cwd=tmp_path / "source", check=True, capture_output=True)
-    shutil.unpack_archive(next(tmp_path.glob("source/dist/*.whl")), tmp_path / "installed", "zip")
-    port = free_port()
-    # Without site's .pth files, which lead to this checkout.
-    path = {"PYTHONPATH": f"{tmp_path / 'installed'}:{sysconfig.get_path('purelib')}"}
-    hubctl = [sys.executable, "-S", "-c", "from hub.cli import main; main()"]
-    serve = [*hubctl, *(word.replace("0.0.0.0", "127.0.0.1") for word in command), "--port", str(port)]
-    check = [sys.executable, *(word.replace("8000", str(port)) for word in health_check[1:])]
-
-    with serving(serve, port, cwd=tmp_path, env=environment_with(HUB_DATA_DIR=str(tmp_path), **path)):
-        eventually(lambda: subprocess.run(check, capture_output=True).returncode == 0)
-        for page in ("/accounts/login/", "/static/console/hub.css", "/static/admin/css/base.css"):
-            assert web().get(f"http://127.0.0.1:{port}{page}").status_code == 200
-
-    assert subprocess.run(check, capture_output=True).returncode == 1

@@ -45,7 +45,7 @@ class HostThatStallsOnce(GitHost):
         self.has_stalled = threading.Event()
         super().__init__()
         self.package = self.repo()
-        self.package.commit(package("https://mcp.example/mcp"))
+        self.package.commit(package(f"{self.origin}/mcp"))
 
     def handle(self, visit):
         if visit.command != "POST" or self.has_stalled.is_set():
@@ -113,7 +113,9 @@ def test_without_redis_calls_and_changes_go_on_and_jobs_wait_for_it(hub, second_
     try:
         drafts = [hub.post("drafts/", files=files) for _ in range(3)]
         hub.post(agent.path + "end/")
-        assert events(stream.text)[-1]["error"]["data"]["hubError"] == there.call().error == "unauthorized"
+        # The promise: a second later, on every node.
+        time.sleep(1)
+        assert there.call().error == events(stream.text)[-1]["error"]["data"]["hubError"] == "unauthorized"
         assert other.call().error is None
         assert status_of(hub.node, "/readyz") == 200
         eventually(lambda: total(scrape(hub.node), "hub_jobs_overdue_seconds") > 6, 60)

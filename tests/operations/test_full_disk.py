@@ -9,7 +9,7 @@ from django.db import connection
 from tests.operations.support import OwnHub
 from tests.support.loopback import eventually
 from tests.support.node import Node
-from tests.support.services import program
+from tests.support.program import lacking, needs_program
 from tests.support.visitor import Visitor
 from workspaces.models import Repo
 
@@ -19,9 +19,9 @@ pytestmark = pytest.mark.services
 @pytest.fixture
 def on_a_small_disk():
     """What starts a command with a disk at HUB_DATA_DIR that only it sees, and that goes with it."""
-    private = [program("unshare"), "--map-root-user", "--mount"]
+    private = [needs_program("unshare"), "--map-root-user", "--mount"]
     if subprocess.run([*private, "true"]).returncode:
-        pytest.skip("user namespaces are turned off")
+        lacking("User namespaces are turned off.")
     return [*private, "sh", "-c", 'mount -t tmpfs -o size=16m hub "$HUB_DATA_DIR" && exec "$@"', "sh"]
 
 

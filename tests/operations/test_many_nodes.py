@@ -1,35 +1,36 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import psycopg
 import pytest
 from django.utils import timezone
 
 from core.models import Job
+from tests.operations.outside import Outside
 from tests.operations.support import KEY, OTHER_KEY, SECRET_KEY, OwnHub, ask, repeatedly, scrape, total
-from tests.support.hub import SECRET
-from tests.support.loopback import eventually
+from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, Worker, hubctl
 from tests.support.services import Redis
 
 pytestmark = pytest.mark.services
 
 
-def test_nodes_with_no_shared_disk_start_together_and_change_their_vault_key_while_serving(
-    postgres, server, closing, tmp_path
-):
-    url = postgres.new_database()
+def test_nodes_with_no_shared_disk_start_together_and_change_their_vault_key_while_serving(postgres, closing, tmp_path):
+    url, port = postgres.new_database(), free_port()
     shared = {"DATABASE_URL": url, "REDIS_URL": closing(Redis()).start().url, "HUB_DATA_DIR": str(tmp_path / "none")}
-    shared |= {"HUB_SECRET_KEY": SECRET_KEY, "HUB_VAULT_KEYS": KEY, "HUB_PUBLIC_URL": "http://hub.example"}
-    one, two, worker = everyone = [closing(kind(wait=False, **shared)) for kind in (Node, Node, Worker)]
+    shared |= {"HUB_SECRET_KEY": SECRET_KEY, "HUB_VAULT_KEYS": KEY, "HUB_PUBLIC_URL": f"http://127.0.0.1:{port}"}
+    one, two, worker = everyone = [
+        closing(kind(wait=False, **shared)) for kind in (partial(Node, port=port), Node, Worker)
+    ]
     for process in everyone:
         process.wait_until_up()
 
     with psycopg.connect(url) as database:
         assert not database.execute("SELECT 1 FROM django_migrations GROUP BY app, name HAVING count(*) > 1").fetchall()
-    hub = OwnHub(one)
-    server.session_id = "the-servers-own"
-    hub.set_up(server)
+    hub, outside = OwnHub(one), closing(Outside())
+    outside.server.session_id = "the-servers-own"
+    outside.furnish(hub)
     agent = hub.start_session()
     given = {"Mcp-Session-Id": agent.rpc("initialize").headers["Mcp-Session-Id"]}
     assert agent.through(two).call(headers=given).error is None
@@ -47,10 +48,12 @@ def test_nodes_with_no_shared_disk_start_together_and_change_their_vault_key_whi
     roll_out(OTHER_KEY, KEY)
     too_early = hubctl("worker", **shared | {"HUB_VAULT_KEYS": OTHER_KEY})
     assert too_early.returncode == 1 and "Wrong vault key" in too_early.stderr
-    assert "Resealed 1 secret with" in one.hubctl("manage", "rotate_vault_key").stdout
+    assert "Only earlier backups need the other keys" in one.hubctl("manage", "rotate_vault_key").stdout
     roll_out(OTHER_KEY)
 
-    assert {call.headers["Authorization"] for call in server.calls} == {f"Bearer {SECRET}"}
+    worker.environment["HUB_VAULT_KEYS"] = OTHER_KEY
+    worker.start()
+    outside.check(OwnHub(two, token=hub.token))
     assert [process.errors for process in everyone] == [[], [], []]
     assert not (tmp_path / "none").exists()
 

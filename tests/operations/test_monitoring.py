@@ -34,6 +34,7 @@ def test_metrics_need_their_token_and_count_calls_requests_and_sessions(hub, age
     assert agent.id not in str(scrape(hub.node))
 
 
+@pytest.mark.services
 def test_each_request_is_logged_with_its_id_and_nothing_secret(hub, oauth_server, closing):
     node = closing(Node(HUB_LOG_LEVEL="info", HUB_METRICS_TOKEN="", HUB_PUBLIC_URL=hub.url))
     installation = hub.set_up_oauth(oauth_server)

@@ -1,6 +1,5 @@
 import gzip
 import random
-import shutil
 import struct
 import subprocess
 import tarfile
@@ -17,6 +16,7 @@ from packages.archives import read_archive
 from packages.manifest import read_package
 from tests.packages.samples import package_files, problems, seeded, tgz, zipped
 from tests.support.git_host import GitRepo
+from tests.support.program import needs_program
 
 MIB = 1024 * 1024
 FILES = package_files()
@@ -66,8 +66,7 @@ def test_git_archive_reads(tmp_path, kind, prefix):
     ],
 )
 def test_what_real_tools_make_reads_with_its_icon(tmp_path, command):
-    if not shutil.which(command.split()[0]):
-        pytest.skip("The tool is not installed.")
+    needs_program(command.split()[0])
     icon = f"{'long' * 30}/café.png"
     for name, content in (package_files(icon=icon) | {icon: b"picture"}).items():
         (tmp_path / "p" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """Git credentials, and the GitHub tokens of confined Sessions."""
 
-import base64
 import json
 
 import pytest
@@ -17,15 +16,11 @@ from workspaces.models import Workspace
 NOT_COVERED = "it does not exist or is not covered by this tenant's GitHub App installation"
 
 
-def basic(token):
-    return "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-
-
 @pytest.fixture
 def github(team, closing):
     def let_in(minted):
         if minted.repos == ["acme/marketplace"]:
-            team.repo.authorization = basic(minted.token)
+            team.repo.ask_for(minted.token)
 
     team.publish(linear=plugin())
     team.repo.authorization = "nobody's"
@@ -54,7 +49,7 @@ def test_a_prefix_ends_at_a_slash(url, is_covered):
 
 def test_a_token_opens_private_marketplaces_to_the_workspaces_named_and_nothing_else(hub, team):
     team.publish(linear=plugin())
-    team.repo.authorization = basic(SECRET)
+    team.repo.ask_for(SECRET)
     lead = hub.person("lead", "beta", maintainer=True)
     token = {"prefix": f" {team.host.origin}/acme/ ", "token": SECRET, "workspaces": ["beta"]}
     lead.refused("POST", "git-credentials/", token, 403)

@@ -11,6 +11,7 @@ from policy.certificates import presented_certificate
 from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET
 from tests.support.mcp_server import McpServer
+from tests.support.program import needs_program
 
 OTHER_PIN = base64.b64encode(bytes(32)).decode()
 
@@ -19,7 +20,8 @@ def pin_of(certificate):
     """Worked out by openssl, as an operator would."""
 
     def openssl(arguments, given):
-        return subprocess.run(["openssl", *arguments.split()], input=given, capture_output=True, check=True).stdout
+        command = [needs_program("openssl"), *arguments.split()]
+        return subprocess.run(command, input=given, capture_output=True, check=True).stdout
 
     key = openssl("pkey -pubin -outform der", openssl("x509 -pubkey -noout", certificate.cert_chain_pems[0].bytes()))
     return base64.b64encode(hashlib.sha256(key).digest()).decode()

@@ -7,6 +7,7 @@ with GitHost() as host:
     ... repo.url ...
 """
 
+import base64
 import json
 import os
 import subprocess
@@ -50,6 +51,9 @@ class GitRepo:
         folder.mkdir(parents=True)
         self.git("init", "--bare", "--template=", "--initial-branch=main")
 
+    def ask_for(self, token):
+        self.authorization = "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+
     def git(self, *arguments, stdin=b""):
         command = ["git", "-C", self.folder, *arguments]
         return subprocess.run(command, input=stdin, env=_ENVIRONMENT, capture_output=True, check=True).stdout
@@ -84,11 +88,11 @@ def _change(path, content):
 
 
 class GitHost(LoopbackServer):
-    def __init__(self, protocol_v2=True):
+    def __init__(self, protocol_v2=True, port=0):
         self._folder = tempfile.TemporaryDirectory(prefix="hub-git-")
         self._repos = {}
         self._protocol_v2 = protocol_v2
-        super().__init__(tls=server_tls())
+        super().__init__(tls=server_tls(), port=port)
 
     def repo(self, name="acme/linear-mcp"):
         """A new, empty repo, served under this spelling of its name only."""

@@ -12,13 +12,19 @@ def start_again_isolated(module):
     if not (shutil.which("unshare") and shutil.which("ip")):
         sys.exit("This runs in a network namespace, which needs Linux with unshare and ip (iproute2).")
     again = [sys.executable, "-m", module, "--isolated", *sys.argv[1:]]
-    os.execvp("unshare", ["unshare", "--net", "--map-root-user", *again])
+    # PostgreSQL runs only as another user than root, so everyone stays who they are.
+    rights = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    os.execvp("unshare", ["unshare", "--net", *rights, *again])
 
 
 def bring_up_loopback():
+    require_only_loopback()
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def require_only_loopback():
     if [name for _, name in socket.if_nameindex() if name != "lo" and _is_up(name)]:
         sys.exit("This runs only where loopback is the one interface that is up.")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def _is_up(interface):

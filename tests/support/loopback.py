@@ -90,11 +90,11 @@ class Seen:
 class LoopbackServer:
     """Give it a function of a Visit, or subclass it with `handle`. Close it, or use it in a `with`."""
 
-    def __init__(self, handle=None, tls=None, host="127.0.0.1"):
+    def __init__(self, handle=None, tls=None, host="127.0.0.1", port=0):
         if handle:
             self.handle = handle
         self.seen = []
-        self._listener = _Listener((host, 0), Visit)
+        self._listener = _Listener((host, port), Visit)
         self._listener.owner = self
         if tls:
             self._listener.socket = tls.wrap_socket(

@@ -31,15 +31,16 @@ def environment_with(**changes):
     return {"PATH": os.environ["PATH"], **ENVIRONMENT, **apart, **changes}
 
 
-def hubctl(*arguments, under=(), **environment):
+def hubctl(*arguments, under=(), program=HUBCTL, **environment):
     with tempfile.TemporaryDirectory() as home:
-        command, environment = [*under, HUBCTL, *map(str, arguments)], environment_with(**environment)
+        command, environment = [*under, program, *map(str, arguments)], environment_with(**environment)
         return subprocess.run(command, env=environment, cwd=home, capture_output=True, text=True, timeout=150)
 
 
 class _Process:
     # Whose log counts as this one's too.
     worker = None
+    program = HUBCTL
 
     def __init__(self, command, environment, wait):
         self._command, self.environment = command, environment_with(**environment)
@@ -82,7 +83,7 @@ class _Process:
         return [f"{entry['message']}\n{entry.get('exception', '')}" for entry in failures]
 
     def hubctl(self, *arguments, under=()):
-        return hubctl(*arguments, under=under, **self.environment)
+        return hubctl(*arguments, under=under, program=self.program, **self.environment)
 
     def stop(self):
         """Returns its exit status."""
@@ -107,12 +108,12 @@ class _Process:
 
 
 class Node(_Process):
-    """Keywords in capitals are settings; see `environment_with`. `under` is a command to start it with."""
+    """Keywords in capitals are settings; see `environment_with`. `under` is a command to start `program` with."""
 
-    def __init__(self, *flags, port=None, wait=True, under=(), **environment):
-        self.port = port or free_port()
+    def __init__(self, *flags, port=None, wait=True, under=(), program=HUBCTL, **environment):
+        self.port, self.program = port or free_port(), program
         self.url = f"http://127.0.0.1:{self.port}"
-        command = [*under, HUBCTL, "serve", "--port", str(self.port), *flags]
+        command = [*under, program, "serve", "--port", str(self.port), *flags]
         super().__init__(command, {"HUB_PUBLIC_URL": self.url, **environment}, wait)
 
     @property

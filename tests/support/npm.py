@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from tests.support.program import needs_program
+
 CACHE = Path(__file__).parents[2] / ".cache"
 
 
@@ -18,6 +20,7 @@ def npm_package(name, version, beside=None):
         if not (prefix / "installed").exists():
             path = os.pathsep.join(map(str, filter(None, [beside, os.environ["PATH"]])))
             flags = ["--no-save", "--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]
+            needs_program("npm", also_in=filter(None, [beside]))
             command = ["npm", "install", "--loglevel=error", *flags, "--prefix", prefix, f"{name}@{version}"]
             subprocess.run(command, env=os.environ | {"PATH": path}, check=True, timeout=600)
             (prefix / "installed").touch()

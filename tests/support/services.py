@@ -10,17 +10,10 @@ import tempfile
 from pathlib import Path
 
 import psycopg
-import pytest
 import redis
 
 from tests.support.loopback import eventually
-
-
-def program(name, *folders):
-    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return found
+from tests.support.program import needs_program
 
 
 class _Service:
@@ -109,7 +102,7 @@ class Postgres(_Service):
 
     @staticmethod
     def _program(name):
-        return program(name, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+        return needs_program(name, also_in=sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
 
 
 class Redis(_Service):
@@ -121,7 +114,7 @@ class Redis(_Service):
 
     def command(self):
         address = ["--bind", "127.0.0.1", "--port", str(self.port)]
-        return [program("redis-server"), *address, "--requirepass", self.password, "--save", ""]
+        return [needs_program("redis-server"), *address, "--requirepass", self.password, "--save", ""]
 
     def answers(self):
         try:

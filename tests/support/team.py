@@ -9,8 +9,8 @@ TOKEN_NAME = "LINEAR_APPLICATION_TOKEN"
 
 
 class Team:
-    def __init__(self, hub):
-        self.hub, self.host = hub, GitHost()
+    def __init__(self, hub, host=None):
+        self.hub, self.host = hub, host or GitHost()
         self.repo = self.host.repo("acme/marketplace")
 
     def close(self):
