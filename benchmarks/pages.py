@@ -53,12 +53,9 @@ def measure() -> dict[str, float]:
     set_up()
     from django.test import Client
 
-    from gateway.totals import add_up
     from workspaces.api_tokens import create_token
     from workspaces.models import User
 
-    # A running Hub does this every minute.
-    add_up(through=2**62)
     times = {}
     for role, name in PEOPLE.items():
         user = User.objects.get(username=name)

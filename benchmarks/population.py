@@ -27,6 +27,7 @@ from changelog.models import Entry, RepoEntry
 from core import vault
 from core.tokens import digest, new_token
 from gateway.models import Call
+from gateway.totals import add_up
 from installations.models import Installation, ToolPin, Value
 from installations.tool_rules import Offer
 from installations.values import _place
@@ -66,6 +67,8 @@ def populate(scale: float, origin: str = "https://tools.invalid") -> dict[str, o
         sessions = _sessions(scaled(10_000), list(zip(members, repos, installed, strict=True)))
         _log(repos, installed)
         _record_calls(round(1_000_000 * scale), list(sessions.values()))
+        # A running Hub does this every minute.
+        add_up(through=2**62)
     return {"api_token": create_token(operator, "benchmark", "full")[1], "session_tokens": list(sessions)}
 
 

@@ -21,6 +21,7 @@ from gateway.sse_posts import SsePost
 from gateway.sse_streams import MESSAGE_QUERY, PASS_ON_EVERY_SECONDS, Streams
 from gateway.threads import SharedWork
 from gateway.upkeep import Upkeep
+from gateway.watches import Watches
 from policy.denial import Code, Denial
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class Gateway:
         self.cache = Cache(self._on_expiry)
         self.upkeep = Upkeep(self.cache)
         self.pools, self.rates, self.records = Pools(), Rates(), Records()
-        self.streams = Streams()
+        self.streams, self.watches = Streams(), Watches()
         self._open: dict[UUID, set[Exchange]] = {}
         self._background = SharedWork()
 

@@ -25,6 +25,7 @@ from gateway.reply import Reply
 from gateway.routes import LiveSession, Route, where_to_mend
 from gateway.screening import BULK_METHODS, Screen
 from gateway.sse_streams import Stream
+from gateway.watches import Guards
 from installations.credentials import Credentials
 from installations.permits import Permit
 from policy.clients.failures import CredentialRefused, denial_for_error, denial_for_status
@@ -57,6 +58,7 @@ class Exchange:
         self._screen: Screen | None = None
         # Set while this is the GET of the HTTP+SSE transport.
         self.stream: Stream | None = None
+        self._forwarded_at = 0.0
         self._is_interrupted = False
         self._interruption: Denial | None = None
 
@@ -66,7 +68,8 @@ class Exchange:
         try:
             await self._serve()
         except Denial as raised:
-            denial = raised
+            # Its traceback would keep the request's body until the next collection.
+            denial = raised.with_traceback(None)
         except asyncio.CancelledError:
             if not self._is_interrupted:
                 self._record(began, clock, self._as_it_stands(_cut_short("The Hub stopped")))
@@ -100,8 +103,7 @@ class Exchange:
 
     async def _serve(self) -> None:
         scope, gateway = self._scope, self._gateway
-        authorization = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
-        self.token_digest = bearer_digest(authorization.decode("latin-1"))
+        self.token_digest = bearer_digest(headers.authorization(scope["headers"]))
         self.session = await gateway.cache.session(self.token_digest)
         outward = headers.outward(scope["headers"])
         if scope["method"] not in ("GET", "POST", "DELETE"):
@@ -118,30 +120,28 @@ class Exchange:
             outward[headers.SESSION_ID] = route.session_ids.verified(outward[headers.SESSION_ID])
         self._apply_rules(route, permit)
 
-        watcher = asyncio.create_task(self._watch_caller())
-        deadline = None if self.is_listening else self._set_deadline(permit)
+        self._forwarded_at = time.monotonic()
+        gateway.watches.add(self._watch_call)
         try:
             await self._forward(route, permit, credentials, outward, body)
         finally:
-            watcher.cancel()
-            if deadline:
-                deadline.cancel()
+            gateway.watches.remove(self._watch_call)
 
     async def _read_body(self) -> bytes:
         chunks, size = [], 0
+        self._gateway.watches.add(self._watch_upload)
         try:
-            async with asyncio.timeout(UPLOAD_SECONDS):
-                while True:
-                    message = await self._receive()
-                    if message["type"] == "http.disconnect":
-                        raise BadRequest("The request was cut short.")
-                    chunks.append(message["body"])
-                    if (size := size + len(chunks[-1])) > MAX_REQUEST_BYTES:
-                        raise Denial(Code.TOO_LARGE, f"A request may be at most {MAX_REQUEST_BYTES // 2**20} MiB.")
-                    if not message.get("more_body"):
-                        return b"".join(chunks)
-        except TimeoutError:
-            raise BadRequest(f"The request did not arrive within {UPLOAD_SECONDS} s.", 408) from None
+            while True:
+                message = await self._receive()
+                if message["type"] == "http.disconnect":
+                    raise BadRequest("The request was cut short.")
+                chunks.append(message["body"])
+                if (size := size + len(chunks[-1])) > MAX_REQUEST_BYTES:
+                    raise Denial(Code.TOO_LARGE, f"A request may be at most {MAX_REQUEST_BYTES // 2**20} MiB.")
+                if not message.get("more_body"):
+                    return b"".join(chunks)
+        finally:
+            self._gateway.watches.remove(self._watch_upload)
 
     async def _prepare(self) -> tuple[Route, Permit, Credentials]:
         """Looks again after every wait, so that what it returns is current."""
@@ -189,7 +189,8 @@ class Exchange:
             await self._pass_on(response, route, permit, credentials)
         finally:
             # A connection whose reply was read to its end is already back in the pool.
-            response.close()
+            if not response.closed:
+                response.close()
 
     def _target(self, route: Route, permit: Permit, credentials: Credentials) -> URL:
         if permit.transport == "sse" and self._scope["method"] != "GET":
@@ -247,16 +248,23 @@ class Exchange:
             raise denial
         return response
 
+    def _watch_upload(self) -> Guards:
+        too_slow = BadRequest(f"The request did not arrive within {UPLOAD_SECONDS} s.", 408)
+        return [asyncio.get_running_loop().call_later(UPLOAD_SECONDS, self.interrupt, too_slow)]
+
+    def _watch_call(self) -> Guards:
+        caller = asyncio.create_task(self._watch_caller())
+        if self.is_listening:
+            return [caller]
+        assert self.permit
+        rule = self.permit.rule
+        left = self._forwarded_at + rule.limits.deadline_seconds - time.monotonic()
+        return [caller, asyncio.get_running_loop().call_later(left, lambda: self.interrupt(past_deadline(rule)))]
+
     async def _watch_caller(self) -> None:
         await self._receive()
         if not self._reply.is_done:
             self.interrupt(None if self.is_listening else _cut_short("The caller left"))
-
-    def _set_deadline(self, permit: Permit) -> asyncio.TimerHandle:
-        rule = permit.rule
-
-        loop = asyncio.get_running_loop()
-        return loop.call_later(rule.limits.deadline_seconds, lambda: self.interrupt(past_deadline(rule)))
 
     def _as_it_stands(self, denial: Denial | None) -> Denial | None:
         """The one place that tells `unreachable` from `outcome_unknown`: by whether the request went out."""

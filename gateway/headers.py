@@ -38,12 +38,19 @@ class SessionIds:
         return server_id
 
 
+def authorization(raw: Iterable[tuple[bytes, bytes]]) -> str:
+    for name, value in raw:
+        if name == b"authorization":
+            return value.decode("latin-1")
+    return ""
+
+
 def outward(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     """The caller's headers that go on to the server."""
     kept: dict[str, str] = {}
     for name, value in raw:
         # Some servers read _ as -, which would let a second Mcp-Session-Id past its check.
-        if name in _OUTWARD or name.startswith(b"mcp-param-") or (name.startswith(b"mcp-") and b"_" not in name):
+        if name in _OUTWARD or (name.startswith(b"mcp-") and (b"_" not in name or name.startswith(b"mcp-param-"))):
             key = name.decode()
             if not value.isascii() or (key in kept and key != "accept"):
                 raise BadRequest(f"The {key} header is repeated, or is not ASCII.", rpc_code=HEADER_MISMATCH)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import cache
+from itertools import chain
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from core.text import quoted_line
 from gateway.metrics import Metrics
@@ -24,6 +26,12 @@ WRITE_EVERY_SECONDS = 0.4
 MAX_WAITING = 200_000
 # Their duration says how long the agent ran, not how slow the server was.
 _LISTENING = ("GET", "subscriptions/listen")
+
+_COLUMNS = [field.column for field in Call._meta.concrete_fields if not field.primary_key]
+_INSERT = f"INSERT INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES "  # noqa: S608
+_PLACES = f"({','.join(['%s'] * len(_COLUMNS))})"
+# Older builds of SQLite take 999 values at most.
+_ROWS_A_STATEMENT = 999 // len(_COLUMNS)
 
 
 class Record(NamedTuple):
@@ -66,27 +74,34 @@ class Records:
 
 
 def _write(batch: list[Record], sessions: set[UUID]) -> None:
-    rows = list(map(_row, batch))
-    with transaction.atomic():
-        Call.objects.bulk_create(rows, batch_size=1000)
+    """In SQL, because `bulk_create` takes half as long for a record as the whole call did."""
+    rows = _rows(batch)
+    # Not executemany: SQLite's driver gives up the interpreter at each statement, and must wait to get it back.
+    with transaction.atomic(), connection.cursor() as cursor:
+        for first in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[first : first + _ROWS_A_STATEMENT]
+            cursor.execute(_INSERT + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
         note_seen(sessions)
 
 
-def _row(record: Record) -> Call:
-    caller, route = record.session.caller, record.route
-    assert caller.workspace_id is not None and caller.member_id is not None
-    return Call(
-        at=datetime.fromtimestamp(record.at, UTC),
-        session_id=record.session.id,
-        workspace_id=caller.workspace_id,
-        member_id=caller.member_id,
-        member=caller.member,
-        repo=caller.repo,
-        qualifier=quoted_line(record.qualifier, 64),
-        installation_id=route.installation_id if route else None,
-        server=route.server_id if route else "",
-        method=quoted_line(record.method, 128),
-        tool=quoted_line(record.tool, 256),
-        outcome=record.outcome,
-        duration_ms=round(record.seconds * 1000, 2),
-    )
+def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
+    """In the order of `_COLUMNS`."""
+    as_stored, line = connection.ops.adapt_datetimefield_value, cache(quoted_line)
+    return [
+        (
+            as_stored(datetime.fromtimestamp(at, UTC)),
+            session.id.hex,
+            session.caller.workspace_id,
+            session.caller.member_id,
+            session.caller.member,
+            session.caller.repo,
+            line(qualifier, 64),
+            route.installation_id if route else None,
+            route.server_id if route else "",
+            line(method, 128),
+            line(tool, 256),
+            outcome,
+            round(seconds * 1000, 2),
+        )
+        for at, session, route, qualifier, method, tool, outcome, seconds in batch
+    ]

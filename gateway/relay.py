@@ -65,6 +65,8 @@ class Relay:
             chunks.append(chunk)
             if self._bytes_read > self._hold:
                 return await self._large_body(headers, b"".join(chunks))
+            if self._response.content.at_eof():
+                break
         body = self._mask(b"".join(chunks))
         awaited_an_answer = bool(self._screen.unanswered)
         if (screened := self._screen(body)) is not None:

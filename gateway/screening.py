@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +30,7 @@ class Screen:
     def __call__(self, data: bytes) -> bytes | None:
         """The data to pass on: the very same bytes unless there was something to screen. None if it is no JSON-RPC."""
         try:
-            parsed = json.loads(data.decode("utf-8-sig", "replace"))
+            parsed = json.loads(data.removeprefix(codecs.BOM_UTF8).decode(errors="replace"))
             messages = parsed if type(parsed) is list else [parsed]
             if not all(type(message) is dict and "jsonrpc" in message for message in messages):
                 return None

@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.app import Gateway
 from gateway.exchange import PREFIX
+from gateway.interpreter import favour_calls
 from hub.celery import worker_and_schedule
 from hub.django_app import django_app
 from hub.logs import current_request
@@ -45,6 +46,7 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
             await asyncio.to_thread(stack.enter_context, worker_and_schedule())
         for number in (signal.SIGTERM, signal.SIGINT):
             _also_on(number, gateway.close_listening_streams)
+        favour_calls()
         yield
 
 
