@@ -73,8 +73,7 @@ class DraftSerializer(Shape):
     @extend_schema_field(ServerSerializer(allow_null=True))
     def get_server(self, shown: Preview) -> Any:
         draft = shown.draft
-        source = {"source_kind": draft.source_kind, "git_url": draft.git_url, "git_folder": draft.git_folder}
-        server = shown.upgrades or Server(id=draft.name, **source)
+        server = shown.upgrades or Server(id=draft.name, **draft.source)
         return shown.revision and ServerSerializer(as_shown(server, shown.revision)).data
 
     def get_newly_needed(self, shown: Preview) -> list[str]:

@@ -10,7 +10,9 @@ from django.db.models import Q, QuerySet
 
 from changelog.models import Entry, RepoEntry
 
+# Actors that are no person.
 THE_HUB = "the Hub"
+THE_COMMAND_LINE = "hubctl manage"
 
 
 class Named(Protocol):

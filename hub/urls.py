@@ -5,7 +5,18 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path, register_converter
 
-from packages.catalogue import ServerIdConverter
+
+class ServerIdConverter:
+    """A scoped name holds one slash, and a plugin's server two."""
+
+    regex = r"plugin:[^/\x00]+/[^/\x00]+/[^/\x00]+|@[^/\x00]+/[^/\x00]+|[^@/\x00][^/\x00]*"
+
+    def to_python(self, value: str) -> str:
+        return value
+
+    def to_url(self, value: str) -> str:
+        return value
+
 
 register_converter(ServerIdConverter, "server_id")
 

@@ -16,13 +16,13 @@ from installations.models import Installation
 from installations.permits import permit_for
 from installations.probe import probe
 from installations.readiness import Readiness
-from installations.scopes import installations, locked_installation
+from installations.scopes import fresh_installation, installations
 from installations.tool_pins import record_offers
 from installations.tool_rules import Offer
 from policy.clients.failures import CredentialRefused
 from policy.denial import Code, Denial
 from policy.identity import Caller
-from workspaces.access import Action, require
+from workspaces.access import require
 from workspaces.models import User
 
 AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
@@ -30,10 +30,9 @@ AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
 
 @change()
 def ask_for_check(installation: Installation, *, actor: User) -> None:
-    """The "Test" button. A member with a personal account may test with their own."""
-    installation = locked_installation(installation)
-    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
-    require(actor, action, installation.workspace_id)
+    """The "Test" button."""
+    installation = fresh_installation(installation)
+    require(actor, installation.right_to_connect, installation.workspace_id)
     reconsider([installation], check=True, member_id=actor.pk)
 
 

@@ -17,7 +17,7 @@ from installations.log import changed
 from installations.models import Installation
 from installations.oauth.accounts import forget_accounts
 from installations.readiness import refuse_header_clashes
-from installations.scopes import locked_installation, refuse_qualifier_clash
+from installations.scopes import fresh_installation, refuse_qualifier_clash
 from installations.values import store_values
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.models import Server
@@ -56,7 +56,7 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     add_installation(installation, repos, actor)
     store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
     reconsider([installation], check=True)
-    return locked_installation(installation)
+    return fresh_installation(installation)
 
 
 def add_installation(installation: Installation, repos: Collection[Repo], actor: object) -> None:
@@ -69,7 +69,7 @@ def add_installation(installation: Installation, repos: Collection[Repo], actor:
 
 @change()
 def change_installation(installation: Installation, *, actor: User, **fields: Unpack[Fields]) -> Installation:
-    before, installation = locked_installation(installation), locked_installation(installation)
+    before, installation = fresh_installation(installation), fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, before.workspace_id)
     reached, repos_before = set(before.reached_repos()), list(before.repos.all())
     repos = _place(installation, repos_before, fields, actor)
@@ -88,12 +88,12 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
         forget_accounts(installation, actor=actor)
     store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
     reconsider([installation], check=bool(fields.get("values")))
-    return locked_installation(installation)
+    return fresh_installation(installation)
 
 
 @change()
 def remove_installation(installation: Installation, *, actor: User) -> None:
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     refuse_if_of_a_plugin(installation.server)
     drop_installation(installation, actor)
@@ -109,7 +109,7 @@ def drop_installation(installation: Installation, actor: object) -> None:
 @change()
 def set_inherited(installation: Installation, repo: Repo, *, on: bool, actor: User) -> None:
     """Turns a Workspace's or a global Installation off for one Repo, or on again."""
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, repo.workspace_id)
     if installation.scope == Scope.REPOS or installation.workspace_id not in (None, repo.workspace_id):
         raise NotFound(f"{repo} does not inherit {installation}.")

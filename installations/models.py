@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from packages.definition import Slot
 from packages.models import Server
+from workspaces.access import Action
 from workspaces.models import Repo, User, Workspace
 
 
@@ -65,6 +66,11 @@ class Installation(models.Model):
     @property
     def is_personal(self) -> bool:
         return self.accounts == self.Accounts.PERSONAL
+
+    @property
+    def right_to_connect(self) -> Action:
+        """Also the right to test it: a member may do that with their own account."""
+        return Action.CONNECT_OWN_ACCOUNT if self.is_personal else Action.MANAGE_INSTALLATIONS
 
     def reached_repos(self) -> QuerySet[Repo]:
         """The Repos that it is on for."""

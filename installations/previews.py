@@ -12,11 +12,10 @@ from django.db.models import QuerySet
 from core.changes import change
 from core.refusal import NotFound, Refusal
 from installations.models import Installation
-from installations.readiness import keeps_accounts
 from installations.scopes import installations
 from packages.catalogue import next_revision
 from packages.definition import Definition, HeaderSecret
-from packages.differences import Change, changes, source_changes, version_warnings
+from packages.differences import Change, changes, keeps_accounts, source_changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing

@@ -11,6 +11,7 @@ from functools import cached_property
 from core.refusal import Conflict
 from installations.models import Connection, Installation, ToolPin, Value
 from packages.definition import Definition, Slot
+from packages.differences import keeps_accounts
 from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.endpoints import endpoints_at
@@ -152,8 +153,7 @@ class Readiness:
         problems = []
         account = self.connection(installation, installation.server.revision.origin, member_id)
         if account and account.wanted_scopes is not None:
-            wanted = f" ({', '.join(account.wanted_scopes)})" if account.wanted_scopes else ""
-            problems.append(f"{installation} needs more access{wanted}: reconnect it.")
+            problems.append(needs_more_access(installation, account.wanted_scopes))
         if waiting:
             problems.append(f"{installation} has new or changed tools ({waiting}): a maintainer must review them.")
         return Status(State.READY, problems, waiting)
@@ -186,8 +186,9 @@ def refuse_header_clashes(installations: Collection[Installation]) -> None:
             raise Conflict(f"{installation.server}: {clash}")
 
 
-def keeps_accounts(old: Definition, new: Definition) -> bool:
-    return (old.origin, old.auth_type) == (new.origin, new.auth_type)
+def needs_more_access(installation: Installation, scopes: Collection[str] = ()) -> str:
+    wanted = f" ({', '.join(scopes)})" if scopes else ""
+    return f"{installation} needs more access{wanted}: reconnect it."
 
 
 def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> bool:

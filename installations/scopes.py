@@ -24,8 +24,8 @@ def visible_installations(user: User) -> QuerySet[Installation]:
     return installations().filter(Standing.of(user).where() | Q(scope=Scope.GLOBAL))
 
 
-def locked_installation(installation: Installation) -> Installation:
-    """The row as it is now, for use inside a change."""
+def fresh_installation(installation: Installation) -> Installation:
+    """The row as it is now. Inside a change, it stays so."""
     if fresh := installations().filter(pk=installation.pk).first():
         return fresh
     raise NotFound(f"{installation} has been removed.")

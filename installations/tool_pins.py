@@ -14,7 +14,7 @@ from core.refusal import Conflict
 from core.text import quoted_line
 from installations.log import changed
 from installations.models import Installation, ToolPin
-from installations.scopes import installations, locked_installation
+from installations.scopes import fresh_installation, installations
 from installations.tool_rules import MAX_TOOLS, Offer
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -83,7 +83,7 @@ def record_offers(installation_id: int, offers: Collection[Offer], *, complete: 
 @change()
 def approve_tools(installation: Installation, hashes: Mapping[str, str], *, actor: User) -> None:
     """Approves exactly the definitions given, as `{sha256: name}`, or none of them."""
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     require(actor, Action.APPROVE_TOOLS, installation.workspace_id)
     pins = installation.tool_pins.filter(sha256__in=list(hashes))
     found = dict(pins.values_list("sha256", "name"))

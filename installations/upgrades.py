@@ -18,9 +18,10 @@ from installations.log import changed
 from installations.models import OAuthOverride
 from installations.oauth.accounts import destroy_oauth_rows
 from installations.previews import Preview, clearings, draft_with_id, may_change_server, preview
-from installations.readiness import keeps_accounts, refuse_header_clashes
+from installations.readiness import refuse_header_clashes
 from installations.scopes import installations
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
+from packages.differences import keeps_accounts
 from packages.models import Draft, Revision, Server
 from policy.models import Endpoint
 from workspaces.models import User
@@ -88,8 +89,7 @@ def _apply(shown: Preview, actor: User) -> Server:
     draft, server, revision = shown.draft, shown.upgrades, shown.revision
     assert revision
     if server is None:
-        source = {"source_kind": draft.source_kind, "git_url": draft.git_url, "git_folder": draft.git_folder}
-        server = Server.objects.create(id=draft.name, added_by=draft.reader, **source)
+        server = Server.objects.create(id=draft.name, added_by=draft.reader, **draft.source)
         make_current(server, revision, draft.package().icon_file)
         record(f"added {_named(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True)
         if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():

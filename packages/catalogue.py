@@ -13,18 +13,6 @@ from workspaces.access import Standing
 from workspaces.models import User
 
 
-class ServerIdConverter:
-    """For URLs. A scoped name holds one slash, and a plugin's server two."""
-
-    regex = r"plugin:[^/\x00]+/[^/\x00]+/[^/\x00]+|@[^/\x00]+/[^/\x00]+|[^@/\x00][^/\x00]*"
-
-    def to_python(self, value: str) -> str:
-        return value
-
-    def to_url(self, value: str) -> str:
-        return value
-
-
 def servers(search: str = "") -> QuerySet[Server]:
     found = Server.objects.select_related("current", "added_by")
     for word in search.split()[:10]:

@@ -70,6 +70,10 @@ def version_warnings(old: Package, new: Package) -> list[str]:
     return []
 
 
+def keeps_accounts(old: Definition, new: Definition) -> bool:
+    return (old.origin, old.auth_type) == (new.origin, new.auth_type)
+
+
 def _told_apart(file: bytes | None) -> str:
     return f"{counted(len(file), 'byte')} (SHA-256 {hashlib.sha256(file).hexdigest()[:12]})" if file else ""
 

@@ -1,4 +1,4 @@
-"""Drafts: beginning one, and reading its package. installations.upgrades previews and confirms them."""
+"""Drafts: beginning one, and reading its package. Previews and confirming are in installations."""
 
 from __future__ import annotations
 
@@ -65,8 +65,7 @@ def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[st
 def draft_from_revision(revision: Revision, *, actor: User) -> Draft:
     """Going back is an Upgrade like any other."""
     server = revision.server
-    source = {"source_kind": server.source_kind, "git_url": server.git_url, "git_folder": server.git_folder}
-    return _begin(actor, server, **source, git_ref=revision.git_ref, **_read_fields(revision.package()))
+    return _begin(actor, server, **server.source, git_ref=revision.git_ref, **_read_fields(revision.package()))
 
 
 def read_draft(draft_id: UUID | str) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import socket
-import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,9 +13,8 @@ from urllib3 import Timeout
 from urllib3.exceptions import HTTPError
 
 from core.refusal import Refusal
-from core.text import quoted_line
 from packages.downloads import open_url
-from policy.clients.failures import causes
+from policy.clients.failures import why_unreachable
 from policy.clients.pool import pool_manager
 from policy.egress import AddressForbidden, Egress
 from policy.origins import host_of, origin_of
@@ -108,20 +105,4 @@ def _network_faults_refused(url: str) -> Iterator[None]:
     except AddressForbidden as forbidden:
         raise Refusal(f"The Hub may not fetch this repo: {forbidden}.", field="url") from None
     except (HTTPError, OSError) as error:
-        raise Refusal(f"{host_of(url)} could not be reached: {_reason(error)}.", field="url") from None
-
-
-def _reason(error: BaseException) -> str:
-    for cause in causes(error):
-        match cause:
-            case ssl.SSLCertVerificationError():
-                return f"its certificate is not trusted ({quoted_line(cause.verify_message).removesuffix('.')})"
-            case ssl.SSLError():
-                return "the TLS connection failed"
-            case socket.gaierror():
-                return "its name does not resolve"
-            case ConnectionRefusedError():
-                return "it refused the connection"
-            case TimeoutError():
-                return "it did not answer in time"
-    return "the connection broke"
+        raise Refusal(f"{host_of(url)} could not be reached: {why_unreachable(error)}.", field="url") from None

@@ -29,8 +29,8 @@ class Sourced(models.Model):
         abstract = True
 
     @property
-    def source(self) -> tuple[str, str, str]:
-        return self.source_kind, self.git_url, self.git_folder
+    def source(self) -> dict[str, str]:
+        return {"source_kind": self.source_kind, "git_url": self.git_url, "git_folder": self.git_folder}
 
     @property
     def source_label(self) -> str:

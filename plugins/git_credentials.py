@@ -19,9 +19,8 @@ from plugins.reading.git import Authorize, parse_repo
 from plugins.reads import ask_for_read
 from policy.egress import Egress
 from policy.fields import plain_line
-from policy.origins import origin_of, parse_url
+from policy.origins import is_under, origin_of, parse_url
 from policy.patterns import clean_patterns
-from policy.rules import is_under
 from workspaces.access import Action, require
 from workspaces.models import User, Workspace
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import re
 import socket
+from urllib.parse import unquote
 
 from yarl import URL
 
@@ -51,6 +52,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def is_under(path: str, prefix: str) -> bool:
+    # Servers differ in how they decode and tidy a path, so one that any of them could read as leaving is out.
+    decoded = unquote(path)
+    if any(trick in decoded for trick in ("..", "\\", "%", ";")):
+        return False
+    return f"{path}/".startswith(prefix.rstrip("/") + "/")
 
 
 def _canonical_host(host: str) -> str:

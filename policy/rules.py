@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from policy.denial import Code, Denial
-from policy.origins import host_of, is_loopback, origin_of, parse_url
+from policy.origins import host_of, is_loopback, is_under, origin_of, parse_url
 from policy.patterns import first_match
 
 
@@ -109,14 +108,6 @@ def _release(owner: str, patterns: tuple[str, ...], secret: str) -> Finding:
     if pattern := first_match(patterns, secret):
         return Finding(True, f"{owner} releases {secret}, by the pattern {pattern}.", Code.NOT_RELEASED)
     return Finding(False, f"{owner} has no release rule for {secret}: an operator must add one.", Code.NOT_RELEASED)
-
-
-def is_under(path: str, prefix: str) -> bool:
-    # Servers differ in how they decode and tidy a path, so one that any of them could read as leaving is out.
-    decoded = unquote(path)
-    if any(trick in decoded for trick in ("..", "\\", "%", ";")):
-        return False
-    return f"{path}/".startswith(prefix.rstrip("/") + "/")
 
 
 def _does(fact: bool) -> str:

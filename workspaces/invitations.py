@@ -14,7 +14,7 @@ from core.text import clean_name
 from core.tokens import digest, new_token
 from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
-from workspaces.people import admit, choose_password, new_person
+from workspaces.people import admit, choose_password, has_operator, new_person
 from workspaces.sign_in import Identity, forget_identities, link_identity
 
 LIFETIME = timedelta(days=7)
@@ -24,7 +24,7 @@ RESET_LIFETIME = timedelta(hours=24)
 @change()
 def first_operator_link() -> str | None:
     """A new link each time, for as long as the Hub has no operator."""
-    if _has_operator():
+    if has_operator():
         return None
     default = Workspace.objects.filter(name="default").first()
     return _link(Invitation(as_operator=True, workspace=default, as_maintainer=True, note="the first operator"))
@@ -75,7 +75,7 @@ def open_invitation(token: str) -> Invitation:
 
 def still_open(token_digest: str) -> Invitation:
     invitation = Invitation.objects.filter(digest=token_digest, expires_at__gt=timezone.now()).first()
-    if invitation is None or (not (invitation.invited_by_id or invitation.person_id) and _has_operator()):
+    if invitation is None or (not (invitation.invited_by_id or invitation.person_id) and has_operator()):
         raise NotFound("This link has been used or has expired. Sign in, or ask an operator for a new one.")
     return invitation
 
@@ -99,10 +99,6 @@ def accept(invitation: Invitation, username: str, way_in: str | Identity) -> Use
             record(f"joined {workspace}", actor=user, workspace=workspace)
         invitation.delete()
     return user
-
-
-def _has_operator() -> bool:
-    return User.objects.filter(is_operator=True, is_active=True).exists()
 
 
 def _link(invitation: Invitation, lifetime: timedelta = LIFETIME) -> str:

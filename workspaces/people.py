@@ -36,6 +36,10 @@ def people_named(names: Iterable[str], *, field: str = "members") -> set[User]:
     return found
 
 
+def has_operator() -> bool:
+    return User.objects.filter(is_active=True, is_operator=True).exists()
+
+
 def new_person(username: str, password: str | None = None, *, is_operator: bool = False) -> User:
     """Not saved yet: hashing a password is slow, so it happens outside the change."""
     user = User(username=clean_user_name(username), is_operator=is_operator)
@@ -88,7 +92,7 @@ def change_person(user: User, *, is_active: bool | None = None, is_operator: boo
     if not said:
         return
     user.save()
-    if not User.objects.filter(is_active=True, is_operator=True).exists():
+    if not has_operator():
         raise Refusal("The Hub needs an active operator: make someone else one first.")
     if not user.is_active:
         user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())

@@ -21,8 +21,8 @@ from core.changes import change
 from core.refusal import Conflict
 from installations import upgrades
 from installations.previews import Preview, draft_with_id, show
-from installations.readiness import keeps_accounts
 from packages.catalogue import server_with_id
+from packages.differences import keeps_accounts
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint

@@ -20,7 +20,7 @@ from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened
 from policy.clients.oauth import run_step, steps
 from policy.models import Endpoint
-from workspaces.access import Action, require
+from workspaces.access import require
 from workspaces.models import User
 
 
@@ -38,8 +38,7 @@ class Revocation:
 
 def account_owner(installation: Installation, actor: User) -> User | None:
     """Whose account the actor would connect or disconnect, if they may: their own, or None for the shared one."""
-    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
-    require(actor, action, installation.workspace_id)
+    require(actor, installation.right_to_connect, installation.workspace_id)
     if installation.server.definition.auth_type != "oauth":
         raise Refusal(f"{installation} does not use OAuth, so it has no account.")
     return actor if installation.is_personal else None

@@ -13,7 +13,7 @@ from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner, drop_connections
 from installations.oauth.sealed import opened
-from installations.scopes import locked_installation
+from installations.scopes import fresh_installation
 from policy.clients.oauth import run_step, steps
 from policy.origins import origin_of
 from workspaces.access import Action, Standing, require
@@ -53,7 +53,7 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
 def disconnect(installation: Installation, *, member: User | None = None, actor: User) -> bool:
     """The actor's own or the shared account; a maintainer may name a `member`. Returns whether it was revoked too."""
     with change():
-        installation = locked_installation(installation)
+        installation = fresh_installation(installation)
         owner = account_owner(installation, actor)
         if member not in (None, actor):
             require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)

@@ -12,7 +12,7 @@ from core.notices import notify
 from core.refusal import Refusal
 from installations.log import changed
 from installations.models import Installation
-from installations.scopes import locked_installation
+from installations.scopes import fresh_installation
 from policy.models import Endpoint
 from policy.origins import origin_of
 from policy.rules import trusts_issuer
@@ -55,7 +55,7 @@ def unlisted_sentence(origin: str, unlisted: list[str]) -> str:
 @change()
 def note_issuer(installation: Installation, metadata: AuthorizationServerMetadata, origin: str, actor: object) -> None:
     """An issuer that the server names and its Endpoint does not list is a request to the operators."""
-    installation, endpoint = locked_installation(installation), Endpoint.objects.filter(origin=origin).first()
+    installation, endpoint = fresh_installation(installation), Endpoint.objects.filter(origin=origin).first()
     if endpoint is None or installation.server.revision.origin != origin:
         return
     unlisted, was_waiting = unlisted_issuers(metadata, origin, endpoint.issuers), bool(installation.unlisted_issuers)

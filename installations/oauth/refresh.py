@@ -22,7 +22,7 @@ from installations.oauth.context import context_for
 from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
-from installations.readiness import Readiness
+from installations.readiness import Readiness, needs_more_access
 from policy.clients.oauth import STEP_SECONDS, renew_at, run_step, said_by, steps
 from policy.denial import Code, Denial
 from policy.ladder import Bearer
@@ -74,9 +74,8 @@ def note_wanted_scopes(permit: Permit, header: str) -> None:
         wanted = list(dict.fromkeys([*(row.wanted_scopes or []), *asked]))[:MAX_WANTED_SCOPES]
         Connection.objects.filter(pk=row.pk).update(wanted_scopes=wanted)
         if row.wanted_scopes is None:
-            notify(f"{row.installation} needs more access: reconnect it.", links.installation(row.installation_id))
-    scopes = f" ({', '.join(wanted)})" if wanted else ""
-    raise Denial(Code.CREDENTIAL_REFUSED, f"{row.installation} needs more access{scopes}: reconnect it.")
+            notify(needs_more_access(row.installation), links.installation(row.installation_id))
+    raise Denial(Code.CREDENTIAL_REFUSED, needs_more_access(row.installation, wanted))
 
 
 def _working_connection(permit: Permit) -> Connection:

@@ -16,7 +16,7 @@ from installations.oauth.accounts import account_owner
 from installations.oauth.context import callback_url, context_to_look
 from installations.oauth.issuers import unlisted_issuers
 from installations.oauth.sealed import seal_into
-from installations.scopes import locked_installation
+from installations.scopes import fresh_installation
 from packages.catalogue import server_with_id
 from packages.definition import Definition
 from packages.models import Server
@@ -47,7 +47,7 @@ def find_issuer(server_id: str, definition: Definition, *, actor: User) -> Found
 
 def set_client(installation: Installation, client_id: str, client_secret: str = "", *, actor: User) -> None:
     """The client is bound to the issuer that the server names now, and is never sent to another."""
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     account_owner(installation, actor)
     client_id = fields.plain_line(client_id, "client_id", what="The client id")
@@ -71,7 +71,7 @@ def set_client(installation: Installation, client_id: str, client_secret: str = 
 
 @change()
 def clear_client(installation: Installation, *, actor: User) -> None:
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     if _drop_client(installation):
         changed(installation, f"cleared the OAuth client of {installation}", actor=actor)

@@ -25,7 +25,7 @@ from installations.oauth.context import DEVICE_GRANT, callback_url, context_for
 from installations.oauth.issuers import address_origin, note_issuer, require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.readiness import Readiness
-from installations.scopes import locked_installation
+from installations.scopes import fresh_installation
 from policy.clients.oauth import run_step, said_by, steps
 from policy.denial import Code
 from policy.models import Endpoint
@@ -98,7 +98,7 @@ def discover(installation: Installation, context: StepContext, endpoint: Endpoin
 
 
 def prepare(installation: Installation, actor: User, *, device: bool = False) -> Prepared:
-    installation = locked_installation(installation)
+    installation = fresh_installation(installation)
     owner = account_owner(installation, actor)
     endpoint = approved_endpoint(installation)
     earlier = Connection.objects.filter(installation=installation, member=owner).first()
@@ -147,7 +147,7 @@ def save_sign_in(prepared: Prepared, state: str, pending: BaseModel, actor: User
 
 def unmoved(before: Installation) -> Installation:
     """Inside a change: the Installation, if nothing that a sign-in relies on changed while we were out asking."""
-    now = locked_installation(before)
+    now = fresh_installation(before)
 
     def relied_on(each: Installation) -> tuple[str, ...]:
         return each.server.definition.origin, each.server.definition.auth_type, each.accounts
@@ -168,7 +168,7 @@ def own_sign_in(state: str, actor: User) -> SignIn:
 
 def context_to_finish(row: SignIn, discovery: Discovery, actor: User) -> StepContext:
     """Rights and policy are judged again: either may have been withdrawn since the sign-in began."""
-    installation = locked_installation(row.installation)
+    installation = fresh_installation(row.installation)
     account_owner(installation, actor)
     endpoint = approved_endpoint(installation)
     if endpoint.origin != row.origin:
@@ -182,7 +182,7 @@ def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     # An Upgrade that moved the origin while the tokens were on their way has deleted the row.
     if not SignIn.objects.filter(pk=row.pk).delete()[0]:
         raise Refusal(TOO_LATE)
-    installation = locked_installation(row.installation)
+    installation = fresh_installation(row.installation)
     owner = account_owner(installation, actor)
     replaced, _ = Connection.objects.filter(installation=installation, member=owner).delete()
     connection = Connection(installation=installation, origin=row.origin, issuer=row.issuer, member=owner)

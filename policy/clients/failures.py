@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 
+from core.text import quoted_line
 from policy.denial import Code, Denial
 from policy.egress import AddressForbidden
 
@@ -27,7 +28,6 @@ def denial_for_status(origin: str, status: int, challenge: str) -> Denial | None
 
 def denial_for_error(origin: str, error: BaseException) -> Denial:
     """For an error that came before any request was sent, or where sending one again is harmless."""
-    reason = "the connection failed"
     for cause in causes(error):
         match cause:
             case Denial():
@@ -37,6 +37,15 @@ def denial_for_error(origin: str, error: BaseException) -> Denial:
             case ssl.SSLCertVerificationError():
                 why = getattr(cause, "verify_message", "it could not be verified").removesuffix(".")
                 return Denial(Code.IDENTITY_MISMATCH, f"The certificate of {origin} is not the approved one: {why}.")
+    return Denial(Code.UNREACHABLE, f"{origin} could not be reached: {why_unreachable(error)}.")
+
+
+def why_unreachable(error: BaseException) -> str:
+    reason = "the connection failed"
+    for cause in causes(error):
+        match cause:
+            case ssl.SSLCertVerificationError():
+                return f"its certificate is not trusted ({quoted_line(cause.verify_message).removesuffix('.')})"
             case ssl.SSLError():
                 reason = "the TLS handshake failed"
             case socket.gaierror():
@@ -45,7 +54,7 @@ def denial_for_error(origin: str, error: BaseException) -> Denial:
                 reason = "it refused the connection"
             case TimeoutError():
                 reason = "it did not answer in time"
-    return Denial(Code.UNREACHABLE, f"{origin} could not be reached: {reason}.")
+    return reason
 
 
 def causes(error: BaseException | None, depth: int = 12) -> Iterator[BaseException]:

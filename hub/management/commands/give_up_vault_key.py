@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from changelog.log import record
+from changelog.log import THE_COMMAND_LINE, record
 from core import vault_keys
 from core.changes import change
 from core.refusal import Refusal
@@ -25,6 +25,6 @@ class Command(BaseCommand):
                 raise Refusal(f"Name only keys that are missing. Those are: {', '.join(missing) or 'none'}.")
             for key_id in key_ids:
                 vault_keys.give_up(key_id)
-                record(f"gave up the vault key {key_id}", actor="hubctl manage")
+                record(f"gave up the vault key {key_id}", actor=THE_COMMAND_LINE)
         secrets = counted(sum(missing[key_id] for key_id in set(key_ids)), "secret")
         self.stdout.write(f"The Hub will start, with {secrets} that it can't open.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from changelog.log import THE_COMMAND_LINE
 from core.text import counted
 from hub.backups.restoring import restore
 
@@ -19,5 +20,5 @@ class Command(BaseCommand):
         parser.add_argument("--without-keys", action="store_true", help="Even though its secrets won't open.")
 
     def handle(self, *args: Any, file: Path, without_keys: bool, **options: Any) -> None:
-        header, rows = restore(file, without_keys=without_keys, actor="hubctl manage")
+        header, rows = restore(file, without_keys=without_keys, actor=THE_COMMAND_LINE)
         self.stdout.write(f"Restored {counted(rows, 'row')}, as they were at {header.made_at:%Y-%m-%d %H:%M} UTC.")

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from changelog.log import record
+from changelog.log import THE_COMMAND_LINE, record
 from core import vault_keys
 from core.changes import change
 from core.refusal import Refusal
@@ -29,7 +29,7 @@ class Command(BaseCommand):
                 add_key(settings.HUB_VAULT_KEY_FILE)
             moved, newest = counted(vault_keys.reseal(), "secret"), vault_keys.held()[0]
         with change():
-            record(f"resealed {moved} with the vault key {newest}", actor="hubctl manage")
+            record(f"resealed {moved} with the vault key {newest}", actor=THE_COMMAND_LINE)
         self.stdout.write(f"Resealed {moved} with the key {newest}.")
         if left := [
             f"{key_id} ({counted(n, 'secret')})" for key_id, n in vault_keys.needed().items() if key_id != newest

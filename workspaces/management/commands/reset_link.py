@@ -5,9 +5,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from changelog.log import THE_COMMAND_LINE
 from core.refusal import Refusal
 from workspaces.invitations import reset_link
-from workspaces.management.commands.create_token import ACTOR
 from workspaces.people import people_named
 
 
@@ -20,6 +20,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, user: str, **options: Any) -> None:
         try:
             [person] = people_named([user])
-            self.stdout.write(reset_link(person, actor=ACTOR))
+            self.stdout.write(reset_link(person, actor=THE_COMMAND_LINE))
         except Refusal as refusal:
             raise CommandError(refusal) from None
