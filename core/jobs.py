@@ -149,9 +149,8 @@ def _dispatch(row: Job) -> None:
 
 def _run(job_id: int, work: Callable[..., None]) -> None:
     leased = {"state": Job.State.RUNNING, "due_at": timezone.now() + LEASE, "attempts": F("attempts") + 1}
-    if not _due().filter(pk=job_id).update(**leased):
+    if not _due().filter(pk=job_id).update(**leased) or not (row := Job.objects.filter(pk=job_id).first()):
         return
-    row = Job.objects.get(pk=job_id)
     error = ""
     try:
         if row.attempts > MAX_ATTEMPTS:

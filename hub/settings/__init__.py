@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from hub.keys import stored_keys
 from hub.settings.database import database
-from hub.settings.environment import data_file, data_folder, env, listed, whole_number
+from hub.settings.environment import data_file, data_folder, is_on, listed, text, whole_number
 from hub.settings.sign_in import *  # noqa: F403
 from hub.settings.sign_in import SIGN_IN_APPS
 
@@ -22,12 +23,12 @@ django_stubs_ext.monkeypatch()
 HUB_DATA_DIR = data_folder()
 
 # `hubctl serve` sets HUB_LISTEN_URL.
-HUB_PUBLIC_URL: str = (env.str("HUB_PUBLIC_URL", "") or env.str("HUB_LISTEN_URL", "http://127.0.0.1:8000")).rstrip("/")
+HUB_PUBLIC_URL: str = (text("HUB_PUBLIC_URL") or text("HUB_LISTEN_URL", "http://127.0.0.1:8000")).rstrip("/")
 _public = urlsplit(HUB_PUBLIC_URL)
 if _public.scheme not in ("http", "https") or not _public.hostname or _public.path or _public.query:
     raise ImproperlyConfigured("HUB_PUBLIC_URL must be a scheme and a host with no path, such as https://hub.example.")
 
-SECRET_KEY = env.str("HUB_SECRET_KEY", "") or "".join(stored_keys(data_file("secret.key")))
+SECRET_KEY = text("HUB_SECRET_KEY") or "".join(stored_keys(data_file("secret.key")))
 # Read them through core.vault.key_ring, which falls back to the file.
 HUB_VAULT_KEYS: list[str] = listed("HUB_VAULT_KEYS")
 HUB_VAULT_KEY_FILE = HUB_DATA_DIR / "vault.key"
@@ -36,23 +37,25 @@ if min(map(len, HUB_VAULT_KEYS or stored_keys(data_file("vault.key"))), default=
     raise ImproperlyConfigured(f"Each key in {_where} must be at least 32 random characters.")
 
 HUB_EGRESS_ALLOW: list[str] = listed("HUB_EGRESS_ALLOW")
-HUB_CA_BUNDLE: str = env.str("HUB_CA_BUNDLE", "")
+if not all(re.fullmatch(r"[\w.-]+|[0-9a-fA-F:.]+(/\d+)?", each) for each in HUB_EGRESS_ALLOW):
+    raise ImproperlyConfigured("HUB_EGRESS_ALLOW must list networks or host names, such as 10.0.0.0/8,git.example.")
+HUB_CA_BUNDLE: str = text("HUB_CA_BUNDLE")
 if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
     raise ImproperlyConfigured(f"HUB_CA_BUNDLE names {HUB_CA_BUNDLE}, which is not a file.")
 
 # Not checked here: a platform may write it after the Hub has started.
-HUB_WORKLOAD_TOKEN_FILE: str = env.str("HUB_WORKLOAD_TOKEN_FILE", "")
+HUB_WORKLOAD_TOKEN_FILE: str = text("HUB_WORKLOAD_TOKEN_FILE")
 
 HUB_CALL_RETENTION_DAYS: int = whole_number("HUB_CALL_RETENTION_DAYS", 30)
-HUB_WEBHOOK_URL: str = env.str("HUB_WEBHOOK_URL", "")
-HUB_OAUTH_METADATA_DOCUMENT: bool = env.bool("HUB_OAUTH_METADATA_DOCUMENT", True)
+HUB_WEBHOOK_URL: str = text("HUB_WEBHOOK_URL")
+HUB_OAUTH_METADATA_DOCUMENT: bool = is_on("HUB_OAUTH_METADATA_DOCUMENT")
 
-REDIS_URL: str = env.str("REDIS_URL", "")
+REDIS_URL: str = text("REDIS_URL")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://", "redis+socket://")):
     raise ImproperlyConfigured("REDIS_URL must look like redis://:password@host:6379/0.")
 
-HUB_METRICS_TOKEN: str = env.str("HUB_METRICS_TOKEN", "").strip()
-HUB_LOG_LEVEL: str = (env.str("HUB_LOG_LEVEL", "") or "warning").upper()
+HUB_METRICS_TOKEN: str = text("HUB_METRICS_TOKEN")
+HUB_LOG_LEVEL: str = text("HUB_LOG_LEVEL", "warning").upper()
 if HUB_LOG_LEVEL not in ("INFO", "WARNING", "ERROR"):
     raise ImproperlyConfigured("HUB_LOG_LEVEL must be info, warning or error.")
 

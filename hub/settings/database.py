@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from hub.settings.environment import data_file, env
+from hub.settings.environment import data_file, text
 
 # secure_delete overwrites a cleared value instead of leaving it in a free page.
 _SQLITE_PRAGMAS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
@@ -23,13 +24,13 @@ _POSTGRESQL_OPTIONS = {
 
 
 def database() -> dict[str, Any]:
-    url = env.str("DATABASE_URL", "")
+    url = text("DATABASE_URL")
     chosen: dict[str, Any]
     if not url:
         chosen = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(data_file("hub.sqlite3"))}
     elif url.startswith(("postgres://", "postgresql://", "sqlite://")):
         try:
-            chosen = env.db_url_config(url)
+            chosen = environ.Env.db_url_config(url)
         except ValueError:
             # Its message would repeat a part of the password.
             raise ImproperlyConfigured("DATABASE_URL is not a valid URL: percent-encode its password.") from None

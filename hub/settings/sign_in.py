@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from django.core.exceptions import ImproperlyConfigured
 
-from hub.settings.environment import env
+from hub.settings.environment import is_on, text
 
-HUB_OIDC_ISSUER: str = (
-    env.str("HUB_OIDC_ISSUER", "").strip().removesuffix("/.well-known/openid-configuration").rstrip("/")
-)
-HUB_OIDC_CLIENT_ID: str = env.str("HUB_OIDC_CLIENT_ID", "").strip()
-HUB_OIDC_CLIENT_SECRET: str = env.str("HUB_OIDC_CLIENT_SECRET", "").strip()
-HUB_OIDC_NAME: str = env.str("HUB_OIDC_NAME", "").strip() or "single sign-on"
-HUB_PASSWORDS: bool = env.bool("HUB_PASSWORDS", True)
+HUB_OIDC_ISSUER: str = text("HUB_OIDC_ISSUER").removesuffix("/.well-known/openid-configuration").rstrip("/")
+HUB_OIDC_CLIENT_ID: str = text("HUB_OIDC_CLIENT_ID")
+HUB_OIDC_CLIENT_SECRET: str = text("HUB_OIDC_CLIENT_SECRET")
+HUB_OIDC_NAME: str = text("HUB_OIDC_NAME", "single sign-on")
+HUB_PASSWORDS: bool = is_on("HUB_PASSWORDS")
 
 if HUB_OIDC_ISSUER and not (HUB_OIDC_ISSUER.startswith(("https://", "http://")) and len(HUB_OIDC_ISSUER) <= 200):
     raise ImproperlyConfigured("HUB_OIDC_ISSUER must be a URL of at most 200 characters, such as https://id.example.")

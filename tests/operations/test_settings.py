@@ -1,4 +1,6 @@
 import runpy
+import subprocess
+import sys
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -24,6 +26,9 @@ def test_the_deployment_checks_are_clean_under_https(tmp_path):
         ("HUB_VAULT_KEYS", "hunter2"),
         ("HUB_TRUSTED_PROXIES", "nginx"),
         ("HUB_LOG_LEVEL", "loud"),
+        ("HUB_EGRESS_ALLOW", "https://git.example"),
+        ("HUB_EGRESS_ALLOW", "10.0.0.0/8 git.example"),
+        ("HUB_OAUTH_METADATA_DOCUMENT", "enabled"),
         ("HUB_CALL_RETENTION_DAYS", "a month"),
     ],
 )
@@ -34,6 +39,26 @@ def test_a_bad_setting_is_named_and_not_repeated(monkeypatch, name, value):
         runpy.run_path(hub_settings.__file__)
 
     assert "hunter2" not in str(refused.value)
+
+
+def test_a_dot_env_file_reads_as_people_write_it_and_the_environment_wins(tmp_path):
+    lines = [
+        "HUB_PUBLIC_URL=https://hub.example  # behind nginx",
+        "export HUB_EGRESS_ALLOW = 10.0.0.0/8, git.example ",
+        "HUB_SECRET_KEY=$a#b=${HOME}",
+        "HUB_OAUTH_METADATA_DOCUMENT=",
+        "HUB_LOG_LEVEL=error",
+        "HUB_METRICS_TOKEN hunter2",
+    ]
+    (tmp_path / ".env").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    shown = "HUB_PUBLIC_URL, *HUB_EGRESS_ALLOW, SECRET_KEY, HUB_OAUTH_METADATA_DOCUMENT, HUB_LOG_LEVEL"
+    command = [sys.executable, "-c", f"from hub.settings import *; print({shown})"]
+    environment = {"HUB_DATA_DIR": str(tmp_path), "HUB_LOG_LEVEL": "info"}
+
+    read = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert read.stdout == "https://hub.example 10.0.0.0/8 git.example $a#b=${HOME} True INFO\n", read.stderr
+    assert "line 6" in read.stderr and "hunter2" not in read.stderr
 
 
 def test_a_data_folder_that_cannot_be_made_is_named_in_one_line(tmp_path):
