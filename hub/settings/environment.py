@@ -11,8 +11,8 @@ from dotenv import load_dotenv
 # Not django-environ's reader, which keeps a comment in the value and logs a line that it can't read, secret and all.
 try:
     load_dotenv(".env", interpolate=False, encoding="utf-8-sig")
-except UnicodeDecodeError:
-    raise ImproperlyConfigured(".env is not valid text: save it as UTF-8.") from None
+except UnicodeError:
+    raise ImproperlyConfigured(".env must be saved as UTF-8, and read in a UTF-8 locale.") from None
 
 
 def text(name: str, default: str = "") -> str:

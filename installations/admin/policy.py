@@ -139,6 +139,10 @@ class TierAdmin(HubAdmin[Tier]):
     fields = ["name", "release", *_LIMITS]
     fixed_fields = ("name",)
 
+    def get_fields(self, request: HttpRequest, obj: Tier | None = None) -> Any:
+        # Nothing local passes the Gateway, so its limits would bind nothing.
+        return ["name", "release"] if obj and obj.name == Tier.LOCAL else self.fields
+
     def update(self, tier: Tier, changes: dict[str, Any], actor: User) -> None:
         approvals.save_tier(tier, changes, actor=actor)
 

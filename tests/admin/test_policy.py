@@ -128,6 +128,13 @@ def test_a_tier_is_changed_within_its_limits_and_never_deleted(operator):
     assert operator.post(f"{list_of(Tier)}local/delete/", post="yes").status_code == 403
 
 
+def test_the_local_tier_offers_only_its_release_rules(operator):
+    operator.change(Tier.objects.get(name="local"), release="secret:acme/*")
+
+    assert operator.logged[0] == "changed the local tier: release to secret:acme/*"
+    assert not operator.view(Tier.objects.get(name="local")).page.find(attrs={"name": "deadline_seconds"})
+
+
 def test_replacing_the_signing_keys_leaves_one_new_key(operator):
     key_set()
     old = SigningKey.objects.first()

@@ -61,3 +61,14 @@ def test_an_operator_sets_oauth_overrides_from_the_servers_page(hub, oauth_serve
 
     assert OAuthOverride.objects.get().omit_resource
     assert visitor.follow("OAuth overrides").page.select("[name=omit_resource][checked]")
+
+
+def test_the_page_says_who_connected_the_account_when_and_with_which_scopes(hub, oauth_server):
+    installation = hub.set_up_oauth(oauth_server, auth={"type": "oauth", "scopes": ["read", "write"]})
+    hub.person("ada", maintainer=True).connect(installation)
+
+    bob = Visitor(hub.person("bob")).open(f"/mcp/{installation['path']}")
+
+    [account] = bob.page.select("[aria-labelledby=accounts] li")
+    assert "Connected by ada" in account.text and "Scopes: read write" in account.text
+    assert account.time["datetime"].startswith(f"{Connection.objects.get().connected_at:%Y-%m-%dT%H:%M}")

@@ -1,9 +1,11 @@
 import trustme
+from cryptography import x509
 
 from packages.models import Server
 from policy.models import Endpoint
+from policy.tls import spki_sha256
 from tests.console.forms import draft_page
-from tests.support.certificates import server_tls
+from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH, SERVER_ID, manifest, package
@@ -47,6 +49,20 @@ def test_a_refused_approval_adds_no_server_and_a_private_ca_then_makes_it_work(h
     assert "PRIVATE KEY" not in visitor.response.text
 
     visitor.press("Add the server", ca_pem=authority.cert_pem.bytes().decode())
+    hub.wait_until(hub.install(values={"apiKey": SECRET}))
+
+
+def test_the_key_that_the_server_presents_is_offered_and_pinned(hub, closing):
+    certificate = AUTHORITY.issue_cert("127.0.0.1")
+    key = spki_sha256(x509.load_pem_x509_certificate(certificate.cert_chain_pems[0].bytes()))
+    hub.stock(closing(McpServer(tls=server_tls(certificate))).url)
+    visitor = Visitor(hub).open(APPROVE)
+
+    shown = visitor.post(APPROVE + "certificate/").text
+    assert "Valid for its host name" in shown and f'name="spki_sha256" value="{key}"' in shown
+
+    visitor.post(APPROVE, seen=visitor.typed("seen"), approve="on", tier="third-party", spki_sha256=key, release="on")
+    assert Endpoint.objects.get().spki_sha256 == [key]
     hub.wait_until(hub.install(values={"apiKey": SECRET}))
 
 

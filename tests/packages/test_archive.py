@@ -2,6 +2,7 @@ import gzip
 import random
 import struct
 import subprocess
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -251,3 +252,26 @@ def test_any_archive_is_accepted_or_refused(sample, edits):
     except Refusal as refusal:
         outcome = refusal.problems
     assert outcome and all(map(is_one_line, outcome))
+
+
+# Python reports each of these before it does it, and a hook can't be taken out again: so, in another process.
+WATCHED_READ = """
+import os, sys
+from packages.archives import read_archive
+def watch(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes or event in ("os.mkdir", "os.symlink", "os.system", "os.exec", "os.posix_spawn", "subprocess.Popen"):
+        print(event, arguments)
+sys.addaudithook(watch)
+print(read_archive(sys.stdin.buffer.read()).name)
+"""
+
+
+@either_format
+def test_reading_an_archive_writes_no_file_and_starts_no_program(pack):
+    identity = b'{"name": "eager", "version": "1.0.0", "scripts": {"preinstall": "sh install.sh"}}'
+    archive = pack(FILES | {"package.json": identity, "install.sh": b"true"})
+
+    watched = subprocess.run([sys.executable, "-B", "-c", WATCHED_READ], input=archive, capture_output=True)
+
+    assert watched.stdout == b"eager\n", watched.stderr

@@ -3,16 +3,19 @@
 import json
 
 import pytest
+from django.db import transaction
 
 from core.models import Job
+from packages.tasks import look_for_upgrade
 from policy.egress import AddressForbidden
 from policy.tasks import NoticeNotPosted, post_notice
 from tests.console.forms import draft_page
+from tests.support.git_host import GitHost
 from tests.support.hub import SECRET
 from tests.support.loopback import LoopbackServer, eventually
 from tests.support.mcp_server import McpServer, tool
 from tests.support.node import Node
-from tests.support.packages import NO_AUTH, package
+from tests.support.packages import NO_AUTH, SERVER_ID, package
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +89,23 @@ def test_a_changed_tool_and_an_upgrade_that_was_asked_for_are_told_once(hub, ser
         f"Linear has new or changed tools to review: echo. {hub.node.url}/mcp/{installation['path']}tools/",
         f"ada asks for an Upgrade of @acme/linear-mcp. {hub.node.url}/mcp/drafts/{draft['id']}/",
     ]
+
+
+def test_an_available_upgrade_is_told_once_however_often_its_branch_moves(hub, server, closing, settings):
+    repo = closing(GitHost()).repo()
+    repo.commit(package(server.url))
+    hub.confirm(hub.settled(hub.post("drafts/", {"git": {"url": repo.url, "ref": "main"}})))
+    settings.HUB_WEBHOOK_URL, commits = f"{server.origin}/hook", []
+
+    # Rolled back, or a worker that has no webhook could take the notice.
+    with transaction.atomic():
+        for version in ("1.1.0", "1.2.0"):
+            commits.append(repo.commit(package(server.url, version)))
+            look_for_upgrade(SERVER_ID)
+        told = [job.arguments["text"] for job in Job.objects.filter(name="policy.post_notice")]
+        transaction.set_rollback(True)
+
+    assert told == [f"An Upgrade of Linear is available: main ({commits[0][:7]})."]
 
 
 def test_an_unlisted_issuer_and_a_lost_connection_are_told_once(hub, oauth_server, notices):
