@@ -117,7 +117,7 @@ class LaunchPlugin(_Frozen):
 class Launch(_Frozen):
     """Everything that one Session's harness is given."""
 
-    # The Installations that belong to no plugin.
+    # The Installations that belong to no plugin, with those that take the place of a plugin's server.
     gateway_servers: list[GatewayServer]
     # In the Workspace's order.
     plugins: list[LaunchPlugin]

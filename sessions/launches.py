@@ -23,7 +23,6 @@ def launch(session: Session, *, actor: User) -> Launch:
     readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
     by_qualifier = {pin.qualifier: pin for pin in shown.pins}
     by_server = {pin.revision.server_id: pin for pin in shown.pins}
-    in_plugins: set[str] = set()
 
     def through_gateway(name: str, pin: Pin) -> GatewayServer:
         definition = pin.revision.definition
@@ -39,7 +38,6 @@ def launch(session: Session, *, actor: User) -> Launch:
             name: by_qualifier.get(pinned.replace[name]) if name in pinned.replace else by_server.get(ids.get(name, ""))
             for name in contents.server_names
         }
-        in_plugins.update(pin.qualifier for pin in pins.values() if pin)
         return LaunchPlugin(
             name=pinned.plugin.name,
             version=version.version,
@@ -54,11 +52,12 @@ def launch(session: Session, *, actor: User) -> Launch:
         )
 
     plugins = [as_launched(pinned) for pinned in shown.plugins]
+    prefixes = tuple(pinned.plugin.server_prefix for pinned in shown.plugins)
+    standalone = [pin for pin in shown.pins if not pin.revision.server_id.startswith(prefixes)]
     named = {name for pinned in shown.plugins for name in pinned.version.contents.remote_variables}
     withheld = named.union(workspace.secrets.filter(is_withheld=True).values_list("name", flat=True))
     return Launch(
-        # One that stands in a plugin would otherwise show each of its tools twice.
-        gateway_servers=[through_gateway(name, pin) for name, pin in by_qualifier.items() if name not in in_plugins],
+        gateway_servers=[through_gateway(pin.qualifier, pin) for pin in standalone],
         plugins=plugins,
         environment={name: value for name, value in environment.items() if name not in withheld},
         withheld=sorted(withheld),

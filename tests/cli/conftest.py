@@ -3,9 +3,8 @@ import os
 import pytest
 
 from tests.cli.stand_in import API_TOKEN, StandInHub
-from tests.cli.team import Team
 from tests.cli.terminal import Terminal
-from tests.support.git_host import GitHost
+from tests.support.team import Team
 
 
 @pytest.fixture
@@ -31,7 +30,8 @@ def hubctl(terminal, hub, monkeypatch):
 
 @pytest.fixture
 def team(hub, server, closing):
-    return Team(hub, closing(GitHost()), server)
+    hub.approve(server.origin, release=["*"])
+    return closing(Team(hub))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def password(url):
 @pytest.fixture
 def github(hub, team, closing):
     """Its git host is the team's."""
-    made = closing(GitHub([REPO, "acme/plugins"]))
+    made = closing(GitHub([REPO, "acme/marketplace"]))
     app = {"app_id": made.app_id, "private_key": made.private_key, "api_url": made.api_url}
     grant = {"workspaces": ["acme"], "session_repos": {"acme": [REPO]}}
     hub.post("git-credentials/", {"prefix": f"{team.host.origin}/acme"} | app | grant)
@@ -42,7 +42,7 @@ def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(hubctl, 
     hubctl.git("config", "credential.helper", "!f() { echo username=me; echo password=mine; }; f")
     hubctl.git("config", "--global", "url.git@127.0.0.1:.insteadOf", f"{origin}/")
     hubctl.git("config", "--global", "http.sslCAInfo", str(settings.HUB_CA_BUNDLE))
-    asks = f"""seen["found"] = [password("{web.url}.git"), password("{origin}/acme/Plugins"),
+    asks = f"""seen["found"] = [password("{web.url}.git"), password("{origin}/acme/Marketplace"),
         git("ls-remote", "--get-url", "git@127.0.0.1:acme/web.git"), git("ls-remote", "{web.url}", "main")]"""
     mine = dict.fromkeys(["GH_TOKEN", "GITHUB_PERSONAL_ACCESS_TOKEN", "SSH_AUTH_SOCK"], "mine")
     mine["ANY"] = "ghp_" + "a" * 36
@@ -50,7 +50,7 @@ def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(hubctl, 
     given = hubctl.launch(*RUN, does=ASKS_GIT + asks, **mine)
 
     write, read = github.minted[-2:]
-    assert (write.repos, read.repos, read.permissions) == ([REPO], ["acme/plugins"], {"contents": "read"})
+    assert (write.repos, read.repos, read.permissions) == ([REPO], ["acme/marketplace"], {"contents": "read"})
     assert given.found == [write.token, read.token, f"{web.url}.git", f"{commit}\trefs/heads/main"]
     assert {name: given.environment[name] for name in mine if name in given.environment} == {"GH_TOKEN": write.token}
     assert not hubctl.has_written(write.token) and write.token not in str(given.arguments)
@@ -79,12 +79,12 @@ def test_a_plugin_repo_out_of_the_apps_reach_or_outside_github_stops_the_start(h
     spawn = ["spawn", "--repo", REPO, "--confined", "check", "Go."]
     cannot = "INVALID_ARGUMENT: repository access cannot be restricted to"
 
-    github.repos.remove("acme/plugins")
+    github.repos.remove("acme/marketplace")
     assert hubctl.refused(*spawn) == (
-        f"{cannot} acme/plugins: it does not exist or is not covered by this tenant's GitHub App installation\n"
+        f"{cannot} acme/marketplace: it does not exist or is not covered by this tenant's GitHub App installation\n"
     )
 
-    outside = closing(GitHost()).repo("acme/plugins")
+    outside = closing(GitHost()).repo("acme/marketplace")
     hub.patch("workspaces/acme/", {"plugins": [{"name": "p", "clone_url": outside.url}]})
     said = hubctl.refused(*spawn)
     assert said.startswith(f'{cannot} "{outside.url}": ') and said.endswith(" git remote\n")

@@ -43,7 +43,7 @@ def test_claude_gets_each_plugin_as_a_folder_with_its_own_names_for_its_servers(
 
     given = run("claude", "fix it", K="mine")
 
-    assert [each.partition("=")[0] for each in given.arguments][-2:] == ["--plugin-dir", "fix it"]
+    assert [each.partition("=")[0] for each in given.arguments] == ["--plugin-dir", "fix it"]
     servers = given.claude_servers("linear")
     assert servers["my linear"] == {
         "type": "http",
@@ -66,6 +66,7 @@ def test_codex_gets_commands_as_skills_and_its_home_is_left_as_it_was(run, hubct
     assert given.codex_settings["mcp_servers"]["plugin_linear_my_linear"] == {
         "url": f"{hub.url}/gateway/linear-my-linear",
         "bearer_token_env_var": "HUB_SESSION_TOKEN",
+        "startup_timeout_sec": 30,
     }
     assert given.warnings == ["warning: The server notes of linear starts with no value for K."]
     assert given.arguments[0] == "--no-daemon"
@@ -94,6 +95,15 @@ def test_opencode_gets_skills_and_commands_beside_the_persons_own(run, hubctl, t
     assert not [path for path in given.files if "/opencode/" in path and path.endswith("wipe/SKILL.md")]
     assert given.warnings == ["warning: The skill greet of second was left out: the plugin linear has that name."]
     assert (theirs / "skills/own/SKILL.md").exists()
+
+
+def test_an_installation_that_stands_in_a_plugin_keeps_its_own_name_where_that_is_left_out(run, hub, team, server):
+    hub.stock(server.url)
+    hub.install(values={"apiKey": "key"})
+    team.has({"p": plugin(servers={"issues": local(), "notes": local("./notes")})}, replace={"issues": "linear"})
+
+    assert list(run("codex").codex_settings["mcp_servers"]) == ["plugin_p_issues", "plugin_p_notes"]
+    assert list(run("opencode").opencode_servers) == ["linear"]
 
 
 def test_opencodes_five_rules_hold(run, team, server):

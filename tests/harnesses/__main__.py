@@ -26,12 +26,13 @@ def main():
     bring_up_loopback()
 
     # Importing these makes a temporary folder, which the exec would have left behind.
+    from tests.conformance.hubs import logged_errors
     from tests.harnesses.checks import check
     from tests.harnesses.team import set_up
 
     with set_up() as team:
         results = {harness: dict(check(harness, team)) for harness in harnesses}
-        problems = team.logged_errors()
+        problems = logged_errors(team.node)
     table = Table("", *(f"{harness} {programs.PACKAGES[harness][1]}" for harness in harnesses))
     for fact in results[harnesses[0]]:
         table.add_row(fact, *("yes" if each[fact] else "NO" for each in results.values()))

@@ -75,19 +75,20 @@ def _tools(harness, member, desk, team):
         ("An Installation's tool, through the Gateway", "", "linear", "echo", "linear"),
         ("A plugin's http server, through the Gateway", "demo", "tracker", "track", "tracker"),
         ("A plugin's sse server, through the Gateway", "demo", "legacy", "recall", "legacy"),
-        ("An Installation in a local server's place", "demo", "issues", "list_issues", "linear"),
+        ("An Installation in a local server's place", "demo", "issues", "list_issues", "desk"),
     ]
     calls = [(member.tool(*each[1:4]), {}) for each in tools] + [(member.tool("demo", "notes", "read"), {})]
-    done, heard = desk.agent("tools", calls, HUBCTL, "run", harness, "--", *member.headless, "Go.")
+    run = [HUBCTL, "run", harness, "--", *member.headless, "Go."]
+    done, heard = desk.agent("tools", calls, *run, NOTES_START_SECONDS="12")
 
     session = team.api.get("sessions/")["results"][0]
     recorded = {(each["tool"], each["outcome"]) for each in team.api.get(f"calls/?session={session['id']}")["results"]}
     yield "hubctl run finds the Repo, and warns of nothing", session["repo"] == REPO and _went_well(done)
-    for fact, _, _, tool, server in tools:
-        sent = {seen.headers["Authorization"] for seen in team.servers[server].calls}
-        yield fact, f"{tool} ran" in heard and (tool, "ok") in recorded and sent == {f"Bearer {CREDENTIALS[server]}"}
+    for fact, _, _, tool, installation in tools:
+        had_its_key = team.credentials_sent_with(tool) == {f"Bearer {CREDENTIALS[installation]}"}
+        yield fact, f"{tool} ran" in heard and (tool, "ok") in recorded and had_its_key
     report = {"key": len(NOTES_KEY), "has_data_folder": True, "reads": []}
-    yield "A local server, with its mounted secret and no token", json.dumps(json.dumps(report))[1:-1] in heard
+    yield "A slow local server, with its mounted secret and no token", json.dumps(json.dumps(report))[1:-1] in heard
     yield "A skill that only people may start is not offered", "when greeting" in heard and ONLY_WHEN_ASKED not in heard
 
 

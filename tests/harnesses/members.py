@@ -15,7 +15,8 @@ class Claude:
 
     def configured(self, qualifier, name):
         """A tool that `hubctl config` gave it, and the flags that allow it."""
-        return f"mcp__{qualifier}__{name}", [f"--allowedTools=mcp__{qualifier}"]
+        waits = "--settings=" + json.dumps({"env": {"CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000"}})
+        return f"mcp__{qualifier}__{name}", [f"--allowedTools=mcp__{qualifier}", waits]
 
     def files(self, model):
         settings = {"ANTHROPIC_BASE_URL": model.origin, "ANTHROPIC_API_KEY": "unused", "ENABLE_TOOL_SEARCH": "false"}
@@ -36,7 +37,7 @@ class Codex:
 
     def configured(self, qualifier, name):
         approve = f'mcp_servers.{qualifier}.default_tools_approval_mode="approve"'
-        return f"mcp__{qualifier.replace('-', '_')}.{name}", ["-c", approve]
+        return f"mcp__{qualifier.replace('-', '_')}.{name}", ["-c", approve, "-c", "mcp_optional_startup_grace_ms=30000"]
 
     def files(self, model):
         provider = f'name = "mock"\nbase_url = "{model.origin}/v1"\nwire_api = "responses"\n'

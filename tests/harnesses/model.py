@@ -10,7 +10,7 @@ ANSWER = "Every step is done."
 class Model(LoopbackServer):
     def __init__(self, calls=()):
         """A call is a tool's name and its arguments."""
-        self.calls, self.offered = list(calls), set()
+        self.calls = list(calls)
         super().__init__()
 
     def handle(self, visit):
@@ -20,7 +20,6 @@ class Model(LoopbackServer):
         if visit.command != "POST" or speak is None:
             return visit.answer(404)
         offered = set(_names(json.loads(visit.body).get("tools", [])))
-        self.offered |= offered
         # Requests without tools only ask for a title.
         call = self.calls.pop(0) if self.calls and self.calls[0][0] in offered else None
         visit.begin_stream()

@@ -3,10 +3,13 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 tokens = [name for name in ("HUB_TOKEN", "HUB_SESSION_TOKEN", "TRACKER_TOKEN", "LEGACY_TOKEN") if os.environ.get(name)]
 said = json.dumps({"key": len(os.environ["KEY"]), "has_data_folder": Path(sys.argv[1]).is_dir(), "reads": tokens})
+# Like one that npx has to download.
+time.sleep(float(os.environ.get("NOTES_START_SECONDS", 0)))
 
 for line in sys.stdin:
     message = json.loads(line)

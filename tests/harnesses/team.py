@@ -1,9 +1,10 @@
 """A new Hub whose Workspace has an Installation and a plugin with one of everything."""
 
+import json
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.conformance.hubs import logged_errors, new_hub
+from tests.conformance.hubs import new_hub
 from tests.support.git_host import GitHost
 from tests.support.loopback import eventually
 from tests.support.marketplace import local, markdown, marketplace, plugin, remote
@@ -11,8 +12,8 @@ from tests.support.mcp_server import McpServer, SseMcpServer, tool
 from tests.support.packages import SERVER_ID, package, packed
 
 REPO = "acme/web"
-# By the server that each is for.
-CREDENTIALS = {"linear": "lin-5d1c0b7e9a34", "tracker": "trk-81f2c6a0d457", "legacy": "leg-3b9e47d1c08a"}
+# By Installation. The first two are of one server.
+CREDENTIALS = {"linear": "lin-5d1c0b7e", "desk": "lin-9a34f268", "tracker": "trk-81f2c6a0", "legacy": "leg-3b9e47d1"}
 NOTES_KEY = "twelve-chars"
 SKILL_TEXT = "Greet everyone in Welsh."
 ONLY_WHEN_ASKED = "Wipes the staging database."
@@ -28,8 +29,9 @@ class Team:
         self.api.request("PATCH", "workspaces/acme/", {"members": [*members, name]})
         return token
 
-    def logged_errors(self):
-        return logged_errors(self.node)
+    def credentials_sent_with(self, tool_name):
+        calls = (seen for server in self.servers.values() for seen in server.calls)
+        return {seen.headers["Authorization"] for seen in calls if json.loads(seen.body)["params"]["name"] == tool_name}
 
 
 def demo_plugin(servers):
@@ -66,8 +68,9 @@ def set_up():
         for server in servers.values():
             api.post("endpoints/", {"origin": server.origin, "tier": "third-party", "release": ["*"]})
         api.add_server(files={"archive": ("linear.tgz", packed(package(servers["linear"].url)))})
-        values = {"apiKey": CREDENTIALS["linear"]}
-        api.post("installations/", {"server": SERVER_ID, "name": "Linear", "repos": [REPO], "values": values})
+        for name in ("linear", "desk"):
+            values = {"apiKey": CREDENTIALS[name]}
+            api.post("installations/", {"server": SERVER_ID, "name": name, "repos": [REPO], "values": values})
         secrets = {
             "TRACKER_TOKEN": CREDENTIALS["tracker"],
             "LEGACY_TOKEN": CREDENTIALS["legacy"],
@@ -75,7 +78,7 @@ def set_up():
         }
         for name, value in secrets.items():
             api.post("secrets/", {"workspace": "acme", "name": name, "value": value})
-        entry = {"name": "demo", "clone_url": repo.url, "replace": {"issues": "linear"}}
+        entry = {"name": "demo", "clone_url": repo.url, "replace": {"issues": "desk"}}
         api.request("PATCH", "workspaces/acme/", {"plugins": [entry], "secret_mounts": list(secrets)})
-        eventually(lambda: [each["state"] for each in api.get("installations/")["results"]] == ["ready"] * 3, 120)
+        eventually(lambda: [each["state"] for each in api.get("installations/")["results"]] == ["ready"] * 4, 120)
         yield Team(node, api, servers)

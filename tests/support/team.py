@@ -31,6 +31,19 @@ class Team:
         self.hub.patch(WORKSPACE, {"plugins": list(entries) or [self.entry()]} | fields)
         return self.plugins()
 
+    def has(self, plugins, secrets=None, **fields):
+        """Publishes and adds the plugins, each with these fields, and mounts the secrets."""
+        self.publish(**plugins)
+        for name, value in (secrets or {}).items():
+            self.secret(value, name, mount=True)
+        self.save(*(self.entry(name, **fields) for name in plugins))
+        self.wait()
+
+    def wait(self):
+        """Until the Hub has nothing left to read or to list."""
+        eventually(lambda: not any(each["checking"] for each in self.hub.get(WORKSPACE)["plugins"]), 60)
+        eventually(lambda: all(each["state"] != "checking" for each in self.hub.all("installations/")))
+
     def plugins(self):
         def once_read():
             listed = self.hub.get(WORKSPACE)["plugins"]

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 
 from hub.cli.harnesses.local_servers import warn_of_missing_variables
-from hub.cli.harnesses.setup import Setup, installing, plain
+from hub.cli.harnesses.setup import SERVER_START_SECONDS, Setup, installing, plain
 from plugins.contents import GatewayServer
 from sessions.client_configs import TOKEN_VARIABLE
 
@@ -44,4 +44,6 @@ def prepare(setup: Setup) -> list[str]:
     # Nobody is there to ask. The person's deny rules still come first.
     if tools and {"-p", "--print"} & set(setup.arguments):
         flags.append(f"--allowedTools={','.join(tools)}")
+        # By itself it waits about 2 seconds, and then answers without the slower servers.
+        setup.environment.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", str(SERVER_START_SECONDS * 1000))
     return flags + setup.arguments

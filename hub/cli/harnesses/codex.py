@@ -12,7 +12,7 @@ import tomlkit
 from hub.cli.client.files import scratch_folder
 from hub.cli.harnesses import items
 from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
-from hub.cli.harnesses.setup import Names, Setup, installing
+from hub.cli.harnesses.setup import SERVER_START_SECONDS, Names, Setup, installing
 from plugins.contents import GatewayServer, LaunchPlugin
 from sessions.client_configs import TOKEN_VARIABLE
 
@@ -60,8 +60,12 @@ def prepare(setup: Setup) -> list[str]:
     if settings:
         settings.append("features.omit_skill_descriptions=false")
     is_headless = bool(_HEADLESS & set(setup.arguments))
+    if is_headless and servers:
+        # By itself it waits a second, and then answers without the slower servers.
+        settings.append(f"mcp_optional_startup_grace_ms={SERVER_START_SECONDS * 1000}")
     for name, fields in servers.items():
         table = tomlkit.inline_table()
+        table["startup_timeout_sec"] = SERVER_START_SECONDS
         # With nobody there to ask, Codex would cancel each call.
         table.update(fields | ({"default_tools_approval_mode": "approve"} if is_headless else {}))
         settings.append(f"mcp_servers.{name}={table.as_string()}")

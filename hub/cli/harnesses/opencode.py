@@ -38,7 +38,7 @@ def prepare(setup: Setup) -> list[str]:
             declared: list[GatewayServer | LocalServer] = [*plugin.gateway_servers, *plugin.local_servers]
             for server in declared:
                 name, left_out = plain(server.name), f"The server {server.name} of {plugin.name} was left out"
-                # An Installation that stands in for its namesake is there already.
+                # The same Installation stands in for an earlier plugin's namesake.
                 if isinstance(server, GatewayServer) and servers.get(name) == _remote(server):
                     continue
                 if name in server_owners:

@@ -15,6 +15,9 @@ from hub.cli.output import warn
 from plugins.contents import PLUGIN_ROOT, GatewayServer, LaunchPlugin
 from plugins.reading.variables import PLUGIN_DATA, PROJECT_FOLDER
 
+# How long a server has to start, and a headless agent's first turn waits. A local one may have to be downloaded first.
+SERVER_START_SECONDS = 30
+
 
 @dataclass(frozen=True)
 class Setup:

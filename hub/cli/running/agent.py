@@ -69,8 +69,11 @@ def run_agent(run: Run) -> int:
             confinement.apply(environment)
             chores.append(confinement.renew_if_due)
         plugins = unpacked_plugins(launch.plugins, run.harness, session.token, folder / "plugins")
+        # An Installation that stands in a plugin keeps its own name only if that plugin was left out.
+        carried = {server.url for plugin, _ in plugins for server in plugin.gateway_servers}
+        servers = [server for server in launch.gateway_servers if server.url not in carried]
         arguments = run.arguments if run.prompt is None else harness.headless(run.prompt, run.arguments)
-        arguments = harness.prepare(Setup(launch.gateway_servers, plugins, arguments, environment, folder, cleanup))
+        arguments = harness.prepare(Setup(servers, plugins, arguments, environment, folder, cleanup))
         cleanup.enter_context(repeating(chores))
         return supervisor.run([program, *arguments], environment)
 
