@@ -67,6 +67,12 @@ def compared_json(before: str | None, after: str) -> list[Row]:
     return [compared(path or "text", old.get(path, ""), new.get(path, "")) for path in sorted(old | new)]
 
 
+def patch_lines(diff: str) -> list[tuple[str, SafeString]]:
+    """Each line of a unified diff, with its class."""
+    kinds = {"+": "added", "-": "removed", " ": "same"}
+    return [(kinds.get(line[:1], "remark"), revealed(line)) for line in diff.split("\n") if line]
+
+
 def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[bool, list[str], list[str]]]:
     start = _equal_run(old, new)
     end = _equal_run(old[start:][::-1], new[start:][::-1])

@@ -15,6 +15,7 @@ from core.refusal import Forbidden
 from installations.install import set_inherited
 from installations.readiness import statuses
 from installations.scopes import explain, visible_installations
+from plugins.lists import plugins
 from workspaces import losses
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
@@ -62,6 +63,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
         repo=repo,
         standbys=standbys,
         rows=[(standby, found[standby.installation.pk]) for standby in standbys],
+        plugins=paged(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
         entries=log_page(request, [repo.workspace_id], repo.name, size=10),
         may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
         may_remove=standing.may(Action.MANAGE_REPOS, repo.workspace_id),

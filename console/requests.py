@@ -14,6 +14,8 @@ from installations.previews import requested_drafts
 from installations.scopes import visible_installations
 from packages.drafts import live_drafts
 from packages.models import Server
+from plugins.drafts import requested_plugins, visible_plugin_drafts
+from plugins.lists import plugins_needing_someone
 from policy.denial import Code
 from policy.endpoints import endpoints_at
 from workspaces.access import Action, Standing
@@ -40,6 +42,8 @@ def requests(request: Request) -> HttpResponse:
     sections = {
         "servers": servers,
         "upgrades": requested_drafts(user),
+        "plugin_requests": requested_plugins(user),
+        "plugins": plugins_needing_someone(user),
         "tools": drifted.filter(reviewable),
         "credentials": installations.filter(lacking, standing.where(Action.MANAGE_INSTALLATIONS)),
         "own_upgrades": live_drafts()
@@ -47,6 +51,7 @@ def requests(request: Request) -> HttpResponse:
         .exclude(requested_at=None)
         .select_related("reader")
         .defer("icon_file"),
+        "own_plugins": visible_plugin_drafts(user).filter(reader=user).exclude(requested_at=None),
         "others_tools": drifted.exclude(reviewable),
     }
     pages = {name: paged(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}

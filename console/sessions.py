@@ -117,15 +117,17 @@ def _visible(request: Request, pk: UUID) -> Session:
 def _page(request: Request, session: Session, token: str | None = None) -> HttpResponse:
     seen = overview(session)
     urls = {pin.qualifier: links.gateway(pin.qualifier) for pin in seen.pins}
-    configs = client_configs(urls, token) if urls else []
+    sse = [pin.qualifier for pin in seen.pins if pin.revision.definition.transport == "sse"]
+    configs = client_configs(urls, token, sse) if urls else []
     return page(
         request,
         "sessions/session",
         session=session,
         overview=seen,
-        # Each ends with its Installation's address. Only that is a link: the rest may quote a server.
+        # Each ends with the address at which to mend it. Only that is a link: the rest may quote a server.
         warnings=[warning.rsplit(" See ", 1) for warning in seen.warnings],
         pins=paged(request, seen.pins),
+        plugin_pins=paged(request, seen.plugins, parameter="plugins"),
         token=token,
         configs=configs,
         variable=TOKEN_VARIABLE,

@@ -14,6 +14,7 @@ from console.forms import literal
 from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, searched, view
 from installations.readiness import statuses
 from installations.scopes import visible_installations
+from plugins.lists import plugins
 from workspaces import losses, teams
 from workspaces.access import Action, Standing, require
 from workspaces.models import Workspace
@@ -70,6 +71,7 @@ def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> 
         "members": workspace.memberships.select_related("user").order_by("-is_maintainer", "user__username"),
         "repos": visible_repos(user).filter(workspace=workspace),
         "installations": visible_installations(user).filter(workspace=workspace),
+        "plugins": plugins().filter(workspace=workspace),
     }
     if may["manage_people"]:
         waiting = workspace.invitation_set.filter(expires_at__gt=timezone.now()).exclude(invited_by=None)

@@ -14,6 +14,7 @@ from core.changes import change
 from core.jobs import enqueue
 from core.refusal import Conflict, Refusal
 from packages.archives import read_archive
+from packages.catalogue import refuse_if_of_a_plugin
 from packages.definition import Definition, Package
 from packages.git import read_git_package
 from packages.git_source import GitSource, parse_git_source
@@ -125,6 +126,8 @@ def _hub_only(definition: Definition, server: Server | None, actor: User) -> Dra
 @change()
 def _begin(actor: User, server: Server | None, **fields: Any) -> Draft:
     require(actor, Action.ADD_SERVER)
+    if server:
+        refuse_if_of_a_plugin(server)
     if live_drafts().filter(reader=actor, state=Draft.State.READING).count() >= MAX_READING:
         raise Refusal(f"The Hub is still reading {MAX_READING} of your packages: wait for those first.")
     oldest = actor.drafts.filter(requested_at=None).values_list("pk", flat=True)[MAX_KEPT - 1 :]

@@ -38,6 +38,11 @@ def visible_plugin_drafts(user: User) -> QuerySet[PluginDraft]:
     return live.filter((Q(reader=user) & standing.where()) | requested)
 
 
+def requested_plugins(user: User) -> QuerySet[PluginDraft]:
+    """The requests that they may grant."""
+    return visible_plugin_drafts(user).exclude(requested_at=None).filter(Standing.of(user).where(Action.MANAGE_PLUGINS))
+
+
 def plugin_draft_with_id(draft_id: UUID, *, viewer: User) -> PluginDraft:
     if draft := visible_plugin_drafts(viewer).filter(pk=draft_id).first():
         return draft

@@ -51,6 +51,12 @@ def visible_plugins(user: User) -> QuerySet[Plugin]:
     return plugins().filter(Standing.of(user).where())
 
 
+def plugins_needing_someone(user: User) -> QuerySet[Plugin]:
+    """Of those that they may change."""
+    needy = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
+    return plugins().filter(needy, Standing.of(user).where(Action.MANAGE_PLUGINS))
+
+
 def plugin_named(workspace: Workspace, name: str) -> Plugin:
     if plugin := plugins().filter(workspace=workspace, name=quoted_line(name)).first():
         return plugin

@@ -15,7 +15,7 @@ from core.text import quoted_line
 from core.vault import Unopenable
 from installations.checks import reconsider
 from installations.scopes import installations
-from plugins.contents import RESERVED_VARIABLES
+from plugins.contents import RESERVED_VARIABLES, Contents
 from plugins.models import Plugin
 from workspaces.access import Action, require
 from workspaces.models import Secret, User, Workspace
@@ -77,13 +77,25 @@ def set_mounts(workspace: Workspace, names: Collection[str], *, actor: User) -> 
 
 def named_by_remote_servers(workspace: Workspace) -> set[str]:
     """Also by those that are replaced or not installed: the value is a remote server's credential all the same."""
-    plugins = Plugin.objects.filter(workspace=workspace).select_related("current")
-    return {name for plugin in plugins if plugin.current for name in plugin.current.contents.remote_variables}
+    return {name for contents in _in_use(workspace).values() for name in contents.remote_variables}
+
+
+def plugins_by_variable(workspace: Workspace) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for plugin, contents in _in_use(workspace).items():
+        for name in contents.variables:
+            found.setdefault(name, []).append(plugin)
+    return found
 
 
 def withhold(workspace: Workspace, names: Collection[str]) -> None:
     """One step of putting a version in use."""
     workspace.secrets.filter(name__in=names).update(is_withheld=True)
+
+
+def _in_use(workspace: Workspace) -> dict[str, Contents]:
+    plugins = Plugin.objects.filter(workspace=workspace).select_related("current")
+    return {plugin.name: plugin.current.contents for plugin in plugins if plugin.current}
 
 
 def _checked_name(text: str, field: str) -> str:

@@ -18,6 +18,7 @@ from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.secrets import withhold
 from plugins.servers import bring_servers_in_line, definitions, installed_servers
+from policy.origins import origin_of
 from workspaces.access import Action, require
 from workspaces.models import User
 
@@ -48,6 +49,14 @@ class PluginPreview:
     @property
     def warnings(self) -> list[str]:
         return [] if self.new.is_same_as(self.old) else version_warnings(self.old.contents, self.new.contents)
+
+    @property
+    def moves(self) -> list[tuple[str, str, str]]:
+        """Each remote server that changes origin, with the old one and the new."""
+        old, new = (
+            {each.name: origin_of(each.url) for each in v.contents.remote_servers} for v in (self.old, self.new)
+        )
+        return [(name, origin, new[name]) for name, origin in old.items() if new.get(name, origin) != origin]
 
     @property
     def newly_needed(self) -> list[str]:

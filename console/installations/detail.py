@@ -16,6 +16,7 @@ from console.installations.lookup import managed_installation, visible_installat
 from console.installations.remedies import may_use_account, remedy
 from console.installations.tools import summary
 from console.pages import Request, ask_before, errors_on, page, paged, posted, view
+from console.plugins.contents import variables
 from core import links
 from core.refusal import NotFound, Refusal
 from installations.checks import ask_for_check
@@ -46,7 +47,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     if request.htmx and status.state == State.CHECKING:
         return HttpResponse(status=204)
     tools = paged(request, sorted(listed_tools(installation), key=lambda tool: tool.state == "approved"))
-    repos = installation.repos.all()
+    repos, named = installation.repos.all(), installation.server.definition.variables
     return page(
         request,
         "installations/installation",
@@ -60,6 +61,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         more_repos=max(0, repos.count() - REPOS_SHOWN),
         form=form,
         values=_values(installation, form),
+        variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
         accounts=accounts_shown(request, installation),
         tools=tools,
         summaries=[summary(installation, tool) for tool in tools],

@@ -15,7 +15,7 @@ from console.pages import Request, ask_before, errors_on, page, posted, view
 from core.changes import change
 from core.refusal import Forbidden
 from installations.install import change_installation, install, remove_installation
-from packages.catalogue import server_with_id
+from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from workspaces.access import Action, Standing
 from workspaces.teams import visible_workspaces
 
@@ -24,6 +24,7 @@ from workspaces.teams import visible_workspaces
 @view("GET", "POST")
 def new(request: Request, server_id: str) -> HttpResponse:
     server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
+    refuse_if_of_a_plugin(server)
     if standing.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
         raise Forbidden("Only a maintainer of a Workspace may install an MCP server.")
     workspaces = {str(each.pk): each for each in visible_workspaces(request.user, Action.MANAGE_INSTALLATIONS)}
@@ -54,6 +55,7 @@ def settings(request: Request, pk: int) -> HttpResponse:
 @view("GET", "POST")
 def remove(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
+    refuse_if_of_a_plugin(installation.server)
     if request.method == "POST":
         remove_installation(installation, actor=request.user)
         messages.success(request, f"Removed {installation}.")

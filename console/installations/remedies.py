@@ -42,6 +42,9 @@ def remedy(installation: Installation, status: Status, standing: Standing) -> Re
         return approve if standing.may(Action.MANAGE_POLICY) else None
     if (status.state == State.NEEDS_VALUE or refused) and definition.secrets and manages:
         return Remedy("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
+    if (status.state == State.NEEDS_VALUE or refused) and definition.variables and manages:
+        secrets = reverse("console:secrets", args=[installation.workspace_id])
+        return Remedy("Replace the secret" if refused else "Set the secret", secrets)
     if (status.state == State.NEEDS_CONNECTION or refused or needs_access) and connects:
         return Remedy("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
     if status.waiting_tools and standing.may(Action.APPROVE_TOOLS, installation.workspace_id):

@@ -17,7 +17,7 @@ from console.servers.definition_form import DefinitionForm
 from console.servers.source_forms import ArchiveForm, FolderForm, GitForm, PasteForm, SourceForm
 from core.refusal import NotFound
 from installations.previews import may_change_server
-from packages.catalogue import server_with_id
+from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.drafts import live_drafts
 from packages.models import Draft, SourceKind
 
@@ -43,6 +43,8 @@ WAYS = [
 @view("GET", "POST")
 def begin(request: Request, server_id: str | None = None) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user) if server_id else None
+    if server:
+        refuse_if_of_a_plugin(server)
     ways = [way for way in WAYS if server is None or way.source_kind == server.source_kind]
     way = next((way for way in ways if way.slug == request.GET.get("from", ways[0].slug)), None)
     if way is None:

@@ -71,7 +71,8 @@ class ApprovalForm(forms.Form):
         # What the page shows. If it differs by the time of the post, the operator judged something else.
         self.subject = " ".join([self.origin, tier if endpoint else "new", *self.references])
 
-        secrets = get_text_list([secret.title for secret in definition.secrets], "and") or "OAuth tokens"
+        titles = [*(secret.title for secret in definition.secrets), *definition.variables]
+        secrets = get_text_list([*titles, *["OAuth tokens"] * (definition.auth_type == "oauth")], "and")
         self.fields["approve"].label = f"{'Change' if endpoint else 'Approve'} the Endpoint {self.origin}"
         self.fields["release"].label = f"Release its {secrets} to {self.origin}"
         self.fields["release"].help_text = "Until then the Gateway sends no credential there, and calls are refused."

@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from console.installations.remedies import Remedy, remedy
 from console.pages import Request, paged
+from console.plugins.lookup import address_of
 from installations.models import Connection, Installation, ToolPin
 from installations.previews import requested_drafts
 from installations.readiness import statuses
@@ -19,6 +20,9 @@ from installations.scopes import visible_installations
 from packages.catalogue import servers
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
+from plugins.drafts import requested_plugins
+from plugins.lists import plugins_needing_someone
+from plugins.models import Plugin, PluginDraft
 from policy.models import Endpoint
 from workspaces.access import Action, Standing
 
@@ -51,6 +55,8 @@ def needs(request: Request, standing: Standing) -> Needs:
         (unapproved if standing.may(Action.MANAGE_POLICY) else unapproved.none(), _of_unapproved),
         (requested_drafts(user), _of_drafts),
         (servers().exclude(newer_label="").filter(Q() if user.is_operator else Q(added_by=user)), _of_newer),
+        (requested_plugins(user), _of_plugin_requests),
+        (plugins_needing_someone(user), _of_plugins),
         (unconfirmed, _of_drafts),
     ]
     counts = [rows.count() for rows, _ in kinds]
@@ -110,4 +116,27 @@ def _of_drafts(rows: list[Draft]) -> list[Need]:
         url = reverse("console:draft", args=[draft.pk])
         why = f"{draft.reader} asks for an Upgrade." if draft.requested_at else "Your Draft is not confirmed yet."
         found.append(Need(draft.name, url, [why], Remedy("Review", url), "inbox"))
+    return found
+
+
+def _of_plugin_requests(rows: list[PluginDraft]) -> list[Need]:
+    found = []
+    for draft in rows:
+        url = reverse("console:plugin_draft", args=[draft.pk])
+        why = f"{draft.reader} asks for this plugin in {draft.workspace}."
+        found.append(Need(draft.name, url, [why], Remedy("Review", url), "inbox"))
+    return found
+
+
+def _of_plugins(rows: list[Plugin]) -> list[Need]:
+    found = []
+    for plugin in rows:
+        title, url = f"The plugin {plugin} in {plugin.workspace}", address_of(plugin)
+        if plugin.waiting:
+            review = Remedy("Review", address_of(plugin, "upgrade_plugin"))
+            found.append(Need(title, url, [f"An Upgrade waits: {plugin.waiting.pin}.", *plugin.problems], review, "up"))
+        else:
+            found.append(
+                Need(title, url, plugin.problems, Remedy("Check again", address_of(plugin, "check_plugin"), posts=True))
+            )
     return found

@@ -18,13 +18,19 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 
+from console.diffs import revealed
 from console.pickers import options_of
+from console.plugins.lookup import address_of, address_of_owner
 
 register = template.Library()
+register.filter(revealed)
+register.filter("plugin_url", address_of)
+register.filter("owner_url", address_of_owner)
 
 # Strokes on a grid of 16.
 _ICONS = {
     "server": "M2.5 3h11v4h-11zM2.5 9h11v4h-11zM5 5h.01M5 11h.01",
+    "plugin": "M8 1.75 13.5 4.75v6.5L8 14.25l-5.5-3v-6.5zM2.5 4.75 8 7.75l5.5-3M8 7.75v6.5",
     "session": "M2 3h12v10H2zM4.75 6.25 6.75 8l-2 1.75M8.5 10h2.5",
     "repo": "M3.5 12V3.5A1.5 1.5 0 0 1 5 2h7.5v8.5H5a1.5 1.5 0 0 0 0 3.5h7.5v-3.5",
     "inbox": "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
@@ -48,6 +54,7 @@ _ICONS = {
 }
 _NAVIGATION = [
     ("mcp", "MCP servers", "server"),
+    ("plugins", "Plugins", "plugin"),
     ("sessions", "Sessions", "session"),
     ("repos", "Repos", "repo"),
     ("requests", "Requests", "inbox"),
@@ -67,7 +74,9 @@ def icon(name: str) -> SafeString:
 @register.inclusion_tag("console/parts/navigation.html")
 def navigation(request: HttpRequest) -> dict[str, Any]:
     links = [{"url": reverse(f"console:{name}"), "label": label, "icon": symbol} for name, label, symbol in _NAVIGATION]
-    return {"links": [link | {"current": request.path.startswith(link["url"])} for link in links]}
+    # A plugin's address begins with its Workspace's.
+    here = re.sub(r"^/workspaces/\d+(?=/plugins/)", "", request.path)
+    return {"links": [link | {"current": here.startswith(link["url"])} for link in links]}
 
 
 @register.simple_tag
@@ -129,6 +138,11 @@ def tile(name: str, icon_path: str | None = None, size: str = "") -> SafeString:
     colour = zlib.crc32(name.encode()) % _TILE_COLOURS
     letter = next(filter(str.isalnum, name), name[:1])
     return format_html('<span class="tile tile-{} {}" aria-hidden="true">{}</span>', colour, size, letter.upper())
+
+
+@register.filter
+def at(mapping: dict[str, Any], key: str) -> Any:
+    return mapping.get(key) if mapping else None
 
 
 @register.filter

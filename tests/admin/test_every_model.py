@@ -52,20 +52,16 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
 
     assert set(MODELS) <= ours
     assert {model.__name__ for model in ours - set(MODELS)} == {
+        "CallTotal",
         "ChangeCounter",
         "Expiry",
         "Icon",
         "IconFile",
         "OwedAnswer",
         "RepoEntry",
-        "Secret",
         "Bundle",
-        "GitCredential",
         "GitGrant",
-        "Plugin",
-        "PluginDraft",
         "PluginPin",
-        "PluginVersion",
         "VaultKey",
     }
     for each in admin.site._registry.values():

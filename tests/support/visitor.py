@@ -29,6 +29,8 @@ class Visitor:
         buttons = self.page.select("main button, main input[type=submit]")
         button = next(each for each in buttons if text in (_words(each) or each["value"]))
         form = self._browser.select_form(button.find_parent("form"))
+        if button.get("formaction"):
+            form.form["action"] = button["formaction"]
         for area in form.form.select("textarea"):
             # As browsers do, and this parser does not.
             area.string = area.text.removeprefix("\n")

@@ -1,0 +1,80 @@
+"""What a plugin holds and needs, as its page and its Draft's show it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from console.pages import Request, paged
+from plugins.contents import Contents, Harness
+from plugins.environment import mounts
+from workspaces.models import Workspace
+
+SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    # A badge's words and class.
+    state: str
+    tone: str
+    note: str
+    is_set: bool
+
+
+@dataclass(frozen=True)
+class Support:
+    harness: str
+    is_available: bool
+    note: str
+
+
+def contents_shown(request: Request, workspace: Workspace, contents: Contents) -> dict[str, Any]:
+    """The context of plugins/parts/contents.html."""
+    items = {"skills": contents.skills, "commands": contents.commands, "agents": contents.agents}
+    return {
+        "workspace": workspace,
+        "contents": contents,
+        "local_servers": [(each, shlex.join([each.command, *each.args])) for each in contents.local_servers],
+        "variables": variables(workspace, contents.variables, contents.remote_variables),
+        "items": {kind: paged(request, rows, size=SHOWN, parameter=kind) for kind, rows in items.items() if rows},
+        "runs": paged(request, contents.hooks + contents.programs, size=SHOWN, parameter="runs"),
+        "support": list(_support(contents)),
+    }
+
+
+def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collection[str]) -> list[Variable]:
+    """`named` tells whether each needs a value. The Gateway fills in those in `remote`."""
+    stored = set(workspace.secrets.values_list("name", flat=True))
+    held_back = {mount.name: mount.held_back for mount in mounts(workspace)}
+
+    def judged(name: str, is_needed: bool) -> tuple[str, str, str]:
+        if name in remote:
+            state = ("Set", "ok") if name in stored else ("Not set", "warning") if is_needed else ("Optional", "")
+            return *state, "The Gateway adds it to calls. Agents never get it."
+        if name not in held_back:
+            why = "It is set, but not mounted." if name in stored else "The Workspace has no such secret."
+            return "Not mounted", "", f"{why} A local server gets it only from the member's own environment."
+        if held_back[name]:
+            return "Held back", "warning", f"Mounted, but left out: {held_back[name]}."
+        return "Mounted", "info", "It is in the agent's environment, where the agent can read it."
+
+    return [Variable(name, *judged(name, is_needed), name in stored) for name, is_needed in sorted(named.items())]
+
+
+def _support(contents: Contents) -> Iterator[Support]:
+    parts = {"agents": contents.agents, "hooks": contents.hooks, "language servers and monitors": contents.programs}
+    others = ", ".join(name for name, rows in parts.items() if rows)
+    codex = ["Commands become skills."] if contents.commands else []
+    codex += [f"Only what its own plugin system supports of: {others}."] if others else []
+    notes: dict[Harness, tuple[str, str]] = {
+        "claude": ("Claude Code", ""),
+        "codex": ("Codex", " ".join(codex)),
+        "opencode": ("OpenCode", others and f"Without: {others}."),
+    }
+    for harness, (name, note) in notes.items():
+        why_not = contents.unavailable.get(harness)
+        yield Support(name, not why_not, why_not or note or "Everything.")

@@ -1,0 +1,100 @@
+"""A marketplace's list, and a plugin as it would be added."""
+
+from __future__ import annotations
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+from django_htmx.http import HttpResponseClientRefresh
+
+from console.pages import Request, errors_as_messages, page, paged, posted, searched, view
+from console.plugins.contents import contents_shown
+from console.plugins.forms import OptionsForm
+from console.plugins.lookup import address_of
+from installations.upgrades import Requested
+from plugins import drafts
+from plugins.models import PluginDraft, PluginVersion
+from workspaces.access import Action, Standing
+
+
+@view("GET", "POST")
+def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
+    draft = drafts.plugin_draft_with_id(draft_id, viewer=request.user)
+    if request.htmx:
+        return HttpResponse(status=204) if draft.state == PluginDraft.State.READING else HttpResponseClientRefresh()
+    if draft.state != PluginDraft.State.READY:
+        asked = {"workspace": draft.workspace_id, "url": draft.clone_url, "ref": draft.ref}
+        return page(request, "plugins/unread", draft=draft, again=reverse("console:browse_plugins", query=asked))
+    return _plugin(request, draft, draft.version) if draft.version else _marketplace(request, draft)
+
+
+@view("POST")
+def look_at(request: Request, draft_id: UUID) -> HttpResponse:
+    """Reads one entry of the list."""
+    listed = drafts.plugin_draft_with_id(draft_id, viewer=request.user)
+    with errors_as_messages(request):
+        name = request.POST.get("name", "")
+        draft_id = drafts.begin_plugin_draft(
+            listed.workspace, listed.clone_url, listed.ref, name, actor=request.user
+        ).pk
+    return redirect("console:plugin_draft", draft_id)
+
+
+@view("POST")
+def discard(request: Request, draft_id: UUID) -> HttpResponse:
+    draft = drafts.plugin_draft_with_id(draft_id, viewer=request.user)
+    drafts.discard_plugin_draft(draft, actor=request.user)
+    is_own = draft.reader_id == request.user.pk
+    messages.success(request, "Discarded the Draft." if is_own else f"Declined the request of {draft.reader}.")
+    return redirect(_list_of(request, draft) or "console:plugins")
+
+
+def _marketplace(request: Request, draft: PluginDraft) -> HttpResponse:
+    search = searched(request)
+    listing = drafts.listing_of(draft, search)
+    added = {each.name for each in draft.workspace.plugins.all() if each.source.url == draft.clone_url}
+    entries = paged(request, listing.entries)
+    return page(
+        request, "plugins/marketplace", draft=draft, listing=listing, entries=entries, added=added, search=search
+    )
+
+
+def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> HttpResponse:
+    form = OptionsForm(posted(request), draft.workspace, version.contents)
+    if form.is_valid():
+        with form.errors_here():
+            try:
+                plugin = drafts.confirm_plugin_draft(draft, **form.options(), actor=request.user)
+            except Requested:
+                messages.success(request, "Your request is sent. Nothing changes until a maintainer confirms it.")
+                return redirect("console:plugin_draft", draft.pk)
+            messages.success(request, f"Added {plugin}. Sessions get it when they start or restart.")
+            return redirect(address_of(plugin))
+    return page(
+        request,
+        "plugins/draft",
+        draft=draft,
+        version=version,
+        form=form,
+        back=_list_of(request, draft),
+        may_add=Standing.of(request.user).may(Action.MANAGE_PLUGINS, draft.workspace_id),
+        **contents_shown(request, draft.workspace, version.contents),
+    )
+
+
+def _list_of(request: Request, draft: PluginDraft) -> str:
+    """The address of the list that they picked it from, while that lasts."""
+    place = {"workspace": draft.workspace_id, "clone_url": draft.clone_url, "ref": draft.ref}
+    lists = drafts.visible_plugin_drafts(request.user).filter(**place, name="", state=PluginDraft.State.READY)
+    found = lists.values_list("pk", flat=True).first()
+    return reverse("console:plugin_draft", args=[found]) if found else ""
+
+
+urlpatterns = [
+    path("plugins/drafts/<uuid:draft_id>/", draft_page, name="plugin_draft"),
+    path("plugins/drafts/<uuid:draft_id>/look/", look_at, name="look_at_plugin"),
+    path("plugins/drafts/<uuid:draft_id>/discard/", discard, name="discard_plugin_draft"),
+]

@@ -1,0 +1,106 @@
+"""Where plugins are read from, and what a maintainer chooses for one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+
+from console.forms import literal
+from console.pages import Request, errors_on, posted
+from console.pickers import PickOne
+from core.refusal import Refusal
+from installations.models import Installation
+from plugins.contents import Contents
+from plugins.lists import Entry
+from plugins.models import Plugin
+from workspaces.models import Workspace
+from workspaces.teams import visible_workspaces
+
+SUGGESTED = 50
+
+
+def _ref() -> forms.CharField:
+    return literal("Branch, tag or commit", required=False, help_text="Empty means the default branch.")
+
+
+class MarketplaceForm(forms.Form):
+    url = literal(
+        "Clone URL",
+        placeholder="https://github.com/your-org/plugins",
+        help_text="A marketplace, or a repo that holds one plugin. A private one needs an operator's git credential.",
+    )
+    ref = _ref()
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(posted(request))
+        workspaces = visible_workspaces(request.user)
+        self.fields["workspace"] = PickOne(workspaces, label="For the Workspace")
+        self.has_workspaces = bool(first := workspaces.first())
+        self.initial = {"workspace": first} | request.GET.dict()
+
+
+class OptionsForm(forms.Form):
+    follow = forms.BooleanField(
+        label="Follow its branch",
+        required=False,
+        help_text="Each new Session gets the newest commit without anyone's approval, unless that would clear a "
+        "credential. Whoever can push there can then run commands on your members' machines.",
+    )
+
+    def __init__(
+        self, data: Any, workspace: Workspace, contents: Contents | None, replace: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(data)
+        self.workspace, replace = workspace, replace or {}
+        self._servers = list(dict.fromkeys([*(contents.server_names if contents else []), *replace]))
+        for server in self._servers:
+            field = self.fields[f"replace.{server}"] = literal(server, required=False, initial=replace.get(server))
+            field.widget.attrs |= {"list": "qualifiers", "id": f"replace-{len(self.fields)}"}
+
+    def replacements(self) -> list[forms.BoundField]:
+        return [self[f"replace.{server}"] for server in self._servers]
+
+    def qualifiers(self) -> list[str]:
+        usable = Installation.objects.filter(Q(workspace=self.workspace) | Q(workspace=None), server__workspace=None)
+        return list(usable.order_by("qualifier").values_list("qualifier", flat=True).distinct()[:SUGGESTED])
+
+    def options(self) -> dict[str, Any]:
+        typed = {server: self.cleaned_data[f"replace.{server}"] for server in self._servers}
+        return {"follow": self.cleaned_data["follow"], "replace": {name: to for name, to in typed.items() if to}}
+
+    @contextmanager
+    def errors_here(self) -> Iterator[None]:
+        """The services name a plugin by its place in the Workspace's list, which no page shows."""
+        names = dict(Plugin.objects.filter(workspace=self.workspace).values_list("position", "name"))
+        in_order = [names[position] for position in sorted(names)]
+
+        def named(found: re.Match[str]) -> str:
+            return f"the plugin {in_order[int(found[1])]}" if int(found[1]) < len(in_order) else "this plugin"
+
+        with errors_on(self):
+            try:
+                yield
+            except Refusal as refusal:
+                plain = (re.sub(r"^plugins\[\d+]: (replace: )?", "", each) for each in refusal.problems)
+                lines = [re.sub(r"plugins\[(\d+)]", named, each) for each in plain]
+                refusal.problems = [re.sub("^th", "Th", each) for each in lines]
+                raise
+
+
+class SettingsForm(OptionsForm):
+    url = literal("Clone URL")
+    ref = _ref()
+
+    def __init__(self, data: Any, plugin: Plugin) -> None:
+        super().__init__(data, plugin.workspace, plugin.current.contents if plugin.current else None, plugin.replace)
+        self._name = plugin.name
+        self.initial = {"url": plugin.clone_url, "ref": plugin.ref, "follow": plugin.follow}
+        self.fields["ref"].help_text += " The Workspace's other plugins from this repo move with it."
+
+    def entry(self) -> Entry:
+        return Entry(self._name, self.cleaned_data["url"], self.cleaned_data["ref"], **self.options())

@@ -1,0 +1,41 @@
+"""The plugins of someone's Workspaces, and the form that opens a marketplace."""
+
+from __future__ import annotations
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from console.pages import Request, errors_on, page, paged, searched, view
+from console.plugins.forms import MarketplaceForm
+from plugins.drafts import begin_plugin_draft
+from plugins.lists import visible_plugins
+
+MARKETPLACES_SHOWN = 8
+
+
+@view("GET")
+def overview(request: Request) -> HttpResponse:
+    search, found = searched(request), visible_plugins(request.user)
+    for word in search.split()[:10]:
+        found = found.filter(Q(name__icontains=word) | Q(clone_url__icontains=word) | Q(workspace__name__iexact=word))
+    listed = paged(request, found.order_by("name", "pk"), parameter="plugins")
+    return page(request, "plugins/overview", search=search, plugins=listed)
+
+
+@view("GET", "POST")
+def browse(request: Request) -> HttpResponse:
+    form = MarketplaceForm(request)
+    if form.is_valid():
+        with errors_on(form):
+            typed = form.cleaned_data
+            draft = begin_plugin_draft(typed["workspace"], typed["url"], typed["ref"], actor=request.user)
+            return redirect("console:plugin_draft", draft.pk)
+    in_use = visible_plugins(request.user).filter(current__marketplace__gt="")
+    columns = "current__marketplace", "workspace__name", "workspace", "clone_url", "ref"
+    known = in_use.order_by(*columns[:2], *columns[3:]).values_list(*columns).distinct()
+    return page(request, "plugins/browse", form=form, known=paged(request, known, size=MARKETPLACES_SHOWN))
+
+
+urlpatterns = [path("plugins/", overview, name="plugins"), path("plugins/browse/", browse, name="browse_plugins")]

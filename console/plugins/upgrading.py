@@ -1,0 +1,58 @@
+"""The Upgrade dialog of a plugin's waiting version."""
+
+from __future__ import annotations
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from console.diffs import compared, patch_lines
+from console.pages import Request, errors_as_messages, page, paged, view
+from console.plugins.contents import variables
+from console.plugins.lookup import address_of, visible_plugin
+from plugins import upgrades
+from workspaces.access import Action, Standing
+
+FILES_SHOWN = 20
+
+
+@view("GET", "POST")
+def upgrade(request: Request, pk: int, plugin: str) -> HttpResponse:
+    found = visible_plugin(request, pk, plugin)
+    if request.method == "POST":
+        with errors_as_messages(request):
+            now = upgrades.confirm_upgrade(found, request.POST.get("fingerprint", ""), actor=request.user)
+            messages.success(request, f"{now.current} is in use. Sessions get it when they start or restart.")
+            return redirect(address_of(found))
+        return redirect(address_of(found, "upgrade_plugin"))
+    shown = upgrades.preview_upgrade(found)
+    new, files = shown.new.contents, paged(request, shown.files, size=FILES_SHOWN, parameter="files")
+    newly_named = {name: new.variables[name] for name in shown.newly_needed}
+    return page(
+        request,
+        "plugins/upgrade",
+        plugin=found,
+        workspace=found.workspace,
+        preview=shown,
+        rows=[compared(each.label, each.before, each.after) for each in shown.changes],
+        files=files,
+        patches=[(each, patch_lines(each.diff)) for each in files],
+        variables=variables(found.workspace, newly_named, new.remote_variables),
+        manages=Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk),
+    )
+
+
+@view("POST")
+def decline(request: Request, pk: int, plugin: str) -> HttpResponse:
+    found = visible_plugin(request, pk, plugin)
+    with errors_as_messages(request):
+        upgrades.decline_upgrade(found, request.POST.get("fingerprint", ""), actor=request.user)
+        messages.success(request, "Declined. It comes up again when the repo next moves, or is checked.")
+    return redirect(address_of(found))
+
+
+urlpatterns = [
+    path("workspaces/<int:pk>/plugins/<plugin>/upgrade/", upgrade, name="upgrade_plugin"),
+    path("workspaces/<int:pk>/plugins/<plugin>/upgrade/decline/", decline, name="decline_plugin_upgrade"),
+]

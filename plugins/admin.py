@@ -1,0 +1,144 @@
+"""Plugins and secrets are changed in the console. Git credentials are the operators', and are made here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from core.admin.actions import for_each
+from core.admin.base import HubAdmin
+from core.admin.display import lines
+from core.admin.forms import Lines, ServiceForm, WriteOnly
+from core.refusal import Refusal
+from plugins import losses
+from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
+from plugins.lists import check_plugin, remove_plugin
+from plugins.models import GitCredential, Plugin, PluginDraft, PluginVersion
+from plugins.secrets import delete_secret
+from workspaces.models import Secret, User, Workspace
+from workspaces.teams import workspace_named
+
+
+@admin.register(Plugin)
+class PluginAdmin(HubAdmin[Plugin]):
+    list_display = ["name", "workspace", "state", "current", "waiting", "follow", "read_at"]
+    list_filter = ["workspace", "follow", ("waiting", admin.EmptyFieldListFilter)]
+    list_select_related = ["workspace", "current", "waiting"]
+    search_fields = ["name", "clone_url"]
+    details = ("clone_url", "ref", "replace", "its_problems")
+    actions = ["look_again"]
+    delete_label = "Remove"
+    delete_warning = losses.AFTER_PLUGIN
+
+    def its_problems(self, plugin: Plugin) -> str:
+        return lines(plugin.problems)
+
+    def losses(self, plugin: Plugin) -> list[str]:
+        return losses.of_plugin(plugin)
+
+    def destroy(self, plugin: Plugin, actor: User) -> None:
+        remove_plugin(plugin, actor=actor)
+
+    @for_each("Check for a new version", "Checking")
+    def look_again(self, plugin: Plugin, actor: User) -> None:
+        check_plugin(plugin, actor=actor)
+
+
+@admin.register(PluginVersion)
+class PluginVersionAdmin(HubAdmin[PluginVersion]):
+    list_display = ["plugin", "marketplace", "url", "read_at"]
+    list_filter = ["read_at"]
+    search_fields = ["marketplace", "url", "commit", "sha256"]
+    details = ("commit", "sha256")
+
+    def plugin(self, version: PluginVersion) -> str:
+        return str(version)
+
+
+@admin.register(PluginDraft)
+class PluginDraftAdmin(HubAdmin[PluginDraft]):
+    list_display = ["clone_url", "name", "workspace", "reader", "state", "requested_at", "expires_at"]
+    list_filter = ["state", "workspace"]
+    list_select_related = ["workspace", "reader"]
+    search_fields = ["clone_url", "name", "reader__username"]
+
+
+@admin.register(Secret)
+class SecretAdmin(HubAdmin[Secret]):
+    list_display = ["name", "workspace", "is_withheld", "set_by", "set_at"]
+    list_filter = ["workspace", "is_withheld"]
+    list_select_related = ["workspace"]
+    search_fields = ["name", "set_by"]
+    delete_warning = "The value is destroyed and unmounted. Plugins that name it go without until it is set again."
+
+    def destroy(self, secret: Secret, actor: User) -> None:
+        delete_secret(secret.workspace, secret.name, actor=actor)
+
+
+class GitCredentialForm(ServiceForm):
+    token = WriteOnly("One that can read the repos. Empty keeps the stored one.")
+    private_key = WriteOnly("The App's .pem file. Empty keeps the stored one.", pem=True)
+    granted = Lines(
+        "One Workspace a line. For a GitHub App, follow it with the repos that its confined Sessions may write to, "
+        "such as: platform your-org/web your-org/api-*",
+        label="Workspaces",
+    )
+
+    class Meta:
+        help_texts = {
+            "prefix": "Such as https://github.com/your-org. The credential is sent only to repos under this.",
+            "username": "For a host that wants a particular one with the token.",
+            "api_url": "By default, that of the prefix's host.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["granted"] = _grant_lines(self.row) if self.row else []
+
+
+@admin.register(GitCredential)
+class GitCredentialAdmin(HubAdmin[GitCredential]):
+    form = GitCredentialForm
+    fieldsets = [
+        (None, {"fields": ["prefix", "granted"]}),
+        ("Either a token", {"fields": ["token", "username"]}),
+        ("Or a GitHub App", {"fields": ["app_id", "private_key", "api_url"]}),
+    ]
+    list_display = ["prefix", "app_id", "workspaces", "set_at"]
+    list_filter = ["grants__workspace"]
+    search_fields = ["prefix", "app_id"]
+    delete_warning = "Plugins under its prefix stay in use, but the Hub can read no new version of a private one."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[GitCredential]:
+        return git_credentials()
+
+    def workspaces(self, credential: GitCredential) -> str:
+        return lines(_grant_lines(credential))
+
+    def create(self, values: dict[str, Any], actor: User) -> GitCredential:
+        return self.update(None, values, actor)
+
+    def update(self, credential: GitCredential | None, changes: dict[str, Any], actor: User) -> GitCredential:
+        if "granted" in changes:
+            changes["grants"] = _grants(changes.pop("granted"), actor)
+        return save_git_credential(credential, **changes, actor=actor)
+
+    def destroy(self, credential: GitCredential, actor: User) -> None:
+        delete_git_credential(credential, actor=actor)
+
+
+def _grant_lines(credential: GitCredential) -> list[str]:
+    return sorted(" ".join([grant.workspace.name, *grant.session_repos]) for grant in credential.grants.all())
+
+
+def _grants(typed: list[str], actor: User) -> dict[Workspace, list[str]]:
+    grants: dict[Workspace, list[str]] = {}
+    for name, *repos in filter(None, (line.replace(",", " ").split() for line in typed)):
+        try:
+            grants.setdefault(workspace_named(name, viewer=actor), []).extend(repos)
+        except Refusal as refusal:
+            raise Refusal(*refusal.problems, field="granted") from None
+    return grants
