@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from celery import Celery
-from celery.beat import EmbeddedService
+from celery.beat import EmbeddedService, Scheduler
 
 # Most jobs wait for the network.
 THREADS = 16
@@ -35,7 +35,8 @@ def worker_and_schedule() -> Iterator[None]:
     worker = app.WorkController(
         pool_cls="threads", concurrency=THREADS, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
-    schedule: Any = EmbeddedService(app, thread=True, max_interval=1)
+    # Celery's default scheduler keeps files in the working directory, which may be read-only.
+    schedule: Any = EmbeddedService(app, thread=True, max_interval=1, scheduler_cls=Scheduler)
     with working():
         for name, run in [("worker", worker.start), ("schedule", schedule.run)]:
             threading.Thread(target=_vital, args=[run], name=name, daemon=True).start()

@@ -1,11 +1,15 @@
 import runpy
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
+from core.jobs import enqueue
+from core.models import Job
 from hub import settings as hub_settings
+from tests.support.loopback import eventually
 from tests.support.node import hubctl
 
 
@@ -75,3 +79,12 @@ def test_what_postgresql_cannot_store_is_never_a_failure_of_the_hub(hub):
     for path in ("/api/v1/repos/acme/%00/", "/api/v1/changelog/?repo=%00", "/admin/workspaces/repo/?name=%00"):
         assert browser.get(hub.url + path, headers={"Authorization": f"Bearer {hub.token}"}).status_code < 500
     assert hub.refused("POST", "repos/", {"name": "acme/\x00", "workspace": "acme"})
+
+
+def test_the_hub_writes_nothing_in_its_working_directory(hub):
+    enqueue("core.tidy", delay=timedelta(milliseconds=1))
+
+    # Only the schedule's sweep starts a delayed job.
+    eventually(lambda: Job.objects.filter(name="core.tidy", periodic=False, state="done").exists())
+
+    assert [file.name for file in (hub.node.worker or hub.node).folder.iterdir()] == ["log"]

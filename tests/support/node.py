@@ -45,7 +45,8 @@ class _Process:
     def __init__(self, command, environment, wait):
         self._command, self.environment = command, environment_with(**environment)
         self._home = tempfile.TemporaryDirectory()
-        self._log = Path(self._home.name, "log")
+        self.folder = Path(self._home.name)
+        self._log = self.folder / "log"
         self.start(wait)
 
     def start(self, wait=True):
