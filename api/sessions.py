@@ -16,7 +16,7 @@ from core import links
 from core.refusal import Refusal
 from plugins.contents import Launch
 from sessions import lifecycle
-from sessions.launches import launch
+from sessions.launches import github_tokens, launch
 from sessions.models import Pin, Session
 from sessions.overview import overview
 from workspaces.models import Repo, Workspace
@@ -126,7 +126,7 @@ class Sessions(Resource):
 
     @extend_schema(request=None, responses=ConfinementSerializer)
     def github_tokens(self, request: Request, pk: UUID) -> Response:
-        confinement = lifecycle.github_tokens(self.get_object(), actor=self.user)
+        confinement = github_tokens(self.get_object(), actor=self.user)
         return Response(ConfinementSerializer(confinement).data, headers=_NO_STORE)
 
     def _place(self, repo_name: str | None, workspace_name: str | None) -> Repo | Workspace:

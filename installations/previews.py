@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Protocol
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -15,7 +14,7 @@ from installations.models import Installation
 from installations.scopes import installations
 from packages.catalogue import next_revision
 from packages.definition import Definition, HeaderSecret
-from packages.differences import Change, changes, keeps_accounts, source_changes, version_warnings
+from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing
@@ -140,15 +139,3 @@ def clearings(server: Server, new: Definition | None) -> list[Clearing]:
         if titles:
             found.append(Clearing(installation, titles, [secret.key for secret in lost]))
     return found
-
-
-class Versioned(Protocol):
-    @property
-    def version(self) -> str: ...
-    @property
-    def commit(self) -> str: ...
-
-
-def version_changes(old: Versioned, new: Versioned) -> list[Change]:
-    pairs = [("version", "Version", old.version, new.version), ("commit", "Commit", old.commit, new.commit)]
-    return [Change(*pair) for pair in pairs if pair[2] != pair[3]]

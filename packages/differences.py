@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
+from typing import Protocol
 
 from semver import Version
 
@@ -46,6 +47,18 @@ def changes(old: Definition, new: Definition) -> list[Change]:
         else:
             compared.append(Change(field, f"Header secret {secret.title}", _as_sent(was), _as_sent(now)))
     return [change for change in compared if change.before != change.after]
+
+
+class Versioned(Protocol):
+    @property
+    def version(self) -> str: ...
+    @property
+    def commit(self) -> str: ...
+
+
+def version_changes(old: Versioned, new: Versioned) -> list[Change]:
+    pairs = [("version", "Version", old.version, new.version), ("commit", "Commit", old.commit, new.commit)]
+    return [Change(*pair) for pair in pairs if pair[2] != pair[3]]
 
 
 def source_changes(old: Package, old_ref: str, new: Package, new_ref: str) -> list[Change]:

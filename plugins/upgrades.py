@@ -8,9 +8,9 @@ from functools import cached_property
 
 from core.changes import change
 from core.refusal import Conflict, NotFound
-from installations.previews import Clearing, clearings, version_changes
+from installations.previews import Clearing, clearings
 from installations.upgrades import StalePreview
-from packages.differences import Change
+from packages.differences import Change, version_changes
 from plugins import bundles
 from plugins.differences import content_changes, version_warnings
 from plugins.lists import plugin_named, plugins

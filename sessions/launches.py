@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from core import links
 from core.changes import change
+from core.refusal import Conflict
 from installations.readiness import Readiness
+from plugins.confinement import Confinement, confine
 from plugins.contents import GatewayServer, Launch, LaunchPlugin
 from plugins.environment import agent_environment
 from plugins.servers import server_ids
@@ -64,3 +66,10 @@ def launch(session: Session, *, actor: User) -> Launch:
         warnings=shown.warnings + warnings,
         heartbeat_url=links.heartbeat(),
     )
+
+
+def github_tokens(session: Session, *, actor: User) -> Confinement:
+    session = own_session(session, actor)
+    if not session.is_confined:
+        raise Conflict("This Session is not confined, so it has no GitHub tokens.")
+    return confine(session.workspace, session.repo)

@@ -14,7 +14,7 @@ from core.refusal import Conflict, Forbidden, NotFound, Refusal
 from core.text import clean_name
 from core.tokens import digest, new_token
 from installations.scopes import in_use
-from plugins.confinement import Confinement, confine
+from plugins.confinement import confine
 from plugins.models import Plugin
 from plugins.reads import catch_up
 from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session
@@ -144,13 +144,6 @@ def own_session(session: Session, actor: User) -> Session:
     if session.member != actor:
         raise Forbidden("Only the member who started a Session may launch its agent.")
     return session
-
-
-def github_tokens(session: Session, *, actor: User) -> Confinement:
-    session = own_session(session, actor)
-    if not session.is_confined:
-        raise Conflict("This Session is not confined, so it has no GitHub tokens.")
-    return confine(session.workspace, session.repo)
 
 
 def _controlled(session: Session, actor: User, *, ended_too: bool = False) -> Session:

@@ -5,6 +5,7 @@ from tests.packages.test_icons import ICO, PNG, svg
 from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.packages import SERVER_ID, manifest, package
+from tests.support.visitor import Visitor
 
 NOWHERE = "https://mcp.linear.example/mcp"
 
@@ -50,3 +51,14 @@ def test_the_published_schema_needs_no_token_and_judges_manifests(hub):
 
     assert validator.is_valid(manifest(NOWHERE))
     assert not validator.is_valid(manifest(NOWHERE, extra=1))
+
+
+def test_the_mcp_page_shows_the_hubs_copy_of_an_icon_or_else_a_letter(hub):
+    hub.stock(NOWHERE, name="wiki", displayName="(wiki)")
+    hub.confirm(hub.upload(package(NOWHERE, icon="logo.png") | {"logo.png": PNG}))
+    url = icon_url(hub)
+
+    visitor = Visitor(hub).open("/mcp/")
+
+    assert {hub.url + image["src"] for image in visitor.page.select("img.tile")} == {url}
+    assert set(visitor.each("span.tile")) == {"W"}
