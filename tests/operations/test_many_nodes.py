@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from core.models import Job
-from tests.operations.outside import Outside
+from tests.operations.outside import MOUNTED, Outside
 from tests.operations.support import KEY, OTHER_KEY, SECRET_KEY, OwnHub, ask, repeatedly, scrape, total
 from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, Worker, hubctl
@@ -16,6 +16,7 @@ from tests.support.services import Redis
 pytestmark = pytest.mark.services
 
 
+@pytest.mark.timeout(400)
 def test_nodes_with_no_shared_disk_start_together_and_change_their_vault_key_while_serving(postgres, closing, tmp_path):
     url, port = postgres.new_database(), free_port()
     shared = {"DATABASE_URL": url, "REDIS_URL": closing(Redis()).start().url, "HUB_DATA_DIR": str(tmp_path / "none")}
@@ -43,8 +44,12 @@ def test_nodes_with_no_shared_disk_start_together_and_change_their_vault_key_whi
                 restarted.environment["HUB_VAULT_KEYS"] = ",".join(keys)
                 restarted.start()
             assert set(errors) == {None}
+            # What one seals, the other must open.
+            hub.post(f"{restarted.url}/api/v1/secrets/", {"workspace": "acme", "name": "REGION_KEY", "value": MOUNTED})
+            assert hub.post(f"{serving.url}/api/v1/{agent.path}launch/")["environment"] == {"REGION_KEY": MOUNTED}
 
     assert worker.stop() == 0
+    roll_out(KEY, OTHER_KEY)
     roll_out(OTHER_KEY, KEY)
     too_early = hubctl("worker", **shared | {"HUB_VAULT_KEYS": OTHER_KEY})
     assert too_early.returncode == 1 and "Wrong vault key" in too_early.stderr
