@@ -1,10 +1,11 @@
 PYTHON ?= python3
+PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run install test test-services lint demo conformance harnesses bench requirements
+.PHONY: run install test test-services test-install fuzz lint demo conformance harnesses bench requirements
 
 run: install
-	$(BIN)/hubctl serve
+	$(BIN)/hubctl serve --port $(PORT)
 
 install: .venv/installed
 
@@ -20,6 +21,15 @@ test: install
 # The same tests on PostgreSQL and Redis, which they start themselves, and those about many nodes and faults.
 test-services: install
 	HUB_TEST_SERVICES=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# Installed copies on each Python, and these targets in a fresh clone. It downloads packages.
+test-install: install
+	$(BIN)/pytest tests/install
+
+# Schemathesis against the API, on both databases. FUZZ_SEED=2 tries other cases.
+fuzz: install
+	$(BIN)/python -m tests.fuzzing --numprocesses auto --maxprocesses 4
+	HUB_TEST_SERVICES=1 $(BIN)/python -m tests.fuzzing --numprocesses auto --maxprocesses 4
 
 # The checks load the settings, which make keys: keep those out of the real data folder.
 lint: export HUB_DATA_DIR := .cache/lint

@@ -86,6 +86,7 @@ class JsonLines(logging.Formatter):
     @cached_property
     def _configured_secrets(self) -> list[str]:
         passwords = [
+            settings.HUB_OIDC_CLIENT_SECRET,
             settings.DATABASES["default"].get("PASSWORD"),
             unquote(urlsplit(settings.REDIS_URL).password or ""),
         ]
