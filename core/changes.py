@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
@@ -32,6 +32,10 @@ def expire(subject: str = EVERYTHING) -> None:
     counter.save()
     Expiry.objects.create(number=counter.value, subject=subject)
     transaction.on_commit(lambda: _announce(subject))
+
+
+def outdates(expired: set[str], subjects: Iterable[str]) -> bool:
+    return EVERYTHING in expired or not expired.isdisjoint(subjects)
 
 
 def latest_number() -> int:

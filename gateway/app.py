@@ -23,6 +23,7 @@ from gateway.threads import SharedWork
 from gateway.upkeep import Upkeep
 from gateway.watches import Watches
 from policy.denial import Code, Denial
+from policy.egress import Egress
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class Gateway:
                 task.cancel()
             # The last write queues behind any that is under way.
             await write_records()
-            await asyncio.gather(*(client.close() for client in self.pools.retire()))
+            await asyncio.gather(*(client.close() for client in self.pools.retire({changes.EVERYTHING})))
 
     def admit(self, exchange: Exchange) -> None:
         """From here on, a change that takes its access away ends it."""
@@ -100,15 +101,14 @@ class Gateway:
         return [exchange for theirs in self._open.values() for exchange in theirs]
 
     def _on_expiry(self, subjects: set[str]) -> None:
-        everything = changes.EVERYTHING in subjects
-        exchanges = self._exchanges()
-        for exchange in exchanges:
-            assert exchange.session and exchange.route
-            if everything or exchange.session.subject in subjects or exchange.route.subject in subjects:
+        in_use: set[Egress] = set()
+        for exchange in self._exchanges():
+            assert exchange.session and exchange.route and exchange.permit
+            if changes.outdates(subjects, exchange.session.subjects + exchange.route.subjects):
                 self._background.start(object(), partial(self._judge_again, exchange))
-        if everything:
-            for client in self.pools.retire(but={exchange.permit.egress for exchange in exchanges if exchange.permit}):
-                self._background.start(client, client.close)
+                in_use.add(exchange.permit.egress)
+        for client in self.pools.retire(subjects, but=in_use):
+            self._background.start(client, client.close)
 
     async def _judge_again(self, exchange: Exchange) -> None:
         try:

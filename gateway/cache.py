@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from uuid import UUID
 
-from core.changes import EVERYTHING, expired_since, latest_number
+from core.changes import expired_since, latest_number, outdates
 from gateway.routes import LiveSession, Route, load_route, load_session, not_installed, unauthorized
 from gateway.threads import SharedWork, Threads
 from policy.denial import Code, Denial
@@ -19,7 +19,7 @@ from sessions.models import SLEEPS_AFTER
 CONFIRM_EVERY_SECONDS = 0.25
 # A cache that could not be confirmed for this long may hold revoked access, and is not used.
 TRUSTED_FOR_SECONDS = 5
-_NOTE_SEEN_EVERY_SECONDS = 5
+_NOTE_SEEN_EVERY_SECONDS = 30
 _SLEEPS_AFTER_SECONDS = SLEEPS_AFTER.total_seconds()
 _MAX_LOADS = 20
 
@@ -28,6 +28,8 @@ class Cache:
     def __init__(self, on_expiry: Callable[[set[str]], None]) -> None:
         self._on_expiry = on_expiry
         self._sessions: dict[str, LiveSession] = {}
+        # By each Session's own subject: Sessions end too often for a look at all the others.
+        self._token_digests: dict[str, str] = {}
         self._threads, self._confirming = Threads("load", 4), Threads("confirm", 1)
         self._shared = SharedWork()
         # For each load under way, what has expired since it began.
@@ -78,12 +80,13 @@ class Cache:
     def expire(self, subjects: set[str]) -> None:
         for expired in self._loading.values():
             expired |= subjects
-        if EVERYTHING in subjects:
-            self._sessions.clear()
-        self._drop_sessions(lambda session: session.subject in subjects)
-        if not all(subject.startswith("session:") for subject in subjects):
+        if all(subject.startswith("session:") for subject in subjects):
+            for subject in self._token_digests.keys() & subjects:
+                del self._sessions[self._token_digests.pop(subject)]
+        else:
+            self._drop_sessions(lambda session: outdates(subjects, session.subjects))
             for session in self._sessions.values():
-                for qualifier in [name for name, route in session.routes.items() if route.subject in subjects]:
+                for qualifier in [name for name, route in session.routes.items() if outdates(subjects, route.subjects)]:
                     del session.routes[qualifier]
         self._on_expiry(subjects)
 
@@ -93,7 +96,7 @@ class Cache:
 
     def _drop_sessions(self, is_outdated: Callable[[LiveSession], bool]) -> None:
         for token_digest in [key for key, session in self._sessions.items() if is_outdated(session)]:
-            del self._sessions[token_digest]
+            del self._token_digests[self._sessions.pop(token_digest).subjects[0]]
 
     async def _confirm(self) -> None:
         asked_at = time.monotonic()
@@ -111,13 +114,14 @@ class Cache:
     async def _load_session(self, token_digest: str, wake: bool) -> None:
         with self._watching() as expired:
             session = await self._threads.run(load_session, token_digest, wake)
-        if not expired & {EVERYTHING, session.subject}:
+        if not outdates(expired, session.subjects):
             self._sessions[token_digest] = session
+            self._token_digests[session.subjects[0]] = token_digest
 
     async def _load_route(self, session: LiveSession, qualifier: str) -> None:
         with self._watching() as expired:
             route = await self._threads.run(load_route, session, qualifier)
-        if not expired & {EVERYTHING, route.subject}:
+        if not outdates(expired, route.subjects):
             session.routes[qualifier] = route
 
     @contextmanager

@@ -7,8 +7,10 @@ from typing import Any
 
 import aiohttp
 
+from core.changes import outdates
 from policy.clients.proxy import proxy_client
 from policy.egress import Egress
+from policy.endpoints import origin_subject
 
 
 class Pools:
@@ -21,9 +23,10 @@ class Pools:
             client = self._clients[egress] = proxy_client(egress)
         return client
 
-    def retire(self, *, but: Collection[Egress] = ()) -> list[aiohttp.ClientSession]:
-        """Takes pools out of use at once, and returns them to be closed."""
-        return [self._clients.pop(egress) for egress in list(self._clients) if egress not in but]
+    def retire(self, expired: set[str], *, but: Collection[Egress] = ()) -> list[aiohttp.ClientSession]:
+        """Takes the outdated pools out of use at once, and returns them to be closed."""
+        outdated = [egress for egress in self._clients if outdates(expired, [origin_subject(egress.origin)])]
+        return [self._clients.pop(egress) for egress in outdated if egress not in but]
 
 
 class Body(aiohttp.BytesPayload):

@@ -27,7 +27,7 @@ MAX_WAITING = 200_000
 # Their duration says how long the agent ran, not how slow the server was.
 _LISTENING = ("GET", "subscriptions/listen")
 
-_COLUMNS = [field.column for field in Call._meta.concrete_fields if not field.primary_key]
+_COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
 _INSERT = f"INSERT INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES "  # noqa: S608
 _PLACES = f"({','.join(['%s'] * len(_COLUMNS))})"
 # Older builds of SQLite take 999 values at most.

@@ -15,6 +15,7 @@ from installations.credentials import Credentials
 from installations.permits import Permit, permit_for
 from installations.scopes import reaching
 from policy.denial import Code, Denial
+from policy.endpoints import origin_subject
 from policy.identity import Caller
 from sessions.lifecycle import live_session, wake_if_asleep
 from sessions.models import Pin, Session
@@ -26,7 +27,8 @@ class Route:
 
     installation_id: int
     server_id: str
-    subject: str
+    # Its Installation's, and its origin's.
+    subjects: tuple[str, str]
     verdict: Permit | Denial
     url: URL
     session_ids: SessionIds
@@ -38,7 +40,8 @@ class Route:
 @dataclass(slots=True, eq=False)
 class LiveSession:
     id: UUID
-    subject: str
+    # Its own, then its member's and its Repo's.
+    subjects: tuple[str, ...]
     caller: Caller
     repo_id: int | None
     qualifiers: frozenset[str]
@@ -58,7 +61,7 @@ def load_session(token_digest: str, wake: bool) -> LiveSession:
     member = session.member
     return LiveSession(
         id=session.pk,
-        subject=session.cache_subject,
+        subjects=tuple(each.cache_subject for each in (session, member, session.repo) if each),
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
         repo_id=session.repo_id,
         qualifiers=frozenset(session.pins.values_list("qualifier", flat=True)),
@@ -81,7 +84,7 @@ def load_route(session: LiveSession, qualifier: str) -> Route:
     return Route(
         installation_id=installation.pk,
         server_id=installation.server_id,
-        subject=installation.cache_subject,
+        subjects=(installation.cache_subject, origin_subject(pin.revision.definition.origin)),
         verdict=verdict,
         url=dialled_url(pin.revision.definition.url),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),

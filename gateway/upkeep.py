@@ -35,7 +35,7 @@ class Upkeep:
         if failure:
             raise Denial(Code.UNREACHABLE if failure.code == Code.TOO_LARGE else failure.code, failure.sentence)
         # Another process may have pinned them first, and we have yet to hear of it.
-        self._cache.expire({route.subject})
+        self._cache.expire({route.subjects[0]})
 
     async def renew(self, route: Route, permit: Permit) -> None:
         threads = self._slow if calls_an_issuer(permit) else self._quick
@@ -58,7 +58,7 @@ class Upkeep:
 
     async def record(self, route: Route, offers: Collection[Offer]) -> None:
         await self._quick.run(record_offers, route.installation_id, offers, complete=False)
-        self._cache.expire({route.subject})
+        self._cache.expire({route.subjects[0]})
 
     def verify_soon(self, route: Route, permit: Permit) -> None:
         """However often a server or an agent gives cause, one check runs every few seconds, and one after the last."""

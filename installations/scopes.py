@@ -32,7 +32,8 @@ def fresh_installation(installation: Installation) -> Installation:
 
 
 def _offered(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
-    offered = Q(scope=Scope.GLOBAL) | Q(scope=Scope.WORKSPACE, workspace=workspace_id)
+    # Only global ones lack a Workspace, and unlike their scope that has an index.
+    offered = Q(workspace=None) | Q(scope=Scope.WORKSPACE, workspace=workspace_id)
     if repo_id is not None:
         offered |= Q(pk__in=Installation.repos.through.objects.filter(repo_id=repo_id).values("installation_id"))
     return installations().filter(offered)

@@ -6,11 +6,13 @@ Pages, admin and API go through installations.approvals, which also looks at the
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from changelog.log import record
 from core.changes import change, expire
 from core.refusal import Conflict, Refusal
+from core.tokens import digest
 from policy import fields, lending
 from policy.models import Endpoint, OnDrift, Tier
 from policy.patterns import clean_patterns, clean_release
@@ -36,6 +38,12 @@ _CLEANERS: dict[str, fields.Cleaner] = {
     "on_drift": fields.one_of("", *OnDrift.values),
     **dict.fromkeys(fields.LIMIT_CEILINGS, fields.optional_limit),
 }
+
+
+@lru_cache(maxsize=4096)
+def origin_subject(origin: str) -> str:
+    """What the Gateway's caches know an origin by, whether or not it has an Endpoint."""
+    return f"origin:{digest(origin)}"
 
 
 def endpoints_at(origins: Iterable[str]) -> dict[str, Endpoint]:
@@ -70,7 +78,7 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     if is_new or said:
         details = f": {'; '.join(said)}" if said else ""
         record(f"{'approved' if is_new else 'changed'} the Endpoint {endpoint}{details}", actor=actor)
-        expire()
+        expire(origin_subject(endpoint.origin))
     return endpoint
 
 
@@ -79,7 +87,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: User) -> None:
     require(actor, Action.MANAGE_POLICY)
     record(f"withdrew the Endpoint {endpoint}", actor=actor)
     endpoint.delete()
-    expire()
+    expire(origin_subject(endpoint.origin))
 
 
 def _new(changes: Mapping[str, Any]) -> Endpoint:

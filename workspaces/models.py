@@ -36,6 +36,10 @@ class User(AbstractBaseUser):
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_active and self.is_operator
 
+    @property
+    def cache_subject(self) -> str:
+        return f"member:{self.pk}"
+
 
 class Workspace(models.Model):
     name = models.CharField(max_length=64, unique=True)
@@ -74,6 +78,10 @@ class Repo(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def cache_subject(self) -> str:
+        return f"repo:{self.pk}"
 
 
 class Secret(models.Model):

@@ -114,6 +114,6 @@ def set_password(user: User, password: str, *, actor: User) -> None:
 
 def access_withdrawn(user: User) -> None:
     """The Gateway refuses them at once. The jobs then end for good what they may no longer hold."""
-    expire()
+    expire(user.cache_subject)
     enqueue("sessions.end_unauthorized", user_id=user.pk)
     enqueue("installations.disconnect_unauthorized", user_id=user.pk)

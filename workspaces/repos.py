@@ -54,5 +54,5 @@ def delete_repo(repo: Repo, *, actor: User) -> None:
     """Its Sessions go with it, and its Installations stay for their other Repos."""
     require(actor, Action.MANAGE_REPOS, repo.workspace_id)
     record(f"removed the Repo {repo}", actor=actor, workspace=repo.workspace, repos=[repo])
+    expire(repo.cache_subject)
     repo.delete()
-    expire()

@@ -131,14 +131,22 @@ def test_deactivating_a_person_ends_their_sessions_and_tokens_for_good(hub, inst
     member.refused("GET", "servers/", status=401)
 
 
-def test_a_warm_call_reads_nothing_from_the_database(hub, agent):
+def test_a_warm_call_reads_nothing_from_the_database_even_after_changes_to_others(hub, agent):
+    hub.person("leaver")
+    hub.post("repos/", {"name": "acme/old", "workspace": "acme"})
+    other = hub.start_session()
     assert agent.call().error is None
 
     # Behind the services' backs, so that no cache is told.
     with connection.cursor() as cursor:
-        for table in ["agent_sessions_pin", "installations_value", "installations_toolpin", "policy_endpoint"]:
+        for table in ["agent_sessions_pin", "installations_value", "installations_toolpin"]:
             cursor.execute(f"DELETE FROM {table}")
-        cursor.execute("UPDATE agent_sessions_session SET token_digest = 'gone'")
+        cursor.execute("UPDATE policy_endpoint SET origin = 'https://gone.invalid'")
+        cursor.execute("UPDATE agent_sessions_session SET token_digest = id")
+    hub.post(other.path + "end/")
+    hub.patch("workspaces/acme/", {"members": []})
+    hub.delete("repos/acme/old/")
+    hub.approve("https://other.invalid")
 
     assert agent.call().said == "echo ran"
 
