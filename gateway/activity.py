@@ -10,7 +10,7 @@ from typing import Literal
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from gateway.models import Call, CallTotal
+from gateway.models import SESSION_GROUP, Call, CallTotal
 from gateway.totals import HOURLY, summed
 from workspaces.access import Action, Standing
 from workspaces.models import Repo, User
@@ -53,6 +53,8 @@ def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
     # Records have no index by Repo, but have one by Workspace.
     if filters.get("repo") and (repo := Repo.objects.filter(name__iexact=filters["repo"]).first()):
         calls = calls.filter(workspace_id=repo.workspace_id)
+    if session_id := filters.get("session"):
+        calls = calls.alias(group=SESSION_GROUP).filter(group=str(session_id)[:2])
     return calls.filter(**{FILTERS[name]: value for name, value in filters.items() if value})
 
 

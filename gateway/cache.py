@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 from core.changes import expired_since, latest_number, outdates
-from gateway.routes import LiveSession, Route, load_route, load_session, not_installed, unauthorized
+from gateway.routes import Likeness, LiveSession, Route, load_route, load_session, not_installed, unauthorized
 from gateway.threads import SharedWork, Threads
 from policy.denial import Code, Denial
 from sessions.models import SLEEPS_AFTER
@@ -23,6 +24,8 @@ _NOTE_SEEN_EVERY_SECONDS = 30
 _SLEEPS_AFTER_SECONDS = SLEEPS_AFTER.total_seconds()
 _MAX_LOADS = 20
 
+_Key = TypeVar("_Key")
+
 
 class Cache:
     def __init__(self, on_expiry: Callable[[set[str]], None]) -> None:
@@ -30,6 +33,7 @@ class Cache:
         self._sessions: dict[str, LiveSession] = {}
         # By each Session's own subject: Sessions end too often for a look at all the others.
         self._token_digests: dict[str, str] = {}
+        self._alike: dict[Likeness, Route] = {}
         self._threads, self._confirming = Threads("load", 4), Threads("confirm", 1)
         self._shared = SharedWork()
         # For each load under way, what has expired since it began.
@@ -86,13 +90,14 @@ class Cache:
         else:
             self._drop_sessions(lambda session: outdates(subjects, session.subjects))
             for session in self._sessions.values():
-                for qualifier in [name for name, route in session.routes.items() if outdates(subjects, route.subjects)]:
-                    del session.routes[qualifier]
+                session.routes = _current(session.routes, subjects)
+            self._alike = _current(self._alike, subjects)
         self._on_expiry(subjects)
 
     def forget_idle(self) -> None:
         fell_asleep = time.time() - _SLEEPS_AFTER_SECONDS
         self._drop_sessions(lambda session: session.last_seen < fell_asleep)
+        self._alike = {route.likeness: route for each in self._sessions.values() for route in each.routes.values()}
 
     def _drop_sessions(self, is_outdated: Callable[[LiveSession], bool]) -> None:
         for token_digest in [key for key, session in self._sessions.items() if is_outdated(session)]:
@@ -120,9 +125,9 @@ class Cache:
 
     async def _load_route(self, session: LiveSession, qualifier: str) -> None:
         with self._watching() as expired:
-            route = await self._threads.run(load_route, session, qualifier)
+            route = await self._threads.run(load_route, session, qualifier, self._alike)
         if not outdates(expired, route.subjects):
-            session.routes[qualifier] = route
+            session.routes[qualifier] = self._alike[route.likeness] = route
 
     @contextmanager
     def _watching(self) -> Iterator[set[str]]:
@@ -132,6 +137,10 @@ class Cache:
             yield self._loading.setdefault(key, set())
         finally:
             del self._loading[key]
+
+
+def _current(routes: dict[_Key, Route], expired: set[str]) -> dict[_Key, Route]:
+    return {key: route for key, route in routes.items() if not outdates(expired, route.subjects)}
 
 
 def _too_busy() -> Denial:

@@ -2,6 +2,11 @@ from __future__ import annotations
 
 from django.db import models
 
+# The first two digits of a Session's id. SQLite would not match the index to a query that has parameters here.
+SESSION_GROUP = models.Func(
+    "session_id", template="SUBSTR(CAST(%(expressions)s AS TEXT), 1, 2)", output_field=models.TextField()
+)
+
 
 class Call(models.Model):
     """One request to the Gateway: never its arguments or its result. Names are copied, to outlive their subjects."""
@@ -26,7 +31,11 @@ class Call(models.Model):
     class Meta:
         ordering = ["-id"]
         # Each index slows the Gateway's writes, so there are few.
-        indexes = [models.Index(fields=["session_id", "id"]), models.Index(fields=["workspace_id", "id"])]
+        indexes = [
+            # It grows in 256 places. One led by the Session would have a page rewritten for nearly every record.
+            models.Index(SESSION_GROUP, "id", "session_id", name="calls_by_session"),
+            models.Index(fields=["workspace_id", "id"]),
+        ]
 
     def __str__(self) -> str:
         return f"{self.qualifier} {self.tool or self.method}"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from yarl import URL
@@ -20,6 +21,9 @@ from policy.identity import Caller
 from sessions.lifecycle import live_session, wake_if_asleep
 from sessions.models import Pin, Session
 
+# All that a Permit depends on: Installation, Revision, Workspace, and the member if accounts are personal.
+Likeness = tuple[int, int, int | None, int | None]
+
 
 @dataclass(slots=True, eq=False)
 class Route:
@@ -29,6 +33,7 @@ class Route:
     server_id: str
     # Its Installation's, and its origin's.
     subjects: tuple[str, str]
+    likeness: Likeness
     verdict: Permit | Denial
     url: URL
     session_ids: SessionIds
@@ -69,24 +74,31 @@ def load_session(token_digest: str, wake: bool) -> LiveSession:
     )
 
 
-def load_route(session: LiveSession, qualifier: str) -> Route:
+def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, Route]) -> Route:
+    """If a Route that is already `loaded` is alike, its Permit is copied, which saves most of the queries."""
     pins = Pin.objects.select_related("revision", "installation__server__current")
     pin = pins.filter(session=session.id, qualifier=qualifier).first()
     assert session.caller.workspace_id is not None
     if pin is None or not reaching(session.caller.workspace_id, session.repo_id).contains(pin.installation):
         raise not_installed(session, qualifier)
-    installation = pin.installation
+    installation, caller, definition = pin.installation, session.caller, pin.revision.definition
+    account_holder = caller.member_id if installation.is_personal else None
+    likeness = (installation.pk, pin.revision_id, caller.workspace_id, account_holder)
     verdict: Permit | Denial
     try:
-        verdict = permit_for(installation, pin.revision, session.caller)
+        if (alike := loaded.get(likeness)) and isinstance(alike.verdict, Permit):
+            verdict = replace(alike.verdict, caller=caller)
+        else:
+            verdict = permit_for(installation, pin.revision, caller)
     except Denial as denial:
         verdict = denial
     return Route(
         installation_id=installation.pk,
         server_id=installation.server_id,
-        subjects=(installation.cache_subject, origin_subject(pin.revision.definition.origin)),
+        subjects=(installation.cache_subject, origin_subject(definition.origin)),
+        likeness=likeness,
         verdict=verdict,
-        url=dialled_url(pin.revision.definition.url),
+        url=alike.url if alike else dialled_url(definition.url),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
         is_failing=bool(installation.check_code),
     )

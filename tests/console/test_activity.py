@@ -16,6 +16,7 @@ from gateway.models import Call, CallTotal
 from gateway.tasks import note_new_calls
 from tests.support.furnished import Furnished
 from tests.support.loopback import eventually
+from tests.support.records import only_records_of
 from tests.support.visitor import Visitor
 from workspaces.models import Workspace
 
@@ -36,7 +37,7 @@ def test_real_calls_and_denials_show_without_their_arguments(hub, server):
     agent = hub.start_session()
     agent.call("echo")
     agent.call("delete_issue")
-    eventually(lambda: Call.objects.count() == 2)
+    only_records_of([agent], 2)
 
     page = Visitor(hub).open("/activity/")
 

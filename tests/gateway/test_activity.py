@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from gateway.models import Call
 from gateway.tasks import delete_old_calls
-from tests.support.loopback import eventually
+from tests.support.records import only_records_of
 
 
 def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub, server, settings):
@@ -15,7 +15,7 @@ def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub
     ada, bob = hub.person("ada"), hub.person("bob")
     adas, bobs = ada.start_session(), bob.start_session(repo="acme/api")
     adas.call(), adas.call("delete_issue"), bobs.call(), bobs.call("lost", qualifier="nowhere")
-    eventually(lambda: Call.objects.count() == 4)
+    only_records_of([adas, bobs], 4)
 
     def found(query, person=hub):
         return [f"{call['member']} {call['tool']}" for call in reversed(person.all(f"calls/?{query}"))]

@@ -1,10 +1,13 @@
 """When the Gateway answers in the server's place, it says truly what happened."""
 
+import asyncio
 import json
 import threading
 
 import pytest
 
+from gateway import exchange
+from gateway.app import Gateway
 from tests.support.certificates import server_tls
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
@@ -194,6 +197,21 @@ def test_a_deadline_that_passes_while_connecting_is_unreachable(hub, closing):
     server._listener.shutdown()
 
     assert hub.start_session().call().error == "unreachable"
+
+
+def test_a_body_that_never_comes_is_given_up_on(agent, monkeypatch):
+    monkeypatch.setattr(exchange, "UPLOAD_SECONDS", 0)
+    headers, sent = [(b"authorization", f"Bearer {agent.token}".encode())], asyncio.Queue()
+    scope = {"method": "POST", "path": "/gateway/linear", "query_string": b"", "headers": headers}
+
+    async def serve():
+        gateway = Gateway()
+        async with gateway.running():
+            await asyncio.wait_for(asyncio.create_task(gateway(scope, asyncio.Queue().get, sent.put)), 20)
+
+    asyncio.run(serve())
+
+    assert sent.get_nowait()["status"] == 408
 
 
 @pytest.mark.parametrize(("size", "error"), [(4000, None), (4001, "too_large")])

@@ -10,6 +10,8 @@ from django.db import connection
 from gateway.app import Gateway
 from gateway.limits import MAX_OPEN_REQUESTS
 from policy.denial import Denial
+from sessions.lifecycle import end
+from sessions.models import Session
 from tests.support.agent import events
 from tests.support.hub import REPO, SECRET
 from tests.support.loopback import eventually
@@ -134,7 +136,11 @@ def test_deactivating_a_person_ends_their_sessions_and_tokens_for_good(hub, inst
 def test_a_warm_call_reads_nothing_from_the_database_even_after_changes_to_others(hub, agent):
     hub.person("leaver")
     hub.post("repos/", {"name": "acme/old", "workspace": "acme"})
-    other = hub.start_session()
+    first, other = hub.start_session(), hub.start_session()
+    # Once it has heard of a change from another process, it has heard of all that came before.
+    first.call()
+    end(Session.objects.get(pk=first.id), actor=hub.user)
+    eventually(lambda: first.call().status == 401)
     assert agent.call().error is None
 
     # Behind the services' backs, so that no cache is told.
