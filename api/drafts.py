@@ -16,7 +16,7 @@ from api.parsing import JsonObjectParser
 from api.servers import ServerSerializer, as_shown
 from core.refusal import NotFound, Refusal
 from installations import upgrades
-from installations.previews import Preview, draft_with_id, preview, requested_drafts, show
+from installations.previews import Preview, draft_with_id, requested_drafts, show
 from packages import drafts
 from packages.catalogue import server_with_id
 from packages.models import Draft, Server
@@ -80,6 +80,15 @@ class DraftSerializer(Shape):
         return [secret.title for secret in shown.newly_needed]
 
 
+class UpgradeRequestSerializer(Shape):
+    id = serializers.UUIDField(help_text="Of the Draft, whose own route gives the preview.")
+    upgrades = serializers.CharField(source="name")
+    version = serializers.CharField()
+    reader = serializers.CharField()
+    requested_at = serializers.DateTimeField()
+    expires_at = serializers.DateTimeField()
+
+
 class SnippetSerializer(Shape):
     text = serializers.CharField(write_only=True, help_text="An mcp.json snippet, or an MCP Registry server.json.")
     drafts = DraftSerializer(many=True, read_only=True)
@@ -96,9 +105,12 @@ class Drafts(Resource):
     parser_classes = [JsonObjectParser, MultiPartParser]
     ordering = "-created_at"
 
+    def get_serializer_class(self) -> type[Shape]:
+        return UpgradeRequestSerializer if self.action == "list" else DraftSerializer
+
     @extend_schema(description="The Upgrades that others have asked for, and that you may confirm.")
     def list(self, request: Request) -> Response:
-        return self.page(requested_drafts(self.user), lambda rows: [preview(draft, self.user) for draft in rows])
+        return self.page(requested_drafts(self.user))
 
     @extend_schema(request={"application/json": SourceSerializer, "multipart/form-data": UploadSerializer})
     def create(self, request: Request) -> Response:

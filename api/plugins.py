@@ -48,7 +48,9 @@ class WholePluginSerializer(PluginSerializer):
 def entries_in(listed: list[dict[str, Any]]) -> list[lists.Entry]:
     """A PATCH makes every field optional, so one that is missing is left for the service to name."""
     blank: dict[str, Any] = {"name": "", "clone_url": ""}
-    return [lists.Entry(**blank | each | {"ref": each.get("ref") or ""}) for each in listed]
+    return [
+        lists.Entry(**blank | {name: value for name, value in each.items() if value is not None}) for each in listed
+    ]
 
 
 class FileChangeSerializer(Shape):
@@ -112,6 +114,7 @@ class PluginDraftSerializer(Shape):
     clone_url = serializers.CharField()
     ref = optional_text()
     name = optional_text(help_text="Without it, the Draft lists the marketplace.")
+    reader = serializers.CharField(read_only=True)
     state = serializers.CharField(read_only=True, help_text="reading, ready or refused.")
     problems = texts(read_only=True)
     listing = serializers.DictField(read_only=True, allow_null=True)
@@ -127,9 +130,14 @@ class PluginOptionsSerializer(Shape):
 class PluginDrafts(Resource):
     serializer_class = PluginDraftSerializer
     queryset = PluginDraft.objects.none()
+    ordering = "-created_at"
 
     def get_object(self) -> PluginDraft:
         return drafts.plugin_draft_with_id(self.kwargs["pk"], viewer=self.user)
+
+    @extend_schema(description="The plugins that others have asked for, and that you may add.")
+    def list(self, request: Request) -> Response:
+        return self.page(drafts.requested_plugins(self.user))
 
     def create(self, request: Request) -> Response:
         body = self.body()

@@ -60,7 +60,7 @@ _v1: list[URLPattern | URLResolver] = [
     path("workspaces/", Workspaces.as_view(_LIST_AND_CREATE)),
     path("workspaces/<slug:name>/", Workspaces.as_view(_EDIT)),
     path("workspaces/<slug:name>/plugins/<slug:plugin>/", include(_of_a_plugin)),
-    path("plugin-drafts/", PluginDrafts.as_view({"post": "create"})),
+    path("plugin-drafts/", PluginDrafts.as_view(_LIST_AND_CREATE)),
     path("plugin-drafts/<uuid:pk>/", PluginDrafts.as_view(_SHOW_AND_DELETE)),
     path("plugin-drafts/<uuid:pk>/confirm/", PluginDrafts.as_view({"post": "confirm"})),
     path("secrets/", Secrets.as_view(_LIST_AND_CREATE)),

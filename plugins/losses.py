@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from installations.losses import of_installation
-from installations.scopes import installations
+from installations.losses import of_installations
+from installations.models import Installation
 from plugins.models import Plugin
 from plugins.servers import server_ids
 
@@ -21,7 +21,4 @@ def of_plugin(plugin: Plugin) -> list[str]:
 
 def of_replacing(plugin: Plugin, servers: Collection[str]) -> list[str]:
     ids = server_ids(plugin, plugin.current.contents) if plugin.current else {}
-    lost = installations().filter(server__in=[server_id for name, server_id in ids.items() if name in servers])
-    return [
-        ", with ".join(filter(None, [f"The Installation {each}", ", ".join(of_installation(each))])) for each in lost
-    ]
+    return of_installations(Installation.objects.filter(server__in=[ids[name] for name in servers if name in ids]))

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.text import get_text_list
+
 from console.pages import Request, paged
 from plugins.contents import Contents, Harness
 from plugins.environment import mounts
@@ -66,14 +68,14 @@ def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collectio
 
 
 def _support(contents: Contents) -> Iterator[Support]:
-    parts = {"agents": contents.agents, "hooks": contents.hooks, "language servers and monitors": contents.programs}
-    others = ", ".join(name for name, rows in parts.items() if rows)
+    parts = {"agents": contents.agents, "hooks": contents.hooks, "programs": contents.programs}
+    others = get_text_list([name for name, rows in parts.items() if rows], "and")
     codex = ["Commands become skills."] if contents.commands else []
-    codex += [f"Only what its own plugin system supports of: {others}."] if others else []
+    codex += [f"Its {others} work only as far as Codex supports them."] if others else []
     notes: dict[Harness, tuple[str, str]] = {
         "claude": ("Claude Code", ""),
         "codex": ("Codex", " ".join(codex)),
-        "opencode": ("OpenCode", others and f"Without: {others}."),
+        "opencode": ("OpenCode", others and f"Everything but its {others}."),
     }
     for harness, (name, note) in notes.items():
         why_not = contents.unavailable.get(harness)

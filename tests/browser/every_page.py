@@ -52,8 +52,19 @@ def other_states(page, hub, acme):
     new = Draft.objects.create(
         name="new", state="ready", version="1.0.0", manifest=acme.unapproved.revision.manifest, **unread
     )
+    place = {"workspace": acme.workspace, "clone_url": acme.plugin.clone_url, "expires_at": acme.draft.expires_at}
+    entries = [{"name": acme.plugin.name}, {"name": "new", "category": "tools"}, {"name": "odd", "problem": "No."}]
+    plugin_drafts = [
+        hub.user.plugin_drafts.create(**place, **fields)
+        for fields in [
+            {"state": "ready", "listing": {"name": "acme", "commit": "1" * 40, "entries": entries}},
+            {"state": "refused", "problems": ["The repo has no marketplace.json."]},
+            {"state": "reading"},
+        ]
+    ]
     sign_in(page, hub)
     for path in [
+        *(f"/plugins/drafts/{draft.pk}/" for draft in plugin_drafts),
         *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "paste")),
         *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new)),
         f"/mcp/servers/{acme.unapproved.pk}/approve/",

@@ -60,6 +60,7 @@ def test_a_members_choice_is_a_request_that_a_maintainer_finds_on_the_mcp_page(h
     assert "Plugins that you asked for" in member.open("/requests/").words
     lead = Visitor(hub.person("lead", maintainer=True))
     assert "Plugins to add" in lead.open("/requests/").words and hub.get(WORKSPACE)["plugins"] == []
+    assert [(each["reader"], each["name"]) for each in hub.all("plugin-drafts/")] == [("dev", "linear")]
     assert "dev asks for this plugin in acme." in lead.open("/mcp/").words
     lead.follow("Review").press("Add to acme")
 

@@ -123,7 +123,7 @@ class Furnished:
 
     def _add_plugin(self, operator, has_server):
         mark, url = self._mark, f"https://127.0.0.2/{self._mark}/plugins"
-        self.secret = set_secret(self.workspace, f"{mark}_TOKEN", SECRET, mount=True, actor=operator)
+        self.secret = set_secret(self.workspace, f"{mark.replace('-', '_')}_TOKEN", SECRET, mount=True, actor=operator)
         headers = {"Authorization": f"Bearer ${{{self.secret.name}}}"}
         remote = RemoteServer(name="board", transport="http", url=self.server.definition.url, headers=headers)
 

@@ -94,13 +94,15 @@ def test_what_a_member_may_not_confirm_becomes_a_request(hub, installation):
         assert "waits for them as a request" in oscar.refused(*confirming(draft), status=403)
 
     (request,) = hub.all("drafts/")
-    assert (request["reader"], request["clears"][0]["name"]) == ("oscar", "Linear")
+    assert (request["reader"], request["upgrades"], request["version"]) == ("oscar", SERVER_ID, "2.0.0")
     assert datetime.fromisoformat(request["expires_at"]) > timezone.now() + timedelta(days=13)
     assert mia.all("drafts/") == [] and hub.get(SERVER)["pin"] == "1.0.0"
     mia.refused(*confirming(draft), status=404)
     hub.refused(*confirming(draft), status=409)
 
-    assert hub.post(confirming(draft)[1], {"fingerprint": request["fingerprint"]})["pin"] == "2.0.0"
+    shown = hub.get(f"drafts/{request['id']}/")
+    assert shown["clears"][0]["name"] == "Linear"
+    assert hub.post(confirming(draft)[1], {"fingerprint": shown["fingerprint"]})["pin"] == "2.0.0"
     assert hub.all("drafts/") == []
 
 
@@ -112,7 +114,7 @@ def test_a_newer_request_replaces_ones_older_one_and_can_be_declined(hub, instal
     (request,) = hub.all("drafts/")
     hub.delete(f"drafts/{request['id']}/")
 
-    assert request["server"]["version"] == "1.2.0"
+    assert request["version"] == "1.2.0"
     assert mia.all("changelog/")[0]["text"] == f"dropped the request of mia to upgrade {SERVER_ID}"
 
 
