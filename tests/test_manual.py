@@ -1,0 +1,49 @@
+"""The manual's lists, held to the code."""
+
+import re
+from pathlib import Path
+
+from gateway.answers import whole_answer
+from policy.denial import Code, Denial
+from tests.support.routes import routes
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def text_of(pattern):
+    return "\n".join(file.read_text() for file in ROOT.glob(pattern))
+
+
+def without_names(route):
+    return re.sub(r"<\w+>|\{\w+\}", "{}", route)
+
+
+def test_the_reference_has_every_api_route_with_its_methods():
+    served = {
+        without_names(route.removeprefix("api/v1/")): {method.upper() for method in actions} - {"HEAD"}
+        for route, pattern in routes()
+        if (actions := getattr(pattern.callback, "actions", None))
+    }
+
+    rows = re.findall(r"^\| `(\S+/)` \| ([A-Z, ]+) \|", REFERENCE, re.MULTILINE)
+
+    assert {without_names(route): set(methods.split(", ")) for route, methods in rows} == served
+
+
+def test_the_reference_has_every_gateway_error_with_its_status():
+    listed = re.findall(r"^\| `(\w+)` \| (\d{3})\b", REFERENCE, re.MULTILINE)
+
+    assert dict(listed) == {code: str(whole_answer(Denial(code, ""), [], False)[0]) for code in Code}
+
+
+def test_the_reference_has_every_setting():
+    read = set(re.findall(r'(?:text|listed|whole_number|is_on)\("([A-Z_]+)"', text_of("hub/settings/*.py")))
+
+    assert read == set(re.findall(r"`([A-Z]+_[A-Z_]+)`", REFERENCE)) - {"HUB_SHARED_METRICS"}
+
+
+def test_every_test_that_the_security_page_names_exists():
+    named = set(re.findall(r"`(test_\w+)`", text_of("docs/security.md")))
+
+    assert named and named - set(re.findall(r"def (test_\w+)", text_of("tests/**/test_*.py"))) == set()
