@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -9,7 +10,9 @@ from pydantic import BaseModel, ConfigDict
 from packages.header_templates import VARIABLE as VARIABLE
 from packages.header_templates import variables_in
 
-PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER = "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"
+# Set as the harness starts, so they need no secret.
+FOLDER_VARIABLES = frozenset([PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER])
 # No plugin may refer to these, and no secret take their names.
 RESERVED_VARIABLES = frozenset(["HUB_SESSION_TOKEN", "HUB_TOKEN", "GH_ENTERPRISE_TOKEN"])
 
@@ -38,6 +41,12 @@ class LocalServer(_Frozen):
     command: str
     args: list[str] = []
     env: dict[str, str] = {}
+
+
+def environment_variables(servers: Iterable[LocalServer]) -> dict[str, bool]:
+    """Those that the servers take from the agent's environment, and whether each needs a value."""
+    named = variables_in(text for each in servers for text in (each.command, *each.args, *each.env.values()))
+    return {name: is_needed for name, is_needed in named.items() if name not in FOLDER_VARIABLES}
 
 
 class Item(_Frozen):
@@ -78,11 +87,7 @@ class Contents(_Frozen):
 
     @property
     def local_variables(self) -> dict[str, bool]:
-        """Those that come from the agent's environment."""
-        named = variables_in(
-            text for each in self.local_servers for text in (each.command, *each.args, *each.env.values())
-        )
-        return {name: is_needed for name, is_needed in named.items() if name != PLUGIN_ROOT}
+        return environment_variables(self.local_servers)
 
     @property
     def variables(self) -> dict[str, bool]:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import typer
 
 from hub.cli import (
-    catalogue,
     changelog,
     config,
     connect,
+    hosting,
     installations,
     login,
     packages,
     plugins,
     run,
     secrets,
-    server,
+    servers,
     sessions,
     workspaces,
 )
@@ -29,10 +31,25 @@ app = typer.Typer(
     # Rich's tracebacks can print local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
-for module in (run, config, login, connect, changelog, packages, server):
+for module in (run, config, login, connect, changelog, packages, hosting):
     app.add_typer(module.commands)
-for module in (catalogue, installations, plugins, sessions, secrets, workspaces):
+for module in (servers, installations, plugins, sessions, secrets, workspaces):
     app.add_typer(module.commands)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"hubctl {version('mcp-team-hub')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from core.text import counted
-from hub.cli.client import kept
+from hub.cli.client import git, kept
 from hub.cli.client.api import Api, logged_in
 from hub.cli.client.logins import KeptSession
 from hub.cli.client.places import place
@@ -30,7 +30,7 @@ def config(
     repo: SessionRepo = "",
     workspace: SessionWorkspace = "",
 ) -> None:
-    """Print an editor's MCP configuration, or merge it into its file.
+    """Print an editor's MCP configuration, or write it.
 
     The editor gets a Session of its own, which is restarted each time that you run this.
     """
@@ -56,7 +56,7 @@ def config(
         gateways = (f"{api.url}/gateway/", *(url.rpartition("/gateway/")[0] + "/gateway/" for url in urls.values()))
         written = config_files.merge(file, made, gateways, private=with_token)
         say(f"{file} now has {counted(len(written), 'MCP server')} of the Hub's.")
-        if with_token and config_files.may_be_committed(file):
+        if with_token and git.may_be_committed(file):
             warn(f"{file} now holds your Session's token, and git does not ignore it: don't commit it.")
     else:
         for line in made.text.splitlines():

@@ -23,7 +23,7 @@ commands = typer.Typer()
 
 @commands.command()
 def connect(installation: InstallationName) -> None:
-    """Connect an Installation to an account, with a browser on any device."""
+    """Connect an Installation to an account, from any browser."""
     api = logged_in(manage=True)
     found = installation_called(api, installation)
     path = f"installations/{found['id']}/"

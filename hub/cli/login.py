@@ -36,7 +36,7 @@ def login(
         warn(f"{url} is plain http, so tokens cross the network unencrypted.")
     if prompts.is_interactive():
         note(f"Make an API token at {url}/account/ and paste it here.")
-    if not (pasted := prompts.secret("API token").strip()):
+    if not (pasted := prompts.secret("API token")):
         raise NotLoggedIn(f"No API token was given: make one at {url}/account/.")
     api = Api(url, pasted, f"Make one at {url}/account/.")
     me = api.get("me/")

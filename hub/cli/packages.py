@@ -22,7 +22,7 @@ def check(
         Path, typer.Argument(help="A package's folder, a .tgz or .zip of it, or a marketplace's or plugin's folder.")
     ],
 ) -> None:
-    """Check a package, a marketplace or a plugin offline, by the rules that a Hub reads it with."""
+    """Check a package, marketplace or plugin as a Hub would."""
     from packages.manifest import MANIFEST
     from plugins.reading.folders import check_folder, marketplace_root
 

@@ -35,8 +35,7 @@ def hidden(question: str) -> str:
 
 
 def secret(question: str) -> str:
-    """Without the line break that `echo` and editors add."""
-    return hidden(question) if is_interactive() else piped_text().removesuffix("\n").removesuffix("\r")
+    return (hidden(question) if is_interactive() else piped_text()).strip()
 
 
 def confirm(question: str, *, yes: bool) -> None:

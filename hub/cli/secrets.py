@@ -45,9 +45,7 @@ def set_secret(
         raise Failure("The value is empty, so nothing was changed.")
     for workspace in chosen:
         with as_invalid_argument():
-            api.post(
-                "secrets/", {"workspace": workspace, "name": name, "value": value} | ({"mount": True} if mount else {})
-            )
+            api.post("secrets/", {"workspace": workspace, "name": name, "value": value, "mount": mount})
         say(f"Set {name} in {workspace}.")
 
 

@@ -9,12 +9,10 @@ import typer
 from hub.cli import completion, prompts
 from hub.cli.client import plugin_states
 from hub.cli.client.api import logged_in
-from hub.cli.client.lookups import workspace_called
+from hub.cli.client.lookups import only_workspace, workspace_called
 from hub.cli.errors import InvalidArgument, as_invalid_argument
 from hub.cli.options import Json
 from hub.cli.output import Row, note, print_json, say, table
-
-_Name = Annotated[str, typer.Argument(help="The Workspace's name.", autocompletion=completion.workspaces)]
 
 _get = typer.Typer(name="get", help="Print a Workspace as YAML.", no_args_is_help=True)
 _set = typer.Typer(name="set", help="Save a Workspace from YAML.", no_args_is_help=True)
@@ -24,11 +22,16 @@ commands.add_typer(_set)
 
 
 @_get.command("workspace")
-def get_workspace(name: _Name, as_json: Json = False) -> None:
+def get_workspace(
+    name: Annotated[str, typer.Argument(help="By default, your only one.", autocompletion=completion.workspaces)] = "",
+    as_json: Json = False,
+) -> None:
     """Print its members, plugins and mounted secrets."""
     from hub.cli.client.workspace_yaml import to_yaml
 
-    workspace = workspace_called(logged_in(), name)
+    api = logged_in()
+    name = name or only_workspace(api, "NAME")
+    workspace = workspace_called(api, name)
     if as_json:
         print_json(workspace)
     else:
@@ -38,7 +41,7 @@ def get_workspace(name: _Name, as_json: Json = False) -> None:
 
 @_set.command("workspace")
 def set_workspace(
-    name: _Name,
+    name: Annotated[str, typer.Argument(help="The Workspace's name.", autocompletion=completion.workspaces)],
     wait: Annotated[bool, typer.Option(help="Wait until the Hub has read its plugins.")] = True,
     as_json: Json = False,
 ) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from core.refusal import Refusal
 from core.text import quoted_line
 from packages.manifest_rules import HEADER_NAME, MAX_HEADERS, RESERVED_HEADER
-from plugins.contents import VARIABLE
+from plugins.contents import FOLDER_VARIABLES, VARIABLE
 from plugins.reading.documents import Document, object_of
-from plugins.reading.variables import FOLDER_VARIABLES, NAME, Variables
+from plugins.reading.variables import NAME, Variables
 
 MAX_VALUE_LENGTH = 1024
 _PLAIN = re.compile(f"[ -~]{{1,{MAX_VALUE_LENGTH}}}")

@@ -6,12 +6,9 @@ import json
 import re
 
 from core.refusal import Refusal
-from plugins.contents import PLUGIN_ROOT, RESERVED_VARIABLES
+from plugins.contents import RESERVED_VARIABLES
 from plugins.reading.documents import object_of, strings_in
 
-PLUGIN_DATA, PROJECT_FOLDER = "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"
-# Set as the harness starts, so they need no secret.
-FOLDER_VARIABLES = frozenset([PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER])
 MAX_DEFAULT_LENGTH = 2048
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Claude Code's options, then the editors' and OpenCode's spellings of a variable.

@@ -1,6 +1,7 @@
 """What each harness is given. `make harnesses` shows that the real ones take it."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -12,6 +13,7 @@ KEY = 'a "key" with $igns'
 ITEMS = {
     "skills/greet/SKILL.md": markdown("Run ${CLAUDE_PLUGIN_ROOT}/hello.", description="Use: to greet"),
     "skills/wipe/SKILL.md": markdown("Wipe ${CLAUDE_PROJECT_DIR}.", **{"disable-model-invocation": "true # risky"}),
+    "skills/greet/web/SKILL.md": "For the web.",
     "skills/shared/notes.md": "Shared.",
     "more/review/SKILL.md": "Review it.",
     "commands/greet.md": "\ufeff"
@@ -61,7 +63,7 @@ def test_codex_gets_commands_as_skills_and_its_home_is_left_as_it_was(run, hubct
     write_files(hubctl.home, {".codex/config.toml": "# Mine\n"})
     team.has({"linear": linear})
 
-    given = run("codex")
+    given = run("codex", "--profile", "review")
 
     assert given.codex_settings["mcp_servers"]["plugin_linear_my_linear"] == {
         "url": f"{hub.url}/gateway/linear-my-linear",
@@ -71,6 +73,8 @@ def test_codex_gets_commands_as_skills_and_its_home_is_left_as_it_was(run, hubct
     assert given.warnings == ["warning: The server notes of linear starts with no value for K."]
     assert given.arguments[0] == "--no-daemon"
     assert "/plugins/linear/hello." in given.file("/1/skills/greet/SKILL.md")
+    whole = re.search(r"files are in (.*)\.", given.file("/1/skills/greet/SKILL.md"))[1]
+    assert [path for path in given.files if path.endswith("web/SKILL.md")] == [f"{whole}/web/SKILL.md"]
     assert 'name: "review"' in given.file("/1/skills/review-2/SKILL.md")
     command = given.file("/1/skills/greet-2/SKILL.md")
     assert command.endswith("Greet $ARGUMENTS\n") and "$ARGUMENTS stands for" in command and "sonnet" not in command

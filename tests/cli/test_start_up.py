@@ -2,6 +2,8 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 from tests.support.node import HUBCTL
 
@@ -16,6 +18,12 @@ def imported_by(code):
 
 def test_help_imports_no_heavy_module():
     assert imported_by("from hub.cli import main; main()") & HEAVY == set()
+
+
+def test_the_version_is_the_projects(terminal):
+    project = tomllib.loads(Path(__file__).parents[2].joinpath("pyproject.toml").read_text())["project"]
+
+    assert terminal("--version").stdout == f"hubctl {project['version']}\n"
 
 
 def test_no_client_module_imports_django():

@@ -42,7 +42,7 @@ def test_a_plugin_and_its_secret_are_added_and_a_round_trip_changes_nothing(hubc
     exported = hubctl("get", "workspace", "acme").stdout
     hubctl(*SET, stdin="\ufeff" + exported.replace("\n", "\r\n"))
     assert (hub.get("workspaces/acme/"), hub.all("changelog/"), len(team.host.seen)) == before
-    assert hubctl("get", "workspace", "acme").stdout == exported and "other: linear" in exported
+    assert hubctl("get", "workspace").stdout == exported and "other: linear" in exported
 
     said = hubctl(*SET, stdin="plugins:\n").stderr
     assert "Removed the plugin linear." in said and "no runtimeSecretMounts, so those stay" in said
@@ -114,7 +114,7 @@ def test_a_secret_is_copied_to_each_chosen_workspace_and_never_shown(hubctl, hub
     assert "empty" in hubctl.refused("secret", "set", "--workspaces", "acme", "KEY", stdin="\n")
     assert stored() == {}
 
-    hubctl("secret", "set", "--scope", "all", "KEY", stdin=f"{SECRET}\r\n", **ana)
+    hubctl("secret", "set", "--scope", "all", "KEY", stdin=f"\ufeff{SECRET} \r\n\r\n", **ana)
     hubctl("secret", "set", "--scope", "selected", "--workspaces", "docs", "--mount", "KEY", stdin="two\nlines", **ana)
     assert stored() == {("acme", "KEY"): SECRET, ("docs", "KEY"): "two\nlines"}
     listed = hubctl("secret", "list", **ana).stdout

@@ -77,6 +77,12 @@ def test_a_server_that_cannot_be_used_is_left_out_with_a_note(server, why):
     assert contents.notes == [f'The server "bad" was left out: {why}']
 
 
+def test_the_folders_that_a_harness_sets_are_not_among_the_needed_variables():
+    server = local("${CLAUDE_PLUGIN_ROOT}/s", "${CLAUDE_PLUGIN_DATA}", "${CLAUDE_PROJECT_DIR}", K="${K}", L="${L:-1}")
+
+    assert contents_with(server).variables == {"K": True, "L": False}
+
+
 def test_a_variable_in_a_url_takes_its_default():
     assert contents_with(remote("https://${HOST:-eu.example}/mcp${QUERY:-}")).remote_servers[0].url == (
         "https://eu.example/mcp"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from hub.cli.client import jsonc
+from hub.cli.client import git, jsonc
 from hub.cli.client.files import write_whole
 from hub.cli.errors import Failure
 from hub.cli.output import note, warn
@@ -25,16 +24,9 @@ _AUTH_FIELDS = ("headers", "http_headers", "bearer_token_env_var")
 def usual_file(config: ClientConfig) -> Path:
     if config.slug == "codex":
         return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-    file = Path(_git(Path(), "rev-parse", "--show-toplevel").stdout.strip() or Path.cwd(), config.file)
+    file = git.top_folder() / config.file
     commented = file.with_suffix(".jsonc")
     return commented if config.slug == "opencode" and commented.exists() else file
-
-
-def may_be_committed(file: Path) -> bool:
-    """Whether it is in a git work tree, and not ignored."""
-    file = file.resolve()
-    folder = next(parent for parent in file.parents if parent.is_dir())
-    return _git(folder, "check-ignore", "--quiet", str(file)).returncode == 1
 
 
 def read_servers(file: Path, config: ClientConfig) -> tuple[str, dict[str, Any]]:
@@ -94,11 +86,3 @@ def _edit_toml(text: str, key: str, changed: Entries, gone: list[str]) -> str:
         document.setdefault(key, tomlkit.table(is_super_table=True))[name] = entry
     # tomlkit ends new lines with \n, whatever the file's others end with.
     return re.sub("\r?\n", "\r\n", tomlkit.dumps(document)) if "\r\n" in text else tomlkit.dumps(document)
-
-
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    command = ["git", "-C", str(folder), *arguments]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, errors="surrogateescape", check=False)  # noqa: S603
-    except FileNotFoundError:
-        return subprocess.CompletedProcess(command, 127, "")

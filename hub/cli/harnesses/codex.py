@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import tomlkit
@@ -14,9 +15,11 @@ from hub.cli.harnesses import items
 from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
 from hub.cli.harnesses.setup import SERVER_START_SECONDS, Names, Setup, installing
 from plugins.contents import GatewayServer, LaunchPlugin
+from plugins.reading.items import SKILL_MD
 from sessions.client_configs import TOKEN_VARIABLE
 
 _HEADLESS = {"exec", "e", "review"}
+_TAKE_A_NAME = {"-p", "--profile", "-m", "--model", "-C", "--cd", "--add-dir"}
 _ARGUMENTS = "Below, $ARGUMENTS stands for what the user wrote after this skill's name.\n\n"
 
 
@@ -59,7 +62,7 @@ def prepare(setup: Setup) -> list[str]:
             warn_of_missing_variables(plugin, setup.environment)
     if settings:
         settings.append("features.omit_skill_descriptions=false")
-    is_headless = bool(_HEADLESS & set(setup.arguments))
+    is_headless = any(word in _HEADLESS and flag not in _TAKE_A_NAME for flag, word in pairwise(["", *setup.arguments]))
     if is_headless and servers:
         # By itself it waits a second, and then answers without the slower servers.
         settings.append(f"mcp_optional_startup_grace_ms={SERVER_START_SECONDS * 1000}")
@@ -101,7 +104,7 @@ def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
 
 def _write_skill(folder: Path, name: str, description: str, prompt: items.Prompt) -> None:
     text = _ARGUMENTS + prompt.text if "$ARGUMENTS" in prompt.text else prompt.text
-    items.write_markdown(folder / items.SKILL_MD, text, name=name, description=description)
+    items.write_markdown(folder / SKILL_MD, text, name=name, description=description)
     own_settings = folder / "agents" / "openai.yaml"
     if prompt.only_when_asked and not own_settings.exists():
         own_settings.parent.mkdir(exist_ok=True)

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.refusal import Refusal
 from hub.cli.harnesses.setup import plugin_folders
 from plugins.contents import Item
 from plugins.reading.front_matter import body_of, field_of
-
-SKILL_MD = "SKILL.md"
+from plugins.reading.items import SKILL_MD
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,13 @@ class Prompt:
     only_when_asked: bool
 
 
-def read_skill(skill: Item, root: Path) -> Prompt:
+def read_skill(skill: Item, root: Path, *, as_command: bool = False) -> Prompt:
     folder = inside(root, skill)
-    return _read(folder / SKILL_MD, plugin_folders(root) | {"CLAUDE_SKILL_DIR": str(folder)})
+    prompt = _read(folder / SKILL_MD, plugin_folders(root) | {"CLAUDE_SKILL_DIR": str(folder)})
+    # A command has no folder, and a skill's copy lacks the SKILL.md files that it may link to further down.
+    if as_command or any(folder.glob(f"*/**/{SKILL_MD}")):
+        return replace(prompt, text=f"This skill's files are in {folder}.\n\n{prompt.text}")
+    return prompt
 
 
 def read_command(command: Item, root: Path) -> Prompt:
@@ -42,7 +45,7 @@ def _read(file: Path, folders: dict[str, str]) -> Prompt:
 
 
 def copy_without_skills(root: Path, target: Path) -> None:
-    """Every other file keeps its place, since skills link to files elsewhere in their plugin."""
+    """These harnesses take any SKILL.md for a skill. Every other file keeps its place, since skills link to them."""
     shutil.copytree(root, target, ignore=shutil.ignore_patterns(SKILL_MD))
 
 

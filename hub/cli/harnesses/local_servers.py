@@ -3,32 +3,20 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from hub.cli.harnesses.setup import plugin_folders
 from hub.cli.output import warn
-from plugins.contents import RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer
-from plugins.reading.variables import FOLDER_VARIABLES
+from plugins.contents import RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer, environment_variables
 
 _STARTER = Path(__file__).with_name("start_local.py")
 
 
-def _variables(server: LocalServer) -> Iterator[re.Match[str]]:
-    for text in (server.command, *server.args, *server.env.values()):
-        yield from VARIABLE.finditer(text)
-
-
-def reserved_variables(plugin: LaunchPlugin) -> list[str]:
-    named = {found["name"] for server in plugin.local_servers for found in _variables(server)}
-    return sorted(named & RESERVED_VARIABLES)
-
-
 def missing_variables(server: LocalServer, environment: Mapping[str, str]) -> list[str]:
-    needed = {found["name"] for found in _variables(server) if found["default"] is None}
-    return sorted(name for name in needed - FOLDER_VARIABLES if not environment.get(name))
+    needed = environment_variables([server])
+    return sorted(name for name in needed if needed[name] and not environment.get(name))
 
 
 def warn_of_missing_variables(plugin: LaunchPlugin, environment: Mapping[str, str]) -> None:

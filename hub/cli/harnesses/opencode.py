@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from hub.cli.client import jsonc
@@ -14,6 +13,7 @@ from hub.cli.harnesses.local_servers import missing_variables, start_command
 from hub.cli.harnesses.setup import Setup, installing, plain
 from hub.cli.output import warn
 from plugins.contents import GatewayServer, LaunchPlugin, LocalServer
+from plugins.reading.items import SKILL_MD
 from sessions.client_configs import TOKEN_VARIABLE
 
 _CONTENT, _FOLDER = "OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG_DIR"
@@ -81,12 +81,11 @@ def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: d
         prompt = items.read_skill(skill, root)
         if prompt.only_when_asked:
             # OpenCode offers its model every skill, and no command.
-            where = f"This skill's files are in {items.inside(root, skill)}.\n\n"
-            commands.insert(0, (skill, replace(prompt, text=where + prompt.text)))
+            commands.insert(0, (skill, items.read_skill(skill, root, as_command=True)))
         elif owner := skill_owners.get(skill.name):
             warn(f"The skill {skill.name} of {plugin.name} was left out: the plugin {owner} has that name.")
         else:
-            file = staged / "skills" / root.name / skill.path / items.SKILL_MD
+            file = staged / "skills" / root.name / skill.path / SKILL_MD
             items.write_markdown(file, prompt.text, name=skill.name, description=skill.description or skill.name)
             owned[skill.name] = plugin.name
     for command, prompt in commands:

@@ -12,8 +12,7 @@ from core.refusal import Refusal
 from hub.cli.client.files import data_folder
 from hub.cli.errors import cause
 from hub.cli.output import warn
-from plugins.contents import PLUGIN_ROOT, GatewayServer, LaunchPlugin
-from plugins.reading.variables import PLUGIN_DATA, PROJECT_FOLDER
+from plugins.contents import PLUGIN_DATA, PLUGIN_ROOT, PROJECT_FOLDER, GatewayServer, LaunchPlugin
 
 # How long a server has to start, and a headless agent's first turn waits. A local one may have to be downloaded first.
 SERVER_START_SECONDS = 30

@@ -12,10 +12,9 @@ from pathlib import Path
 from core.refusal import Refusal
 from hub.cli.client.files import cache_folder, write_whole
 from hub.cli.client.transport import send
-from hub.cli.harnesses.local_servers import reserved_variables
 from hub.cli.harnesses.setup import Names, installing
 from plugins.bundles import unpack
-from plugins.contents import Harness, LaunchPlugin
+from plugins.contents import RESERVED_VARIABLES, Harness, LaunchPlugin, environment_variables
 
 AT_ONCE = 4
 KEPT_UNUSED_SECONDS = 30 * 24 * 3600
@@ -29,7 +28,7 @@ def unpacked_plugins(
     def install(plugin: LaunchPlugin, root: Path) -> None:
         if reason := plugin.unavailable.get(harness):
             raise Refusal(reason)
-        if reserved := reserved_variables(plugin):
+        if reserved := sorted(RESERVED_VARIABLES.intersection(environment_variables(plugin.local_servers))):
             raise Refusal(f"It refers to {', '.join(reserved)}, which no plugin may read.")
         unpack(_bundle(plugin, token), plugin.sha256, root)
 

@@ -30,7 +30,7 @@ def serve(
 
 @commands.command()
 def worker() -> None:
-    """Run the Celery worker and schedule, for a Hub with REDIS_URL."""
+    """Run the jobs and schedule of a Hub with REDIS_URL."""
     from hub.startup import set_up
 
     set_up()
