@@ -1,15 +1,14 @@
 """The harness as a process: its terminal, signals and exit code, and the Session around it."""
 
-import fcntl
 import os
 import pty
 import signal
 import subprocess
-import termios
 
 import pytest
 
 from tests.cli.stand_in import SESSION_TOKEN
+from tests.harnesses.screen import take_terminal
 from tests.support.loopback import eventually
 from tests.support.node import HUBCTL
 
@@ -61,11 +60,6 @@ def test_the_harness_has_the_terminal_and_gets_ctrl_c_once(hubctl):
         assert running.stdout.read() == ""
     os.close(keyboard)
     os.close(tty)
-
-
-def take_terminal(tty):
-    os.setsid()
-    fcntl.ioctl(tty, termios.TIOCSCTTY, 0)
 
 
 def test_a_signal_before_the_harness_starts_still_ends_the_session(terminal, stand_in):

@@ -5,16 +5,18 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.harnesses import programs
 from tests.harnesses.members import MEMBERS
 from tests.harnesses.model import ANSWER, Model
+from tests.harnesses.screen import run_in_terminal
 from tests.harnesses.team import CREDENTIALS, NOTES_KEY, ONLY_WHEN_ASKED, REPO, SKILL_TEXT
 from tests.support.marketplace import as_bytes, write_files
 from tests.support.node import HUBCTL
 
-RUN_SECONDS = 300
+RUN_SECONDS = 120
 # hubctl's, and not the two that Codex prints of its sandbox and of the mock model.
 _WARNING = re.compile("^warning: (?!Codex could not find bubblewrap|Model metadata)", re.MULTILINE)
 _GIT_STATUS = ("git", "status", "--porcelain", "--ignored")
@@ -41,12 +43,25 @@ class Desk:
 
     def agent(self, label, calls, *command, **environment):
         """Returns the finished process, and all that the model was sent."""
+        with self._step(label, calls):
+            return self.run(*command, **environment), self._heard()
+
+    def agent_in_terminal(self, calls, awaited, *command):
+        """Returns whether the model was sent the awaited text."""
+        options = {"cwd": self.project, "env": self.environment | {"TERM": "xterm-256color"}, "timeout": RUN_SECONDS}
+        with self._step("interactive", calls), (self.results / "screen.txt").open("wb", buffering=0) as log:
+            run_in_terminal(command, lambda: awaited in self._heard(), log, **options)
+            return awaited in self._heard()
+
+    @contextmanager
+    def _step(self, label, calls):
         print(f"{self.results.name}: {label}", flush=True)
         self._model.calls[:], self._model.seen[:] = calls, []
-        done = self.run(*command, **environment)
-        heard = "\n".join(seen.body.decode() for seen in self._model.seen)
-        (self.results / f"{label}.jsonl").write_text(heard)
-        return done, heard
+        yield
+        (self.results / f"{label}.jsonl").write_text(self._heard())
+
+    def _heard(self):
+        return "\n".join(seen.body.decode() for seen in self._model.seen)
 
 
 def check(harness, team):
@@ -63,10 +78,14 @@ def check(harness, team):
         yield from _tools(harness, member, desk, team)
         yield from _skills_and_commands(harness, member, desk)
 
-        states = {each["state"] for each in team.api.get("sessions/")["results"] if each["member"] == harness}
-        yield "Every Session has ended", states == {"ended"}
         same = all((desk.home / path).read_bytes() == as_bytes(content) for path, content in own_files.items())
         yield "The member's settings and work tree are as they were", same and not desk.run(*_GIT_STATUS).stdout
+
+        run = [HUBCTL, "run", harness, "--", *member.interactive(desk)]
+        call = (member.tool("", "linear", "echo"), {})
+        yield "Interactive, in a terminal: a tool call", desk.agent_in_terminal([call], "echo ran", *run)
+        states = {each["state"] for each in team.api.get("sessions/")["results"] if each["member"] == harness}
+        yield "Every Session has ended", states == {"ended"}
         yield from _without_hubctl_run(harness, member, desk)
 
 

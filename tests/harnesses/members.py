@@ -2,6 +2,8 @@
 
 import json
 
+from tests.support.marketplace import write_files
+
 
 class Claude:
     # With a flag of the member's own that hubctl passes too.
@@ -9,6 +11,13 @@ class Claude:
     use_skill = [("Skill", {"skill": "demo:greet"})]
     skill_prompt = "Go."
     shipped = ["Ship v7 by sea."]
+
+    def interactive(self, desk):
+        """Answers what it asks on a first start. Returns the arguments that allow the tool and give a prompt."""
+        trusted, key = {str(desk.project): {"hasTrustDialogAccepted": True}}, {"approved": ["unused"]}
+        answers = {"hasCompletedOnboarding": True, "projects": trusted, "customApiKeyResponses": key}
+        write_files(desk.home, {".claude.json": answers})
+        return ["--allowedTools=mcp__linear", "Go."]
 
     def command(self, name, argument):
         return ["-p", f"/demo:{name} {argument}"]
@@ -32,12 +41,18 @@ class Codex:
     skill_prompt = "Use $demo:greet"
     shipped = ["Ship $ARGUMENTS by sea.", "$demo:ship v7"]
 
+    def interactive(self, desk):
+        with (desk.home / ".codex/config.toml").open("a") as config:
+            print(f'[projects."{desk.project}"]\ntrust_level = "trusted"', file=config)
+        return [*self.configured("hub_linear", "echo")[1], "Go."]
+
     def command(self, name, argument):
         return ["exec", f"$demo:{name} {argument}"]
 
     def configured(self, qualifier, name):
         approve = f'mcp_servers.{qualifier}.default_tools_approval_mode="approve"'
-        return f"mcp__{qualifier.replace('-', '_')}.{name}", ["-c", approve, "-c", "mcp_optional_startup_grace_ms=30000"]
+        waits = "mcp_optional_startup_grace_ms=30000"
+        return f"mcp__{qualifier.replace('-', '_')}.{name}", ["-c", approve, "-c", waits]
 
     def files(self, model):
         provider = f'name = "mock"\nbase_url = "{model.origin}/v1"\nwire_api = "responses"\n'
@@ -56,6 +71,9 @@ class OpenCode:
     use_skill = [("skill", {"name": "greet"})]
     skill_prompt = "Go."
     shipped = ["Ship v7 by sea."]
+
+    def interactive(self, desk):
+        return ["--prompt", "Go."]
 
     def command(self, name, argument):
         return ["run", "--command", f"demo:{name}", argument]
