@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.harnesses import programs
 from tests.harnesses.members import MEMBERS
-from tests.harnesses.model import ANSWER, Model
+from tests.harnesses.model import ANSWER, WAIT_IF_OFFERED, Model
 from tests.harnesses.screen import run_in_terminal
 from tests.harnesses.team import CREDENTIALS, NOTES_KEY, ONLY_WHEN_ASKED, REPO, SKILL_TEXT
 from tests.support.marketplace import as_bytes, write_files
@@ -82,8 +82,8 @@ def check(harness, team):
         yield "The member's settings and work tree are as they were", same and not desk.run(*_GIT_STATUS).stdout
 
         run = [HUBCTL, "run", harness, "--", *member.interactive(desk)]
-        call = (member.tool("", "linear", "echo"), {})
-        yield "Interactive, in a terminal: a tool call", desk.agent_in_terminal([call], "echo ran", *run)
+        calls = [WAIT_IF_OFFERED, (member.tool("", "linear", "echo"), {})]
+        yield "Interactive, in a terminal: a tool call", desk.agent_in_terminal(calls, "echo ran", *run)
         states = {each["state"] for each in team.api.get("sessions/")["results"] if each["member"] == harness}
         yield "Every Session has ended", states == {"ended"}
         yield from _without_hubctl_run(harness, member, desk)

@@ -5,6 +5,8 @@ import json
 from tests.support.loopback import LoopbackServer
 
 ANSWER = "Every step is done."
+# In a terminal Claude Code begins at once, and offers this while servers are connecting.
+WAIT_IF_OFFERED = ("WaitForMcpServers", {})
 
 
 class Model(LoopbackServer):
@@ -20,6 +22,8 @@ class Model(LoopbackServer):
         if visit.command != "POST" or speak is None:
             return visit.answer(404)
         offered = set(_names(json.loads(visit.body).get("tools", [])))
+        if self.calls[:1] == [WAIT_IF_OFFERED] and offered and WAIT_IF_OFFERED[0] not in offered:
+            self.calls.pop(0)
         # Requests without tools only ask for a title.
         call = self.calls.pop(0) if self.calls and self.calls[0][0] in offered else None
         visit.begin_stream()
