@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -16,9 +16,10 @@ from core.changes import change
 from core.refusal import Refusal
 from installations.scopes import explain
 from plugins.lists import set_plugins
+from plugins.models import Plugin
 from plugins.secrets import set_mounts
 from workspaces import repos, teams
-from workspaces.models import Repo, Workspace
+from workspaces.models import Membership, Repo, Workspace
 
 
 class WorkspaceSerializer(Shape):
@@ -45,7 +46,12 @@ class Workspaces(Resource):
     lookup_field = ordering = "name"
 
     def get_queryset(self) -> QuerySet[Workspace]:
-        return teams.visible_workspaces(self.user).prefetch_related("memberships__user", "plugins__current")
+        # Joined, because SQLite refuses the query with which Django would prefetch a thousand of either.
+        memberships = Membership.objects.select_related("user").only("workspace", "is_maintainer", "user__username")
+        return teams.visible_workspaces(self.user).prefetch_related(
+            Prefetch("memberships", memberships),
+            Prefetch("plugins", Plugin.objects.select_related("current")),
+        )
 
     def list(self, request: Request) -> Response:
         return self.page(self.get_queryset())

@@ -15,7 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from subprocess import PIPE
 from typing import Any
 
 from hub.startup import set_up
@@ -28,48 +31,64 @@ _PARAMETER = re.compile(r"([^/]*)/<(?:\w+:)?(\w+)>")
 
 
 def main(folders: list[str]) -> int:
-    with tempfile.TemporaryDirectory() as scratch:
+    with ExitStack() as stack:
         if not folders:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory())
             folders = [f"{scratch}/full", f"{scratch}/tenth"]
             for folder, scale in zip(folders, ("1", "0.1"), strict=True):
-                _run(folder, "benchmarks.population", scale)
-        full, tenth = (json.loads(_run(folder, "benchmarks.pages", "--measure")) for folder in folders)
-    ratios = {name: full[name] / tenth[name] for name in full}
+                with _python(folder, "benchmarks.population", scale) as filling:
+                    filling.communicate()
+        hubs = [stack.enter_context(_python(folder, "benchmarks.pages", "--serve")) for folder in folders]
+        times = {}
+        for name in _ask(hubs[0], "names"):
+            # In turns, because a machine's speed drifts by more than the difference that is sought.
+            rounds = [[_ask(hub, name) for hub in hubs] for _ in range(ROUNDS)]
+            times[name] = [min(each) for each in zip(*rounds, strict=True)]
+    ratios = {name: full / tenth for name, (full, tenth) in times.items()}
     print(f"{'ratio':>5} {'full ms':>8} {'tenth ms':>8}")
     for name in sorted(ratios, key=ratios.__getitem__):
-        print(f"{ratios[name]:5.1f} {full[name]:8.1f} {tenth[name]:8.1f}  {name}")
-    over = sum(ratio > LIMIT for ratio in ratios.values())
-    print(f"{len(ratios)} requests, {over} over {LIMIT}x. The slowest at full size took {max(full.values()):.0f} ms.")
+        print(f"{ratios[name]:5.1f} {times[name][0]:8.1f} {times[name][1]:8.1f}  {name}")
+    over, slowest = sum(ratio > LIMIT for ratio in ratios.values()), max(full for full, _ in times.values())
+    print(f"{len(ratios)} requests, {over} over {LIMIT}x. The slowest at full size took {slowest:.0f} ms.")
     return 1 if over else 0
 
 
-def _run(folder: str, *arguments: str) -> bytes:
-    environment = {"HUB_DATA_DIR": folder, "DATABASE_URL": "", "REDIS_URL": "", "HUB_PUBLIC_URL": ""}
-    return subprocess.check_output([sys.executable, "-m", *arguments], env=os.environ | environment)  # noqa: S603
+def _python(folder: str, *arguments: str) -> subprocess.Popen[str]:
+    environment = os.environ | {"HUB_DATA_DIR": folder, "DATABASE_URL": "", "REDIS_URL": "", "HUB_PUBLIC_URL": ""}
+    return subprocess.Popen([sys.executable, "-m", *arguments], env=environment, stdin=PIPE, stdout=PIPE, text=True)  # noqa: S603
 
 
-def measure() -> dict[str, float]:
-    """Milliseconds for each person and route. What a person is refused is left out."""
+def _ask(hub: subprocess.Popen[str], question: str) -> Any:
+    assert hub.stdout
+    print(question, file=hub.stdin, flush=True)
+    return json.loads(hub.stdout.readline() or sys.exit(f"The Hub failed at {question}."))
+
+
+def serve() -> None:
+    """Answers "names" with the requests that the people may make, and each of those with its milliseconds."""
     set_up()
     from django.test import Client
 
     from workspaces.api_tokens import create_token
     from workspaces.models import User
 
-    times = {}
+    requests: dict[str, Callable[[], Any]] = {}
     for role, name in PEOPLE.items():
         user = User.objects.get(username=name)
         client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {create_token(user, role, 'full')[1]}"})
         client.force_login(user)
-        for route, path in _addresses(user):
-            if client.get(path).status_code == 200:
-                times[f"{role} {route}"] = min(_timed(client, path) for _ in range(ROUNDS))
-    return times
+        requests |= {f"{role} {route}": partial(client.get, path) for route, path in _addresses(user)}
+    for question in map(str.strip, sys.stdin):
+        if question == "names":
+            print(json.dumps([name for name, get in requests.items() if get().status_code == 200]), flush=True)
+        else:
+            print(_timed(requests[question]), flush=True)
 
 
-def _timed(client: Any, path: str) -> float:
+def _timed(get: Callable[[], Any]) -> float:
     began = time.process_time()
-    client.get(path)
+    if (status := get().status_code) != 200:
+        sys.exit(f"It answered HTTP {status}.")
     return (time.process_time() - began) * 1000
 
 
@@ -127,7 +146,7 @@ def _routes(patterns: list[Any], prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--measure"]:
-        print(json.dumps(measure()))
+    if sys.argv[1:] == ["--serve"]:
+        serve()
     else:
         sys.exit(main(sys.argv[1:]))

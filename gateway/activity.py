@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -54,8 +54,14 @@ def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
     if filters.get("repo") and (repo := Repo.objects.filter(name__iexact=filters["repo"]).first()):
         calls = calls.filter(workspace_id=repo.workspace_id)
     if session_id := filters.get("session"):
-        calls = calls.alias(group=SESSION_GROUP).filter(group=str(session_id)[:2])
+        calls = calls.filter(pk__in=_ids_in_session(str(session_id)))
     return calls.filter(**{FILTERS[name]: value for name, value in filters.items() if value})
+
+
+def _ids_in_session(session_id: str) -> QuerySet[Call, Any]:
+    """A query of its own, and a range rather than `=`: otherwise SQLite passes over the index."""
+    group = Call.objects.alias(group=SESSION_GROUP).filter(group=session_id[:2])
+    return group.filter(session_id__range=(session_id, session_id)).values("pk")
 
 
 def buckets(user: User, filters: Mapping[str, object], span: Span) -> list[Bucket]:

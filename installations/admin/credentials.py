@@ -82,6 +82,7 @@ class OAuthOverrideAdmin(HubAdmin[OAuthOverride]):
     search_fields = ["server__id", "origin"]
     readonly_fields = ["origin"]
     fixed_fields = ("server",)
+    autocomplete_fields = ["server"]
 
     def create(self, values: dict[str, Any], actor: User) -> OAuthOverride:
         return set_override(**values, actor=actor)

@@ -72,7 +72,7 @@ class InstallationAdmin(HubAdmin[Installation]):
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
     readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "off_for"]
     fixed_fields = ("server", "workspace")
-    filter_horizontal = ["repos"]
+    autocomplete_fields = ["server", "repos"]
     actions = ["test", "set_oauth_client"]
     delete_label = "Remove"
     delete_warning = "Sessions lose it at once. This can't be undone."

@@ -15,7 +15,8 @@ def test_admin_and_its_widgets_work_under_the_csp(hub, page, server):
         expect(page.locator("#site-name")).to_have_text(admin.site.site_header)
 
     page.goto(f"{hub.url}/admin/installations/installation/{acme.installation.pk}/change/")
-    page.locator("#id_repos_from").get_by_text("acme/web").dblclick()
+    page.locator(".field-repos").get_by_role("searchbox").press_sequentially("web")
+    page.get_by_role("option", name="acme/web").click()
     press(page, "Save")
     sees(page, "changed successfully")
     assert acme.installation.repos.count() == 2

@@ -1,12 +1,22 @@
 """The call records, through the API."""
 
 from datetime import timedelta
+from uuid import uuid4
 
+import pytest
+from django.db import connection
 from django.utils import timezone
 
+from gateway.activity import visible_calls
 from gateway.models import Call
 from gateway.tasks import delete_old_calls
 from tests.support.records import only_records_of
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL would rather scan so small a table.")
+def test_a_sessions_calls_are_found_by_their_index(hub):
+    for person in [hub, hub.person("ada")]:
+        assert "calls_by_session" in visible_calls(person.user, {"session": uuid4()}).explain()
 
 
 def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub, server, settings):

@@ -34,6 +34,9 @@ class Visitor:
         for area in form.form.select("textarea"):
             # As browsers do, and this parser does not.
             area.string = area.text.removeprefix("\n")
+        for select in form.form.select("select.admin-autocomplete"):
+            if select["name"] in fields:
+                self._offer_choices(select)
         for name, value in fields.items():
             if value is False:
                 form.uncheck_all(name)
@@ -43,6 +46,12 @@ class Visitor:
             form.choose_submit(button)
         self.response = self._browser.submit_selected(None if button.get("name") else False)
         return self
+
+    def _offer_choices(self, select):
+        """As admin's script does when the box is opened."""
+        query = {name: select["data-" + name.replace("_", "-")] for name in ("app_label", "model_name", "field_name")}
+        for found in self._browser.session.get(self._url + select["data-ajax--url"], params=query).json()["results"]:
+            select.append(self.page.new_tag("option", value=found["id"], string=found["text"]))
 
     @property
     def page(self):

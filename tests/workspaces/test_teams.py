@@ -1,4 +1,5 @@
 from tests.support.hub import REPO
+from workspaces.models import Membership, User, Workspace
 
 
 def test_members_and_maintainers_are_replaced_list_by_list(hub):
@@ -59,3 +60,10 @@ def test_another_workspace_that_takes_a_removed_repos_name_gets_none_of_its_log(
     oscar.post("repos/", {"name": REPO, "workspace": "other"})
 
     assert oscar.log() == [f"added the Repo {REPO}"]
+
+
+def test_a_workspace_of_a_thousand_members_can_be_listed(hub):
+    acme, people = Workspace.objects.get(), User.objects.bulk_create(User(username=f"m{n}") for n in range(1100))
+    Membership.objects.bulk_create(Membership(workspace=acme, user=each) for each in people)
+
+    assert [len(each["members"]) for each in hub.all("workspaces/")] == [1100]

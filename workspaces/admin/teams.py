@@ -71,6 +71,7 @@ class MembershipAdmin(HubAdmin[Membership]):
     search_fields = ["user__username", "workspace__name"]
     ordering = ["workspace__name", "user__username"]
     fixed_fields = ("user", "workspace")
+    autocomplete_fields = ["user"]
     delete_label = "Remove from the Workspace"
     delete_warning = "Unless they are an operator, they lose sight of the Workspace at once."
 
