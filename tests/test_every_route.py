@@ -15,9 +15,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from core.models import Job
-from policy.identity import key_set
-from tests.support.furnished import PRIVATE, Furnished
+from tests.support.furnished import PRIVATE, Furnished, furnish_the_hub
 from tests.support.hub import SECRET
 from tests.support.routes import requests_about
 from workspaces.models import ApiToken
@@ -66,8 +64,7 @@ _MODELS = [m for m in apps.get_models(include_auto_created=True) if not m.__modu
 
 @pytest.fixture
 def acme(hub, oauth_server):
-    key_set()
-    Job.objects.create(name="core.tidy", state="failed")
+    furnish_the_hub()
     return Furnished(hub, oauth_server, plugin_server=True)
 
 

@@ -4,12 +4,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from core.models import Job
 from installations.models import Installation
 from packages.models import Draft, Server
-from policy.identity import key_set
 from sessions.lifecycle import restart, start_session
-from tests.support.furnished import Furnished
+from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.routes import requests_about
 from tests.test_every_route import client_of
 from workspaces.api_tokens import create_token
@@ -36,8 +34,7 @@ def grow(hub, server, acme, batch):
 
 
 def test_every_get_route_makes_a_fixed_number_of_queries(hub, oauth_server):
-    key_set()
-    Job.objects.create(name="core.tidy", state="failed")
+    furnish_the_hub()
     acme = Furnished(hub, oauth_server)
     # Past the sizes at which a list is empty, or has its only row.
     grow(hub, oauth_server, acme, "a")

@@ -21,8 +21,7 @@ class Remedy:
 
 def may_use_account(installation: Installation, standing: Standing) -> bool:
     """Connect, disconnect and test."""
-    action = Action.CONNECT_OWN_ACCOUNT if installation.is_personal else Action.MANAGE_INSTALLATIONS
-    return standing.may(action, installation.workspace_id)
+    return standing.may(installation.right_to_connect, installation.workspace_id)
 
 
 def remedy(installation: Installation, status: Status, standing: Standing) -> Remedy | None:

@@ -11,10 +11,9 @@ from core.models import Job
 from gateway.models import Call
 from installations.models import Installation
 from packages.models import Revision, Server
-from policy.identity import key_set
 from policy.models import Endpoint
 from tests.admin.conftest import list_of
-from tests.support.furnished import Furnished
+from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.hub import SECRET
 from tests.support.visitor import queries_for
 from workspaces import people
@@ -27,8 +26,7 @@ CLIENT_SECRET = "the-hubs-own-client-secret"
 
 @pytest.fixture
 def everything(hub, acme):
-    key_set()
-    Job.objects.create(name="core.tidy", state="failed")
+    furnish_the_hub()
     people.set_password(acme.member.user, PASSWORD, actor=hub.user)
     lent = {"workspaces": ["acme"], "paths": ["/"], "tools": ["*"], "auth_issuer": acme.endpoint.origin}
     hub.approve("https://127.0.0.1:1", auth="client_credentials", client_id="hub", client_secret=CLIENT_SECRET, **lent)

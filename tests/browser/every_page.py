@@ -17,6 +17,7 @@ NOT_PAGES = {
     "accounts/inactive/": "seen signed out, below",
     "accounts/login/": "the same",
     "accounts/oidc/callback/": "a redirect, or a refusal like those below",
+    "agent/plugins/<sha256>": "a download, for a Session's token",
     "join/<token>/": "seen signed out, below",
     "oauth/callback/<issuer_hash>/": "a redirect, or a refusal like those below",
 }
@@ -39,7 +40,8 @@ def addresses(people, acme):
         else:
             missed.add(request.route)
     # Admin has routes for what it then forbids, such as adding a call record.
-    assert {route for route in missed if not route.startswith("admin/")} == set(NOT_PAGES)
+    unexpected = {route for route in missed if not route.startswith("admin/")} ^ set(NOT_PAGES)
+    assert not unexpected, unexpected
     assert sum(path.startswith("/admin/") for path in found[people[0]]) > 2 * len(admin.site._registry)
     return found
 
@@ -80,7 +82,7 @@ def other_states(page, hub, acme):
         ("/account/", {"Name": "CI"}, "Make the token", "huba_"),
         ("/sessions/start/?" + urlencode({"repo": acme.repo.pk}), {}, "Start the Session", "hubs_"),
         (f"/workspaces/{acme.workspace.pk}/invite/", {"Who it is for": "Bo"}, "Make the link", "hubi_"),
-        (f"{installation}try/?tool={acme.waiting_tool.name}", {}, "Call the tool", "tool_drift"),
+        (f"{installation}try/?tool={acme.waiting_tool.name}", {}, "Call the tool", "The Gateway answered"),
     ]:
         page.goto(hub.url + path)
         for label, text in typed.items():

@@ -5,7 +5,7 @@ from django.template.loader import render_to_string
 
 from tests.browser.every_page import addresses, other_states
 from tests.browser.steps import sign_in
-from tests.support.furnished import Furnished
+from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.npm import npm_package
 from workspaces.models import User
 
@@ -44,6 +44,7 @@ def faults(page):
 def acme(hub, oauth_server):
     User.objects.update(password="pbkdf2_sha256$1$salt$hash")
     hub.user.refresh_from_db()
+    furnish_the_hub()
     return Furnished(hub, oauth_server, batch="-with-a-name-that-goes-on-and-on-and-on", plugin_server=True)
 
 

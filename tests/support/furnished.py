@@ -23,6 +23,7 @@ from plugins.git_credentials import save_git_credential
 from plugins.models import Bundle, PluginVersion
 from plugins.secrets import set_secret
 from plugins.upgrades import put_in_use
+from policy.identity import key_set
 from policy.models import Endpoint
 from sessions.lifecycle import start_session
 from tests.support.hub import SECRET
@@ -34,6 +35,12 @@ from workspaces.models import Invitation, Workspace
 # In the name of everything that only the Workspace's own people may see.
 PRIVATE = "hush"
 _ICON = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></svg>'
+
+
+def furnish_the_hub():
+    """The rows that are no Workspace's, so that no list in admin is empty."""
+    key_set()
+    Job.objects.create(name="core.tidy", state="failed")
 
 
 class Furnished:
