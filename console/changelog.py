@@ -6,14 +6,14 @@ from collections.abc import Collection
 
 from django import forms
 from django.core.paginator import Page
-from django.db.models import Prefetch, Q
+from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.urls import path
 
 from changelog.log import entries
 from changelog.models import Entry, RepoEntry
 from console.forms import literal
-from console.pages import PAGE_SIZE, Request, page, paged, searched, view
+from console.pages import PAGE_SIZE, Request, matching, page, paged, searched, view
 from core.refusal import Refusal
 from workspaces.access import Standing
 from workspaces.repos import repo_name
@@ -47,9 +47,7 @@ def log_page(
     request: Request, workspace_ids: Collection[int] | None, repo: str, *, search: str = "", size: int = PAGE_SIZE
 ) -> Page[Entry]:
     """Without a `repo`, each entry has `some_repos`: one more than a page names, from these Workspaces only."""
-    found = entries(workspace_ids, repo)
-    for word in search.split()[:10]:
-        found = found.filter(Q(text__icontains=word) | Q(actor__icontains=word))
+    found = matching(entries(workspace_ids, repo), search, "text", "actor")
     if not repo:
         theirs = RepoEntry.objects.order_by("repo")
         if workspace_ids is not None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -109,6 +109,13 @@ def paged(request: Request, rows: Any, *, size: int = PAGE_SIZE, parameter: str 
 
 def searched(request: Request) -> str:
     return request.GET.get("q", "").replace("\x00", "").strip()[:200]
+
+
+def matching(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
+    """Those that have each word in one of the fields."""
+    for word in search.split()[:10]:
+        rows = rows.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
+    return rows
 
 
 def ask_before(

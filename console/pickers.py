@@ -12,7 +12,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.db.models import Model, Q, QuerySet
 
-from console.pages import Request
+from console.pages import Request, matching
 
 SHOWN = 20
 
@@ -56,9 +56,7 @@ def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
     is_redrawn = bool(request.htmx) and f"{name}.find" in asked
     chosen = _ids(field.widget.value_from_datadict(asked, None, name) if is_redrawn else bound.value())
     search = asked.get(f"{name}.find", "").replace("\x00", "")[:200] if is_redrawn else ""
-    rows = field.queryset
-    for word in search.split()[:10]:
-        rows = rows.filter(Q(*((f"{each}__icontains", word) for each in field.searches), _connector=Q.OR))
+    rows = matching(field.queryset, search, *field.searches)
     order = [*rows.model._meta.ordering, "pk"]
     if chosen:
         rows, order = rows.alias(is_chosen=Q(pk__in=chosen)), ["-is_chosen", *order]

@@ -10,7 +10,7 @@ from functools import partial
 from gateway.cache import Cache
 from gateway.routes import LiveSession, Route
 from gateway.threads import SharedWork, Threads
-from installations.checks import check_in_background, run_check
+from installations.checks import check_in_background, heed_challenge, run_check
 from installations.credentials import Credentials, after_refusal, calls_an_issuer, credentials_for
 from installations.permits import Permit
 from installations.tool_pins import record_offers
@@ -45,6 +45,8 @@ class Upkeep:
         self, route: Route, permit: Permit, sent: Credentials, refused: CredentialRefused, *, may_renew: bool
     ) -> Credentials:
         if not calls_an_issuer(permit):
+            if refused.status == 401 and not permit.values:
+                self._shared.start(("challenge", route), partial(self._quick.run, heed_challenge, permit, refused))
             self.verify_soon(route, permit)
             raise refused
         renewal = partial(self._slow.run, after_refusal, permit, sent, refused, may_renew=may_renew)

@@ -16,7 +16,7 @@ from policy.models import Endpoint
 
 
 def offer_oauth(installation: Installation, failure: Denial | None) -> bool:
-    """One step of recording a check. Returns whether the server now uses OAuth."""
+    """One step of a change. Returns whether the server now uses OAuth."""
     server, old = installation.server, installation.server.revision
     is_challenge = isinstance(failure, CredentialRefused) and failure.status == 401
     if not (is_challenge and server.source_kind == SourceKind.PLUGIN and old.definition.has_no_credential):

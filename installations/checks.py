@@ -13,7 +13,7 @@ from core.jobs import enqueue
 from installations.challenges import offer_oauth
 from installations.credentials import after_refusal, credentials_for
 from installations.models import Installation
-from installations.permits import permit_for
+from installations.permits import Permit, permit_for
 from installations.probe import probe
 from installations.readiness import Readiness
 from installations.scopes import fresh_installation, installations
@@ -85,6 +85,14 @@ def run_check(installation_id: int, member_id: int | None = None) -> Denial | No
             if not failure:
                 record_offers(installation.pk, offers, complete=True)
     return failure
+
+
+@change()
+def heed_challenge(permit: Permit, refused: CredentialRefused) -> None:
+    """Some servers list their tools to anyone and ask for a sign-in only on a call, which no check makes."""
+    installation = installations().filter(pk=permit.installation_id, server__current=permit.revision_id).first()
+    if installation and offer_oauth(installation, refused):
+        reconsider([installation])
 
 
 def _list_offers(installation: Installation, member_id: int | None) -> list[Offer]:

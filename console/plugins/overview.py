@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from console.pages import Request, errors_on, page, paged, searched, view
+from console.pages import Request, errors_on, matching, page, paged, searched, view
 from console.plugins.forms import MarketplaceForm
 from plugins.drafts import begin_plugin_draft
 from plugins.lists import visible_plugins
@@ -17,9 +16,8 @@ MARKETPLACES_SHOWN = 8
 
 @view("GET")
 def overview(request: Request) -> HttpResponse:
-    search, found = searched(request), visible_plugins(request.user)
-    for word in search.split()[:10]:
-        found = found.filter(Q(name__icontains=word) | Q(clone_url__icontains=word) | Q(workspace__name__iexact=word))
+    search = searched(request)
+    found = matching(visible_plugins(request.user), search, "name", "clone_url", "workspace__name")
     listed = paged(request, found.order_by("name", "pk"), parameter="plugins")
     return page(request, "plugins/overview", search=search, plugins=listed)
 

@@ -14,8 +14,7 @@ from workspaces.invitations import reset_link
 # GET routes that give a person no page of their own. Any other must, or `addresses` fails.
 NOT_PAGES = {
     "": "a redirect",
-    "accounts/inactive/": "seen signed out, below",
-    "accounts/login/": "the same",
+    "accounts/login/": "seen signed out, below",
     "accounts/oidc/callback/": "a redirect, or a refusal like those below",
     "agent/plugins/<sha256>": "a download, for a Session's token",
     "join/<token>/": "seen signed out, below",

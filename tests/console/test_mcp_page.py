@@ -62,7 +62,7 @@ def test_paging_through_what_needs_someone_shows_each_thing_once(hub, server):
     visitor.follow("Next")
 
     # Each batch has a changed tool, an unapproved server and a request.
-    assert (len(first), len({*first, *links()})) == (6, 10)
+    assert (len(first), len({*first, *links()})) == (6, 12)
 
 
 def test_no_page_makes_more_queries_for_more_rows(hub, server):

@@ -88,6 +88,22 @@ def test_a_server_that_answers_with_a_challenge_is_offered_oauth_without_a_resta
     assert hub.start_session().call().said == "echo ran"
 
 
+def test_so_is_one_that_lists_its_tools_to_anyone_and_challenges_only_a_call(hub, team, oauth_server):
+    wants_a_token = oauth_server.guard
+    oauth_server.guard = lambda visit: b'"tools/call"' in visit.body and wants_a_token(visit)
+    hub.approve(oauth_server.origin, issuers=[oauth_server.issuer.url])
+    team.publish_linear(oauth_server, token=None)
+    team.save()
+    hub.wait_until(team.installation())
+    agent = hub.start_session()
+
+    assert agent.call().error == "credential_refused"
+    hub.wait_until(team.installation(), "needs_connection")
+    hub.connect(team.installation())
+
+    assert eventually(lambda: agent.call().said == "echo ran")
+
+
 def test_an_installation_can_take_a_remote_or_local_servers_place_under_the_same_name(hub, team, server):
     hub.set_up(server)
     servers = {"linear": remote("https://mcp.linear.example/mcp", TOKEN_NAME), "files": local(), "git": local()}
