@@ -65,7 +65,10 @@ def table(rows: Sequence[Row], columns: Columns, *, stderr: bool = False) -> Non
         shown.add_row(*(Text(quoted_line(_text(cell), MAX_LINE)) for cell in cells))
     stream = sys.stderr if stderr else sys.stdout
     # In a pipe a row stays on one line, for grep.
-    Console(file=stream, width=None if stream.isatty() else MAX_LINE * (len(columns) + 1)).print(shown)
+    console = Console(file=stream, width=None if stream.isatty() else MAX_LINE * (len(columns) + 1))
+    with console.capture() as drawn:
+        console.print(shown)
+    typer.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()), err=stderr)
 
 
 def local_time(timestamp: str) -> str:

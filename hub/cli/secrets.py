@@ -57,7 +57,7 @@ def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     rows = [
         {"workspace": each["name"], "mounted": row["name"] in each["secret_mounts"], **row}
         for each in workspaces
-        for row in api.rows("secrets/", workspace=each["name"])
+        for row in sorted(api.rows("secrets/", workspace=each["name"]), key=lambda row: row["name"])
     ]
     columns: Columns = {
         "workspace": "workspace",

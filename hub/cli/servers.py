@@ -43,7 +43,7 @@ def add(
 ) -> None:
     """Add a package, after showing what was read."""
     api = logged_in(manage=True)
-    _settle(api, drafts.begin(api, source, ref, folder), yes=yes, as_json=as_json)
+    _settle(api, drafts.read(api, source, ref, folder), yes=yes, as_json=as_json)
 
 
 @commands.command()
@@ -58,16 +58,21 @@ def upgrade(
     """Upgrade a server, after showing what changes and what is cleared."""
     api = logged_in(manage=True)
     now = api.get(f"servers/{server}/")
+    is_moved = bool(source or ref or folder)
     if not source:
         if not now["git_url"]:
             raise Failure(f"{now['id']} did not come from git, so name the new version's folder or archive.")
         source, folder = now["git_url"], folder or now["git_folder"]
         ref = ref or (now["upgrade_available"] or now)["ref"]
-    _settle(api, drafts.begin(api, source, ref, folder, server=now["id"]), yes=yes, as_json=as_json)
+    draft = drafts.read(api, source, ref, folder, server=now["id"])
+    if is_moved or draft["changes"]:
+        _settle(api, draft, yes=yes, as_json=as_json)
+    else:
+        api.delete(f"drafts/{draft['id']}/")
+        report(now, f"{now['id']} is up to date, at {now['pin']}.", as_json=as_json)
 
 
 def _settle(api: Api, draft: Row, *, yes: bool, as_json: bool) -> None:
-    draft = drafts.once_read(api, draft)
     path, server = f"drafts/{draft['id']}/", draft["server"]
     drafts.show(draft)
     if not draft["may_confirm"]:

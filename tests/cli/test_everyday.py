@@ -60,6 +60,7 @@ def test_a_server_from_git_is_upgraded_from_the_same_repo(hubctl, server, closin
     repo = closing(GitHost()).repo()
     repo.commit(package(server.url))
     hubctl("server", "add", repo.url, "-y")
+    assert "is up to date, at 1.0.0 (" in hubctl("server", "upgrade", SERVER_ID).stdout
     commit = repo.commit(package(server.url, "1.1.0"))
 
     assert hubctl.json("server", "upgrade", SERVER_ID, "-y")["commit"] == commit

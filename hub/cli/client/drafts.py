@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from core.text import counted
 from hub.cli.client.api import Api, polled
@@ -11,12 +10,18 @@ from hub.cli.errors import Failure
 from hub.cli.output import Row, note, table, warn
 
 
-def begin(api: Api, source: str, ref: str, folder: str, **fields: str) -> Any:
+def read(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
+    """Returns the Draft, once it is ready."""
     if "://" in source or source.startswith("git@"):
-        return api.post("drafts/", {"git": {"url": source, "ref": ref, "folder": folder}, **fields})
-    if ref or folder:
+        draft = api.post("drafts/", {"git": {"url": source, "ref": ref, "folder": folder}, **fields})
+    elif ref or folder:
         raise Failure("--ref and --folder go with a git URL.")
-    return api.post("drafts/", data=fields, files=_uploads(Path(source)))
+    else:
+        draft = api.post("drafts/", data=fields, files=_uploads(Path(source)))
+    settled = polled(api, f"drafts/{draft['id']}/", lambda now: now["state"] != "reading")
+    if settled["state"] != "ready":
+        raise Failure(*settled["problems"])
+    return settled
 
 
 def _uploads(path: Path) -> dict[str, bytes]:
@@ -33,13 +38,6 @@ def _uploads(path: Path) -> dict[str, bytes]:
     with path.open("rb") as file:
         # One byte past the limit is enough for the Hub to refuse it in its own words.
         return {"archive": file.read(MAX_ARCHIVE_BYTES + 1)}
-
-
-def once_read(api: Api, draft: Row) -> Row:
-    draft = polled(api, f"drafts/{draft['id']}/", lambda now: now["state"] != "reading")
-    if draft["state"] != "ready":
-        raise Failure(*draft["problems"])
-    return draft
 
 
 def show(draft: Row) -> None:
