@@ -9,17 +9,25 @@ from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.npm import npm_package
 from workspaces.models import User
 
+pytestmark = pytest.mark.timeout(600)
+
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 # The rules whose verdict depends on colour or width. Every other is run once.
 _OF_APPEARANCE = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "target-size"]
 _LOOK = """async (only) => {
   for (const closed of document.querySelectorAll("main details")) closed.open = true;
+  // Or a colour is judged halfway from light to dark.
+  for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();
   const options = only ? {runOnly: only} : {rules: {"target-size": {enabled: true}}};
   const found = await axe.run({...options, resultTypes: ["violations"], preload: false});
   const over = document.documentElement.scrollWidth - innerWidth;
   const faults = found.violations.map(each => `${each.id}: ${each.nodes[0].target} ${each.nodes[0].failureSummary}`);
   return over > 0 ? [...faults, `${over} px too wide`] : faults;
 }"""
+
+
+def report(found):
+    return "\n".join(f"{name}: {' '.join(fault.split())}" for name, some in found.items() for fault in some)
 
 
 @pytest.fixture
@@ -73,7 +81,7 @@ def test_every_page(hub, page, acme, faults, in_admin):
                 found[path] = faults()
 
     assert len(found) > 40
-    assert {path: some for path, some in found.items() if some} == {}
+    assert not report(found), report(found)
 
 
 def test_forms_answers_and_error_pages(hub, page, acme, faults):
@@ -82,7 +90,7 @@ def test_forms_answers_and_error_pages(hub, page, acme, faults):
     page.goto(f"{hub.url}/failure/")
     found["500"] = faults()
 
-    assert {name: some for name, some in found.items() if some} == {}
+    assert not report(found), report(found)
 
 
 def test_a_hub_with_nothing_in_it(hub, page, faults):
@@ -94,4 +102,4 @@ def test_a_hub_with_nothing_in_it(hub, page, faults):
         page.goto(hub.url + path)
         found[path] = faults()
 
-    assert {path: some for path, some in found.items() if some} == {}
+    assert not report(found), report(found)

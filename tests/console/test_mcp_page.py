@@ -58,11 +58,10 @@ def test_paging_through_what_needs_someone_shows_each_thing_once(hub, server):
     def links():
         return [link["href"] for link in visitor.page.select("[aria-labelledby=needs] .title")]
 
-    first = links()
-    visitor.follow("Next")
+    pages = [links(), *(visitor.follow("Next") and links() for _ in range(2))]
 
-    # Each batch has a changed tool, an unapproved server and a request.
-    assert (len(first), len({*first, *links()})) == (6, 12)
+    # Each batch has a changed tool, an unapproved server, a plugin's Upgrade and two requests.
+    assert (list(map(len, pages)), len(set().union(*pages))) == ([6, 6, 4], 16)
 
 
 def test_no_page_makes_more_queries_for_more_rows(hub, server):
