@@ -14,4 +14,4 @@ def favour_calls() -> None:
     # At the default of 700, the objects of a few calls under way set off collections that find nothing.
     gc.set_threshold(10_000, 2, 2)
     # While a thread renders a page, the event loop waits this long each time that it needs the interpreter.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0005)

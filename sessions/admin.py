@@ -74,7 +74,7 @@ class PinAdmin(HubAdmin[Pin]):
     """For finding the Sessions that still have an old Revision."""
 
     list_display = ["qualifier", "session", "installation", "revision"]
-    list_filter = [("session__ended_at", admin.EmptyFieldListFilter), "session__workspace", "revision__server"]
+    list_filter = [("session__ended_at", admin.EmptyFieldListFilter), "session__workspace"]
     list_select_related = ["session", "installation", "revision"]
     search_fields = ["qualifier", "revision__server__id", "revision__version", "session__member__username"]
     ordering = ["-id"]

@@ -9,7 +9,7 @@ import aiohttp
 
 from benchmarks.gateway.beside import repeating
 from benchmarks.gateway.hubs import Hub, running_hub
-from benchmarks.gateway.load import CONNECTIONS, Target, Throughput, throughput
+from benchmarks.gateway.load import CONNECTIONS, Target, Throughput, latency, throughput
 from benchmarks.gateway.processes import Server
 from benchmarks.gateway.report import Findings, Goal, table
 
@@ -22,15 +22,17 @@ def measure(behind: Server, rounds: int, seconds: int) -> Findings:
     empty_runs, big_runs, churning_runs = runs
     with running_hub(0, behind.origin) as empty, running_hub(1, behind.origin) as big:
         target, sessions = big.target("The big Hub"), len(big.session_tokens)
-        cpu, resident = big.server.cpu_seconds(), big.server.resident_bytes()
+        cpu = big.server.cpu_seconds()
         asyncio.run(_call_once_as_each(target))
         cold_ms = (big.server.cpu_seconds() - cpu) / sessions * 1e3
-        cached_kb = (big.server.resident_bytes() - resident) / sessions / 1e3
-        for _ in range(rounds):
+        latency(empty.target(), 2, connections=4)
+        # Twice as many, as the difference sought is small.
+        for _ in range(2 * rounds):
             empty_runs.append(throughput(empty.target(), behind, seconds))
             big_runs.append(throughput(target, behind, seconds))
             with repeating(lambda: _start_and_end(big), SESSIONS_A_SECOND):
                 churning_runs.append(throughput(target, behind, seconds))
+        resident = big.server.resident_bytes()
 
     rates = [median(run.calls_a_second for run in each) for each in runs]
     names = ["Empty", "Big", f"Big, while {SESSIONS_A_SECOND} Sessions a second start and end"]
@@ -38,7 +40,9 @@ def measure(behind: Server, rounds: int, seconds: int) -> Findings:
         [name, f"{rate:,.0f}", f"{median(run.cpu_us for run in each):,.0f}"]
         for name, rate, each in zip(names, rates, runs, strict=True)
     ]
-    cold = f"A Session's first call costs {cold_ms:.1f} ms of CPU, and leaves {cached_kb:.0f} KB in the cache."
+    cold = (
+        f"A Session's first call costs {cold_ms:.1f} ms of CPU. The big Hub ended the run at {resident / 1e6:.0f} MB."
+    )
     return Findings(
         [
             Goal("Rate on a big Hub, against an empty one", rates[1] / rates[0], 0.8, "{:.0%}"),
