@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -29,15 +29,27 @@ class WorkspaceSerializer(Shape):
     plugins = PluginSerializer(many=True, required=False, help_text="In order. One that is left out is removed.")
     secret_mounts = texts(required=False, help_text="The secrets that agents get in their environment.")
 
-    def to_representation(self, instance: Workspace) -> dict[str, object]:
-        memberships = sorted(instance.memberships.all(), key=lambda row: row.user.username)
-        return {
-            "name": instance.name,
-            "members": [row.user.username for row in memberships],
-            "maintainers": [row.user.username for row in memberships if row.is_maintainer],
-            "plugins": PluginSerializer(instance.plugins.all(), many=True).data,
-            "secret_mounts": instance.secret_mounts,
+
+def _shown(workspaces: list[Workspace]) -> list[dict[str, Any]]:
+    """Not prefetched: a page may hold thousands of members, and their rows would cost most of its time."""
+    shown: dict[int, dict[str, Any]] = {
+        each.pk: {
+            "name": each.name,
+            "members": [],
+            "maintainers": [],
+            "plugins": [],
+            "secret_mounts": each.secret_mounts,
         }
+        for each in workspaces
+    }
+    memberships = Membership.objects.filter(workspace__in=shown)
+    for username, pk, maintains in sorted(memberships.values_list("user__username", "workspace", "is_maintainer")):
+        shown[pk]["members"].append(username)
+        if maintains:
+            shown[pk]["maintainers"].append(username)
+    for plugin in Plugin.objects.filter(workspace__in=shown).select_related("current"):
+        shown[plugin.workspace_id]["plugins"].append(plugin)
+    return list(shown.values())
 
 
 class Workspaces(Resource):
@@ -46,15 +58,10 @@ class Workspaces(Resource):
     lookup_field = ordering = "name"
 
     def get_queryset(self) -> QuerySet[Workspace]:
-        # Joined, because SQLite refuses the query with which Django would prefetch a thousand of either.
-        memberships = Membership.objects.select_related("user").only("workspace", "is_maintainer", "user__username")
-        return teams.visible_workspaces(self.user).prefetch_related(
-            Prefetch("memberships", memberships),
-            Prefetch("plugins", Plugin.objects.select_related("current")),
-        )
+        return teams.visible_workspaces(self.user)
 
     def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset())
+        return self.page(self.get_queryset(), _shown)
 
     def create(self, request: Request) -> Response:
         body = self.body()
@@ -62,10 +69,10 @@ class Workspaces(Resource):
             people = body.get("members", ()), body.get("maintainers", ())
             workspace = teams.create_workspace(body["name"], *people, actor=self.user)
             self._equip(workspace, body)
-        return self.one(workspace, 201)
+        return self.one(_shown([workspace])[0], 201)
 
     def retrieve(self, request: Request, name: str) -> Response:
-        return self.one(self.get_object())
+        return self.one(_shown([self.get_object()])[0])
 
     def partial_update(self, request: Request, name: str) -> Response:
         workspace, body = teams.workspace_named(name, viewer=self.user), self.body()
@@ -75,7 +82,7 @@ class Workspaces(Resource):
             self._equip(workspace, body)
             # Last, since a maintainer may be stepping down.
             teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
-        return self.one(workspace)
+        return self.one(_shown([workspace])[0])
 
     def destroy(self, request: Request, name: str) -> Response:
         teams.delete_workspace(self.get_object(), actor=self.user)

@@ -40,9 +40,7 @@ def measure(behind: Server, rounds: int, seconds: int) -> Findings:
         [name, f"{rate:,.0f}", f"{median(run.cpu_us for run in each):,.0f}"]
         for name, rate, each in zip(names, rates, runs, strict=True)
     ]
-    cold = (
-        f"A Session's first call costs {cold_ms:.1f} ms of CPU. The big Hub ended the run at {resident / 1e6:.0f} MB."
-    )
+    cold = f"A Session's first call costs {cold_ms:.1f} ms of CPU. The big Hub ended at {resident / 1e6:.0f} MB."
     return Findings(
         [
             Goal("Rate on a big Hub, against an empty one", rates[1] / rates[0], 0.8, "{:.0%}"),
