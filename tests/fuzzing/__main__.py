@@ -10,5 +10,4 @@ from tests.support.isolation import bring_up_loopback, start_again_isolated
 if "--isolated" not in sys.argv:
     start_again_isolated("tests.fuzzing")
 bring_up_loopback()
-# Its name keeps a plain `pytest` from collecting it.
-sys.exit(pytest.main([str(Path(__file__).with_name("operations.py")), "-p", "schemathesis", *sys.argv[2:]]))
+sys.exit(pytest.main([str(Path(__file__).parent), "-p", "schemathesis", *sys.argv[2:]]))

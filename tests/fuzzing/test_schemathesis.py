@@ -8,35 +8,16 @@ import re
 
 import pytest
 import schemathesis
-from django.test import Client
 from django.urls import resolve
 from drf_spectacular.generators import SchemaGenerator
 from hypothesis import HealthCheck, Phase, settings
 
-from core.models import Job
-from policy.identity import key_set
-from tests.support.furnished import Furnished
-from tests.support.isolation import require_only_loopback
 from tests.support.node import web
-from tests.support.routes import requests_about
 
-require_only_loopback()
 pytestmark = pytest.mark.timeout(900)
 
 _config = schemathesis.Config.from_dict({"seed": int(os.environ.get("FUZZ_SEED", "1"))})
 schema = schemathesis.openapi.from_dict(SchemaGenerator().get_schema(public=True), config=_config)
-
-
-@pytest.fixture
-def working(hub, oauth_server):
-    """Requests that name real things, by method and route."""
-    key_set()
-    Job.objects.create(name="core.tidy", state="failed")
-    (client := Client()).force_login(hub.user)
-    found = {}
-    for request in requests_about(Furnished(hub, oauth_server, plugin_server=True), client):
-        found.setdefault((request.method, re.sub("<.*?>", "*", f"/{request.route}")), []).append(request)
-    return found
 
 
 @pytest.fixture

@@ -1,0 +1,24 @@
+import re
+
+import pytest
+from django.test import Client
+
+from core.models import Job
+from policy.identity import key_set
+from tests.support.furnished import Furnished
+from tests.support.isolation import require_only_loopback
+from tests.support.routes import requests_about
+
+
+@pytest.fixture
+def working(hub, oauth_server):
+    """Requests to the API that name real things, by method and path, with * for each parameter."""
+    require_only_loopback()
+    key_set()
+    Job.objects.create(name="core.tidy", state="failed")
+    (client := Client()).force_login(hub.user)
+    found = {}
+    for request in requests_about(Furnished(hub, oauth_server, plugin_server=True), client):
+        if request.path.startswith("/api/v1/"):
+            found.setdefault((request.method, re.sub("<.*?>", "*", f"/{request.route}")), []).append(request)
+    return found
