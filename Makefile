@@ -1,8 +1,10 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+# Tests wait for other processes, so three keep two cores busy.
+IN_PARALLEL := --numprocesses 3
 
-.PHONY: run install test test-services test-install fuzz lint demo conformance harnesses bench requirements
+.PHONY: run install test test-all test-services test-install fuzz lint demo conformance harnesses bench requirements
 
 run: install
 	$(BIN)/hubctl serve --port $(PORT)
@@ -16,11 +18,15 @@ install: .venv/installed
 	touch $@
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow"
+
+# Also those that tests/slow.py lists.
+test-all: install
+	$(BIN)/pytest $(IN_PARALLEL)
 
 # The same tests on PostgreSQL and Redis, which they start themselves, and those about many nodes and faults.
 test-services: install
-	HUB_TEST_SERVICES=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+	HUB_TEST_SERVICES=1 $(BIN)/pytest $(IN_PARALLEL) --ignore tests/browser/test_accessibility.py
 
 # Installed copies on each Python, and these targets in a fresh clone. It downloads packages.
 test-install: install
@@ -28,8 +34,8 @@ test-install: install
 
 # Schemathesis against the API, on both databases. FUZZ_SEED=2 tries other cases.
 fuzz: install
-	$(BIN)/python -m tests.fuzzing --numprocesses auto --maxprocesses 4
-	HUB_TEST_SERVICES=1 $(BIN)/python -m tests.fuzzing --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m tests.fuzzing
+	HUB_TEST_SERVICES=1 $(BIN)/python -m tests.fuzzing
 
 # The checks load the settings, which make keys: keep those out of the real data folder.
 lint: export HUB_DATA_DIR := .cache/lint

@@ -10,6 +10,7 @@ from core.changes import change, expire
 from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
 from tests.settings import SERVICES
+from tests.slow import SLOW
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer
 from tests.support.mcp_server import McpServer
@@ -23,9 +24,11 @@ _KEPT_BETWEEN_TESTS |= {"core_vaultkey", "auth_permission"}
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "services: needs PostgreSQL and Redis, or is slow; `make test-services` runs it")
+    config.addinivalue_line("markers", "services: about servers, many nodes or faults; `make test-services` runs it")
+    config.addinivalue_line("markers", "slow: listed in tests/slow.py; `make test-all` runs it")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """The pass on PostgreSQL and Redis leaves out what touches no database, and adds what is marked for it."""
 
@@ -35,6 +38,9 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

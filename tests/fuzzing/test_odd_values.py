@@ -30,7 +30,7 @@ def test_none_is_answered_with_a_5xx(hub, working, server):
 
     def send(method, path, body=None):
         if hub.request(method, hub.url + path, body).status_code >= 500:
-            failed.add(f"{method} {path} {body!a}"[:300])
+            failed.add(f"{method} {path} {body!a}".replace("n" * 50, "")[:300])
 
     # Reading comes first, before anything has been changed.
     for request in sorted(chain(*working.values()), key=lambda each: each.method != "GET"):

@@ -49,5 +49,5 @@ def test_make_test_passes_and_says_why_it_skips(bare):
     printed = run("make", "test", **bare)
 
     reasons = set(re.findall(r"^SKIPPED .*?: (.*)", printed, re.MULTILINE))
-    assert {"chromium is not installed.", "node is not installed."} <= reasons
+    assert {"chromium is not installed.", "npm is not installed."} <= reasons
     assert run("git", "status", "--porcelain", **bare) == ""

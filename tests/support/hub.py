@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 from django.test import Client
 
 from core.changes import change
@@ -155,8 +156,18 @@ class Hub(Person):
         return self.install(**fields)
 
     def has_written(self, text):
-        """Whether it stands in clear in the data folder or the log."""
+        """Whether it stands in clear in the database, the data folder or the log."""
         files = [file for file in Path(settings.HUB_DATA_DIR).iterdir() if file.is_file()]
         # Closing any handle on the database drops this process's SQLite locks, so another process reads it.
         found = subprocess.run(["grep", "-qsF", "--", text, *files])
-        return found.returncode == 0 or text in self.node.log
+        return found.returncode == 0 or text in self.node.log or _is_in_postgresql(text)
+
+
+def _is_in_postgresql(text):
+    if connection.vendor != "postgresql":
+        return False
+    with connection.cursor() as cursor:
+        every_row = (f'SELECT each::text FROM "{table}" each' for table in connection.introspection.table_names())
+        cursor.execute(" UNION ALL ".join(every_row))
+        # Bytes are shown in hex.
+        return any(text in row or text.encode().hex() in row for (row,) in cursor.fetchall())

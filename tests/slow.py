@@ -1,0 +1,40 @@
+"""What `make test` leaves to `make test-all`, to stay under three minutes on two cores.
+
+These start browsers, harnesses or Hubs of their own, fetch from git many times, or walk every route.
+"""
+
+SLOW = (
+    "tests/admin/test_every_model.py::test_every_page_opens",
+    "tests/browser/test_accessibility.py",
+    "tests/browser/test_journeys.py",
+    "tests/browser/test_newcomer.py",
+    "tests/browser/test_provider.py",
+    "tests/browser/test_team_and_admin.py",
+    "tests/cli/test_config.py",
+    "tests/cli/test_confinement.py",
+    "tests/cli/test_harnesses.py",
+    "tests/cli/test_plugins.py",
+    "tests/console/test_plugin_pages.py",
+    "tests/console/test_signing_in.py",
+    "tests/interop/test_demo.py",
+    "tests/interop/test_server_everything.py",
+    "tests/oauth/test_odd_issuers.py",
+    "tests/oauth/test_refreshing.py",
+    "tests/oauth/test_safety.py",
+    "tests/operations/test_backups.py",
+    "tests/operations/test_faults.py",
+    "tests/operations/test_stalling.py",
+    "tests/operations/test_vault_keys.py",
+    "tests/packages/test_git.py",
+    "tests/plugins/test_private_repos.py",
+    "tests/plugins/test_reading_git.py",
+    "tests/plugins/test_versions.py",
+    "tests/plugins/test_workspace_plugins.py",
+    "tests/policy/test_notices.py",
+    "tests/policy/test_platform_token.py",
+    "tests/test_every_route.py",
+    "tests/test_fixed_queries.py",
+    "tests/upgrades/test_no_value_strays.py",
+    "tests/upgrades/test_sources.py",
+    "tests/upgrades/test_whole_or_none.py",
+)
