@@ -8,12 +8,13 @@ from django.utils.text import Truncator
 from changelog.models import Entry
 from core.admin.base import HubAdmin
 from core.admin.display import lines
+from core.admin.filters import ByText
 
 
 @admin.register(Entry)
 class EntryAdmin(HubAdmin[Entry]):
     list_display = ["at", "actor", "text", "workspace", "some_repos"]
-    list_filter = ["at", "workspace", "actor"]
+    list_filter = ["at", ("workspace", ByText), "actor"]
     search_fields = ["text", "actor", "=repos__repo"]
     search_help_text = "Words of the entry, who made it, or a Repo's whole name."
     fields = ["at", "actor", "text", "workspace", "for_everyone", "all_repos"]

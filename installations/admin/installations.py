@@ -12,6 +12,7 @@ from core import links
 from core.admin.actions import for_each
 from core.admin.base import HubAdmin
 from core.admin.display import lines, list_link, preformatted
+from core.admin.filters import ByText
 from core.admin.forms import Lines, ServiceForm, WriteOnly
 from installations import install, losses
 from installations.checks import ask_for_check
@@ -67,7 +68,7 @@ class ClientForm(forms.Form):
 class InstallationAdmin(HubAdmin[Installation]):
     form = InstallationForm
     list_display = ["name", "qualifier", "server", "scope", "workspace", "state", "checked_at"]
-    list_filter = ["scope", "workspace", "accounts", "check_code"]
+    list_filter = ["scope", "workspace", "accounts", ("check_code", ByText)]
     list_select_related = ["server__current", "workspace"]
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
     readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "off_for"]

@@ -1,0 +1,13 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.contrib import admin
+
+
+class ByText(admin.AllValuesFieldListFilter):
+    """For a field that may be blank, for which Django would draw a link with no words."""
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        return ({**choice, "display": choice["display"] or "None"} for choice in super().choices(changelist))
