@@ -1,13 +1,16 @@
-"""The manual's lists, held to the code."""
+"""The manual's lists and links, held to the code."""
 
 import re
 from pathlib import Path
+
+import pytest
 
 from gateway.answers import whole_answer
 from policy.denial import Code, Denial
 from tests.support.routes import routes
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
@@ -17,6 +20,11 @@ def text_of(pattern):
 
 def without_names(route):
     return re.sub(r"<\w+>|\{\w+\}", "{}", route)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_reference_has_every_api_route_with_its_methods():
@@ -47,3 +55,10 @@ def test_every_test_that_the_security_page_names_exists():
     named = set(re.findall(r"`(test_\w+)`", text_of("docs/security.md")))
 
     assert named and named - set(re.findall(r"def (test_\w+)", text_of("tests/**/test_*.py"))) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_within_the_project_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
