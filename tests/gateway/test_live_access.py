@@ -157,6 +157,14 @@ def test_a_warm_call_reads_nothing_from_the_database_even_after_changes_to_other
     assert agent.call().said == "echo ran"
 
 
+def test_what_one_workspace_may_use_is_not_lent_to_another_by_the_cache(hub, server):
+    outsider = hub.person("ada", workspace="research")
+    hub.set_up(server, endpoint={"workspaces": ["acme"]}, scope="global")
+
+    assert hub.start_session().call().error is None
+    assert outsider.start_session(workspace="research").call().error == "not_approved"
+
+
 def test_a_session_may_hold_only_so_many_streams_open():
     class Open:
         session, stream = SimpleNamespace(id=uuid4()), None
