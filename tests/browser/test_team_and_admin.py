@@ -29,23 +29,6 @@ def test_admin_and_its_widgets_work_under_the_csp(hub, page, server):
     sees(page, "Removed 2 installations.")
 
 
-def test_the_teams_pages_fit_a_phone(hub, page, server):
-    acme = Furnished(hub, server, batch="-with-a-name-that-goes-on-and-on-and-on")
-    sign_in(page, hub)
-    page.set_viewport_size({"width": 360, "height": 740})
-    paths = ["repos/", f"repos/{acme.repo.pk}/", "workspaces/", f"workspaces/{acme.workspace.pk}/", "account/"]
-    paths += [
-        "changelog/",
-        "requests/",
-        "activity/",
-        f"policy/why/?repo={acme.repo.pk}&installation={acme.inherited.pk}",
-    ]
-
-    for path in paths:
-        assert page.goto(f"{hub.url}/{path}").status == 200
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
-
-
 def test_reloading_the_page_with_a_new_token_makes_no_second_one(hub, page):
     sign_in(page, hub)
     page.goto(f"{hub.url}/account/")

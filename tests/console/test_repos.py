@@ -62,7 +62,7 @@ def test_a_member_may_start_a_session_and_is_offered_nothing_else(hub, server, w
 
     assert "Add a Repo" not in bo.open("/repos/").words
     assert "Turn off" not in bo.open(web_repo).words and "Remove" not in bo.words
-    assert bo.follow("Start a Session").each("option[selected]") == ["acme/web"]
+    assert bo.follow("Start a Session").each("label:has([name=repo][checked])") == ["acme/web in acme"]
     for path in ("/repos/add/", web_repo + "remove/", f"{web_repo}installations/{installation['id']}/off/"):
         assert bo.post(path).status_code == 403
 

@@ -31,7 +31,7 @@ def test_upgrades_and_tools_wait_for_those_who_may_and_are_awaited_by_the_rest(h
 
     assert f"Asked by {acme.member.name}" in lead["Upgrades to confirm"]
     assert "1 new or changed tool" in lead["Tools to review"]
-    assert list(member) == ["Upgrades that you asked for", "Someone's review of tools"]
+    assert list(member) == ["Upgrades that you asked for", "Plugins that you asked for", "Someone's review of tools"]
     assert "Upgrades to confirm" not in sections(hub.person("cy", maintainer=True))
 
 

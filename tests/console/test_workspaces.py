@@ -25,7 +25,7 @@ def test_an_operator_makes_and_deletes_a_workspace(hub):
 
 def test_a_workspace_with_repos_is_not_deleted(hub, acme):
     operator = Visitor(hub).open(acme)
-    assert "Remove its Repos and Installations first" in operator.words and "Delete…" not in operator.words
+    assert "Remove its Repos, Installations and plugins first" in operator.words and "Delete…" not in operator.words
 
     assert "still has Repos" in operator.post(acme + "delete/").text
 
@@ -55,7 +55,8 @@ def test_a_member_is_offered_no_change_and_refused_each(hub, acme):
     person = hub.person("bo")
     bo = Visitor(person).open(acme)
 
-    assert not bo.each("main .button:not([href='/mcp/'])")
+    # They may see the secrets' names, and ask for a plugin.
+    assert bo.each("main .button:not([href='/mcp/'])") == ["Secrets", "Add a plugin"]
     for path in ("members/", f"members/{person.user.pk}/promote/", "invite/", "delete/"):
         assert bo.post(acme + path, username="operator", role="MEMBER", note="x").status_code == 403
     assert "Make a Workspace" not in bo.open("/workspaces/").words
