@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
-from django.db import OperationalError
+from django.db import OperationalError, ProgrammingError, connection
+from django.db.migrations.executor import MigrationExecutor
 from starlette.types import ASGIApp
 
 from core.refusal import Refusal
@@ -44,7 +45,22 @@ def set_up() -> None:
 @exiting_with_the_cause()
 def manage(arguments: list[str]) -> None:
     set_up()
-    execute_from_command_line(["hubctl manage", *arguments])
+    try:
+        execute_from_command_line(["hubctl manage", *arguments])
+    except (OperationalError, ProgrammingError) as error:
+        # A migration that fails has its own story to tell.
+        if not is_disk_full(error) and arguments[0] not in ("migrate", "restore"):
+            _require_migrated()
+        raise
+
+
+def _require_migrated() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise Refusal(
+            "This database is not set up for this release: run `hubctl serve` or `hubctl manage migrate` first. "
+            "If your Hub is running, give this command the same HUB_DATA_DIR or DATABASE_URL."
+        )
 
 
 def asgi_application() -> ASGIApp:

@@ -73,6 +73,16 @@ def test_a_data_folder_that_cannot_be_made_is_named_in_one_line(tmp_path):
     assert (refused.returncode, refused.stderr) == (1, f"The Hub can't use {tmp_path}/file/data: Not a directory.\n")
 
 
+@pytest.mark.services
+@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+def test_a_command_on_a_database_that_was_never_set_up_says_what_to_do(tmp_path, postgres, database):
+    url = postgres.new_database() if database == "PostgreSQL" else ""
+
+    refused = hubctl("manage", "create_token", "ada", HUB_DATA_DIR=str(tmp_path), DATABASE_URL=url)
+
+    assert refused.returncode == 1 and refused.stderr.startswith("This database is not set up for this release: run")
+
+
 def test_what_postgresql_cannot_store_is_never_a_failure_of_the_hub(hub):
     browser = hub.browser()
 
