@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import requests
 
+from benchmarks.gateway import installing
 from benchmarks.gateway.load import Target, web
 from benchmarks.gateway.processes import PROXY_CORE, Server, clean_environment, free_port, serving
 from benchmarks.workload import PASSWORD, QUALIFIER
@@ -50,10 +49,10 @@ def running_hub(scale: float, origin: str, **settings: str) -> Iterator[Hub]:
     """Filled by `benchmarks.population`, with its MCP server at `origin`."""
     with tempfile.TemporaryDirectory() as folder:
         settings |= {"HUB_DATA_DIR": folder, "HUB_EGRESS_ALLOW": "127.0.0.1"}
-        fill = [sys.executable, "-m", "benchmarks.population", str(scale), origin]
+        fill = [str(installing.hub()), "-m", "benchmarks.population", str(scale), origin]
         tokens = json.loads(subprocess.check_output(fill, env=clean_environment(settings), cwd=folder))
         port = free_port()
-        serve = [str(Path(sys.executable).with_name("hubctl")), "serve", "--port", str(port)]
+        serve = [str(installing.hub().with_name("hubctl")), "serve", "--port", str(port)]
         with serving(serve, port, PROXY_CORE, settings) as server:
             hub = Hub(server, **tokens)
             hub.api("PATCH", "tiers/third-party/", {"calls_per_minute": 1_000_000_000})

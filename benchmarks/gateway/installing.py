@@ -1,17 +1,21 @@
-"""Gets the peers and the load generator."""
+"""Gets what is measured, and the load generator."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 from benchmarks.gateway.processes import ROOT, Command
 
 CACHE = ROOT / ".cache" / "bench"
 FASTMCP, CONTEXTFORGE = "4.2.10", "1.1.0"
+# All three run on one interpreter, as builds of Python differ much in speed. ContextForge needs this version.
+PYTHON = "3.12"
 
 
 def system_programs() -> None:
@@ -24,42 +28,42 @@ def system_programs() -> None:
         _run(["apt-get", "install", "--quiet", "--yes", *missing])
 
 
+@cache
+def hub() -> Path:
+    """This checkout, with the versions that requirements.txt pins today."""
+    requirements = ROOT / "requirements.txt"
+    pins = hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]
+    return _environment(f"hub-{pins}", f"--requirement={requirements}", f"--editable={ROOT}")
+
+
 def fastmcp() -> Path:
     # It would otherwise serve on a slower loop and parser than the Hub's.
-    return _environment(f"fastmcp-{FASTMCP}", sys.executable, f"fastmcp=={FASTMCP}", "uvloop", "httptools")
+    return _environment(f"fastmcp-{FASTMCP}", f"fastmcp=={FASTMCP}", "uvloop", "httptools")
 
 
 def contextforge() -> Path:
-    # It needs Python 3.12. Without micromamba, uv finds or downloads one.
-    python: str | Path = "3.12"
-    if shutil.which("micromamba"):
-        python = CACHE / "python-3.12" / "bin" / "python"
-        if not python.exists():
-            _run(
-                [
-                    "micromamba",
-                    "create",
-                    "--yes",
-                    "--quiet",
-                    "-p",
-                    python.parents[1],
-                    "-c",
-                    "conda-forge",
-                    "python=3.12",
-                ]
-            )
-    return _environment(f"contextforge-{CONTEXTFORGE}", python, f"mcp-contextforge-gateway=={CONTEXTFORGE}")
+    return _environment(f"contextforge-{CONTEXTFORGE}", f"mcp-contextforge-gateway=={CONTEXTFORGE}")
 
 
-def _environment(name: str, python: str | Path, *requirements: str) -> Path:
+def _interpreter() -> str | Path:
+    """Without micromamba, uv finds or downloads one."""
+    if not shutil.which("micromamba"):
+        return PYTHON
+    prefix = CACHE / f"python-{PYTHON}"
+    if not prefix.exists():
+        _run(["micromamba", "create", "--yes", "--quiet", "-p", prefix, "-c", "conda-forge", f"python={PYTHON}"])
+    return prefix / "bin" / "python"
+
+
+def _environment(name: str, *requirements: str) -> Path:
     """The Python of a virtual environment that has these."""
-    folder, uv = CACHE / name, CACHE / "uv" / "bin" / "uv"
+    folder, uv = CACHE / f"{name}-on-{PYTHON}", CACHE / "uv" / "bin" / "uv"
     if not (folder / "installed").exists():
         print(f"Installing {name} into {folder}.", flush=True)
         if not uv.exists():
             _run([sys.executable, "-m", "venv", uv.parents[1]])
             _run([uv.with_name("pip"), "install", "--quiet", "uv"])
-        _run([uv, "venv", "--quiet", "--clear", "--python", python, folder])
+        _run([uv, "venv", "--quiet", "--clear", "--python", _interpreter(), folder])
         _run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *requirements])
         (folder / "installed").touch()
     return folder / "bin" / "python"

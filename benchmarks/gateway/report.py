@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.gateway.installing import PYTHON
 from benchmarks.gateway.processes import ROOT
 
 DOCUMENT = ROOT / "docs" / "performance.md"
@@ -52,7 +53,7 @@ def goals_table(goals: list[Goal]) -> str:
 def hardware() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}"
-    return f"Measured on {machine}, under Linux, with Python {platform.python_version()} and SQLite."
+    return f"Measured on {machine}, under Linux, with Python {PYTHON} and SQLite."
 
 
 def write(findings: Findings) -> None:
