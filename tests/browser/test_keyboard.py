@@ -43,7 +43,10 @@ def test_from_a_marketplace_to_a_session_without_a_mouse(hub, page, server, clos
     page.keyboard.type(f"{team.repo.url}\n")
     sees(page, "Look inside")
     enter(page, "Look inside", "What each harness gets")
-    enter(page, "Add to acme", "Added linear")
+    enter(page, "Add to acme", f"Set {TOKEN_NAME}")
+    # While the plugin is being read, the page is still to reload itself.
+    expect(page.locator(".spinner")).to_have_count(0)
+    sees(page, f"Set {TOKEN_NAME}")
 
     enter(page, f"Set {TOKEN_NAME}", "Set a secret")
     tab_to(page, "Value")
