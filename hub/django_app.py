@@ -8,6 +8,7 @@ import time
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest
@@ -28,13 +29,14 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 
 class _Handler(ASGIHandler):
     def __init__(self) -> None:
-        super().__init__()
+        # Every view is synchronous. Loaded for async, each middleware would cross to a thread and back, twice.
+        self.load_middleware(is_async=False)
         self._turns = asyncio.Semaphore(MAX_AT_ONCE)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         began = time.monotonic()
         async with self._turns:
-            response = await super().get_response_async(request)
+            response = await sync_to_async(self.get_response)(request)
         response["X-Request-ID"] = str(request_id())
         _note(request, response.status_code, time.monotonic() - began)
         return response

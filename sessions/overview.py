@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from core import links
 from installations.readiness import Readiness
-from installations.scopes import explain
+from installations.scopes import explain, reaching
 from plugins.lists import plugins
 from plugins.models import Plugin
 from sessions.models import Pin, PluginPin, Session
@@ -27,14 +27,17 @@ class Overview:
 
 
 def overview(session: Session) -> Overview:
-    offered = explain(session.workspace_id, session.repo)
-    reaching = {standby.installation.pk for standby in offered if not standby.turned_off}
-    pinned = session.pins.select_related("revision", "installation__server__current")
-    pins = [pin for pin in pinned if pin.installation_id in reaching]
+    pinned = session.pins.select_related("revision")
     plugin_pins = list(session.plugin_pins.select_related("plugin__workspace", "version"))
     if session.state == Session.State.ENDED:
-        return Overview(pins, plugin_pins, [], [])
+        still_there = pinned.filter(installation__in=reaching(session.workspace_id, session.repo_id))
+        return Overview(list(still_there.select_related("installation__server")), plugin_pins, [], [])
 
+    offered = explain(session.workspace_id, session.repo)
+    usable = {standby.installation.pk: standby.installation for standby in offered if not standby.turned_off}
+    pins = [pin for pin in pinned if pin.installation_id in usable]
+    for pin in pins:
+        pin.installation = usable[pin.installation_id]
     readiness = Readiness([pin.installation for pin in pins], [pin.revision for pin in pins])
     warnings = []
     for pin in pins:
