@@ -7,12 +7,11 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from uuid import UUID
 
 from starlette.types import Receive, Scope, Send
 
 from core import changes
-from gateway.cache import CONFIRM_EVERY_SECONDS, Cache
+from gateway.cache import CONFIRM_EVERY_SECONDS, Cache, are_sessions
 from gateway.exchange import Exchange
 from gateway.limits import MAX_OPEN_REQUESTS, Rates
 from gateway.pools import Pools
@@ -34,7 +33,8 @@ class Gateway:
         self.upkeep = Upkeep(self.cache)
         self.pools, self.rates, self.records = Pools(), Rates(), Records()
         self.streams, self.watches = Streams(), Watches()
-        self._open: dict[UUID, set[Exchange]] = {}
+        # By their Session's own subject.
+        self._open: dict[str, set[Exchange]] = {}
         self._background = SharedWork()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,7 +70,7 @@ class Gateway:
     def admit(self, exchange: Exchange) -> None:
         """From here on, a change that takes its access away ends it."""
         assert exchange.session
-        theirs = self._open.setdefault(exchange.session.id, set())
+        theirs = self._open.setdefault(exchange.session.subjects[0], set())
         if len(theirs) >= MAX_OPEN_REQUESTS:
             raise Denial(
                 Code.RATE_LIMITED, f"A Session may have {MAX_OPEN_REQUESTS} calls and streams open: close some."
@@ -80,10 +80,10 @@ class Gateway:
     def release(self, exchange: Exchange) -> None:
         if exchange.stream:
             del self.streams.here[exchange.stream.id]
-        if exchange.session and (theirs := self._open.get(exchange.session.id)):
+        if exchange.session and (theirs := self._open.get(exchange.session.subjects[0])):
             theirs.discard(exchange)
             if not theirs:
-                del self._open[exchange.session.id]
+                del self._open[exchange.session.subjects[0]]
 
     def close_listening_streams(self) -> None:
         """Before stopping: calls finish by themselves, but these never would."""
@@ -102,7 +102,11 @@ class Gateway:
 
     def _on_expiry(self, subjects: set[str]) -> None:
         in_use: set[Egress] = set()
-        for exchange in self._exchanges():
+        if are_sessions(subjects):
+            concerned = [exchange for subject in subjects for exchange in self._open.get(subject, ())]
+        else:
+            concerned = self._exchanges()
+        for exchange in concerned:
             assert exchange.session and exchange.route and exchange.permit
             if changes.outdates(subjects, exchange.session.subjects + exchange.route.subjects):
                 self._background.start(object(), partial(self._judge_again, exchange))

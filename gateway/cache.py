@@ -84,7 +84,7 @@ class Cache:
     def expire(self, subjects: set[str]) -> None:
         for expired in self._loading.values():
             expired |= subjects
-        if all(subject.startswith("session:") for subject in subjects):
+        if are_sessions(subjects):
             for subject in self._token_digests.keys() & subjects:
                 del self._sessions[self._token_digests.pop(subject)]
         else:
@@ -137,6 +137,10 @@ class Cache:
             yield self._loading.setdefault(key, set())
         finally:
             del self._loading[key]
+
+
+def are_sessions(subjects: set[str]) -> bool:
+    return all(subject.startswith("session:") for subject in subjects)
 
 
 def _current(routes: dict[_Key, Route], expired: set[str]) -> dict[_Key, Route]:

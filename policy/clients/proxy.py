@@ -38,6 +38,5 @@ def proxy_client(egress: Egress) -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
         # Some servers compress all the same. aiohttp then inflates a piece at a time, as we read.
         headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
-        skip_auto_headers=["Accept", "Content-Type"],
         read_bufsize=64 * 1024,
     )
