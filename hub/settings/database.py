@@ -9,8 +9,15 @@ from django.core.exceptions import ImproperlyConfigured
 
 from hub.settings.environment import data_file, text
 
-# secure_delete overwrites a cleared value instead of leaving it in a free page.
-_SQLITE_PRAGMAS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+_SQLITE_PRAGMAS = [
+    "journal_mode=WAL",
+    "synchronous=NORMAL",
+    # Overwrites a cleared value instead of leaving it in a free page.
+    "secure_delete=ON",
+    # Each batch of call records rewrites the same few hundred index pages: keep them in memory, and copy them seldom.
+    "cache_size=-16000",
+    "wal_autocheckpoint=8000",
+]
 _POSTGRESQL_OPTIONS = {
     "connect_timeout": 5,
     # A server that vanishes without closing its sockets is given up on, instead of holding a thread for hours.
@@ -37,5 +44,6 @@ def database() -> dict[str, Any]:
     else:
         raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/database.")
     if "sqlite" in chosen["ENGINE"]:
-        return chosen | {"OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": _SQLITE_PRAGMAS}}
+        pragmas = "; ".join(f"PRAGMA {each}" for each in _SQLITE_PRAGMAS)
+        return chosen | {"OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}}
     return chosen | {"OPTIONS": _POSTGRESQL_OPTIONS | chosen.get("OPTIONS", {})}
