@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import requests
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 from core.jobs import job
 from policy.clients.fetch import fetch_session
@@ -23,6 +24,8 @@ def rotate_signing_keys() -> None:
 
 @job("policy.post_notice")
 def post_notice(text: str, link: str) -> None:
+    if not settings.HUB_WEBHOOK_URL:
+        raise ImproperlyConfigured("HUB_WEBHOOK_URL is set on a node, but not on this worker.")
     # Slack reads <...> as a mention or a link, and names come from packages and servers.
     message = {"text": f"{html.escape(text, quote=False)} {link}"}
     try:

@@ -1,8 +1,10 @@
 """The webhook that says when something waits for a person."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
 from core.models import Job
@@ -14,7 +16,7 @@ from tests.support.git_host import GitHost
 from tests.support.hub import SECRET
 from tests.support.loopback import LoopbackServer, eventually
 from tests.support.mcp_server import McpServer, tool
-from tests.support.node import Node
+from tests.support.node import Node, Worker
 from tests.support.packages import NO_AUTH, SERVER_ID, package
 
 
@@ -26,7 +28,14 @@ def chat():
 
 @pytest.fixture(scope="module")
 def node_with_a_webhook(node, chat):
-    with Node(HUB_PUBLIC_URL=node.url, HUB_WEBHOOK_URL=f"{chat.origin}/hook") as running:
+    settings = {"HUB_PUBLIC_URL": node.url, "HUB_WEBHOOK_URL": f"{chat.origin}/hook"}
+    with ExitStack() as stack:
+        running = stack.enter_context(Node(**settings))
+        if node.worker:
+            # The usual one has no webhook, and would take some of the jobs.
+            node.worker.stop()
+            stack.callback(node.worker.start)
+            running.worker = stack.enter_context(Worker(**settings))
         yield running
 
 
@@ -137,3 +146,8 @@ def test_a_notice_passes_the_egress_check_and_a_failure_never_repeats_the_url(se
         assert "secret-part" not in str(failure.value)
 
     assert private.seen == []
+
+
+def test_a_worker_without_the_webhook_names_the_setting():
+    with pytest.raises(ImproperlyConfigured, match="HUB_WEBHOOK_URL"):
+        post_notice("Something waits.", "https://hub.example/")
