@@ -4,9 +4,14 @@ import os
 import pty
 import signal
 import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hub.cli.running.process import Supervisor
 from tests.cli.stand_in import SESSION_TOKEN
 from tests.harnesses.screen import take_terminal
 from tests.support.loopback import eventually
@@ -108,3 +113,16 @@ def test_a_hub_that_is_down_at_the_end_is_only_a_warning(terminal, stand_in):
 def test_a_missing_harness_starts_no_session(hubctl, hub):
     assert hubctl.refused(*RUN, exits=127) == "error: claude is not on PATH: install it first.\n"
     assert states(hub) == []
+
+
+def test_a_signal_that_lands_on_another_thread_is_passed_on():
+    def signal_this_thread():
+        eventually(lambda: supervisor.began)
+        time.sleep(0.2)
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    with Supervisor() as supervisor, ThreadPoolExecutor(1) as thread:
+        thread.submit(signal_this_thread)
+        code = supervisor.run([sys.executable, "-c", "import time; time.sleep(20)"], {})
+
+    assert code == 128 + signal.SIGUSR1

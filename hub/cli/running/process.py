@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import time
 from types import FrameType
 from typing import Any, Self
 
@@ -41,7 +42,9 @@ class Supervisor:
         self._child = subprocess.Popen(command, env=environment, close_fds=False)  # noqa: S603
         for number in self._held:
             self._child.send_signal(number)
-        code = self._child.wait()
+        # Not wait(): a signal that lands on another thread would not wake it, and so never be passed on.
+        while (code := self._child.poll()) is None:
+            time.sleep(0.05)
         return code if code >= 0 else 128 - code
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
