@@ -69,8 +69,16 @@ def test_a_workload_token_is_traded_by_the_jwt_bearer_grant_for_each_session(hub
 
     assert server.accounts_calling() == [f"workspace:acme:member:{name}" for name in ("ada", "bob", "ada")]
     traded = server.issuer.got["token"]
-    assert [(form["resource"], form["scope"]) for form in traded] == [(server.url, "mcp")] * 3
+    assert {(form["resource"], form["scope"]) for form in traded} == {(server.url, "mcp")}
     assert not any(server.saw(form["assertion"]) for form in traded)
+
+    def calls_without_a_trade():
+        before = len(server.issuer.got["token"])
+        assert [agent.call().said for agent in (ada, bob)] == ["echo ran"] * 2
+        return len(server.issuer.got["token"]) == before
+
+    # The Gateway may hear late that the check is over, and then drops the tokens once.
+    eventually(calls_without_a_trade)
 
 
 def test_a_key_is_published_before_it_signs_and_after(hub):
