@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from core.models import ChangeCounter, Expiry
 
@@ -24,6 +24,19 @@ def change() -> Iterator[None]:
     with transaction.atomic():
         _locked_counter()
         yield
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads in it see each change whole or not at all. It holds no change up, and is not for writing."""
+    # Not `atomic`, which takes SQLite's write lock.
+    begin = "BEGIN DEFERRED" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    with connection.cursor() as cursor:
+        cursor.execute(begin)
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
 
 
 def expire(subject: str = EVERYTHING) -> None:

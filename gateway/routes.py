@@ -10,6 +10,7 @@ from uuid import UUID
 from yarl import URL
 
 from core import links
+from core.changes import change, snapshot
 from core.text import quoted_line
 from gateway.headers import SessionIds, dialled_url
 from installations.credentials import Credentials
@@ -56,12 +57,17 @@ class LiveSession:
 
 
 def load_session(token_digest: str, wake: bool) -> LiveSession:
-    session = live_session(token_digest)
-    if session is None:
-        raise unauthorized()
-    is_asleep = session.state == Session.State.ASLEEP
-    if wake and is_asleep:
-        session = wake_if_asleep(session)
+    with snapshot():
+        session = live_session(token_digest)
+        if session is None:
+            raise unauthorized()
+        if not (wake and session.state == Session.State.ASLEEP):
+            return _as_live(session)
+    with change():
+        return _as_live(wake_if_asleep(session))
+
+
+def _as_live(session: Session) -> LiveSession:
     repo = session.repo.name if session.repo else ""
     member = session.member
     return LiveSession(
@@ -74,13 +80,15 @@ def load_session(token_digest: str, wake: bool) -> LiveSession:
     )
 
 
+@snapshot()
 def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, Route]) -> Route:
     """If a Route that is already `loaded` is alike, its Permit is copied, which saves most of the queries."""
     pins = Pin.objects.select_related("revision", "installation__server__current")
     pin = pins.filter(session=session.id, qualifier=qualifier).first()
     assert session.caller.workspace_id is not None
     if pin is None or not reaching(session.caller.workspace_id, session.repo_id).contains(pin.installation):
-        raise not_installed(session, qualifier)
+        # A Session goes with its Repo, and we may have yet to hear of that.
+        raise not_installed(session, qualifier) if Session.objects.filter(pk=session.id).exists() else unauthorized()
     installation, caller, definition = pin.installation, session.caller, pin.revision.definition
     account_holder = caller.member_id if installation.is_personal else None
     likeness = (installation.pk, pin.revision_id, caller.workspace_id, account_holder)

@@ -7,8 +7,10 @@ from uuid import uuid4
 import pytest
 from django.db import connection
 
+from core.tokens import digest
 from gateway.app import Gateway
 from gateway.limits import MAX_OPEN_REQUESTS
+from gateway.routes import load_route, load_session
 from policy.denial import Denial
 from sessions.lifecycle import end
 from sessions.models import Session
@@ -53,6 +55,29 @@ def test_a_withdrawal_stops_the_next_call_and_open_streams_on_every_process(
     assert [events(stream.text)[-1]["error"]["data"]["hubError"] for stream in streams] == [code, code]
     assert there.call().error == code
     assert len(server.calls) == 2
+
+
+@pytest.mark.parametrize("withdrawal", ["delete the Repo", "remove the Installation", "clear the value"])
+def test_a_route_that_is_read_during_a_withdrawal_is_as_before_it_and_the_next_as_after(hub, installation, withdrawal):
+    code, withdraw = WITHDRAWALS[withdrawal]
+    agent = hub.start_session()
+    session = load_session(digest(agent.token), wake=False)
+    due = [lambda: withdraw(hub, {"installation": installation["path"]})]
+
+    def withdrawing_before_values_are_read(execute, sql, *rest):
+        if "installations_value" in sql and due:
+            due.pop()()
+        return execute(sql, *rest)
+
+    def verdict():
+        try:
+            return load_route(session, "linear", {}).verdict
+        except Denial as denial:
+            return denial
+
+    with connection.execute_wrapper(withdrawing_before_values_are_read):
+        assert verdict().values == (SECRET,)
+    assert verdict().code == code
 
 
 def test_a_replaced_value_is_used_by_every_process_and_reopens_listening_streams(
