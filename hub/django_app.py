@@ -5,12 +5,16 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from typing import Any, cast
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from typing import IO, Any, cast
 from urllib.parse import urlsplit
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
+from django.core.signals import request_started
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -28,17 +32,35 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 
 
 class _Handler(ASGIHandler):
-    def __init__(self) -> None:
-        # Every view is synchronous. Loaded for async, each middleware would cross to a thread and back, twice.
-        self.load_middleware(is_async=False)
-        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
+    """Every view is synchronous and none streams, so a request crosses once, to a thread that outlives it."""
 
-    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        began = time.monotonic()
-        async with self._turns:
-            response = await sync_to_async(self.get_response)(request)
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+        self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "django")
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        with suppress(RequestAborted):
+            body = await self.read_body(receive)
+            responding = self._threads.submit(copy_context().run, self._respond, scope, body, time.monotonic())
+            # One whose caller leaves while it waits for a thread is not run.
+            leaving = asyncio.create_task(receive())
+            leaving.add_done_callback(lambda _: responding.cancel())
+            try:
+                await asyncio.wait([response := asyncio.wrap_future(responding)])
+            finally:
+                leaving.cancel()
+            if not response.cancelled():
+                await self.send_response(response.result(), send)
+
+    def _respond(self, scope: Any, body: IO[bytes], began: float) -> HttpResponseBase:
+        request_started.send(sender=type(self), scope=scope)
+        request, response = self.create_request(scope, body)
+        if request:
+            response = self.get_response(request)
+            _note(request, response.status_code, time.monotonic() - began)
+        assert response is not None
         response["X-Request-ID"] = str(request_id())
-        _note(request, response.status_code, time.monotonic() - began)
+        response.close()
         return response
 
 

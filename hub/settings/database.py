@@ -14,8 +14,8 @@ _SQLITE_PRAGMAS = [
     "synchronous=NORMAL",
     # Overwrites a cleared value instead of leaving it in a free page.
     "secure_delete=ON",
-    # Each batch of call records rewrites the same few hundred index pages: keep them in memory, and copy them seldom.
-    "cache_size=-16000",
+    # Each batch of call records rewrites the same few hundred pages: journal them in memory, and copy them seldom.
+    "temp_store=MEMORY",
     "wal_autocheckpoint=8000",
 ]
 _POSTGRESQL_OPTIONS = {
@@ -45,5 +45,7 @@ def database() -> dict[str, Any]:
         raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/database.")
     if "sqlite" in chosen["ENGINE"]:
         pragmas = "; ".join(f"PRAGMA {each}" for each in _SQLITE_PRAGMAS)
-        return chosen | {"OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}}
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
+        # A new connection reads the whole schema. PostgreSQL's are not kept, as all nodes share its few.
+        return chosen | {"OPTIONS": options, "CONN_MAX_AGE": None}
     return chosen | {"OPTIONS": _POSTGRESQL_OPTIONS | chosen.get("OPTIONS", {})}
