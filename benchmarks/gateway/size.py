@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from statistics import median
+from collections.abc import Callable
+from itertools import permutations
+from math import sqrt
+from statistics import mean, stdev
 
 import aiohttp
 
@@ -18,35 +21,42 @@ SESSIONS_A_SECOND = 3
 
 
 def measure(behind: Server, rounds: int, seconds: int) -> Findings:
-    runs: list[list[Throughput]] = [[], [], []]
-    empty_runs, big_runs, churning_runs = runs
     with running_hub(0, behind.origin) as empty, running_hub(1, behind.origin) as big:
-        target, sessions = big.target("The big Hub"), len(big.session_tokens)
         cpu = big.server.cpu_seconds()
-        asyncio.run(_call_once_as_each(target))
-        cold_ms = (big.server.cpu_seconds() - cpu) / sessions * 1e3
+        asyncio.run(_call_once_as_each(big.target()))
+        cold_ms = (big.server.cpu_seconds() - cpu) / len(big.session_tokens) * 1e3
         latency(empty.target(), 2, connections=4)
-        # Twice as many, as the difference sought is small.
-        for _ in range(2 * rounds):
-            empty_runs.append(throughput(empty.target(), behind, seconds))
-            big_runs.append(throughput(target, behind, seconds))
+
+        def churning() -> Throughput:
             with repeating(lambda: _start_and_end(big), SESSIONS_A_SECOND):
-                churning_runs.append(throughput(target, behind, seconds))
+                return throughput(big.target("The big Hub"), behind, seconds)
+
+        cases: dict[str, Callable[[], Throughput]] = {
+            "Empty": lambda: throughput(empty.target(), behind, seconds),
+            "Big": lambda: throughput(big.target("The big Hub"), behind, seconds),
+            f"Big, while {SESSIONS_A_SECOND} Sessions a second start and end": churning,
+        }
+        runs: dict[str, list[Throughput]] = {name: [] for name in cases}
+        # The difference sought is no larger than the machine's drift, so a round here has all six orders.
+        for order in [*permutations(cases)] * rounds:
+            for name in order:
+                runs[name].append(cases[name]())
         resident = big.server.resident_bytes()
 
-    rates = [median(run.calls_a_second for run in each) for each in runs]
-    names = ["Empty", "Big", f"Big, while {SESSIONS_A_SECOND} Sessions a second start and end"]
+    rates = [[run.calls_a_second for run in each] for each in runs.values()]
     rows = [
-        [name, f"{rate:,.0f}", f"{median(run.cpu_us for run in each):,.0f}"]
-        for name, rate, each in zip(names, rates, runs, strict=True)
+        [name, f"{mean(rate):,.0f}", f"{stdev(rate) / sqrt(len(rate)):,.0f}", f"{mean(r.cpu_us for r in each):,.0f}"]
+        for (name, each), rate in zip(runs.items(), rates, strict=True)
     ]
+    head = ["Hub", f"Calls a second, mean of {len(rates[0])}", "Its standard error", "CPU µs a call"]
     cold = f"A Session's first call costs {cold_ms:.1f} ms of CPU. The big Hub ended at {resident / 1e6:.0f} MB."
+    on_empty, on_big, while_churning = map(mean, rates)
     return Findings(
         [
-            Goal("Rate on a big Hub, against an empty one", rates[1] / rates[0], 0.8, "{:.0%}"),
-            Goal("The same while Sessions start and end", rates[2] / rates[0], 0.8, "{:.0%}"),
+            Goal("Rate on a big Hub, against an empty one", on_big / on_empty, 0.8, "{:.0%}"),
+            Goal("The same while Sessions start and end", while_churning / on_empty, 0.8, "{:.0%}"),
         ],
-        {"size": f"{table(['Hub', 'Calls a second', 'CPU µs a call'], *rows)}\n\n{cold}"},
+        {"size": f"{table(head, *rows)}\n\n{cold}"},
     )
 
 
