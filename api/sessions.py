@@ -6,6 +6,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -99,6 +100,11 @@ class Sessions(Resource):
     def get_queryset(self) -> QuerySet[Session]:
         return lifecycle.visible_sessions(self.user)
 
+    def get_object(self) -> Session:
+        if session := lifecycle.visible_session(self.kwargs["pk"], self.user):
+            return session
+        raise Http404
+
     @extend_schema(parameters=[SessionQuerySerializer])
     def list(self, request: Request) -> Response:
         state = self.query(SessionQuerySerializer).get("state")
@@ -139,5 +145,9 @@ class Sessions(Resource):
         raise Refusal("Give a repo, or a workspace alone.")
 
 
+# Made once: a new serializer copies all of its fields.
+_LISTED, _OVERVIEW = ListedSessionSerializer(), OverviewSerializer()
+
+
 def _whole(session: Session) -> dict[str, object]:
-    return {**ListedSessionSerializer(session).data, **OverviewSerializer(overview(session)).data}
+    return _LISTED.to_representation(session) | _OVERVIEW.to_representation(overview(session))

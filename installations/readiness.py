@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
+from django.db.models import QuerySet
+
+from core.prepared import prepared
 from core.refusal import Conflict
 from installations.models import Connection, Installation, ToolPin, Value
 from packages.definition import Definition, Slot
@@ -71,17 +74,14 @@ class Readiness:
         revisions = [*pinned, *(each.server.revision for each in installations)]
         self.endpoints = endpoints_at(revision.origin for revision in revisions)
         self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
-        values = Value.objects.filter(installation__in=self._ids)
-        self.values: dict[tuple[int, Slot], Value] = {(row.installation_id, row.slot): row for row in values}
-        # Only a secret that is withheld from agents may go to a server.
-        secrets = Secret.objects.filter(
-            is_withheld=True,
-            workspace__in={each.workspace_id for each in installations},
-            name__in={name for revision in revisions for name in revision.definition.variables},
-        )
+        self.values: dict[tuple[int, Slot], Value] = {
+            (row.installation_id, row.slot): row for row in _values(self._ids)
+        }
+        names = {name for revision in revisions for name in revision.definition.variables}
+        secrets = _sendable_secrets({each.workspace_id for each in installations}, names) if names else []
         self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
         self._connections: dict[int, list[Connection]] = defaultdict(list)
-        for row in Connection.objects.filter(installation__in=self._ids).defer("sealed").order_by("-connected_at"):
+        for row in _newest_connections(self._ids):
             self._connections[row.installation_id].append(row)
 
     def connection(self, installation: Installation, origin: str, member_id: int | None) -> Connection | None:
@@ -160,8 +160,7 @@ class Readiness:
 
     @cached_property
     def _waiting_tools(self) -> Counter[int]:
-        waiting = ToolPin.objects.filter(installation__in=self._ids, approved_at=None)
-        return Counter(pk for pk, _ in waiting.values_list("installation_id", "name").distinct())
+        return Counter(pk for pk, _ in _unapproved_tools(self._ids))
 
     def _account_obstacles(self, installation: Installation, origin: str, member_id: int | None) -> list[Denial]:
         account = self.connection(installation, origin, member_id)
@@ -199,3 +198,25 @@ def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> b
         or set(unset) - each.definition.variables.keys()
         for each in later
     )
+
+
+@prepared
+def _values(installation_ids: list[int]) -> QuerySet[Value]:
+    return Value.objects.filter(installation__in=installation_ids)
+
+
+@prepared
+def _sendable_secrets(workspace_ids: set[int | None], names: set[str]) -> QuerySet[Secret]:
+    """Only a secret that is withheld from agents may go to a server."""
+    return Secret.objects.filter(is_withheld=True, workspace__in=workspace_ids, name__in=names)
+
+
+@prepared
+def _newest_connections(installation_ids: list[int]) -> QuerySet[Connection]:
+    return Connection.objects.filter(installation__in=installation_ids).defer("sealed").order_by("-connected_at")
+
+
+@prepared
+def _unapproved_tools(installation_ids: list[int]) -> QuerySet[ToolPin, tuple[int, str]]:
+    waiting = ToolPin.objects.filter(installation__in=installation_ids, approved_at=None)
+    return waiting.values_list("installation_id", "name").distinct()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
+from core.prepared import prepared
 from core.refusal import Conflict, NotFound
 from installations.models import Installation
 from workspaces.access import Standing
@@ -39,6 +40,20 @@ def _offered(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
     return installations().filter(offered)
 
 
+_offered_rows = prepared(_offered)
+
+
+@prepared
+def _offered_briefly(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+    offered = _offered(workspace_id, repo_id).select_related(None).select_related("server")
+    return offered.only("qualifier", "scope", "server__current")
+
+
+@prepared
+def _turned_off_for(repo_id: int) -> QuerySet[Installation, int]:
+    return Installation.objects.filter(off_for=repo_id).values_list("pk", flat=True)
+
+
 def reaching(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
     """Those that a Session there may use. Several may share a qualifier."""
     offered = _offered(workspace_id, repo_id)
@@ -60,8 +75,11 @@ class Standby:
 
 def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
     """For each qualifier the nearest Installation counts. Turning that one off uncovers no farther one."""
-    offered = _offered(workspace_id, repo.pk if repo else None)
-    off = set(repo.turned_off.values_list("pk", flat=True)) if repo else set()
+    return _standbys(_offered_rows(workspace_id, repo.pk if repo else None), repo)
+
+
+def _standbys(offered: list[Installation], repo: Repo | None) -> list[Standby]:
+    off = set(_turned_off_for(repo.pk)) if repo else set()
     nearest: dict[str, Installation] = {}
     found = []
     for installation in sorted(offered, key=lambda each: (each.qualifier, _NEAREST_FIRST.index(Scope(each.scope)))):
@@ -71,7 +89,9 @@ def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
 
 
 def in_use(workspace_id: int, repo: Repo | None) -> list[Installation]:
-    return [standby.installation for standby in explain(workspace_id, repo) if standby.in_use]
+    """With only what it takes to pin them: the qualifier, and the id of the server's current Revision."""
+    offered = _offered_briefly(workspace_id, repo.pk if repo else None)
+    return [standby.installation for standby in _standbys(offered, repo) if standby.in_use]
 
 
 def refuse_qualifier_clash(installation: Installation, repos: Collection[Repo]) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from core.changes import change
 from core.jobs import enqueue
+from core.prepared import prepared
 from packages.git_source import COMMIT_ID
 from plugins.models import Plugin
 
@@ -38,13 +39,12 @@ def can_change(plugin: Plugin) -> bool:
 
 def catch_up(workspace_id: int) -> None:
     """Before a Session pins: gives new plugins, and those that follow a branch, a moment to be read."""
-    due = Plugin.objects.filter(Q(follow=True) | ~Q(chosen_by=""), workspace=workspace_id)
     # Inside a transaction, no read could end while we waited.
-    if connection.in_atomic_block or not any(map(can_change, due)):
+    if connection.in_atomic_block or not any(map(can_change, _due(workspace_id))):
         return
     awaited = Q(pk=None)
     with change():
-        for plugin in filter(can_change, due.all()):
+        for plugin in filter(can_change, _due(workspace_id)):
             is_reading = plugin.state == Plugin.State.READING
             number = plugin.reads_asked if is_reading else ask_for_read(plugin)
             # A host that failed last time is tried again, but holds nobody up.
@@ -53,3 +53,8 @@ def catch_up(workspace_id: int) -> None:
     give_up = time.monotonic() + WAIT_SECONDS
     while Plugin.objects.filter(awaited).exists() and time.monotonic() < give_up:
         time.sleep(0.1)
+
+
+@prepared
+def _due(workspace_id: int) -> QuerySet[Plugin]:
+    return Plugin.objects.filter(Q(follow=True) | ~Q(chosen_by=""), workspace=workspace_id)

@@ -9,8 +9,11 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from django.db.models import QuerySet, prefetch_related_objects
+
 from changelog.log import record
 from core.changes import change, expire
+from core.prepared import prepared
 from core.refusal import Conflict, Refusal
 from core.tokens import digest
 from policy import fields, lending
@@ -47,8 +50,14 @@ def origin_subject(origin: str) -> str:
 
 
 def endpoints_at(origins: Iterable[str]) -> dict[str, Endpoint]:
-    found = Endpoint.objects.filter(origin__in=set(origins)).select_related("tier").prefetch_related("workspaces")
+    found = _endpoints(set(origins))
+    prefetch_related_objects([endpoint for endpoint in found if not endpoint.all_workspaces], "workspaces")
     return {endpoint.origin: endpoint for endpoint in found}
+
+
+@prepared
+def _endpoints(origins: set[str]) -> QuerySet[Endpoint]:
+    return Endpoint.objects.filter(origin__in=origins).select_related("tier")
 
 
 @change()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import OperationalError
 from django.db.models import Q, QuerySet
@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from changelog.log import record
 from core.changes import change
+from core.prepared import first, prepared
 from core.refusal import Refusal
 from core.text import clean_name
 from core.tokens import bearer_digest, digest, new_token
@@ -21,8 +22,8 @@ MAX_LIVE_TOKENS = 200
 _NOTE_USE_EVERY = timedelta(minutes=5)
 
 
-def live_tokens() -> QuerySet[ApiToken]:
-    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+def live_tokens(at: datetime | None = None) -> QuerySet[ApiToken]:
+    unexpired = Q(expires_at=None) | Q(expires_at__gt=at or timezone.now())
     return ApiToken.objects.filter(unexpired, revoked_at=None, user__is_active=True)
 
 
@@ -54,9 +55,14 @@ def revoke_token(row: ApiToken, *, actor: User) -> None:
 
 def authenticate(authorization: str) -> ApiToken | None:
     """The live token in an Authorization header."""
-    row = live_tokens().select_related("user").filter(digest=bearer_digest(authorization)).first()
+    row = first(_live_with_digest(bearer_digest(authorization), timezone.now()))
     if row and (not row.last_used_at or row.last_used_at < timezone.now() - _NOTE_USE_EVERY):
         # On a full disk, reading must still work.
         with suppress(OperationalError):
             ApiToken.objects.filter(pk=row.pk).update(last_used_at=timezone.now())
     return row
+
+
+@prepared
+def _live_with_digest(token_digest: str, now: datetime) -> QuerySet[ApiToken]:
+    return live_tokens(now).select_related("user").filter(digest=token_digest).order_by()

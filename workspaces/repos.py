@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 
 from django.db.models import QuerySet
+from django.db.models.functions import Lower
 
 from changelog.log import record
 from core.changes import change, expire
+from core.prepared import first, prepared
 from core.refusal import Conflict, NotFound, Refusal
 from core.text import quoted_line
 from workspaces.access import Action, Standing, require
@@ -32,10 +34,15 @@ def visible_repos(user: User, action: Action = Action.SEE) -> QuerySet[Repo]:
 
 def repo_named(name: str, *, viewer: User) -> Repo:
     name = repo_name(name)
-    repo = visible_repos(viewer).filter(name__iexact=name).first()
-    if repo is None:
+    repo = first(_repos_called(name.lower()))
+    if repo is None or not Standing.of(viewer).may(Action.SEE, repo.workspace_id):
         raise NotFound(f"None of your Workspaces has a Repo called {name}.", field="repo")
     return repo
+
+
+@prepared
+def _repos_called(lowered: str) -> QuerySet[Repo]:
+    return Repo.objects.select_related("workspace").alias(lowered=Lower("name")).filter(lowered=lowered)
 
 
 @change()
