@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ from sessions.models import SLEEPS_AFTER
 CONFIRM_EVERY_SECONDS = 0.25
 # A cache that could not be confirmed for this long may hold revoked access, and is not used.
 TRUSTED_FOR_SECONDS = 5
-_NOTE_SEEN_EVERY_SECONDS = 30
+_NOTE_SEEN_EVERY_SECONDS = 60
 _SLEEPS_AFTER_SECONDS = SLEEPS_AFTER.total_seconds()
 _MAX_LOADS = 20
 
@@ -127,7 +128,7 @@ class Cache:
         with self._watching() as expired:
             route = await self._threads.run(load_route, session, qualifier, self._alike)
         if not outdates(expired, route.subjects):
-            session.routes[qualifier] = self._alike[route.likeness] = route
+            session.routes[sys.intern(qualifier)] = self._alike[route.likeness] = route
 
     @contextmanager
     def _watching(self) -> Iterator[set[str]]:

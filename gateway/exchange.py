@@ -163,7 +163,7 @@ class Exchange:
     def _apply_rules(self, route: Route, permit: Permit) -> None:
         assert self.session
         calls = sum(message.method not in _FREE_OF_RATE for message in self._messages) if self._messages else 1
-        self._gateway.rates.spend(self.session.id, permit.rule, calls)
+        self._gateway.rates.spend(self.session.subjects[0], permit.rule, calls)
         try:
             for message in self._messages:
                 judge(message, permit.tools)
@@ -234,7 +234,7 @@ class Exchange:
     ) -> aiohttp.ClientResponse:
         origin = permit.rule.origin
         self._body = Body(body) if self._messages else None
-        sent = outward | {name.lower(): value for name, value in credentials.headers.items()}
+        sent = outward | credentials.headers
         try:
             response = await self._gateway.pools.client(permit.egress).request(
                 self._scope["method"], url, headers=sent, data=self._body, allow_redirects=False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import hmac
 from collections.abc import Iterable
+from functools import lru_cache
 
 from django.conf import settings
 from yarl import URL
@@ -24,6 +25,8 @@ _ALWAYS_BACK = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"n
 
 class SessionIds:
     """Ties a server's Mcp-Session-Id to one Session at one Revision, with nothing to store."""
+
+    __slots__ = ("_key",)
 
     def __init__(self, *owner: object) -> None:
         self._key = hmac.digest(settings.SECRET_KEY.encode(), f"mcp session {owner}".encode(), "sha256")
@@ -81,6 +84,7 @@ def own(*headers: tuple[bytes, bytes]) -> RawHeaders:
     return [*_ALWAYS_BACK, *headers]
 
 
+@lru_cache(maxsize=4096)
 def dialled_url(url: str) -> URL:
     """The origin that policy judged, with the path and query as the manifest spells them."""
     as_written = URL(url, encoded=url.isascii())

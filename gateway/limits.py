@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from uuid import UUID
+from array import array
 
 from policy.denial import Code, Denial
 from policy.rules import Rule
@@ -17,20 +17,21 @@ class Rates:
     """A token bucket for each Session and limit, holding one minute's calls."""
 
     def __init__(self) -> None:
-        self._buckets: dict[tuple[UUID, str, int], tuple[float, float]] = {}
+        # What is left, and as of when. Changed in place, so that a call frees nothing that has gone cold.
+        self._buckets: dict[tuple[str, str, int], array[float]] = {}
 
-    def spend(self, session_id: UUID, rule: Rule, calls: int) -> None:
+    def spend(self, session: str, rule: Rule, calls: int) -> None:
         limit, now = rule.limits.calls_per_minute, time.monotonic()
-        key = (session_id, rule.tier, limit)
-        left, then = self._buckets.get(key, (limit, now))
-        left = min(limit, left + (now - then) * limit / 60)
+        key = (session, rule.tier, limit)
+        bucket = self._buckets.get(key) or self._buckets.setdefault(key, array("d", [limit, now]))
+        left = min(limit, bucket[0] + (now - bucket[1]) * limit / 60)
         if left < calls:
             raise Denial(
                 Code.RATE_LIMITED,
                 f"This Session is past {limit} calls a minute: wait a moment, or have an operator raise "
                 f"calls_per_minute of the {rule.tier} tier or the Endpoint {rule.origin}.",
             )
-        self._buckets[key] = (left - calls, now)
+        bucket[0], bucket[1] = left - calls, now
 
     def forget_full(self) -> None:
         a_minute_ago = time.monotonic() - 60

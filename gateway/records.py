@@ -6,6 +6,7 @@ import logging
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -76,8 +77,14 @@ class Records:
 def _write(batch: list[Record], sessions: set[UUID]) -> None:
     """In SQL, because `bulk_create` takes half as long for a record as the whole call did."""
     rows = _rows(batch)
+    if len(rows) > _ROWS_A_STATEMENT:
+        # Then each statement touches few pages of the index by Session. A Session's own records keep their order.
+        rows.sort(key=itemgetter(_COLUMNS.index("session_id")))
     # Not executemany: SQLite's driver gives up the interpreter at each statement, and must wait to get it back.
     with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            # Each batch rewrites the same few hundred pages, which other connections have no need to keep.
+            cursor.execute("PRAGMA cache_size=-16000")
         for first in range(0, len(rows), _ROWS_A_STATEMENT):
             some = rows[first : first + _ROWS_A_STATEMENT]
             cursor.execute(_INSERT + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
@@ -90,11 +97,7 @@ def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
     return [
         (
             as_stored(datetime.fromtimestamp(at, UTC)),
-            session.id.hex,
-            session.caller.workspace_id,
-            session.caller.member_id,
-            session.caller.member,
-            session.caller.repo,
+            *session.recorded_as,
             line(qualifier, 64),
             route.installation_id if route else None,
             route.server_id if route else "",

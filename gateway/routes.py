@@ -5,15 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from sys import intern
 from uuid import UUID
 
+from django.db.models import QuerySet
 from yarl import URL
 
 from core import links
 from core.changes import change, snapshot
+from core.prepared import first, prepared
 from core.text import quoted_line
 from gateway.headers import SessionIds, dialled_url
-from installations.credentials import Credentials
+from installations.credentials import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
 from installations.scopes import reaching
 from policy.denial import Code, Denial
@@ -49,8 +52,10 @@ class LiveSession:
     # Its own, then its member's and its Repo's.
     subjects: tuple[str, ...]
     caller: Caller
+    # How call records name it: its id, its Workspace's and its member's, then the member's name and the Repo's.
+    recorded_as: tuple[str, int, int, str, str]
     repo_id: int | None
-    qualifiers: frozenset[str]
+    qualifiers: tuple[str, ...]
     # Unix time. Zero if it has been put to sleep.
     last_seen: float
     routes: dict[str, Route] = field(default_factory=dict)
@@ -72,44 +77,59 @@ def _as_live(session: Session) -> LiveSession:
     member = session.member
     return LiveSession(
         id=session.pk,
-        subjects=tuple(each.cache_subject for each in (session, member, session.repo) if each),
+        subjects=tuple(intern(each.cache_subject) for each in (session, member, session.repo) if each),
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
+        recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,
-        qualifiers=frozenset(session.pins.values_list("qualifier", flat=True)),
+        qualifiers=tuple(map(intern, _qualifiers(session.pk))),
         last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
     )
 
 
 @snapshot()
 def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, Route]) -> Route:
-    """If a Route that is already `loaded` is alike, its Permit is copied, which saves most of the queries."""
-    pins = Pin.objects.select_related("revision", "installation__server__current")
-    pin = pins.filter(session=session.id, qualifier=qualifier).first()
+    """If a Route that is already `loaded` is alike, it shares what it can, which saves most of the queries."""
     assert session.caller.workspace_id is not None
-    if pin is None or not reaching(session.caller.workspace_id, session.repo_id).contains(pin.installation):
+    pin = first(_pins_that_reach(session.id, qualifier, session.caller.workspace_id, session.repo_id))
+    if pin is None:
         # A Session goes with its Repo, and we may have yet to hear of that.
         raise not_installed(session, qualifier) if Session.objects.filter(pk=session.id).exists() else unauthorized()
     installation, caller, definition = pin.installation, session.caller, pin.revision.definition
     account_holder = caller.member_id if installation.is_personal else None
     likeness = (installation.pk, pin.revision_id, caller.workspace_id, account_holder)
     verdict: Permit | Denial
+    credentials = None
     try:
         if (alike := loaded.get(likeness)) and isinstance(alike.verdict, Permit):
             verdict = replace(alike.verdict, caller=caller)
+            credentials = alike.credentials if are_fixed(verdict) else None
         else:
             verdict = permit_for(installation, pin.revision, caller)
+            credentials = credentials_for(verdict) if are_fixed(verdict) else None
     except Denial as denial:
         verdict = denial
     return Route(
         installation_id=installation.pk,
-        server_id=installation.server_id,
+        server_id=intern(installation.server_id),
         subjects=(installation.cache_subject, origin_subject(definition.origin)),
         likeness=likeness,
         verdict=verdict,
-        url=alike.url if alike else dialled_url(definition.url),
+        url=dialled_url(definition.url),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
         is_failing=bool(installation.check_code),
+        credentials=credentials,
     )
+
+
+@prepared
+def _qualifiers(session_id: UUID) -> QuerySet[Pin, str]:
+    return Pin.objects.filter(session=session_id).values_list("qualifier", flat=True)
+
+
+@prepared
+def _pins_that_reach(session_id: UUID, qualifier: str, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
+    pins = Pin.objects.filter(session=session_id, qualifier=qualifier, installation__in=reaching(workspace_id, repo_id))
+    return pins.select_related("revision", "installation__server__current")
 
 
 def unauthorized() -> Denial:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from sys import intern
 
 from core.vault import Unopenable
 from installations.oauth.refresh import account_token, note_wanted_scopes
@@ -13,8 +14,9 @@ from policy.ladder import hub_bearer
 from policy.masking import Mask
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, slots=True)
 class Credentials:
+    # Their names are in lower case.
     headers: dict[str, str]
     mask: Mask
     # Unix time.
@@ -27,6 +29,11 @@ def calls_an_issuer(permit: Permit) -> bool:
     return permit.connection_id is not None or bool(permit.endpoint.auth_issuer and permit.rule.identity_header)
 
 
+def are_fixed(permit: Permit) -> bool:
+    """Whether its Credentials are only its values, and so the same for every caller and at any time."""
+    return permit.connection_id is None and not permit.rule.identity_header
+
+
 def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Credentials:
     try:
         hub = hub_bearer(permit.endpoint, permit.url, permit.caller, rejected.hub_token if rejected else None)
@@ -34,8 +41,9 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
     except Unopenable as error:
         raise Denial(Code.NEEDS_VALUE, f"A credential can't be opened: {error}.") from None
     bearers = [(name, each) for name, each in [(permit.rule.identity_header, hub), ("Authorization", account)] if each]
+    headers = permit.headers | {name: f"Bearer {each.token}" for name, each in bearers}
     return Credentials(
-        headers=permit.headers | {name: f"Bearer {each.token}" for name, each in bearers},
+        headers={intern(name.lower()): value for name, value in headers.items()},
         mask=Mask([*permit.values, *(each.token for _, each in bearers)]),
         renew_at=min((each.renew_at for _, each in bearers), default=float("inf")),
         account_token=account.token if account else None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from core.sharing import shared
 from core.vault import Unopenable
 from installations.models import Installation
 from installations.readiness import Readiness
@@ -21,7 +22,7 @@ from workspaces.models import Secret
 from workspaces.secrets import open_secret
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Permit:
     """Equal permits send the same credentials to the same place."""
 
@@ -65,7 +66,7 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         revision_id=revision.pk,
         url=definition.url,
         transport=definition.transport,
-        egress=egress,
+        egress=shared(egress),
         values=(*values.values(), *secrets.values()),
         headers={secret.header: secret.filled(value) for secret, value in values.items()}
         | filled_headers(definition.header_templates, secrets),
@@ -73,8 +74,8 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
         endpoint=endpoint,
-        rule=rule,
-        tools=load_tool_rules(installation, definition.url, rule),
+        rule=shared(rule),
+        tools=shared(load_tool_rules(installation, definition.url, rule)),
     )
 
 

@@ -5,7 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import dataclass
+from typing import Any
 
+from django.db.models import QuerySet
+
+from core.prepared import prepared
 from core.text import is_one_line, quoted_line
 from installations.models import Installation, ToolPin
 from policy.denial import Code, Denial
@@ -46,7 +50,7 @@ class Offer:
         return cls(kind, name, hashlib.sha256(canonical.encode()).hexdigest(), canonical)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class ToolRules:
     installation: str
     # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
@@ -91,7 +95,7 @@ class ToolRules:
 
 def load_tool_rules(installation: Installation, url: str, rule: Rule) -> ToolRules:
     is_superseded = url != installation.server.definition.url
-    pins = installation.tool_pins.values_list("kind", "name", "sha256", "approved_at", "current", named=True)
+    pins = _pins(installation.pk)
     tools = [pin for pin in pins if pin.kind == ToolPin.Kind.TOOL]
     return ToolRules(
         installation=installation.name,
@@ -106,3 +110,9 @@ def load_tool_rules(installation: Installation, url: str, rule: Rule) -> ToolRul
         approved_names=frozenset(pin.name for pin in tools if pin.approved_at),
         drifted_names=frozenset(pin.name for pin in tools if pin.current and not (pin.approved_at or is_superseded)),
     )
+
+
+@prepared
+def _pins(installation_id: int) -> QuerySet[ToolPin, Any]:
+    pins = ToolPin.objects.filter(installation=installation_id)
+    return pins.values_list("kind", "name", "sha256", "approved_at", "current", named=True)

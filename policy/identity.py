@@ -31,7 +31,7 @@ ROTATE_AFTER = timedelta(days=30)
 OVERLAP = timedelta(days=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Caller:
     """On whose behalf the Hub calls. A check has no Session, and for a global Installation no Workspace."""
 

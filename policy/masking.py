@@ -13,10 +13,12 @@ _LONGEST_SPELLING = len(r"\\\\u0000")
 
 
 class Mask:
+    __slots__ = ("_patterns", "_reach")
+
     def __init__(self, secrets: Iterable[str]) -> None:
         # Longest first, in case one holds another.
         long_enough = sorted({secret for secret in secrets if len(secret) >= MIN_LENGTH}, key=len, reverse=True)
-        self._patterns = [_pattern(secret) for secret in long_enough]
+        self._patterns = tuple(map(_pattern, long_enough))
         self._reach = max(map(len, long_enough), default=0) * _LONGEST_SPELLING
 
     def __call__(self, data: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """The call records, through the API."""
 
+import asyncio
 from datetime import timedelta
 from uuid import uuid4
 
@@ -7,8 +8,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from core.tokens import digest
 from gateway.activity import visible_calls
 from gateway.models import Call
+from gateway.records import Record, Records
+from gateway.routes import load_session
 from gateway.tasks import delete_old_calls
 from tests.support.records import only_records_of
 
@@ -44,3 +48,15 @@ def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub
     Call.objects.filter(member="bob").update(at=timezone.now() - timedelta(days=6, hours=23))
     delete_old_calls()
     assert found("") == ["bob echo", "bob lost"]
+
+
+def test_a_large_batch_of_records_is_whole_and_keeps_each_sessions_order(hub, installation):
+    sessions = [load_session(digest(hub.start_session().token), wake=False) for _ in range(3)]
+    records, now = Records(), timezone.now().timestamp()
+    records.waiting = [Record(now, sessions[n % 3], None, "linear", "tools/call", str(n), "ok", 0) for n in range(300)]
+
+    asyncio.run(records.write(set()))
+
+    for first, session in enumerate(sessions):
+        tools = visible_calls(hub.user, {"session": session.id}).order_by("pk").values_list("tool", flat=True)
+        assert list(map(int, tools)) == list(range(first, 300, 3))
