@@ -27,6 +27,12 @@ app.autodiscover_tasks()
 app.set_default()
 
 
+class _Punctual(Scheduler):
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Celery's wakes 10 ms early and then spins, which holds up the calls in this process."""
+        return n
+
+
 @contextmanager
 def worker_and_schedule() -> Iterator[None]:
     """Runs both in threads of this process."""
@@ -36,7 +42,7 @@ def worker_and_schedule() -> Iterator[None]:
         pool_cls="threads", concurrency=THREADS, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
     # Celery's default scheduler keeps files in the working directory, which may be read-only.
-    schedule: Any = EmbeddedService(app, thread=True, max_interval=1, scheduler_cls=Scheduler)
+    schedule: Any = EmbeddedService(app, thread=True, max_interval=1, scheduler_cls=_Punctual)
     with working():
         for name, run in [("worker", worker.start), ("schedule", schedule.run)]:
             threading.Thread(target=_vital, args=[run], name=name, daemon=True).start()
