@@ -45,8 +45,10 @@ def prepared(build: Callable[_Arguments, QuerySet[Any, _Row]]) -> Callable[_Argu
         numbers = iter(range(len(lengths) * MAX_LIST))
         blanks = [length and [_Blank(next(numbers)) for _ in range(length)] for length in lengths]
         rows = untyped(*(RawSQL(", ".join(["%s"] * len(each)), each) if each else None for each in blanks))  # noqa: S611
-        compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
+        compiler: Any = rows.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
+        converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
+        compiler.get_converters = lambda _: converters
         return rows, compiler, sql, parameters
 
     @wraps(build)

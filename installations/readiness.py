@@ -142,9 +142,13 @@ class Readiness:
 
     def status(self, installation: Installation, member_id: int | None = None) -> Status:
         """As one member sees it: with personal accounts, their own is the one that counts."""
-        waiting = self._waiting_tools[installation.pk]
         if obstacles := self.obstacles(installation, member_id=member_id):
-            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), waiting)
+            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), self._waiting_tools[installation.pk])
+        return self.status_past_obstacles(installation, member_id)
+
+    def status_past_obstacles(self, installation: Installation, member_id: int | None) -> Status:
+        """For one that is known to have none."""
+        waiting = self._waiting_tools[installation.pk]
         if installation.checks_done != installation.checks_asked:
             return Status(State.CHECKING, [], waiting)
         if installation.check_code:

@@ -52,7 +52,7 @@ def overview(session: Session) -> Overview:
             map(str, readiness.obstacles(installation, pin.revision, session.workspace_id, session.member_id))
         )
         if not problems and pin.revision == installation.server.revision:
-            problems = readiness.status(installation, session.member_id).problems
+            problems = readiness.status_past_obstacles(installation, session.member_id).problems
         warnings += [f"{pin.qualifier}: {problem} See {links.installation(installation.pk)}" for problem in problems]
 
     had = {pin.qualifier: pin for pin in pins}
