@@ -77,7 +77,7 @@ def _as_live(session: Session) -> LiveSession:
     member = session.member
     return LiveSession(
         id=session.pk,
-        subjects=tuple(intern(each.cache_subject) for each in (session, member, session.repo) if each),
+        subjects=tuple(each.cache_subject for each in (session, member, session.repo) if each),
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
         recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,
