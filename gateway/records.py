@@ -22,7 +22,8 @@ from sessions.lifecycle import note_seen
 
 logger = logging.getLogger(__name__)
 
-WRITE_EVERY_SECONDS = 0.4
+# With the time that two writes take, this must stay under the second of records that a crash may lose.
+WRITE_EVERY_SECONDS = 0.6
 # While the database is away, this many wait for it. Then the oldest are lost.
 MAX_WAITING = 200_000
 # Their duration says how long the agent ran, not how slow the server was.
