@@ -1,5 +1,6 @@
 """Each test process has one real Hub, whose database the tests can also reach through the ORM."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -24,6 +25,8 @@ _KEPT_BETWEEN_TESTS |= {"core_vaultkey", "auth_permission"}
 
 
 def pytest_configure(config):
+    # A script's `make test &` ignores SIGINT, and so would the programs that tests send it to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "services: about servers, many nodes or faults; `make test-services` runs it")
     config.addinivalue_line("markers", "slow: listed in tests/slow.py; `make test-all` runs it")
 
