@@ -17,6 +17,7 @@ from django.db import connection
 
 from hub.celery import worker_and_schedule
 from hub.database import prepare
+from hub.http_protocol import HttpProtocol
 from hub.monitoring import SHARED_FOLDER_VARIABLE
 from hub.startup import exiting_with_the_cause
 from workspaces.invitations import first_operator_link
@@ -70,6 +71,7 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
         port=port,
         workers=workers,
         lifespan="on",
+        http=HttpProtocol,
         ws="none",
         log_config=None,
         # URLs hold invitation links and OAuth codes.

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import socket
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 
+from core.gathering import gathering
 from policy.clients.pool import USER_AGENT
 from policy.egress import Egress
 from policy.origins import host_of
@@ -17,6 +20,15 @@ CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
 
 
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        # A protocol is false while its queue of replies is empty.
+        if (protocol := connection.protocol) is not None and protocol.transport:
+            protocol.transport = gathering(protocol.transport)
+        return connection
+
+
 def proxy_client(egress: Egress) -> aiohttp.ClientSession:
     host = host_of(egress.origin)
 
@@ -26,7 +38,7 @@ def proxy_client(egress: Egress) -> aiohttp.ClientSession:
         egress.check(host, str(address[0]))
         return socket.socket(family, kind, protocol)
 
-    connector = aiohttp.TCPConnector(
+    connector = _Connector(
         limit=0,
         ssl=tls_context(egress.ca_bundle, egress.identity),
         socket_factory=checked_socket,
