@@ -26,7 +26,8 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, closing):
+    """It asks for `closing` so as to close first: a page may still be loading from the test's own Hub."""
     context = browser.new_context(viewport={"width": 1280, "height": 800}, ignore_https_errors=True)
     context.set_default_timeout(15_000)
     page = context.new_page()
