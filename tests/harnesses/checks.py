@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -101,6 +102,8 @@ def _tools(harness, member, desk, team):
     done, heard = desk.agent("tools", calls, *run, NOTES_START_SECONDS="12")
 
     session = team.api.get("sessions/")["results"][0]
+    # A harness can exit before the batch with its calls has been written.
+    time.sleep(2)
     recorded = {(each["tool"], each["outcome"]) for each in team.api.get(f"calls/?session={session['id']}")["results"]}
     yield "hubctl run finds the Repo, and warns of nothing", session["repo"] == REPO and _went_well(done)
     for fact, _, _, tool, installation in tools:
