@@ -8,9 +8,10 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
-from gateway.models import SESSION_GROUP, Call, CallTotal
+from gateway.models import BLOCK, BLOCK_SIZE, Call, CallTotal
 from gateway.totals import HOURLY, summed
 from workspaces.access import Action, Standing
 from workspaces.models import Repo, User
@@ -33,6 +34,13 @@ _BUCKETS = {
     "day": (13, timedelta(hours=1), 24),
     "month": (10, timedelta(days=1), 30),
 }
+_EVERY_BLOCK = RawSQL(
+    """WITH RECURSIVE blocks(block) AS (
+        SELECT MIN(id) / %s FROM gateway_call
+        UNION ALL SELECT block + 1 FROM blocks WHERE block < (SELECT MAX(id) FROM gateway_call) / %s
+    ) SELECT block FROM blocks""",
+    [BLOCK_SIZE, BLOCK_SIZE],
+)
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,8 @@ def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
 
 
 def _ids_in_session(session_id: str) -> QuerySet[Call, Any]:
-    """A query of its own, and a range rather than `=`: otherwise SQLite passes over the index."""
-    group = Call.objects.alias(group=SESSION_GROUP).filter(group=session_id[:2])
-    return group.filter(session_id__range=(session_id, session_id)).values("pk")
+    """One look into each block. In a query of its own, or SQLite passes over the index."""
+    return Call.objects.alias(block=BLOCK).filter(block__in=_EVERY_BLOCK, session_id=session_id).values("pk")
 
 
 def buckets(user: User, filters: Mapping[str, object], span: Span) -> list[Bucket]:

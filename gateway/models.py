@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from django.db import models
 
-# The first two digits of a Session's id. SQLite would not match the index to a query that has parameters here.
-SESSION_GROUP = models.Func(
-    "session_id", template="SUBSTR(CAST(%(expressions)s AS TEXT), 1, 2)", output_field=models.TextField()
-)
+# Records are indexed by Session within blocks of this many ids, so that writing touches only the newest block.
+BLOCK_SIZE = 16384
+# SQLite would not match the index to a query that has a parameter here.
+BLOCK = models.Func("id", template=f"%(expressions)s / {BLOCK_SIZE}", output_field=models.BigIntegerField())
 
 
 class Call(models.Model):
@@ -32,8 +32,8 @@ class Call(models.Model):
         ordering = ["-id"]
         # Each index slows the Gateway's writes, so there are few.
         indexes = [
-            # It grows in 256 places. One led by the Session would have a page rewritten for nearly every record.
-            models.Index(SESSION_GROUP, "id", "session_id", name="calls_by_session"),
+            # One led by the Session would have a page rewritten for nearly every record.
+            models.Index(BLOCK, "session_id", name="calls_by_session"),
             models.Index(fields=["workspace_id", "id"]),
         ]
 

@@ -6,7 +6,6 @@ import logging
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -30,7 +29,7 @@ MAX_WAITING = 200_000
 _LISTENING = ("GET", "subscriptions/listen")
 
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
-_INSERT = f"INSERT INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES "  # noqa: S608
+_INTO = f"INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES "
 _PLACES = f"({','.join(['%s'] * len(_COLUMNS))})"
 # Older builds of SQLite take 999 values at most.
 _ROWS_A_STATEMENT = 999 // len(_COLUMNS)
@@ -78,17 +77,13 @@ class Records:
 def _write(batch: list[Record], sessions: set[UUID]) -> None:
     """In SQL, because `bulk_create` takes half as long for a record as the whole call did."""
     rows = _rows(batch)
-    if len(rows) > _ROWS_A_STATEMENT:
-        # Then each statement touches few pages of the index by Session. A Session's own records keep their order.
-        rows.sort(key=itemgetter(_COLUMNS.index("session_id")))
+    # A failure undoes the whole batch, so SQLite need not copy each page in case one statement must be undone.
+    insert = ("INSERT OR FAIL " if connection.vendor == "sqlite" else "INSERT ") + _INTO
     # Not executemany: SQLite's driver gives up the interpreter at each statement, and must wait to get it back.
     with transaction.atomic(), connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            # Each batch rewrites the same few hundred pages, which other connections have no need to keep.
-            cursor.execute("PRAGMA cache_size=-16000")
         for first in range(0, len(rows), _ROWS_A_STATEMENT):
             some = rows[first : first + _ROWS_A_STATEMENT]
-            cursor.execute(_INSERT + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
+            cursor.execute(insert + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
         note_seen(sessions)
 
 

@@ -39,12 +39,7 @@ class Migration(migrations.Migration):
                 "ordering": ["-id"],
                 "indexes": [
                     models.Index(
-                        models.Func(
-                            "session_id",
-                            output_field=models.TextField(),
-                            template="SUBSTR(CAST(%(expressions)s AS TEXT), 1, 2)",
-                        ),
-                        models.F("id"),
+                        models.Func("id", output_field=models.BigIntegerField(), template="%(expressions)s / 16384"),
                         models.F("session_id"),
                         name="calls_by_session",
                     ),

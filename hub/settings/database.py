@@ -14,8 +14,8 @@ _SQLITE_PRAGMAS = [
     "synchronous=NORMAL",
     # Overwrites a cleared value instead of leaving it in a free page.
     "secure_delete=ON",
-    # Each batch of call records rewrites the same few hundred pages: journal them in memory, and copy them seldom.
     "temp_store=MEMORY",
+    # Each batch of call records rewrites the same hundred or so pages: copy them seldom.
     "wal_autocheckpoint=8000",
 ]
 _POSTGRESQL_OPTIONS = {

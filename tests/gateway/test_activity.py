@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from core.tokens import digest
 from gateway.activity import visible_calls
-from gateway.models import Call
+from gateway.models import BLOCK_SIZE, Call
 from gateway.records import Record, Records
 from gateway.routes import load_session
 from gateway.tasks import delete_old_calls
@@ -21,6 +21,18 @@ from tests.support.records import only_records_of
 def test_a_sessions_calls_are_found_by_their_index(hub):
     for person in [hub, hub.person("ada")]:
         assert "calls_by_session" in visible_calls(person.user, {"session": uuid4()}).explain()
+
+
+def test_a_sessions_calls_are_found_in_every_block(hub):
+    ours, other = uuid4(), uuid4()
+    assert not visible_calls(hub.user, {"session": ours})
+    # Far above those that other tests made, with empty blocks between.
+    ids = [1000 * BLOCK_SIZE + offset for offset in (-1, 0, 2, 5 * BLOCK_SIZE - 1, 9 * BLOCK_SIZE)]
+    alike = {"at": timezone.now(), "workspace_id": 1, "member_id": 1, "duration_ms": 1}
+    Call.objects.bulk_create(Call(pk=pk, session_id=ours, **alike) for pk in ids)
+    Call.objects.create(pk=ids[1] + 1, session_id=other, **alike)
+
+    assert [call.pk for call in visible_calls(hub.user, {"session": ours})] == ids[::-1]
 
 
 def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub, server, settings):
