@@ -70,7 +70,7 @@ class Gateway:
     def admit(self, exchange: Exchange) -> None:
         """From here on, a change that takes its access away ends it."""
         assert exchange.session
-        theirs = self._open.setdefault(exchange.session.subjects[0], set())
+        theirs = self._open.setdefault(exchange.session.subject, set())
         if len(theirs) >= MAX_OPEN_REQUESTS:
             raise Denial(
                 Code.RATE_LIMITED, f"A Session may have {MAX_OPEN_REQUESTS} calls and streams open: close some."
@@ -80,10 +80,10 @@ class Gateway:
     def release(self, exchange: Exchange) -> None:
         if exchange.stream:
             del self.streams.here[exchange.stream.id]
-        if exchange.session and (theirs := self._open.get(exchange.session.subjects[0])):
+        if exchange.session and (theirs := self._open.get(exchange.session.subject)):
             theirs.discard(exchange)
             if not theirs:
-                del self._open[exchange.session.subjects[0]]
+                del self._open[exchange.session.subject]
 
     def close_listening_streams(self) -> None:
         """Before stopping: calls finish by themselves, but these never would."""

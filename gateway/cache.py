@@ -102,7 +102,7 @@ class Cache:
 
     def _drop_sessions(self, is_outdated: Callable[[LiveSession], bool]) -> None:
         for token_digest in [key for key, session in self._sessions.items() if is_outdated(session)]:
-            del self._token_digests[self._sessions.pop(token_digest).subjects[0]]
+            del self._token_digests[self._sessions.pop(token_digest).subject]
 
     async def _confirm(self) -> None:
         asked_at = time.monotonic()
@@ -122,7 +122,7 @@ class Cache:
             session = await self._threads.run(load_session, token_digest, wake)
         if not outdates(expired, session.subjects):
             self._sessions[token_digest] = session
-            self._token_digests[session.subjects[0]] = token_digest
+            self._token_digests[session.subject] = token_digest
 
     async def _load_route(self, session: LiveSession, qualifier: str) -> None:
         with self._watching() as expired:

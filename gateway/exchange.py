@@ -163,7 +163,7 @@ class Exchange:
     def _apply_rules(self, route: Route, permit: Permit) -> None:
         assert self.session
         calls = sum(message.method not in _FREE_OF_RATE for message in self._messages) if self._messages else 1
-        self._gateway.rates.spend(self.session.subjects[0], permit.rule, calls)
+        self._gateway.rates.spend(self.session.subject, permit.rule, calls)
         try:
             for message in self._messages:
                 judge(message, permit.tools)

@@ -49,7 +49,8 @@ class Route:
 @dataclass(slots=True, eq=False)
 class LiveSession:
     id: UUID
-    # Its own, then its member's and its Repo's.
+    subject: str
+    # Its own, its member's and its Repo's.
     subjects: tuple[str, ...]
     caller: Caller
     # How call records name it: its id, its Workspace's and its member's, then the member's name and the Repo's.
@@ -75,9 +76,11 @@ def load_session(token_digest: str, wake: bool) -> LiveSession:
 def _as_live(session: Session) -> LiveSession:
     repo = session.repo.name if session.repo else ""
     member = session.member
+    subjects = tuple(each.cache_subject for each in (session, member, session.repo) if each)
     return LiveSession(
         id=session.pk,
-        subjects=tuple(each.cache_subject for each in (session, member, session.repo) if each),
+        subject=subjects[0],
+        subjects=subjects,
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
         recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,

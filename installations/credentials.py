@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import inf
 from sys import intern
 
 from core.vault import Unopenable
@@ -20,7 +21,7 @@ class Credentials:
     headers: dict[str, str]
     mask: Mask
     # Unix time.
-    renew_at: float = float("inf")
+    renew_at: float = inf
     account_token: str | None = None
     hub_token: str | None = None
 
@@ -45,7 +46,7 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
     return Credentials(
         headers={intern(name.lower()): value for name, value in headers.items()},
         mask=Mask([*permit.values, *(each.token for _, each in bearers)]),
-        renew_at=min((each.renew_at for _, each in bearers), default=float("inf")),
+        renew_at=min((each.renew_at for _, each in bearers), default=inf),
         account_token=account.token if account else None,
         hub_token=hub.token if hub else None,
     )

@@ -43,7 +43,8 @@ class Server(Sourced):
     # A package's name, hub:<slug>, or plugin:<workspace>/<plugin>/<server>.
     id = models.CharField(max_length=214, primary_key=True)
     # Null only while the first Revision is being saved.
-    current = models.OneToOneField("Revision", models.SET_NULL, null=True, related_name="+")
+    # Not one-to-one: Django would link each pair that it reads both ways, and only a full collection frees those.
+    current = models.ForeignKey("Revision", models.SET_NULL, null=True, related_name="+")
     # A plugin's server is its Workspace's alone. Every other is in everyone's catalogue.
     workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, blank=True, related_name="+")
     added_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

@@ -158,7 +158,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="server",
             name="current",
-            field=models.OneToOneField(
+            field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="packages.revision"
             ),
         ),
