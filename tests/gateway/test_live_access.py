@@ -192,7 +192,7 @@ def test_what_one_workspace_may_use_is_not_lent_to_another_by_the_cache(hub, ser
 
 def test_a_session_may_hold_only_so_many_streams_open():
     class Open:
-        session, stream = SimpleNamespace(subjects=(f"session:{uuid4()}",)), None
+        session, stream = SimpleNamespace(subject=f"session:{uuid4()}"), None
 
     gateway, streams = Gateway(), [Open() for _ in range(MAX_OPEN_REQUESTS)]
     for stream in streams:
