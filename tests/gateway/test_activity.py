@@ -72,3 +72,16 @@ def test_a_large_batch_of_records_is_whole_and_keeps_each_sessions_order(hub, in
     for first, session in enumerate(sessions):
         tools = visible_calls(hub.user, {"session": session.id}).order_by("pk").values_list("tool", flat=True)
         assert list(map(int, tools)) == list(range(first, 300, 3))
+
+
+@pytest.mark.parametrize("microsecond", [0, 1, 999_999])
+def test_a_record_is_found_by_its_exact_time_wherever_the_machine_is(hub, installation, settings, microsecond):
+    settings.TIME_ZONE = "Asia/Kolkata"
+    session, records = load_session(digest(hub.start_session().token), wake=False), Records()
+    at = timezone.now().replace(microsecond=microsecond)
+    records.waiting = [Record(at.timestamp(), session, None, "linear", "ping", "", "ok", 0.012347)]
+
+    asyncio.run(records.write(set()))
+
+    call = Call.objects.get(session_id=session.id, at=at)
+    assert (call.at, call.duration_ms) == (at, 12.35)
