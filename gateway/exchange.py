@@ -114,6 +114,7 @@ class Exchange:
             self.is_listening = not self._is_batch and self._messages[0].method == "subscriptions/listen"
         check_mirrored_headers(self._messages, outward)
 
+        await gateway.pools.convoy
         route, permit, credentials = await self._prepare()
         gateway.admit(self)
         if headers.SESSION_ID in outward:
@@ -215,7 +216,7 @@ class Exchange:
                 news, screen.news = screen.news, []
                 await upkeep.record(route, news)
 
-        is_content = bool(self._messages) and all(message.method in BULK_METHODS for message in self._messages)
+        is_content = bool(self._messages) and {message.method for message in self._messages} <= BULK_METHODS
         relay = Relay(
             response,
             self._reply,
@@ -232,17 +233,20 @@ class Exchange:
     async def _send(
         self, url: URL, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
-        origin = permit.rule.origin
+        origin, pools = permit.rule.origin, self._gateway.pools
         self._body = Body(body) if self._messages else None
         sent = outward | credentials.headers
+        pools.convoy.join()
         try:
-            response = await self._gateway.pools.client(permit.egress).request(
+            response = await pools.client(permit.egress).request(
                 self._scope["method"], url, headers=sent, data=self._body, allow_redirects=False
             )
         except Exception as error:
             if self._body and self._body.was_sent:
                 raise Denial(Code.UNREACHABLE, f"{origin} dropped the connection.") from None
             raise denial_for_error(origin, error) from None
+        finally:
+            pools.convoy.leave()
         if denial := denial_for_status(origin, response.status, response.headers.get("WWW-Authenticate", "")):
             response.close()
             raise denial

@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 
 from core.changes import outdates
+from core.convoy import Convoy
 from policy.clients.proxy import proxy_client
 from policy.egress import Egress
 from policy.endpoints import origin_subject
@@ -16,11 +17,12 @@ from policy.endpoints import origin_subject
 class Pools:
     def __init__(self) -> None:
         self._clients: dict[Egress, aiohttp.ClientSession] = {}
+        self.convoy = Convoy()
 
     def client(self, egress: Egress) -> aiohttp.ClientSession:
         client = self._clients.get(egress)
         if client is None:
-            client = self._clients[egress] = proxy_client(egress)
+            client = self._clients[egress] = proxy_client(egress, self.convoy)
         return client
 
     def retire(self, expired: set[str], *, but: Collection[Egress] = ()) -> list[aiohttp.ClientSession]:

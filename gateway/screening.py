@@ -32,8 +32,9 @@ class Screen:
         try:
             parsed = json.loads(data.removeprefix(codecs.BOM_UTF8).decode(errors="replace"))
             messages = parsed if type(parsed) is list else [parsed]
-            if not all(type(message) is dict and "jsonrpc" in message for message in messages):
-                return None
+            for message in messages:
+                if type(message) is not dict or "jsonrpc" not in message:
+                    return None
             rewritten = [self._screen(message) for message in messages]
             return json.dumps(parsed).encode() if any(rewritten) else data
         except (ValueError, RecursionError):

@@ -35,6 +35,10 @@ class Egress:
     private: bool = False
     identity: TlsIdentity = field(default_factory=TlsIdentity)
 
+    def __hash__(self) -> int:
+        # Every call looks its pool up by this, and few differ in the rest alone.
+        return hash(self.origin)
+
     @classmethod
     def for_fetches(cls) -> Egress:
         # Child processes are handed an Egress, and start sooner without Django.

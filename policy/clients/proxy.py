@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 from aiohttp.connector import Connection
 
+from core.convoy import Convoy
 from core.gathering import gathering
 from policy.clients.pool import USER_AGENT
 from policy.egress import Egress
@@ -21,7 +22,10 @@ _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
 
 
 class _Connector(aiohttp.TCPConnector):
+    convoy: Convoy
+
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        await self.convoy
         connection = await super().connect(*args, **kwargs)
         # A protocol is false while its queue of replies is empty.
         if (protocol := connection.protocol) is not None and protocol.transport:
@@ -29,7 +33,7 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def proxy_client(egress: Egress) -> aiohttp.ClientSession:
+def proxy_client(egress: Egress, convoy: Convoy | None = None) -> aiohttp.ClientSession:
     host = host_of(egress.origin)
 
     # A resolver would be skipped for IP literals; every connection comes through here.
@@ -44,6 +48,7 @@ def proxy_client(egress: Egress) -> aiohttp.ClientSession:
         socket_factory=checked_socket,
         keepalive_timeout=_KEEP_ALIVE_SECONDS[egress.origin.partition(":")[0]],
     )
+    connector.convoy = convoy or Convoy()
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),

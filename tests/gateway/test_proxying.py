@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -189,3 +190,20 @@ def test_calls_and_denials_are_recorded_without_arguments_or_results(hub, instal
     assert (denied["qualifier"], denied["outcome"]) == ("missing", "not_installed")
     assert hub.has_written("not_installed")
     assert not any(map(hub.has_written, ["a private argument", "echo ran", SECRET, agent.token, hub.token]))
+
+
+def test_calls_that_overlap_each_get_their_own_verdict_and_answer(agent, server):
+    numbers, four_at_once = range(24), threading.Barrier(4, timeout=20)
+
+    def answer(visit, message):
+        four_at_once.wait()
+        visit.answer(200, text_result(message, f"ran {message['params']['arguments']['n']}"))
+
+    def call(n):
+        reply = agent.rpc("tools/call", {"name": "echo" if n % 2 else "unheard_of", "arguments": {"n": n}})
+        return reply.error or reply.said
+
+    server.on["tools/call"] = answer
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(call, numbers)) == [f"ran {n}" if n % 2 else "tool_drift" for n in numbers]
+    assert len(server.calls) == 12
