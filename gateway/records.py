@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -28,9 +28,9 @@ MAX_WAITING = 200_000
 # Their duration says how long the agent ran, not how slow the server was.
 _LISTENING = ("GET", "subscriptions/listen")
 
-_EPOCH = datetime.fromisoformat("1970-01-01")
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
-_INTO = f"INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES"
+_INTO = f"INTO {Call._meta.db_table} ({', '.join(_COLUMNS)}) VALUES "
+_PLACES = f"({','.join(['%s'] * len(_COLUMNS))})"
 # Older builds of SQLite take 999 values at most.
 _ROWS_A_STATEMENT = 999 // len(_COLUMNS)
 
@@ -78,24 +78,21 @@ def _write(batch: list[Record], sessions: set[UUID]) -> None:
     """In SQL, because `bulk_create` takes half as long for a record as the whole call did."""
     rows = _rows(batch)
     # A failure undoes the whole batch, so SQLite need not copy each page in case one statement must be undone.
-    # Its own placeholder spares Django the rewriting of each.
-    insert, place = ("INSERT OR FAIL", "?") if connection.vendor == "sqlite" else ("INSERT", "%s")
-    places = f"({','.join([place] * len(_COLUMNS))})"
+    insert = ("INSERT OR FAIL " if connection.vendor == "sqlite" else "INSERT ") + _INTO
     # Not executemany: SQLite's driver gives up the interpreter at each statement, and must wait to get it back.
     with transaction.atomic(), connection.cursor() as cursor:
         for first in range(0, len(rows), _ROWS_A_STATEMENT):
             some = rows[first : first + _ROWS_A_STATEMENT]
-            cursor.execute(f"{insert} {_INTO} {','.join([places] * len(some))}", list(chain.from_iterable(some)))
+            cursor.execute(insert + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
         note_seen(sessions)
 
 
 def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
     """In the order of `_COLUMNS`."""
-    line = cache(quoted_line)
+    as_stored, line = connection.ops.adapt_datetimefield_value, cache(quoted_line)
     return [
         (
-            # As Django stores it in SQLite. Its connections to PostgreSQL are in UTC too.
-            str(_EPOCH + timedelta(0, at)),
+            as_stored(datetime.fromtimestamp(at, UTC)),
             *session.recorded_as,
             line(qualifier, 64),
             route.installation_id if route else None,
@@ -103,7 +100,7 @@ def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
             line(method, 128),
             line(tool, 256),
             outcome,
-            round(seconds * 100_000) / 100,
+            round(seconds * 1000, 2),
         )
         for at, session, route, qualifier, method, tool, outcome, seconds in batch
     ]
