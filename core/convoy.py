@@ -12,7 +12,7 @@ STOPS = 256
 
 
 class Convoy:
-    """Awaiting it lets the others catch up, for one turn of the event loop. A call on its own does not stop."""
+    """Awaiting it lets the others catch up, for one turn of the event loop, if calls have lately overlapped."""
 
     __slots__ = ("_size", "_stops_left")
 

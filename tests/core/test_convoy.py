@@ -1,4 +1,4 @@
-"""Calls that overlap take their steps together, and a call on its own is not held up."""
+"""Calls that overlap take their steps together, and those that never do are not held up."""
 
 import asyncio
 
