@@ -20,7 +20,7 @@ install: .venv/installed
 test: install
 	$(BIN)/pytest $(IN_PARALLEL) -m "not slow"
 
-# Also those that tests/slow.py lists.
+# Also those that are marked slow.
 test-all: install
 	$(BIN)/pytest $(IN_PARALLEL)
 

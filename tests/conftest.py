@@ -11,7 +11,6 @@ from core.changes import change, expire
 from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
 from tests.settings import SERVICES
-from tests.slow import SLOW
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer
 from tests.support.mcp_server import McpServer
@@ -28,7 +27,8 @@ def pytest_configure(config):
     # A script's `make test &` ignores SIGINT, and so would the programs that tests send it to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "services: about servers, many nodes or faults; `make test-services` runs it")
-    config.addinivalue_line("markers", "slow: listed in tests/slow.py; `make test-all` runs it")
+    config.addinivalue_line("markers", "slow: takes too much CPU for `make test`; `make test-all` runs it")
+    config.addinivalue_line("markers", "both_databases: depends on SQL, locks or transactions that differ by database")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,9 +41,6 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
-    for item in items:
-        if item.nodeid.startswith(SLOW):
-            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

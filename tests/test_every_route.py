@@ -20,6 +20,8 @@ from tests.support.hub import SECRET
 from tests.support.routes import requests_about
 from workspaces.models import ApiToken
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = {
     "accounts/login/",
     "accounts/logout/",

@@ -1,5 +1,6 @@
 """No page, admin page or API reply makes more queries for more rows."""
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -12,6 +13,8 @@ from tests.support.routes import requests_about
 from tests.test_every_route import client_of
 from workspaces.api_tokens import create_token
 from workspaces.models import ApiToken
+
+pytestmark = pytest.mark.slow
 
 
 def grow(hub, server, acme, batch):

@@ -66,6 +66,7 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
         assert isinstance(each, HubAdmin) and each.search_fields and each.list_filter, each
 
 
+@pytest.mark.slow
 def test_every_page_opens_with_data_in_it_and_shows_no_secret(hub, operator, everything):
     secrets = {
         SECRET,

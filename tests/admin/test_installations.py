@@ -1,3 +1,5 @@
+import pytest
+
 from core.models import Job
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, Value
 from packages.models import Draft, Server
@@ -6,6 +8,8 @@ from tests.admin.conftest import list_of
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.packages import SERVER_ID
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_installation_made_here_works_through_the_gateway(hub, operator, server):

@@ -9,7 +9,7 @@ from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.npm import npm_package
 from workspaces.models import User
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.slow]
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 # The rules whose verdict depends on colour or width. Every other is run once.

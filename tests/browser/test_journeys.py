@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from packages.models import Server
@@ -9,6 +10,8 @@ from tests.support.git_host import GitHost
 from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import API_KEY, SERVER_ID, header_secrets, package
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_package_from_git_is_installed_then_upgraded_and_the_change_log_says_so(hub, page, closing):

@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import sees, sign_in
 from tests.support.hub import SECRET
 from tests.support.team import TOKEN_NAME, Team
+
+pytestmark = pytest.mark.slow
 
 # A hidden radio shows its focus on its label.
 _FOCUS = """() => {

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.sdk_servers import SdkMcpServer, accepting, call_tool
@@ -6,6 +7,8 @@ from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.node import Node
 from tests.support.packages import package, packed
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_newcomer_gets_from_the_printed_link_to_a_tool_call_and_never_sees_the_key_again(page, closing, tmp_path):

@@ -1,9 +1,12 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import press, sees
 from tests.support.loopback import free_port
 from tests.support.node import Node
 from tests.support.provider import Provider
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_hub_without_passwords_is_joined_and_its_admin_reached_through_the_provider(page, closing, tmp_path):

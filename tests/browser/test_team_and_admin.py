@@ -1,10 +1,13 @@
 """The `page` fixture fails each of these on any breach of the CSP."""
 
+import pytest
 from django.contrib import admin
 from playwright.sync_api import expect
 
 from tests.browser.steps import press, sees, sign_in
 from tests.support.furnished import Furnished
+
+pytestmark = pytest.mark.slow
 
 
 def test_admin_and_its_widgets_work_under_the_csp(hub, page, server):

@@ -12,6 +12,8 @@ from tests.support.hub import REPO
 from tests.support.marketplace import plugin, remote, write_files
 from tests.support.packages import NO_AUTH
 
+pytestmark = pytest.mark.slow
+
 CONFIG = ["config", "--repo", REPO]
 
 

@@ -8,6 +8,8 @@ from tests.support.github import GitHub
 from tests.support.hub import REPO
 from tests.support.marketplace import Executable, plugin, write_files
 
+pytestmark = pytest.mark.slow
+
 RUN = ["run", "claude", "--repo", REPO, "--confined"]
 ASKS_GIT = """
 import subprocess

@@ -8,6 +8,8 @@ from tests.support.hub import REPO, SECRET
 from tests.support.marketplace import write_files
 from tests.support.packages import API_KEY, SERVER_ID, header_secrets, package, packed
 
+pytestmark = pytest.mark.slow
+
 TEAM = {"key": "team", "title": "Team", "header": "X-Team"}
 
 

@@ -9,6 +9,8 @@ import pytest
 from tests.support.hub import REPO
 from tests.support.marketplace import local, markdown, plugin, remote, write_files
 
+pytestmark = pytest.mark.slow
+
 KEY = 'a "key" with $igns'
 ITEMS = {
     "skills/greet/SKILL.md": markdown("Run ${CLAUDE_PLUGIN_ROOT}/hello.", description="Use: to greet"),

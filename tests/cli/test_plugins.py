@@ -1,7 +1,11 @@
 """Listing, checking and upgrading plugins."""
 
+import pytest
+
 from hub.cli import prompts
 from tests.support.marketplace import MARKETPLACE_JSON, plugin, under
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_new_version_is_found_shown_and_put_in_use_on_a_yes(hubctl, hub, team, at_a_keyboard):

@@ -9,6 +9,8 @@ from tests.support.marketplace import marketplace, plugin, remote
 from workspaces.models import Secret
 from workspaces.secrets import open_secret
 
+pytestmark = pytest.mark.slow
+
 SET = ["set", "workspace", "acme"]
 # As the entries are pasted at the end of the file.
 ADDED = """\

@@ -20,6 +20,8 @@ from tests.support.records import only_records_of
 from tests.support.visitor import Visitor
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def acme(hub, server):

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_a_change_to_everyones_repos_names_only_the_readers_own(hub, server):

@@ -1,7 +1,11 @@
+import pytest
+
 from installations.models import Installation
 from packages.models import Server
 from tests.support.furnished import PRIVATE, Furnished
 from tests.support.visitor import Visitor, queries_for
+
+pytestmark = pytest.mark.both_databases
 
 
 def needs(visitor):

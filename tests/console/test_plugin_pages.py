@@ -7,6 +7,8 @@ from tests.support.team import TOKEN_NAME, WORKSPACE, Team
 from tests.support.visitor import Visitor
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.slow
+
 HOOKS = {"hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "./tidy.sh"}]}]}}}
 
 

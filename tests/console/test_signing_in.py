@@ -11,6 +11,8 @@ from workspaces.invitations import invite, reset_link
 from workspaces.models import User, Workspace
 from workspaces.people import change_person
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = " spaces count too "
 
 

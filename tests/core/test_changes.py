@@ -9,6 +9,8 @@ from core.changes import EVERYTHING, change, expire, expired_since, latest_numbe
 from core.models import Expiry
 from workspaces.models import Repo, Workspace
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_changes_never_overlap(hub):
     def add_the_next(_):

@@ -14,6 +14,8 @@ from core.changes import change
 from core.models import Job
 from tests.support.loopback import eventually
 
+pytestmark = pytest.mark.both_databases
+
 
 class Work:
     def __init__(self):

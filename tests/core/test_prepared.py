@@ -13,6 +13,8 @@ from core.prepared import MAX_LIST, prepared
 from sessions.models import Session
 from workspaces.models import Repo, Workspace
 
+pytestmark = pytest.mark.both_databases
+
 NAMES = ["plain", "50%", "%s", "it's", "a_b", "é", ""]
 
 

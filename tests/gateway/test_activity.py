@@ -16,6 +16,8 @@ from gateway.routes import load_session
 from gateway.tasks import delete_old_calls
 from tests.support.records import only_records_of
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL would rather scan so small a table.")
 def test_a_sessions_calls_are_found_by_their_index(hub):

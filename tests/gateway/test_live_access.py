@@ -20,6 +20,8 @@ from tests.support.loopback import eventually
 from tests.support.mcp_server import text_result
 from workspaces.people import change_person
 
+pytestmark = pytest.mark.both_databases
+
 
 def hold_open(visit, _):
     visit.begin_stream()

@@ -16,6 +16,8 @@ from tests.support.loopback import eventually
 from tests.support.mcp_server import McpServer, SseMcpServer, tool
 from tests.support.packages import NO_AUTH
 
+pytestmark = pytest.mark.slow
+
 
 def install(hub, server, endpoint=None, **fields):
     hub.stock(server.url, **fields)

@@ -5,6 +5,8 @@ import pytest
 from tests.support.hub import REPO
 from tests.support.packages import SERVER_ID
 
+pytestmark = pytest.mark.both_databases
+
 URL = "https://mcp.linear.example/mcp"
 API, FOREIGN = "acme/api", "other/app"
 PLACES = {

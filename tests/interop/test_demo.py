@@ -17,6 +17,8 @@ from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.program import is_listening, needs_program
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def demo(folder):

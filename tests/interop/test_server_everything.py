@@ -11,6 +11,8 @@ from tests.support.loopback import free_port
 from tests.support.npm import npm_package
 from tests.support.program import needs_program, serving
 
+pytestmark = pytest.mark.slow
+
 VERSION = "2026.8.31"
 
 

@@ -7,6 +7,8 @@ from installations.models import SignIn
 from tests.oauth.steps import answering
 from tests.support.issuer import DEVICE_GRANT
 
+pytestmark = pytest.mark.slow
+
 
 class Device:
     def __init__(self, person, installation):

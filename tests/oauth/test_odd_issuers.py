@@ -6,6 +6,8 @@ from tests.oauth.steps import refused_connect
 from tests.support.issuer import OAuthMcpServer
 from tests.support.packages import SERVER_ID
 
+pytestmark = pytest.mark.slow
+
 OVERRIDE = f"servers/{SERVER_ID}/oauth-override/"
 
 

@@ -4,6 +4,8 @@ from installations.models import Connection
 from tests.oauth.steps import accounts
 from tests.support.loopback import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def installation(hub, server):

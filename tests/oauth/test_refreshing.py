@@ -10,6 +10,8 @@ from tests.oauth.steps import accounts, answering, let_time_pass
 from tests.support.loopback import eventually
 from tests.support.packages import OAUTH
 
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
+
 
 def test_a_token_is_replaced_before_it_expires(server, issuer, agent):
     let_time_pass(seconds_left=20)

@@ -13,6 +13,8 @@ from tests.support.mcp_server import text_result
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 from tests.support.visitor import Visitor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def elsewhere(closing):

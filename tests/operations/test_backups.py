@@ -20,6 +20,8 @@ from tests.support.hub import SECRET
 from tests.support.node import Node, hubctl
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def backup(tmp_path):

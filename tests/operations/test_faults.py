@@ -21,6 +21,8 @@ from tests.support.node import Node
 from tests.support.packages import package
 from tests.support.program import is_listening
 
+pytestmark = pytest.mark.slow
+
 
 def test_on_sigterm_calls_finish_streams_end_and_records_are_written(hub, agent, server, closing):
     stopping = closing(Node(HUB_PUBLIC_URL=hub.url))

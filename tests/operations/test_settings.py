@@ -13,6 +13,7 @@ from tests.support.loopback import eventually
 from tests.support.node import hubctl
 
 
+@pytest.mark.slow
 def test_the_deployment_checks_are_clean_under_https(tmp_path):
     flags = ["--deploy", "--fail-level", "WARNING"]
 

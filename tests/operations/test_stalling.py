@@ -11,6 +11,8 @@ from tests.support.loopback import eventually
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH
 
+pytestmark = pytest.mark.slow
+
 # More than any pool of threads or connections holds by default.
 STUCK_CALLS = 120
 

@@ -13,6 +13,8 @@ from tests.support.hub import SECRET
 from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, hubctl
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, server, settings, capsys):
     key_set()

@@ -17,6 +17,8 @@ from tests.support.certificates import server_tls
 from tests.support.git_host import GitHost, Submodule, Symlink
 from tests.support.loopback import LoopbackServer, eventually, free_port
 
+pytestmark = pytest.mark.slow
+
 MB = 1024 * 1024
 ADVERTISEMENT = "application/x-git-upload-pack-advertisement"
 

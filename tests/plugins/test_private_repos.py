@@ -13,6 +13,8 @@ from tests.support.marketplace import plugin
 from tests.support.team import WORKSPACE
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.slow
+
 NOT_COVERED = "it does not exist or is not covered by this tenant's GitHub App installation"
 
 

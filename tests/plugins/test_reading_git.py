@@ -13,6 +13,8 @@ from tests.support.git_host import Executable, GitHost, Submodule, Symlink
 from tests.support.loopback import LoopbackServer
 from tests.support.marketplace import elsewhere, marketplace, plugin, remote, under
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def host(closing):

@@ -1,10 +1,14 @@
 """A plugin is pinned, and a moved branch waits for someone unless the plugin follows it."""
 
+import pytest
+
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.tasks import look_for_upgrade
 from plugins.versions import delete_unused_versions
 from tests.support.marketplace import elsewhere, local, marketplace, plugin, remote
 from tests.support.team import WORKSPACE
+
+pytestmark = pytest.mark.slow
 
 
 def commits_of(agent):

@@ -10,6 +10,8 @@ from tests.support.marketplace import elsewhere, local, marketplace, plugin, rem
 from tests.support.node import web
 from tests.support.team import WORKSPACE
 
+pytestmark = pytest.mark.slow
+
 URL = "https://git.example/acme/plugins"
 
 

@@ -19,6 +19,8 @@ from tests.support.mcp_server import McpServer, tool
 from tests.support.node import Node, Worker
 from tests.support.packages import NO_AUTH, SERVER_ID, package
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def chat():

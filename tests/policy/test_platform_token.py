@@ -12,6 +12,8 @@ from policy.endpoints import save_endpoint
 from tests.support.issuer import OAuthMcpServer
 from tests.support.packages import NO_AUTH
 
+pytestmark = pytest.mark.slow
+
 PLATFORM_KEY = "the platform's own signing key, 32 bytes or more"
 JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 LENT = {"auth": "workload_identity", "workspaces": ["acme"], "paths": ["/mcp"], "tools": ["*"]}

@@ -6,6 +6,8 @@ from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import API_KEY, SERVER_ID, header_secrets
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def installation(hub, server):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -11,6 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from tests.support.loopback import eventually
 from tests.support.mcp_server import McpServer
 from tests.support.packages import SERVER_ID, header_secrets
+
+pytestmark = pytest.mark.slow
 
 QUALIFIERS = ["one", "two"]
 ORIGINS = st.integers(0, 2)

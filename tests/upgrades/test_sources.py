@@ -8,6 +8,8 @@ from packages.tasks import look_for_upgrade, look_for_upgrades
 from tests.support.git_host import GitHost
 from tests.support.packages import SERVER_ID, manifest, package
 
+pytestmark = pytest.mark.slow
+
 URL = "https://mcp.linear.example/mcp"
 SERVER = f"servers/{SERVER_ID}/"
 

@@ -17,6 +17,8 @@ from tests.support.packages import package
 from tests.upgrades import dying_confirmer
 from workspaces.models import User
 
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
+
 MOVED = "https://moved.example/mcp"
 
 
