@@ -88,6 +88,8 @@ class Value(models.Model):
     key = models.CharField(max_length=64)
     header = models.CharField(max_length=128)
     sealed = models.BinaryField()
+    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to policy.credential_detection.
+    masked = models.BooleanField(null=True, blank=True)
     set_by = models.CharField(max_length=150)
     set_at = models.DateTimeField(default=timezone.now)
 

@@ -15,6 +15,8 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField("active", default=True)
     is_operator = models.BooleanField("operator", default=False)
     joined_at = models.DateTimeField(default=timezone.now)
+    # Raising it ends every browser sign-in that the person has.
+    sign_in_generation = models.PositiveIntegerField(default=0, editable=False)
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
@@ -24,6 +26,11 @@ class User(AbstractBaseUser):
         verbose_name = "person"
         verbose_name_plural = "people"
         ordering = ["username"]
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        """Django ends a sign-in once this differs from what it was at the start."""
+        of_password: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
+        return f"{of_password}.{self.sign_in_generation}" if self.sign_in_generation else of_password
 
     # Django admin asks these three. It is the operators', all of it.
     @property
@@ -88,6 +95,8 @@ class Secret(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="secrets")
     name = models.CharField(max_length=128)
     sealed = models.BinaryField()
+    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to policy.credential_detection.
+    masked = models.BooleanField(null=True, blank=True)
     # A remote server has named it since this value was set. Then the Gateway may send it, and no agent gets it.
     is_withheld = models.BooleanField("withheld from agents", default=False)
     set_by = models.CharField(max_length=150)
