@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from changelog.log import record
@@ -12,6 +11,7 @@ from core import links
 from core.changes import change
 from core.notices import notify
 from core.refusal import Conflict, Forbidden, Refusal
+from installations import grants
 from installations.checks import reconsider
 from installations.install import drop_installation
 from installations.log import changed
@@ -22,8 +22,10 @@ from installations.readiness import refuse_header_clashes
 from installations.scopes import installations
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
 from packages.differences import keeps_accounts
+from packages.drafts import requests_for
 from packages.models import Draft, Revision, Server
 from policy.models import Endpoint
+from workspaces.grants import take_away
 from workspaces.models import User
 
 REQUEST_LIFETIME = timedelta(days=14)
@@ -81,7 +83,10 @@ def drop_server(server: Server, actor: object) -> None:
     """One step of a change."""
     for installation in installations().filter(server=server):
         drop_installation(installation, actor)
-    _requests_for(server).delete()
+    take_away(grants.of_server(server), actor=actor)
+    # These were meant for this server, not for the next of its name.
+    deleted = {"state": Draft.State.REFUSED, "problems": [f"{server} has been deleted."]}
+    Draft.objects.filter(meant_for=server.pk).update(**deleted)
     server.delete()
 
 
@@ -99,7 +104,7 @@ def _apply(shown: Preview, actor: User) -> Server:
         record(f"upgraded {named} from {server.revision.pin} to {revision.pin}", actor=actor, for_everyone=True)
         upgrade_to(revision, server, actor, draft.package().icon_file)
         # Whoever asked for the very same has got it.
-        _requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest).delete()
+        requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest).delete()
     draft.delete()
     return server
 
@@ -132,10 +137,6 @@ def _request(draft: Draft, actor: User) -> None:
     Draft.objects.filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
     record(f"asked for an Upgrade of {draft.name}", actor=actor, for_everyone=True)
     notify(f"{actor} asks for an Upgrade of {draft.name}.", links.draft(draft.pk))
-
-
-def _requests_for(server: Server) -> QuerySet[Draft]:
-    return Draft.objects.filter(name=server.pk).exclude(requested_at=None)
 
 
 def _named(server: Server) -> str:

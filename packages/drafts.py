@@ -37,6 +37,10 @@ def live_drafts() -> QuerySet[Draft]:
     return Draft.objects.filter(expires_at__gt=timezone.now()).defer(*_NOTHING_LEFT_TO_READ)
 
 
+def requests_for(server: Server) -> QuerySet[Draft]:
+    return live_drafts().filter(name=server.pk).exclude(requested_at=None).defer("icon_file")
+
+
 def draft_from_archive(archive: bytes, *, server: Server | None = None, actor: User) -> Draft:
     """With a `server`, here and below, the Draft can only be an Upgrade of that one."""
     return _begin(actor, server, source_kind=SourceKind.UPLOAD, archive=archive)

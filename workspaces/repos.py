@@ -12,6 +12,7 @@ from core.changes import change, expire
 from core.prepared import first, prepared
 from core.refusal import Conflict, NotFound, Refusal
 from core.text import quoted_line
+from workspaces import grants
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
 
@@ -60,6 +61,7 @@ def create_repo(name: str, workspace: Workspace, *, actor: User) -> Repo:
 def delete_repo(repo: Repo, *, actor: User) -> None:
     """Its Sessions go with it, and its Installations stay for their other Repos."""
     require(actor, Action.MANAGE_REPOS, repo.workspace_id)
+    grants.take_away(grants.of_repo(repo), actor=actor)
     record(f"removed the Repo {repo}", actor=actor, workspace=repo.workspace, repos=[repo])
     expire(repo.cache_subject)
     repo.delete()

@@ -11,6 +11,7 @@ from changelog.log import record
 from core.changes import change, expire
 from core.refusal import Conflict, NotFound, Refusal
 from core.text import quoted_line
+from workspaces import grants
 from workspaces.access import Action, Role, Standing, require
 from workspaces.models import Membership, User, Workspace
 from workspaces.people import access_withdrawn, people_named
@@ -49,6 +50,7 @@ def create_workspace(
 @change()
 def delete_workspace(workspace: Workspace, *, actor: User) -> None:
     require(actor, Action.MANAGE_WORKSPACES)
+    grants.take_away(grants.of_workspace(workspace), actor=actor)
     record(f"deleted the Workspace {workspace}", actor=actor, workspace=workspace)
     try:
         workspace.delete()

@@ -1,0 +1,74 @@
+"""The release rules and other grants that name a server, a plugin, a secret or a Workspace. See workspaces.grants."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from core.changes import EVERYTHING, expire
+from installations.models import OAuthOverride
+from packages.drafts import requests_for
+from packages.models import Server
+from policy.endpoints import origin_subject
+from policy.models import Endpoint, Tier
+from policy.patterns import workspace_secret
+from workspaces.grants import Grant, Name
+from workspaces.models import Workspace
+
+
+def of_server(server: Server) -> list[Grant]:
+    longer = Server.objects.filter(pk__startswith=server.pk).values_list("pk", flat=True)
+    overrides = [
+        Grant(f"The OAuth override of {server} at {override.origin}", override.delete)
+        for override in OAuthOverride.objects.filter(server=server)
+    ]
+    requests = [
+        Grant(f"The request of {draft.reader} to upgrade {server}", draft.delete)
+        for draft in requests_for(server).select_related("reader")
+    ]
+    name = Name(f"server:{server.pk}", "#", [f"server:{pk}" for pk in longer])
+    return [*_release_rules(name), *overrides, *requests]
+
+
+def of_plugin(workspace: Workspace, plugin: str) -> list[Grant]:
+    """The release rules for the plugin as a whole, and for any of its servers, installed or not."""
+    start = f"server:plugin:{workspace.name}/"
+    others = [start + name for name in workspace.plugins.values_list("name", flat=True)]
+    return _release_rules(Name(start + plugin, "/", others))
+
+
+def of_secret(workspace: Workspace, secret: str) -> list[Grant]:
+    others = [workspace_secret(workspace.name, name) for name in workspace.secrets.values_list("name", flat=True)]
+    return _release_rules(Name(workspace_secret(workspace.name, secret), "", others))
+
+
+def release_rules_of_workspace(workspace: Workspace) -> list[Grant]:
+    longer = list(Workspace.objects.filter(name__startswith=workspace.name).values_list("name", flat=True))
+    names = (
+        Name(kind + workspace.name, "/", [kind + name for name in longer]) for kind in ("secret:", "server:plugin:")
+    )
+    return _release_rules(*names)
+
+
+def _release_rules(*names: Name) -> list[Grant]:
+    """On every Endpoint, since a server may have moved, and a rule may have been written ahead of a move."""
+    holders: list[Endpoint | Tier] = [*Endpoint.objects.only("origin", "release"), *Tier.objects.only("release")]
+    return [
+        Grant(
+            f"The release rule {pattern} of {_called(holder)}{name.caveat(pattern)}",
+            partial(_remove_rule, holder, name, pattern),
+        )
+        for holder in holders
+        for name in names
+        for pattern in filter(name.is_named_by, holder.release)
+    ]
+
+
+def _called(holder: Endpoint | Tier) -> str:
+    return f"the Endpoint {holder}" if isinstance(holder, Endpoint) else f"the {holder} tier"
+
+
+def _remove_rule(holder: Endpoint | Tier, name: Name, pattern: str) -> None:
+    holder.refresh_from_db(fields=["release"])
+    holder.release = name.without(pattern, holder.release)
+    holder.save(update_fields=["release"])
+    expire(origin_subject(holder.origin) if isinstance(holder, Endpoint) else EVERYTHING)

@@ -1,0 +1,103 @@
+"""Grants that name a thing, and must end with it: otherwise they would serve the next thing of that name.
+
+Each `of_` function lists them without changing anything, for the page that asks first. The service that deletes the
+thing passes the same list to `take_away`. Release rules are listed by installations.grants.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.utils.module_loading import import_string
+
+from changelog.log import record
+from workspaces.models import Repo, Workspace
+
+# What may follow a name and its separator. A key can hold no second separator, and nothing follows a whole name.
+_TAILS = {"/": ".*", "#": r"#?\w*", "": ""}
+
+
+@dataclass(frozen=True)
+class Grant:
+    # A line of a list of losses, starting with "The".
+    description: str
+    end: Callable[[], object] = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@dataclass(frozen=True)
+class Name:
+    """A thing as patterns spell it, such as `server:linear`, and what separates it from its parts, such as `#`."""
+
+    text: str
+    separator: str = ""
+    # The other things of its kind, spelled the same way.
+    others: Collection[str] = ()
+
+    def is_named_by(self, pattern: str) -> bool:
+        """A broad pattern, such as `server:*` or `server:@acme/*`, names no one thing."""
+        if not pattern.startswith(self.text):
+            return False
+        tail = pattern.removeprefix(self.text)
+        if tail.startswith("*"):
+            return bool(re.fullmatch(_TAILS[self.separator], tail.replace("*", "")))
+        return tail[:1] == self.separator
+
+    def successors(self, pattern: str) -> list[str]:
+        """`server:linear*` also covers `server:linear-eu`, which keeps what it had as `server:linear-eu*`."""
+        tail = pattern.removeprefix(self.text)
+        longer = (other for other in self.others if other.startswith(self.text) and other != self.text)
+        return sorted(other + tail for other in longer) if tail.startswith("*") else []
+
+    def without(self, pattern: str, patterns: Iterable[str]) -> list[str]:
+        kept = ([each] if each != pattern else self.successors(pattern) for each in patterns)
+        return list(dict.fromkeys(each for group in kept for each in group))
+
+    def caveat(self, pattern: str) -> str:
+        return " (the longer names that it covers today keep it)" if self.successors(pattern) else ""
+
+
+def take_away(grants: Iterable[Grant], *, actor: object) -> None:
+    """One step of the change that deletes their subject. Call it first, while the subject still exists."""
+    for grant in grants:
+        grant.end()
+        record(f"took away t{grant.description[1:]}", actor=actor)
+
+
+def of_workspace(workspace: Workspace) -> list[Grant]:
+    # By name, because imports point down and release rules are kept above this package.
+    release_rules: list[Grant] = import_string("installations.grants.release_rules_of_workspace")(workspace)
+    places = [
+        Grant(f"The place of {workspace} at the Endpoint {endpoint}", partial(endpoint.workspaces.remove, workspace))
+        for endpoint in workspace.endpoints.all()
+    ]
+    git_grants = [
+        Grant(f"The right of {workspace} to use {grant.credential}", grant.delete)
+        for grant in workspace.git_grants.select_related("credential").order_by("pk")
+    ]
+    return [*release_rules, *places, *git_grants]
+
+
+def of_repo(repo: Repo) -> list[Grant]:
+    """Only its own Workspace's: one that another Workspace has for that name never served this Repo."""
+    workspace = repo.workspace
+    name = Name(repo.name.lower(), others=[each.lower() for each in workspace.repos.values_list("name", flat=True)])
+
+    def end(grant_id: int, pattern: str) -> None:
+        row = workspace.git_grants.filter(pk=grant_id)
+        row.update(session_repos=name.without(pattern, row.get().session_repos))
+
+    return [
+        Grant(
+            f"The right of confined Sessions of {workspace} to write to {pattern} with {grant.credential}"
+            + name.caveat(pattern),
+            partial(end, grant.pk, pattern),
+        )
+        for grant in workspace.git_grants.select_related("credential").order_by("pk")
+        for pattern in filter(name.is_named_by, grant.session_repos)
+    ]
