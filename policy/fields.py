@@ -15,7 +15,7 @@ from django.db.models import Model
 from core.refusal import Refusal
 from core.text import quoted_line
 from policy.origins import host_of, is_loopback, parse_url
-from policy.patterns import clean_patterns
+from policy.patterns import clean_lines
 
 Cleaner = Callable[[Any, str], Any]
 
@@ -79,11 +79,11 @@ def issuer(text: str, field: str) -> str:
 
 
 def issuers(texts: list[str], field: str) -> list[str]:
-    return [issuer(text, field) for text in clean_patterns(texts, field)]
+    return [issuer(text, field) for text in clean_lines(texts, field)]
 
 
 def pins(texts: list[str], field: str) -> list[str]:
-    cleaned = [re.sub("^sha256/{1,2}(?=.{44}$)", "", text) for text in clean_patterns(texts, field)]
+    cleaned = [re.sub("^sha256/{1,2}(?=.{44}$)", "", text) for text in clean_lines(texts, field)]
     for pin in cleaned:
         try:
             raw = base64.b64decode(pin.encode(), validate=True)
@@ -116,14 +116,14 @@ def header(text: str, field: str) -> str:
 
 
 def scopes(texts: list[str], field: str) -> list[str]:
-    cleaned = clean_patterns(texts, field)
+    cleaned = clean_lines(texts, field)
     if not all(map(_SCOPE.fullmatch, cleaned)):
         raise Refusal("Each scope must be one word of printable ASCII.", field=field)
     return cleaned
 
 
 def paths(texts: list[str], field: str) -> list[str]:
-    cleaned = clean_patterns(texts, field)
+    cleaned = clean_lines(texts, field)
     if not all(path.startswith("/") and "*" not in path for path in cleaned):
         raise Refusal("Each path is a prefix that starts with /, such as /mcp. / alone is all of them.", field=field)
     return cleaned
