@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
+from core.changes import change
+from core.confirmations import Loss, confirmed, fingerprint, fingerprint_of
+from core.refusal import Conflict
 from workspaces.access import Action, require
 from workspaces.models import User
 
@@ -33,6 +38,46 @@ def optional_text(**options: Any) -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, **options)
 
 
+class Editable(Shape):
+    """What a PATCH or PUT can change. It is shown with a fingerprint, which the caller may send back."""
+
+    fingerprint = serializers.CharField(
+        required=False, help_text="Send it with a change, to have that refused if anything was changed since."
+    )
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        shown = self.fields_of(instance)
+        return shown | {"fingerprint": fingerprint_of([_writable(self, shown), self.unshown_state(instance)])}
+
+    def fields_of(self, instance: Any) -> dict[str, Any]:
+        return dict(super().to_representation(instance))
+
+    def unshown_state(self, instance: Any) -> object:
+        """Anything that changes when a write-only field does, such as the time at which it was set."""
+        return None
+
+
+def _writable(field: Any, shown: Any) -> Any:
+    """Leaves out read-only fields, such as a state, which change without anyone's edit."""
+    if isinstance(field, serializers.ListSerializer):
+        return [_writable(field.child, each) for each in shown]
+    if isinstance(field, serializers.Serializer) and shown:
+        kept = {name: inner for name, inner in field.fields.items() if name in shown and not inner.read_only}
+        return {name: _writable(inner, shown[name]) for name, inner in kept.items()}
+    return shown
+
+
+class ConfirmationSerializer(Shape):
+    fingerprint = serializers.CharField(
+        required=False, help_text="From the same path under losses/. The request is refused if that list has changed."
+    )
+
+
+class LossesSerializer(Shape):
+    losses = texts()
+    fingerprint = serializers.CharField()
+
+
 class Resource(GenericViewSet[Any]):
     """A subclass's `get_queryset` holds only what the caller may see, so the rest is a 404."""
 
@@ -48,7 +93,9 @@ class Resource(GenericViewSet[Any]):
     def body(self, shape: type[Shape] | None = None) -> dict[str, Any]:
         parsed = (shape or self.get_serializer_class())(data=self.request.data, partial=self.request.method == "PATCH")
         parsed.is_valid(raise_exception=True)
-        return dict(parsed.validated_data)
+        # `as_read` sees to the fingerprint of what can be edited.
+        skipped = "fingerprint" if isinstance(parsed, Editable) else None
+        return {name: value for name, value in parsed.validated_data.items() if name != skipped}
 
     def query(self, shape: type[Shape]) -> dict[str, Any]:
         given = {name: value for name, value in self.request.query_params.items() if name not in ("cursor", "limit")}
@@ -62,6 +109,34 @@ class Resource(GenericViewSet[Any]):
     def page(self, rows: QuerySet[Any], prepare: Callable[[list[Any]], list[Any]] = list) -> Response:
         shown = prepare(list(self.paginate_queryset(rows) or ()))
         return self.get_paginated_response(self.get_serializer(shown, many=True).data)
+
+    def losses(self) -> list[Loss]:
+        """What a DELETE here would destroy, read afresh. It refuses a caller who may not delete."""
+        raise NotImplementedError
+
+    @extend_schema(responses=LossesSerializer)
+    def show_losses(self, request: Request, **kwargs: Any) -> Response:
+        losses = self.losses()
+        return Response({"losses": [str(loss) for loss in losses], "fingerprint": fingerprint(losses)})
+
+    def as_confirmed(self) -> AbstractContextManager[None]:
+        """The change in which a DELETE runs. It is refused if the caller's `fingerprint` of the losses is stale."""
+        given = self.query(ConfirmationSerializer) | self.body(ConfirmationSerializer)
+        return confirmed(self.losses, given.get("fingerprint"))
+
+    @contextmanager
+    def as_read(self) -> Iterator[None]:
+        """The change in which a PATCH or PUT runs. It is refused if the body's `fingerprint` is stale."""
+        with change():
+            self.require_as_read()
+            yield
+
+    def require_as_read(self) -> None:
+        data = self.request.data
+        if isinstance(data, Mapping) and "fingerprint" in data:
+            now = self.retrieve(self.request, **self.kwargs).data  # type: ignore[attr-defined]
+            if data["fingerprint"] != now["fingerprint"]:
+                raise Conflict("Nothing was saved: it has changed since you read it. Read it again.")
 
 
 class OperatorsOnly(Resource):

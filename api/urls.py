@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.urls import URLPattern, URLResolver, include, path, re_path
@@ -7,6 +8,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from api import agent_routes, browser_routes
 from api.accounts import Accounts
+from api.base import Resource
 from api.documents import document, no_such_route
 from api.drafts import Drafts
 from api.git_credentials import GitCredentials
@@ -98,8 +100,20 @@ _v1: list[URLPattern | URLResolver] = [
     path("kndl.schema.json", document(manifest_schema)),
 ]
 
+
+def _losses_routes(patterns: list[Any], prefix: str = "") -> Iterator[URLPattern]:
+    """For each route that takes a DELETE, one that says what the DELETE would destroy."""
+    for each in patterns:
+        route = prefix + str(each.pattern)
+        if isinstance(each, URLResolver):
+            yield from _losses_routes(each.url_patterns, route)
+        elif "delete" in getattr(each.callback, "actions", ()) and each.callback.cls.losses is not Resource.losses:
+            yield path(route, each.callback.cls.as_view({"get": "show_losses"}))
+
+
 urlpatterns = [
     path("api/v1/", include(_v1)),
+    path("api/v1/losses/", include(list(_losses_routes(_v1)))),
     re_path("^api/", no_such_route),
     path("agent/heartbeat", agent_routes.heartbeat),
     path("agent/plugins/<slug:sha256>", agent_routes.bundle),

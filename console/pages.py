@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
+from core.confirmations import ListLosses, Unconfirmed, confirmed, fingerprint
 from core.refusal import Forbidden, NotFound, Refusal
 from workspaces.models import User
 
@@ -75,6 +76,8 @@ def errors_on(form: BaseForm) -> Iterator[None]:
     """Puts a Refusal beside the field that it names, or above the form. One about rights goes on to `view`."""
     try:
         yield
+    except Unconfirmed:
+        """The form lists what saving would destroy, and asks."""
     except Refusal as refusal:
         field = refusal.field if refusal.field in form.fields else None
         if field is None and isinstance(refusal, Forbidden | NotFound):
@@ -118,8 +121,32 @@ def matching(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
     return rows
 
 
+def ask_first(
+    request: Request,
+    question: str,
+    *,
+    losses: ListLosses,
+    act: Callable[[], HttpResponse],
+    button: str,
+    back: str,
+    note: str = "",
+) -> HttpResponse:
+    """The whole of a destructive page, for someone whose right to it has been checked.
+
+    It lists the losses. On a POST it runs `act`, in one change with the check that the list is still the same.
+    """
+    is_post = request.method == "POST"
+    if is_post:
+        with suppress(Unconfirmed), confirmed(losses, request.POST.get("fingerprint", "")):
+            return act()
+    listed = list(losses())
+    context = {"question": question, "destroys": listed, "button": button, "back": back, "note": note}
+    context |= {"fingerprint": fingerprint(listed)}
+    return render(request, "console/destroy.html", {**context, "is_stale": is_post}, status=409 if is_post else 200)
+
+
 def ask_before(
-    request: Request, question: str, *, destroys: Sequence[str], button: str, back: str, note: str = ""
+    request: Request, question: str, *, destroys: Sequence[object], button: str, back: str, note: str = ""
 ) -> HttpResponse:
     """The page that says what an action will destroy. Its button posts to the same address."""
     return page(request, "destroy", question=question, destroys=destroys, button=button, back=back, note=note)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django import forms
@@ -16,6 +17,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from core.admin.forms import ask_again_for_secrets, show_refusal
+from core.changes import change
+from core.confirmations import Loss, Unconfirmed, fingerprint, require_confirmed
 from core.refusal import Refusal
 
 # The confirmation names each row in a form field of its own, and Django reads 1,000 fields.
@@ -34,18 +37,19 @@ class Step:
     warning: str = ""
     # With this, it takes one row, and the fields as keyword arguments.
     form: type[forms.Form] | None = None
+    # What it destroys of a row, for the page that asks first.
+    losses: Callable[[Any], Iterable[Loss]] = lambda row: ()
+    # One that waits for the network can't run inside a change. It is given `check`, to call inside its own.
+    waits: bool = False
 
 
-def for_each(
-    label: str, done: str, *, warning: str = "", form: type[forms.Form] | None = None
-) -> Callable[[Callable[..., object]], Action]:
-    """Makes an action of a method that takes a row and the operator."""
+def for_each(label: str, done: str, **options: Any) -> Callable[[Callable[..., object]], Action]:
+    """Makes an action of a method that takes a row and the operator. The options are those of a Step."""
 
     def decorate(method: Callable[..., object]) -> Action:
         @wraps(method)
         def action(model_admin: Admin, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
-            step = Step(label, done, warning, form)
-            return take_step(model_admin, request, rows, step, method.__get__(model_admin))
+            return take_step(model_admin, request, rows, Step(label, done, **options), method.__get__(model_admin))
 
         return admin.action(description=label)(action)
 
@@ -53,28 +57,50 @@ def for_each(
 
 
 def take_step(
-    model_admin: Admin,
-    request: HttpRequest,
-    selected: QuerySet[Any],
-    step: Step,
-    call: Callable[..., object],
-    losses: Callable[[Any], Iterable[str]] = lambda row: (),
+    model_admin: Admin, request: HttpRequest, selected: QuerySet[Any], step: Step, call: Callable[..., object]
 ) -> HttpResponse | None:
     """Returns the page that asks first, or None once it has run."""
     most = 1 if step.form else MAX_ROWS
-    rows = list(selected[: most + 1])
-    if len(rows) > most:
+    if selected[: most + 1].count() > most:
         messages.error(request, f"“{step.label}” takes at most {most} at a time. Nothing was changed.")
         return None
-    confirmed = "post" in request.POST
-    form = (step.form or forms.Form)(request.POST if confirmed else None)
-    if not step.warning or form.is_valid():
-        _call_each(model_admin, request, rows, step, call, form)
-        if not form.errors:
-            return None
+    is_answer = "post" in request.POST
+    form = (step.form or forms.Form)(request.POST if is_answer else None)
+    # "Select all" may cover rows that appeared after the list was shown, so it always asks.
+    if not (step.warning or is_answer or request.POST.get("select_across", "0") != "0"):
+        _call_each(model_admin, request, list(selected), step, call, form)
+        return None
+
+    def listed() -> list[tuple[Any, list[Loss]]]:
+        return [(row, list(step.losses(row))) for row in selected[: most + 1]]
+
+    is_stale = False
+    if form.is_valid():
+        check = partial(require_confirmed, lambda: _all_losses(listed()), request.POST.get("fingerprint", ""))
+        try:
+            with nullcontext() if step.waits else change():
+                check()
+                act = partial(call, check=check) if step.waits else call
+                _call_each(model_admin, request, list(selected[:most]), step, act, form)
+            if not form.errors:
+                return None
+        except Unconfirmed:
+            is_stale = True
+    if not (rows := listed()):
+        messages.error(request, "Nothing was done: what you chose is no longer there.")
+        return None
     ask_again_for_secrets(form)
-    context = {"warning": step.warning, "rows": [(row, list(losses(row))) for row in rows]}
+    context = {
+        "warning": step.warning,
+        "rows": rows,
+        "fingerprint": fingerprint(_all_losses(rows)),
+        "is_stale": is_stale,
+    }
     return form_page(model_admin, request, step.label, form, **context, action=request.POST.get("action"))
+
+
+def _all_losses(rows: list[tuple[Any, list[Loss]]]) -> list[Loss]:
+    return [Loss(str(row), [row._meta.label, row.pk, fingerprint(losses)]) for row, losses in rows]
 
 
 def form_page(model_admin: Admin, request: HttpRequest, title: str, form: forms.Form, **context: Any) -> HttpResponse:
@@ -101,6 +127,8 @@ def _call_each(
         try:
             call(row, request.user, **(form.cleaned_data if step.form else {}))
             done += 1
+        except Unconfirmed:
+            raise
         except Refusal as refusal:
             if step.form:
                 show_refusal(form, refusal)

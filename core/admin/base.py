@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from core.admin.actions import Step, take_step
 from core.admin.forms import ServiceForm
+from core.changes import change
+from core.confirmations import Loss
 
 _Row = TypeVar("_Row", bound=Model)
 _SECRET_FIELD = re.compile("password|digest|sealed")
@@ -42,8 +45,12 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     delete_label = "Delete"
     delete_warning = "This can't be undone."
 
-    def losses(self, row: _Row) -> Iterable[str]:
-        """What else `destroy` would take with it, for the page that asks first."""
+    def losses(self, row: _Row) -> Iterable[Loss]:
+        """What `destroy` would take with the row, for the page that asks first."""
+        return ()
+
+    def losses_of_update(self, row: _Row, changes: dict[str, Any]) -> Iterable[Loss]:
+        """What `update` would destroy. If there is anything, the operator is asked first."""
         return ()
 
     def form_for(self, row: _Row | None) -> type[ServiceForm]:
@@ -88,8 +95,12 @@ class HubAdmin(admin.ModelAdmin[_Row]):
         return hasattr(self, "update") and super().has_change_permission(request, obj)
 
     @method_decorator(sensitive_post_parameters())
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return super().changeform_view(request, *args, **kwargs)
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        # The row is read inside the change that saves it, so that the form's initial values are the stored ones.
+        with change() if object_id and request.method == "POST" else nullcontext():
+            return super().changeform_view(request, object_id, form_url, extra_context)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         buttons = [choice for choice in self.get_action_choices(request, []) if choice[0] != "delete_selected"]
@@ -98,6 +109,7 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     def get_form(self, request: HttpRequest, obj: _Row | None = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, form=self.form_for(obj), **kwargs)
         form.service = staticmethod(partial(self._write, request.user))
+        form.losses_of_update = staticmethod(self.losses_of_update)
         return form
 
     def formfield_for_dbfield(self, db_field: Field[Any, Any], request: HttpRequest, **kwargs: Any) -> Any:
@@ -144,5 +156,5 @@ class HubAdmin(admin.ModelAdmin[_Row]):
         return asking or redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def _delete(self: Any, request: HttpRequest, rows: QuerySet[_Row]) -> HttpResponse | None:
-        step = Step(self.delete_label, "Removed", self.delete_warning)
-        return take_step(self, request, rows, step, self.destroy, self.losses)
+        step = Step(self.delete_label, "Removed", self.delete_warning, losses=self.losses)
+        return take_step(self, request, rows, step, self.destroy)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django import forms
 from django.db import transaction
 
+from core.confirmations import Loss, Unconfirmed
+from core.edit_forms import EditForm
 from core.refusal import Refusal
 
 
@@ -24,9 +26,6 @@ class Lines(forms.CharField):
     def to_python(self, value: Any) -> Any:
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return bool((initial or []) != self.to_python(data))
-
 
 class _NeverFilled(forms.Textarea):
     def format_value(self, value: Any) -> None:
@@ -35,6 +34,8 @@ class _NeverFilled(forms.Textarea):
 
 class WriteOnly(forms.CharField):
     """A secret. It is never sent to a browser, not even back to the one that typed it."""
+
+    is_write_only = True
 
     def __init__(self, help_text: str = "", *, label: str | None = None, pem: bool = False) -> None:
         widget: forms.Widget = forms.PasswordInput({"class": "vTextField", "autocomplete": "new-password"})
@@ -56,29 +57,30 @@ def ask_again_for_secrets(form: forms.BaseForm) -> None:
             form.add_error(name, "Enter this again: the Hub never sends a secret back to a browser.")
 
 
-class ServiceForm(forms.ModelForm[Any]):
+class ServiceForm(EditForm, forms.ModelForm[Any]):
     """Writes nothing itself. It is valid once the service has accepted it, as only the service knows the rules."""
 
     service: Callable[[Any, dict[str, Any]], Any]
+    losses_of_update: Callable[[Any, dict[str, Any]], Iterable[Loss]]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.row = kwargs.get("instance")
-        for field in self.fields.values():
-            field.show_hidden_initial = bool(self.row) and not isinstance(field, WriteOnly)
 
     def changes(self) -> dict[str, Any]:
-        """Leaves out what is as the page showed it, so that an old page undoes nobody's later change."""
-        shown = {name for name in self.fields if self.add_initial_prefix(name) in self.data}
-        untouched = shown - set(self.changed_data)
-        return {name: value for name, value in self.cleaned_data.items() if name not in untouched}
+        return super().changes() if self.row else dict(self.cleaned_data)
 
     def is_valid(self) -> bool:
         if super().is_valid():
             try:
                 with transaction.atomic():
-                    self.instance = self.service(self.row, self.changes())
+                    changes = self.changes()
+                    if self.row:
+                        self.confirm(self.losses_of_update(self.row, changes))
+                    self.instance = self.service(self.row, changes)
                 return True
+            except Unconfirmed:
+                pass
             except Refusal as refusal:
                 show_refusal(self, refusal)
         ask_again_for_secrets(self)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -33,6 +34,8 @@ class InstallationForm(ServiceForm):
     allowed_tools = Lines("Patterns, one a line, such as get_*.", label="Or only these")
     revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
+    together = (("scope", "repos"), ("all_tools", "allowed_tools"))
+
     class Meta:
         help_texts = {"accounts": "For a server that uses OAuth. Changing this disconnects every account."}
 
@@ -51,6 +54,9 @@ class InstallationForm(ServiceForm):
         typed, changes = self.cleaned_data, super().changes()
         if {"all_tools", "allowed_tools"} & changes.keys():
             changes["allowed_tools"] = None if typed["all_tools"] else typed["allowed_tools"]
+        # Widening the scope lets go of the Repos that were there.
+        if self.row and changes.get("scope") != Installation.Scope.REPOS and "repos" not in self.changed_data:
+            changes.pop("repos", None)
         if not typed["name"]:
             changes.pop("name", None)
         values = {name.removeprefix(_VALUE): text for name, text in typed.items() if name.startswith(_VALUE) and text}
@@ -135,9 +141,12 @@ class InstallationAdmin(HubAdmin[Installation]):
         "Set the OAuth client of",
         warning="For an issuer that registers no clients. It replaces the present one, and unfinished sign-ins end.",
         form=ClientForm,
+        waits=True,
     )
-    def set_oauth_client(self, installation: Installation, actor: User, client_id: str, client_secret: str) -> None:
-        set_client(installation, client_id, client_secret, actor=actor)
+    def set_oauth_client(
+        self, installation: Installation, actor: User, client_id: str, client_secret: str, check: Callable[[], None]
+    ) -> None:
+        set_client(installation, client_id, client_secret, check=check, actor=actor)
 
 
 def _values(installation: Installation) -> dict[str, WriteOnly]:

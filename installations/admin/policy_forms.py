@@ -32,6 +32,12 @@ class EndpointForm(ServiceForm):
     private_key = WriteOnly(f"PEM, for private_key_jwt. {_KEPT}", pem=True)
     on_drift = forms.ChoiceField(choices=[("", "As the tier"), *OnDrift.choices], required=False, help_text=_ON_DRIFT)
 
+    together = (
+        ("all_workspaces", "workspaces"),
+        # A credential is entered for one method, issuer and client.
+        ("auth", "auth_issuer", "client_id", "client_certificate", "client_secret", "private_key"),
+    )
+
     class Meta:
         labels = {"auth_header": "Header", "auth_issuer": "Issuer", "all_workspaces": "All Workspaces"}
         help_texts = {"origin": "Such as https://mcp.example.com. Of a whole URL, only the origin counts."}
@@ -45,9 +51,8 @@ class EndpointForm(ServiceForm):
 
     def changes(self) -> dict[str, Any]:
         changes = super().changes()
-        changes.pop("workspaces", None)
-        if not self.row or {"all_workspaces", "workspaces"} & set(self.changed_data):
-            changes["workspaces"] = None if self.cleaned_data["all_workspaces"] else self.cleaned_data["workspaces"]
+        if changes.pop("all_workspaces", False):
+            changes["workspaces"] = None
         return changes
 
     def is_valid(self) -> bool:

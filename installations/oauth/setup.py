@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from mcp.client.oauth import RegisteredClient
@@ -45,7 +46,14 @@ def find_issuer(server_id: str, definition: Definition, *, actor: User) -> Found
     return FoundIssuer(metadata.issuer, callback_url(metadata.issuer), unlisted)
 
 
-def set_client(installation: Installation, client_id: str, client_secret: str = "", *, actor: User) -> None:
+def set_client(
+    installation: Installation,
+    client_id: str,
+    client_secret: str = "",
+    *,
+    check: Callable[[], object] = lambda: None,
+    actor: User,
+) -> None:
     """The client is bound to the issuer that the server names now, and is never sent to another."""
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
@@ -60,6 +68,7 @@ def set_client(installation: Installation, client_id: str, client_secret: str = 
         issuer = sign_ins.discover(installation, context, endpoint, actor).authorization_server.issuer
     with change():
         installation = sign_ins.unmoved(installation)
+        check()
         _drop_client(installation)
         row = OAuthClient(
             installation=installation, origin=endpoint.origin, issuer=issuer, client_id=client_id, by_hand=True

@@ -1,0 +1,71 @@
+"""A destructive action is applied only if what it would destroy is still what its person was shown."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.utils.crypto import salted_hmac
+
+from core.changes import change
+from core.refusal import Conflict
+from core.text import counted
+
+
+@dataclass(frozen=True)
+class Loss:
+    """One line of what an action destroys."""
+
+    words: str
+    # What the line stands for, such as its rows' ids and when their values were set. It is never shown, and tells
+    # apart two lists with the same words. Lists in it must be in a fixed order.
+    identity: object
+
+    def __str__(self) -> str:
+        return self.words
+
+
+ListLosses = Callable[[], Iterable[Loss]]
+
+
+class Unconfirmed(Conflict):
+    """The action was not confirmed as it now is. Pages catch this, and show the current list."""
+
+    def __init__(self, losses: list[Loss]) -> None:
+        super().__init__("Nothing was done: what this would destroy is no longer what you were shown.")
+        self.losses = losses
+
+
+def counted_loss(words: str, noun: str, rows: Iterable[object]) -> list[Loss]:
+    """One Loss for all the rows, or none if there are none. `{}` in the words becomes "3 Sessions".
+
+    Each row is an id, or a tuple from `values_list`.
+    """
+    identities = sorted(map(str, rows))
+    return [Loss(words.replace("{}", counted(len(identities), noun), 1), identities)] if identities else []
+
+
+def fingerprint_of(state: object) -> str:
+    """Keyed, so that it gives away nothing of what it covers."""
+    text = json.dumps(state, sort_keys=True, default=str)
+    return salted_hmac("hub.fingerprint", text, algorithm="sha256").hexdigest()
+
+
+def fingerprint(losses: Iterable[Loss]) -> str:
+    return fingerprint_of(sorted(fingerprint_of([str(loss), getattr(loss, "identity", "")]) for loss in losses))
+
+
+def require_confirmed(list_losses: ListLosses, shown: str | None) -> None:
+    """One step of a change. None, which only the API passes, confirms whatever there is."""
+    if shown is not None and fingerprint(losses := list(list_losses())) != shown:
+        raise Unconfirmed(losses)
+
+
+@contextmanager
+def confirmed(list_losses: ListLosses, shown: str | None) -> Iterator[None]:
+    """A change that begins by checking the fingerprint, so that nothing can come between the check and the action."""
+    with change():
+        require_confirmed(list_losses, shown)
+        yield

@@ -1,0 +1,177 @@
+"""Edit forms that save only what their person changed, for the console and for admin.
+
+A page carries the values that it first showed in one signed hidden field. On saving, each field has three values: what
+was shown, what was typed, and what is stored now. A field that was typed as it was shown is left alone. One that both
+this person and someone else changed is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.core import signing
+from django.db.models import Model, QuerySet
+
+from core.confirmations import Loss, Unconfirmed, fingerprint
+from core.refusal import Conflict
+from core.text import quoted_line
+
+# A field's value in the form in which it is compared and carried.
+Plain = bool | str | list[str]
+_SALT = "hub.edit_forms"
+_PREMISES = "."
+
+
+class ChangedMeanwhile(Conflict):
+    """The form has already put the details beside its fields."""
+
+
+class EditForm(forms.BaseForm):
+    """Mix it into a form, and include `edit_state.html` in the form's element.
+
+    A password field is a write-only value. Left empty, it is unchanged. Its stored value is any text that changes
+    when the secret does, such as the time at which it was set.
+    """
+
+    # Lists whose order means nothing: only the person's additions and removals are applied. Fields that choose several
+    # rows always are.
+    sets: tuple[str, ...] = ()
+    # Fields that make up one setting. They are changed, and refused, as a whole.
+    together: tuple[tuple[str, ...], ...] = ()
+    # What saving would destroy, once `confirm` has found that the person must be asked.
+    losses: list[Loss] | None = None
+
+    def stored(self) -> Mapping[str, Any]:
+        """The fields' values as the database has them now. A form that was made outside the change must read them."""
+        return {name: self.get_initial_for_field(field, name) for name, field in self.fields.items()}
+
+    def premises(self) -> dict[str, str]:
+        """Facts that the page shows and that no field edits, by label. If one has changed, the save is refused."""
+        return {}
+
+    def changes(self) -> dict[str, Any]:
+        """The cleaned values of the fields that the person changed. Call it inside the change that saves them."""
+        now = self._snapshot()
+        typed = {name: self._plain(name, self.cleaned_data[name]) for name in self._edited_fields()}
+        changes: dict[str, Any] = {}
+        clashes: list[str] = []
+        for group in self._groups():
+            if not any(self._differs(name, typed[name], self._shown.get(name, now[name])) for name in group):
+                continue
+            # A field that the page did not have counts as changed by someone else.
+            moved = [name for name in group if self._shown.get(name) != now[name]]
+            unmergeable = [name for name in moved if not (self._is_set(name) and name in self._shown)]
+            if any(self._differs(name, typed[name], now[name]) for name in group):
+                clashes += moved if unmergeable or not self._only_sets_changed(group, typed) else []
+            changes |= {name: self._value(name, typed[name], now[name]) for name in group}
+        self._refuse_clashes(clashes, now)
+        return {name: value for name, value in changes.items() if value or not self._is_write_only(name)}
+
+    def merged(self) -> dict[str, Any]:
+        """Every stored value, with the person's changes over them, for a service that takes them all."""
+        stored = self.stored()
+        kept = {name: stored.get(name) for name in self._edited_fields() if not self._is_write_only(name)}
+        return kept | self.changes()
+
+    def confirm(self, losses: Iterable[Loss]) -> None:
+        """Inside the change that saves. If the save destroys anything, the page must have listed just that."""
+        if (listed := list(losses)) and self.data.get("fingerprint") != fingerprint(listed):
+            self.losses = listed
+            raise Unconfirmed(listed)
+
+    # For edit_state.html
+
+    def shown_token(self) -> str:
+        """A form that is shown again keeps its first values, since its fields still hold those."""
+        return signing.dumps(self._shown if self.is_bound else self._snapshot(), salt=_SALT, compress=True)
+
+    def losses_fingerprint(self) -> str:
+        return fingerprint(self.losses or ())
+
+    @cached_property
+    def _shown(self) -> dict[str, Any]:
+        try:
+            return dict(signing.loads(self.data.get("shown", ""), salt=_SALT))
+        except signing.BadSignature:
+            return {}
+
+    def _snapshot(self) -> dict[str, Any]:
+        stored = self.stored()
+        values = {name: self._plain(name, stored.get(name)) for name in self._edited_fields()}
+        return values | {_PREMISES: self.premises()}
+
+    def _edited_fields(self) -> list[str]:
+        return [name for name, field in self.fields.items() if not field.widget.is_hidden]
+
+    def _groups(self) -> list[list[str]]:
+        names = self._edited_fields()
+        groups = [[name for name in group if name in names] for group in self.together]
+        return groups + [[name] for name in names if not any(name in group for group in groups)]
+
+    def _is_set(self, name: str) -> bool:
+        return name in self.sets or isinstance(self.fields[name], forms.ModelMultipleChoiceField)
+
+    def _is_write_only(self, name: str) -> bool:
+        field = self.fields[name]
+        return isinstance(field.widget, forms.PasswordInput) or getattr(field, "is_write_only", False)
+
+    def _differs(self, name: str, typed: Plain, other: Plain) -> bool:
+        return bool(typed) if self._is_write_only(name) else typed != other
+
+    def _only_sets_changed(self, group: list[str], typed: Mapping[str, Plain]) -> bool:
+        return all(
+            self._is_set(name) or not self._differs(name, typed[name], self._shown.get(name, "")) for name in group
+        )
+
+    def _plain(self, name: str, value: object) -> Plain:
+        if isinstance(self.fields[name], forms.BooleanField):
+            return bool(value)
+        items = [_text(each) for each in value] if isinstance(value, list | tuple | set | QuerySet) else None
+        if self._is_set(name):
+            return sorted(set(items or ()))
+        return _text(value) if items is None else items or ""
+
+    def _value(self, name: str, typed: Any, now: Any) -> Any:
+        if not self._is_set(name):
+            return self.cleaned_data[name]
+        shown = set(self._shown.get(name, now))
+        members = (set(now) - (shown - set(typed))) | (set(typed) - shown)
+        field = self.fields[name]
+        if isinstance(field, forms.ModelMultipleChoiceField) and field.queryset is not None:
+            return [row for row in field.queryset.all() if str(row.pk) in members]
+        return sorted(members)
+
+    def _refuse_clashes(self, clashes: list[str], now: dict[str, Any]) -> None:
+        before = self._shown.get(_PREMISES, {})
+        facts = [f"{label} is now {value}." for label, value in now[_PREMISES].items() if before.get(label) != value]
+        if not clashes and not facts:
+            return
+        for name in clashes:
+            self.add_error(name, self._clash(name, now[name]))
+        labels = ", ".join(str(self[name].label) for name in clashes)
+        what = f"someone else changed {labels}" if clashes else "things changed"
+        opening = f"{what} while this page was open" if self._shown else "this page was out of date"
+        # The person has now been told, so saving again is their decision.
+        self._shown = (self._shown or now) | {name: now[name] for name in (*clashes, _PREMISES)}
+        raise ChangedMeanwhile(f"Nothing was saved: {opening}. Look again, then save.", *facts)
+
+    def _clash(self, name: str, now: Plain) -> str:
+        if self._is_write_only(name):
+            return "This was set or cleared meanwhile. Enter yours again to replace it."
+        field: Any = self.fields[name]
+        if isinstance(now, bool):
+            words = "ticked" if now else "not ticked"
+        else:
+            labels = {_text(value): str(label) for value, label in getattr(field, "choices", ())}
+            items = now if isinstance(now, list) else now.splitlines()
+            words = f"“{quoted_line(', '.join(labels.get(each, each) for each in items), 400)}”" if now else "empty"
+        return f"This is now {words}. Saving again replaces that with what is here."
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else str(value.pk if isinstance(value, Model) else value)
+    # Browsers send a text area's line breaks as CRLF, and Django strips what is typed.
+    return text.replace("\r\n", "\n").strip()
