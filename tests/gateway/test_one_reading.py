@@ -1,7 +1,10 @@
 """A request that the Gateway and a server could read differently is judged in every reading, or refused."""
 
 import gzip
+import json
+from collections import Counter
 from contextlib import suppress
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -76,29 +79,82 @@ def test_a_batch_holds_at_most_100_messages():
         read_messages(batch(101), JSON)
 
 
-FRAGMENTS = [
-    b"{",
-    b"}",
-    b"[",
-    b"]",
-    b",",
-    b":",
-    b'"id"',
-    b'"method"',
-    b'"params"',
-    b'"name"',
-    b'"tools/call"',
-    b"1",
-    b"null",
-]
+NAMES = ['"echo"', '"delete_issue"', '"delete\\u005fissue"', '["delete_issue"]', "null"]
+METHODS = ['"tools/call"', '"tools\\/call"', '"ping"', '"Tools/Call"', '"tools/call\\u0000"']
+# A second value for each key that the Gateway reads, and ways to write the key that some parser takes for the same.
+SECOND = {"name": '"other"', "method": '"tools/call"', "params": '{"name":"other"}'}
+SPELLINGS = [str, str.title, lambda key: key.replace("s", "ſ"), "{}\\u0000".format]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
-@given(st.lists(st.sampled_from(FRAGMENTS) | st.binary(max_size=3), max_size=20).map(b"".join))
-def test_any_body_is_read_or_refused(body):
-    with suppress(BadRequest):
-        messages, _ = read_messages(body, JSON)
-        assert all(message.name is not None for message in messages if message.method == "tools/call")
+@st.composite
+def any_message(draw):
+    """JSON text, in which one key may come twice."""
+    doubled = draw(st.sampled_from([None, *SECOND]))
+
+    def as_text(**values):
+        members = [f'"{key}":{value}' for key, value in values.items()]
+        if doubled in values:
+            spelled = draw(st.sampled_from(SPELLINGS))(doubled)
+            members.insert(draw(st.sampled_from([0, len(members)])), f'"{spelled}":{SECOND[doubled]}')
+        return "{" + ",".join(members) + "}"
+
+    name = draw(st.sampled_from(NAMES))
+    params = as_text(name=name) if doubled else draw(st.sampled_from([as_text(name=name), "{}", name]))
+    return as_text(id="1", method=draw(st.sampled_from(METHODS)), params=params)
+
+
+BODIES = any_message() | any_message().map(lambda last: f"[{ALLOWED.decode()},{last}]")
+
+
+def tools_called(body, *, first_key_wins, is_lenient):
+    """What a server would call, by message. A lenient one ignores case, as Go does, and stops at a NUL, as C does."""
+
+    def plain(text):
+        return text.partition("\0")[0].casefold() if is_lenient else text
+
+    def as_object(pairs):
+        return {plain(key): value for key, value in (reversed(pairs) if first_key_wins else pairs)}
+
+    parsed = json.loads(body, object_pairs_hook=as_object)
+    return {
+        number: message["params"].get("name") if isinstance(message["params"], dict) else None
+        for number, message in enumerate(parsed if isinstance(parsed, list) else [parsed])
+        if plain(message["method"]) == "tools/call"
+    }
+
+
+def test_a_body_is_refused_unless_every_server_would_call_the_tools_that_the_gateway_read():
+    outcomes = Counter()
+
+    @settings(derandomize=True, database=None, deadline=None, max_examples=600)
+    @given(BODIES)
+    def check(body):
+        try:
+            messages, _ = read_messages(body.encode(), JSON)
+        except BadRequest:
+            outcomes["refused"] += 1
+            return
+        read = {number: each.name for number, each in enumerate(messages) if each.method == "tools/call"}
+        outcomes["calls a tool" if read else "calls none"] += 1
+        assert None not in read.values()
+        for first_key_wins, is_lenient in product([False, True], repeat=2):
+            assert tools_called(body, first_key_wins=first_key_wins, is_lenient=is_lenient) == read
+
+    check()
+
+    assert min(outcomes[each] for each in ("refused", "calls a tool", "calls none")) >= 10, outcomes
+
+
+def test_a_body_with_any_one_byte_damaged_is_refused_or_read_as_json_reads_it():
+    methods = set()
+    for position, noise in product(range(len(ALLOWED)), [b"", b"\0", b"\xff", b'"', b"\\", b"[", b"}", b"x"]):
+        body = ALLOWED[:position] + noise + ALLOWED[position + 1 :]
+        with suppress(BadRequest):
+            [message], _ = read_messages(body, JSON)
+            assert message.method == json.loads(body).get("method", "")
+            methods.add(message.method)
+
+    assert methods > {"", "tools/call"}
 
 
 @settings(derandomize=True, database=None, deadline=None)
@@ -109,4 +165,4 @@ def test_events_end_in_the_same_places_however_they_are_chunked(pieces, size):
     found = [event for start in range(0, len(stream), size) for event in chunked.feed(stream[start : start + size])]
 
     assert found == EventSplitter().feed(stream)
-    assert stream.startswith(b"".join(found))
+    assert found and b"".join(found) in (stream, stream[:-1])
