@@ -1,12 +1,14 @@
 """`make test-install`. These tests download packages, and try the last commit, not the working tree."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+_OURS = (
+    "DJANGO_SETTINGS_MODULE HUB_TEST_RELEASE MAKEFLAGS PYTEST_ADDOPTS PYTHONDONTWRITEBYTECODE PYTHONPATH VIRTUAL_ENV"
+)
 
 
 def run(*command, **options):
@@ -18,8 +20,10 @@ def run(*command, **options):
 
 @pytest.fixture(autouse=True)
 def _away_from_this_environment(monkeypatch):
-    for name in os.environ.keys() & {"DJANGO_SETTINGS_MODULE", "PYTHONPATH", "VIRTUAL_ENV", "MAKEFLAGS"}:
-        monkeypatch.delenv(name)
+    for name in _OURS:
+        monkeypatch.delenv(name, raising=False)
+    # Most of pip's time goes on compiling modules that the Hub never imports. Python compiles those that it does.
+    monkeypatch.setenv("PIP_COMPILE", "0")
 
 
 @pytest.fixture

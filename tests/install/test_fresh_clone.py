@@ -18,6 +18,8 @@ pytestmark = pytest.mark.timeout(2400)
 
 # Beside git and make, what no Linux or macOS is without.
 _PROGRAMS = "git make sh cat env grep gzip mv tar touch"
+# Tests that use a Hub, and tests that skip for want of a program.
+_SAMPLE = "tests/workspaces/test_who_may.py tests/browser/test_pickers.py"
 
 
 @pytest.fixture
@@ -31,7 +33,11 @@ def bare(tmp_path, clone):
     return {"cwd": clone, "env": kept | {"PATH": str(programs), "XDG_DATA_HOME": str(tmp_path / "data")}}
 
 
-def test_make_run_serves_and_leaves_the_clone_clean(bare, tmp_path):
+def reasons_for_skipping(printed):
+    return set(re.findall(r"^SKIPPED .*?: (.*)", printed, re.MULTILINE))
+
+
+def test_make_run_serves_a_sample_of_make_test_passes_and_the_clone_stays_clean(bare, tmp_path):
     port = free_port()
 
     with serving(["make", "run", f"PORT={port}"], port, seconds=1200, start_new_session=True, **bare) as make:
@@ -40,14 +46,16 @@ def test_make_run_serves_and_leaves_the_clone_clean(bare, tmp_path):
         finally:
             os.killpg(make.pid, signal.SIGTERM)
         eventually(lambda: not is_listening(port))
+    printed = run("make", "test", f"TESTS={_SAMPLE}", "PROCESSES=0", **bare)
 
     assert (tmp_path / "data/mcp-team-hub/hub.sqlite3").exists()
+    assert re.search(r"\d+ passed", printed) and reasons_for_skipping(printed) == {"chromium is not installed."}
     assert run("git", "status", "--porcelain", **bare) == ""
 
 
-def test_make_test_passes_and_says_why_it_skips(bare):
+@pytest.mark.release
+def test_the_whole_of_make_test_passes_and_says_why_it_skips(bare):
     printed = run("make", "test", **bare)
 
-    reasons = set(re.findall(r"^SKIPPED .*?: (.*)", printed, re.MULTILINE))
-    assert {"chromium is not installed.", "npm is not installed."} <= reasons
+    assert {"chromium is not installed.", "npm is not installed."} <= reasons_for_skipping(printed)
     assert run("git", "status", "--porcelain", **bare) == ""

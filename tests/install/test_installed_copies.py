@@ -17,9 +17,14 @@ from tests.support.program import serving
 
 pytestmark = pytest.mark.timeout(1200)
 
+# pip builds the same wheel from git. The other tests here cover Python 3.11 and 3.12.
+_BEFORE_A_RELEASE = [("git", "3.11"), ("wheel", "3.11"), ("wheel", "3.13")]
 
-@pytest.mark.parametrize("version", ["3.11", "3.13"])
-@pytest.mark.parametrize("source", ["wheel", "git"])
+
+@pytest.mark.parametrize(
+    ("source", "version"),
+    [("git", "3.13"), *(pytest.param(*each, marks=pytest.mark.release) for each in _BEFORE_A_RELEASE)],
+)
 def test_an_installed_copy_serves_the_pages_the_admin_and_the_main_job(clone, tmp_path, closing, source, version):
     programs = tmp_path / "environment/bin"
     run(python(version), "-m", "venv", programs.parent)
