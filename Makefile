@@ -2,9 +2,14 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 # Tests wait for other processes, so three keep two cores busy.
-IN_PARALLEL := --numprocesses 3
+PROCESSES ?= 3
+IN_PARALLEL := --numprocesses $(PROCESSES) --dist worksteal
+# To run only some: make test TESTS=tests/gateway
+TESTS :=
+PYTEST := $(BIN)/pytest $(IN_PARALLEL) $(TESTS)
 
-.PHONY: run install test test-all test-services test-install fuzz lint demo conformance harnesses bench requirements
+.PHONY: run install test test-slow test-all test-services test-install test-release lint
+.PHONY: fuzz fuzz-sqlite fuzz-postgresql demo conformance harnesses bench requirements
 
 run: install
 	$(BIN)/hubctl serve --port $(PORT)
@@ -18,24 +23,36 @@ install: .venv/installed
 	touch $@
 
 test: install
-	$(BIN)/pytest $(IN_PARALLEL) -m "not slow"
+	$(PYTEST) -m "not slow"
 
-# Also those that are marked slow.
+test-slow: install
+	$(PYTEST) -m slow
+
+# Both of the above.
 test-all: install
-	$(BIN)/pytest $(IN_PARALLEL)
+	$(PYTEST)
 
-# The same tests on PostgreSQL and Redis, which they start themselves, and those about many nodes and faults.
+# The tests marked services or both_databases, on PostgreSQL and Redis, which they start themselves.
 test-services: install
-	HUB_TEST_SERVICES=1 $(BIN)/pytest $(IN_PARALLEL) --ignore tests/browser/test_accessibility.py
+	HUB_TEST_SERVICES=1 $(PYTEST)
 
-# Installed copies on each Python, and these targets in a fresh clone. It downloads packages.
+# Installed copies, and the README's commands in a fresh clone. It downloads packages.
 test-install: install
-	$(BIN)/pytest tests/install
+	$(BIN)/pytest $(IN_PARALLEL) tests/install
 
-# Schemathesis against the API, on both databases. FUZZ_SEED=2 tries other cases.
-fuzz: install
-	$(BIN)/python -m tests.fuzzing
-	HUB_TEST_SERVICES=1 $(BIN)/python -m tests.fuzzing
+# Odd values and Schemathesis against the API. FUZZ_SEED=2 tries other cases.
+fuzz: fuzz-sqlite fuzz-postgresql
+
+# SQLite refuses fewer values than PostgreSQL does, so it meets Schemathesis only before a release.
+fuzz-sqlite: install
+	$(BIN)/python -m tests.fuzzing $(IN_PARALLEL) $(if $(HUB_TEST_RELEASE),,-k odd_values)
+
+fuzz-postgresql: install
+	HUB_TEST_SERVICES=1 $(BIN)/python -m tests.fuzzing $(IN_PARALLEL)
+
+# The whole matrix: each test that uses a Hub on both databases, and each way to install on each Python.
+test-release: export HUB_TEST_RELEASE := 1
+test-release: lint test-all test-services fuzz test-install
 
 # The checks load the settings, which make keys: keep those out of the real data folder.
 lint: export HUB_DATA_DIR := .cache/lint

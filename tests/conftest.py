@@ -10,7 +10,7 @@ from django.db import connection
 from core.changes import change, expire
 from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
-from tests.settings import SERVICES
+from tests.settings import SERVICES, WHOLE_MATRIX
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer
 from tests.support.mcp_server import McpServer
@@ -26,18 +26,19 @@ _KEPT_BETWEEN_TESTS |= {"core_vaultkey", "auth_permission"}
 def pytest_configure(config):
     # A script's `make test &` ignores SIGINT, and so would the programs that tests send it to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    config.addinivalue_line("markers", "services: about servers, many nodes or faults; `make test-services` runs it")
-    config.addinivalue_line("markers", "slow: takes too much CPU for `make test`; `make test-all` runs it")
-    config.addinivalue_line("markers", "both_databases: depends on SQL, locks or transactions that differ by database")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The pass on PostgreSQL and Redis leaves out what touches no database, and adds what is marked for it."""
+    """Leaves out the tests that belong to the other database's pass, or only to `make test-release`."""
 
     def belongs(item):
-        is_marked = bool(item.get_closest_marker("services"))
-        return (is_marked or "node" in item.fixturenames) if SERVICES else not is_marked
+        marks = {mark.name for mark in item.iter_markers()}
+        if "release" in marks and not WHOLE_MATRIX:
+            return False
+        if not SERVICES:
+            return "services" not in marks
+        return "services" in marks or ("node" in item.fixturenames and (WHOLE_MATRIX or "both_databases" in marks))
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)

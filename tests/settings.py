@@ -9,6 +9,8 @@ from tests.support.services import Postgres, Redis
 
 # `make test-services` sets this. The `node` fixture starts them.
 SERVICES = (Postgres(), Redis()) if os.environ.get("HUB_TEST_SERVICES") else ()
+# `make test-release` sets this.
+WHOLE_MATRIX = bool(os.environ.get("HUB_TEST_RELEASE"))
 
 _folder = tempfile.mkdtemp(prefix="hub-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)

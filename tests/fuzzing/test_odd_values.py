@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.packages import manifest
 
+pytestmark = [pytest.mark.timeout(900), pytest.mark.both_databases]
+
 ODD = ["a\x00b", "a\ud800b", "n" * 5000, 10**30]
 
 
@@ -24,7 +26,6 @@ def variants(value):
         yield from ODD
 
 
-@pytest.mark.timeout(900)
 def test_none_is_answered_with_a_5xx(hub, working, server):
     failed = set()
 

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from tests.support.node import web
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.both_databases]
 
 _config = schemathesis.Config.from_dict({"seed": int(os.environ.get("FUZZ_SEED", "1"))})
 schema = schemathesis.openapi.from_dict(SchemaGenerator().get_schema(public=True), config=_config)

@@ -15,10 +15,12 @@ def free_port():
 
 def eventually(probe, seconds=20):
     """Returns the probe's first true result. The limit only keeps a broken test from hanging."""
-    give_up = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := probe()):
-        assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        # Most probes are requests, which take CPU from the work that they wait for.
+        time.sleep(min(0.03 + waited / 5, 0.25))
     return result
 
 
