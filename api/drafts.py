@@ -19,7 +19,7 @@ from installations import upgrades
 from installations.previews import Preview, draft_with_id, requested_drafts, show
 from packages import drafts
 from packages.catalogue import server_with_id
-from packages.models import Draft, Server
+from packages.models import Draft, Revision, Server
 
 
 class GitSerializer(Shape):
@@ -33,6 +33,13 @@ class SourceSerializer(Shape):
     manifest = serializers.JSONField(required=False, help_text="A kndl.json object, for a Hub-only server.")
     revision = serializers.IntegerField(required=False, help_text="An earlier Revision of `server`, to go back to.")
     server = optional_text(allow_null=True, help_text="The server to upgrade or edit.")
+    base_revision = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=2**31 - 1,
+        help_text="The Revision of `server` that `manifest` was made from, if not the current one. "
+        "Only what differs from it is changed.",
+    )
 
 
 class UploadSerializer(Shape):
@@ -54,6 +61,18 @@ class ClearingSerializer(Shape):
     titles = texts()
 
 
+class CauseSerializer(Shape):
+    code = serializers.CharField(help_text="What the Gateway will answer.")
+    problem = serializers.CharField()
+    mended_by = serializers.CharField(help_text="operator, maintainer, or member: each for their own account.")
+
+
+class StoppageSerializer(Shape):
+    installation = serializers.IntegerField(source="installation.pk")
+    name = serializers.CharField(source="installation.name")
+    causes = CauseSerializer(many=True)
+
+
 class DraftSerializer(Shape):
     id = serializers.UUIDField(source="draft.pk")
     state = serializers.CharField(help_text="reading, ready or refused.")
@@ -65,6 +84,8 @@ class DraftSerializer(Shape):
     newly_needed = serializers.SerializerMethodField()
     clears = ClearingSerializer(many=True)
     clears_elsewhere = serializers.IntegerField(help_text="Installations in other Workspaces that lose something too.")
+    stops = StoppageSerializer(many=True, help_text="The Installations that will not work until someone acts.")
+    stops_elsewhere = serializers.IntegerField(help_text="Installations in other Workspaces that stop too.")
     may_confirm = serializers.BooleanField()
     fingerprint = serializers.CharField()
     reader = serializers.CharField(source="draft.reader")
@@ -153,8 +174,17 @@ class Drafts(Resource):
             return drafts.draft_from_git(**given, server=server, actor=self.user)
         if body.keys() == {"manifest"}:
             return drafts.draft_from_manifest(body["manifest"], server=server, actor=self.user)
+        if body.keys() == {"manifest", "base_revision"} and server:
+            base = _revision_of(server, body["base_revision"])
+            return drafts.draft_from_manifest(body["manifest"], server=server, base_id=base.pk, actor=self.user)
         if body.keys() == {"revision"} and server:
-            if revision := server.revisions.filter(number=body["revision"]).first():
-                return drafts.draft_from_revision(revision, actor=self.user)
-            raise NotFound(f"{server} has no Revision {body['revision']}.")
+            return drafts.draft_from_revision(_revision_of(server, body["revision"]), actor=self.user)
+        if "base_revision" in body:
+            raise Refusal("base_revision goes with server and manifest.", field="base_revision")
         raise Refusal("Give exactly one of: git; manifest; server and revision; an upload.")
+
+
+def _revision_of(server: Server, number: int) -> Revision:
+    if revision := server.revisions.filter(number=number).first():
+        return revision
+    raise NotFound(f"{server} has no Revision {number}.")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from core.changes import change
 from core.refusal import NotFound, Refusal
-from installations.models import Installation
+from installations.models import Installation, OAuthOverride
 from installations.scopes import installations
+from installations.stoppages import Stoppage, at_stake, stoppages
 from packages.catalogue import next_revision
 from packages.definition import Definition, HeaderSecret
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
@@ -44,9 +45,25 @@ class Preview:
     # Installations in Workspaces that the viewer is not in are only counted.
     clears: list[Clearing] = field(default_factory=list)
     clears_elsewhere: int = 0
+    stops: list[Stoppage] = field(default_factory=list)
+    stops_elsewhere: int = 0
     changes_nothing: bool = False
     may_confirm: bool = False
-    fingerprint: str = ""
+    # The two halves of the fingerprint: what would be changed and cleared, and what would stop working.
+    change_digest: str = ""
+    stop_digests: list[str] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        return _fingerprint(self.change_digest, self.stop_digests)
+
+    def is_within(self, fingerprint: str, viewer: User) -> bool:
+        """Whether it is the preview with that fingerprint, or differs only in that less would stop working."""
+        stops_shown = self.draft.stops_shown.get(str(viewer.pk), [])
+        is_milder = set(self.stop_digests) <= set(stops_shown)
+        return fingerprint == self.fingerprint or (
+            is_milder and fingerprint == _fingerprint(self.change_digest, stops_shown)
+        )
 
 
 def may_change_server(user: User, server: Server) -> bool:
@@ -80,10 +97,10 @@ def show(draft: Draft, *, viewer: User) -> Preview:
     if shown.fingerprint and draft.previews.get(str(viewer.pk)) != shown.fingerprint:
         with change():
             row = Draft.objects.filter(pk=draft.pk)
-            draft.previews = (row.values_list("previews", flat=True).first() or {}) | {
-                str(viewer.pk): shown.fingerprint
-            }
-            row.update(previews=draft.previews)
+            previews, stops_shown = row.values_list("previews", "stops_shown").first() or ({}, {})
+            draft.previews = previews | {str(viewer.pk): shown.fingerprint}
+            draft.stops_shown = stops_shown | {str(viewer.pk): shown.stop_digests}
+            row.update(previews=draft.previews, stops_shown=draft.stops_shown)
     return shown
 
 
@@ -96,13 +113,18 @@ def preview(draft: Draft, viewer: User) -> Preview:
         return Preview(draft, Draft.State.REFUSED, refusal.problems)
     revision = next_revision(draft, server, actor=viewer)
     if server is None:
-        return Preview(draft, draft.state, revision=revision, may_confirm=True, fingerprint="new")
+        return Preview(draft, draft.state, revision=revision, may_confirm=True, change_digest="new")
 
-    old, new = server.revision.package(), draft.package()
-    cleared = clearings(server, new.definition)
+    old, new = server.revision.package(), replace(draft.package(), definition=revision.definition)
+    cleared, stopped = clearings(server, new.definition), stoppages(server, new.definition)
     standing = Standing.of(viewer)
     visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
-    at_stake = [(each.installation.pk, each.titles, each.keys) for each in cleared]
+    visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
+    lost_overrides = [
+        f"The operators' OAuth override for {override.origin} is removed, as it holds only for that origin."
+        for override in OAuthOverride.objects.filter(server=server).exclude(origin=revision.origin)
+    ]
+    destroyed = [*((each.installation.pk, each.titles, each.keys) for each in cleared), *lost_overrides]
     return Preview(
         draft,
         draft.state,
@@ -113,13 +135,16 @@ def preview(draft: Draft, viewer: User) -> Preview:
             *source_changes(old, server.revision.git_ref, new, draft.git_ref),
             *changes(old.definition, new.definition),
         ],
-        warnings=version_warnings(old, new) if new.version else [],
+        warnings=[*version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,
         clears_elsewhere=len(cleared) - len(visible),
+        stops=visibly_stopped,
+        stops_elsewhere=len(stopped) - len(visibly_stopped),
         changes_nothing=old == new and draft.git_ref == server.revision.git_ref,
         may_confirm=may_change_server(viewer, server),
-        fingerprint=hashlib.sha256(repr((server.revision.pk, at_stake)).encode()).hexdigest(),
+        change_digest=hashlib.sha256(repr((server.revision.pk, destroyed)).encode()).hexdigest(),
+        stop_digests=at_stake(stopped),
     )
 
 
@@ -139,3 +164,14 @@ def clearings(server: Server, new: Definition | None) -> list[Clearing]:
         if titles:
             found.append(Clearing(installation, titles, [secret.key for secret in lost]))
     return found
+
+
+def _kept_edits(draft: Draft, server: Server) -> list[str]:
+    since = changes(draft.base.definition, server.definition) if draft.base else []
+    return [f"Since this edit was begun, another has changed {each}. That stays." for each in since]
+
+
+def _fingerprint(change_digest: str, stop_digests: list[str]) -> str:
+    if not stop_digests:
+        return change_digest
+    return hashlib.sha256(" ".join([change_digest, *stop_digests]).encode()).hexdigest()

@@ -36,6 +36,10 @@ class StalePreview(Conflict):
     """The Draft is still good: show its preview again."""
 
 
+class NotReady(Refusal):
+    """The Draft is still being read, or has been refused: its preview says which."""
+
+
 class Requested(Forbidden):
     """The Draft now waits for those who may confirm it."""
 
@@ -46,12 +50,13 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
         draft = draft_with_id(draft.pk, viewer=actor)
         now = preview(draft, actor)
         if now.state != Draft.State.READY:
-            raise Refusal(*now.problems or ["The Hub is still reading this Draft."])
+            raise NotReady(*now.problems or ["The Hub is still reading this Draft."])
         # What changes nothing needs no right, and is nothing to ask others for.
         if now.may_confirm or now.changes_nothing:
-            if now.fingerprint != (fingerprint or draft.previews.get(str(actor.pk), "new")):
+            if not now.is_within(fingerprint or draft.previews.get(str(actor.pk), "new"), actor):
                 raise StalePreview(
-                    "The MCP server, or what this would clear, is not as you were last shown: look at the new preview."
+                    "The MCP server, or what this would clear or stop, is not as you were last shown: "
+                    "look at the new preview."
                 )
             return _apply(now, actor)
         _request(draft, actor)

@@ -8,6 +8,7 @@ from core.jobs import enqueue
 from core.refusal import Conflict, NotFound
 from core.text import quoted_line
 from packages.definition import Definition
+from packages.edits import rebased
 from packages.models import Draft, IconFile, Revision, Server, SourceKind
 from workspaces.access import Standing
 from workspaces.models import User
@@ -54,9 +55,15 @@ def revision_after(
     )
 
 
+def definition_to_apply(draft: Draft, server: Server | None) -> Definition:
+    """For an edit, its person's changes on top of the server as it is now. A package is always taken whole."""
+    definition = draft.package().definition
+    return rebased(draft.base.definition, definition, server.definition) if server and draft.base else definition
+
+
 def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
     """The Revision that the Draft would make, not saved."""
-    old, definition = server.revision if server else None, draft.package().definition
+    old, definition = server.revision if server else None, definition_to_apply(draft, server)
     return revision_after(draft.name, old, definition, draft.version, draft.git_ref, draft.commit, actor=actor)
 
 

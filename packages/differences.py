@@ -21,6 +21,9 @@ class Change:
     before: str
     after: str
 
+    def __str__(self) -> str:
+        return f"{self.label} from {self.before or 'nothing'} to {self.after or 'nothing'}"
+
 
 def changes(old: Definition, new: Definition) -> list[Change]:
     compared = [

@@ -16,6 +16,7 @@ from core.refusal import Conflict, Refusal
 from packages.archives import read_archive
 from packages.catalogue import refuse_if_of_a_plugin
 from packages.definition import Definition, Package
+from packages.edits import overwritten
 from packages.git import read_git_package
 from packages.git_source import GitSource, parse_git_source
 from packages.manifest import parse_manifest, read_package
@@ -54,11 +55,16 @@ def draft_from_git(url: str, ref: str = "", folder: str = "", *, server: Server 
     return _begin(actor, server, source_kind=SourceKind.GIT, **_git_fields(parse_git_source(url, ref, folder)))
 
 
-def draft_from_manifest(manifest: object, *, server: Server | None = None, actor: User) -> Draft:
-    """Makes a Hub-only server, or edits one."""
+def draft_from_manifest(
+    manifest: object, *, server: Server | None = None, base_id: int | None = None, actor: User
+) -> Draft:
+    """Makes a Hub-only server, or edits one. `base_id` is the id of the Revision shown, if not the current one."""
     if server and server.source_kind != SourceKind.HUB:
         raise Refusal(f"{server} is a package, which stays as it was read: only an Upgrade changes it.")
-    return _hub_only(parse_manifest(manifest), server, actor)
+    base = server.revisions.filter(pk=base_id or server.current_id).first() if server else None
+    if server and base is None:
+        raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
+    return _hub_only(parse_manifest(manifest), base, actor)
 
 
 def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[str]]:
@@ -70,7 +76,9 @@ def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[st
 def draft_from_revision(revision: Revision, *, actor: User) -> Draft:
     """Going back is an Upgrade like any other."""
     server = revision.server
-    return _begin(actor, server, **server.source, git_ref=revision.git_ref, **_read_fields(revision.package()))
+    base = server.revision if server.source_kind == SourceKind.HUB else None
+    fields = _read_fields(revision.package())
+    return _begin(actor, server, **server.source, git_ref=revision.git_ref, base=base, **fields)
 
 
 def read_draft(draft_id: UUID | str) -> None:
@@ -102,6 +110,13 @@ def server_to_upgrade(draft: Draft) -> Server | None:
         )
     elif server.source_kind == SourceKind.HUB and not draft.meant_for:
         raise Conflict(f"There is already an MCP server {server}: edit that one, or choose another name.")
+    elif draft.base and (lost := overwritten(draft.base.definition, draft.package().definition, server.definition)):
+        since = server.revisions.filter(number__gt=draft.base.number)
+        editors = " and ".join(sorted(set(since.values_list("made_by", flat=True))))
+        raise Conflict(
+            *(f"Since this edit was begun, {editors} changed {each}." for each in lost),
+            "The edit would undo that: make it again, from the server as it is now.",
+        )
     return server
 
 
@@ -121,10 +136,11 @@ def _read(draft: Draft) -> dict[str, Any]:
     return fields
 
 
-def _hub_only(definition: Definition, server: Server | None, actor: User) -> Draft:
+def _hub_only(definition: Definition, base: Revision | None, actor: User) -> Draft:
+    server = base.server if base else None
     slug = slugify(definition.display_name) or slugify(host_of(definition.url).replace(".", "-"))
     package = Package(server.pk if server else f"hub:{slug[:100]}", "", definition)
-    return _begin(actor, server, source_kind=SourceKind.HUB, **_read_fields(package))
+    return _begin(actor, server, source_kind=SourceKind.HUB, base=base, **_read_fields(package))
 
 
 @change()

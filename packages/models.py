@@ -150,6 +150,8 @@ class Draft(Sourced):
     requested_at = models.DateTimeField(null=True, blank=True)
     # For each person, by id, the fingerprint of the preview that they saw last.
     previews = models.JSONField(default=dict)
+    # For each of them, what that preview said would stop working, as installations.stoppages.at_stake gives it.
+    stops_shown = models.JSONField(default=dict)
 
     # What there is to read. Uploads are dropped once read.
     git_ref = models.CharField(max_length=1024, blank=True)
@@ -165,6 +167,8 @@ class Draft(Sourced):
     icon_file = models.BinaryField(null=True)
     # The server that it must upgrade, if it was begun as an Upgrade or an edit.
     meant_for = models.CharField(max_length=214, blank=True)
+    # For an edit of a Hub-only server, the Revision that its person began from.
+    base = models.ForeignKey(Revision, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         ordering = ["-created_at"]

@@ -21,12 +21,14 @@ from core.changes import change
 from core.refusal import Conflict
 from installations import upgrades
 from installations.previews import Preview, draft_with_id, show
-from packages.catalogue import server_with_id
+from packages.catalogue import definition_to_apply, server_with_id, servers
 from packages.differences import keeps_accounts
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint
 from workspaces.access import Action, Standing
+
+_STOPS_LISTED = 50
 
 
 @view("GET")
@@ -54,6 +56,8 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
         messages.error(request, f"Nothing was changed, because {_since(request, draft)}. Here is the new preview.")
     except Conflict as conflict:
         messages.error(request, str(conflict))
+    except upgrades.NotReady:
+        messages.error(request, "Nothing was changed.")
     response = _dialog(request, draft, approval)
     response.status_code = 400 if approval and approval.errors else 409
     return response
@@ -87,7 +91,7 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
 def _since(request: Request, draft: Draft) -> str:
     now = server_with_id(draft.name, viewer=request.user).revision
     if request.POST.get("from") == str(now.number):
-        return "credentials that this would clear were entered or removed while you were looking"
+        return "what this would clear or stop has changed while you were looking"
     return f"{now.made_by} set {now.display_name} to {now.pin} while you were looking"
 
 
@@ -120,12 +124,15 @@ def _dialog(request: Request, draft: Draft, approval: ApprovalForm | None) -> Ht
 
 
 def _upgrade(request: Request, shown: Preview, server: Server) -> dict[str, object]:
-    new = shown.draft.package().definition
+    new = definition_to_apply(shown.draft, server)
     return {
         "server": server,
         "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
         "clears": paged(request, shown.clears),
         "needs_connecting": new.auth_type == "oauth" and not keeps_accounts(server.definition, new),
+        "stops": shown.stops[:_STOPS_LISTED],
+        "stopped": len(shown.stops) + shown.stops_elsewhere,
+        "more_stops": max(0, len(shown.stops) - _STOPS_LISTED),
         "cleared": len(shown.clears) + shown.clears_elsewhere,
         "installed": server.installations.count(),
     }
@@ -135,7 +142,8 @@ def _approval(request: Request, draft: Draft) -> ApprovalForm | None:
     """For an operator, if there is anything to approve."""
     if draft.manifest is None or not Standing.of(request.user).may(Action.MANAGE_POLICY):
         return None
-    form = ApprovalForm(request.POST if "tier" in request.POST else None, draft.name, draft.package().definition)
+    definition = definition_to_apply(draft, servers().filter(pk=draft.name).first())
+    form = ApprovalForm(request.POST if "tier" in request.POST else None, draft.name, definition)
     return form if form.is_needed or form.is_bound else None
 
 

@@ -9,6 +9,8 @@ from hub.cli.client.api import Api, polled
 from hub.cli.errors import Failure
 from hub.cli.output import Row, note, table, warn
 
+_MENDERS = {"operator": "an operator", "maintainer": "a maintainer", "member": "each member"}
+
 
 def read(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
     """Returns the Draft, once it is ready."""
@@ -53,6 +55,8 @@ def show(draft: Row) -> None:
     show_changes(draft)
     if draft["clears_elsewhere"]:
         note(f"Credentials are also cleared in {counted(draft['clears_elsewhere'], 'Installation')} elsewhere.")
+    if elsewhere := draft.get("stops_elsewhere"):
+        warn(f"This also stops {counted(elsewhere, 'Installation')} elsewhere.")
 
 
 def show_changes(preview: Row) -> None:
@@ -65,3 +69,7 @@ def show_changes(preview: Row) -> None:
         note(f"Newly needed: {', '.join(preview['newly_needed'])}")
     for clearing in preview["clears"]:
         note(f"Cleared for good in {clearing['name']}: {', '.join(clearing['titles'])}")
+    # An older Hub does not say what would stop.
+    for stop in preview.get("stops", []):
+        for cause in stop["causes"]:
+            warn(f"{stop['name']} stops working until {_MENDERS[cause['mended_by']]} acts. {cause['problem']}")
