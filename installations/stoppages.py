@@ -85,7 +85,7 @@ def _denials(readiness: Readiness, installation: Installation, revision: Revisio
         with suppress(ValueError):
             egress.check(host, "127.0.0.1" if host == "localhost" else host)
     except AddressForbidden as forbidden:
-        yield Denial(Code.NOT_APPROVED, f"The Endpoint {origin} may not be dialled: {forbidden}.")
+        yield Denial(Code.NOT_APPROVED, f"The Hub may not dial {origin}: {forbidden}.")
 
 
 def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str) -> list[Denial]:

@@ -41,10 +41,10 @@ class Name:
 
     def is_named_by(self, pattern: str) -> bool:
         """A broad pattern, such as `server:*` or `server:@acme/*`, names no one thing."""
-        if not pattern.startswith(self.text):
+        if not pattern.removeprefix("=").startswith(self.text):
             return False
-        tail = pattern.removeprefix(self.text)
-        if tail.startswith("*"):
+        tail = pattern.removeprefix("=").removeprefix(self.text)
+        if tail.startswith("*") and not pattern.startswith("="):
             return bool(re.fullmatch(_TAILS[self.separator], tail.replace("*", "")))
         return tail[:1] == self.separator
 
@@ -56,7 +56,9 @@ class Name:
 
     def without(self, pattern: str, patterns: Iterable[str]) -> list[str]:
         kept = ([each] if each != pattern else self.successors(pattern) for each in patterns)
-        return list(dict.fromkeys(each for group in kept for each in group))
+        left = list(dict.fromkeys(each for group in kept for each in group))
+        # Exclusions alone match nothing, and such a list could not be saved again.
+        return [] if all(each.startswith("!") for each in left) else left
 
     def caveat(self, pattern: str) -> str:
         return " (the longer names that it covers today keep it)" if self.successors(pattern) else ""

@@ -91,7 +91,7 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
 def _since(request: Request, draft: Draft) -> str:
     now = server_with_id(draft.name, viewer=request.user).revision
     if request.POST.get("from") == str(now.number):
-        return "what this would clear or stop has changed while you were looking"
+        return "credentials or approvals that this depends on were entered or removed while you were looking"
     return f"{now.made_by} set {now.display_name} to {now.pin} while you were looking"
 
 
