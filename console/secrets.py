@@ -41,7 +41,7 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
     stored = {each.name: each for each in workspace.secrets.defer("sealed")}
     mounted = {mount.name: mount for mount in mounts(workspace)}
     users = secrets.plugins_by_variable(workspace)
-    wanted = secrets.named_by_remote_servers(workspace)
+    wanted = secrets.sent_by_the_gateway(workspace)
     names = paged(request, sorted({*stored, *mounted, *wanted}, key=lambda name: (name in stored, name)))
     return page(
         request,

@@ -16,6 +16,8 @@ FOLDER_VARIABLES = frozenset([PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER])
 # No plugin may refer to these, and no secret take their names.
 RESERVED_VARIABLES = frozenset(["HUB_SESSION_TOKEN", "HUB_TOKEN", "GH_ENTERPRISE_TOKEN"])
 
+MAX_REMOTE_NAMES = 2000
+
 Harness = Literal["claude", "codex", "opencode"]
 Transport = Literal["http", "sse"]
 
@@ -92,6 +94,28 @@ class Contents(_Frozen):
     @property
     def variables(self) -> dict[str, bool]:
         return self.local_variables | self.remote_variables
+
+
+class RemoteNames(_Frozen):
+    """The variables that a plugin's remote servers name, whether or not the Hub could use those servers."""
+
+    certain: list[str] = []
+    # From files that don't parse, where they may as well be a local server's.
+    possible: list[str] = []
+    # False if there may be more, in files that the Hub could not search.
+    is_complete: bool = True
+
+    @classmethod
+    def of(cls, certain: Iterable[str], possible: Iterable[str] = (), *, is_complete: bool = True) -> RemoteNames:
+        sure, unsure = sorted(set(certain)), sorted(set(possible))
+        fits = max(len(sure), len(unsure)) <= MAX_REMOTE_NAMES
+        return cls(
+            certain=sure[:MAX_REMOTE_NAMES], possible=unsure[:MAX_REMOTE_NAMES], is_complete=is_complete and fits
+        )
+
+    def __or__(self, other: RemoteNames) -> RemoteNames:
+        is_complete = self.is_complete and other.is_complete
+        return self.of(self.certain + other.certain, self.possible + other.possible, is_complete=is_complete)
 
 
 class GatewayServer(_Frozen):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from semver import Version
 
@@ -11,10 +11,13 @@ from packages.differences import Change
 from plugins.contents import Contents
 
 
-def content_changes(old: Contents, new: Contents) -> list[Change]:
-    before, after = ({(field, label): text for field, label, text in _facts(side)} for side in (old, new))
+def content_changes(old: Contents, new: Contents, renames: Mapping[str, str]) -> list[Change]:
+    """A server that is renamed is compared with what it was under its old name."""
+    renamed = [Change(f"servers.{to}.name", f"Server {to}: name", name, to) for name, to in renames.items()]
+    sides = _facts(old, renames), _facts(new, {})
+    before, after = ({(field, label): text for field, label, text in side} for side in sides)
     compared = (Change(*key, before.get(key, ""), after.get(key, "")) for key in before | after)
-    return [change for change in compared if change.before != change.after]
+    return renamed + [change for change in compared if change.before != change.after]
 
 
 def version_warnings(old: Contents, new: Contents) -> list[str]:
@@ -26,16 +29,20 @@ def version_warnings(old: Contents, new: Contents) -> list[str]:
     return []
 
 
-def _facts(contents: Contents) -> Iterator[tuple[str, str, str]]:
+def _of_server(name: str) -> tuple[str, str]:
+    return f"servers.{name}", f"Server {name}"
+
+
+def _facts(contents: Contents, renames: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
     yield "description", "Description", contents.description
     for remote in contents.remote_servers:
-        field, label = f"servers.{remote.name}", f"Server {remote.name}"
+        field, label = _of_server(renames.get(remote.name, remote.name))
         yield field, label, remote.url + (" (sse)" if remote.transport == "sse" else "")
         yield f"{field}.oauth", f"{label}: OAuth", " ".join(["yes", *remote.scopes]) if remote.declares_oauth else ""
         for header, text in remote.headers.items():
             yield f"{field}.headers.{header}", f"{label}: header {header}", text
     for local in contents.local_servers:
-        field, label = f"servers.{local.name}", f"Server {local.name}"
+        field, label = _of_server(renames.get(local.name, local.name))
         yield field, label, shlex.join([local.command, *local.args])
         for variable, text in local.env.items():
             yield f"{field}.env.{variable}", f"{label}: variable {variable}", text

@@ -113,6 +113,7 @@ def confirm_plugin_draft(
             refuse_marketplace_clash(plugin, version)
             # So the read that was asked for only looks whether the repo has moved since.
             plugin.chosen_by, plugin.heads = "", version.heads
+            plugin.stored_remote_names = version.stored_remote_names
             put_in_use(plugin, version, actor)
             draft.delete()
             return plugin

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -20,7 +21,7 @@ from plugins.reading.git import parse_repo
 from plugins.reading.marketplace import NAME_RULE, PLUGIN_NAME
 from plugins.reading.servers import MAX_SERVERS
 from plugins.reads import ask_for_read
-from plugins.servers import bring_servers_in_line
+from plugins.servers import bring_servers_in_line, server_ids
 from policy.origins import MAX_URL_LENGTH
 from workspaces.access import Action, Standing, require
 from workspaces.models import User, Workspace
@@ -64,8 +65,11 @@ def plugin_named(workspace: Workspace, name: str) -> Plugin:
 
 
 @change()
-def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, actor: User) -> None:
-    """Replaces the list. What is new is read afterwards; a plugin that is left out goes, with its Installations."""
+def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str = "", actor: User) -> None:
+    """Replaces the list. What is new is read afterwards; a plugin that is left out goes, with its Installations.
+
+    Where several plugins of one repo move, only the one named `edited` counts as chosen, and the others' versions wait.
+    """
     require(actor, Action.MANAGE_PLUGINS, workspace.pk)
     if len(entries) > MAX_PLUGINS:
         raise Refusal(f"A Workspace may have {MAX_PLUGINS} plugins.")
@@ -74,10 +78,14 @@ def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, actor: User) 
         raise Refusal(*problems)
     for name in had.keys() - {entry.name for entry in entries}:
         _remove(had[name], actor)
-    now = timezone.now()
+    now, sources = timezone.now(), {entry.name: parse_repo(entry.clone_url, entry.ref) for entry in entries}
+    moving = {name: source.url for name, source in sources.items() if name not in had or had[name].source != source}
+    moving_by_repo = Counter(moving.values())
     for position, entry in enumerate(entries):
         plugin = had.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
         plugin.position = position
+        if entry.name in moving:
+            plugin.moved_along = entry.name != edited and moving_by_repo[moving[entry.name]] > 1
         _save(plugin, entry, actor)
 
 
@@ -90,7 +98,7 @@ def put_plugin(workspace: Workspace, entry: Entry, *, actor: User) -> Plugin:
         moves = plugin.source.url == source.url and plugin.source != source
         place = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
         entries[plugin.name] = Entry(plugin.name, *place, plugin.follow, plugin.replace)
-    set_plugins(workspace, list((entries | {entry.name: entry}).values()), actor=actor)
+    set_plugins(workspace, list((entries | {entry.name: entry}).values()), edited=entry.name, actor=actor)
     return plugin_named(workspace, entry.name)
 
 
@@ -111,6 +119,7 @@ def check_plugin(plugin: Plugin, *, actor: User) -> None:
 
 def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[str]:
     usable = Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
+    going = _servers_going(entries, had)
     names: dict[str, int] = {}
     sources: dict[str, tuple[int, GitSource]] = {}
     for index, entry in enumerate(entries):
@@ -138,8 +147,26 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plu
         for server, qualifier in entry.replace.items():
             if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
                 yield f"{at} replace must name a server in one line of 1 to {MAX_NAME_LENGTH} characters."
-            elif kept.get(server) != qualifier and not usable.filter(qualifier=quoted_line(qualifier)).exists():
+                continue
+            holders = set(usable.filter(qualifier=quoted_line(qualifier)).values_list("server", flat=True))
+            if not holders and kept.get(server) != qualifier:
                 yield f"{at} replace: {workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
+            elif holders and holders <= going:
+                yield (
+                    f"{at} replace: {qualifier} can't take the place of {server}, because it is the qualifier of a "
+                    "plugin's own server that this change would remove. Name another Installation."
+                )
+
+
+def _servers_going(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:
+    """The ids of the MCP servers that this list leaves no place for."""
+    replaced = {entry.name: entry.replace for entry in entries}
+    return {
+        server_id
+        for plugin in had.values()
+        for name, server_id in server_ids(plugin, plugin.current).items()
+        if plugin.name not in replaced or name in replaced[plugin.name]
+    }
 
 
 def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
@@ -148,6 +175,8 @@ def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
     plugin.clone_url, plugin.ref, plugin.follow = entry.clone_url, entry.ref, entry.follow
     plugin.replace = dict(entry.replace)
     if moves:
+        if plugin.waiting:
+            plugin.note_unapproved(plugin.waiting.digest)
         plugin.chosen_by, plugin.waiting = str(actor), None
     plugin.save()
 

@@ -20,5 +20,5 @@ def of_plugin(plugin: Plugin) -> list[str]:
 
 
 def of_replacing(plugin: Plugin, servers: Collection[str]) -> list[str]:
-    ids = server_ids(plugin, plugin.current.contents) if plugin.current else {}
+    ids = server_ids(plugin, plugin.current)
     return of_installations(Installation.objects.filter(server__in=[ids[name] for name in servers if name in ids]))

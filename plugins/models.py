@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import hashlib
+import json
 import uuid
 from functools import cached_property
 
@@ -8,8 +10,20 @@ from django.utils import timezone
 
 from packages.definition import pin_label
 from packages.git_source import GitSource, parse_git_source
-from plugins.contents import Contents
+from plugins.contents import Contents, RemoteNames
 from workspaces.models import User, Workspace
+
+MAX_UNAPPROVED = 100
+
+
+def version_digest(bundle_sha256: str, contents: Contents) -> str:
+    """The same for two versions that differ only in their commit."""
+    described = json.dumps(contents.model_dump(mode="json"), sort_keys=True)
+    return hashlib.sha256(f"{bundle_sha256} {described}".encode()).hexdigest()
+
+
+def _remote_names(stored: object) -> RemoteNames:
+    return RemoteNames(is_complete=False) if stored is None else RemoteNames.model_validate(stored)
 
 
 class Bundle(models.Model):
@@ -23,7 +37,7 @@ class Bundle(models.Model):
 
 
 class PluginVersion(models.Model):
-    """What the Hub read at one commit. It never changes."""
+    """What the Hub read at one commit. Its contents and files never change."""
 
     # Empty for a repo that holds a single plugin.
     marketplace = models.CharField(max_length=80, blank=True)
@@ -34,6 +48,10 @@ class PluginVersion(models.Model):
     stored_contents = models.JSONField()
     # By repo URL, the ref and the commit that were read. While none has moved, there is nothing to fetch.
     heads = models.JSONField()
+    # Null for a version that release 0.1.0 stored, until plugins.remote_names has read its commit again.
+    stored_remote_names = models.JSONField(null=True, blank=True)
+    # By the name of each remote server, the id of its MCP server. Set when the version goes into use.
+    server_ids = models.JSONField(default=dict, blank=True)
     read_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -42,6 +60,14 @@ class PluginVersion(models.Model):
     @cached_property
     def contents(self) -> Contents:
         return Contents.model_validate(self.stored_contents)
+
+    @property
+    def remote_names(self) -> RemoteNames:
+        return _remote_names(self.stored_remote_names) | RemoteNames.of(self.contents.remote_variables)
+
+    @property
+    def digest(self) -> str:
+        return version_digest(self.sha256, self.contents)
 
     @property
     def version(self) -> str:
@@ -87,10 +113,15 @@ class Plugin(InRepo):
 
     current = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="current_for")
     waiting = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="waiting_for")
-    # Who named this repo and ref, until they have been read. What someone chose needs no second approval.
+    # Who named this repo and ref, until they have been read.
     chosen_by = models.CharField(max_length=150, blank=True)
+    # Its ref changed together with another plugin's of the same repo, so nobody chose the version that is there.
+    moved_along = models.BooleanField(default=False)
+    # The digests of the latest versions that have waited for a maintainer and were not confirmed.
+    unapproved = models.JSONField(default=list, blank=True)
     # As in PluginVersion, for the last read, whether or not it led to a version.
     heads = models.JSONField(default=dict, blank=True)
+    stored_remote_names = models.JSONField(default=dict, null=True, blank=True)
     read_problems = models.JSONField(default=list, blank=True)
     # Why some of its remote servers are not installed.
     install_problems = models.JSONField(default=list, blank=True)
@@ -113,6 +144,21 @@ class Plugin(InRepo):
         if self.chosen_by and not self.read_problems:
             return self.State.READING
         return self.State.READY if self.current_id else self.State.UNAVAILABLE
+
+    @property
+    def last_read_names(self) -> RemoteNames:
+        return _remote_names(self.stored_remote_names)
+
+    @property
+    def remote_names(self) -> RemoteNames:
+        """Of the version in use, of the one that waits, and of the last one read, even if declined or refused."""
+        names = self.last_read_names | RemoteNames(is_complete=bool(self.current_id) and not self.chosen_by)
+        for version in filter(None, [self.current, self.waiting]):
+            names |= version.remote_names
+        return names
+
+    def note_unapproved(self, digest: str) -> None:
+        self.unapproved = [*(each for each in self.unapproved if each != digest), digest][-MAX_UNAPPROVED:]
 
     @property
     def is_being_checked(self) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 
 from django.utils import timezone
 
@@ -12,14 +12,17 @@ from changelog.log import record
 from core.changes import change, expire
 from core.refusal import NotFound, Refusal
 from core.text import quoted_line
-from core.vault import Unopenable
 from installations.checks import reconsider
 from installations.scopes import installations
-from plugins.contents import RESERVED_VARIABLES, Contents
+from packages.header_templates import variables_in
+from plugins.contents import RESERVED_VARIABLES
+from plugins.exposure import announce_exposed, have_agents_had, retire
 from plugins.models import Plugin
+from plugins.remote_names import named_by_remote_servers, plugins_of
+from policy.credential_detection import is_masked
 from workspaces.access import Action, require
 from workspaces.models import Secret, User, Workspace
-from workspaces.secrets import open_secret, seal_secret
+from workspaces.secrets import seal_secret, value_if_openable
 
 MAX_SECRETS = 500
 # Linux lets one variable be four times this.
@@ -28,28 +31,44 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 
 
 @change()
-def set_secret(workspace: Workspace, name: str, value: str, *, mount: bool = False, actor: User) -> Secret:
+def set_secret(
+    workspace: Workspace,
+    name: str,
+    value: str | None = None,
+    *,
+    mount: bool = False,
+    masked: bool | None = None,
+    actor: User,
+) -> Secret:
+    """`masked` is the maintainer's choice, if they make one. Only turning masking on needs no value."""
     require(actor, Action.MANAGE_SECRETS, workspace.pk)
-    name, value = _checked_name(name, "name"), _checked_value(value)
+    name = _checked_name(name, "name")
     secret = workspace.secrets.filter(name=name).first() or Secret(workspace=workspace, name=name)
-    is_first = secret.pk is None
-    if is_first and workspace.secrets.count() >= MAX_SECRETS:
-        raise Refusal(f"A Workspace may have {MAX_SECRETS} secrets: delete some first.")
-    secret.is_withheld = name in named_by_remote_servers(workspace) or (secret.is_withheld and _holds(secret, value))
-    secret.set_by, secret.set_at = str(actor), timezone.now()
-    seal_secret(secret, value)
-    secret.save()
-    _changed(workspace, name, f"{'set' if is_first else 'replaced'} the secret {name}", actor)
+    if value is not None or secret.pk is None or masked is None:
+        _store(secret, _checked_value(value or ""), masked, actor)
+    elif not masked:
+        raise Refusal(f"To stop masking {name}, enter its value again.", field="value")
+    elif not secret.masked:
+        secret.masked = True
+        secret.save(update_fields=["masked"])
+        _changed(workspace, name, f"set the secret {name} to be masked", actor)
     if mount:
         set_mounted(workspace, name, mounted=True, actor=actor)
     return secret
 
 
+def secret_named(workspace: Workspace, name: str) -> Secret:
+    if secret := workspace.secrets.filter(name=quoted_line(name, 200)).first():
+        return secret
+    raise NotFound(f"{workspace} has no secret {quoted_line(name, 128)}.")
+
+
 @change()
 def delete_secret(workspace: Workspace, name: str, *, actor: User) -> None:
     require(actor, Action.MANAGE_SECRETS, workspace.pk)
-    if not workspace.secrets.filter(name=name).delete()[0]:
-        raise NotFound(f"{workspace} has no secret {quoted_line(name, 128)}.")
+    secret = secret_named(workspace, name)
+    retire(secret)
+    secret.delete()
     _changed(workspace, name, f"deleted the secret {name}", actor)
     set_mounted(workspace, name, mounted=False, actor=actor)
 
@@ -75,27 +94,55 @@ def set_mounts(workspace: Workspace, names: Collection[str], *, actor: User) -> 
             record(f"{verb} {', '.join(sorted(moved))}", actor=actor, workspace=workspace, repos=workspace.repos.all())
 
 
-def named_by_remote_servers(workspace: Workspace) -> set[str]:
-    """Also by those that are replaced or not installed: the value is a remote server's credential all the same."""
-    return {name for contents in _in_use(workspace).values() for name in contents.remote_variables}
-
-
 def plugins_by_variable(workspace: Workspace) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for plugin, contents in _in_use(workspace).items():
-        for name in contents.variables:
-            found.setdefault(name, []).append(plugin)
+    for plugin in plugins_of(workspace):
+        for name in {*(plugin.current.contents.variables if plugin.current else ()), *plugin.remote_names.certain}:
+            found.setdefault(name, []).append(plugin.name)
     return found
 
 
-def withhold(workspace: Workspace, names: Collection[str]) -> None:
-    """One step of putting a version in use."""
-    workspace.secrets.filter(name__in=names).update(is_withheld=True)
+def sent_by_the_gateway(workspace: Workspace) -> set[str]:
+    """The variables in the headers of the remote servers that are in use."""
+    return {name for each in plugins_of(workspace) if each.current for name in each.current.contents.remote_variables}
 
 
-def _in_use(workspace: Workspace) -> dict[str, Contents]:
-    plugins = Plugin.objects.filter(workspace=workspace).select_related("current")
-    return {plugin.name: plugin.current.contents for plugin in plugins if plugin.current}
+def masked_secrets(secrets: Collection[Secret]) -> set[Secret]:
+    """Those of them whose echoes the Gateway masks."""
+    headers: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for plugin in Plugin.objects.filter(workspace__in={each.workspace_id for each in secrets}).select_related(
+        "current"
+    ):
+        for server in plugin.current.contents.remote_servers if plugin.current else ():
+            for header, template in server.headers.items():
+                for name in variables_in([template]):
+                    headers[plugin.workspace_id, name].append(header)
+    return {
+        each
+        for each in secrets
+        if (value := value_if_openable(each)) is None
+        or is_masked(value, [each.name, *headers[each.workspace_id, each.name]], each.masked)
+    }
+
+
+def _store(secret: Secret, value: str, masked: bool | None, actor: User) -> None:
+    workspace, name, is_first = secret.workspace, secret.name, secret.pk is None
+    if is_first and workspace.secrets.count() >= MAX_SECRETS:
+        raise Refusal(f"A Workspace may have {MAX_SECRETS} secrets: delete some first.")
+    needed_replacing, old = secret.needs_replacing, None if is_first else value_if_openable(secret)
+    if old is None or old.strip() != value.strip():
+        retire(secret)
+        secret.is_withheld, secret.was_given = False, have_agents_had(secret, value)
+    secret.is_withheld = secret.is_withheld or name in named_by_remote_servers(plugins_of(workspace))
+    # A choice not to mask was about the old value, and the new one may be a credential.
+    secret.masked = masked if masked is not None else secret.masked or None
+    secret.set_by, secret.set_at = str(actor), timezone.now()
+    seal_secret(secret, value)
+    secret.save()
+    choice = "" if masked is None else f", to be {'masked' if masked else 'left unmasked'}"
+    _changed(workspace, name, f"{'set' if is_first else 'replaced'} the secret {name}{choice}", actor)
+    if secret.needs_replacing and not needed_replacing:
+        announce_exposed(workspace, [name])
 
 
 def _checked_name(text: str, field: str) -> str:
@@ -112,15 +159,12 @@ def _checked_value(text: str) -> str:
     value = text.strip().strip("\u200b\ufeff")
     if not value:
         raise Refusal("The value is empty.", field="value")
+    # Several lines are a file's content, and ssh refuses a key that has lost its last line break.
+    if "\n" in value:
+        value = text.removeprefix("\ufeff")
     if re.search("[\0\ud800-\udfff]", value) or len(value.encode()) > MAX_VALUE_BYTES:
         raise Refusal(f"The value must be text of at most {MAX_VALUE_BYTES // 1024} KiB, with no NUL.", field="value")
     return value
-
-
-def _holds(secret: Secret, value: str) -> bool:
-    with suppress(Unopenable):
-        return open_secret(secret) == value
-    return False
 
 
 def _changed(workspace: Workspace, name: str, text: str, actor: User) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from django.db import transaction
 
 from core.refusal import Refusal
 from installations.checks import reconsider
-from installations.install import add_installation, default_qualifier
+from installations.install import add_installation
 from installations.models import Installation
 from installations.upgrades import drop_server, upgrade_to
 from packages.catalogue import make_current, revision_after, servers
@@ -20,18 +21,32 @@ from packages.header_templates import variables_in
 from packages.models import Server, SourceKind
 from plugins.contents import Contents, RemoteServer
 from plugins.models import Plugin, PluginVersion
+from plugins.succession import qualifier_of
 
 
-def server_ids(plugin: Plugin, contents: Contents) -> dict[str, str]:
-    """By the plugin's own name for each, which may hold spaces and slashes."""
+def server_ids(plugin: Plugin, version: PluginVersion | None) -> dict[str, str]:
+    """By the plugin's own name for each. A server keeps its first id when a later version renames it."""
+    if version is None:
+        return {}
+    return version.server_ids or fresh_server_ids(plugin, version.contents)
+
+
+def fresh_server_ids(
+    plugin: Plugin, contents: Contents, *, kept: Collection[str] = (), taken: Collection[str] = ()
+) -> dict[str, str]:
+    """For the remote servers whose names are not among `kept`. A name may hold spaces and slashes."""
     plain = {each.name: re.sub(r"[^A-Za-z0-9_-]+", "-", each.name)[:64] for each in contents.remote_servers}
     uses = Counter(plain.values())
 
     def own(name: str) -> str:
         is_shared = uses[plain[name]] > 1 and plain[name] != name
-        return f"{plain[name]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}" if is_shared else plain[name]
+        server_id, digest = plugin.server_prefix + plain[name], name
+        while is_shared or server_id in taken:
+            digest, is_shared = hashlib.sha256(digest.encode()).hexdigest()[:8], False
+            server_id = f"{plugin.server_prefix}{plain[name]}-{digest}"
+        return server_id
 
-    return {name: plugin.server_prefix + own(name) for name in plain}
+    return {name: own(name) for name in plain if name not in kept}
 
 
 def installed_servers(plugin: Plugin) -> dict[str, Server]:
@@ -40,29 +55,26 @@ def installed_servers(plugin: Plugin) -> dict[str, Server]:
     return {server.pk: server for server in of_workspace if server.pk.startswith(plugin.server_prefix)}
 
 
-def definitions(plugin: Plugin, contents: Contents, installed: dict[str, Server]) -> dict[str, Definition]:
+def definitions(
+    plugin: Plugin, contents: Contents, ids: Mapping[str, str], replaced: Collection[str], installed: dict[str, Server]
+) -> dict[str, Definition]:
     """By server id. A server that an Installation replaces has none."""
-    ids = server_ids(plugin, contents)
     return {
         ids[remote.name]: _definition(plugin, contents, remote, installed.get(ids[remote.name]))
         for remote in contents.remote_servers
-        if remote.name not in plugin.replace
+        if remote.name not in replaced
     }
-
-
-def qualifier_of(plugin: str, server: str) -> str:
-    return default_qualifier(plugin if default_qualifier(plugin) == default_qualifier(server) else f"{plugin}-{server}")
 
 
 def bring_servers_in_line(plugin: Plugin, actor: object) -> None:
     """One step of a change: installs, upgrades and removes them, to match its current version."""
-    version, installed = plugin.current, installed_servers(plugin)
-    wanted = definitions(plugin, version.contents, installed) if version else {}
+    version, installed, ids = plugin.current, installed_servers(plugin), server_ids(plugin, plugin.current)
+    wanted = definitions(plugin, version.contents, ids, plugin.replace, installed) if version else {}
     for server_id in installed.keys() - wanted.keys():
         drop_server(installed[server_id], actor)
     plugin.install_problems = []
     if version:
-        names = {server_id: name for name, server_id in server_ids(plugin, version.contents).items()}
+        names = {server_id: name for name, server_id in ids.items()}
         for server_id, definition in wanted.items():
             if server := installed.get(server_id):
                 _upgrade(server, definition, version, plugin.ref, actor)
@@ -96,6 +108,8 @@ def _upgrade(server: Server, definition: Definition, version: PluginVersion, ref
     old = server.revision
     if (old.definition, old.version, old.commit) != (definition, version.version, version.commit):
         revision = revision_after(server.pk, old, definition, version.version, ref, version.commit, actor=actor)
+        # The qualifier stays, as does a name that a maintainer chose.
+        server.installations.filter(name=old.display_name).update(name=definition.display_name)
         upgrade_to(revision, server, actor)
 
 

@@ -9,6 +9,7 @@ from core.jobs import enqueue, job
 from plugins.drafts import read_plugin_draft
 from plugins.models import Plugin, PluginDraft
 from plugins.reads import ask_for_read, can_change
+from plugins.remote_names import lacks_names, read_missing_names
 from plugins.versions import delete_unused_versions, read_version
 
 LOOK_EVERY = timedelta(minutes=15)
@@ -19,6 +20,11 @@ def read(plugin_id: int) -> None:
     read_version(plugin_id)
 
 
+@job("plugins.read_names")
+def read_names(plugin_id: int) -> None:
+    read_missing_names(plugin_id)
+
+
 @job("plugins.read_draft")
 def read_draft(draft_id: str) -> None:
     read_plugin_draft(draft_id)
@@ -26,7 +32,7 @@ def read_draft(draft_id: str) -> None:
 
 @job("plugins.look_for_upgrades", every=LOOK_EVERY)
 def look_for_upgrades() -> None:
-    due = [plugin.pk for plugin in Plugin.objects.only("heads") if can_change(plugin)]
+    due = [plugin.pk for plugin in Plugin.objects.all() if can_change(plugin) or lacks_names(plugin)]
     for position, plugin_id in enumerate(due):
         # Spread over the interval, for the sake of the git hosts and of people waiting for a worker.
         enqueue("plugins.look_for_upgrade", plugin_id=plugin_id, delay=LOOK_EVERY * position / len(due))

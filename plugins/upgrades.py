@@ -8,7 +8,7 @@ from functools import cached_property
 
 from core.changes import change
 from core.refusal import Conflict, NotFound
-from installations.previews import Clearing, clearings
+from installations.previews import Clearing
 from installations.upgrades import StalePreview
 from packages.differences import Change, version_changes
 from plugins import bundles
@@ -16,8 +16,9 @@ from plugins.differences import content_changes, version_warnings
 from plugins.lists import plugin_named, plugins
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
-from plugins.secrets import withhold
-from plugins.servers import bring_servers_in_line, definitions, installed_servers
+from plugins.remote_names import withhold
+from plugins.servers import bring_servers_in_line
+from plugins.transitions import Transition, transition_to
 from policy.origins import origin_of
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -28,17 +29,23 @@ class PluginPreview:
     plugin: Plugin
     old: PluginVersion
     new: PluginVersion
-    clears: list[Clearing]
+    transition: Transition
+
+    @property
+    def clears(self) -> list[Clearing]:
+        return self.transition.clears
 
     @property
     def fingerprint(self) -> str:
         at_stake = [(each.installation.pk, each.titles) for each in self.clears]
-        return hashlib.sha256(repr((self.old.pk, self.new.pk, at_stake)).encode()).hexdigest()
+        shown = (self.old.pk, self.new.pk, at_stake, self.transition.lifted, self.transition.renames)
+        return hashlib.sha256(repr(shown).encode()).hexdigest()
 
     @cached_property
     def changes(self) -> list[Change]:
         moved = [Change("url", "Repo", self.old.url, self.new.url)] if self.old.url != self.new.url else []
-        return version_changes(self.old, self.new) + moved + content_changes(self.old.contents, self.new.contents)
+        in_contents = content_changes(self.old.contents, self.new.contents, self.transition.renames)
+        return version_changes(self.old, self.new) + moved + in_contents
 
     @cached_property
     def files(self) -> list[bundles.FileChange]:
@@ -56,6 +63,7 @@ class PluginPreview:
         old, new = (
             {each.name: origin_of(each.url) for each in v.contents.remote_servers} for v in (self.old, self.new)
         )
+        old = {self.transition.renames.get(name, name): origin for name, origin in old.items()}
         return [(name, origin, new[name]) for name, origin in old.items() if new.get(name, origin) != origin]
 
     @property
@@ -66,7 +74,7 @@ class PluginPreview:
 def preview_upgrade(plugin: Plugin) -> PluginPreview:
     if plugin.waiting is None or plugin.current is None:
         raise NotFound(f"No Upgrade of the plugin {plugin} is waiting.")
-    return PluginPreview(plugin, plugin.current, plugin.waiting, clearings_of(plugin, plugin.waiting))
+    return PluginPreview(plugin, plugin.current, plugin.waiting, transition_to(plugin, plugin.waiting))
 
 
 @change()
@@ -86,23 +94,24 @@ def decline_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> None:
     changed(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
 
 
-def clearings_of(plugin: Plugin, version: PluginVersion | None) -> list[Clearing]:
-    """With None, what removing the plugin destroys."""
-    installed = installed_servers(plugin)
-    wanted = definitions(plugin, version.contents, installed) if version else {}
-    return [each for server in installed.values() for each in clearings(server, wanted.get(server.pk))]
-
-
 def put_in_use(plugin: Plugin, version: PluginVersion | None, actor: object) -> None:
     """One step of a change."""
-    old, plugin.current, plugin.waiting = plugin.current, version, None
-    plugin.save()
+    old = plugin.current
     if version is None:
         changed(plugin, f"took the plugin {plugin} out of use", actor)
     else:
+        transition = transition_to(plugin, version)
+        version.server_ids, plugin.replace = transition.server_ids, transition.replace
+        version.save(update_fields=["server_ids"])
+        plugin.unapproved = [digest for digest in plugin.unapproved if digest != version.digest]
         text = f"upgraded the plugin {plugin} from {old.pin} to" if old else f"pinned the plugin {plugin} at"
-        changed(plugin, f"{text} {version.pin}", actor)
-        withhold(plugin.workspace, version.contents.remote_variables)
+        renames = ", ".join(f"{before} to {after}" for before, after in transition.renames.items())
+        changed(plugin, f"{text} {version.pin}" + (renames and f", which renames its server {renames}"), actor)
+        for sentence in transition.lifted:
+            changed(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
+        withhold(plugin.workspace, version.remote_names)
+    plugin.current, plugin.waiting = version, None
+    plugin.save()
     bring_servers_in_line(plugin, actor)
 
 

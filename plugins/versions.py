@@ -12,14 +12,17 @@ from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
 from core.refusal import Refusal
-from packages.git_source import GitSource
+from packages.git_source import COMMIT_ID, GitSource
+from plugins.contents import RemoteNames
 from plugins.git_credentials import authorizer
 from plugins.lists import plugins
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
-from plugins.reading.git import ReadPlugin, head_commit, read_plugin
+from plugins.reading.git import ReadPlugin, RefusedPlugin, head_commit, read_plugin
 from plugins.reads import ask_for_read
-from plugins.upgrades import clearings_of, marketplace_rivals, put_in_use, refuse_marketplace_clash
+from plugins.remote_names import lacks_names, withhold
+from plugins.transitions import transition_to
+from plugins.upgrades import marketplace_rivals, put_in_use, refuse_marketplace_clash
 from policy.egress import Egress
 
 
@@ -33,6 +36,7 @@ def store_version(read: ReadPlugin, source: GitSource) -> PluginVersion:
         commit=read.commit,
         sha256=read.sha256,
         stored_contents=read.contents.model_dump(mode="json"),
+        stored_remote_names=read.remote_names.model_dump(),
         heads=heads | {source.url: [source.ref, read.marketplace_commit]},
     )
 
@@ -43,20 +47,31 @@ def read_version(plugin_id: int) -> None:
         plugin = plugins().filter(pk=plugin_id, reads_done__lt=F("reads_asked")).first()
     if plugin is None:
         return
-    read, problems = None, []
+    read, refusal = None, None
     try:
         read = _read_if_moved(plugin)
-    except Refusal as refusal:
-        problems = refusal.problems
+    except Refusal as error:
+        refusal = error
     with change():
         now = plugins().filter(pk=plugin_id, reads_done__lt=plugin.reads_begun).first()
         # Whoever moved it has asked for another read.
         if now is None or now.source != plugin.source:
             return
-        now.reads_done, now.read_at, now.read_problems = plugin.reads_begun, timezone.now(), problems
+        now.reads_done, now.read_at = plugin.reads_begun, timezone.now()
+        now.read_problems = refusal.problems if refusal else []
+        if read:
+            now.stored_remote_names = read.remote_names.model_dump()
+        elif isinstance(refusal, RefusedPlugin):
+            # The names of a declined version hold until a later version has been read whole.
+            now.stored_remote_names = (refusal.remote_names | RemoteNames.of(now.last_read_names.certain)).model_dump()
+            # The ref may go back to where it was, and must then be read again.
+            now.heads = {}
         now.save()
+        withhold(now.workspace, now.last_read_names)
         if read:
             _offer(now, store_version(read, now.source))
+        if lacks_names(now):
+            enqueue("plugins.read_names", plugin_id=plugin_id)
         if now.reads_asked > now.reads_begun:
             enqueue("plugins.read", plugin_id=plugin_id)
 
@@ -89,21 +104,31 @@ def _offer(plugin: Plugin, version: PluginVersion) -> None:
 
 
 def _decide(plugin: Plugin, version: PluginVersion) -> None:
-    chosen_by, waited = plugin.chosen_by, plugin.waiting
-    plugin.chosen_by, plugin.heads, plugin.waiting = "", version.heads, None
+    chosen_by, waited, is_approved = plugin.chosen_by, plugin.waiting, _needs_no_preview(plugin, version)
+    plugin.chosen_by, plugin.moved_along, plugin.heads, plugin.waiting = "", False, version.heads, None
     is_news = bool(chosen_by) or not version.is_same_as(plugin.current)
-    if is_news and (chosen_by or plugin.follow) and not clearings_of(plugin, version):
+    if is_news and is_approved and not transition_to(plugin, version).loses_something:
         put_in_use(plugin, version, chosen_by or THE_HUB)
     elif is_news and version.is_same_as(waited):
         # Whoever has its preview open can still confirm it.
         plugin.waiting = waited
     elif is_news:
         plugin.waiting = version
+        plugin.note_unapproved(version.digest)
         changed(plugin, f"found {version.pin} of the plugin {plugin}, which waits for a maintainer", THE_HUB)
         if waited is None:
             link = links.plugin(plugin.workspace_id, plugin.name)
             notify(f"An Upgrade of the plugin {plugin} in {plugin.workspace} waits: {version.pin}.", link)
     plugin.save()
+
+
+def _needs_no_preview(plugin: Plugin, version: PluginVersion) -> bool:
+    if plugin.follow or plugin.current is None or version.is_same_as(plugin.current):
+        return True
+    if not plugin.chosen_by or plugin.moved_along:
+        return False
+    # A commit's id names one version. Another branch's name is no approval of a version that was held back.
+    return bool(COMMIT_ID.fullmatch(plugin.source.ref)) or version.digest not in plugin.unapproved
 
 
 def _let_the_first_keep_the_name(plugin: Plugin, version: PluginVersion) -> None:

@@ -8,7 +8,8 @@ from core.refusal import Conflict
 from installations.readiness import Readiness
 from plugins.confinement import Confinement, confine
 from plugins.contents import GatewayServer, Launch, LaunchPlugin
-from plugins.environment import agent_environment
+from plugins.environment import give_environment
+from plugins.exposure import exposure_warnings
 from plugins.servers import server_ids
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session
@@ -21,7 +22,7 @@ def launch(session: Session, *, actor: User) -> Launch:
     """A change, so that no plugin comes to name a secret between the reading of the one and of the other."""
     session = wake_if_asleep(own_session(session, actor))
     shown, workspace = overview(session), session.workspace
-    environment, warnings = agent_environment(workspace)
+    environment = give_environment(workspace, [pinned.version for pinned in shown.plugins])
     readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
     by_qualifier = {pin.qualifier: pin for pin in shown.pins}
     by_server = {pin.revision.server_id: pin for pin in shown.pins}
@@ -35,7 +36,7 @@ def launch(session: Session, *, actor: User) -> Launch:
 
     def as_launched(pinned: PluginPin) -> LaunchPlugin:
         version, contents = pinned.version, pinned.version.contents
-        ids = server_ids(pinned.plugin, contents)
+        ids = server_ids(pinned.plugin, version)
         pins = {
             name: by_qualifier.get(pinned.replace[name]) if name in pinned.replace else by_server.get(ids.get(name, ""))
             for name in contents.server_names
@@ -56,14 +57,12 @@ def launch(session: Session, *, actor: User) -> Launch:
     plugins = [as_launched(pinned) for pinned in shown.plugins]
     prefixes = tuple(pinned.plugin.server_prefix for pinned in shown.plugins)
     standalone = [pin for pin in shown.pins if not pin.revision.server_id.startswith(prefixes)]
-    named = {name for pinned in shown.plugins for name in pinned.version.contents.remote_variables}
-    withheld = named.union(workspace.secrets.filter(is_withheld=True).values_list("name", flat=True))
     return Launch(
         gateway_servers=[through_gateway(pin.qualifier, pin) for pin in standalone],
         plugins=plugins,
-        environment={name: value for name, value in environment.items() if name not in withheld},
-        withheld=sorted(withheld),
-        warnings=shown.warnings + warnings,
+        environment=environment.values,
+        withheld=environment.withheld,
+        warnings=list(dict.fromkeys([*shown.warnings, *exposure_warnings(workspace.pk), *environment.warnings])),
         heartbeat_url=links.heartbeat(),
     )
 

@@ -99,6 +99,8 @@ class Secret(models.Model):
     masked = models.BooleanField(null=True, blank=True)
     # A remote server has named it since this value was set. Then the Gateway may send it, and no agent gets it.
     is_withheld = models.BooleanField("withheld from agents", default=False)
+    # This value has been in an agent's environment.
+    was_given = models.BooleanField("agents have had it", default=False)
     set_by = models.CharField(max_length=150)
     set_at = models.DateTimeField(default=timezone.now)
 
@@ -108,6 +110,22 @@ class Secret(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def needs_replacing(self) -> bool:
+        """A remote server's credential that agents have had, and may have kept."""
+        return self.is_withheld and self.was_given
+
+
+class RetiredValue(models.Model):
+    """Recognises a credential that agents have had, if it is entered again after it was replaced or deleted."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="retired_values")
+    # Of the value's hash. The value itself is destroyed.
+    sealed = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"a value that agents in {self.workspace} have had"
 
 
 class ApiToken(models.Model):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from django.db.models import QuerySet
 
 from core import vault
@@ -10,7 +12,7 @@ from workspaces.models import Secret, User
 
 
 def visible_secrets(user: User) -> QuerySet[Secret]:
-    return Secret.objects.filter(Standing.of(user).where()).select_related("workspace").defer("sealed")
+    return Secret.objects.filter(Standing.of(user).where()).select_related("workspace")
 
 
 def seal_secret(secret: Secret, value: str) -> None:
@@ -19,6 +21,12 @@ def seal_secret(secret: Secret, value: str) -> None:
 
 def open_secret(secret: Secret) -> str:
     return vault.unseal(secret.sealed, _place(secret))
+
+
+def value_if_openable(secret: Secret) -> str | None:
+    with suppress(vault.Unopenable):
+        return open_secret(secret)
+    return None
 
 
 def _place(secret: Secret) -> tuple[str, ...]:

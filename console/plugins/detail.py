@@ -77,7 +77,7 @@ def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
 
 def _installed(request: Request, plugin: Plugin, contents: Contents) -> dict[str, tuple[Installation, Status]]:
     """By the plugin's name for each remote server."""
-    names = {server_id: name for name, server_id in server_ids(plugin, contents).items()}
+    names = {server_id: name for name, server_id in server_ids(plugin, plugin.current).items()}
     rows = list(installations().filter(server__in=names))
     states = statuses(rows, request.user.pk)
     return {names[each.server_id]: (each, states[each.pk]) for each in rows}

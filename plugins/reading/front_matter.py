@@ -34,6 +34,16 @@ def body_of(markdown: bytes) -> bytes:
     return markdown[front.end() :].partition(b"\n")[2].lstrip(b"\r\n") if front else markdown
 
 
+def front_matter_of(markdown: bytes) -> bytes:
+    front = _FRONT_MATTER.match(markdown)
+    return front[1] if front else b""
+
+
+def field_lines(document: bytes, name: str) -> bytes:
+    """What `without_field` takes out."""
+    return b"".join(found[1] for found in _field(name).finditer(document))
+
+
 def without_field(document: bytes, name: str) -> bytes:
     return _field(name).sub(b"", document)
 

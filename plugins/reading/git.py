@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -12,7 +13,7 @@ from core.refusal import Refusal
 from packages.git_fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git_http import MEGABYTE, Remote
 from packages.git_source import COMMIT_ID, GitSource, parse_git_source
-from plugins.contents import Contents
+from plugins.contents import Contents, RemoteNames
 from plugins.reading.documents import problems_of
 from plugins.reading.git_trees import listing_in, offer_in, plugin_in
 from plugins.reading.marketplace import Entry, Listing, Offer
@@ -24,6 +25,7 @@ __all__ = [
     "Entry",
     "Listing",
     "ReadPlugin",
+    "RefusedPlugin",
     "head_commit",
     "parse_repo",
     "read_marketplace",
@@ -49,8 +51,17 @@ class ReadPlugin(BaseModel):
     # Its files are in another repo, which the entry does not pin.
     follows_elsewhere: bool
     contents: Contents
+    remote_names: RemoteNames
     bundle: bytes = Field(repr=False)
     sha256: str
+
+
+class RefusedPlugin(Refusal):
+    """The repo was fetched, so the Hub knows some variables of the plugin though it can't use the plugin."""
+
+    def __init__(self, refusal: Refusal, remote_names: RemoteNames) -> None:
+        super().__init__(*refusal.problems, field=refusal.field)
+        self.remote_names = remote_names
 
 
 def parse_repo(url: str, ref: str = "") -> GitSource:
@@ -66,16 +77,24 @@ def read_marketplace(url: str, ref: str, egress: Egress, authorize: Authorize) -
     return Listing.model_validate(fetch_commit(_remote(repo.url, egress, authorize), repo.ref, "", listing_in).result)
 
 
-def read_plugin(url: str, ref: str, name: str, egress: Egress, authorize: Authorize) -> ReadPlugin:
+def read_plugin(
+    url: str, ref: str, name: str, egress: Egress, authorize: Authorize, *, other_commit: str = ""
+) -> ReadPlugin:
+    """If the entry names another repo, `other_commit` is read there in place of the entry's ref."""
     repo = parse_repo(url, ref)
     listed = holder = fetch_commit(_remote(repo.url, egress, authorize), repo.ref, "", partial(offer_in, name))
-    plugin, source = listed.result["plugin"], Source(**listed.result["source"])
-    if source.url:
-        read = partial(plugin_in, Offer(name, listed.result["fields"], source))
-        remote = _remote(source.url, egress, authorize)
-        with problems_of(f"In {source.url}"):
-            holder = fetch_commit(remote, source.ref, "", read)
-        plugin = holder.result
+    names = RemoteNames.model_validate(listed.result["remote_names"])
+    try:
+        plugin = _unless_refused(listed.result)
+        source = Source(**plugin["source"])
+        if source.url:
+            read = partial(plugin_in, Offer(name, plugin["fields"], source))
+            with problems_of(f"In {source.url}"):
+                holder = fetch_commit(_remote(source.url, egress, authorize), other_commit or source.ref, "", read)
+                names |= RemoteNames.model_validate(holder.result["remote_names"])
+                plugin = _unless_refused(holder.result)
+    except Refusal as refusal:
+        raise RefusedPlugin(refusal, names) from None
     return ReadPlugin(
         marketplace=listed.result["marketplace"],
         marketplace_commit=listed.commit,
@@ -84,6 +103,7 @@ def read_plugin(url: str, ref: str, name: str, egress: Egress, authorize: Author
         commit=holder.commit,
         follows_elsewhere=bool(source.url) and not COMMIT_ID.fullmatch(source.ref),
         contents=plugin["contents"],
+        remote_names=names,
         bundle=plugin["bundle"],
         sha256=hashlib.sha256(plugin["bundle"]).hexdigest(),
     )
@@ -100,6 +120,12 @@ def head_commit(url: str, ref: str, egress: Egress, authorize: Authorize) -> str
         if name in refs:
             return refs[name]
     raise no_such_ref(repo.ref)
+
+
+def _unless_refused(reply: dict[str, Any]) -> dict[str, Any]:
+    if "problems" in reply:
+        raise Refusal(*reply["problems"], field=reply["field"])
+    return reply
 
 
 def _remote(url: str, egress: Egress, authorize: Authorize) -> Remote:

@@ -9,10 +9,14 @@ from typing import Any
 
 from dulwich.objects import ObjectID
 
+from core.refusal import Refusal
 from packages.git_tree import Tree
+from plugins.contents import RemoteNames
+from plugins.reading.documents import Document
 from plugins.reading.files import Files, Kind
 from plugins.reading.marketplace import Offer, list_plugins, open_marketplace
 from plugins.reading.plugin import read_plugin_files
+from plugins.reading.remote_names import find_remote_names
 
 _KINDS: dict[int, Kind] = {stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFREG: "file"}
 
@@ -37,21 +41,43 @@ def listing_in(tree: Tree, _folder: str) -> dict[str, Any]:
 
 
 def offer_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
-    """The entry, and the plugin too if its files are in this repo."""
-    files = _files(tree)
-    marketplace = open_marketplace(files)
-    offer = marketplace.offer_of(name)
-    plugin = None if offer.source.url else _plugin(files, offer)
-    return {"marketplace": marketplace.name, "fields": offer.fields, "source": asdict(offer.source), "plugin": plugin}
+    return read_offer(_files(tree), name)
 
 
 def plugin_in(offer: Offer, tree: Tree, _folder: str) -> dict[str, Any]:
-    return _plugin(_files(tree), offer)
+    return read_offered_plugin(_files(tree), offer, [offer.fields])
 
 
-def _plugin(files: Files, offer: Offer) -> dict[str, Any]:
-    contents, bundle = read_plugin_files(files, offer.source, offer.name, offer.fields)
-    return {"contents": contents.model_dump(), "bundle": bundle}
+def read_offer(files: Files, name: str) -> dict[str, Any]:
+    """The entry, and the plugin too if its files are in this repo. A refusal is returned, with the names found."""
+    try:
+        marketplace = open_marketplace(files)
+    except Refusal as refusal:
+        return _refused(refusal, RemoteNames(is_complete=False))
+    # A second entry of the same name is never used, but may declare servers too.
+    entries = [each.fields for each in marketplace.offers if each.name == name]
+    try:
+        offer = marketplace.offer_of(name)
+    except Refusal as refusal:
+        # With a bad entry, the Hub can't tell where the plugin's files are.
+        return _refused(refusal, find_remote_names(files, None, name, entries) | RemoteNames(is_complete=not entries))
+    listed = {"marketplace": marketplace.name, "fields": offer.fields, "source": asdict(offer.source)}
+    if offer.source.url:
+        return listed | {"remote_names": find_remote_names(files, None, name, entries).model_dump()}
+    return listed | read_offered_plugin(files, offer, entries)
+
+
+def read_offered_plugin(files: Files, offer: Offer, entries: list[Document]) -> dict[str, Any]:
+    names = find_remote_names(files, offer.source.folder, offer.name, entries)
+    try:
+        contents, bundle = read_plugin_files(files, offer.source, offer.name, offer.fields)
+    except Refusal as refusal:
+        return _refused(refusal, names)
+    return {"contents": contents.model_dump(), "bundle": bundle, "remote_names": names.model_dump()}
+
+
+def _refused(refusal: Refusal, names: RemoteNames) -> dict[str, Any]:
+    return {"problems": refusal.problems, "field": refusal.field, "remote_names": names.model_dump()}
 
 
 def _files(tree: Tree) -> Files:

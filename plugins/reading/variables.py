@@ -31,8 +31,13 @@ class Variables:
     def _in_our_form(self, found: re.Match[str]) -> str:
         if found["name"]:
             return f"${{{found['name']}}}"
-        words = re.sub("(?<=[a-z0-9])(?=[A-Z])|-", "_", f"{self._plugin}_{found['option']}").upper()
-        return f"${{{'_' if words[0].isdigit() else ''}{words}{self._defaults.get(found['option'], '')}}}"
+        return f"${{{option_variable(self._plugin, found['option'])}{self._defaults.get(found['option'], '')}}}"
+
+
+def option_variable(plugin: str, option: str) -> str:
+    """The option apiKey of the plugin linear is LINEAR_API_KEY."""
+    words = re.sub("(?<=[a-z0-9])(?=[A-Z])|-", "_", f"{plugin}_{option}").upper()
+    return f"_{words}" if words[0].isdigit() else words
 
 
 def _default(option: dict[str, object]) -> str:
