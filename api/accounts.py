@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Shape, optional_text, texts
+from api.base import Editable, LossesSerializer, Shape, optional_text, texts
 from api.installations import OfInstallations
-from installations.oauth import connect, device, setup
+from core.confirmations import Loss, confirmed
+from installations import losses
+from installations.oauth import connect, device, disconnect, setup
+from workspaces.models import User
 from workspaces.people import people_named
 
 
@@ -31,6 +38,7 @@ class DevicePollSerializer(Shape):
 
 
 class DisconnectionSerializer(Shape):
+    fingerprint = serializers.CharField(write_only=True, required=False, help_text="From the same path under losses/.")
     member = serializers.CharField(write_only=True, required=False, help_text="Whose personal account; else yours.")
     revoked = serializers.BooleanField(read_only=True, help_text="Whether the issuer also revoked the grant.")
 
@@ -50,9 +58,19 @@ class ConnectionListSerializer(Shape):
     next = serializers.URLField(allow_null=True)
 
 
-class OAuthClientSerializer(Shape):
-    client_id = serializers.CharField()
-    client_secret = optional_text()
+class AccountQuerySerializer(Shape):
+    member = serializers.CharField(required=False, help_text="Whose personal account; else yours.")
+
+
+class OAuthClientSerializer(Editable):
+    client_id = serializers.CharField(help_text="Empty in a reply if nobody has entered a client.")
+    client_secret = optional_text(write_only=True, help_text="Empty keeps the stored one, for the same client id.")
+    public = serializers.BooleanField(required=False, write_only=True, help_text="Destroy the stored secret.")
+    issuer = serializers.CharField(read_only=True)
+    has_secret = serializers.BooleanField(read_only=True)
+
+    def unshown_state(self, instance: setup.EnteredClient) -> object:
+        return instance.version
 
 
 class Accounts(OfInstallations):
@@ -75,18 +93,46 @@ class Accounts(OfInstallations):
         interval = device.poll_device_sign_in(self.body(DevicePollSerializer)["sign_in"], actor=self.user)
         return Response({"connected": interval is None, "interval": interval})
 
-    @extend_schema(request=DisconnectionSerializer, responses=DisconnectionSerializer)
-    def disconnect(self, request: Request, pk: int) -> Response:
-        installation, name = self.get_object(), self.body(DisconnectionSerializer).get("member")
-        member = people_named([name], field="member").pop() if name else None
-        return Response({"revoked": connect.disconnect(installation, member=member, actor=self.user)})
 
-    @extend_schema(request=OAuthClientSerializer, responses={204: None})
-    def set_client(self, request: Request, pk: int) -> Response:
-        setup.set_client(self.get_object(), **self.body(OAuthClientSerializer), actor=self.user)
-        return Response(status=204)
+class Disconnection(OfInstallations):
+    serializer_class = DisconnectionSerializer
+
+    @extend_schema(parameters=[AccountQuerySerializer], responses=LossesSerializer)
+    def show_losses(self, request: Request, **kwargs: Any) -> Response:
+        return super().show_losses(request, **kwargs)
+
+    def losses(self) -> Sequence[Loss]:
+        return self._losses(self.query(AccountQuerySerializer).get("member"))
+
+    def disconnect(self, request: Request, pk: int) -> Response:
+        installation, body = self.get_object(), self.body()
+        with confirmed(partial(self._losses, body.get("member")), body.get("fingerprint")):
+            revocations = disconnect.disconnect(installation, member=_person(body.get("member")), actor=self.user)
+        return Response({"revoked": disconnect.revoke(revocations)})
+
+    def _losses(self, name: str | None) -> list[Loss]:
+        return disconnect.losses_of_disconnecting(self.get_object(), member=_person(name), actor=self.user)
+
+
+def _person(name: str | None) -> User | None:
+    return people_named([name], field="member").pop() if name else None
+
+
+class OAuthClients(OfInstallations):
+    serializer_class = OAuthClientSerializer
+
+    def retrieve(self, request: Request, pk: int) -> Response:
+        return self.one(setup.entered_client(self.managed()))
 
     @extend_schema(responses={204: None})
-    def clear_client(self, request: Request, pk: int) -> Response:
-        setup.clear_client(self.get_object(), actor=self.user)
+    def update(self, request: Request, pk: int) -> Response:
+        setup.set_client(self.get_object(), **self.body(), check=self.require_as_read, actor=self.user)
+        return Response(status=204)
+
+    def losses(self) -> Sequence[Loss]:
+        return losses.of_client(self.managed())
+
+    def destroy(self, request: Request, pk: int) -> Response:
+        with self.as_confirmed():
+            setup.clear_client(self.get_object(), actor=self.user)
         return Response(status=204)

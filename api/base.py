@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -68,9 +68,7 @@ def _writable(field: Any, shown: Any) -> Any:
 
 
 class ConfirmationSerializer(Shape):
-    fingerprint = serializers.CharField(
-        required=False, help_text="From the same path under losses/. The request is refused if that list has changed."
-    )
+    fingerprint = serializers.CharField(required=False)
 
 
 class LossesSerializer(Shape):
@@ -84,6 +82,9 @@ class Resource(GenericViewSet[Any]):
     ordering = "id"
     # Whether a token of the `sessions` scope may write here.
     runs_sessions = False
+    # A subclass that destroys things defines this: what a DELETE would destroy, read afresh. It refuses a caller who
+    # may not delete.
+    losses: Callable[[], Sequence[Loss]]
 
     @property
     def user(self) -> User:
@@ -109,10 +110,6 @@ class Resource(GenericViewSet[Any]):
     def page(self, rows: QuerySet[Any], prepare: Callable[[list[Any]], list[Any]] = list) -> Response:
         shown = prepare(list(self.paginate_queryset(rows) or ()))
         return self.get_paginated_response(self.get_serializer(shown, many=True).data)
-
-    def losses(self) -> list[Loss]:
-        """What a DELETE here would destroy, read afresh. It refuses a caller who may not delete."""
-        raise NotImplementedError
 
     @extend_schema(responses=LossesSerializer)
     def show_losses(self, request: Request, **kwargs: Any) -> Response:

@@ -6,22 +6,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
+from api.base import Editable, Resource, Shape, optional_text, texts
+from core.confirmations import Loss
 from core.refusal import Refusal
-from installations import install
+from installations import install, losses
+from installations.allowed_tools import pattern_warnings
 from installations.checks import ask_for_check
 from installations.explanations import explain_release
-from installations.models import Installation
+from installations.models import Connection, Installation
 from installations.readiness import Status, statuses
 from installations.scopes import visible_installations
 from installations.tool_pins import approve_tools, listed_tools
-from packages.catalogue import server_with_id
+from installations.values import value_is_masked, value_version
+from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from workspaces.access import Action, Standing, require
 from workspaces.repos import repo_named
 from workspaces.teams import workspace_named
 
@@ -30,9 +34,10 @@ from workspaces.teams import workspace_named
 class Shown:
     installation: Installation
     status: Status
+    warnings: list[str]
 
 
-class InstallationSerializer(Shape):
+class InstallationSerializer(Editable):
     id = serializers.IntegerField(read_only=True)
     server = serializers.CharField()
     name = serializers.CharField(required=False, help_text="By default, the server's.")
@@ -52,21 +57,38 @@ class InstallationSerializer(Shape):
     revision = serializers.IntegerField(
         required=False, write_only=True, help_text="Refuse the values if they'd go elsewhere than at this Revision."
     )
+    server_url = serializers.CharField(
+        required=False, write_only=True, help_text="Refuse the values if that Revision's URL is not this one."
+    )
+    masked = serializers.DictField(
+        child=serializers.BooleanField(),
+        required=False,
+        help_text="By key: whether echoes of the value are masked. To stop masking one, send its value too.",
+    )
     keys_with_values = texts(read_only=True)
     state = serializers.CharField(read_only=True)
     problems = texts(read_only=True)
+    warnings = texts(read_only=True, help_text="For its maintainers: the allowed tools that match no tool.")
 
-    def to_representation(self, instance: Shown) -> dict[str, Any]:
-        installation = instance.installation
+    def fields_of(self, instance: Shown) -> dict[str, Any]:
+        installation, definition = instance.installation, instance.installation.server.definition
         plain = ["id", "name", "qualifier", "scope", "allowed_tools", "tools_only", "accounts"]
         return {name: getattr(installation, name) for name in plain} | {
             "server": installation.server_id,
             "repos": [repo.name for repo in installation.repos.all()],
             "workspace": installation.workspace and installation.workspace.name,
             "keys_with_values": sorted(value.key for value in installation.values.all()),
+            "masked": {value.key: value_is_masked(value, definition) for value in installation.values.all()},
             "state": instance.status.state,
             "problems": instance.status.problems,
+            "warnings": instance.warnings,
         }
+
+    def unshown_state(self, instance: Shown) -> object:
+        installation = instance.installation
+        # The accounts too, since a change of `accounts` disconnects them.
+        accounts = sorted(each.pk for each in installation.connections.all())
+        return [sorted(map(value_version, installation.values.all())), accounts]
 
 
 class InstallationQuerySerializer(Shape):
@@ -116,6 +138,11 @@ class OfInstallations(Resource):
     def get_queryset(self) -> QuerySet[Installation]:
         return visible_installations(self.user)
 
+    def managed(self) -> Installation:
+        installation: Installation = self.get_object()
+        require(self.user, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+        return installation
+
 
 class Installations(OfInstallations):
     serializer_class = InstallationSerializer
@@ -124,7 +151,7 @@ class Installations(OfInstallations):
     def list(self, request: Request) -> Response:
         columns = {"server": "server", "workspace": "workspace__name"}
         wanted = {columns[name]: text for name, text in self.query(InstallationQuerySerializer).items() if text}
-        return self.page(self.get_queryset().filter(**wanted).prefetch_related("repos", "values"), self._shown)
+        return self.page(self.get_queryset().filter(**wanted), self._shown)
 
     def create(self, request: Request) -> Response:
         fields = self._fields()
@@ -140,10 +167,18 @@ class Installations(OfInstallations):
         installation, fields = self.get_object(), self._fields()
         if fields.pop("server", installation.server_id) != installation.server_id:
             raise Refusal("An Installation's server can't change: make a new one.")
-        return self.one(self._shown([install.change_installation(installation, **fields, actor=self.user)])[0])
+        with self.as_read():
+            installation = install.change_installation(installation, **fields, actor=self.user)
+        return self.one(self._shown([installation])[0])
+
+    def losses(self) -> Sequence[Loss]:
+        installation = self.managed()
+        refuse_if_of_a_plugin(installation.server)
+        return losses.of_installation(installation)
 
     def destroy(self, request: Request, pk: int) -> Response:
-        install.remove_installation(self.get_object(), actor=self.user)
+        with self.as_confirmed():
+            install.remove_installation(self.get_object(), actor=self.user)
         return Response(status=204)
 
     @extend_schema(request=None, responses={202: InstallationSerializer})
@@ -177,7 +212,12 @@ class Installations(OfInstallations):
 
     def _shown(self, installations: Sequence[Installation]) -> Any:
         found = statuses(installations, self.user.pk)
-        return [Shown(installation, found[installation.pk]) for installation in installations]
+        accounts = Prefetch("connections", Connection.objects.only("installation"))
+        prefetch_related_objects(installations, "repos", "values", accounts)
+        standing = Standing.of(self.user)
+        managed = [each for each in installations if standing.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)]
+        warnings = pattern_warnings(managed)
+        return [Shown(each, found[each.pk], warnings.get(each.pk, [])) for each in installations]
 
 
 class Tools(OfInstallations):

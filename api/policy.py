@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,9 +10,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import OperatorsOnly, Shape, optional_text, texts
+from api.base import Editable, OperatorsOnly, optional_text, texts
+from core.confirmations import Loss
 from core.refusal import Refusal
-from installations import approvals
+from installations import approvals, losses
 from policy.models import Endpoint, Tier
 from workspaces.teams import workspace_named
 
@@ -20,7 +22,7 @@ def _optional_limit() -> serializers.IntegerField:
     return serializers.IntegerField(required=False, allow_null=True, help_text="Tightens the tier's.")
 
 
-class EndpointSerializer(Shape):
+class EndpointSerializer(Editable):
     id = serializers.IntegerField(read_only=True)
     origin = serializers.CharField()
     tier = serializers.CharField(required=False, help_text="first-party or third-party, the default.")
@@ -53,6 +55,9 @@ class EndpointSerializer(Shape):
     calls_per_minute = _optional_limit()
     max_reply_bytes = _optional_limit()
 
+    def unshown_state(self, instance: Endpoint) -> object:
+        return losses.credential_version(instance)
+
 
 class Endpoints(OperatorsOnly):
     serializer_class = EndpointSerializer
@@ -62,10 +67,17 @@ class Endpoints(OperatorsOnly):
         return self.one(approvals.save_endpoint(None, self._changes(), actor=self.user), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
-        return self.one(approvals.save_endpoint(self.get_object(), self._changes(), actor=self.user))
+        changes = self._changes()
+        with self.as_read():
+            endpoint = approvals.save_endpoint(self.get_object(), changes, actor=self.user)
+        return self.one(endpoint)
+
+    def losses(self) -> Sequence[Loss]:
+        return losses.of_endpoint(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
-        approvals.delete_endpoint(self.get_object(), actor=self.user)
+        with self.as_confirmed():
+            approvals.delete_endpoint(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _changes(self) -> dict[str, Any]:
@@ -76,7 +88,7 @@ class Endpoints(OperatorsOnly):
         return changes
 
 
-class TierSerializer(Shape):
+class TierSerializer(Editable):
     name = serializers.CharField()
     release = texts()
     private_addresses = serializers.BooleanField()
@@ -96,5 +108,6 @@ class Tiers(OperatorsOnly):
         tier, changes = self.get_object(), self.body()
         if changes.pop("name", tier.name) != tier.name:
             raise Refusal("A tier's name can't change.")
-        approvals.save_tier(tier, changes, actor=self.user)
+        with self.as_read():
+            approvals.save_tier(tier, changes, actor=self.user)
         return self.one(tier)

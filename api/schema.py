@@ -6,7 +6,12 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
+
+_FINGERPRINT = OpenApiParameter(
+    "fingerprint", description="From the same path under losses/. The request is refused if that list has changed."
+)
 
 
 class ProblemsSerializer(serializers.Serializer[Any]):
@@ -20,6 +25,10 @@ class HubSchema(AutoSchema):
             content = {"application/json": {"schema": problems}}
             operation["responses"]["4XX"] = {"description": "A refusal, one problem a line.", "content": content}
         return operation
+
+    def get_override_parameters(self) -> list[Any]:
+        is_confirmable = self.method == "DELETE" and hasattr(self.view, "losses")
+        return [*super().get_override_parameters(), *([_FINGERPRINT] if is_confirmable else [])]
 
 
 class ApiTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

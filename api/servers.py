@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from django.conf import settings
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
@@ -9,7 +11,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text
+from api.base import Editable, Resource, Shape, optional_text
+from core.confirmations import Loss
+from installations import losses
 from installations.approvals import servers_awaiting_approval
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
@@ -82,8 +86,12 @@ class Servers(Resource):
     def retrieve(self, request: Request, pk: str) -> Response:
         return self.one(as_shown(server_with_id(pk, viewer=self.user)))
 
+    def losses(self) -> Sequence[Loss]:
+        return losses.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
+
     def destroy(self, request: Request, pk: str) -> Response:
-        delete_server(server_with_id(pk, viewer=self.user), actor=self.user)
+        with self.as_confirmed():
+            delete_server(server_with_id(pk, viewer=self.user), actor=self.user)
         return Response(status=204)
 
 
@@ -99,10 +107,13 @@ class Revisions(Resource):
         return self.page(self.get_queryset())
 
 
-class OAuthOverrideSerializer(Shape):
+class OAuthOverrideSerializer(Editable):
     accept_issuer_mismatch = serializers.BooleanField(required=False)
     resource = optional_text()
     omit_resource = serializers.BooleanField(required=False)
+
+    def unshown_state(self, instance: OAuthOverride) -> object:
+        return instance.origin
 
 
 class OAuthOverrides(Resource):
@@ -110,9 +121,13 @@ class OAuthOverrides(Resource):
     queryset = Server.objects.none()
 
     def retrieve(self, request: Request, pk: str) -> Response:
+        server = server_with_id(pk, viewer=self.user)
         return self.one(
-            OAuthOverride.objects.filter(server=server_with_id(pk, viewer=self.user)).first() or OAuthOverride()
+            OAuthOverride.objects.filter(server=server).first() or OAuthOverride(origin=server.revision.origin)
         )
 
     def update(self, request: Request, pk: str) -> Response:
-        return self.one(set_override(server_with_id(pk, viewer=self.user), **self.body(), actor=self.user))
+        server, body = server_with_id(pk, viewer=self.user), self.body()
+        with self.as_read():
+            override = set_override(server, **body, actor=self.user)
+        return self.one(override)

@@ -7,8 +7,7 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from api import agent_routes, browser_routes
-from api.accounts import Accounts
-from api.base import Resource
+from api.accounts import Accounts, Disconnection, OAuthClients
 from api.documents import document, no_such_route
 from api.drafts import Drafts
 from api.git_credentials import GitCredentials
@@ -43,8 +42,8 @@ _of_an_installation = [
     path("connect/", Accounts.as_view({"post": "connect"})),
     path("connect/device/", Accounts.as_view({"post": "begin_device"})),
     path("connect/device/poll/", Accounts.as_view({"post": "poll_device"})),
-    path("disconnect/", Accounts.as_view({"post": "disconnect"})),
-    path("oauth-client/", Accounts.as_view({"put": "set_client", "delete": "clear_client"})),
+    path("disconnect/", Disconnection.as_view({"post": "disconnect"})),
+    path("oauth-client/", OAuthClients.as_view({"get": "retrieve", "put": "update", "delete": "destroy"})),
 ]
 
 _of_a_plugin = [
@@ -102,13 +101,18 @@ _v1: list[URLPattern | URLResolver] = [
 
 
 def _losses_routes(patterns: list[Any], prefix: str = "") -> Iterator[URLPattern]:
-    """For each route that takes a DELETE, one that says what the DELETE would destroy."""
+    """For each route that destroys things, one that says what it would destroy."""
     for each in patterns:
         route = prefix + str(each.pattern)
         if isinstance(each, URLResolver):
             yield from _losses_routes(each.url_patterns, route)
-        elif "delete" in getattr(each.callback, "actions", ()) and each.callback.cls.losses is not Resource.losses:
+        elif _destroys(each.callback):
             yield path(route, each.callback.cls.as_view({"get": "show_losses"}))
+
+
+def _destroys(view: Any) -> bool:
+    actions = getattr(view, "actions", {}).values()
+    return ("destroy" in actions or "disconnect" in actions) and hasattr(view.cls, "losses")
 
 
 urlpatterns = [

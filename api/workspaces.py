@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -10,30 +11,36 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, texts
+from api.base import Editable, Resource, Shape, texts
 from api.plugins import PluginSerializer, entries_in
 from core.changes import change
+from core.confirmations import Loss
 from core.refusal import Refusal
 from installations.scopes import explain
 from plugins.lists import set_plugins
 from plugins.models import Plugin
 from plugins.secrets import set_mounts
-from workspaces import repos, teams
+from workspaces import losses, repos, teams
+from workspaces.access import Action, require
 from workspaces.models import Membership, Repo, Workspace
 
 
-class WorkspaceSerializer(Shape):
+class WorkspaceSerializer(Editable):
     name = serializers.CharField()
     members = texts(required=False, help_text="User names. They include the maintainers.")
     maintainers = texts(required=False)
     plugins = PluginSerializer(many=True, required=False, help_text="In order. One that is left out is removed.")
     secret_mounts = texts(required=False, help_text="The secrets that agents get in their environment.")
 
+    def unshown_state(self, instance: dict[str, Any]) -> object:
+        return instance["id"]
+
 
 def _shown(workspaces: list[Workspace]) -> list[dict[str, Any]]:
     """Not prefetched: a page may hold thousands of members, and their rows would cost most of its time."""
     shown: dict[int, dict[str, Any]] = {
         each.pk: {
+            "id": each.pk,
             "name": each.name,
             "members": [],
             "maintainers": [],
@@ -78,14 +85,20 @@ class Workspaces(Resource):
         workspace, body = teams.workspace_named(name, viewer=self.user), self.body()
         if body.get("name", workspace.name) != workspace.name:
             raise Refusal("A Workspace's name can't change.")
-        with change():
+        with self.as_read():
             self._equip(workspace, body)
             # Last, since a maintainer may be stepping down.
             teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
         return self.one(_shown([workspace])[0])
 
+    def losses(self) -> Sequence[Loss]:
+        workspace = self.get_object()
+        require(self.user, Action.MANAGE_WORKSPACES)
+        return losses.of_workspace(workspace)
+
     def destroy(self, request: Request, name: str) -> Response:
-        teams.delete_workspace(self.get_object(), actor=self.user)
+        with self.as_confirmed():
+            teams.delete_workspace(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _equip(self, workspace: Workspace, body: dict[str, Any]) -> None:
@@ -132,6 +145,12 @@ class Repos(Resource):
         shown = {"name": repo.name, "workspace": repo.workspace, "installations": explain(repo.workspace_id, repo)}
         return Response(RepoDetailSerializer(shown).data)
 
+    def losses(self) -> Sequence[Loss]:
+        repo = repos.repo_named(self.kwargs["name"], viewer=self.user)
+        require(self.user, Action.MANAGE_REPOS, repo.workspace_id)
+        return losses.of_repo(repo)
+
     def destroy(self, request: Request, name: str) -> Response:
-        repos.delete_repo(repos.repo_named(name, viewer=self.user), actor=self.user)
+        with self.as_confirmed():
+            repos.delete_repo(repos.repo_named(name, viewer=self.user), actor=self.user)
         return Response(status=204)

@@ -11,7 +11,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.pages import Request, ask_before, errors_on, page, paged, posted, view
+from console.pages import Request, ask_first, errors_on, page, paged, posted, view
+from core.confirmations import Loss
 from core.refusal import NotFound
 from workspaces import api_tokens
 from workspaces.models import ApiToken
@@ -63,14 +64,17 @@ def revoke_token(request: Request, pk: int) -> HttpResponse:
     token = request.user.api_tokens.filter(pk=pk).first()
     if token is None:
         raise NotFound("You have no such API token.")
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         api_tokens.revoke_token(token, actor=request.user)
         messages.success(request, f"Revoked {token}.")
         return redirect("console:account")
-    return ask_before(
+
+    return ask_first(
         request,
         f"Revoke {token}?",
-        destroys=["The token: whatever uses it stops working at once"],
+        losses=lambda: [Loss("The token: whatever uses it stops working at once", token.pk)],
+        act=act,
         note="Sessions that were started with it go on.",
         button="Revoke the token",
         back=reverse("console:account"),

@@ -8,8 +8,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.pages import Request, ask_before, errors_on, one, page, posted, view
+from console.pages import Request, ask_first, errors_on, one, page, posted, view
 from console.workspaces import MemberForm, workspace_page, workspace_with_id
+from core.changes import change
 from core.refusal import Conflict
 from workspaces import invitations, losses
 from workspaces.access import Action, Role, Standing, require
@@ -34,7 +35,7 @@ def add_member(request: Request, pk: int) -> HttpResponse:
     require(request.user, Action.MANAGE_MEMBERS, pk)
     form = MemberForm(request.POST)
     if form.is_valid():
-        with errors_on(form):
+        with errors_on(form), change():
             [person] = people_named([form.cleaned_data["username"]], field="username")
             if workspace.memberships.filter(user=person).exists():
                 raise Conflict(f"{person} is already in {workspace}.", field="username")
@@ -46,8 +47,10 @@ def add_member(request: Request, pk: int) -> HttpResponse:
 
 @view("POST")
 def change_role(request: Request, pk: int, user_id: int, role: Role) -> HttpResponse:
-    membership = _membership(request, pk, user_id)
-    set_role(membership.workspace, membership.user, role, actor=request.user)
+    # One change, or this could add back someone who was removed a moment ago.
+    with change():
+        membership = _membership(request, pk, user_id)
+        set_role(membership.workspace, membership.user, role, actor=request.user)
     messages.success(request, f"{membership.user} is now a {role.name.lower()} of {membership.workspace}.")
     return redirect("console:workspace", pk)
 
@@ -57,15 +60,18 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
     membership = _membership(request, pk, user_id)
     person, workspace = membership.user, membership.workspace
     require(request.user, Action.MANAGE_MEMBERS, pk)
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         set_role(workspace, person, Role.NOBODY, actor=request.user)
         messages.success(request, f"Removed {person} from {workspace}.")
         still_in = Standing.of(request.user).may(Action.SEE, pk)
         return redirect("console:workspace", pk) if still_in else redirect("console:workspaces")
-    return ask_before(
+
+    return ask_first(
         request,
         f"Remove {person} from {workspace}?",
-        destroys=losses.of_membership(membership),
+        losses=lambda: losses.of_membership(membership),
+        act=act,
         note="They keep their account, and can be added again.",
         button="Remove from the Workspace",
         back=reverse("console:workspace", args=[pk]),

@@ -11,9 +11,10 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_variables
 
-from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, view
+from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, view
 from console.pickers import PickOne
 from core import links
+from core.confirmations import Loss
 from sessions import lifecycle
 from sessions.client_configs import TOKEN_VARIABLE, client_configs
 from sessions.models import Session
@@ -97,14 +98,18 @@ def control(request: Request, pk: UUID, verb: str) -> HttpResponse:
 @view("GET", "POST")
 def end(request: Request, pk: UUID) -> HttpResponse:
     session = _visible(request, pk)
-    if request.method == "POST":
+    words = f"Its token: the agent of {session.member} on {session.repo or session.workspace} loses every tool"
+
+    def act() -> HttpResponse:
         lifecycle.end(session, actor=request.user)
         messages.success(request, "Ended the Session.")
         return redirect("console:session", pk)
-    return ask_before(
+
+    return ask_first(
         request,
         f"End the Session {session}?",
-        destroys=[f"Its token: the agent of {session.member} on {session.repo or session.workspace} loses every tool"],
+        losses=lambda: [Loss(words, session.pk)],
+        act=act,
         button="End the Session",
         back=reverse("console:session", args=[pk]),
     )

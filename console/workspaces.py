@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.utils import timezone
 
 from console.forms import literal
-from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, searched, view
+from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, searched, view
 from installations.readiness import statuses
 from installations.scopes import visible_installations
 from plugins.lists import plugins
@@ -86,16 +86,19 @@ def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> 
 def delete_workspace(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
     require(request.user, Action.MANAGE_WORKSPACES)
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         with errors_as_messages(request):
             teams.delete_workspace(workspace, actor=request.user)
             messages.success(request, f"Deleted {workspace}.")
             return redirect("console:workspaces")
         return redirect("console:workspace", pk)
-    return ask_before(
+
+    return ask_first(
         request,
         f"Delete {workspace}?",
-        destroys=losses.of_workspace(workspace),
+        losses=lambda: losses.of_workspace(workspace),
+        act=act,
         note=losses.AFTER_WORKSPACE,
         button="Delete the Workspace",
         back=reverse("console:workspace", args=[pk]),

@@ -13,6 +13,8 @@ from core.changes import change
 from core.refusal import Conflict
 from core.text import counted
 
+MAX_LINES = 50
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -45,6 +47,12 @@ def counted_loss(words: str, noun: str, rows: Iterable[object]) -> list[Loss]:
     """
     identities = sorted(map(str, rows))
     return [Loss(words.replace("{}", counted(len(identities), noun), 1), identities)] if identities else []
+
+
+def shortened(losses: list[Loss], noun: str) -> list[Loss]:
+    """The first MAX_LINES, and one line such as "3 more Installations" that stands for the rest."""
+    rest = losses[MAX_LINES:]
+    return [*losses[:MAX_LINES], Loss(counted(len(rest), noun), fingerprint(rest))] if rest else losses
 
 
 def fingerprint_of(state: object) -> str:

@@ -82,6 +82,9 @@ class EditForm(forms.BaseForm):
             self.losses = listed
             raise Unconfirmed(listed)
 
+    def shown_value(self, name: str) -> Any:
+        return self._shown.get(name)
+
     # For edit_state.html
 
     def shown_token(self) -> str:
@@ -160,7 +163,7 @@ class EditForm(forms.BaseForm):
 
     def _clash(self, name: str, now: Plain) -> str:
         if self._is_write_only(name):
-            return "This was set or cleared meanwhile. Enter yours again to replace it."
+            return "This was changed meanwhile. Enter yours again to replace it."
         field: Any = self.fields[name]
         if isinstance(now, bool):
             words = "ticked" if now else "not ticked"

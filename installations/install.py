@@ -12,6 +12,7 @@ from changelog.log import record
 from core.changes import change, expire
 from core.refusal import NotFound, Refusal
 from core.text import clean_name
+from installations.allowed_tools import clean_allowed_tools
 from installations.checks import reconsider
 from installations.log import changed
 from installations.models import Installation
@@ -22,7 +23,6 @@ from installations.values import store_values
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.models import Server
 from policy.fields import one_of
-from policy.patterns import clean_patterns
 from workspaces.access import Action, require
 from workspaces.models import Repo, User, Workspace
 
@@ -42,8 +42,12 @@ class Fields(TypedDict, total=False):
     tools_only: bool
     accounts: str
     values: Mapping[str, str | None]
+    # By key: whether echoes of the value are masked. False needs the value too.
+    masked: Mapping[str, bool]
     # The number of the Revision that the person saw when they typed the values.
     revision: int | None
+    # That Revision's URL.
+    server_url: str | None
 
 
 @change()
@@ -54,7 +58,7 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     repos = _place(installation, [], fields, actor)
     _assign(installation, fields)
     add_installation(installation, repos, actor)
-    store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
+    _store_values(installation, fields, actor)
     reconsider([installation], check=True)
     return fresh_installation(installation)
 
@@ -86,7 +90,7 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
         changed(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
-    store_values(installation, fields.get("values", {}), fields.get("revision"), actor)
+    _store_values(installation, fields, actor)
     reconsider([installation], check=bool(fields.get("values")))
     return fresh_installation(installation)
 
@@ -153,8 +157,9 @@ def _assign(installation: Installation, fields: Fields) -> None:
     if not _QUALIFIER.fullmatch(qualifier):
         raise Refusal("Give a qualifier of 1 to 64 lowercase letters, digits or -, such as linear.", field="qualifier")
     installation.qualifier = qualifier
-    patterns = fields.get("allowed_tools", installation.allowed_tools)
-    installation.allowed_tools = None if patterns is None else clean_patterns(patterns, "allowed_tools")
+    installation.allowed_tools = clean_allowed_tools(
+        installation, fields.get("allowed_tools", installation.allowed_tools)
+    )
     installation.tools_only = fields.get("tools_only", installation.tools_only)
     accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", installation.accounts), "accounts")
     if accounts not in (installation.accounts, "shared") and installation.server.definition.auth_type != "oauth":
@@ -169,6 +174,11 @@ def _save(installation: Installation, repos: Collection[Repo]) -> None:
     installation.repos.set(repos)
     if installation.scope == Scope.REPOS:
         installation.off_for.clear()
+
+
+def _store_values(installation: Installation, fields: Fields, actor: User) -> None:
+    values, revision = fields.get("values", {}), fields.get("revision")
+    store_values(installation, values, revision, actor, masked=fields.get("masked"), shown_url=fields.get("server_url"))
 
 
 def _whereabouts(installation: Installation, repos: Collection[Repo]) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from core.text import counted
+from collections.abc import Collection, Iterable
+
+from core.confirmations import Loss, counted_loss
+from workspaces import grants
 from workspaces.models import Membership, Repo, Workspace
 
 AFTER_REPO = "Its Installations keep their values and accounts, and its entries stay in the change log."
@@ -12,33 +15,46 @@ AFTER_WORKSPACE = (
 _SESSIONS = ", whose agents lose every MCP server at once"
 
 
-def of_repo(repo: Repo) -> list[str]:
-    return _some(
-        ("Its {}" + _SESSIONS, repo.sessions.count(), "Session"),
-        ("Its place in {}", repo.installations.count(), "Installation"),
-    )
+def of_grants(ending: Iterable[grants.Grant]) -> list[Loss]:
+    """A grant's line names both its holder and its subject, which is all that there is to it."""
+    return [Loss(str(grant), None) for grant in ending]
 
 
-def of_workspace(workspace: Workspace) -> list[str]:
-    return _some(
-        ("The roles of its {}", workspace.memberships.count(), "member"),
-        ("Its {}" + _SESSIONS, workspace.sessions.count(), "Session"),
-        ("Its {}", workspace.secrets.count(), "secret"),
-        ("{} to join it", workspace.invitation_set.count(), "invitation"),
-        ("Its place in {}", workspace.endpoints.count(), "Endpoint"),
-    )
+def of_repo(repo: Repo) -> list[Loss]:
+    return [
+        Loss(f"The Repo {repo} of {repo.workspace}", repo.pk),
+        *counted_loss("Its {}" + _SESSIONS, "Session", repo.sessions.values_list("pk")),
+        *counted_loss("Its place in {}", "Installation", repo.installations.values_list("pk")),
+        *of_grants(grants.of_repo(repo)),
+    ]
 
 
-def of_membership(membership: Membership) -> list[str]:
-    user, workspace = membership.user, membership.workspace
-    if user.is_operator:
-        return []
-    accounts = user.connections.filter(installation__workspace=workspace)
-    return _some(
-        ("Their {} there" + _SESSIONS, user.sessions.filter(workspace=workspace, ended_at=None).count(), "Session"),
-        ("Their {} at its Installations", accounts.count(), "connected account"),
-    )
+def of_workspace(workspace: Workspace) -> list[Loss]:
+    return [
+        Loss(f"The Workspace {workspace}", workspace.pk),
+        *counted_loss("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
+        *counted_loss("Its {}" + _SESSIONS, "Session", workspace.sessions.values_list("pk")),
+        *counted_loss("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
+        *counted_loss("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
+        *of_grants(grants.of_workspace(workspace)),
+    ]
 
 
-def _some(*losses: tuple[str, int, str]) -> list[str]:
-    return [text.format(counted(count, noun)) for text, count, noun in losses if count]
+def of_membership(membership: Membership) -> list[Loss]:
+    return of_leaving(membership.workspace, [membership.user.username])
+
+
+def of_leaving(workspace: Workspace, usernames: Collection[str]) -> list[Loss]:
+    """An operator loses only the role, since they may do everything without it."""
+    leaving = workspace.memberships.filter(user__username__in=usernames).select_related("user").order_by("user")
+    people = [each.user_id for each in leaving if not each.user.is_operator]
+    sessions = workspace.sessions.filter(member__in=people, ended_at=None)
+    accounts = workspace.installations.filter(connections__member__in=people).values_list("connections")
+    return [
+        *(
+            Loss(f"The role of {each.user} as a {'maintainer' if each.is_maintainer else 'member'}", each.pk)
+            for each in leaving
+        ),
+        *counted_loss("Their {} there" + _SESSIONS, "Session", sessions.values_list("pk")),
+        *counted_loss("Their {} at its Installations", "connected account", accounts),
+    ]

@@ -2,33 +2,75 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.db import transaction
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.forms import literal, secret
 from console.installations.lookup import managed_installation, visible_installation
-from console.pages import Request, ask_before, errors_as_messages, errors_on, leave_for, page, paged, posted, view
-from core.refusal import NotFound
+from console.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
+from core.edit_forms import EditForm
+from core.refusal import Conflict, NotFound
+from installations import losses
 from installations.models import Installation
 from installations.oauth import connect as connecting
+from installations.oauth import disconnect as disconnecting
 from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import callback_url
-from installations.oauth.setup import clear_client, set_client
+from installations.oauth.setup import OtherIssuer, clear_client, entered_client, set_client
 from installations.oauth.sign_ins import NeedsClient
+from installations.scopes import fresh_installation
 from workspaces.access import Action, Standing
+from workspaces.models import User
 
 
-class ClientForm(forms.Form):
+class ClientForm(EditForm, forms.Form):
+    together = (("client_id", "client_secret", "public"),)
+
     client_id = literal("Client id")
     client_secret = secret("Client secret", required=False, help_text="Leave it empty for a public client.")
-    # Only shown. The service asks the server for its issuer again.
+    public = forms.BooleanField(
+        label="Make it a public client", required=False, help_text="The stored secret is destroyed."
+    )
+    # The one that the page names. The service asks the server again, and refuses another.
     issuer = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, installation: Installation, issuer: str = "") -> None:
+        super().__init__(data)
+        self.installation, entered = installation, entered_client(installation)
+        known = installation.oauthclients.values_list("issuer", flat=True).first()
+        self.initial = {"client_id": entered.client_id, "issuer": issuer or known}
+        if entered.has_secret:
+            self.fields["client_secret"].help_text = "Left empty, the stored secret stays."
+        else:
+            del self.fields["public"]
+
+    def stored(self) -> dict[str, Any]:
+        entered = entered_client(self.installation)
+        return {"client_id": entered.client_id, "client_secret": entered.version}
+
+    def premises(self) -> dict[str, str]:
+        return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
+
+    def save(self, actor: User) -> None:
+        client = self.merged()
+
+        def check() -> None:
+            if self.merged() != client:
+                raise Conflict("Nothing was saved: someone else changed the client a moment ago. Reload the page.")
+
+        try:
+            set_client(self.installation, **client, shown_issuer=self.cleaned_data["issuer"], check=check, actor=actor)
+        except OtherIssuer as other:
+            self.data = cast(QueryDict, self.data).copy()
+            self.data["issuer"] = other.issuer
+            raise
 
 
 def accounts_shown(request: Request, installation: Installation) -> dict[str, Any] | None:
@@ -53,7 +95,7 @@ def connect(request: Request, pk: int) -> HttpResponse:
             url = connecting.begin_sign_in(installation, actor=request.user)
         except NeedsClient as needs:
             if Standing.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id):
-                return _client_page(request, installation, ClientForm(initial={"issuer": needs.issuer}))
+                return _client_page(request, installation, ClientForm(None, installation, needs.issuer))
             messages.error(request, f"{needs.issuer} does not let the Hub register: a maintainer must enter a client.")
         else:
             return leave_for(request, url, f"Connecting {installation}")
@@ -70,15 +112,23 @@ def disconnect(request: Request, pk: int, connection_id: int) -> HttpResponse:
     if row is None:
         raise NotFound("That account is not connected.")
     name = account_name(installation, row.member)
-    if request.method == "POST":
-        revoked = connecting.disconnect(installation, member=row.member, actor=request.user)
-        at_issuer = "revoked its access" if revoked else "did not revoke its access: you can do that there"
-        messages.success(request, f"Disconnected {name}. {row.issuer} {at_issuer}.")
+
+    def act() -> HttpResponse:
+        revocations = disconnecting.disconnect(installation, member=row.member, actor=request.user)
+
+        def revoke() -> None:
+            revoked = disconnecting.revoke(revocations)
+            at_issuer = "revoked its access" if revoked else "did not revoke its access: you can do that there"
+            messages.success(request, f"Disconnected {name}. {row.issuer} {at_issuer}.")
+
+        transaction.on_commit(revoke)
         return redirect("console:installation", pk)
-    return ask_before(
+
+    return ask_first(
         request,
         f"Disconnect {name}?",
-        destroys=[f"The tokens that {row.issuer} gave the Hub when {row.connected_by} connected it"],
+        losses=lambda: disconnecting.losses_of_disconnecting(installation, member=row.member, actor=request.user),
+        act=act,
         note="Calls that act as this account are refused until it is connected again.",
         button="Disconnect",
         back=reverse("console:installation", args=[pk]),
@@ -89,13 +139,10 @@ def disconnect(request: Request, pk: int, connection_id: int) -> HttpResponse:
 @view("GET", "POST")
 def client(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    known = installation.oauthclients.values("issuer", "client_id", "by_hand").first()
-    initial = known and {"issuer": known["issuer"], "client_id": known["client_id"] if known["by_hand"] else ""}
-    form = ClientForm(posted(request), initial=initial)
+    form = ClientForm(posted(request), installation)
     if form.is_valid():
         with errors_on(form):
-            typed = form.cleaned_data
-            set_client(installation, typed["client_id"], typed["client_secret"], actor=request.user)
+            form.save(request.user)
             messages.success(request, "Saved the OAuth client. Now connect an account.")
             return redirect("console:installation", pk)
     return _client_page(request, installation, form)
@@ -104,15 +151,18 @@ def client(request: Request, pk: int) -> HttpResponse:
 @view("GET", "POST")
 def remove_client(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         clear_client(installation, actor=request.user)
         messages.success(request, "Cleared the OAuth client.")
         return redirect("console:installation", pk)
-    return ask_before(
+
+    return ask_first(
         request,
         f"Clear the OAuth client of {installation}?",
-        destroys=["Its client id and secret", "Sign-ins that are under way"],
-        note="Accounts that were connected through it may need reconnecting.",
+        losses=lambda: losses.of_client(installation),
+        act=act,
+        note="Sign-ins that are under way end. Accounts that were connected through it may need reconnecting.",
         button="Clear the client",
         back=reverse("console:installation", args=[pk]),
     )

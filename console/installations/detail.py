@@ -11,19 +11,23 @@ from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.installations.connections import accounts_shown
-from console.installations.forms import ValuesForm
+from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
 from console.installations.remedies import may_use_account, remedy
 from console.installations.tools import summary
-from console.pages import Request, ask_before, errors_on, page, paged, posted, view
+from console.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.plugins.contents import variables
 from core import links
-from core.refusal import NotFound, Refusal
+from core.changes import change
+from core.refusal import NotFound
+from installations import losses
+from installations.allowed_tools import pattern_warnings
 from installations.checks import ask_for_check
 from installations.install import change_installation
 from installations.models import Installation
 from installations.readiness import State, statuses
 from installations.tool_pins import listed_tools
+from installations.values import masking_sentence
 from workspaces.access import Action, Standing
 
 REPOS_SHOWN = 12
@@ -33,13 +37,12 @@ REPOS_SHOWN = 12
 @view("GET", "POST")
 def installation_page(request: Request, pk: int) -> HttpResponse:
     installation = (managed_installation if request.method == "POST" else visible_installation)(request, pk)
-    form = ValuesForm(posted(request), installation.server)
+    form = StoredValuesForm(posted(request), installation)
     if form.is_valid():
-        with errors_on(form):
-            if not form.values()["values"]:
-                raise Refusal("Type a value to save.")
-            change_installation(installation, **form.values(), actor=request.user)
-            messages.success(request, "Saved. The Hub will never show it again.")
+        with errors_on(form), change():
+            edits = form.edits()
+            change_installation(installation, **edits, actor=request.user)
+            messages.success(request, "Saved. The Hub will never show it again." if edits["values"] else "Saved.")
             return redirect("console:installation", pk)
 
     standing = Standing.of(request.user)
@@ -48,13 +51,15 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         return HttpResponse(status=204)
     tools = paged(request, sorted(listed_tools(installation), key=lambda tool: tool.state == "approved"))
     repos, named = installation.repos.all(), installation.server.definition.variables
+    manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     return page(
         request,
         "installations/installation",
         installation=installation,
         status=status,
         remedy=remedy(installation, status, standing),
-        manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+        manages=manages,
+        warnings=pattern_warnings([installation])[pk] if manages else [],
         may_use_account=may_use_account(installation, standing),
         gateway_url=links.gateway(installation.qualifier),
         repos=repos[:REPOS_SHOWN],
@@ -80,24 +85,35 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     secret = next((each for each in installation.server.definition.secrets if each.key == key), None)
     if secret is None:
         raise NotFound(f"{installation} has no such header secret.")
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         change_installation(installation, values={key: None}, actor=request.user)
         messages.success(request, f"Cleared {secret.title}.")
         return redirect("console:installation", pk)
-    return ask_before(
+
+    return ask_first(
         request,
         f"Clear {secret.title}?",
-        destroys=[f"The {secret.title} of {installation}"],
+        losses=lambda: losses.of_values(installation, key),
+        act=act,
         note="Calls to it are refused until someone enters a new one.",
         button="Clear the value",
         back=reverse("console:installation", args=[pk]),
     )
 
 
-def _values(installation: Installation, form: ValuesForm) -> list[dict[str, Any]]:
-    stored = {value.slot: value for value in installation.values.defer("sealed")}
-    slots = zip(installation.server.definition.slots.items(), form.value_fields(), strict=True)
-    return [{"secret": secret, "stored": stored.get(slot), "field": field} for (slot, secret), field in slots]
+def _values(installation: Installation, form: StoredValuesForm) -> list[dict[str, Any]]:
+    definition, stored = installation.server.definition, {value.slot: value for value in installation.values.all()}
+    return [
+        {
+            "secret": secret,
+            "stored": stored.get(slot),
+            "masking": masking_sentence(stored[slot], definition) if slot in stored else "",
+            "field": form[f"values.{secret.key}"],
+            "masking_field": form[f"masked.{secret.key}"],
+        }
+        for slot, secret in definition.slots.items()
+    ]
 
 
 urlpatterns = [

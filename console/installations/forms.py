@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 from django import forms
 
 from console.forms import literal, literal_lines, secret
 from console.pickers import PickSeveral
-from core.refusal import Refusal
+from core.edit_forms import EditForm
+from core.refusal import Conflict, Refusal
 from installations.install import Fields, default_qualifier
+from installations.masking_fields import masking_choices, masking_field
 from installations.models import Installation
+from installations.scopes import fresh_installation
+from installations.values import value_version
 from packages.models import Server
 from workspaces.access import Action, Standing
 from workspaces.models import Repo, Workspace
@@ -25,6 +30,7 @@ MAX_TYPED_REPOS = 100
 class ValuesForm(forms.Form):
     # Pages write the current Revision's number, never the posted one: the fields beside it are the current one's.
     revision = forms.IntegerField(widget=forms.HiddenInput, min_value=1, max_value=2**31 - 1)
+    server_url = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(self, data: Any, server: Server) -> None:
         super().__init__(data)
@@ -37,7 +43,32 @@ class ValuesForm(forms.Form):
 
     def values(self) -> Fields:
         typed = {each.key: self.cleaned_data[f"values.{each.key}"] for each in self.server.definition.secrets}
-        return {"values": {key: text for key, text in typed.items() if text}, "revision": self.cleaned_data["revision"]}
+        return {
+            "values": {key: text for key, text in typed.items() if text},
+            "revision": self.cleaned_data["revision"],
+            "server_url": self.cleaned_data["server_url"] or None,
+        }
+
+
+class StoredValuesForm(EditForm, ValuesForm):
+    """Replaces an Installation's values, and says which are masked."""
+
+    def __init__(self, data: Any, installation: Installation) -> None:
+        super().__init__(data, installation.server)
+        self.installation, secrets = installation, installation.server.definition.secrets
+        self.together = tuple((f"values.{each.key}", f"masked.{each.key}") for each in secrets)
+        for each in secrets:
+            self.fields[f"masked.{each.key}"] = masking_field(each.title)
+
+    def stored(self) -> dict[str, Any]:
+        return {f"values.{each.key}": value_version(each) for each in self.installation.values.defer("sealed")}
+
+    def edits(self) -> Fields:
+        """Inside the change that saves them."""
+        fields, masked = self.values(), masking_choices(self.changes())
+        if not (fields["values"] or masked):
+            raise Refusal("Type a value to save.")
+        return fields | {"masked": masked}
 
 
 class PlaceForm(forms.Form):
@@ -72,14 +103,14 @@ class PlaceForm(forms.Form):
     def has_repos(self) -> bool:
         return Repo.objects.filter(workspace=self.place).exists()
 
-    def placement(self) -> Fields:
+    def placement(self, typed: Mapping[str, Any]) -> Fields:
         """Inside the change that saves the Installation, since it makes the Repos that were named."""
-        typed = self.cleaned_data
-        fields: Fields = {"name": typed["name"], "qualifier": typed["qualifier"], "scope": typed["scope"]}
+        fields = cast(
+            Fields, {name: typed[name] for name in ("name", "qualifier", "scope", "accounts") if name in typed}
+        )
         fields["workspace"] = self.place
-        fields["repos"] = {*typed["repos"], *self._typed_repos()} if typed["scope"] == Scope.REPOS else []
-        if "accounts" in typed:
-            fields["accounts"] = typed["accounts"]
+        if "scope" in typed:
+            fields["repos"] = {*typed["repos"], *self._typed_repos()} if typed["scope"] == Scope.REPOS else []
         return fields
 
     def _typed_repos(self) -> list[Repo]:
@@ -113,7 +144,9 @@ class InstallForm(PlaceForm, ValuesForm):
             self.add_error("new_repos", "Choose a Repo, or name a new one.")
 
 
-class SettingsForm(PlaceForm):
+class SettingsForm(EditForm, PlaceForm):
+    together = (("scope", "repos"), ("allows", "allowed_tools"))
+
     allows = forms.ChoiceField(
         label="Agents may use",
         widget=forms.RadioSelect,
@@ -123,7 +156,8 @@ class SettingsForm(PlaceForm):
         "Allowed tools",
         required=False,
         placeholder="search_issues\nget_*",
-        help_text="One name a line, where * matches any characters. Other tools are hidden and refused.",
+        help_text="One a line. * matches any characters, and !delete_* takes tools away. "
+        "Other tools are hidden and refused.",
     )
     tools_only = forms.BooleanField(
         label="Tools only", required=False, help_text="Agents get none of the server's resources or prompts."
@@ -135,17 +169,33 @@ class SettingsForm(PlaceForm):
         scopes = [Scope.REPOS, Scope.WORKSPACE] if installation.workspace else [Scope.GLOBAL]
         self.offer(installation.server, standing, installation.workspace, scopes)
         del self.fields["workspace"]
-        copied = ("name", "qualifier", "scope", "accounts", "tools_only")
-        self.initial = {name: getattr(installation, name) for name in copied} | {
-            "repos": list(installation.repos.values_list("pk", flat=True)),
-            "allows": "all" if installation.allowed_tools is None else "some",
-            "allowed_tools": "\n".join(installation.allowed_tools or ()),
-        }
+        self.installation = installation
+        self.initial = self.stored()
         self.fields["qualifier"].help_text += " Changing it renames every agent's tools."
         if "accounts" in self.fields:
             self.fields["accounts"].help_text = "Changing this disconnects every account that is connected now."
 
-    def tool_rules(self) -> Fields:
-        typed = self.cleaned_data
-        patterns = re.split("[\n,]", typed["allowed_tools"]) if typed["allows"] == "some" else None
-        return {"allowed_tools": patterns, "tools_only": typed["tools_only"]}
+    def stored(self) -> dict[str, Any]:
+        installation = fresh_installation(self.installation)
+        copied = ("name", "qualifier", "scope", "accounts", "tools_only")
+        return {name: getattr(installation, name) for name in copied} | {
+            "repos": list(installation.repos.values_list("pk", flat=True)),
+            "allows": "all" if installation.allowed_tools is None else "some",
+            "allowed_tools": "\n".join(installation.allowed_tools or ()),
+        }
+
+    def edits(self) -> Fields:
+        """Inside the change that saves them."""
+        changes = self.changes()
+        if "new_repos" in changes and "scope" not in changes:
+            stored = fresh_installation(self.installation)
+            if stored.scope != self.cleaned_data["scope"]:
+                now = stored.get_scope_display()
+                raise Conflict(f"Someone else chose “{now}” while this page was open: reload it.", field="scope")
+            changes |= {"scope": stored.scope, "repos": stored.repos.all()}
+        fields = self.placement(changes)
+        if "allows" in changes:
+            fields["allowed_tools"] = changes["allowed_tools"].splitlines() if changes["allows"] == "some" else None
+        if "tools_only" in changes:
+            fields["tools_only"] = changes["tools_only"]
+        return fields

@@ -10,6 +10,7 @@ from django.utils.text import get_text_list
 
 from console.forms import literal_lines
 from core.changes import change
+from core.confirmations import fingerprint_of
 from core.refusal import Conflict
 from installations.approvals import approve_server
 from installations.readiness import secret_references
@@ -69,7 +70,15 @@ class ApprovalForm(forms.Form):
             "plain_http": endpoint and endpoint.plain_http,
         }
         # What the page shows. If it differs by the time of the post, the operator judged something else.
-        self.subject = " ".join([self.origin, tier if endpoint else "new", *self.references])
+        self.facts = {
+            "the server's origin": self.origin,
+            "the secrets that it declares": self.references,
+            "the Endpoint's tier": endpoint and tier,
+            "whether plain http is allowed": bool(endpoint and endpoint.plain_http),
+            "the private CA": endpoint.ca_pem if endpoint else "",
+            "which secrets are released": self.unreleased,
+        }
+        self.subject = " ".join(fingerprint_of(fact)[:32] for fact in self.facts.values())
 
         titles = [*(secret.title for secret in definition.secrets), *definition.variables]
         secrets = get_text_list([*titles, *["OAuth tokens"] * (definition.auth_type == "oauth")], "and")
@@ -89,6 +98,10 @@ class ApprovalForm(forms.Form):
             )
         return pem
 
+    def first_subject(self) -> str:
+        """A form that is shown again after an error still holds what was chosen for the first subject."""
+        return str(self.data.get("seen", self.subject))
+
     @property
     def is_needed(self) -> bool:
         lacks_exception = "plain_http" in self.fields and not self.initial["plain_http"]
@@ -103,7 +116,12 @@ class ApprovalForm(forms.Form):
         if typed["seen"] != now.subject:
             # What was ticked for the old subject must be ticked afresh.
             self.data = {"approve": "on", "tier": now.initial["tier"]}
-            raise Conflict("The server or its Endpoint changed while you were looking. Check it again, as it is now.")
+            pairs = zip(now.facts, now.subject.split(), typed["seen"].split(), strict=False)
+            what = get_text_list([label for label, current, seen in pairs if current != seen], "and")
+            raise Conflict(
+                "The server or its Endpoint changed while you were looking. Check it again, as it is now.",
+                *([f"What changed: {what}."] if what else []),
+            )
         changes: dict[str, Any] = {name: typed[name] for name in ("tier", "plain_http") if name in typed}
         changes |= {name: [*getattr(now.endpoint, name, []), *typed[name]] for name in ("spki_sha256", "issuers")}
         if typed["ca_pem"]:

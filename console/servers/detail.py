@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
 
 from console.forms import literal
-from console.pages import Request, ask_before, errors_on, page, paged, posted, view
+from console.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.servers.approval_form import ApprovalForm
-from core.refusal import Forbidden, NotFound
-from installations.models import Installation, OAuthOverride
+from core.changes import change
+from core.edit_forms import EditForm
+from core.refusal import NotFound
+from installations import losses
+from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
 from installations.previews import may_change_server
 from installations.readiness import statuses
@@ -22,12 +26,15 @@ from installations.scopes import visible_installations
 from installations.upgrades import delete_server
 from packages.catalogue import server_with_id
 from packages.drafts import draft_from_revision
+from packages.models import Server
 from workspaces.access import Action, Standing, require
 
 SHOWN = 10
 
 
-class OverrideForm(forms.Form):
+class OverrideForm(EditForm, forms.Form):
+    together = (("omit_resource", "resource"),)
+
     accept_issuer_mismatch = forms.BooleanField(
         label="Accept issuer metadata that names another issuer",
         required=False,
@@ -39,6 +46,19 @@ class OverrideForm(forms.Form):
         help_text="For an issuer that refuses any. Its tokens are then not bound to this server.",
     )
     resource = literal("Resource", required=False, help_text="Sent in place of the one that the server declares.")
+
+    def __init__(self, data: Any, server: Server) -> None:
+        super().__init__(data)
+        self.server = server
+        self.initial = self.stored()
+
+    def stored(self) -> dict[str, Any]:
+        override = OAuthOverride.objects.filter(server=self.server).first() or OAuthOverride()
+        return {name: getattr(override, name) for name in self.fields}
+
+    def premises(self) -> dict[str, str]:
+        origin = Server.objects.filter(pk=self.server.pk).values_list("current__origin", flat=True).first()
+        return {"The server's origin": str(origin)}
 
 
 @view("GET")
@@ -74,23 +94,18 @@ def go_back(request: Request, server_id: str, number: int) -> HttpResponse:
 def delete(request: Request, server_id: str) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user)
     name = server.revision.display_name
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         delete_server(server, actor=request.user)
         messages.success(request, f"Deleted {name}.")
         return redirect("console:mcp")
-    if not may_change_server(request.user, server):
-        raise Forbidden(f"You may not delete {name}: ask an operator.")
-    # Whoever may delete it may see every Installation of it.
-    named = list(visible_installations(request.user).filter(server=server)[:SHOWN])
-    destroys = [f"The MCP server {server} and its version history"]
-    destroys += [f"The Installation {each}{_place(each)}, with its credentials" for each in named]
-    if more := server.installations.count() - len(named):
-        destroys.append(f"{more} more Installation{pluralize(more)}")
-    return ask_before(
+
+    return ask_first(
         request,
         f"Delete {name}?",
-        destroys=destroys,
-        note="Running Sessions lose its tools at once." if named else "",
+        losses=lambda: losses.of_server(server, request.user),
+        act=act,
+        note="Running Sessions lose its tools at once." if server.installations.exists() else "",
         button="Delete the server",
         back=reverse("console:server", args=[server.pk]),
     )
@@ -100,18 +115,13 @@ def delete(request: Request, server_id: str) -> HttpResponse:
 def overrides(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
     server = server_with_id(server_id, viewer=request.user)
-    saved = OAuthOverride.objects.filter(server=server).values(*OverrideForm.base_fields).first()
-    form = OverrideForm(posted(request), initial=saved)
+    form = OverrideForm(posted(request), server)
     if form.is_valid():
-        with errors_on(form):
-            set_override(server, **form.cleaned_data, actor=request.user)
+        with errors_on(form), change():
+            set_override(server, **form.merged(), actor=request.user)
             messages.success(request, "Saved the OAuth overrides.")
             return redirect("console:server", server.pk)
     return page(request, "servers/overrides", server=server, form=form)
-
-
-def _place(installation: Installation) -> str:
-    return f" in {installation.workspace}" if installation.workspace else ", which is global"
 
 
 urlpatterns = [

@@ -75,9 +75,11 @@ class ServiceForm(EditForm, forms.ModelForm[Any]):
             try:
                 with transaction.atomic():
                     changes = self.changes()
-                    if self.row:
-                        self.confirm(self.losses_of_update(self.row, changes))
-                    self.instance = self.service(self.row, changes)
+                    losses = list(self.losses_of_update(self.row, changes)) if self.row else []
+                    saved = self.service(self.row, changes)
+                    # Last, so that nobody is asked about a save that the service would refuse. Asking rolls it back.
+                    self.confirm(losses)
+                self.instance = saved
                 return True
             except Unconfirmed:
                 pass

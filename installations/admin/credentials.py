@@ -5,27 +5,40 @@ from __future__ import annotations
 from typing import Any
 
 from django.contrib import admin
+from django.db import transaction
 
 from core.admin.base import HubAdmin
 from core.admin.display import lines
+from core.admin.forms import ServiceForm
+from core.confirmations import Loss
+from core.refusal import Conflict
+from installations import losses
 from installations.install import change_installation
 from installations.models import Connection, OAuthClient, OAuthOverride, SignIn, Value
-from installations.oauth.connect import disconnect
+from installations.oauth.disconnect import disconnect, revoke
 from installations.oauth.setup import clear_client, set_override
+from installations.values import value_is_masked
 from workspaces.models import User
 
 
 @admin.register(Value)
 class ValueAdmin(HubAdmin[Value]):
-    list_display = ["key", "installation", "origin", "header", "set_by", "set_at"]
+    list_display = ["key", "installation", "origin", "header", "masking", "set_by", "set_at"]
     list_filter = ["installation__workspace", "set_at"]
-    list_select_related = ["installation"]
+    list_select_related = ["installation__server__current"]
     search_fields = ["key", "installation__name", "origin", "set_by"]
     delete_label = "Clear"
     delete_warning = "The value is destroyed, and its Installation stops working until someone enters a new one."
 
     def destroy(self, value: Value, actor: User) -> None:
         change_installation(value.installation, values={value.key: None}, actor=actor)
+
+    def losses(self, row: Value) -> list[Loss]:
+        return losses.of_values(row.installation, row.key)
+
+    @admin.display(boolean=True, description="Masked")
+    def masking(self, value: Value) -> bool:
+        return value_is_masked(value, value.installation.server.definition)
 
 
 @admin.register(Connection)
@@ -39,7 +52,8 @@ class ConnectionAdmin(HubAdmin[Connection]):
     delete_warning = "The tokens are destroyed, and revoked if the issuer offers that. Sessions lose the account."
 
     def destroy(self, connection: Connection, actor: User) -> None:
-        disconnect(connection.installation, member=connection.member, actor=actor)
+        revocations = disconnect(connection.installation, member=connection.member, actor=actor)
+        transaction.on_commit(lambda: revoke(revocations))
 
     def account(self, connection: Connection) -> str:
         return str(connection.member or "shared")
@@ -73,8 +87,16 @@ class SignInAdmin(HubAdmin[SignIn]):
     search_fields = ["installation__name", "member__username", "issuer"]
 
 
+class OverrideForm(ServiceForm):
+    together = (("resource", "omit_resource"),)
+
+    def premises(self) -> dict[str, str]:
+        return {"The server's origin": self.row.origin} if self.row else {}
+
+
 @admin.register(OAuthOverride)
 class OAuthOverrideAdmin(HubAdmin[OAuthOverride]):
+    form = OverrideForm
     add_fields = ("server", "accept_issuer_mismatch", "resource", "omit_resource")
     list_display = ["server", "origin", *add_fields[1:]]
     list_filter = ["accept_issuer_mismatch", "omit_resource"]
@@ -85,6 +107,8 @@ class OAuthOverrideAdmin(HubAdmin[OAuthOverride]):
     autocomplete_fields = ["server"]
 
     def create(self, values: dict[str, Any], actor: User) -> OAuthOverride:
+        if OAuthOverride.objects.filter(server=values["server"]).exists():
+            raise Conflict(f"{values['server']} already has an OAuth override: change that one.", field="server")
         return set_override(**values, actor=actor)
 
     def update(self, override: OAuthOverride, changes: dict[str, Any], actor: User) -> None:

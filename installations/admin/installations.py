@@ -1,11 +1,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.html import escape
 
@@ -15,12 +14,17 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines, list_link, preformatted
 from core.admin.filters import ByText
 from core.admin.forms import Lines, ServiceForm, WriteOnly
+from core.confirmations import Loss
 from installations import install, losses
+from installations.allowed_tools import pattern_warnings
 from installations.checks import ask_for_check
+from installations.masking_fields import masking_choices, masking_field
 from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
 from installations.readiness import statuses
+from installations.scopes import fresh_installation
 from installations.tool_pins import approve_tools
+from installations.values import masking_sentence, value_version
 from workspaces.models import User
 
 _VALUE = "values."
@@ -31,10 +35,8 @@ class InstallationForm(ServiceForm):
     name = forms.CharField(required=False, help_text="By default, the MCP server's.")
     qualifier = forms.CharField(required=False, help_text="Its name in the Gateway URL and in tool names.")
     all_tools = forms.BooleanField(required=False, initial=True, label="Allow every tool")
-    allowed_tools = Lines("Patterns, one a line, such as get_*.", label="Or only these")
+    allowed_tools = Lines("Patterns, one a line, such as get_*. !delete_* takes tools away.", label="Or only these")
     revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
-
-    together = (("scope", "repos"), ("all_tools", "allowed_tools"))
 
     class Meta:
         help_texts = {"accounts": "For a server that uses OAuth. Changing this disconnects every account."}
@@ -43,6 +45,13 @@ class InstallationForm(ServiceForm):
         super().__init__(*args, **kwargs)
         if self.row:
             self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
+            self.initial |= {_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")}
+            keys = [secret.key for secret in self.row.server.definition.secrets]
+            self.together = (
+                ("scope", "repos"),
+                ("all_tools", "allowed_tools"),
+                *((_VALUE + key, f"masked.{key}") for key in keys),
+            )
             repos: Any = self.fields["repos"]
             repos.queryset = repos.queryset.filter(workspace=self.row.workspace_id)
 
@@ -62,12 +71,23 @@ class InstallationForm(ServiceForm):
         values = {name.removeprefix(_VALUE): text for name, text in typed.items() if name.startswith(_VALUE) and text}
         settings = {name: value for name, value in changes.items() if name in ("server", *_SETTINGS)}
         settings.pop("all_tools", None)
-        return settings | {"values": values, "revision": typed["revision"]}
+        return settings | {"values": values, "masked": masking_choices(changes), "revision": typed["revision"]}
 
 
 class ClientForm(forms.Form):
     client_id = forms.CharField()
-    client_secret = WriteOnly("Empty for a public client.")
+    client_secret = WriteOnly("Left empty, the stored secret stays. That is only for the same client id.")
+    public = forms.BooleanField(required=False, label="A public client", help_text="Any stored secret is destroyed.")
+
+
+def _present_client(installation: Installation) -> list[Loss]:
+    return [
+        *(
+            Loss(f"The OAuth client {client_id}, if you give another id", pk)
+            for pk, client_id in installation.oauthclients.values_list("pk", "client_id")
+        ),
+        Loss(f"Unfinished sign-ins at {installation.server.revision.origin}", None),
+    ]
 
 
 @admin.register(Installation)
@@ -77,7 +97,7 @@ class InstallationAdmin(HubAdmin[Installation]):
     list_filter = ["scope", "workspace", "accounts", ("check_code", ByText)]
     list_select_related = ["server__current", "workspace"]
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
-    readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "off_for"]
+    readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "unmatched_patterns", "off_for"]
     fixed_fields = ("server", "workspace")
     autocomplete_fields = ["server", "repos"]
     actions = ["test", "set_oauth_client"]
@@ -120,8 +140,19 @@ class InstallationAdmin(HubAdmin[Installation]):
     def destroy(self, installation: Installation, actor: User) -> None:
         install.remove_installation(installation, actor=actor)
 
-    def losses(self, row: Installation) -> list[str]:
+    def losses(self, row: Installation) -> list[Loss]:
         return losses.of_installation(row)
+
+    def losses_of_update(self, row: Installation, changes: dict[str, Any]) -> list[Loss]:
+        return losses.of_change(row, changes)
+
+    def save_model(self, request: HttpRequest, installation: Installation, *args: Any) -> None:
+        for warning in pattern_warnings([fresh_installation(installation)])[installation.pk]:
+            messages.warning(request, warning)
+
+    @admin.display(description="Allowed tools with no effect")
+    def unmatched_patterns(self, installation: Installation) -> str:
+        return lines(pattern_warnings([installation])[installation.pk])
 
     def state(self, installation: Any) -> str:
         return str(installation.status.state).replace("_", " ")
@@ -139,28 +170,26 @@ class InstallationAdmin(HubAdmin[Installation]):
     @for_each(
         "Set an OAuth client",
         "Set the OAuth client of",
-        warning="For an issuer that registers no clients. It replaces the present one, and unfinished sign-ins end.",
+        warning="For an issuer that registers no clients.",
         form=ClientForm,
         waits=True,
+        losses=_present_client,
     )
-    def set_oauth_client(
-        self, installation: Installation, actor: User, client_id: str, client_secret: str, check: Callable[[], None]
-    ) -> None:
-        set_client(installation, client_id, client_secret, check=check, actor=actor)
+    def set_oauth_client(self, installation: Installation, actor: User, **client: Any) -> None:
+        set_client(installation, **client, actor=actor)
 
 
-def _values(installation: Installation) -> dict[str, WriteOnly]:
-    definition, filled = installation.server.definition, set(installation.values.values_list("key", flat=True))
-    return {
-        _VALUE + secret.key: WriteOnly(
-            escape(
-                f"Sent to {definition.origin} in {secret.header}. "
-                + ("Left empty, the stored value stays." if secret.key in filled else "It has no value yet.")
-            ),
-            label=secret.title,
-        )
-        for secret in definition.secrets
-    }
+def _values(installation: Installation) -> dict[str, forms.Field]:
+    definition, stored = installation.server.definition, {each.key: each for each in installation.values.all()}
+    fields: dict[str, forms.Field] = {}
+    for secret in definition.secrets:
+        value = stored.get(secret.key)
+        state = "Left empty, the stored value stays." if value else "It has no value yet."
+        sent = f"Sent to {definition.origin} in {secret.header}. {state}"
+        fields[_VALUE + secret.key] = WriteOnly(escape(sent), label=secret.title)
+        masking = fields[f"masked.{secret.key}"] = masking_field(secret.title)
+        masking.help_text = masking_sentence(value, definition) if value else "Unless you choose, the Hub decides."
+    return fields
 
 
 @admin.register(ToolPin)

@@ -9,11 +9,11 @@ from django.utils.html import format_html
 
 from core.admin.base import HubAdmin
 from core.admin.display import lines
+from core.confirmations import Loss
 from core.refusal import Refusal
 from core.text import counted
-from installations import approvals
+from installations import approvals, losses
 from installations.admin.policy_forms import SHOW_CERTIFICATE, EndpointForm, TierForm
-from installations.models import Installation
 from policy.certificates import Certificate, presented_certificate
 from policy.models import Endpoint, Tier
 from workspaces.models import User
@@ -80,13 +80,11 @@ class EndpointAdmin(HubAdmin[Endpoint]):
     def destroy(self, endpoint: Endpoint, actor: User) -> None:
         approvals.delete_endpoint(endpoint, actor=actor)
 
-    def losses(self, row: Endpoint) -> list[str]:
-        losses = ["Its release rules, pins and limits"]
-        if row.credential:
-            losses.append(f"Its {row.get_credential_display().lower()}")
-        if count := Installation.objects.filter(server__current__origin=row.origin).count():
-            losses.append(f"The approval of {counted(count, 'Installation')}, whose values and accounts stay")
-        return losses
+    def losses(self, row: Endpoint) -> list[Loss]:
+        return losses.of_endpoint(row)
+
+    def losses_of_update(self, row: Endpoint, changes: dict[str, Any]) -> list[Loss]:
+        return losses.of_endpoint_change(row, changes)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

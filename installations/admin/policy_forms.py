@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from core.admin.forms import Lines, ServiceForm, WriteOnly, ask_again_for_secrets
+from installations.losses import credential_version
 from policy.models import Endpoint, OnDrift, Tier
 from workspaces.models import Workspace
 
@@ -42,6 +43,11 @@ class EndpointForm(ServiceForm):
         labels = {"auth_header": "Header", "auth_issuer": "Issuer", "all_workspaces": "All Workspaces"}
         help_texts = {"origin": "Such as https://mcp.example.com. Of a whole URL, only the origin counts."}
         widgets = {"ca_pem": forms.Textarea({"rows": 3, "class": "vLargeTextField", "spellcheck": "false"})}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.row and self.row.credential:
+            self.initial[self.row.credential] = credential_version(self.row)
 
     def clean_workspaces(self) -> Any:
         chosen = self.cleaned_data["workspaces"]

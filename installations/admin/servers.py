@@ -12,6 +12,7 @@ from core import links
 from core.admin.actions import for_each
 from core.admin.base import HubAdmin
 from core.admin.display import lines, list_link
+from core.confirmations import Loss
 from core.jobs import enqueue
 from core.refusal import Refusal
 from installations import losses, upgrades
@@ -39,7 +40,7 @@ class ServerAdmin(HubAdmin[Server]):
     def destroy(self, server: Server, actor: User) -> None:
         upgrades.delete_server(server, actor=actor)
 
-    def losses(self, row: Server) -> list[str]:
+    def losses(self, row: Server) -> list[Loss]:
         return losses.of_server(row)
 
     @admin.display(ordering="current__display_name")

@@ -9,14 +9,15 @@ from mcp.client.oauth import RegisteredClient
 
 from changelog.log import record
 from core.changes import change
-from core.refusal import Refusal
+from core.refusal import Conflict, Refusal
+from core.vault import Unopenable
 from installations.log import changed
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner
 from installations.oauth.context import callback_url, context_to_look
 from installations.oauth.issuers import unlisted_issuers
-from installations.oauth.sealed import seal_into
+from installations.oauth.sealed import opened, seal_into
 from installations.scopes import fresh_installation
 from packages.catalogue import server_with_id
 from packages.definition import Definition
@@ -46,15 +47,49 @@ def find_issuer(server_id: str, definition: Definition, *, actor: User) -> Found
     return FoundIssuer(metadata.issuer, callback_url(metadata.issuer), unlisted)
 
 
+@dataclass(frozen=True)
+class EnteredClient:
+    """What may be shown of the client that a maintainer entered. It is all empty if nobody has."""
+
+    client_id: str = ""
+    issuer: str = ""
+    has_secret: bool = False
+    # The row's id, which is new each time the client is saved.
+    version: str = ""
+
+
+class OtherIssuer(Conflict):
+    def __init__(self, issuer: str) -> None:
+        super().__init__(f"Nothing was saved: the server now names the issuer {issuer}. Enter a client of that one.")
+        self.issuer = issuer
+
+
+def entered_client(installation: Installation) -> EnteredClient:
+    row = installation.oauthclients.filter(by_hand=True).first()
+    if row is None:
+        return EnteredClient()
+    try:
+        has_secret = bool(opened(row, RegisteredClient).client_secret)
+    except Unopenable:
+        has_secret = True
+    return EnteredClient(row.client_id, row.issuer, has_secret, str(row.pk))
+
+
 def set_client(
     installation: Installation,
     client_id: str,
     client_secret: str = "",
     *,
+    public: bool = False,
+    shown_issuer: str = "",
     check: Callable[[], object] = lambda: None,
     actor: User,
 ) -> None:
-    """The client is bound to the issuer that the server names now, and is never sent to another."""
+    """The client is bound to the issuer that the server names now, and is never sent to another.
+
+    An empty secret keeps the stored one, unless `public` is set. Finding the issuer takes the network, so the caller
+    can't hold a change open around this. Its `check` is called inside the change that saves.
+    """
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     account_owner(installation, actor)
@@ -62,20 +97,37 @@ def set_client(
     client_secret = fields.plain_line(client_secret, "client_secret", what="The client secret", most=4096)
     if not client_id:
         raise Refusal("The client id is empty.", field="client_id")
+    if public and client_secret:
+        raise Refusal("A public client has no secret: give one or the other.", field="client_secret")
     endpoint = sign_ins.approved_endpoint(installation)
     with sign_ins.refusing():
         context = context_to_look(installation.server_id, installation.server.definition, endpoint)
         issuer = sign_ins.discover(installation, context, endpoint, actor).authorization_server.issuer
+    if shown_issuer not in ("", issuer):
+        raise OtherIssuer(issuer)
     with change():
         installation = sign_ins.unmoved(installation)
         check()
+        before = entered_client(installation)
+        if not (client_secret or (public and before.has_secret)):
+            if (before.client_id, before.issuer) == (client_id, issuer):
+                return
+            if before.has_secret:
+                raise Refusal(
+                    f"The stored secret is only for the client {before.client_id} at {before.issuer}. "
+                    "Enter this client's secret, or say that it is a public client.",
+                    field="client_secret",
+                )
         _drop_client(installation)
         row = OAuthClient(
             installation=installation, origin=endpoint.origin, issuer=issuer, client_id=client_id, by_hand=True
         )
         seal_into(row, RegisteredClient(issuer=issuer, client_id=client_id, client_secret=client_secret or None))
         row.save()
-        changed(installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}", actor=actor)
+        kind = "with a new secret" if client_secret else "with no secret"
+        changed(
+            installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}, {kind}", actor=actor
+        )
 
 
 @change()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from django.contrib.admin.utils import quote
+from django.test import Client
 from django.urls import get_resolver
 
 from console.servers.approval_form import ApprovalForm
@@ -43,7 +44,8 @@ def routes(patterns=None, prefix=""):
 
 def requests_about(acme, client):
     """`client` is signed in, so that pages tell it their methods."""
-    known = _bodies(acme)
+    known, member = _bodies(acme), Client()
+    member.force_login(acme.member.user)
     for route, pattern in routes():
         model_admin = getattr(pattern.callback, "model_admin", None)
         rows = model_admin.model.objects.all() if model_admin else None
@@ -54,7 +56,17 @@ def requests_about(acme, client):
                 bodies = [{"action": "delete_selected", "_selected_action": rows.first().pk, "post": "yes"}]
             else:
                 bodies = known.get(f"{method} {route}", [{}])
-            yield from (Request(route, method, path, body) for body in bodies)
+            shown = _hidden_fields(path, client, member) if method == "POST" and not model_admin else {}
+            yield from (Request(route, method, path, shown | body) for body in bodies)
+
+
+def _hidden_fields(path, *clients):
+    """What the page says that its person was shown, as the first of these who may open it gets it."""
+    if not path.startswith(("/api/", "/admin/", "/accounts/")):
+        for client in clients:
+            if (response := client.get(path)).status_code in (200, 405):
+                return dict(re.findall(r'name="(fingerprint|shown)" value="([^"]*)"', response.text))
+    return {}
 
 
 def _methods(path, view, client):
@@ -143,7 +155,7 @@ def _bodies(acme):
         "POST installations/<pk>/inherit/": {"repo": repo.name, "on": False},
         "POST installations/<pk>/tools/approve/": {"tools": {tool.name: tool.sha256}},
         "POST installations/<pk>/connect/device/poll/": {"sign_in": acme.sign_in_state},
-        "PUT installations/<pk>/oauth-client/": {"client_id": "new"},
+        "PUT installations/<pk>/oauth-client/": {"client_id": "new", "client_secret": "new"},
         "GET secrets/": [{}, {"workspace": workspace.name}],
         "POST secrets/": {"workspace": workspace.name, "name": "NEW", "value": "new"},
         "POST workspaces/<name>/plugins/<plugin>/upgrade/": plugin_shown,
@@ -178,7 +190,7 @@ def _bodies(acme):
         "POST mcp/installations/<pk>/settings/": placed | {"allows": "all"},
         "POST mcp/installations/<pk>/": {"values.apiKey": "new", "revision": 1},
         "GET mcp/installations/<pk>/try/": [{}, {"tool": tool.name}],
-        "POST mcp/installations/<pk>/client/": {"client_id": "new"},
+        "POST mcp/installations/<pk>/client/": {"client_id": "new", "client_secret": "new"},
         "POST mcp/installations/<pk>/tools/": {"tool": f"{tool.sha256} {tool.name}"},
     }
     both = pages | {name.replace(" ", " api/v1/"): body for name, body in api.items()}

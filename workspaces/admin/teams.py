@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from core.admin.base import HubAdmin
 from core.admin.display import list_link
 from core.admin.forms import Lines, ServiceForm
+from core.confirmations import Loss
 from core.refusal import Conflict
 from workspaces import losses, repos, teams
 from workspaces.access import Role
@@ -16,6 +17,8 @@ from workspaces.models import Membership, Repo, User, Workspace
 
 
 class WorkspaceForm(ServiceForm):
+    sets = ("members", "maintainers")
+
     members = Lines("User names, one a line. Taking someone out ends their Sessions here.")
     maintainers = Lines("User names, one a line. They are members too.")
 
@@ -25,6 +28,20 @@ class WorkspaceForm(ServiceForm):
             memberships = self.row.memberships.select_related("user").order_by("user__username")
             self.initial["members"] = [str(each.user) for each in memberships]
             self.initial["maintainers"] = [str(each.user) for each in memberships if each.is_maintainer]
+
+    def clean_members(self) -> list[str]:
+        return [name.lower() for name in self.cleaned_data["members"]]
+
+    def clean_maintainers(self) -> list[str]:
+        return [name.lower() for name in self.cleaned_data["maintainers"]]
+
+    def changes(self) -> dict[str, Any]:
+        changes = super().changes()
+        removed = set(self.shown_value("members") or ()) - set(self.initial.get("members", ()))
+        # Promoting them would add them back.
+        if gone := ", ".join(sorted(removed.intersection(changes.get("maintainers", ())))):
+            raise Conflict(f"Someone else removed {gone} while this page was open: reload it.", field="maintainers")
+        return changes
 
 
 @admin.register(Workspace)
@@ -51,8 +68,12 @@ class WorkspaceAdmin(HubAdmin[Workspace]):
     def destroy(self, workspace: Workspace, actor: User) -> None:
         teams.delete_workspace(workspace, actor=actor)
 
-    def losses(self, row: Workspace) -> list[str]:
+    def losses(self, row: Workspace) -> list[Loss]:
         return losses.of_workspace(row)
+
+    def losses_of_update(self, row: Workspace, changes: dict[str, Any]) -> list[Loss]:
+        members = set(row.memberships.values_list("user__username", flat=True))
+        return losses.of_leaving(row, members - {*changes.get("members", members), *changes.get("maintainers", ())})
 
     @admin.display(description="Members", ordering="members")
     def member_count(self, workspace: Any) -> str:
@@ -89,7 +110,7 @@ class MembershipAdmin(HubAdmin[Membership]):
     def destroy(self, membership: Membership, actor: User) -> None:
         teams.set_role(membership.workspace, membership.user, Role.NOBODY, actor=actor)
 
-    def losses(self, row: Membership) -> list[str]:
+    def losses(self, row: Membership) -> list[Loss]:
         return losses.of_membership(row)
 
 
@@ -109,7 +130,7 @@ class RepoAdmin(HubAdmin[Repo]):
     def destroy(self, repo: Repo, actor: User) -> None:
         repos.delete_repo(repo, actor=actor)
 
-    def losses(self, row: Repo) -> list[str]:
+    def losses(self, row: Repo) -> list[Loss]:
         return losses.of_repo(row)
 
 

@@ -1,0 +1,45 @@
+"""An Installation's allowed tools, checked against the tools that its server offers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from core.refusal import Refusal
+from installations.models import Installation, ToolPin
+from policy.patterns import clean_patterns, unmatched
+
+
+def clean_allowed_tools(installation: Installation, patterns: list[str] | None) -> list[str] | None:
+    """A list that is stored already stays as it is, so that an old entry blocks no other change."""
+    if patterns is None or patterns == installation.allowed_tools:
+        return patterns
+    known = _tool_names([installation])[installation.pk] if installation.pk else set()
+    return clean_patterns(patterns, "allowed_tools", known=known, qualifier=installation.qualifier)
+
+
+def pattern_warnings(installations: Collection[Installation]) -> dict[int, list[str]]:
+    """For each Installation, a sentence for each of its patterns that matches none of its tools."""
+    names = _tool_names(installations)
+    return {each.pk: _warnings(each, names[each.pk]) for each in installations}
+
+
+def _warnings(installation: Installation, names: set[str]) -> list[str]:
+    warnings = []
+    for each in unmatched(installation.allowed_tools or (), names):
+        # Until the tools have been listed, only an entry that could not be saved today is known to be wrong.
+        sentences = [each.sentence()] if installation.pinned_at or names else []
+        try:
+            clean_patterns(["*", each.pattern], "allowed_tools", known=names, qualifier=installation.qualifier)
+        except Refusal as refusal:
+            sentences += refusal.problems
+        warnings += [" ".join(sentences)] if sentences else []
+    return warnings
+
+
+def _tool_names(installations: Collection[Installation]) -> dict[int, set[str]]:
+    names: dict[int, set[str]] = defaultdict(set)
+    pins = ToolPin.objects.filter(installation__in=installations, kind=ToolPin.Kind.TOOL, current=True)
+    for pk, name in pins.values_list("installation", "name"):
+        names[pk].add(name)
+    return names

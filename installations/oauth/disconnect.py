@@ -1,0 +1,43 @@
+"""Disconnecting one account. The issuer is told only after the change, which must not wait for the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from core.changes import change
+from core.confirmations import Loss
+from installations.checks import reconsider
+from installations.losses import of_accounts
+from installations.models import Installation
+from installations.oauth.accounts import Revocation, account_owner, drop_connections
+from installations.scopes import fresh_installation
+from workspaces.access import Action, require
+from workspaces.models import User
+
+
+@change()
+def disconnect(installation: Installation, *, member: User | None = None, actor: User) -> list[Revocation]:
+    """The actor's own or the shared account; a maintainer may name a `member`. Pass the result to `revoke`."""
+    installation = fresh_installation(installation)
+    rows = list(installation.connections.filter(member=_owner(installation, member, actor)))
+    revocations = drop_connections(installation, rows, actor)
+    reconsider([installation])
+    return revocations
+
+
+def revoke(revocations: Iterable[Revocation]) -> bool:
+    """After the change has committed. Returns whether the issuer revoked the grant."""
+    return any(revocation.send() for revocation in revocations)
+
+
+def losses_of_disconnecting(installation: Installation, *, member: User | None = None, actor: User) -> list[Loss]:
+    installation = fresh_installation(installation)
+    return of_accounts(installation, member=_owner(installation, member, actor))
+
+
+def _owner(installation: Installation, member: User | None, actor: User) -> User | None:
+    owner = account_owner(installation, actor)
+    if member in (None, actor):
+        return owner
+    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    return member
