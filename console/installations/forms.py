@@ -63,6 +63,9 @@ class StoredValuesForm(EditForm, ValuesForm):
     def stored(self) -> dict[str, Any]:
         return {f"values.{each.key}": value_version(each) for each in self.installation.values.defer("sealed")}
 
+    def premises(self) -> dict[str, str]:
+        return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
+
     def edits(self) -> Fields:
         """Inside the change that saves them."""
         fields, masked = self.values(), masking_choices(self.changes())

@@ -35,8 +35,8 @@ def list_installations(
         "qualifier": "qualifier",
         "name": "name",
         "server": "server",
-        "on for": whereabouts,
         "values": _values_shown,
+        "on for": whereabouts,
         "state": "state",
     }
     listing(rows, columns, as_json=as_json, empty="No Installations.")

@@ -55,6 +55,9 @@ class InstallationForm(ServiceForm):
             repos: Any = self.fields["repos"]
             repos.queryset = repos.queryset.filter(workspace=self.row.workspace_id)
 
+    def premises(self) -> dict[str, str]:
+        return {"The server's origin": self.row.server.revision.origin} if self.row else {}
+
     def clean(self) -> None:
         if self.cleaned_data.get("allowed_tools") and self.cleaned_data.get("all_tools"):
             self.add_error("allowed_tools", "Either allow every tool, or list some.")
@@ -148,7 +151,7 @@ class InstallationAdmin(HubAdmin[Installation]):
 
     def save_model(self, request: HttpRequest, installation: Installation, *args: Any) -> None:
         for warning in pattern_warnings([fresh_installation(installation)])[installation.pk]:
-            messages.warning(request, warning)
+            messages.warning(request, f"Among the allowed tools of {installation}: {warning}")
 
     @admin.display(description="Allowed tools with no effect")
     def unmatched_patterns(self, installation: Installation) -> str:

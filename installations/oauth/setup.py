@@ -124,10 +124,9 @@ def set_client(
         )
         seal_into(row, RegisteredClient(issuer=issuer, client_id=client_id, client_secret=client_secret or None))
         row.save()
-        kind = "with a new secret" if client_secret else "with no secret"
-        changed(
-            installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}, {kind}", actor=actor
-        )
+        if before.has_secret and not client_secret:
+            changed(installation, f"destroyed the secret of the OAuth client of {installation}", actor=actor)
+        changed(installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}", actor=actor)
 
 
 @change()

@@ -57,6 +57,7 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
         "IconFile",
         "OwedAnswer",
         "RepoEntry",
+        "RetiredValue",
         "Bundle",
         "GitGrant",
         "PluginPin",

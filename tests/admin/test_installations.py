@@ -48,7 +48,9 @@ def test_a_value_typed_before_an_origin_moved_is_refused(hub, operator, server):
     operator.view(Installation.objects.get())
     hub.add(f"http://localhost:{server.port}/mcp", "2.0.0")
 
-    assert "upgraded while you typed" in operator.press("Save", **{"values.apiKey": "for-the-old-origin"}).words
+    operator.press("Save", **{"values.apiKey": "for-the-old-origin"})
+
+    assert f"origin is now http://localhost:{server.port}" in operator.words
 
     assert not Value.objects.exists()
 
@@ -73,7 +75,16 @@ def test_clearing_a_value_and_approving_a_tool_are_logged(operator, acme):
 
 def test_removing_an_installation_says_what_it_holds(operator, acme):
     operator.act("delete_selected", acme.installation, acme.inherited)
-    assert operator.each("#ask li li") == ["1 value", "2 tool pins", "1 connected account", "1 OAuth client"]
+    assert operator.each("#ask li li") == [
+        f"The API key of {acme.installation}, set by operator",
+        "Its settings and approved tools",
+        "Its place in 1 Repo",
+        f"The tokens that {acme.connection.issuer} gave the Hub for the account of {acme.inherited}, "
+        f"which {acme.member.name} connected",
+        "The OAuth client hush-client, with its secret if it has one",
+        "Its settings and approved tools",
+        "Its place in 2 Repos",
+    ]
 
     operator.press("Remove")
 
@@ -86,8 +97,9 @@ def test_deleting_a_server_names_the_installations_that_go_with_it(operator, acm
 
     operator.press("Delete")
 
-    assert operator.logged[:2] == [
+    assert operator.logged[:3] == [
         f"deleted the MCP server Tracker ({acme.server})",
+        f"took away the request of {acme.member.name} to upgrade {acme.server}",
         f"removed the Installation {acme.installation}",
     ]
 

@@ -43,7 +43,7 @@ def test_a_value_typed_for_one_origin_is_not_saved_for_the_next(hub, server, clo
     hub.add(elsewhere.url, "2.0.0")
 
     for visitor in (forms[0].press("Install", new_repos=REPO, **KEY), forms[1].press("Save", **KEY)):
-        assert "was upgraded while you typed" in visitor.words and elsewhere.origin in visitor.words
+        assert f"origin is now {elsewhere.origin}" in visitor.words
     assert not Value.objects.exists()
     forms[1].press("Save", **KEY)
     assert Value.objects.get().origin == elsewhere.origin
@@ -70,7 +70,7 @@ def test_each_state_offers_the_button_that_mends_it(hub, server):
 
 def test_clearing_a_value_and_removing_an_installation_say_what_they_destroy(hub, server):
     installation = hub.set_up(server)
-    assert "Its API key" in page_of(hub, installation, "settings/").follow("Remove").words
+    assert "The API key of Linear" in page_of(hub, installation, "settings/").follow("Remove").words
 
     visitor = page_of(hub, installation).follow("clear it")
     assert "The API key of Linear" in visitor.words
