@@ -26,6 +26,7 @@ ADDING = {
     "join/<token>/",
     "mcp/installations/<pk>/try/",
     "mcp/servers/<server_id>/install/",
+    "plugins/drafts/<draft_id>/",
     "workspaces/<pk>/invite/",
 }
 # These confirm by other means.

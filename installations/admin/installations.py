@@ -45,7 +45,7 @@ class InstallationForm(ServiceForm):
         super().__init__(*args, **kwargs)
         if self.row:
             self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
-            self.initial |= {_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")}
+            self.initial.update({_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")})
             keys = [secret.key for secret in self.row.server.definition.secrets]
             self.together = (
                 ("scope", "repos"),
