@@ -8,15 +8,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import OperatorsOnly, Shape, optional_text, texts
+from api.base import Editable, OperatorsOnly, optional_text, texts
+from core.confirmations import Loss
 from core.refusal import Refusal
 from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
+from plugins.losses import of_git_credential
 from plugins.models import GitCredential
 from workspaces.access import Action
 from workspaces.teams import workspace_named
 
 
-class GitCredentialSerializer(Shape):
+class GitCredentialSerializer(Editable):
     id = serializers.IntegerField(read_only=True)
     prefix = serializers.CharField(help_text="Such as https://github.com/your-org.")
     username = optional_text(help_text="For a host that wants a particular one with the token.")
@@ -31,10 +33,13 @@ class GitCredentialSerializer(Shape):
         help_text="By Workspace, patterns over owner/name: the repos that its confined Sessions may write to.",
     )
 
-    def to_representation(self, instance: GitCredential) -> dict[str, Any]:
+    def fields_of(self, instance: GitCredential) -> dict[str, Any]:
         grants = {grant.workspace.name: grant.session_repos for grant in instance.grants.all()}
         session_repos = {name: repos for name, repos in grants.items() if repos}
-        return {**super().to_representation(instance), "workspaces": sorted(grants), "session_repos": session_repos}
+        return {**super().fields_of(instance), "workspaces": sorted(grants), "session_repos": session_repos}
+
+    def unshown_state(self, instance: GitCredential) -> object:
+        return instance.set_at
 
 
 class GitCredentials(OperatorsOnly):
@@ -46,10 +51,15 @@ class GitCredentials(OperatorsOnly):
         return self.one(self._saved(None), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
-        return self.one(self._saved(self.get_object()))
+        with self.as_read():
+            return self.one(self._saved(self.get_object()))
+
+    def losses(self) -> list[Loss]:
+        return of_git_credential(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
-        delete_git_credential(self.get_object(), actor=self.user)
+        with self.as_confirmed():
+            delete_git_credential(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _saved(self, credential: GitCredential | None) -> GitCredential:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 from uuid import UUID
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import Resource, Shape, optional_text, texts
-from api.drafts import ChangeSerializer, ClearingSerializer
+from api.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
 from plugins import drafts, lists, upgrades
+from plugins.health import Condition, Health, health_of
 from plugins.models import Plugin, PluginDraft
 from workspaces.teams import workspace_named
 
@@ -22,16 +23,27 @@ def _replace() -> serializers.DictField:
     return serializers.DictField(child=serializers.CharField(), required=False, help_text=help_text)
 
 
+class PluginServerSerializer(Shape):
+    name = serializers.CharField()
+    installation = serializers.IntegerField(source="installation.pk", allow_null=True)
+    state = serializers.CharField(help_text="Its Installation's, or not_installed.")
+    problems = texts()
+
+
 class PluginSerializer(Shape):
     name = serializers.CharField()
     clone_url = serializers.CharField()
     ref = optional_text(allow_null=True)
     follow = serializers.BooleanField(required=False)
     replace = _replace()
-    state = serializers.CharField(read_only=True, help_text="reading, ready or unavailable.")
+    state = serializers.CharField(read_only=True, help_text="Of its repo: reading, ready or unavailable.")
     version = serializers.CharField(read_only=True, source="current.version", allow_null=True)
     commit = serializers.CharField(read_only=True, source="current.commit", allow_null=True)
-    problems = texts(read_only=True)
+    health = serializers.SerializerMethodField(
+        help_text="For the caller, by its servers' Installations: working, checking, needs_someone or not_working."
+    )
+    servers = serializers.SerializerMethodField(help_text="Those that are reached through the Gateway.")
+    problems = serializers.SerializerMethodField()
     checking = serializers.BooleanField(
         read_only=True, source="is_being_checked", help_text="The Hub is reading its repo, or is about to."
     )
@@ -39,6 +51,28 @@ class PluginSerializer(Shape):
 
     def get_upgrade_waiting(self, plugin: Plugin) -> bool:
         return plugin.waiting_id is not None
+
+    def get_health(self, plugin: Plugin) -> str:
+        return self._health(plugin).condition
+
+    @extend_schema_field(PluginServerSerializer(many=True))
+    def get_servers(self, plugin: Plugin) -> Any:
+        return PluginServerSerializer(self._health(plugin).servers, many=True).data
+
+    def get_problems(self, plugin: Plugin) -> list[str]:
+        return self._health(plugin).problems
+
+    def _health(self, plugin: Plugin) -> Health:
+        """Judged once for the whole reply, which is one plugin, one Workspace or a page of Workspaces."""
+        if "plugin_health" not in self.context:
+            shown: Any = self.root.instance
+            rows = shown if isinstance(shown, list) else [shown]
+            ids = [each.pk for row in rows for each in (row["plugins"] if isinstance(row, dict) else [row])]
+            judged = health_of(list(lists.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
+            self.context["plugin_health"] = judged
+        # It may have been removed since the reply's own query.
+        found: Health = self.context["plugin_health"].get(plugin.pk) or Health(Condition.NOT_WORKING, [], [])
+        return found
 
 
 class WholePluginSerializer(PluginSerializer):
@@ -63,8 +97,9 @@ class PluginPreviewSerializer(Shape):
     to = serializers.CharField(source="new.pin")
     changes = ChangeSerializer(many=True)
     files = FileChangeSerializer(many=True)
-    clears = ClearingSerializer(many=True)
-    warnings = texts()
+    clears = ClearingSerializer(many=True, help_text="With each Installation that goes, and its restrictions.")
+    stops = StoppageSerializer(many=True)
+    warnings = texts(source="all_warnings")
     newly_needed = texts(help_text="Variables that only the new version names.")
     fingerprint = serializers.CharField()
 
@@ -154,4 +189,4 @@ class PluginDrafts(Resource):
     @extend_schema(request=PluginOptionsSerializer, responses={201: PluginSerializer})
     def confirm(self, request: Request, pk: UUID) -> Response:
         plugin = drafts.confirm_plugin_draft(self.get_object(), **self.body(PluginOptionsSerializer), actor=self.user)
-        return Response(PluginSerializer(plugin).data, 201)
+        return Response(PluginSerializer(plugin, context=self.get_serializer_context()).data, 201)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text
-from plugins.secrets import delete_secret, set_secret
+from api.base import Resource, Shape, optional_text, texts
+from core.confirmations import Loss
+from plugins.exposure import exposure_problem
+from plugins.losses import of_secret
+from plugins.secrets import delete_secret, masked_secrets, set_secret
+from workspaces.access import Action, require
 from workspaces.models import Secret
 from workspaces.secrets import visible_secrets
 from workspaces.teams import workspace_named
@@ -17,13 +23,43 @@ from workspaces.teams import workspace_named
 class SecretSerializer(Shape):
     workspace = serializers.CharField()
     name = serializers.CharField()
-    value = serializers.CharField(write_only=True, allow_blank=True, trim_whitespace=False)
-    mount = serializers.BooleanField(write_only=True, required=False, help_text="Also add it to secret_mounts.")
-    withheld = serializers.BooleanField(
-        source="is_withheld", read_only=True, help_text="A remote server has named it, so no agent gets this value."
+    value = serializers.CharField(
+        write_only=True,
+        required=False,
+        allow_blank=True,
+        trim_whitespace=False,
+        help_text="It may be left out only to turn masking on.",
     )
+    mount = serializers.BooleanField(write_only=True, required=False, help_text="Also add it to secret_mounts.")
+    masked = serializers.BooleanField(
+        required=False, allow_null=True, help_text="Whether its echoes are masked. To send false, send the value too."
+    )
+    masking_chosen = serializers.BooleanField(read_only=True, help_text="A maintainer chose that, not the Hub.")
+    withheld = serializers.BooleanField(
+        read_only=True, help_text="A remote server has named it, so no agent gets this value."
+    )
+    needs_replacing = serializers.BooleanField(read_only=True, help_text="It is withheld, but agents have had it.")
+    problems = texts(read_only=True)
     set_by = serializers.CharField(read_only=True)
     set_at = serializers.DateTimeField(read_only=True)
+
+
+def _shown(secrets: list[Secret]) -> list[dict[str, Any]]:
+    masked = masked_secrets(secrets)
+    return [
+        {
+            "workspace": each.workspace.name,
+            "name": each.name,
+            "masked": each in masked,
+            "masking_chosen": each.masked is not None,
+            "withheld": each.is_withheld,
+            "needs_replacing": each.needs_replacing,
+            "problems": [exposure_problem(each.name)] if each.needs_replacing else [],
+            "set_by": each.set_by,
+            "set_at": each.set_at,
+        }
+        for each in secrets
+    ]
 
 
 class SecretQuerySerializer(Shape):
@@ -34,16 +70,23 @@ class Secrets(Resource):
     serializer_class = SecretSerializer
     queryset = Secret.objects.none()
 
+    def losses(self) -> list[Loss]:
+        workspace = workspace_named(self.kwargs["name"], viewer=self.user)
+        require(self.user, Action.MANAGE_SECRETS, workspace.pk)
+        return of_secret(workspace, self.kwargs["secret"])
+
     @extend_schema(parameters=[SecretQuerySerializer])
     def list(self, request: Request) -> Response:
         found, name = visible_secrets(self.user), self.query(SecretQuerySerializer).get("workspace")
-        return self.page(found.filter(workspace=workspace_named(name, viewer=self.user)) if name else found)
+        found = found.filter(workspace=workspace_named(name, viewer=self.user)) if name else found
+        return self.page(found, _shown)
 
     def create(self, request: Request) -> Response:
         body = self.body()
         workspace = workspace_named(body.pop("workspace"), viewer=self.user)
-        return self.one(set_secret(workspace, **body, actor=self.user), 201)
+        return self.one(_shown([set_secret(workspace, **body, actor=self.user)])[0], 201)
 
     def destroy(self, request: Request, name: str, secret: str) -> Response:
-        delete_secret(workspace_named(name, viewer=self.user), secret, actor=self.user)
+        with self.as_confirmed():
+            delete_secret(workspace_named(name, viewer=self.user), secret, actor=self.user)
         return Response(status=204)

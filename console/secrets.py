@@ -9,17 +9,38 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.forms import literal, secret
-from console.pages import Request, ask_before, errors_as_messages, errors_on, one, page, paged, posted, view
+from console.forms import LITERAL, literal
+from console.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
 from console.workspaces import workspace_with_id
-from plugins import secrets
+from plugins import losses, secrets
 from plugins.environment import mounts
 from workspaces.access import Action, Standing, require
 
 
+class _PastedValue(forms.Textarea):
+    """A password field would turn a key's line breaks into spaces. Like one, this is never filled in."""
+
+    def format_value(self, value: object) -> None:
+        return None
+
+
 class SecretForm(forms.Form):
     name = literal("Name", placeholder="LINEAR_TOKEN", help_text="As a plugin names it. An existing one is replaced.")
-    value = secret("Value", help_text="Nobody can read it back from the Hub.")
+    value = forms.CharField(
+        required=False,
+        strip=False,
+        widget=_PastedValue(LITERAL | {"rows": 2, "class": "mono concealed"}),
+        help_text="Line breaks are kept. Nobody can read it back from the Hub.",
+    )
+    masked = forms.TypedChoiceField(
+        label="If a remote server echoes it",
+        required=False,
+        choices=[("", "Mask it if it is a credential"), ("yes", "Always mask it"), ("no", "Don't mask it")],
+        coerce=lambda choice: choice == "yes",
+        empty_value=None,
+        help_text="The Hub tells by its name, its headers and how it looks. A secret that is always masked stays so "
+        "until you choose not to mask it, and enter its value.",
+    )
     mount = forms.BooleanField(
         label="Mount automatically",
         required=False,
@@ -27,22 +48,31 @@ class SecretForm(forms.Form):
         "Remote servers don't: a secret that one names stays with the Gateway, mounted or not.",
     )
 
+    def clean_value(self) -> str | None:
+        # A browser sends each line break as CRLF, whatever was pasted.
+        return str(self.cleaned_data["value"]).replace("\r\n", "\n") or None
+
 
 @sensitive_post_parameters("value")
 @view("GET", "POST")
 def secrets_page(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
-    form = SecretForm(posted(request), initial={"name": request.GET.get("name", "")})
+    form = SecretForm(posted(request), initial={key: request.GET.get(key, "") for key in ("name", "masked")})
     if form.is_valid():
         with errors_on(form):
             saved = secrets.set_secret(workspace, **form.cleaned_data, actor=request.user)
-            messages.success(request, f"Saved {saved}. The Hub will never show it again.")
+            is_entered = form.cleaned_data["value"] is not None
+            done = f"Saved {saved}. The Hub will never show it again." if is_entered else f"{saved} is now masked."
+            messages.success(request, done)
             return redirect("console:secrets", pk)
-    stored = {each.name: each for each in workspace.secrets.defer("sealed")}
+    stored = {each.name: each for each in workspace.secrets.all()}
     mounted = {mount.name: mount for mount in mounts(workspace)}
     users = secrets.plugins_by_variable(workspace)
-    wanted = secrets.sent_by_the_gateway(workspace)
-    names = paged(request, sorted({*stored, *mounted, *wanted}, key=lambda name: (name in stored, name)))
+
+    def urgent_first(name: str) -> tuple[bool, str]:
+        return name in stored and not stored[name].needs_replacing, name
+
+    names = paged(request, sorted({*stored, *mounted, *secrets.sent_by_the_gateway(workspace)}, key=urgent_first))
     return page(
         request,
         "workspaces/secrets",
@@ -50,6 +80,7 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
         form=form,
         names=names,
         rows=[(name, stored.get(name), mounted.get(name), users.get(name, [])) for name in names],
+        masked=secrets.masked_secrets([stored[name] for name in names if name in stored]),
         manages=Standing.of(request.user).may(Action.MANAGE_SECRETS, pk),
     )
 
@@ -66,17 +97,17 @@ def set_mounted(request: Request, pk: int, secret: str, mounted: bool) -> HttpRe
 def delete(request: Request, pk: int, secret: str) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
     require(request.user, Action.MANAGE_SECRETS, pk)
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         secrets.delete_secret(workspace, secret, actor=request.user)
         messages.success(request, f"Deleted {secret}.")
         return redirect("console:secrets", pk)
-    found = one(workspace.secrets.all(), "secret", name=secret)
-    users = ", ".join(secrets.plugins_by_variable(workspace).get(secret, []))
-    return ask_before(
+
+    return ask_first(
         request,
-        f"Delete {found}?",
-        destroys=[f"The value of {found} in {workspace}"],
-        note=users and f"These plugins name it, and go without until it is set again: {users}.",
+        f"Delete {secret}?",
+        losses=lambda: losses.of_secret(workspace, secret),
+        act=act,
         button="Delete the secret",
         back=reverse("console:secrets", args=[pk]),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
@@ -12,19 +13,22 @@ from core.admin.actions import for_each
 from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import Lines, ServiceForm, WriteOnly
+from core.confirmations import Loss
 from core.refusal import Refusal
 from plugins import losses
+from plugins.exposure import exposure_problem
 from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
+from plugins.health import Health, health_of
 from plugins.lists import check_plugin, remove_plugin
 from plugins.models import GitCredential, Plugin, PluginDraft, PluginVersion
-from plugins.secrets import delete_secret
+from plugins.secrets import delete_secret, masked_secrets, set_secret
 from workspaces.models import Secret, User, Workspace
 from workspaces.teams import workspace_named
 
 
 @admin.register(Plugin)
 class PluginAdmin(HubAdmin[Plugin]):
-    list_display = ["name", "workspace", "state", "current", "waiting", "follow", "read_at"]
+    list_display = ["name", "workspace", "state", "its_health", "current", "waiting", "follow", "read_at"]
     list_filter = ["workspace", "follow", ("waiting", admin.EmptyFieldListFilter)]
     list_select_related = ["workspace", "current", "waiting"]
     search_fields = ["name", "clone_url"]
@@ -33,10 +37,22 @@ class PluginAdmin(HubAdmin[Plugin]):
     delete_label = "Remove"
     delete_warning = losses.AFTER_PLUGIN
 
-    def its_problems(self, plugin: Plugin) -> str:
-        return lines(plugin.problems)
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        shown = super().get_changelist_instance(request)
+        found = health_of(shown.result_list, request.user.pk)
+        for plugin in shown.result_list:
+            plugin.health = found[plugin.pk]
+        return shown
 
-    def losses(self, plugin: Plugin) -> list[str]:
+    @admin.display(description="Health")
+    def its_health(self, plugin: Plugin) -> str:
+        return _health(plugin).condition.replace("_", " ")
+
+    def its_problems(self, plugin: Plugin) -> str:
+        health = _health(plugin)
+        return lines([*health.problems, *(f"{each.name}: {text}" for each in health.servers for text in each.problems)])
+
+    def losses(self, plugin: Plugin) -> list[Loss]:
         return losses.of_plugin(plugin)
 
     def destroy(self, plugin: Plugin, actor: User) -> None:
@@ -45,6 +61,11 @@ class PluginAdmin(HubAdmin[Plugin]):
     @for_each("Check for a new version", "Checking")
     def look_again(self, plugin: Plugin, actor: User) -> None:
         check_plugin(plugin, actor=actor)
+
+
+def _health(plugin: Plugin) -> Health:
+    """A list has judged all its rows at once."""
+    return getattr(plugin, "health", None) or health_of([plugin], None)[plugin.pk]
 
 
 @admin.register(PluginVersion)
@@ -68,17 +89,49 @@ class PluginDraftAdmin(HubAdmin[PluginDraft]):
 
 @admin.register(Secret)
 class SecretAdmin(HubAdmin[Secret]):
-    list_display = ["name", "workspace", "is_withheld", "set_by", "set_at"]
-    list_filter = ["workspace", "is_withheld"]
+    list_display = ["name", "workspace", "is_withheld", "must_be_replaced", "is_masked", "set_by", "set_at"]
+    list_filter = ["workspace", "is_withheld", "was_given"]
+    details = ("its_problem",)
+    actions = ["mask"]
     list_select_related = ["workspace"]
     search_fields = ["name", "set_by"]
     delete_warning = "The value is destroyed and unmounted. Plugins that name it go without until it is set again."
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        shown = super().get_changelist_instance(request)
+        masked = masked_secrets(shown.result_list)
+        for secret in shown.result_list:
+            secret.is_masked = secret in masked
+        return shown
+
+    @admin.display(description="Masked", boolean=True)
+    def is_masked(self, secret: Secret) -> bool:
+        known: bool | None = getattr(secret, "is_masked", None)
+        return bool(masked_secrets([secret])) if known is None else known
+
+    @admin.display(description="Needs replacing")
+    def must_be_replaced(self, secret: Secret) -> str:
+        return "Yes: agents have had it" if secret.needs_replacing else "No"
+
+    @admin.display(description="Problem")
+    def its_problem(self, secret: Secret) -> str:
+        return exposure_problem(secret.name) if secret.needs_replacing else "None"
+
+    @for_each("Mask its echoes", "Masked")
+    def mask(self, secret: Secret, actor: User) -> None:
+        set_secret(secret.workspace, secret.name, masked=True, actor=actor)
+
+    def losses(self, secret: Secret) -> list[Loss]:
+        return losses.of_secret(secret.workspace, secret.name)
 
     def destroy(self, secret: Secret, actor: User) -> None:
         delete_secret(secret.workspace, secret.name, actor=actor)
 
 
 class GitCredentialForm(ServiceForm):
+    together = (("prefix", "token", "username", "app_id", "private_key", "api_url"),)
+    sets = ("granted",)
+
     token = WriteOnly("One that can read the repos. Empty keeps the stored one.")
     private_key = WriteOnly("The App's .pem file. Empty keeps the stored one.", pem=True)
     granted = Lines(
@@ -97,6 +150,8 @@ class GitCredentialForm(ServiceForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["granted"] = _grant_lines(self.row) if self.row else []
+        if self.row:
+            self.initial["token"] = self.initial["private_key"] = str(self.row.set_at)
 
 
 @admin.register(GitCredential)
@@ -125,6 +180,9 @@ class GitCredentialAdmin(HubAdmin[GitCredential]):
         if "granted" in changes:
             changes["grants"] = _grants(changes.pop("granted"), actor)
         return save_git_credential(credential, **changes, actor=actor)
+
+    def losses(self, credential: GitCredential) -> list[Loss]:
+        return losses.of_git_credential(credential)
 
     def destroy(self, credential: GitCredential, actor: User) -> None:
         delete_git_credential(credential, actor=actor)

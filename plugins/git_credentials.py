@@ -20,7 +20,7 @@ from plugins.reads import ask_for_read
 from policy.egress import Egress
 from policy.fields import plain_line
 from policy.origins import is_under, origin_of, parse_url
-from policy.patterns import clean_patterns
+from policy.patterns import clean_repo_patterns
 from workspaces.access import Action, require
 from workspaces.models import User, Workspace
 
@@ -149,9 +149,11 @@ def _secret(credential: GitCredential, fields: Fields) -> str:
 
 
 def _grant(credential: GitCredential, grants: Mapping[Workspace, Collection[str]]) -> None:
+    # A list that an earlier release accepted must not block a change of something else.
+    had = dict(credential.grants.values_list("workspace", "session_repos"))
     credential.grants.all().delete()
     for workspace, repos in grants.items():
-        patterns = clean_patterns(map(str.lower, repos), "session_repos")
+        patterns = list(repos) if repos == had.get(workspace.pk) else clean_repo_patterns(repos)
         if patterns and not credential.app_id:
             raise Refusal("Only a GitHub App can mint tokens for confined Sessions.", field="session_repos")
         credential.grants.create(workspace=workspace, session_repos=patterns)

@@ -12,6 +12,7 @@ from django.utils import timezone
 from core.changes import change
 from core.refusal import NotFound, Refusal
 from core.text import is_one_line, quoted_line
+from installations import grants
 from installations.models import Installation
 from packages.git_source import GitSource
 from packages.manifest_rules import MAX_NAME_LENGTH
@@ -24,6 +25,7 @@ from plugins.reads import ask_for_read
 from plugins.servers import bring_servers_in_line, server_ids
 from policy.origins import MAX_URL_LENGTH
 from workspaces.access import Action, Standing, require
+from workspaces.grants import take_away
 from workspaces.models import User, Workspace
 
 MAX_PLUGINS = 200
@@ -197,6 +199,7 @@ def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
 
 
 def _remove(plugin: Plugin, actor: User) -> None:
+    take_away(grants.of_plugin(plugin.workspace, plugin.name), actor=actor)
     plugin.current = None
     bring_servers_in_line(plugin, actor)
     changed(plugin, f"removed the plugin {plugin}", actor)

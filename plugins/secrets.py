@@ -12,6 +12,7 @@ from changelog.log import record
 from core.changes import change, expire
 from core.refusal import NotFound, Refusal
 from core.text import quoted_line
+from installations import grants
 from installations.checks import reconsider
 from installations.scopes import installations
 from packages.header_templates import variables_in
@@ -21,6 +22,7 @@ from plugins.models import Plugin
 from plugins.remote_names import named_by_remote_servers, plugins_of
 from policy.credential_detection import is_masked
 from workspaces.access import Action, require
+from workspaces.grants import take_away
 from workspaces.models import Secret, User, Workspace
 from workspaces.secrets import seal_secret, value_if_openable
 
@@ -67,6 +69,7 @@ def secret_named(workspace: Workspace, name: str) -> Secret:
 def delete_secret(workspace: Workspace, name: str, *, actor: User) -> None:
     require(actor, Action.MANAGE_SECRETS, workspace.pk)
     secret = secret_named(workspace, name)
+    take_away(grants.of_secret(workspace, name), actor=actor)
     retire(secret)
     secret.delete()
     _changed(workspace, name, f"deleted the secret {name}", actor)

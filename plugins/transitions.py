@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from installations import grants
 from installations.models import Installation
 from installations.previews import Clearing, clearings
 from installations.scopes import installations
@@ -26,9 +27,8 @@ class Transition:
     # The new version's, and the plugin's from then on.
     server_ids: dict[str, str]
     replace: dict[str, str]
-    # The MCP servers that stay, each with its next definition, and those that go.
+    # The MCP servers that stay, each with its next definition.
     upgraded: list[tuple[Server, Definition]]
-    dropped: list[Server]
     # By Installation, what is destroyed. For one that goes, that starts with the Installation itself.
     clears: list[Clearing]
     # A sentence for each restriction that ends, or is got round, other than with its Installation.
@@ -67,7 +67,6 @@ def transition_to(plugin: Plugin, version: PluginVersion) -> Transition:
         server_ids=ids,
         replace=replace,
         upgraded=upgraded,
-        dropped=dropped,
         clears=[
             *(each for server, definition in upgraded for each in clearings(server, definition)),
             *(_removal(server, by_server[server.pk]) for server in dropped if server.pk in by_server),
@@ -100,8 +99,9 @@ def _installations_of(server_ids: list[str]) -> QuerySet[Installation]:
 def _removal(server: Server, installation: Installation) -> Clearing:
     pins = ["its tool pins"] if installation.tool_pins.exists() else []
     credentials = [title for each in clearings(server, None) for title in each.titles]
+    rules = [f"t{grant.description[1:]}" for grant in grants.of_server(server)]
     itself = f"the Installation itself ({installation.qualifier})"
-    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials], [])
+    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], [])
 
 
 def _ways_round(

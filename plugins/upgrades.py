@@ -9,6 +9,7 @@ from functools import cached_property
 from core.changes import change
 from core.refusal import Conflict, NotFound
 from installations.previews import Clearing
+from installations.stoppages import Stoppage, at_stake, stoppages
 from installations.upgrades import StalePreview
 from packages.differences import Change, version_changes
 from plugins import bundles
@@ -37,9 +38,20 @@ class PluginPreview:
 
     @property
     def fingerprint(self) -> str:
-        at_stake = [(each.installation.pk, each.titles) for each in self.clears]
-        shown = (self.old.pk, self.new.pk, at_stake, self.transition.lifted, self.transition.renames)
+        cleared = [(each.installation.pk, each.titles) for each in self.clears]
+        shown = (
+            self.old.pk,
+            self.new.pk,
+            cleared,
+            at_stake(self.stops),
+            self.transition.lifted,
+            self.transition.renames,
+        )
         return hashlib.sha256(repr(shown).encode()).hexdigest()
+
+    @cached_property
+    def stops(self) -> list[Stoppage]:
+        return [stop for server, definition in self.transition.upgraded for stop in stoppages(server, definition)]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -56,6 +68,10 @@ class PluginPreview:
     @property
     def warnings(self) -> list[str]:
         return [] if self.new.is_same_as(self.old) else version_warnings(self.old.contents, self.new.contents)
+
+    @property
+    def all_warnings(self) -> list[str]:
+        return self.warnings + self.transition.lifted
 
     @property
     def moves(self) -> list[tuple[str, str, str]]:

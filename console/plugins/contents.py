@@ -12,6 +12,8 @@ from django.utils.text import get_text_list
 from console.pages import Request, paged
 from plugins.contents import Contents, Harness
 from plugins.environment import mounts
+from plugins.exposure import exposure_problem
+from plugins.remote_names import named_by_remote_servers, plugins_of
 from workspaces.models import Workspace
 
 SHOWN = 12
@@ -50,13 +52,18 @@ def contents_shown(request: Request, workspace: Workspace, contents: Contents) -
 
 def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collection[str]) -> list[Variable]:
     """`named` tells whether each needs a value. The Gateway fills in those in `remote`."""
-    stored = set(workspace.secrets.values_list("name", flat=True))
+    stored = {secret.name: secret for secret in workspace.secrets.defer("sealed")}
     held_back = {mount.name: mount.held_back for mount in mounts(workspace)}
+    withheld = named_by_remote_servers(plugins_of(workspace))
 
     def judged(name: str, is_needed: bool) -> tuple[str, str, str]:
+        if name in stored and stored[name].needs_replacing:
+            return "Needs replacing", "error", exposure_problem(name)
         if name in remote:
             state = ("Set", "ok") if name in stored else ("Not set", "warning") if is_needed else ("Optional", "")
             return *state, "The Gateway adds it to calls. Agents never get it."
+        if name in withheld:
+            return "Withheld", "warning", "A remote server names it too, so no agent or local server gets it."
         if name not in held_back:
             why = "It is set, but not mounted." if name in stored else "The Workspace has no such secret."
             return "Not mounted", "", f"{why} A local server gets it only from the member's own environment."

@@ -8,17 +8,14 @@ from django.shortcuts import redirect
 from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.pages import Request, ask_before, page, posted, view
+from console.pages import Request, ask_first, page, posted, view
 from console.plugins.contents import contents_shown
 from console.plugins.forms import SettingsForm
 from console.plugins.lookup import address_of, managed_plugin, visible_plugin
-from installations.models import Installation
-from installations.readiness import Status, statuses
-from installations.scopes import installations
+from core.changes import change
 from plugins import lists, losses
-from plugins.contents import Contents
+from plugins.health import Health, health_of
 from plugins.models import Plugin
-from plugins.servers import server_ids
 from workspaces.access import Action, Standing
 
 
@@ -28,10 +25,11 @@ def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
     is_reading = found.reads_done < found.reads_asked
     if request.htmx:
         return HttpResponse(status=204) if is_reading else HttpResponseClientRefresh()
-    context = {"manages": Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk), "is_reading": is_reading}
+    manages, health = Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk), _health(request, found)
+    context = {"manages": manages, "is_reading": is_reading, "health": health}
     if found.current:
-        contents = found.current.contents
-        shown = contents_shown(request, found.workspace, contents) | {"installed": _installed(request, found, contents)}
+        installed = {each.name: (each.installation, each.status) for each in health.servers if each.installation}
+        shown = contents_shown(request, found.workspace, found.current.contents) | {"installed": installed}
         return page(request, "plugins/plugin", plugin=found, version=found.current, **context, **shown)
     return page(request, "plugins/plugin", plugin=found, **context)
 
@@ -41,14 +39,15 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = managed_plugin(request, pk, plugin)
     form = SettingsForm(posted(request), found)
     if form.is_valid():
-        entry = form.entry()
-        if (destroys := losses.of_replacing(found, entry.replace)) and "sure" not in request.POST:
-            return page(request, "plugins/settings", plugin=found, form=form, destroys=destroys, manages=True)
-        with form.errors_here():
+        with form.errors_here(), change():
+            entry = form.entry()
+            destroyed = losses.of_replacing(found, entry.replace)
             lists.put_plugin(found.workspace, entry, actor=request.user)
+            # Asking undoes the save. It comes second so that nobody is asked about a save that would be refused.
+            form.confirm(destroyed)
             messages.success(request, "Saved the settings.")
             return redirect(address_of(found))
-    return page(request, "plugins/settings", plugin=found, form=form, manages=True)
+    return page(request, "plugins/settings", plugin=found, health=_health(request, found), form=form, manages=True)
 
 
 @view("POST")
@@ -61,26 +60,25 @@ def check(request: Request, pk: int, plugin: str) -> HttpResponse:
 @view("GET", "POST")
 def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = managed_plugin(request, pk, plugin)
-    if request.method == "POST":
+
+    def act() -> HttpResponse:
         lists.remove_plugin(found, actor=request.user)
         messages.success(request, f"Removed {found} from {found.workspace}.")
         return redirect("console:plugins")
-    return ask_before(
+
+    return ask_first(
         request,
         f"Remove {found} from {found.workspace}?",
-        destroys=losses.of_plugin(found),
+        losses=lambda: losses.of_plugin(found),
+        act=act,
         note=losses.AFTER_PLUGIN,
         button="Remove the plugin",
         back=address_of(found, "plugin_settings"),
     )
 
 
-def _installed(request: Request, plugin: Plugin, contents: Contents) -> dict[str, tuple[Installation, Status]]:
-    """By the plugin's name for each remote server."""
-    names = {server_id: name for name, server_id in server_ids(plugin, plugin.current).items()}
-    rows = list(installations().filter(server__in=names))
-    states = statuses(rows, request.user.pk)
-    return {names[each.server_id]: (each, states[each.pk]) for each in rows}
+def _health(request: Request, plugin: Plugin) -> Health:
+    return health_of([plugin], request.user.pk)[plugin.pk]
 
 
 urlpatterns = [

@@ -13,10 +13,11 @@ from django.db.models import Q
 from console.forms import literal
 from console.pages import Request, errors_on, posted
 from console.pickers import PickOne
+from core.edit_forms import EditForm
 from core.refusal import Refusal
 from installations.models import Installation
 from plugins.contents import Contents
-from plugins.lists import Entry
+from plugins.lists import Entry, plugin_named
 from plugins.models import Plugin
 from workspaces.models import Workspace
 from workspaces.teams import visible_workspaces
@@ -48,8 +49,9 @@ class OptionsForm(forms.Form):
     follow = forms.BooleanField(
         label="Follow its branch",
         required=False,
-        help_text="Each new Session gets the newest commit without anyone's approval, unless that would clear a "
-        "credential. Whoever can push there can then run commands on your members' machines.",
+        help_text="Each new Session gets the newest commit without anyone's approval, unless that would drop a "
+        "server, a restriction or a credential. Whoever can push there can then run commands on your members' "
+        "machines.",
     )
 
     def __init__(
@@ -92,15 +94,25 @@ class OptionsForm(forms.Form):
                 raise
 
 
-class SettingsForm(OptionsForm):
+class SettingsForm(EditForm, OptionsForm):
+    together = (("url", "ref"),)
+
     url = literal("Clone URL")
     ref = _ref()
 
     def __init__(self, data: Any, plugin: Plugin) -> None:
         super().__init__(data, plugin.workspace, plugin.current.contents if plugin.current else None, plugin.replace)
         self._name = plugin.name
-        self.initial = {"url": plugin.clone_url, "ref": plugin.ref, "follow": plugin.follow}
+        self.initial = self.stored()
         self.fields["ref"].help_text += " The Workspace's other plugins from this repo move with it."
 
+    def stored(self) -> dict[str, Any]:
+        plugin = plugin_named(self.workspace, self._name)
+        replacements = {f"replace.{server}": qualifier for server, qualifier in plugin.replace.items()}
+        return {"url": plugin.clone_url, "ref": plugin.ref, "follow": plugin.follow} | replacements
+
     def entry(self) -> Entry:
-        return Entry(self._name, self.cleaned_data["url"], self.cleaned_data["ref"], **self.options())
+        """The person's changes, over the plugin as it is now. Call it inside the change that saves it."""
+        now = self.stored() | self.changes()
+        replace = {name.removeprefix("replace."): to for name, to in now.items() if name.startswith("replace.") and to}
+        return Entry(self._name, now["url"], now["ref"], now["follow"], replace)

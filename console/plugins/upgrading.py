@@ -35,6 +35,7 @@ def upgrade(request: Request, pk: int, plugin: str) -> HttpResponse:
         plugin=found,
         workspace=found.workspace,
         preview=shown,
+        stops=shown.stops,
         rows=[compared(each.label, each.before, each.after) for each in shown.changes],
         files=files,
         patches=[(each, patch_lines(each.diff)) for each in files],

@@ -45,7 +45,7 @@ def check(
     rows = _checked(api, workspace, names or [])
     listing(rows, plugin_states.COLUMNS, as_json=as_json, empty="No plugins.")
     plugin_states.point_out(workspace, rows)
-    if any(row["problems"] for row in rows):
+    if any(row["problems"] or row.get("health") == "not_working" for row in rows):
         raise typer.Exit(1)
 
 

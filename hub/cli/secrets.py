@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 import typer
@@ -11,9 +12,12 @@ from hub.cli.client.api import Api, logged_in
 from hub.cli.client.lookups import only_workspace, workspace_called
 from hub.cli.errors import Failure, NotAllowed, as_invalid_argument
 from hub.cli.options import AnyWorkspace, Json, Yes, comma_separated
-from hub.cli.output import Columns, listing, local_time, say
+from hub.cli.output import Columns, Row, listing, local_time, note, say, warn
 
-commands = typer.Typer(name="secret", help="Set, list and delete Workspaces' secrets.", no_args_is_help=True)
+commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
+
+# Of a PEM or JSON file that was pasted at the prompt.
+_FIRST_LINE_OF_A_KEY = re.compile(r"-----BEGIN [^-]*-----|\{")
 
 _Name = Annotated[str, typer.Argument(help="Such as LINEAR_APPLICATION_TOKEN.", autocompletion=completion.secrets)]
 _Scope = Annotated[
@@ -37,16 +41,31 @@ def set_secret(
     scope: _Scope = "selected",
     workspaces: _Workspaces = None,
     mount: Annotated[bool, typer.Option("--mount", help="Also mount it. An agent can read a mounted secret.")] = False,
+    mask: Annotated[
+        bool | None,
+        typer.Option(
+            "--mask/--no-mask", help="Whether a server's echoes of it are masked. By default, a credential's are."
+        ),
+    ] = None,
 ) -> None:
     """Set or replace a secret, from stdin or a hidden prompt."""
     api = logged_in(manage=True)
     chosen = _chosen(api, scope, workspaces)
-    if not (value := prompts.secret(f"Value of {name}")):
-        raise Failure("The value is empty, so nothing was changed.")
+    fields = {"name": name, "value": _entered_value(name), "mount": mount} | ({} if mask is None else {"masked": mask})
     for workspace in chosen:
         with as_invalid_argument():
-            api.post("secrets/", {"workspace": workspace, "name": name, "value": value, "mount": mount})
+            saved = api.post("secrets/", {"workspace": workspace, **fields})
         say(f"Set {name} in {workspace}.")
+        _point_out([saved])
+
+
+@commands.command("mask")
+def mask_secret(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None) -> None:
+    """Always mask a server's echoes of a secret. To stop, set it again with --no-mask."""
+    api = logged_in(manage=True)
+    for workspace in _holding(api, name, _chosen(api, scope, workspaces)):
+        api.post("secrets/", {"workspace": workspace, "name": name, "masked": True})
+        say(f"{name} is masked in {workspace}.")
 
 
 @commands.command("list")
@@ -63,25 +82,50 @@ def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
         "workspace": "workspace",
         "name": "name",
         "mounted": "mounted",
-        "withheld": "withheld",
+        "withheld": lambda row: "needs replacing" if row.get("needs_replacing") else row["withheld"],
+        "masked": lambda row: row.get("masked", True),
         "set by": "set_by",
         "at": lambda row: local_time(row["set_at"]),
     }
     listing(rows, columns, as_json=as_json, empty="No secrets.")
+    _point_out(rows)
 
 
 @commands.command()
 def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None, yes: Yes = False) -> None:
     """Destroy a secret."""
     api = logged_in(manage=True)
-    chosen = _chosen(api, scope, workspaces)
+    holding = _holding(api, name, _chosen(api, scope, workspaces))
+    shown = {workspace: api.get(f"losses/secrets/{workspace}/{name}/") for workspace in holding}
+    for loss in (loss for each in shown.values() for loss in each["losses"]):
+        note(f"Destroys: {loss}")
+    prompts.confirm(f"Destroy {name} in {', '.join(holding)}?", yes=yes)
+    for workspace in holding:
+        api.request("DELETE", f"secrets/{workspace}/{name}/", params={"fingerprint": shown[workspace]["fingerprint"]})
+        say(f"Deleted {name} in {workspace}.")
+
+
+def _entered_value(name: str) -> str:
+    """Piped text goes as it is, since the Hub keeps a value of several lines whole."""
+    value = prompts.hidden(f"Value of {name}") if prompts.is_interactive() else prompts.piped_text()
+    if not value.strip():
+        raise Failure("The value is empty, so nothing was changed.")
+    if prompts.is_interactive() and _FIRST_LINE_OF_A_KEY.fullmatch(value.strip()):
+        raise Failure(f"The prompt takes one line, so nothing was changed. For a file: hubctl secret set {name} < FILE")
+    return value
+
+
+def _point_out(secrets: list[Row]) -> None:
+    for secret in secrets:
+        for problem in secret.get("problems", []):
+            warn(f"{secret['workspace']}: {problem}")
+
+
+def _holding(api: Api, name: str, chosen: list[str]) -> list[str]:
     holding = [each for each in chosen if any(row["name"] == name for row in api.rows("secrets/", workspace=each))]
     if not holding:
         raise Failure(f"There is no secret called {name} in {', '.join(chosen)}.")
-    prompts.confirm(f"Destroy {name} in {', '.join(holding)}?", yes=yes)
-    for workspace in holding:
-        api.delete(f"secrets/{workspace}/{name}/")
-        say(f"Deleted {name} in {workspace}.")
+    return holding
 
 
 def _chosen(api: Api, scope: str, workspaces: list[str] | None) -> list[str]:

@@ -154,10 +154,13 @@ def test_replacing_a_server_and_removing_a_plugin_say_what_they_destroy(hub, tea
     assert "The Installation linear" in visitor.follow("Remove").words
 
     visitor.follow("Cancel").press("Save the settings", **{"replace.linear": "nothing"})
+    assert "no Installation whose qualifier is nothing" in visitor.words and "plugins[" not in visitor.words
+    assert "a plugin's own server" in visitor.press("Save the settings", **{"replace.linear": "linear"}).words
+    visitor.press("Save the settings", **{"replace.linear": "tracker"})
     assert "The Installation linear" in visitor.words and team.plugins()["linear"]["replace"] == {}
-    assert "no Installation whose qualifier is nothing" in visitor.press("Save, and destroy").words
-    assert "plugins[" not in visitor.words
-    visitor.press("Save the settings", **{"replace.linear": "tracker"}).press("Save, and destroy")
+    hub.patch(team.installation()["path"], {"allowed_tools": ["echo"]})
+    assert "its allowed tools (echo)" in visitor.press("Save, and destroy").words
+    visitor.press("Save, and destroy")
     assert "Replaced by tracker" in visitor.words
 
     assert "No plugins yet" in visitor.follow("Settings").follow("Remove").press("Remove the plugin").words

@@ -13,7 +13,13 @@ def pin(plugin: Row) -> str:
     return f"{plugin['version']} ({commit})" if plugin["version"] else commit
 
 
-COLUMNS: Columns = {"plugin": "name", "state": "state", "version": pin, "upgrade": "upgrade_waiting"}
+def state(plugin: Row) -> str:
+    """A plugin that has been read is only as ready as its servers. An older Hub does not say how they are."""
+    health = plugin.get("health", "working")
+    return str(plugin["state"] if plugin["state"] != "ready" or health == "working" else health)
+
+
+COLUMNS: Columns = {"plugin": "name", "state": state, "version": pin, "upgrade": "upgrade_waiting"}
 
 
 def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
@@ -30,5 +36,8 @@ def point_out(workspace: str, plugins: Iterable[Row]) -> None:
         name = plugin["name"]
         for problem in plugin["problems"]:
             warn(f"{name}: {problem}")
+        for server in plugin.get("servers", []):
+            for problem in server["problems"]:
+                warn(f"{name}, server {server['name']}: {problem}")
         if plugin["upgrade_waiting"]:
             note(f"An Upgrade waits for a maintainer: hubctl plugin upgrade {name} --workspace {workspace}")

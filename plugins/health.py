@@ -1,0 +1,101 @@
+"""Whether plugins work for the person who looks, which follows from the statuses of their servers' Installations."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.db.models import Q
+
+from installations.models import Installation
+from installations.readiness import State, Status, statuses
+from installations.scopes import installations
+from plugins.contents import Contents
+from plugins.exposure import exposed_secrets, exposure_problem
+from plugins.models import Plugin
+from plugins.servers import server_ids
+
+_WIDEST_LAST = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]
+
+
+class Condition(StrEnum):
+    WORKING = "working"
+    CHECKING = "checking"
+    # Some of its servers work, or all do and something waits for a person.
+    NEEDS_SOMEONE = "needs_someone"
+    NOT_WORKING = "not_working"
+
+
+@dataclass(frozen=True)
+class ServerHealth:
+    """Of a server that is reached through the Gateway: a remote one, or any that is replaced."""
+
+    name: str
+    # Both are None if no Installation serves it.
+    installation: Installation | None
+    status: Status | None
+    problems: list[str]
+
+    @property
+    def state(self) -> str:
+        return self.status.state if self.status else "not_installed"
+
+
+@dataclass(frozen=True)
+class Health:
+    condition: Condition
+    servers: list[ServerHealth]
+    # The plugin's own, with its secrets that need replacing.
+    problems: list[str]
+
+
+def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, Health]:
+    """By plugin id, in a fixed number of queries."""
+    if not plugins:
+        return {}
+    workspace_ids = {plugin.workspace_id for plugin in plugins}
+    ids = {plugin.pk: server_ids(plugin, plugin.current) for plugin in plugins}
+    replacing = Q(qualifier__in={to for plugin in plugins for to in plugin.replace.values()})
+    replacing &= Q(workspace__in=workspace_ids) | Q(workspace=None)
+    rows = list(installations().filter(Q(server__workspace__in=workspace_ids) | replacing))
+    rows.sort(key=lambda each: _WIDEST_LAST.index(Installation.Scope(each.scope)))
+    states, by_server = statuses(rows, member_id), {each.server_id: each for each in rows}
+    exposed = set(exposed_secrets().filter(workspace__in=workspace_ids).values_list("workspace", "name"))
+
+    def servers_of(plugin: Plugin, contents: Contents) -> Iterator[ServerHealth]:
+        for name in contents.server_names:
+            if qualifier := plugin.replace.get(name):
+                usable = (each for each in rows if each.workspace_id in (plugin.workspace_id, None))
+                found = next((each for each in usable if each.qualifier == qualifier), None)
+                yield _server(name, found, states, f"There is no Installation {qualifier} to take its place.")
+            elif name in ids[plugin.pk]:
+                yield _server(name, by_server.get(ids[plugin.pk][name]), states, "It is not installed.")
+
+    def health(plugin: Plugin) -> Health:
+        servers = list(servers_of(plugin, plugin.current.contents)) if plugin.current else []
+        names = [name for name in plugin.remote_names.certain if (plugin.workspace_id, name) in exposed]
+        problems = [*plugin.problems, *map(exposure_problem, names)]
+        return Health(_condition(plugin, servers, problems), servers, problems)
+
+    return {plugin.pk: health(plugin) for plugin in plugins}
+
+
+def _server(name: str, found: Installation | None, states: Mapping[int, Status], missing: str) -> ServerHealth:
+    status = states[found.pk] if found else None
+    return ServerHealth(name, found, status, status.problems if status else [missing])
+
+
+def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str]) -> Condition:
+    if plugin.current is None:
+        return Condition.CHECKING if plugin.state == Plugin.State.READING else Condition.NOT_WORKING
+    contents, states = plugin.current.contents, [each.state for each in servers]
+    failing = [state for state in states if state not in (State.READY, State.CHECKING)]
+    # With a note, a plugin that has nothing is one whose parts were all left out.
+    parts = contents.server_names or contents.skills or contents.commands or contents.agents or contents.hooks
+    is_empty = bool(contents.notes) and not (parts or contents.programs)
+    if is_empty or (failing and len(failing) == len(contents.server_names)):
+        return Condition.NOT_WORKING
+    if failing or problems or any(each.problems for each in servers):
+        return Condition.NEEDS_SOMEONE
+    return Condition.CHECKING if State.CHECKING in states else Condition.WORKING
