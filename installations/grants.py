@@ -5,28 +5,31 @@ from __future__ import annotations
 from functools import partial
 
 from core.changes import EVERYTHING, expire
-from installations.models import OAuthOverride
+from installations.models import OAuthOverride, SignIn
 from packages.drafts import requests_for
 from packages.models import Server
 from policy.endpoints import origin_subject
 from policy.models import Endpoint, Tier
 from policy.patterns import workspace_secret
+from workspaces.access import Standing
 from workspaces.grants import Grant, Name
-from workspaces.models import Workspace
+from workspaces.models import User, Workspace
 
 
 def of_server(server: Server) -> list[Grant]:
     longer = Server.objects.filter(pk__startswith=server.pk).values_list("pk", flat=True)
-    overrides = [
-        Grant(f"The OAuth override of {server} at {override.origin}", override.delete)
-        for override in OAuthOverride.objects.filter(server=server)
-    ]
     requests = [
-        Grant(f"The request of {draft.reader} to upgrade {server}", draft.delete)
+        Grant(f"The request of {draft.reader} to upgrade {server}", draft.delete, draft.pk)
         for draft in requests_for(server).select_related("reader")
     ]
     name = Name(f"server:{server.pk}", "#", [f"server:{pk}" for pk in longer])
-    return [*_release_rules(name), *overrides, *requests]
+    return [*_release_rules(name), *overrides_of(server), *requests]
+
+
+def overrides_of(server: Server, *, but_at: str = "") -> list[Grant]:
+    """An override holds for one origin, so it also ends when the server moves."""
+    overrides = OAuthOverride.objects.filter(server=server).exclude(origin=but_at)
+    return [Grant(f"The OAuth override of {server} at {each.origin}", each.delete) for each in overrides]
 
 
 def of_plugin(workspace: Workspace, plugin: str) -> list[Grant]:
@@ -47,6 +50,14 @@ def release_rules_of_workspace(workspace: Workspace) -> list[Grant]:
         Name(kind + workspace.name, "/", [kind + name for name in longer]) for kind in ("secret:", "server:plugin:")
     )
     return _release_rules(*names)
+
+
+def cancel_sign_ins(user_id: int) -> None:
+    """Their unfinished OAuth sign-ins, wherever they may no longer connect an account."""
+    standing = Standing.of(User.objects.get(pk=user_id))
+    for row in SignIn.objects.filter(member=user_id).select_related("installation"):
+        if not standing.may(row.installation.right_to_connect, row.installation.workspace_id):
+            row.delete()
 
 
 def _release_rules(*names: Name) -> list[Grant]:

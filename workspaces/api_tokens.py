@@ -29,9 +29,18 @@ def live_tokens(at: datetime | None = None) -> QuerySet[ApiToken]:
 
 @change()
 def create_token(
-    user: User, name: str, scope: str, *, lifetime: timedelta | None = None, by: ApiToken | None = None
+    user: User,
+    name: str,
+    scope: str,
+    *,
+    lifetime: timedelta | None = None,
+    by: ApiToken | None = None,
+    actor: object = None,
 ) -> tuple[ApiToken, str]:
-    """A token made `by` another ends no later than that one."""
+    """A token made `by` another ends no later than that one. The `actor` is by default its own person."""
+    # The request may have been let in just before its person was deactivated.
+    if not User.objects.filter(pk=user.pk, is_active=True).exists():
+        raise Refusal(f"{user} is deactivated.")
     name = clean_name(name, "The token's name")
     if scope not in ApiToken.Scope.values:
         raise Refusal("The scope must be full or sessions.", field="scope")
@@ -41,7 +50,8 @@ def create_token(
     ends = [timezone.now() + lifetime if lifetime else None, by.expires_at if by else None]
     expires_at = min(filter(None, ends), default=None)
     row = ApiToken.objects.create(user=user, name=name, scope=scope, digest=digest(token), expires_at=expires_at)
-    record(f"made the {scope} API token {name}", actor=user)
+    until = f"expires on {expires_at:%Y-%m-%d}" if expires_at else "never expires"
+    record(f"made the {scope} API token {name}{f' of {user}' if actor else ''}, which {until}", actor=actor or user)
     return row, token
 
 

@@ -8,26 +8,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from django.utils.module_loading import import_string
 
 from changelog.log import record
+from core.confirmations import Loss
 from workspaces.models import Repo, Workspace
 
 # What may follow a name and its separator. A key can hold no second separator, and nothing follows a whole name.
 _TAILS = {"/": ".*", "#": r"#?\w*", "": ""}
 
 
-@dataclass(frozen=True)
-class Grant:
-    # A line of a list of losses, starting with "The".
-    description: str
-    end: Callable[[], object] = field(compare=False, repr=False)
+class Grant(Loss):
+    """Its words start with "The", and name it whole."""
 
-    def __str__(self) -> str:
-        return self.description
+    end: Callable[[], object]
+
+    def __init__(self, words: str, end: Callable[[], object], identity: object = "") -> None:
+        super().__init__(words, identity)
+        self.end = end
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def take_away(grants: Iterable[Grant], *, actor: object) -> None:
     """One step of the change that deletes their subject. Call it first, while the subject still exists."""
     for grant in grants:
         grant.end()
-        record(f"took away t{grant.description[1:]}", actor=actor)
+        record(f"took away t{grant.words[1:]}", actor=actor)
 
 
 def of_workspace(workspace: Workspace) -> list[Grant]:

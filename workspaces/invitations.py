@@ -9,13 +9,14 @@ from django.utils import timezone
 from changelog.log import record
 from core import links
 from core.changes import change
-from core.refusal import NotFound, Refusal
+from core.refusal import Conflict, NotFound, Refusal
 from core.text import clean_name
 from core.tokens import digest, new_token
 from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
 from workspaces.people import admit, choose_password, has_operator, new_person
 from workspaces.sign_in import Identity, forget_identities, link_identity
+from workspaces.withdrawals import link_name, withdraw_links
 
 LIFETIME = timedelta(days=7)
 RESET_LIFETIME = timedelta(hours=24)
@@ -26,6 +27,7 @@ def first_operator_link() -> str | None:
     """A new link each time, for as long as the Hub has no operator."""
     if has_operator():
         return None
+    record("made a link for the first operator")
     default = Workspace.objects.filter(name="default").first()
     return _link(Invitation(as_operator=True, workspace=default, as_maintainer=True, note="the first operator"))
 
@@ -44,7 +46,9 @@ def invite(
     note = clean_name(note, "Who it is for", field="note")
     if as_maintainer and workspace is None:
         raise Refusal("Name the Workspace that they are to maintain.", field="workspace")
-    record(f"invited {note}{' as an operator' if as_operator else ''}", actor=actor)
+    place = f" to {_place(workspace, as_maintainer)}" if workspace else ""
+    operator = f"{', and' if workspace else ''} as an operator" if as_operator else ""
+    record(f"invited {note}{place}{operator}", actor=actor)
     roles = {"as_maintainer": as_maintainer, "as_operator": as_operator}
     return _link(Invitation(invited_by=actor, note=note, workspace=workspace, **roles))
 
@@ -57,7 +61,7 @@ def reset_link(person: User, *, actor: User | str) -> str:
         require(operator, Action.MANAGE_PEOPLE)
     if not User.objects.filter(pk=person.pk, is_active=True).exists():
         raise Refusal(f"{person} is deactivated: reactivate them first.")
-    person.reset_links.all().delete()
+    withdraw_links(person.reset_links.all())
     record(f"made a reset link for {person}", actor=actor)
     return _link(Invitation(invited_by=operator, person=person, note=f"{person} (reset link)"[:80]), RESET_LIFETIME)
 
@@ -65,8 +69,9 @@ def reset_link(person: User, *, actor: User | str) -> str:
 @change()
 def withdraw(invitation: Invitation, *, actor: User) -> None:
     require(actor, Action.MANAGE_PEOPLE)
-    record(f"withdrew the invitation of {invitation}", actor=actor)
-    invitation.delete()
+    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        raise Conflict(f"The link for {invitation} has just been used or withdrawn.")
+    record(f"withdrew {link_name(invitation)}", actor=actor)
 
 
 def open_invitation(token: str) -> Invitation:
@@ -86,19 +91,24 @@ def accept(invitation: Invitation, username: str, way_in: str | Identity) -> Use
     choose_password(user, way_in if isinstance(way_in, str) else None)
     with change():
         invitation = still_open(invitation.digest)
+        invitation.delete()
         if invitation.person:
             user.save(update_fields=["password"])
             forget_identities(user)
-            record("used a reset link", actor=user)
+            chosen = "a new password" if isinstance(way_in, str) else "to sign in at the provider alone"
+            record(f"used a reset link, and chose {chosen}", actor=user)
         else:
             admit(user, admitted_by=invitation.invited_by or user)
         if isinstance(way_in, Identity):
             link_identity(user, way_in)
         if workspace := invitation.workspace:
             Membership.objects.create(workspace=workspace, user=user, is_maintainer=invitation.as_maintainer)
-            record(f"joined {workspace}", actor=user, workspace=workspace)
-        invitation.delete()
+            record(f"joined {_place(workspace, invitation.as_maintainer)}", actor=user, workspace=workspace)
     return user
+
+
+def _place(workspace: Workspace, as_maintainer: bool) -> str:
+    return f"{workspace} as a {'maintainer' if as_maintainer else 'member'}"
 
 
 def _link(invitation: Invitation, lifetime: timedelta = LIFETIME) -> str:

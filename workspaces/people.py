@@ -8,15 +8,14 @@ from collections.abc import Iterable
 from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 
 from changelog.log import record
-from core.changes import change, expire
-from core.jobs import enqueue
+from core.changes import change
 from core.refusal import Conflict, Refusal
 from core.text import quoted_line
 from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.withdrawals import access_withdrawn, finish_withdrawals, withdraw_links
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]{0,149}")
 
@@ -79,41 +78,40 @@ def add_person(username: str, password: str | None, *, is_operator: bool = False
 
 
 @change()
-def change_person(user: User, *, is_active: bool | None = None, is_operator: bool | None = None, actor: User) -> None:
-    require(actor, Action.MANAGE_PEOPLE)
+def change_person(
+    user: User, *, is_active: bool | None = None, is_operator: bool | None = None, actor: User | str
+) -> None:
+    """An actor that is text, here and below, is a command on the Hub's machine, which needs no right."""
+    if isinstance(actor, User):
+        require(actor, Action.MANAGE_PEOPLE)
     user.refresh_from_db()
+    if is_active or is_operator:
+        finish_withdrawals(user)
     said = []
     if is_operator not in (None, user.is_operator):
         user.is_operator = not user.is_operator
         said.append(f"made {user} an operator" if user.is_operator else f"took the operator role from {user}")
     if is_active not in (None, user.is_active):
         user.is_active = not user.is_active
+        # On reactivating too, for a sign-in that was completed just as they were deactivated.
+        user.sign_in_generation += 1
         said.append(f"{'reactivated' if user.is_active else 'deactivated'} {user}")
     if not said:
         return
     user.save()
     if not has_operator():
         raise Refusal("The Hub needs an active operator: make someone else one first.")
-    if not user.is_active:
-        user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
-        user.reset_links.all().delete()
-    if not (user.is_active and user.is_operator):
-        user.invitations.all().delete()
+    access_withdrawn(user)
     for text in said:
         record(text, actor=actor)
-    access_withdrawn(user)
 
 
-def set_password(user: User, password: str, *, actor: User) -> None:
-    require(actor, Action.MANAGE_PEOPLE)
+def set_password(user: User, password: str, *, actor: User | str) -> None:
+    """Every change of a password but that by a reset link. People's own forms have asked for the current one."""
+    if isinstance(actor, User) and actor != user:
+        require(actor, Action.MANAGE_PEOPLE)
     choose_password(user, password)
     with change():
         user.save(update_fields=["password"])
-        record(f"set the password of {user}", actor=actor)
-
-
-def access_withdrawn(user: User) -> None:
-    """The Gateway refuses them at once. The jobs then end for good what they may no longer hold."""
-    expire(user.cache_subject)
-    enqueue("sessions.end_unauthorized", user_id=user.pk)
-    enqueue("installations.disconnect_unauthorized", user_id=user.pk)
+        withdraw_links(user.reset_links.all())
+        record("changed their password" if actor == user else f"set the password of {user}", actor=actor)

@@ -9,12 +9,15 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
+from django.db.models import F
 from django.http import HttpRequest
 
 from changelog.log import record
 from core.changes import change
 from core.refusal import Conflict
 from workspaces.models import User
+from workspaces.people import set_password
+from workspaces.withdrawals import withdraw_links
 
 
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
@@ -24,10 +27,16 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def set_password(self, user: User, password: str) -> None:
-        user.set_password(password)
-        with change():
-            user.save(update_fields=["password"])
-            record("changed their password", actor=user)
+        set_password(user, password, actor=user)
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        """Wrong guesses count against one password, so a new one lifts the lock-out, under every name of the Hub."""
+        name = credentials.get("username", "").lower()
+        return f"{name} {User.objects.filter(username=name).values_list('password', flat=True).first()}"
+
+    def lift_lock_out(self, request: HttpRequest, user: User) -> None:
+        """Also the one on their address, which repeated tries of a forgotten password bring about."""
+        self._delete_login_attempts_cached_email(request, username=user.username)
 
 
 class Passwords(AuthenticationBackend):  # type: ignore[misc]
@@ -64,6 +73,7 @@ def link_identity(user: User, identity: Identity) -> None:
     if person_with(identity) not in (None, user):
         raise Conflict(f"{identity} at {settings.HUB_OIDC_NAME} already signs in to another account of this Hub.")
     forget_identities(user)
+    withdraw_links(user.reset_links.all())
     SocialAccount.objects.create(
         user=user, provider=settings.HUB_OIDC_ISSUER, uid=identity.subject, extra_data={"label": identity.label}
     )
@@ -74,13 +84,16 @@ def link_identity(user: User, identity: Identity) -> None:
 def unlink_identity(user: User) -> None:
     if not has_password(user):
         raise Conflict("You would have no way left to sign in.")
-    if identity := identity_of(user):
-        forget_identities(user)
-        record(f"unlinked their account {identity} at {settings.HUB_OIDC_ISSUER}", actor=user)
+    forget_identities(user)
 
 
 def forget_identities(user: User) -> None:
-    SocialAccount.objects.filter(user=user).delete()
+    """One step of a change. It ends their browser sign-ins, since any of them may have come through that account."""
+    for account in SocialAccount.objects.filter(user=user):
+        account.delete()
+        User.objects.filter(pk=user.pk).update(sign_in_generation=F("sign_in_generation") + 1)
+        record(f"unlinked their account {account.extra_data['label']} at {account.provider}", actor=user)
+    user.refresh_from_db(fields=["sign_in_generation"])
 
 
 def _accounts() -> Any:

@@ -14,7 +14,8 @@ from core.text import quoted_line
 from workspaces import grants
 from workspaces.access import Action, Role, Standing, require
 from workspaces.models import Membership, User, Workspace
-from workspaces.people import access_withdrawn, people_named
+from workspaces.people import people_named
+from workspaces.withdrawals import access_withdrawn, finish_withdrawals
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
@@ -51,7 +52,9 @@ def create_workspace(
 def delete_workspace(workspace: Workspace, *, actor: User) -> None:
     require(actor, Action.MANAGE_WORKSPACES)
     grants.take_away(grants.of_workspace(workspace), actor=actor)
-    record(f"deleted the Workspace {workspace}", actor=actor, workspace=workspace)
+    secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
+    text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
+    record(text, actor=actor, workspace=workspace)
     try:
         workspace.delete()
     except ProtectedError:
@@ -92,10 +95,14 @@ def _role(membership: Membership | None) -> Role:
 def _move(workspace: Workspace, user: User, before: Role, after: Role, actor: User) -> None:
     if before is after:
         return
+    if after > before:
+        finish_withdrawals(user)
     if after is Role.NOBODY:
         workspace.memberships.filter(user=user).delete()
-        record(f"removed {user} from {workspace}", actor=actor, workspace=workspace)
-        access_withdrawn(user)
+        text = f"removed {user} from {workspace}"
     else:
         workspace.memberships.update_or_create(user=user, defaults={"is_maintainer": after is Role.MAINTAINER})
-        record(f"made {user} a {after.name.lower()} of {workspace}", actor=actor, workspace=workspace)
+        text = f"made {user} a {after.name.lower()} of {workspace}{', no longer a maintainer' * (after < before)}"
+    if after < before:
+        access_withdrawn(user)
+    record(text, actor=actor, workspace=workspace)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from allauth.account.adapter import get_adapter
 from django import forms
 from django.conf import settings
 from django.contrib.auth import login
@@ -62,7 +63,10 @@ def join(request: Request, token: str) -> HttpResponse:
         with errors_on(form):
             username = form.cleaned_data.get("username", "")
             if not form.uses_provider:
-                login(request, accept(invitation, username, form.cleaned_data["password"]))
+                person = accept(invitation, username, form.cleaned_data["password"])
+                if invitation.person:
+                    get_adapter().lift_lock_out(request, person)
+                login(request, person)
                 return redirect("console:mcp")
             if not invitation.person:
                 # Now, while there is still a field to mend it in.

@@ -10,6 +10,7 @@ from allauth.account.utils import get_next_redirect_url, perform_login
 from allauth.decorators import rate_limit
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -55,6 +56,7 @@ def link(request: Request) -> HttpResponse:
 def unlink(request: Request) -> HttpResponse:
     with errors_as_messages(request):
         unlink_identity(request.user)
+        update_session_auth_hash(request, request.user)
         messages.success(request, f"You no longer sign in with {settings.HUB_OIDC_NAME}.")
     return redirect("console:account")
 
@@ -69,6 +71,7 @@ def callback(request: Request) -> HttpResponse:
             raise Forbidden("Only the person who began linking this account can finish it.")
         with errors_as_messages(request):
             link_identity(request.user, identity)
+            update_session_auth_hash(request, request.user)
             messages.success(request, f"You can now sign in with {provider}, as {identity}.")
         return redirect("console:account")
     if "invitation" in purpose:

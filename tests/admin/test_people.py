@@ -76,7 +76,7 @@ def test_an_invitation_is_shown_once_and_can_be_withdrawn(hub, operator):
     operator.ask_to_delete(Invitation.objects.get()).press("Withdraw")
 
     assert web().get(link).status_code == 404
-    assert operator.logged[:2] == ["withdrew the invitation of Ada", "invited Ada"]
+    assert operator.logged[:2] == ["withdrew the invitation of Ada", "invited Ada to acme as a member"]
 
 
 def test_a_workspace_is_made_whole_or_not_at_all(hub, operator):

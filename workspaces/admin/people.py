@@ -13,14 +13,18 @@ from core.admin.actions import for_each, form_page, page
 from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import ServiceForm, WriteOnly, show_refusal
+from core.confirmations import Loss
 from core.refusal import Refusal
-from workspaces import api_tokens, invitations, people, sign_in
+from workspaces import api_tokens, invitations, people, sign_in, withdrawals
+from workspaces.admin.own_password import change_own_password
 from workspaces.models import ApiToken, Invitation, User, Workspace
 
 _DEACTIVATING = (
-    "Their Sessions end, their API tokens are revoked, their personal accounts are disconnected and their "
-    "invitations are withdrawn. Reactivating brings none of those back."
+    "They are signed out, their Sessions end, their API tokens are revoked, their personal accounts are disconnected "
+    "and their invitations and requests are withdrawn. Reactivating brings none of those back."
 )
+
+admin.site.password_change = change_own_password  # type: ignore[method-assign]
 
 
 class NewPersonForm(ServiceForm):
@@ -55,6 +59,9 @@ class PersonAdmin(HubAdmin[User]):
     def update(self, person: User, changes: dict[str, Any], actor: User) -> None:
         people.change_person(person, **changes, actor=actor)
 
+    def losses_of_update(self, person: User, changes: dict[str, Any]) -> list[Loss]:
+        return withdrawals.of_demoting(person) if changes.get("is_operator") is False else []
+
     @admin.display(description="Workspaces")
     def roles(self, person: User) -> str:
         memberships = person.memberships.all()
@@ -80,11 +87,16 @@ class PersonAdmin(HubAdmin[User]):
         lifetime = invitations.RESET_LIFETIME
         return page(self, request, "admin/invitation.html", f"Reset link for {person}", link=link, days=lifetime.days)
 
-    @for_each("Set a password", "Set the password of", warning="They are signed out everywhere.", form=PasswordForm)
+    @for_each(
+        "Set a password",
+        "Set the password of",
+        warning="They are signed out everywhere, and any reset link of theirs stops working.",
+        form=PasswordForm,
+    )
     def set_password(self, person: User, actor: User, password: str) -> None:
         people.set_password(person, password, actor=actor)
 
-    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING)
+    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=withdrawals.of_deactivating)
     def deactivate(self, person: User, actor: User) -> None:
         people.change_person(person, is_active=False, actor=actor)
 

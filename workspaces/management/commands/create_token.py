@@ -5,12 +5,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from changelog.log import THE_COMMAND_LINE, record
+from changelog.log import THE_COMMAND_LINE
 from core.changes import change
 from core.refusal import Refusal
 from workspaces.api_tokens import create_token
 from workspaces.models import ApiToken, User
-from workspaces.people import admit, clean_user_name, new_person
+from workspaces.people import admit, change_person, clean_user_name, new_person
 
 
 class Command(BaseCommand):
@@ -30,10 +30,6 @@ class Command(BaseCommand):
 @change()
 def _token_for(name: str, operator: bool) -> str:
     user = User.objects.filter(username=name).first() or admit(new_person(name), admitted_by=THE_COMMAND_LINE)
-    if not user.is_active:
-        raise Refusal(f"{name} is deactivated.")
-    if operator and not user.is_operator:
-        user.is_operator = True
-        user.save()
-        record(f"made {user} an operator", actor=THE_COMMAND_LINE)
-    return create_token(user, THE_COMMAND_LINE, ApiToken.Scope.FULL)[1]
+    if operator and user.is_active:
+        change_person(user, is_operator=True, actor=THE_COMMAND_LINE)
+    return create_token(user, THE_COMMAND_LINE, ApiToken.Scope.FULL, actor=THE_COMMAND_LINE)[1]
