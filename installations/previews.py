@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 
 from core.changes import change
 from core.refusal import NotFound, Refusal
-from installations.models import Installation, OAuthOverride
+from installations.grants import overrides_of
+from installations.models import Installation
 from installations.scopes import installations
 from installations.stoppages import Stoppage, at_stake, stoppages
 from packages.catalogue import next_revision
@@ -28,6 +29,8 @@ class Clearing:
     # For people: the titles of header secrets, and OAuth accounts.
     titles: list[str]
     keys: list[str]
+    # For fingerprints: it tells a value or an account from one that has replaced it under the same title.
+    held: list[str]
 
 
 @dataclass(frozen=True)
@@ -120,11 +123,9 @@ def preview(draft: Draft, viewer: User) -> Preview:
     standing = Standing.of(viewer)
     visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
     visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
-    lost_overrides = [
-        f"The operators' OAuth override for {override.origin} is removed, as it holds only for that origin."
-        for override in OAuthOverride.objects.filter(server=server).exclude(origin=revision.origin)
-    ]
-    destroyed = [*((each.installation.pk, each.titles, each.keys) for each in cleared), *lost_overrides]
+    overrides = overrides_of(server, but_at=revision.origin)
+    lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
+    destroyed = [*((each.installation.pk, each.titles, each.held) for each in cleared), *lost_overrides]
     return Preview(
         draft,
         draft.state,
@@ -152,17 +153,20 @@ def clearings(server: Server, new: Definition | None) -> list[Clearing]:
     """`new` is None if the server goes away."""
     old = server.definition
     found = []
-    held = ["values", "connections__member", "oauthclients"]
-    for installation in installations().filter(server=server).prefetch_related(*held):
+    related = ["values", "connections__member", "oauthclients"]
+    for installation in installations().filter(server=server).prefetch_related(*related):
         filled = {value.slot for value in installation.values.all()}
         lost = [secret for slot, secret in old.slots.items() if slot in filled and not (new and slot in new.slots)]
-        titles = [secret.title for secret in lost]
+        titles, keys = [secret.title for secret in lost], [secret.key for secret in lost]
+        held = [f"{value.key} {value.set_at}" for value in installation.values.all() if value.key in keys]
         if not (new and keeps_accounts(old, new)):
             owners = [row.member for row in installation.connections.all()]
             titles += sorted(f"OAuth account of {owner}" if owner else "OAuth account" for owner in owners)
             titles += ["OAuth client" for _ in installation.oauthclients.all()]
+            held += [f"account {row.pk}" for row in installation.connections.all()]
+            held += [f"client {row.pk}" for row in installation.oauthclients.all()]
         if titles:
-            found.append(Clearing(installation, titles, [secret.key for secret in lost]))
+            found.append(Clearing(installation, titles, keys, sorted(held)))
     return found
 
 

@@ -15,18 +15,17 @@ from installations import grants
 from installations.checks import reconsider
 from installations.install import drop_installation
 from installations.log import changed
-from installations.models import OAuthOverride
 from installations.oauth.accounts import destroy_oauth_rows
 from installations.previews import Preview, clearings, draft_with_id, may_change_server, preview
 from installations.readiness import refuse_header_clashes
 from installations.scopes import installations
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
-from packages.differences import keeps_accounts
+from packages.differences import changes, for_the_log, keeps_accounts
 from packages.drafts import requests_for
-from packages.models import Draft, Revision, Server
+from packages.models import Draft, Revision, Server, SourceKind
 from policy.models import Endpoint
 from workspaces.grants import take_away
-from workspaces.models import User
+from workspaces.models import Repo, User
 
 REQUEST_LIFETIME = timedelta(days=14)
 _WHO_MAY = "an operator, or whoever added it while it is installed only where they maintain"
@@ -40,6 +39,12 @@ class NotReady(Refusal):
     """The Draft is still being read, or has been refused: its preview says which."""
 
 
+class Overtaken(NotReady):
+    """The Draft is an edit of something that another edit has changed since."""
+
+    status = 409
+
+
 class Requested(Forbidden):
     """The Draft now waits for those who may confirm it."""
 
@@ -50,7 +55,8 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
         draft = draft_with_id(draft.pk, viewer=actor)
         now = preview(draft, actor)
         if now.state != Draft.State.READY:
-            raise NotReady(*now.problems or ["The Hub is still reading this Draft."])
+            is_overtaken = draft.base is not None and draft.state == Draft.State.READY
+            raise (Overtaken if is_overtaken else NotReady)(*now.problems or ["The Hub is still reading this Draft."])
         # What changes nothing needs no right, and is nothing to ask others for.
         if now.may_confirm or now.changes_nothing:
             if not now.is_within(fingerprint or draft.previews.get(str(actor.pk), "new"), actor):
@@ -59,7 +65,7 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
                     "look at the new preview."
                 )
             return _apply(now, actor)
-        _request(draft, actor)
+        _request(now, actor)
     raise Requested(f"Only {_WHO_MAY}, may change {draft.name}. Your Draft now waits for them as a request.")
 
 
@@ -105,13 +111,29 @@ def _apply(shown: Preview, actor: User) -> Server:
         if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():
             notify(f"{actor} added {_named(server)}, and {revision.origin} needs approving.", links.requests())
     elif not shown.changes_nothing:
-        named = f"{revision.display_name} ({server})"
-        record(f"upgraded {named} from {server.revision.pin} to {revision.pin}", actor=actor, for_everyone=True)
+        _log_change(shown, server, revision, actor)
         upgrade_to(revision, server, actor, draft.package().icon_file)
         # Whoever asked for the very same has got it.
-        requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest).delete()
+        met = requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest)
+        met.filter(base=draft.base).delete()
     draft.delete()
     return server
+
+
+def _log_change(shown: Preview, server: Server, revision: Revision, actor: User) -> None:
+    is_edit, draft = server.source_kind == SourceKind.HUB, shown.draft
+    text = f"{'edited' if is_edit else 'upgraded'} {revision.display_name} ({server})"
+    text += f" from {server.revision.pin} to {revision.pin}"
+    if draft.reader != actor:
+        text += f", as {draft.reader} asked"
+    if said := for_the_log(each for each in shown.changes if each.field not in ("version", "commit")):
+        text += f": {said}"
+    # "To revision 4", in a Repo's own line, says nothing of an edit. A package's version can be looked up.
+    record(text, actor=actor, for_everyone=True, repos=_repos_of(server) if is_edit else ())
+
+
+def _repos_of(server: Server) -> set[Repo]:
+    return {repo for installation in server.installations.all() for repo in installation.reached_repos()}
 
 
 def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: bytes | None = None) -> None:
@@ -119,7 +141,10 @@ def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: byt
     old, new, pin = server.revision, revision.definition, revision.pin
     cleared = {each.installation.pk: each for each in clearings(server, new)}
     make_current(server, revision, icon_file)
-    OAuthOverride.objects.filter(server=server).exclude(origin=new.origin).delete()
+    if server.workspace and (said := for_the_log(changes(old.definition, new))):
+        text = f"changed the MCP server {_named(server)} with its plugin: {said}"
+        record(text, actor=actor, workspace=server.workspace, repos=_repos_of(server))
+    take_away(grants.overrides_of(server, but_at=new.origin), actor=actor)
 
     affected = list(installations().filter(server=server))
     refuse_header_clashes(affected)
@@ -133,14 +158,18 @@ def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: byt
     reconsider(affected, check=True)
 
 
-def _request(draft: Draft, actor: User) -> None:
+def _request(shown: Preview, actor: User) -> None:
+    draft = shown.draft
     if draft.requested_at:
         return
     # One request a person for each server: the newest is the one they mean.
-    actor.drafts.filter(name=draft.name).exclude(requested_at=None).delete()
+    if actor.drafts.filter(name=draft.name).exclude(requested_at=None).delete()[0]:
+        record(f"dropped their earlier request to upgrade {draft.name}", actor=actor, for_everyone=True)
     now = timezone.now()
     Draft.objects.filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
-    record(f"asked for an Upgrade of {draft.name}", actor=actor, for_everyone=True)
+    what = "an edit" if draft.base else "an Upgrade"
+    said = for_the_log(shown.changes)
+    record(f"asked for {what} of {draft.name}{f': {said}' if said else ''}", actor=actor, for_everyone=True)
     notify(f"{actor} asks for an Upgrade of {draft.name}.", links.draft(draft.pk))
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from semver import Version
 
 from core.text import counted
 from packages.definition import Definition, HeaderSecret, Package
+from policy.credential_detection import looks_like_a_credential, looks_random
+from policy.origins import origin_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Change:
     after: str
 
     def __str__(self) -> str:
-        return f"{self.label} from {self.before or 'nothing'} to {self.after or 'nothing'}"
+        before, after = (f"“{text}”" if text else "nothing" for text in (self.before, self.after))
+        return f"{self.label} from {before} to {after}"
 
 
 def changes(old: Definition, new: Definition) -> list[Change]:
@@ -50,6 +54,29 @@ def changes(old: Definition, new: Definition) -> list[Change]:
         else:
             compared.append(Change(field, f"Header secret {secret.title}", _as_sent(was), _as_sent(now)))
     return [change for change in compared if change.before != change.after]
+
+
+def for_the_log(found: Iterable[Change]) -> str:
+    """The log can't be edited, so it gets no text that might be a credential written into a definition."""
+    return "; ".join(map(_logged, found))
+
+
+def _logged(change: Change) -> str:
+    if change.field.startswith("mcp.headers."):
+        return f"{change.label} {'added' if not change.before else 'changed' if change.after else 'removed'}"
+    before, after = _without_credentials(change, change.before), _without_credentials(change, change.after)
+    return f"{change.label} changed" if before == after else str(replace(change, before=before, after=after))
+
+
+def _without_credentials(change: Change, text: str) -> str:
+    if change.field in ("mcp.url", "icon") and text.lower().startswith(("http://", "https://")):
+        plain = text.partition("?")[0]
+        if looks_like_a_credential(plain):
+            return f"{origin_of(plain.partition('#')[0])}/…"
+        return text if plain == text else f"{plain}?…"
+    if change.field.startswith("auth.headers."):
+        return " ".join("…" if looks_random(word) else word for word in text.split(" "))
+    return text
 
 
 class Versioned(Protocol):

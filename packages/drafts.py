@@ -14,8 +14,9 @@ from core.changes import change
 from core.jobs import enqueue
 from core.refusal import Conflict, Refusal
 from packages.archives import read_archive
-from packages.catalogue import refuse_if_of_a_plugin
+from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
 from packages.definition import Definition, Package
+from packages.differences import changes
 from packages.edits import overwritten
 from packages.git import read_git_package
 from packages.git_source import GitSource, parse_git_source
@@ -112,10 +113,12 @@ def server_to_upgrade(draft: Draft) -> Server | None:
         raise Conflict(f"There is already an MCP server {server}: edit that one, or choose another name.")
     elif draft.base and (lost := overwritten(draft.base.definition, draft.package().definition, server.definition)):
         since = server.revisions.filter(number__gt=draft.base.number)
+        definition = definition_to_apply(draft, server)
         editors = " and ".join(sorted(set(since.values_list("made_by", flat=True))))
         raise Conflict(
             *(f"Since this edit was begun, {editors} changed {each}." for each in lost),
-            "The edit would undo that: make it again, from the server as it is now.",
+            *(f"This edit would now change {each}." for each in changes(server.definition, definition)),
+            "If you still want that, make the edit again.",
         )
     return server
 

@@ -14,9 +14,10 @@ from django.db.models import QuerySet, prefetch_related_objects
 from changelog.log import record
 from core.changes import change, expire
 from core.prepared import prepared
-from core.refusal import Conflict, Refusal
+from core.refusal import Conflict, NotFound, Refusal
 from core.tokens import digest
 from policy import fields, lending
+from policy.differences import assign, difference
 from policy.models import Endpoint, OnDrift, Tier
 from policy.patterns import clean_patterns, clean_release
 from workspaces.access import Action, require
@@ -69,17 +70,17 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     """
     require(actor, Action.MANAGE_POLICY)
     is_new = endpoint is None
-    endpoint = _new(changes) if endpoint is None else Endpoint.objects.get(pk=endpoint.pk)
+    endpoint = _new(changes) if endpoint is None else _fresh(endpoint)
     if fields.origin(changes.get("origin", endpoint.origin)) != endpoint.origin:
         raise Refusal("An Endpoint's origin can't change: approve the other origin as a new one.", field="origin")
 
     sealed_for = endpoint.credential_place
     said = _set_tier(endpoint, changes["tier"]) if "tier" in changes else []
-    said += fields.assign(endpoint, {name: changes[name] for name in _CLEANERS if name in changes}, _CLEANERS)
+    said += assign(endpoint, {name: changes[name] for name in _CLEANERS if name in changes}, _CLEANERS)
     said += lending.set_credential(endpoint, changes, sealed_for)
     endpoint.save()
     if "workspaces" in changes:
-        said += _set_workspaces(endpoint, changes["workspaces"])
+        said += _set_workspaces(endpoint, changes["workspaces"], is_new=is_new)
     if endpoint.origin.startswith("http:") and (endpoint.ca_pem or endpoint.spki_sha256):
         raise Refusal("An http:// origin has no certificate to pin.", field="spki_sha256")
     lending.check(endpoint)
@@ -94,9 +95,20 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
 @change()
 def delete_endpoint(endpoint: Endpoint, *, actor: User) -> None:
     require(actor, Action.MANAGE_POLICY)
+    fresh = _fresh(endpoint)
+    if fresh.release:
+        record(f"took away the release rules {', '.join(fresh.release)} of the Endpoint {endpoint}", actor=actor)
+    if fresh.credential:
+        record(f"cleared the {fresh.credential} of the Endpoint {endpoint}", actor=actor)
     record(f"withdrew the Endpoint {endpoint}", actor=actor)
     endpoint.delete()
     expire(origin_subject(endpoint.origin))
+
+
+def _fresh(endpoint: Endpoint) -> Endpoint:
+    if fresh := Endpoint.objects.filter(pk=endpoint.pk).first():
+        return fresh
+    raise NotFound(f"The Endpoint {endpoint} has been withdrawn.")
 
 
 def _new(changes: Mapping[str, Any]) -> Endpoint:
@@ -110,14 +122,18 @@ def _set_tier(endpoint: Endpoint, name: str) -> list[str]:
     fields.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
     before = endpoint.tier_id if endpoint.pk else None
     endpoint.tier = Tier.objects.get(name=name)
-    return [] if before == name else [f"tier to {name}"]
+    return [] if before == name else [difference("tier", before, name, is_new=before is None)]
 
 
-def _set_workspaces(endpoint: Endpoint, workspaces: Collection[Workspace] | None) -> list[str]:
+def _set_workspaces(endpoint: Endpoint, workspaces: Collection[Workspace] | None, *, is_new: bool) -> list[str]:
     before = None if endpoint.all_workspaces else set(endpoint.workspaces.all())
     if before == (None if workspaces is None else set(workspaces)):
         return []
     endpoint.all_workspaces = workspaces is None
     endpoint.save()
     endpoint.workspaces.set(workspaces or ())
-    return [f"workspaces to {'all' if workspaces is None else ', '.join(sorted(map(str, workspaces))) or 'none'}"]
+    return [difference("workspaces", _names(before), _names(workspaces), is_new=is_new)]
+
+
+def _names(workspaces: Collection[Workspace] | None) -> str | list[str]:
+    return "all" if workspaces is None else sorted(map(str, workspaces))

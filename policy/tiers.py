@@ -8,6 +8,7 @@ from typing import Any
 from changelog.log import record
 from core.changes import change, expire
 from policy import fields
+from policy.differences import assign
 from policy.models import OnDrift, Tier
 from policy.patterns import clean_release
 from workspaces.access import Action, require
@@ -27,7 +28,7 @@ def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
     """Pages, admin and API go through installations.approvals, which also looks at the Installations again."""
     require(actor, Action.MANAGE_POLICY)
     tier.refresh_from_db()
-    if said := fields.assign(tier, changes, _CLEANERS):
+    if said := assign(tier, changes, _CLEANERS):
         tier.save()
         record(f"changed the {tier} tier: {'; '.join(said)}", actor=actor)
         expire()

@@ -124,7 +124,7 @@ def test_tiers_start_closed_to_drift_and_only_an_operator_changes_policy(hub):
     assert "can match no secret" in hub.refused("PATCH", "tiers/third-party/", {"release": ["apiKey"]})
     hub.patch("tiers/third-party/", {"on_drift": "log"})
 
-    assert hub.all("changelog/")[0]["text"] == "changed the third-party tier: on_drift to log"
+    assert hub.all("changelog/")[0]["text"] == "changed the third-party tier: on_drift from block to log"
 
 
 def test_an_origin_has_one_endpoint_however_it_is_spelled(hub):

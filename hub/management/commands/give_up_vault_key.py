@@ -25,6 +25,7 @@ class Command(BaseCommand):
                 raise Refusal(f"Name only keys that are missing. Those are: {', '.join(missing) or 'none'}.")
             for key_id in key_ids:
                 vault_keys.give_up(key_id)
-                record(f"gave up the vault key {key_id}", actor=THE_COMMAND_LINE)
+                lost = counted(missing[key_id], "secret")
+                record(f"gave up the vault key {key_id}, which sealed {lost}", actor=THE_COMMAND_LINE)
         secrets = counted(sum(missing[key_id] for key_id in set(key_ids)), "secret")
         self.stdout.write(f"The Hub will start, with {secrets} that it can't open.")

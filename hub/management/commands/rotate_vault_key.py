@@ -27,7 +27,11 @@ class Command(BaseCommand):
             vault_keys.require_keys()
             if not settings.HUB_VAULT_KEYS:
                 add_key(settings.HUB_VAULT_KEY_FILE)
-            moved, newest = counted(vault_keys.reseal(), "secret"), vault_keys.held()[0]
+            newest = vault_keys.held()[0]
+            # Resealing takes many changes, and may be cut short.
+            with change():
+                record(f"began to reseal every secret with the vault key {newest}", actor=THE_COMMAND_LINE)
+            moved = counted(vault_keys.reseal(), "secret")
         with change():
             record(f"resealed {moved} with the vault key {newest}", actor=THE_COMMAND_LINE)
         self.stdout.write(f"Resealed {moved} with the key {newest}.")
