@@ -14,7 +14,7 @@ def test_members_and_maintainers_are_replaced_list_by_list(hub):
     assert (changed["members"], changed["maintainers"]) == (["ada", "cy"], ["cy"])
     assert [entry["text"] for entry in hub.all("changelog/")][:4] == [
         "made cy a maintainer of platform",
-        "made ada a member of platform",
+        "made ada a member of platform, no longer a maintainer",
         "made cy a member of platform",
         "removed bob from platform",
     ]

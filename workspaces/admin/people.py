@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -92,8 +93,11 @@ class PersonAdmin(HubAdmin[User]):
         "Set the password of",
         warning="They are signed out everywhere, and any reset link of theirs stops working.",
         form=PasswordForm,
+        # Hashing is too slow for a change.
+        waits=True,
     )
-    def set_password(self, person: User, actor: User, password: str) -> None:
+    def set_password(self, person: User, actor: User, password: str, check: Callable[[], None]) -> None:
+        check()
         people.set_password(person, password, actor=actor)
 
     @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=withdrawals.of_deactivating)
