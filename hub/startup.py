@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -38,7 +39,11 @@ def set_up() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hub.settings")
     # The database holds sealed secrets and sign-in cookies.
     os.umask(0o077)
+    # Imports make many objects and little garbage, so collecting among them only slows each command's start.
+    gc.disable()
     django.setup()
+    gc.freeze()
+    gc.enable()
     import hub.celery  # noqa: F401  Jobs are dispatched through the default Celery app.
 
 

@@ -11,8 +11,10 @@ import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
 from hub.keys import stored_keys
+from hub.settings.broker import broker
 from hub.settings.database import database
 from hub.settings.environment import data_file, data_folder, is_on, listed, text, whole_number
+from hub.settings.roots import extra_roots
 from hub.settings.sign_in import *  # noqa: F403
 from hub.settings.sign_in import SIGN_IN_APPS
 
@@ -40,19 +42,20 @@ HUB_EGRESS_ALLOW: list[str] = listed("HUB_EGRESS_ALLOW")
 if not all(re.fullmatch(r"[\w.-]+|[0-9a-fA-F:.]+(/\d+)?", each) for each in HUB_EGRESS_ALLOW):
     raise ImproperlyConfigured("HUB_EGRESS_ALLOW must list networks or host names, such as 10.0.0.0/8,git.example.")
 HUB_CA_BUNDLE: str = text("HUB_CA_BUNDLE")
-if HUB_CA_BUNDLE and not Path(HUB_CA_BUNDLE).is_file():
-    raise ImproperlyConfigured(f"HUB_CA_BUNDLE names {HUB_CA_BUNDLE}, which is not a file.")
+# Read now, so that a file with no certificate stops the start instead of the first call.
+extra_roots()
 
 # Not checked here: a platform may write it after the Hub has started.
 HUB_WORKLOAD_TOKEN_FILE: str = text("HUB_WORKLOAD_TOKEN_FILE")
 
-HUB_CALL_RETENTION_DAYS: int = whole_number("HUB_CALL_RETENTION_DAYS", 30)
+# Elsewhere 0 often means "for ever". Here it would delete every record.
+HUB_CALL_RETENTION_DAYS: int = whole_number("HUB_CALL_RETENTION_DAYS", 30, least=1, most=36_500)
 HUB_WEBHOOK_URL: str = text("HUB_WEBHOOK_URL")
+if HUB_WEBHOOK_URL and not HUB_WEBHOOK_URL.lower().startswith(("https://", "http://")):
+    raise ImproperlyConfigured("HUB_WEBHOOK_URL must start with https:// (or http://).")
 HUB_OAUTH_METADATA_DOCUMENT: bool = is_on("HUB_OAUTH_METADATA_DOCUMENT")
 
 REDIS_URL: str = text("REDIS_URL")
-if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://", "redis+socket://")):
-    raise ImproperlyConfigured("REDIS_URL must look like redis://:password@host:6379/0.")
 
 HUB_METRICS_TOKEN: str = text("HUB_METRICS_TOKEN")
 HUB_LOG_LEVEL: str = text("HUB_LOG_LEVEL", "warning").upper()
@@ -212,7 +215,7 @@ SPECTACULAR_SETTINGS = {
 
 # Celery
 
-CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
+CELERY_BROKER_URL, CELERY_BROKER_USE_SSL = broker(REDIS_URL)
 CELERY_BROKER_TRANSPORT_OPTIONS = (
     {"socket_timeout": 2, "socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.1}
 )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from hub.settings.environment import data_file, text
+from hub.settings.roots import file_of_all_roots
 
 _SQLITE_PRAGMAS = [
     "journal_mode=WAL",
@@ -48,4 +50,20 @@ def database() -> dict[str, Any]:
         options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
         # A new connection reads the whole schema. PostgreSQL's are not kept, as all nodes share its few.
         return chosen | {"OPTIONS": options, "CONN_MAX_AGE": None}
-    return chosen | {"OPTIONS": _POSTGRESQL_OPTIONS | chosen.get("OPTIONS", {})}
+    given = chosen.get("OPTIONS", {})
+    return chosen | {"OPTIONS": _POSTGRESQL_OPTIONS | given | _verification(given)}
+
+
+def _verification(given: dict[str, Any]) -> dict[str, str]:
+    """With no root of its own, libpq's sslmode=require checks no certificate, and its verify-full can't connect."""
+    asks_for_tls = (given.get("sslmode") or text("PGSSLMODE")) in ("require", "verify-ca", "verify-full")
+    root = given.get("sslrootcert") or text("PGSSLROOTCERT")
+    if not root:
+        if not asks_for_tls or Path(text("HOME", "/"), ".postgresql/root.crt").is_file():
+            return {}
+        return {"sslmode": "verify-full", "sslrootcert": file_of_all_roots()}
+    if root != "system" and not Path(root).is_file():
+        # libpq would go on without checking.
+        raise ImproperlyConfigured(f"The sslrootcert of DATABASE_URL names {root}, which is not a file.")
+    # libpq's default would answer a bad certificate by connecting again without TLS.
+    return {} if root == "system" or given.get("sslmode") or text("PGSSLMODE") else {"sslmode": "verify-ca"}

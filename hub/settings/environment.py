@@ -6,13 +6,24 @@ import os
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
-from dotenv import load_dotenv
 
-# Not django-environ's reader, which keeps a comment in the value and logs a line that it can't read, secret and all.
-try:
-    load_dotenv(".env", interpolate=False, encoding="utf-8-sig")
-except UnicodeError:
-    raise ImproperlyConfigured(".env must be saved as UTF-8, and read in a UTF-8 locale.") from None
+from hub.settings.env_file import read_env_file
+from hub.settings.names import NAMES, meant_by
+
+
+def _load() -> None:
+    for name, value in read_env_file(Path(".env")).items():
+        try:
+            os.environ.setdefault(name, value)
+        except UnicodeError:
+            raise ImproperlyConfigured(f"{name} in .env is not ASCII, so the Hub needs a UTF-8 locale.") from None
+    # Only near misses: Kubernetes gives a Service called hub variables such as HUB_PORT.
+    for name in sorted(os.environ.keys() - NAMES):
+        if name.upper().startswith("HUB_") and (meant := meant_by(name)) and meant not in os.environ:
+            raise ImproperlyConfigured(f"The environment has {name}, which is not a setting. Did you mean {meant}?")
+
+
+_load()
 
 
 def text(name: str, default: str = "") -> str:
@@ -24,9 +35,10 @@ def listed(name: str) -> list[str]:
     return [item.strip() for item in text(name).split(",") if item.strip()]
 
 
-def whole_number(name: str, default: int) -> int:
-    if not (number := text(name, str(default))).isdecimal():
-        raise ImproperlyConfigured(f"{name} must be a whole number, such as {default}.")
+def whole_number(name: str, default: int, *, least: int = 0, most: int = 999_999_999) -> int:
+    number = text(name, str(default))
+    if not (number.isdecimal() and len(number) < 20 and least <= int(number) <= most):
+        raise ImproperlyConfigured(f"{name} must be a whole number from {least} to {most}, such as {default}.")
     return int(number)
 
 

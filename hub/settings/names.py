@@ -1,0 +1,55 @@
+"""The names of the Hub's settings, so that a misspelt one is noticed."""
+
+from __future__ import annotations
+
+import difflib
+
+NAMES = frozenset(
+    [
+        "DATABASE_URL",
+        "HUB_CALL_RETENTION_DAYS",
+        "HUB_CA_BUNDLE",
+        "HUB_DATA_DIR",
+        "HUB_EGRESS_ALLOW",
+        "HUB_HSTS_SECONDS",
+        "HUB_LOG_LEVEL",
+        "HUB_METRICS_TOKEN",
+        "HUB_OAUTH_METADATA_DOCUMENT",
+        "HUB_OIDC_CLIENT_ID",
+        "HUB_OIDC_CLIENT_SECRET",
+        "HUB_OIDC_ISSUER",
+        "HUB_OIDC_NAME",
+        "HUB_PASSWORDS",
+        "HUB_PUBLIC_URL",
+        "HUB_SECRET_KEY",
+        "HUB_TRUSTED_PROXIES",
+        "HUB_VAULT_KEYS",
+        "HUB_WEBHOOK_URL",
+        "HUB_WORKLOAD_TOKEN_FILE",
+        "REDIS_URL",
+        # `hubctl serve` sets these for its own processes.
+        "HUB_LISTEN_URL",
+        "HUB_SHARED_METRICS",
+        # hubctl's client commands read these, and a shell may load them from the same file.
+        "HUB_SESSION_TOKEN",
+        "HUB_TOKEN",
+        "HUB_URL",
+    ]
+)
+# Without HUB_ these still mean the Hub. Others, such as SECRET_KEY and LOG_LEVEL, may be another program's.
+_OURS_WITHOUT_THE_PREFIX = ("CALL_RETENTION_DAYS", "EGRESS_ALLOW", "OAUTH_METADATA_DOCUMENT", "VAULT_KEYS")
+
+
+def meant_by(name: str) -> str | None:
+    """The setting that an unknown name is a slip for. None if it may well be another program's."""
+    upper = name.upper().replace("-", "_").replace(".", "_")
+    if upper in _OURS_WITHOUT_THE_PREFIX:
+        return f"HUB_{upper}"
+    if upper.removeprefix("HUB_") in NAMES:
+        return upper.removeprefix("HUB_")
+    if upper.startswith("HUB_"):
+        close = difflib.get_close_matches(upper, NAMES, n=1, cutoff=0.85)
+    else:
+        # One letter wrong, as in REDIS_URI, but not DATABASE_USER or GITHUB_WEBHOOK_URL.
+        close = difflib.get_close_matches(upper, [each for each in NAMES if abs(len(each) - len(upper)) < 2], 1, 0.885)
+    return close[0] if close else None
