@@ -17,6 +17,7 @@ from core.text import quoted_line
 from packages.definition import Definition, HeaderSecret, Package
 from packages.json_files import decode_json, path_text, repeated_keys
 from packages.manifest_rules import HeadersAuth, Manifest, OAuth, list_problems
+from policy.url_keys import url_key_problem
 
 PACKAGE_JSON = "package.json"
 MANIFEST = "kndl.json"
@@ -64,14 +65,34 @@ def read_package_files(read: Callable[[str], bytes]) -> Package:
     return Package(*identity, definition)
 
 
-def parse_manifest(data: object) -> Definition:
+def parse_manifest(data: object, *, edited: Definition | None = None) -> Definition:
+    """A Hub-only server's manifest. An edit may keep the URLs that the `edited` definition has."""
     try:
         definition = _definition(data)
+        _refuse_keys_in_urls(definition, edited)
         # Scopes have no length of their own, so here too the file's limit bounds them.
         check_file_size(len(json.dumps(definition.as_manifest(), ensure_ascii=False).encode()))
     except Refusal as refusal:
         raise Refusal(*_of_file(MANIFEST, refusal.problems)) from None
     return definition
+
+
+def server_url_problem(url: str) -> str | None:
+    if problem := url_key_problem(url):
+        return f"{problem} Send the key as a header secret. If it is no key, add the server as a package."
+    return None
+
+
+def _refuse_keys_in_urls(definition: Definition, edited: Definition | None) -> None:
+    """Not a rule of a package's kndl.json, which every Hub must read alike."""
+    problems = []
+    if not (edited and edited.url == definition.url) and (problem := server_url_problem(definition.url)):
+        problems.append(f"mcp.url {problem}")
+    is_new_icon = not (edited and edited.icon == definition.icon)
+    if is_new_icon and (problem := url_key_problem(definition.icon, random_parts=False)):
+        problems.append(f"icon {problem} Use a public one.")
+    if problems:
+        raise Refusal(*problems)
 
 
 def check_file_size(size: int) -> None:

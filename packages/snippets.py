@@ -12,21 +12,18 @@ from core.text import is_one_line, quoted_line
 from packages.definition import Definition
 from packages.header_secrets import declared_headers
 from packages.json_files import repeated_keys
-from packages.manifest import MANIFEST, MAX_PROBLEMS, parse_manifest
+from packages.manifest import MANIFEST, MAX_PROBLEMS, parse_manifest, server_url_problem
 from packages.manifest_rules import MAX_DESCRIPTION_LENGTH, MAX_NAME_LENGTH, RESERVED_HEADER
 from packages.snippet_forms import Pasted, servers_in
 from packages.snippet_json import decode_pasted
 from policy.origins import host_of, parse_url
+from policy.url_keys import key_in_url
 
 MAX_SNIPPET_LENGTH = 256 * 1024
 MAX_SERVERS = 20
 
 _STREAMABLE = ("", "http", "streamable", "streamablehttp", "remote")
 _VARIABLE = re.compile(r"[{}<>]|\$[A-Z_]{2}|YOUR[_-]")
-_KEY_PARAMETER = re.compile(
-    r"key|token|secret|passw|auth|credential|signature|jwt|bearer|^(sig|code|pat|pwd?|pass|k)$", re.IGNORECASE
-)
-_UUID_OR_KNOWN_KEY = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-|\b(sk|pk|fc|gh[pousr]|xox[a-z])[-_][\w-]{16}", re.I)
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def _definition(server: Pasted, taken: set[str]) -> Definition:
     manifest: dict[str, Any] = {"displayName": name, "mcp": {"url": server.url}}
     if description := _line(server.description, MAX_DESCRIPTION_LENGTH):
         manifest["description"] = description
-    if server.icon.startswith("https://"):
+    if server.icon.startswith("https://") and not key_in_url(server.icon, random_parts=False):
         manifest["icon"] = server.icon
     if server.scopes is not None:
         manifest["auth"] = {"type": "oauth", "scopes": server.scopes}
@@ -100,25 +97,15 @@ def _check_transport(server: Pasted) -> None:
 
 
 def _check_url(text: str) -> None:
-    """Everyone sees a server's URL, so one that seems to hold a key is not taken, and no problem quotes it."""
+    """No problem quotes the URL, which may hold a key."""
     if _VARIABLE.search(unquote(text)):
         raise Refusal("its URL has a variable or placeholder in it. Put the real value there, unless it is a key.")
     try:
-        url = parse_url(text)
+        parse_url(text)
     except Refusal as refusal:
         raise Refusal(f"its URL {refusal}") from None
-    if any(_KEY_PARAMETER.search(name) for name in url.query) or _holds_a_random_word(unquote(url.raw_path_qs)):
-        raise Refusal(
-            "its URL seems to hold a key, and everyone on the Hub can see a URL. "
-            "Send the key in a header, or add the server by hand if it is none."
-        )
-
-
-def _holds_a_random_word(text: str) -> bool:
-    words = re.findall("[A-Za-z0-9]{16,}", text)
-    return bool(_UUID_OR_KNOWN_KEY.search(text)) or any(
-        not word.isalpha() or sum(map(str.isupper, word)) > 4 for word in words
-    )
+    if problem := server_url_problem(text):
+        raise Refusal(f"its URL {problem}")
 
 
 def _notes(server: Pasted, definition: Definition) -> list[str]:
@@ -128,6 +115,8 @@ def _notes(server: Pasted, definition: Definition) -> list[str]:
         notes.append(f"no pasted value was kept for {headers}. Each Installation enters its own.")
     if reserved := [header for header, _ in server.headers if RESERVED_HEADER.match(header)]:
         notes.append(f"left out {quoted_line(', '.join(reserved))}, which the Gateway sets itself.")
+    if key_in_url(server.icon, random_parts=False):
+        notes.append("left out its icon, whose URL seems to hold a key.")
     if server.optional_headers:
         notes.append(f"left out {quoted_line(', '.join(server.optional_headers))}, which the server calls optional.")
     if definition.auth_type == "oauth" and len(server.headers) > len(reserved):

@@ -16,6 +16,7 @@ from core.refusal import Refusal
 from core.text import quoted_line
 from policy.origins import host_of, is_loopback, parse_url
 from policy.patterns import clean_lines
+from policy.url_keys import url_key_problem
 
 Cleaner = Callable[[Any, str], Any]
 
@@ -70,6 +71,8 @@ def issuer(text: str, field: str) -> str:
     """Kept as typed, because OAuth compares issuers as strings."""
     if not (text := text.strip()):
         return ""
+    if problem := url_key_problem(text, random_parts=False):
+        raise Refusal(f"The issuer {problem}", field=field)
     try:
         if parse_url(text).scheme != "https" and not is_loopback(host_of(text)):
             raise Refusal("must start with https://.")

@@ -39,7 +39,7 @@ WAYS = [
 ]
 
 
-@sensitive_post_parameters("snippet")
+@sensitive_post_parameters("snippet", "url", "icon")
 @view("GET", "POST")
 def begin(request: Request, server_id: str | None = None) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user) if server_id else None

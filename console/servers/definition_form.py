@@ -12,11 +12,13 @@ from django.utils.text import slugify
 from console.forms import literal
 from console.servers.source_forms import SourceForm
 from core.refusal import Refusal
+from packages.catalogue import definition_to_apply
 from packages.definition import HeaderSecret
 from packages.drafts import draft_from_manifest
 from packages.manifest import MANIFEST
 from packages.manifest_rules import MAX_HEADERS
 from packages.models import Draft
+from policy.url_keys import key_in_url
 from workspaces.models import User
 
 _PARTS = {"title": "Title", "header": "Header", "template": "Template", "key": "Key"}
@@ -59,13 +61,19 @@ class DefinitionForm(SourceForm):
         help_text="Separated by spaces. Without any, the Hub asks for those that the server names.",
     )
 
+    # The id of the Revision that the form showed, so that an edit applies only what its person changed.
+    base = forms.IntegerField(required=False, widget=forms.HiddenInput, min_value=1, max_value=2**63 - 1)
+
     def prepare(self, earlier: Draft | None) -> None:
         for row in range(MAX_HEADERS):
             for part, label in _PARTS.items():
                 self.fields[f"{part}_{row}"] = literal(label, required=False)
-        known = earlier.package().definition if earlier and earlier.manifest else self.server and self.server.definition
+        known = self.server.definition if self.server else None
+        if earlier and earlier.manifest:
+            known = definition_to_apply(earlier, self.server)
         if known:
             self.initial = {
+                "base": self.server.current_id if self.server else None,
                 "name": known.display_name,
                 "url": known.url,
                 "description": known.description,
@@ -91,10 +99,13 @@ class DefinitionForm(SourceForm):
         manifest = {"displayName": typed["name"], "mcp": {"url": typed["url"]}, "auth": auth}
         manifest |= {name: typed[name] for name in ("description", "icon") if typed[name]}
         try:
-            return [draft_from_manifest(manifest, server=self.server, actor=actor)]
+            return [draft_from_manifest(manifest, server=self.server, base_id=typed["base"], actor=actor)]
         except Refusal as refusal:
             for problem in refusal.problems:
                 self.add_error(*self._placed(problem.removeprefix(f"{MANIFEST}: "), rows))
+            # A refused key is not written back into the page.
+            keyed = [name for name in ("url", "icon") if name in self.errors and key_in_url(self.data.get(name, ""))]
+            self.data = {name: self.data[name] for name in self.data if name not in keyed}
             return []
 
     def _header(self, row: int) -> dict[str, str]:

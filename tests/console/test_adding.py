@@ -66,6 +66,29 @@ def test_a_hub_only_server_is_made_from_the_form_and_edited_through_the_upgrade_
     assert "Handbook is now at revision 2" in visitor.press("Save the change").words
 
 
+def test_the_form_and_the_api_refuse_a_key_in_a_url_and_do_not_repeat_it(hub, server):
+    url, icon = f"{server.url}?api_key={SECRET}", f"https://cdn.example/logo.png?token={SECRET}"
+
+    visitor = Visitor(hub).open("/mcp/add/?from=form").press("Preview", name="Wiki", url=url, icon=icon)
+    refusal = hub.refused("POST", "drafts/", {"manifest": {"displayName": "Wiki", "mcp": {"url": url}}})
+
+    assert all("seems to hold a key" in said for said in (*map(visitor.error_beside, ("url", "icon")), refusal))
+    assert SECRET not in visitor.response.text + refusal and visitor.typed("name") == "Wiki"
+    assert not Draft.objects.exists()
+
+
+def test_an_edit_form_left_open_undoes_no_later_edit(hub, server):
+    visitor = Visitor(hub).open("/mcp/add/?from=form").press("Preview", name="Wiki", url=server.url)
+    left_open = visitor.press("Add the server").follow("Edit")
+    moved = {"displayName": "Wiki", "mcp": {"url": f"{server.url}/v2"}}
+    hub.confirm(hub.post("drafts/", {"server": "hub:wiki", "manifest": moved}))
+
+    left_open.press("Preview the change", name="Handbook").press("Save the change")
+
+    definition = Server.objects.get().definition
+    assert (definition.display_name, definition.url) == ("Handbook", f"{server.url}/v2")
+
+
 def test_a_package_has_no_form_to_edit_it(hub, server):
     hub.stock(server.url)
 
