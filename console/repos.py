@@ -10,12 +10,14 @@ from django.urls import path, reverse
 
 from console.changelog import log_page
 from console.forms import literal
-from console.pages import Request, ask_before, errors_on, one, page, paged, posted, searched, view
+from console.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
 from core.refusal import Forbidden
+from core.text import counted
 from installations.install import set_inherited
 from installations.readiness import statuses
 from installations.scopes import explain, visible_installations
 from plugins.lists import plugins
+from sessions.holdovers import holdovers, restart_holdovers
 from workspaces import losses
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
@@ -57,12 +59,13 @@ def repo(request: Request, pk: int) -> HttpResponse:
     repo, standing = _repo(request, pk), Standing.of(request.user)
     standbys = paged(request, explain(repo.workspace_id, repo))
     found = statuses([standby.installation for standby in standbys], request.user.pk)
+    held = holdovers(repo, viewer=request.user)
     return page(
         request,
         "repos/repo",
         repo=repo,
         standbys=standbys,
-        rows=[(standby, found[standby.installation.pk]) for standby in standbys],
+        rows=[(standby, found[standby.installation.pk], held.get(standby.installation.pk)) for standby in standbys],
         plugins=paged(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
         entries=log_page(request, [repo.workspace_id], repo.name, size=10),
         may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
@@ -80,18 +83,35 @@ def switch(request: Request, pk: int, installation_id: int, on: bool) -> HttpRes
     return redirect("console:repo", pk)
 
 
+@view("POST")
+def restart_sessions(request: Request, pk: int, installation_id: int) -> HttpResponse:
+    repo = _repo(request, pk)
+    installation = one(visible_installations(request.user), "Installation", pk=installation_id)
+    restarted, left = restart_holdovers(installation, repo, actor=request.user)
+    if left:
+        messages.warning(
+            request, f"Restarted {counted(restarted, 'Session')}. {installation} is still used by {left:,}."
+        )
+    else:
+        messages.success(request, f"Restarted {counted(restarted, 'Session')} on {repo}.")
+    return redirect("console:repo", pk)
+
+
 @view("GET", "POST")
 def remove_repo(request: Request, pk: int) -> HttpResponse:
     repo = _repo(request, pk)
     require(request.user, Action.MANAGE_REPOS, repo.workspace_id)
-    if request.method == "POST":
+
+    def remove() -> HttpResponse:
         delete_repo(repo, actor=request.user)
         messages.success(request, f"Removed {repo}.")
         return redirect("console:repos")
-    return ask_before(
+
+    return ask_first(
         request,
         f"Remove {repo}?",
-        destroys=losses.of_repo(repo),
+        losses=lambda: losses.of_repo(repo),
+        act=remove,
         note=losses.AFTER_REPO,
         button="Remove the Repo",
         back=reverse("console:repo", args=[pk]),
@@ -112,5 +132,6 @@ urlpatterns = [
     path("repos/<int:pk>/", repo, name="repo"),
     path("repos/<int:pk>/installations/<int:installation_id>/on/", switch, {"on": True}, name="turn_on"),
     path("repos/<int:pk>/installations/<int:installation_id>/off/", switch, {"on": False}, name="turn_off"),
+    path("repos/<int:pk>/installations/<int:installation_id>/restart/", restart_sessions, name="restart_holdovers"),
     path("repos/<int:pk>/remove/", remove_repo, name="remove_repo"),
 ]

@@ -13,6 +13,7 @@ from installations.explanations import explain_release
 from installations.models import Installation
 from installations.readiness import secret_references
 from installations.scopes import visible_installations
+from sessions.holdovers import holdovers
 from workspaces.access import Action, Standing
 from workspaces.models import Repo
 from workspaces.repos import visible_repos
@@ -46,10 +47,12 @@ def why(request: Request) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             asked = form.cleaned_data
-            findings = explain_release(**asked, viewer=request.user)
+            holdover = holdovers(asked["repo"], viewer=request.user).get(asked["installation"].pk)
+            findings = explain_release(**asked, still_using=holdover.sessions if holdover else 0, viewer=request.user)
             server = asked["installation"].server
             answer = asked | {
                 "findings": findings,
+                "holdover": holdover,
                 "allowed": all(finding.passed for finding in findings),
                 "secrets": [asked["secret"]] if asked["secret"] else secret_references(server.pk, server.definition),
             }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from core.text import counted
 from installations.models import Installation
 from installations.readiness import Readiness
 from installations.scopes import in_use
@@ -16,15 +17,26 @@ from workspaces.models import Repo, User
 _FOUND_ON_DIALLING = (Code.NOT_APPROVED, Code.IDENTITY_MISMATCH)
 
 
-def explain_release(installation: Installation, repo: Repo, secret: str = "", *, viewer: User) -> list[Finding]:
-    """The verdicts of the Gateway's own decision. `secret` is a reference; by default, all that the server declares."""
+def explain_release(
+    installation: Installation, repo: Repo, secret: str = "", *, still_using: int = 0, viewer: User
+) -> list[Finding]:
+    """The verdicts of the Gateway's own decision.
+
+    `secret` is a reference; by default, all that the server declares. `still_using` counts the running Sessions that
+    have kept the Installation since a nearer one took over its qualifier.
+    """
     require(viewer, Action.SEE, repo.workspace_id)
     definition = installation.server.definition
     readiness = Readiness([installation])
     use = readiness.use(installation, definition, repo.workspace_id, viewer.pk)
     gets_it = installation in in_use(repo.workspace_id, repo)
     sentence = f"Sessions on {repo} {'get' if gets_it else 'do not get'} {installation}."
-    findings = [Finding(gets_it, sentence, Code.NOT_INSTALLED)]
+    if still_using:
+        sentence = (
+            f"New Sessions on {repo} do not get {installation}, "
+            f"but it is still used by {counted(still_using, 'running Session')}, until a restart."
+        )
+    findings = [Finding(gets_it or still_using > 0, sentence, Code.NOT_INSTALLED)]
     for reference in clean_release([secret], "secret"):
         if reference not in use.secrets:
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."

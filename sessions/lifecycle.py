@@ -98,6 +98,17 @@ def restart(session: Session, *, actor: User) -> Session:
 
 
 @change()
+def restart_if_it_has(session: Session, installation_id: int, *, actor: User) -> bool:
+    """For one of many: the caller has caught the plugins up. A Session that has moved on meanwhile is left alone."""
+    fresh = visible_session(session.pk, actor)
+    if not (fresh and fresh.state == State.RUNNING and fresh.pins.filter(installation=installation_id).exists()):
+        return False
+    _run_afresh(fresh)
+    _log(fresh, "restarted", actor)
+    return True
+
+
+@change()
 def sleep(session: Session, *, actor: User) -> Session:
     session = _controlled(session, actor)
     if session.state == State.RUNNING:

@@ -1,4 +1,5 @@
 from installations.models import Installation
+from tests.support.hub import SECRET
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
 from workspaces.models import Repo
@@ -29,6 +30,31 @@ def test_another_servers_secret_may_not_go_there(hub, server):
 
     assert "is not a secret of Linear" in ask(hub, secret="server:wiki#oauth").words
     assert "can match no secret" in ask(hub, secret="apiKey").error_beside("secret")
+
+
+def test_after_an_override_both_pages_count_the_sessions_that_still_send_the_old_key_and_restart_them(hub, server):
+    hub.set_up(server, scope="workspace", workspace="acme")
+    inherited, ada = Installation.objects.get(), hub.person("ada")
+    hers, theirs, asleep = ada.start_session(), hub.start_session(), hub.start_session()
+    hub.post(f"sessions/{asleep.id}/sleep/")
+    hub.wait_until(hub.install(values={"apiKey": "the-key-of-the-repo"}))
+    asked = f"/policy/why/?installation={inherited.pk}&repo={Repo.objects.get(name='acme/web').pk}"
+
+    def key_sent_by(agent):
+        assert agent.call().error is None
+        return server.calls[-1].headers["Authorization"].removeprefix("Bearer ")
+
+    page = Visitor(ada).open(asked)
+    assert page.each("#answer") == ["Yes"] and "still used by 2 running Sessions" in page.words
+
+    page.press("Restart your Session")
+    assert "1 running Session still uses" in page.words and "A maintainer can restart" in page.words
+    assert (key_sent_by(hers), key_sent_by(theirs)) == ("the-key-of-the-repo", SECRET)
+
+    page = Visitor(hub).open(asked).follow("The Repo").press("Restart it")
+    assert "Taken over" in page.words and "still use" not in page.words
+    assert {key_sent_by(theirs), key_sent_by(asleep)} == {"the-key-of-the-repo"}
+    assert page.open(asked).each("#answer") == ["No"]
 
 
 def test_with_nothing_installed_the_page_says_what_it_needs(hub):
