@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 
+from hub.cli.harnesses import restrictions
 from hub.cli.harnesses.local_servers import warn_of_missing_variables
 from hub.cli.harnesses.setup import SERVER_START_SECONDS, Setup, installing, plain
+from hub.cli.output import note
 from plugins.contents import GatewayServer
 from sessions.client_configs import TOKEN_VARIABLE
 
@@ -41,9 +43,21 @@ def prepare(setup: Setup) -> list[str]:
             flags.append(f"--plugin-dir={root}")
             tools += [f"mcp__plugin_{plain(plugin.name)}_{plain(name)}" for name in servers]
             warn_of_missing_variables(plugin, setup.environment)
-    # Nobody is there to ask. The person's deny rules still come first.
     if tools and {"-p", "--print"} & set(setup.arguments):
-        flags.append(f"--allowedTools={','.join(tools)}")
+        if allowed := _to_allow(tools, setup):
+            flags.append(f"--allowedTools={','.join(allowed)}")
         # By itself it waits about 2 seconds, and then answers without the slower servers.
         setup.environment.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", str(SERVER_START_SECONDS * 1000))
     return flags + setup.arguments
+
+
+def _to_allow(servers: list[str], setup: Setup) -> list[str]:
+    """Nobody is there to ask, so the Session's servers are allowed, unless the member has chosen among the tools."""
+    if restrictions.claude_has_own_permissions(setup.arguments, setup.environment):
+        return []
+    rules = restrictions.claude_stored_allow_rules(setup.arguments, setup.environment)
+    chosen = [server for server in servers if any(rule.startswith(f"{server}__") for rule in rules)]
+    for server in chosen:
+        if server not in rules and f"{server}__*" not in rules:
+            note(f"Your settings allow some tools of {server}, so hubctl allows no others of it.")
+    return [server for server in servers if server not in chosen]

@@ -11,7 +11,7 @@ from pathlib import Path
 import tomlkit
 
 from hub.cli.client.files import scratch_folder
-from hub.cli.harnesses import items
+from hub.cli.harnesses import items, restrictions
 from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
 from hub.cli.harnesses.setup import SERVER_START_SECONDS, Names, Setup, installing
 from plugins.contents import GatewayServer, LaunchPlugin
@@ -19,7 +19,11 @@ from plugins.reading.items import SKILL_MD
 from sessions.client_configs import TOKEN_VARIABLE
 
 _HEADLESS = {"exec", "e", "review"}
-_TAKE_A_NAME = {"-p", "--profile", "-m", "--model", "-C", "--cd", "--add-dir"}
+_TAKE_A_VALUE = {
+    "-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model", "-p", "--profile",
+    "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env", "--local-provider", "--remote",
+    "--remote-auth-token-env",
+}  # fmt: skip
 _ARGUMENTS = "Below, $ARGUMENTS stands for what the user wrote after this skill's name.\n\n"
 
 
@@ -62,19 +66,32 @@ def prepare(setup: Setup) -> list[str]:
             warn_of_missing_variables(plugin, setup.environment)
     if settings:
         settings.append("features.omit_skill_descriptions=false")
-    is_headless = any(word in _HEADLESS and flag not in _TAKE_A_NAME for flag, word in pairwise(["", *setup.arguments]))
+    is_headless = _command(setup.arguments) in _HEADLESS
     if is_headless and servers:
         # By itself it waits a second, and then answers without the slower servers.
         settings.append(f"mcp_optional_startup_grace_ms={SERVER_START_SECONDS * 1000}")
+    approves = is_headless and not restrictions.codex_has_own_approvals(setup.arguments)
+    stored = restrictions.codex_stored_servers(setup.arguments, _home(setup))
     for name, fields in servers.items():
+        limits, member_decides = restrictions.codex_limits(stored, name, fields.get("url"))
         table = tomlkit.inline_table()
         table["startup_timeout_sec"] = SERVER_START_SECONDS
         # With nobody there to ask, Codex would cancel each call.
-        table.update(fields | ({"default_tools_approval_mode": "approve"} if is_headless else {}))
+        table.update(
+            fields | limits | ({"default_tools_approval_mode": "approve"} if approves and not member_decides else {})
+        )
         settings.append(f"mcp_servers.{name}={table.as_string()}")
     # The shared daemon keeps the environment, and so the token, of whoever started it.
     flags = [] if is_headless or "--no-daemon" in setup.arguments else ["--no-daemon"]
     return flags + [part for setting in settings for part in ("-c", setting)] + setup.arguments
+
+
+def _command(arguments: list[str]) -> str:
+    """The first word that is no option and no option's value. What follows -- is a prompt."""
+    for before, word in pairwise(["", *arguments]):
+        if word == "--" or not (word.startswith("-") or before in _TAKE_A_VALUE):
+            return word
+    return ""
 
 
 def _home(setup: Setup) -> Path:

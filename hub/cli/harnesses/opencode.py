@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hub.cli.client import jsonc
 from hub.cli.errors import Failure
-from hub.cli.harnesses import items
+from hub.cli.harnesses import items, restrictions
 from hub.cli.harnesses.local_servers import missing_variables, start_command
 from hub.cli.harnesses.setup import Setup, installing, plain
 from hub.cli.output import warn
@@ -25,7 +25,7 @@ def headless(prompt: str, arguments: list[str]) -> list[str]:
 
 def prepare(setup: Setup) -> list[str]:
     folder, staged = setup.folder / "opencode", setup.folder / "staged"
-    servers: dict[str, object] = {plain(server.name): _remote(server) for server in setup.gateway_servers}
+    servers: dict[str, dict[str, object]] = {plain(server.name): _remote(server) for server in setup.gateway_servers}
     # Who has each server's name, and each skill's. OpenCode has no namespace for either.
     server_owners = dict.fromkeys(servers, "an Installation")
     skill_owners: dict[str, str] = {}
@@ -52,6 +52,9 @@ def prepare(setup: Setup) -> list[str]:
                 else:
                     command = start_command(server, root, setup.folder / f"{name}.json")
                     servers[name] = {"type": "local", "command": command, "enabled": True}
+    stored = restrictions.opencode_stored_servers(setup.environment)
+    for name, entry in servers.items():
+        entry["enabled"] = not restrictions.opencode_has_turned_off(stored.get(name, {}), entry.get("url"))
     setup.environment[_CONTENT] = _with_servers(setup.environment.get(_CONTENT, ""), servers)
     if skill_owners or (folder / "commands").exists():
         if theirs := setup.environment.get(_FOLDER):
@@ -97,7 +100,7 @@ def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: d
     return owned
 
 
-def _with_servers(theirs: str, servers: dict[str, object]) -> str:
+def _with_servers(theirs: str, servers: dict[str, dict[str, object]]) -> str:
     try:
         content = jsonc.loads(theirs.strip() or "{}")
         return json.dumps(content | {"mcp": content.get("mcp", {}) | servers}, ensure_ascii=False)
