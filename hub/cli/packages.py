@@ -12,6 +12,7 @@ import typer
 
 from core.refusal import Refusal
 from core.text import quoted_line
+from hub.cli.output import warn
 
 commands = typer.Typer()
 
@@ -38,6 +39,7 @@ def _check_package(path: Path) -> str:
     from packages.archives import MAX_ARCHIVE_BYTES, read_archive
     from packages.folders import read_folder
     from packages.manifest import MANIFEST, PACKAGE_JSON
+    from policy.url_keys import url_key_problem
 
     if path.is_dir():
         package = read_folder(path)
@@ -47,6 +49,8 @@ def _check_package(path: Path) -> str:
         with path.open("rb") as file:
             package = read_archive(file.read(MAX_ARCHIVE_BYTES + 1))
     definition = package.definition
+    if problem := url_key_problem(definition.url, random_parts=False):
+        warn(f"mcp.url {problem} Declare the key under auth.headers instead.")
     return f"{package.name} {package.version} is valid: {definition.display_name}, at {definition.url}"
 
 
@@ -66,6 +70,7 @@ def init(
     """Write a new package's package.json and kndl.json."""
     from packages.folders import write_package
     from packages.header_secrets import declared_headers
+    from policy.url_keys import url_key_problem
 
     name = name or re.sub("[^a-z0-9._-]+", "-", folder.resolve().name.lower()).strip("._-") or "mcp-server"
     declared: dict[str, object] = {"type": auth or ("headers" if header else "none")}
@@ -76,6 +81,9 @@ def init(
         raise typer.BadParameter(f"--auth {auth} takes no --header.")
     display_name = display_name or name.rpartition("/")[2][:80]
     with _problems_printed(folder):
+        # A package is the way to add a server whose URL has a long id, so only a named credential is refused.
+        if problem := url_key_problem(url, random_parts=False):
+            raise Refusal(f"The URL {problem} Declare the key with --header instead.")
         write_package(folder, name, {"displayName": display_name, "mcp": {"url": url}, "auth": declared})
     typer.echo(f"Wrote package.json and kndl.json for {name} in {quoted_line(str(folder))}")
 

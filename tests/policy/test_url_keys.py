@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from core.refusal import Refusal
+from hub.cli.packages import commands
 from packages.manifest import parse_manifest, read_package
 from packages.snippets import read_snippet
 
@@ -50,6 +52,12 @@ def test_a_manifest_and_a_snippet_refuse_the_same_urls_without_repeating_them(re
 )
 def test_settings_in_a_url_are_no_keys(rest):
     assert parse_manifest(manifest(HOST + rest)).url == HOST + rest
+
+
+def test_hubctl_init_writes_no_key_into_a_package(tmp_path):
+    refused = CliRunner().invoke(commands, ["init", str(tmp_path), "--url", f"{HOST}/mcp?api_key=hunter2"])
+
+    assert refused.exit_code == 1 and "seems to hold a key" in refused.output and not list(tmp_path.iterdir())
 
 
 def test_an_icon_may_have_a_hash_but_no_credential():
