@@ -1,0 +1,32 @@
+"""Restarting the Sessions that still use an Installation after a nearer one took over its qualifier."""
+
+from __future__ import annotations
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Shape
+from api.installations import OfInstallations
+from sessions.holdovers import restart_holdovers
+from workspaces.repos import repo_named
+
+
+class RestartSerializer(Shape):
+    repo = serializers.CharField()
+
+
+class RestartedSerializer(Shape):
+    restarted = serializers.IntegerField()
+    still_used_by = serializers.IntegerField(help_text="Other members' Sessions, or those past the limit of a request.")
+
+
+class Holdovers(OfInstallations):
+    serializer_class = RestartSerializer
+
+    @extend_schema(responses=RestartedSerializer)
+    def restart(self, request: Request, pk: int) -> Response:
+        installation, repo = self.get_object(), repo_named(self.body()["repo"], viewer=self.user)
+        restarted, left = restart_holdovers(installation, repo, actor=self.user)
+        return Response(RestartedSerializer({"restarted": restarted, "still_used_by": left}).data)
