@@ -30,7 +30,7 @@ class Clearing:
     titles: list[str]
     keys: list[str]
     # For fingerprints: it tells a value or an account from one that has replaced it under the same title.
-    held: list[str]
+    held: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 
 from core.text import counted
@@ -13,7 +14,7 @@ from installations.readiness import Readiness
 from installations.scopes import installations
 from packages.catalogue import revision_after
 from packages.definition import Definition
-from packages.models import Revision, Server
+from packages.models import Server
 from policy.denial import Code, Denial
 from policy.egress import AddressForbidden, Egress
 from policy.origins import host_of
@@ -51,10 +52,15 @@ def stoppages(server: Server, new: Definition) -> list[Stoppage]:
     readiness.secrets |= {(secret.workspace_id, secret.name): secret for secret in named}
     shut_out = _workspaces_shut_out(readiness, server.definition.origin, new.origin)
 
+    upgraded = copy(server)
+    upgraded.current = proposed
+
     found = []
     for installation in affected:
-        known = {denial.sentence for denial in _denials(readiness, installation, server.revision)}
-        denials = [denial for denial in _denials(readiness, installation, proposed) if denial.sentence not in known]
+        afterwards = copy(installation)
+        afterwards.server = upgraded
+        known = {denial.sentence for denial in _denials(readiness, installation)}
+        denials = [denial for denial in _denials(readiness, afterwards) if denial.sentence not in known]
         if installation.workspace_id is None:
             denials += shut_out
         if denials:
@@ -67,10 +73,10 @@ def at_stake(stops: Iterable[Stoppage]) -> list[str]:
     return sorted(digest(f"{each.installation.pk} {cause.problem}")[:16] for each in stops for cause in each.causes)
 
 
-def _denials(readiness: Readiness, installation: Installation, revision: Revision) -> Iterator[Denial]:
-    definition = revision.definition
+def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denial]:
+    definition = installation.server.definition
     origin = definition.origin
-    yield from readiness.obstacles(installation, revision)
+    yield from readiness.obstacles(installation)
     if (rule := readiness.rules.get(origin)) is None:
         # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
         for secret in readiness.use(installation, definition, None, None).secrets:

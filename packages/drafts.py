@@ -62,7 +62,7 @@ def draft_from_manifest(
     """Makes a Hub-only server, or edits one. `base_id` is the id of the Revision shown, if not the current one."""
     if server and server.source_kind != SourceKind.HUB:
         raise Refusal(f"{server} is a package, which stays as it was read: only an Upgrade changes it.")
-    base = server.revisions.filter(pk=base_id or server.current_id).first() if server else None
+    base = server.revisions.filter(pk=base_id or server.revision.pk).first() if server else None
     if server and base is None:
         raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
     return _hub_only(parse_manifest(manifest), base, actor)
@@ -115,10 +115,10 @@ def server_to_upgrade(draft: Draft) -> Server | None:
         since = server.revisions.filter(number__gt=draft.base.number)
         definition = definition_to_apply(draft, server)
         editors = " and ".join(sorted(set(since.values_list("made_by", flat=True))))
+        theirs, own = ("; ".join(map(str, each)) for each in (lost, changes(server.definition, definition)))
         raise Conflict(
-            *(f"Since this edit was begun, {editors} changed {each}." for each in lost),
-            *(f"This edit would now change {each}." for each in changes(server.definition, definition)),
-            "If you still want that, make the edit again.",
+            f"Since this edit was begun, {editors} changed {theirs}. "
+            f"It would now change {own}: if you want that, make the edit again."
         )
     return server
 

@@ -30,6 +30,10 @@ class Grant(Loss):
         super().__init__(words, identity)
         self.end = end
 
+    @property
+    def description(self) -> str:
+        return self.words
+
 
 @dataclass(frozen=True)
 class Name:

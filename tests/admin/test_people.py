@@ -88,7 +88,7 @@ def test_a_workspace_is_made_whole_or_not_at_all(hub, operator):
     operator.press("Save", members="", maintainers=" ada \r\n\r\n")
     assert operator.logged[:2] == ["made ada a maintainer of platform", "made the Workspace platform"]
 
-    operator.change(Workspace.objects.get(name="platform"), members="operator")
+    operator.change(Workspace.objects.get(name="platform"), members="operator").press("Save, and destroy")
     assert hub.get("workspaces/platform/")["members"] == ["operator"]
 
 
@@ -142,3 +142,17 @@ def test_an_action_on_too_many_rows_changes_none(operator):
     assert "at most 500" in operator.post(list_of(Repo), action="delete_selected", **everything).text
 
     assert Repo.objects.count() == MAX_ROWS + 1
+
+
+def test_taking_the_operator_role_says_what_ends_and_a_token_made_meanwhile_is_not_revoked_unseen(hub, operator):
+    ada = hub.person("ada", workspace=None)
+    operator.change(ada.user, is_operator=True)
+    ada.start_session()
+
+    assert "Their 1 Session" in operator.change(ada.user, is_operator=False).words
+    assert ada.get("me/")["is_operator"]
+
+    operator.act("deactivate", ada.user)
+    ada.post("tokens/", {"name": "later", "scope": "full"})
+    assert "Their 2 API tokens" in operator.press("Deactivate").words
+    assert ada.get("me/")["username"] == "ada"

@@ -5,7 +5,7 @@ import pytest
 from hub.cli.client import drafts
 from tests.support.hub import SECRET
 from tests.support.packages import API_KEY, OAUTH, SERVER_ID, header_secrets, package
-from tests.support.visitor import Visitor
+from tests.support.visitor import Visitor, queries_for
 
 ORIGIN, MOVED = "https://mcp.linear.example", "https://moved.example"
 WITH_TEAM = header_secrets(API_KEY, {"key": "team", "title": "Team id", "header": "X-Team"})
@@ -89,3 +89,14 @@ def test_a_global_installation_stops_for_unlisted_workspaces_and_other_teams_are
     [stop] = draft["stops"]
     assert (stop["name"], draft["stops_elsewhere"]) == ("Everyones", 1)
     assert "does not list 1 Workspace" in stop["causes"][0]["problem"]
+
+
+def test_the_dialog_makes_no_more_queries_for_more_installations(hub):
+    hub.stock(f"{ORIGIN}/mcp")
+    counts = []
+    for name in ["One", "Two"]:
+        hub.install(name=name, values={"apiKey": SECRET})
+        path = f"/mcp/drafts/{hub.upload(package(f'{MOVED}/mcp', '2.0.0'))['id']}/"
+        counts.append(queries_for(hub.user, [path])[path])
+
+    assert counts[0] == counts[1]
