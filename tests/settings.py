@@ -1,11 +1,15 @@
 """The real settings, on a data folder of this test process's own."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
 from tests.support.services import Postgres, Redis
+
+# Importing the Hub and the tests makes many objects and little garbage, so Python's default collects far too often.
+gc.set_threshold(50_000)
 
 # `make test-services` sets this. The `node` fixture starts them.
 SERVICES = (Postgres(), Redis()) if os.environ.get("HUB_TEST_SERVICES") else ()
