@@ -5,9 +5,14 @@ from django.test import Client
 
 from core.models import Job
 from policy.identity import key_set
+from tests.settings import ENVIRONMENT, SERVICES
 from tests.support.furnished import Furnished
 from tests.support.isolation import require_only_loopback
 from tests.support.routes import requests_about
+
+if SERVICES:
+    # By default each request connects anew, which costs more than most of these thousands of requests do.
+    ENVIRONMENT["DATABASE_URL"] += "?conn_max_age=3600"
 
 
 @pytest.fixture
