@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-_OURS = (
-    "DJANGO_SETTINGS_MODULE HUB_TEST_RELEASE MAKEFLAGS PYTEST_ADDOPTS PYTHONDONTWRITEBYTECODE PYTHONPATH VIRTUAL_ENV"
-)
+# Variables of this run, which a user's shell would not have.
+_OURS = ["DJANGO_SETTINGS_MODULE", "HUB_TEST_RELEASE", "MAKEFLAGS", "PROCESSES", "PYTEST_ADDOPTS", "PYTHONPATH"]
+_OURS += ["PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"]
 
 
 def run(*command, **options):
