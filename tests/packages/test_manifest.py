@@ -263,11 +263,22 @@ def test_an_icon_that_cannot_be_stored_is_left_out(icon):
 
 BASES = [MANIFEST | {"icon": "logo.png"}, MANIFEST | scopes(["read"])]
 VALUES = json_values(["type", "headers", "oauth", "none", "scopes", "url", "Host", "{value}", "https://a.example"])
+PLACES = [(base, path) for base in BASES for path in places(base)]
 
 
 @settings(seeded, max_examples=300)
-@given(st.sampled_from([(base, path) for base in BASES for path in places(base)]), VALUES)
+@given(st.sampled_from(PLACES), VALUES)
 def test_any_manifest_is_accepted_or_refused_and_the_schema_agrees(place, value):
+    is_accepted(place, value)
+
+
+def test_text_with_a_nul_in_it_is_stored_nowhere():
+    """Few of the random manifests above are accepted, so this is not left to chance."""
+    assert {is_accepted(place, "a\0b") for place in PLACES} == {False, True}
+
+
+def is_accepted(place, value):
+    """Whether the manifest is, with this value in this place. Either way, the outcome must be sound."""
     manifest = replaced(*place, value)
     try:
         definition = read_package(encoded(IDENTITY), encoded(manifest)).definition
@@ -276,9 +287,10 @@ def test_any_manifest_is_accepted_or_refused_and_the_schema_agrees(place, value)
         assert all(line.startswith("kndl.json: ") and is_one_line(line) for line in lines)
         # A schema sees a lone surrogate as any other character.
         assert not SCHEMA.is_valid(manifest) or "\\ud" in json.dumps(value)
-    else:
-        assert SCHEMA.is_valid(manifest)
-        assert b"\\u0000" not in json.dumps(definition.as_manifest(), ensure_ascii=False).encode()
+        return False
+    assert SCHEMA.is_valid(manifest)
+    assert b"\\u0000" not in json.dumps(definition.as_manifest(), ensure_ascii=False).encode()
+    return True
 
 
 @settings(seeded, max_examples=300)
