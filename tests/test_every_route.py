@@ -6,15 +6,18 @@ the CSRF check, which would otherwise refuse them before the checks under test.
 
 import re
 from collections import Counter
+from datetime import timedelta
 from urllib.parse import unquote
 
 import pytest
 from django.apps import apps
 from django.db import connection, transaction
+from django.db.models import F
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from core.models import Job
 from tests.support.furnished import PRIVATE, Furnished, furnish_the_hub
 from tests.support.hub import SECRET
 from tests.support.routes import requests_about
@@ -76,7 +79,15 @@ def outsider(hub):
 
 
 @pytest.fixture
-def requests(hub, acme, outsider):
+def no_jobs_are_due(acme):
+    """A walk holds the write lock almost without a break, so a job of the Hub's could give up waiting for it."""
+    Job.objects.update(due_at=F("due_at") + timedelta(hours=1))
+    yield
+    Job.objects.filter(periodic=True).update(due_at=F("due_at") - timedelta(hours=1))
+
+
+@pytest.fixture
+def requests(hub, acme, outsider, no_jobs_are_due):
     # Or the first use of each token would be a write.
     ApiToken.objects.update(last_used_at=timezone.now())
     found = list(requests_about(acme, client_of(hub)))
@@ -129,6 +140,7 @@ def is_refused(response):
     return bool(sent_to_sign_in) or response.status_code in (401, 403, 404)
 
 
+@pytest.mark.both_databases
 def test_the_same_requests_succeed_for_those_who_may(hub, acme, requests):
     """So that the refusals below are for who asked, not for a wrong id or body."""
     failing = [each for each in requests if not each.route.startswith(("admin/", "accounts/"))]

@@ -54,6 +54,7 @@ def rewritten(path, change):
     return gzip.compress("".join(json.dumps(line) + "\n" for line in lines).encode())
 
 
+@pytest.mark.both_databases
 def test_a_restored_hub_serves_the_same_sessions_with_the_same_secrets(hub, agent, server, backup, elsewhere, closing):
     deleted = Workspace.objects.create(name="deleted")
     highest_id = deleted.pk
@@ -101,6 +102,7 @@ def test_every_row_survives_a_move_to_sqlite_and_on_to_postgresql(
     assert node.errors == []
 
 
+@pytest.mark.both_databases
 def test_a_backup_shows_one_moment_while_changes_go_on(hub, backup, monkeypatch):
     numbers, batch = count(), file.Batch
 
@@ -116,6 +118,7 @@ def test_a_backup_shows_one_moment_while_changes_go_on(hub, backup, monkeypatch)
     assert [repo["name"] for repo in rows_of(path)["workspaces_repo"]] == ["acme/web"]
 
 
+@pytest.mark.both_databases
 def test_a_file_that_is_damaged_foreign_or_for_other_keys_is_refused(hub, agent, backup, tmp_path, settings):
     path = backup()
     whole = path.read_bytes()

@@ -24,6 +24,7 @@ from tests.support.program import is_listening
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.both_databases
 def test_on_sigterm_calls_finish_streams_end_and_records_are_written(hub, agent, server, closing):
     stopping = closing(Node(HUB_PUBLIC_URL=hub.url))
     there = agent.through(stopping)

@@ -13,6 +13,7 @@ from tests.support.loopback import eventually
 from tests.support.node import Node, web
 
 
+@pytest.mark.both_databases
 def test_metrics_need_their_token_and_count_calls_requests_and_sessions(hub, agent, server):
     for token in ("", hub.token, agent.token, ENVIRONMENT["HUB_METRICS_TOKEN"][:-1]):
         assert web().get(f"{hub.url}/metrics", headers={"Authorization": f"Bearer {token}".strip()}).status_code == 401

@@ -16,6 +16,7 @@ from tests.support.node import Node, hubctl
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.both_databases
 def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, server, settings, capsys):
     key_set()
     before = vault_keys.needed()
@@ -33,6 +34,7 @@ def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, 
     assert vault_keys.needed().keys() == {newest}
 
 
+@pytest.mark.both_databases
 def test_a_token_that_is_being_refreshed_while_the_key_changes_is_kept(hub, oauth_server):
     installation, issuer = hub.set_up_oauth(oauth_server), oauth_server.issuer
     hub.connect(installation)

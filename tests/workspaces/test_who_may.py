@@ -5,6 +5,8 @@ import pytest
 from tests.support.hub import REPO
 from tests.support.packages import SERVER_ID, package
 
+pytestmark = pytest.mark.both_databases
+
 URL = "https://mcp.linear.example/mcp"
 SERVER = f"servers/{SERVER_ID}/"
 ROLES = ["outsider", "member", "maintainer", "operator"]
