@@ -129,6 +129,6 @@ def test_deleting_a_server_first_names_the_installations_that_go_with_it(hub, se
 
     visitor = Visitor(hub).open(SERVER_PAGE).follow("Delete")
 
-    assert "The Installation Linear for support in acme, with its credentials" in visitor.words
+    assert "The Installation Linear for support (in acme), with 1 value" in visitor.words
     visitor.press("Delete the server")
     assert not Server.objects.exists() and not Installation.objects.exists()

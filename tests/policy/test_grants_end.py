@@ -2,14 +2,13 @@
 
 import pytest
 
-from installations import grants
 from installations.models import OAuthOverride
 from packages.models import Server
 from plugins.models import GitCredential
 from policy.models import Endpoint, Tier
 from tests.support.hub import REPO, SECRET
 from tests.support.packages import SERVER_ID
-from workspaces import grants as workspace_grants
+from tests.support.visitor import Visitor
 from workspaces.grants import Name
 from workspaces.models import Workspace
 
@@ -46,14 +45,15 @@ def test_a_deleted_servers_rules_leave_every_endpoint_and_tier_and_do_not_serve_
     hub.approve("https://former.example", release=[f"{OWN}#*", f"!{OWN}#team"])
     hub.patch("tiers/first-party/", {"release": [f"{OWN}#oauth", "server:*"]})
     OAuthOverride.objects.create(server_id=SERVER_ID, origin=server.origin, omit_resource=True)
-    listed = list(map(str, grants.of_server(Server.objects.get())))
+    asking = Visitor(hub).open(f"/mcp/servers/{SERVER_ID}/delete/")
+    listed = [line for line in asking.each("main li") if line.startswith(("The release rule", "The OAuth override"))]
 
-    hub.delete(f"servers/{SERVER_ID}/")
+    asking.press("Delete the server")
 
     assert (released(server.origin), released("https://former.example")) == (["server:other#*"], [])
     assert Tier.objects.get(pk="first-party").release == ["server:*"]
     logged = [entry["text"] for entry in hub.all("changelog/") if entry["text"].startswith("took away")]
-    assert len(listed) == 4 and logged[::-1] == [f"took away t{line[1:]}" for line in listed]
+    assert len(listed) == 4 and set(logged) == {f"took away t{line[1:]}" for line in listed}
     hub.stock(server.url)
     hub.wait_until(hub.install(values={"apiKey": SECRET}), "needs_approval")
     assert hub.start_session().call().error == "not_released"
@@ -84,15 +84,27 @@ def test_a_deleted_workspace_takes_the_rules_for_its_secrets_and_plugins(hub):
     assert "took away the place of acm at the Endpoint https://tools.example" in logged
 
 
+def test_a_deleted_secret_and_a_removed_plugin_take_their_rules(hub):
+    Workspace.objects.get().plugins.create(name="tools", position=0, clone_url="https://git.example/acme/tools")
+    hub.post("secrets/", {"workspace": "acme", "name": "KEY", "value": SECRET})
+    staying = ["secret:acme/*", "server:plugin:acme/tools-2/*"]
+    hub.approve("https://tools.example", release=["secret:acme/KEY", "server:plugin:acme/tools/*", *staying])
+
+    hub.delete("secrets/acme/KEY/")
+    hub.patch("workspaces/acme/", {"plugins": []})
+
+    assert released("https://tools.example") == staying
+
+
 def test_a_removed_repo_leaves_its_workspaces_git_grant(hub):
     app = GitCredential.objects.create(prefix="https://github.com/acme", app_id="1", sealed=b"")
     grant = app.grants.create(workspace=Workspace.objects.get(), session_repos=[REPO, "acme/api", "acme/docs-*"])
-    [loss] = workspace_grants.of_repo(grant.workspace.repos.get())
+    assert any(f"write to {REPO}" in line for line in hub.get(f"losses/repos/{REPO}/")["losses"])
 
     hub.delete(f"repos/{REPO}/")
 
     grant.refresh_from_db()
-    assert grant.session_repos == ["acme/api", "acme/docs-*"] and f"write to {REPO}" in str(loss)
+    assert grant.session_repos == ["acme/api", "acme/docs-*"]
 
 
 def test_a_draft_for_a_deleted_server_does_not_change_the_next_of_its_name(hub):

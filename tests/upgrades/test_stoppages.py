@@ -30,6 +30,7 @@ def endpoint(hub, server):
 
 def test_each_cause_is_named_with_who_can_mend_it(hub, server, endpoint):
     hub.patch(endpoint, LENT)
+    hub.approve("https://192.0.2.1")
     hub.approve("https://narrow.example", **LENT | {"tools": ["echo"]})
     unapproved, unreleased = ("not_approved", "operator"), ("not_released", "operator")
     expected = [
@@ -38,6 +39,7 @@ def test_each_cause_is_named_with_who_can_mend_it(hub, server, endpoint):
         (package(server.url, "2.0.0", auth=OAUTH), [unreleased, ("needs_connection", "maintainer")]),
         (package(f"{server.origin}/other", "2.0.0"), [unapproved]),
         (package(f"{MOVED}/mcp", "2.0.0"), [unapproved, NO_VALUE, unreleased]),
+        (package("https://192.0.2.1/mcp", "2.0.0"), [NO_VALUE, unapproved]),
         (package("https://narrow.example/mcp", "2.0.0"), [NO_VALUE, ("tool_denied", "operator")]),
     ]
 
