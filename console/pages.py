@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, TypeVar
@@ -143,10 +143,3 @@ def ask_first(
     context = {"question": question, "destroys": listed, "button": button, "back": back, "note": note}
     context |= {"fingerprint": fingerprint(listed)}
     return render(request, "console/destroy.html", {**context, "is_stale": is_post}, status=409 if is_post else 200)
-
-
-def ask_before(
-    request: Request, question: str, *, destroys: Sequence[object], button: str, back: str, note: str = ""
-) -> HttpResponse:
-    """The page that says what an action will destroy. Its button posts to the same address."""
-    return page(request, "destroy", question=question, destroys=destroys, button=button, back=back, note=note)

@@ -62,7 +62,7 @@ def fingerprint_of(state: object) -> str:
 
 
 def fingerprint(losses: Iterable[Loss]) -> str:
-    return fingerprint_of(sorted(fingerprint_of([str(loss), getattr(loss, "identity", "")]) for loss in losses))
+    return fingerprint_of(sorted(fingerprint_of([loss.words, loss.identity]) for loss in losses))
 
 
 def require_confirmed(list_losses: ListLosses, shown: str | None) -> None:

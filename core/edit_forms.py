@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core import signing
 from django.db.models import Model, QuerySet
+from django.http import QueryDict
 
 from core.confirmations import Loss, Unconfirmed, fingerprint
 from core.refusal import Conflict
@@ -82,6 +83,12 @@ class EditForm(forms.BaseForm):
             self.losses = listed
             raise Unconfirmed(listed)
 
+    def full_clean(self) -> None:
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ModelMultipleChoiceField) and self._shown.get(name):
+                self._forget_deleted_rows(name, field)
+        super().full_clean()
+
     def shown_value(self, name: str) -> Any:
         return self._shown.get(name)
 
@@ -100,6 +107,17 @@ class EditForm(forms.BaseForm):
             return dict(signing.loads(self.data.get("shown", ""), salt=_SALT))
         except signing.BadSignature:
             return {}
+
+    def _forget_deleted_rows(self, name: str, field: Any) -> None:
+        """A row that was chosen when the page opened may be gone, and would make every save invalid."""
+        existing = {str(pk) for pk in field.queryset.values_list("pk", flat=True)}
+        if gone := set(self._shown[name]) - existing:
+            self._shown[name] = [pk for pk in self._shown[name] if pk in existing]
+            self.data = data = cast(QueryDict, self.data).copy()
+            # The console's pickers send the rows that are not on show in a field of their own.
+            for key in (name, f"{name}.kept"):
+                ids = [pk for text in data.getlist(key) for pk in text.split() if pk not in gone]
+                data.setlist(key, ids if key == name else [" ".join(ids)])
 
     def _snapshot(self) -> dict[str, Any]:
         stored = self.stored()

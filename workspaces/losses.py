@@ -50,6 +50,7 @@ def of_leaving(workspace: Workspace, usernames: Collection[str]) -> list[Loss]:
     people = [each.user_id for each in leaving if not each.user.is_operator]
     sessions = workspace.sessions.filter(member__in=people, ended_at=None)
     accounts = workspace.installations.filter(connections__member__in=people).values_list("connections")
+    requests = workspace.plugin_drafts.filter(reader__in=people).exclude(requested_at=None)
     return [
         *(
             Loss(f"The role of {each.user} as a {'maintainer' if each.is_maintainer else 'member'}", each.pk)
@@ -57,4 +58,5 @@ def of_leaving(workspace: Workspace, usernames: Collection[str]) -> list[Loss]:
         ),
         *counted_loss("Their {} there" + _SESSIONS, "Session", sessions.values_list("pk")),
         *counted_loss("Their {} at its Installations", "connected account", accounts),
+        *counted_loss("Their {} for a plugin", "request", requests.values_list("pk")),
     ]

@@ -38,7 +38,7 @@ class Step:
     # With this, it takes one row, and the fields as keyword arguments.
     form: type[forms.Form] | None = None
     # What it destroys of a row, for the page that asks first.
-    losses: Callable[[Any], Iterable[Loss]] = lambda row: ()
+    losses: Callable[[Any], Iterable[Loss]] | None = None
     # One that waits for the network can't run inside a change. It is given `check`, to call inside its own.
     waits: bool = False
 
@@ -72,16 +72,19 @@ def take_step(
         return None
 
     def listed() -> list[tuple[Any, list[Loss]]]:
-        return [(row, list(step.losses(row))) for row in selected[: most + 1]]
+        return [(row, list(step.losses(row)) if step.losses else []) for row in selected[: most + 1]]
 
     is_stale = False
     if form.is_valid():
-        check = partial(require_confirmed, lambda: _all_losses(listed()), request.POST.get("fingerprint", ""))
+        shown = request.POST.get("fingerprint", "")
+        check = partial(require_confirmed, lambda: _all_losses(listed()), shown)
         try:
-            with nullcontext() if step.waits else change():
-                check()
+            # A step with no losses needs no lock, and some are slow: it acts on exactly the rows that were checked.
+            with change() if step.losses and not step.waits else nullcontext():
+                rows = listed()
+                require_confirmed(lambda: _all_losses(rows), shown)
                 act = partial(call, check=check) if step.waits else call
-                _call_each(model_admin, request, list(selected[:most]), step, act, form)
+                _call_each(model_admin, request, [row for row, _ in rows], step, act, form)
             if not form.errors:
                 return None
         except Unconfirmed:

@@ -124,14 +124,15 @@ def test_a_tier_is_changed_within_its_limits_and_never_deleted(operator):
 
     operator.press("Save", deadline_seconds="45", release="server:@acme/*")
 
-    assert operator.logged[0] == "changed the third-party tier: release to server:@acme/*; deadline_seconds to 45"
+    said = "release gains server:@acme/* and loses *; deadline_seconds from 900 to 45"
+    assert operator.logged[0] == f"changed the third-party tier: {said}"
     assert operator.post(f"{list_of(Tier)}local/delete/", post="yes").status_code == 403
 
 
 def test_the_local_tier_offers_only_its_release_rules(operator):
     operator.change(Tier.objects.get(name="local"), release="secret:acme/*")
 
-    assert operator.logged[0] == "changed the local tier: release to secret:acme/*"
+    assert operator.logged[0] == "changed the local tier: release gains secret:acme/* and loses *"
     assert not operator.view(Tier.objects.get(name="local")).page.find(attrs={"name": "deadline_seconds"})
 
 

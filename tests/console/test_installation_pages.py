@@ -43,7 +43,7 @@ def test_a_value_typed_for_one_origin_is_not_saved_for_the_next(hub, server, clo
     hub.add(elsewhere.url, "2.0.0")
 
     for visitor in (forms[0].press("Install", new_repos=REPO, **KEY), forms[1].press("Save", **KEY)):
-        assert "was upgraded while you typed" in visitor.words and elsewhere.origin in visitor.words
+        assert visitor.status == 400 and elsewhere.origin in visitor.words
     assert not Value.objects.exists()
     forms[1].press("Save", **KEY)
     assert Value.objects.get().origin == elsewhere.origin

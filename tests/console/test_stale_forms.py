@@ -76,6 +76,15 @@ def test_only_a_persons_own_additions_and_removals_of_repos_are_applied(hub, ins
     assert hub.get(installation["path"])["repos"] == ["acme/mine", "acme/theirs", "acme/typed"]
 
 
+def test_a_repo_that_was_removed_since_does_not_block_the_form(hub, installation, open_settings):
+    form = open_settings()
+    hub.delete(f"repos/{REPO}/")
+
+    form.press("Save", name="Mine")
+
+    assert hub.get(installation["path"])["name"] == "Mine"
+
+
 def test_a_post_that_does_not_say_what_was_shown_saves_nothing(hub, installation):
     hub.patch(installation["path"], {"allowed_tools": ["echo"]})
     typed = {"name": "Linear", "qualifier": "linear", "scope": "workspace", "allows": "all"}
