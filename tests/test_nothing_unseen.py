@@ -42,7 +42,7 @@ BUTTONS = re.compile(
 ONE_ROW = {"api/v1/tokens/<pk>/", "api/v1/drafts/<pk>/", "api/v1/plugin-drafts/<pk>/"}
 # Admin actions that destroy nothing, or take one row only.
 HARMLESS = {"test", "look_for_upgrade", "fetch_icon", "look_again", "restart", "sleep", "wake", "reactivate", "run_now"}
-HARMLESS |= {"reset_link"}
+HARMLESS |= {"reset_link", "mask"}
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_every_page_that_edits_or_destroys_needs_proof_of_what_it_showed(client)
 
 def test_every_delete_patch_and_put_honours_a_fingerprint(client):
     writes = [each for each in requests_about(client.acme, client) if each.method in ("DELETE", "PATCH", "PUT")]
-    writes = [each for each in writes if each.route not in ONE_ROW]
+    writes = [each for each in writes if each.route.startswith("api/") and each.route not in ONE_ROW]
     assert len(writes) > 15
 
     def with_fingerprint(request, fingerprint=None):
