@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hub.cli import prompts
+from hub.cli import prompts, removing
 from hub.cli.client.api import Api, logged_in
 from hub.cli.client.lookups import installation_called
 from hub.cli.errors import Failure, Unreachable
@@ -48,9 +48,11 @@ def disconnect(
     """Disconnect an Installation's account, and revoke its grant."""
     api = logged_in(manage=True)
     found = installation_called(api, installation)
-    if found["accounts"] == "shared" and prompts.is_interactive():
-        prompts.confirm(f"Disconnect the account that everyone shares for {found['name']}?", yes=yes)
-    answer = api.post(f"installations/{found['id']}/disconnect/", {"member": member} if member else {})
+    path, body = f"installations/{found['id']}/disconnect/", {"member": member} if member else {}
+    if (member or found["accounts"] == "shared") and prompts.is_interactive():
+        whose = f"the account of {member}" if member else "the account that everyone shares"
+        body |= removing.confirm_losses(api, path, f"Disconnect {whose} for {found['name']}?", yes=yes, member=member)
+    answer = api.post(path, body)
     grant = "The issuer revoked the grant." if answer["revoked"] else "No grant was revoked at the issuer."
     say(f"{found['name']} is disconnected. {grant}")
 

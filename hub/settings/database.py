@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +57,14 @@ def database() -> dict[str, Any]:
 
 def _verification(given: dict[str, Any]) -> dict[str, str]:
     """With no root of its own, libpq's sslmode=require checks no certificate, and its verify-full can't connect."""
-    asks_for_tls = (given.get("sslmode") or text("PGSSLMODE")) in ("require", "verify-ca", "verify-full")
-    root = given.get("sslrootcert") or text("PGSSLROOTCERT")
+    mode, root = (given.get(option) or os.environ.get(f"PG{option.upper()}") for option in ("sslmode", "sslrootcert"))
+    asks_for_tls = mode in ("require", "verify-ca", "verify-full")
     if not root:
-        if not asks_for_tls or Path(text("HOME", "/"), ".postgresql/root.crt").is_file():
+        if not asks_for_tls or Path(os.environ.get("HOME", "/"), ".postgresql/root.crt").is_file():
             return {}
         return {"sslmode": "verify-full", "sslrootcert": file_of_all_roots()}
     if root != "system" and not Path(root).is_file():
         # libpq would go on without checking.
         raise ImproperlyConfigured(f"The sslrootcert of DATABASE_URL names {root}, which is not a file.")
     # libpq's default would answer a bad certificate by connecting again without TLS.
-    return {} if root == "system" or given.get("sslmode") or text("PGSSLMODE") else {"sslmode": "verify-ca"}
+    return {} if root == "system" or mode else {"sslmode": "verify-ca"}
