@@ -19,6 +19,15 @@ def test_the_device_flow_shows_the_code_and_connects_and_disconnect_revokes(hubc
     assert hub.all(installation["path"] + "connections/") == []
 
 
+def test_in_a_terminal_disconnect_lists_what_it_destroys_and_asks(hubctl, hub, oauth_server, monkeypatch):
+    hub.connect(installation := hub.set_up_oauth(oauth_server))
+    monkeypatch.setattr(connect.prompts, "is_interactive", lambda: True)
+
+    assert "This destroys:" in hubctl.refused("disconnect", "linear", stdin="n\n")
+    assert "is disconnected" in hubctl("disconnect", "linear", stdin="y\n").stdout
+    assert hub.all(installation["path"] + "connections/") == []
+
+
 def test_a_denied_sign_in_is_reported(hubctl, hub, oauth_server):
     hub.set_up_oauth(oauth_server)
     oauth_server.issuer.device_answers = ["access_denied"]
