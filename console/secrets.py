@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from typing import Any
+
 from django import forms
 from django.contrib import messages
+from django.core import signing
+from django.db.models import Max
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -12,9 +17,14 @@ from django.views.decorators.debug import sensitive_post_parameters
 from console.forms import LITERAL, literal
 from console.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
 from console.workspaces import workspace_with_id
+from core.changes import change
+from core.refusal import Conflict
 from plugins import losses, secrets
 from plugins.environment import mounts
 from workspaces.access import Action, Standing, require
+from workspaces.models import Workspace
+
+_SALT = "console.secrets"
 
 
 class _PastedValue(forms.Textarea):
@@ -48,6 +58,25 @@ class SecretForm(forms.Form):
         "Remote servers don't: a secret that one names stays with the Gateway, mounted or not.",
     )
 
+    def __init__(self, data: Any, workspace: Workspace, initial: dict[str, str]) -> None:
+        super().__init__(data, initial=initial)
+        self._secrets = workspace.secrets
+
+    def shown_token(self) -> str:
+        """When the newest value was set. A form that is refused comes back with the page's list as it is now."""
+        newest = self._secrets.aggregate(newest=Max("set_at"))["newest"]
+        return signing.dumps(newest.timestamp() if newest else 0, salt=_SALT)
+
+    def refuse_unseen_value(self) -> None:
+        """Inside the change that saves. A value is replaced only if it was already there when the page was made."""
+        stored = self._secrets.filter(name=self.cleaned_data["name"]).first()
+        shown_up_to = 0
+        with suppress(signing.BadSignature):
+            shown_up_to = signing.loads(self.data.get("shown", ""), salt=_SALT)
+        if stored and self.cleaned_data["value"] and stored.set_at.timestamp() > shown_up_to:
+            advice = "Enter yours again to replace theirs"
+            raise Conflict(f"{stored.set_by} set {stored} while this page was open. {advice}.", field="value")
+
     def clean_value(self) -> str | None:
         # A browser sends each line break as CRLF, whatever was pasted.
         return str(self.cleaned_data["value"]).replace("\r\n", "\n") or None
@@ -57,9 +86,11 @@ class SecretForm(forms.Form):
 @view("GET", "POST")
 def secrets_page(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
-    form = SecretForm(posted(request), initial={key: request.GET.get(key, "") for key in ("name", "masked")})
+    form = SecretForm(posted(request), workspace, {key: request.GET.get(key, "") for key in ("name", "masked")})
     if form.is_valid():
-        with errors_on(form):
+        require(request.user, Action.MANAGE_SECRETS, pk)
+        with errors_on(form), change():
+            form.refuse_unseen_value()
             saved = secrets.set_secret(workspace, **form.cleaned_data, actor=request.user)
             is_entered = form.cleaned_data["value"] is not None
             done = f"Saved {saved}. The Hub will never show it again." if is_entered else f"{saved} is now masked."

@@ -52,7 +52,7 @@ def save_git_credential(credential: GitCredential | None, *, actor: User, **fiel
     require(actor, Action.MANAGE_GIT_CREDENTIALS)
     is_new = credential is None
     credential = GitCredential() if credential is None else _fresh(credential)
-    sealed_for = _place(credential)
+    sealed_for, before = _place(credential), {} if is_new else _described(credential)
     credential.prefix = _prefix(fields.get("prefix", credential.prefix))
     credential.username = plain_line(fields.get("username", credential.username), "username", most=200)
     credential.app_id = plain_line(fields.get("app_id", credential.app_id), "app_id", most=200)
@@ -67,8 +67,10 @@ def save_git_credential(credential: GitCredential | None, *, actor: User, **fiel
     if "grants" in fields:
         _grant(credential, fields["grants"])
     grants = list(credential.grants.select_related("workspace"))
-    users = "; ".join(" ".join([str(each.workspace), *each.session_repos]) for each in grants) or "no Workspace"
-    record(f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}", actor=actor)
+    users = _users(credential)
+    after = _described(credential)
+    were = "".join(f"; {label} was {text or 'empty'}" for label, text in before.items() if text != after[label])
+    record(f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}{were}", actor=actor)
     for plugin in Plugin.objects.filter(workspace__in=[each.workspace for each in grants]).exclude(read_problems=[]):
         ask_for_read(plugin, afresh=True)
     return credential
@@ -116,6 +118,22 @@ def authorizer(workspace_id: int) -> Authorize:
         return ""
 
     return authorize
+
+
+def _users(credential: GitCredential) -> str:
+    grants = credential.grants.select_related("workspace").order_by("workspace__name")
+    return "; ".join(" ".join([str(each.workspace), *each.session_repos]) for each in grants) or "no Workspace"
+
+
+def _described(credential: GitCredential) -> dict[str, str]:
+    """For the change log."""
+    return {
+        "its prefix": credential.prefix,
+        "its user name": credential.username,
+        "its App id": credential.app_id,
+        "its API URL": credential.api_url,
+        "it": f"for {_users(credential)}",
+    }
 
 
 def _fresh(credential: GitCredential) -> GitCredential:

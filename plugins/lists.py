@@ -87,7 +87,7 @@ def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str =
         plugin = had.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
         plugin.position = position
         if entry.name in moving:
-            plugin.moved_along = entry.name != edited and moving_by_repo[moving[entry.name]] > 1
+            plugin.needs_preview = entry.name != edited and moving_by_repo[moving[entry.name]] > 1
         _save(plugin, entry, actor)
 
 

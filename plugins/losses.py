@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from core.confirmations import Loss, counted_loss
 from installations import grants
@@ -14,7 +14,6 @@ from plugins.models import GitCredential, GitGrant, Plugin
 from plugins.secrets import plugins_by_variable, secret_named
 from plugins.servers import server_ids
 from plugins.transitions import restrictions_of
-from workspaces.grants import Grant
 from workspaces.models import Workspace
 
 AFTER_PLUGIN = (
@@ -28,8 +27,9 @@ def of_plugin(plugin: Plugin) -> list[Loss]:
     itself = Loss(f"The plugin {plugin} in {plugin.workspace}", [plugin.pk, plugin.clone_url, plugin.ref])
     replacements = [Loss(f"The replacement of {name} by {to}", name) for name, to in sorted(plugin.replace.items())]
     of_servers = of_replacing(plugin, server_ids(plugin, plugin.current))
-    rules = _as_losses(grants.of_plugin(plugin.workspace, plugin.name))
-    return [itself, *of_servers, *replacements, *(rule for rule in rules if rule not in of_servers)]
+    rules = grants.of_plugin(plugin.workspace, plugin.name)
+    listed = set(map(str, of_servers))
+    return [itself, *of_servers, *replacements, *(rule for rule in rules if str(rule) not in listed)]
 
 
 def of_replacing(plugin: Plugin, names: Collection[str]) -> list[Loss]:
@@ -40,7 +40,7 @@ def of_replacing(plugin: Plugin, names: Collection[str]) -> list[Loss]:
         Loss(f"Of {each}: {'; '.join(found)}", each.pk) for each in going if (found := restrictions_of(each))
     ]
     rules = [grant for server in Server.objects.filter(pk__in=ids) for grant in grants.of_server(server)]
-    return [*of_installations(going), *restrictions, *_as_losses(rules)]
+    return [*of_installations(going), *restrictions, *rules]
 
 
 def of_secret(workspace: Workspace, name: str) -> list[Loss]:
@@ -50,7 +50,7 @@ def of_secret(workspace: Workspace, name: str) -> list[Loss]:
         losses.append(Loss("Its mount in agents' environments", None))
     users = plugins_by_variable(workspace).get(name, [])
     losses += [Loss(f"Its use by the plugin {each}, which goes without until it is set again", each) for each in users]
-    return [*losses, *_as_losses(grants.of_secret(workspace, name))]
+    return [*losses, *grants.of_secret(workspace, name)]
 
 
 def of_git_credential(credential: GitCredential) -> list[Loss]:
@@ -60,7 +60,3 @@ def of_git_credential(credential: GitCredential) -> list[Loss]:
         *(Loss(f"The secret of {each}", [each.pk, each.set_at]) for each in stored),
         *counted_loss("The right of {} to use it", "Workspace", rights),
     ]
-
-
-def _as_losses(ending: Iterable[Grant]) -> list[Loss]:
-    return [Loss(str(grant), None) for grant in ending]

@@ -115,8 +115,9 @@ class Plugin(InRepo):
     waiting = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="waiting_for")
     # Who named this repo and ref, until they have been read.
     chosen_by = models.CharField(max_length=150, blank=True)
-    # Its ref changed together with another plugin's of the same repo, so nobody chose the version that is there.
-    moved_along = models.BooleanField(default=False)
+    # Nobody chose the version that the new ref holds: the ref changed along with another plugin's, or could not be
+    # read when it was named.
+    needs_preview = models.BooleanField(default=False)
     # The digests of the latest versions that have waited for a maintainer and were not confirmed.
     unapproved = models.JSONField(default=list, blank=True)
     # As in PluginVersion, for the last read, whether or not it led to a version.

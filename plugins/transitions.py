@@ -98,10 +98,12 @@ def _installations_of(server_ids: list[str]) -> QuerySet[Installation]:
 
 def _removal(server: Server, installation: Installation) -> Clearing:
     pins = ["its tool pins"] if installation.tool_pins.exists() else []
-    credentials = [title for each in clearings(server, None) for title in each.titles]
-    rules = [f"t{grant.description[1:]}" for grant in grants.of_server(server)]
+    cleared = clearings(server, None)
+    credentials = [title for each in cleared for title in each.titles]
+    rules = [f"t{str(grant)[1:]}" for grant in grants.of_server(server)]
+    held = [identity for each in cleared for identity in each.held]
     itself = f"the Installation itself ({installation.qualifier})"
-    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], [])
+    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], [], held)
 
 
 def _ways_round(

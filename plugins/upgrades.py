@@ -38,7 +38,7 @@ class PluginPreview:
 
     @property
     def fingerprint(self) -> str:
-        cleared = [(each.installation.pk, each.titles) for each in self.clears]
+        cleared = [(each.installation.pk, each.titles, each.held) for each in self.clears]
         shown = (
             self.old.pk,
             self.new.pk,

@@ -59,6 +59,8 @@ def read_version(plugin_id: int) -> None:
             return
         now.reads_done, now.read_at = plugin.reads_begun, timezone.now()
         now.read_problems = refusal.problems if refusal else []
+        if refusal and now.chosen_by and not COMMIT_ID.fullmatch(now.source.ref):
+            now.needs_preview = True
         if read:
             now.stored_remote_names = read.remote_names.model_dump()
         elif isinstance(refusal, RefusedPlugin):
@@ -105,7 +107,7 @@ def _offer(plugin: Plugin, version: PluginVersion) -> None:
 
 def _decide(plugin: Plugin, version: PluginVersion) -> None:
     chosen_by, waited, is_approved = plugin.chosen_by, plugin.waiting, _needs_no_preview(plugin, version)
-    plugin.chosen_by, plugin.moved_along, plugin.heads, plugin.waiting = "", False, version.heads, None
+    plugin.chosen_by, plugin.needs_preview, plugin.heads, plugin.waiting = "", False, version.heads, None
     is_news = bool(chosen_by) or not version.is_same_as(plugin.current)
     if is_news and is_approved and not transition_to(plugin, version).loses_something:
         put_in_use(plugin, version, chosen_by or THE_HUB)
@@ -125,7 +127,7 @@ def _decide(plugin: Plugin, version: PluginVersion) -> None:
 def _needs_no_preview(plugin: Plugin, version: PluginVersion) -> bool:
     if plugin.follow or plugin.current is None or version.is_same_as(plugin.current):
         return True
-    if not plugin.chosen_by or plugin.moved_along:
+    if not plugin.chosen_by or plugin.needs_preview:
         return False
     # A commit's id names one version. Another branch's name is no approval of a version that was held back.
     return bool(COMMIT_ID.fullmatch(plugin.source.ref)) or version.digest not in plugin.unapproved

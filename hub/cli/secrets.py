@@ -12,7 +12,8 @@ from hub.cli.client.api import Api, logged_in
 from hub.cli.client.lookups import only_workspace, workspace_called
 from hub.cli.errors import Failure, NotAllowed, as_invalid_argument
 from hub.cli.options import AnyWorkspace, Json, Yes, comma_separated
-from hub.cli.output import Columns, Row, listing, local_time, note, say, warn
+from hub.cli.output import Columns, Row, listing, local_time, say, warn
+from hub.cli.removing import confirm_losses
 
 commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
 
@@ -96,12 +97,11 @@ def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = No
     """Destroy a secret."""
     api = logged_in(manage=True)
     holding = _holding(api, name, _chosen(api, scope, workspaces))
-    shown = {workspace: api.get(f"losses/secrets/{workspace}/{name}/") for workspace in holding}
-    for loss in (loss for each in shown.values() for loss in each["losses"]):
-        note(f"Destroys: {loss}")
-    prompts.confirm(f"Destroy {name} in {', '.join(holding)}?", yes=yes)
-    for workspace in holding:
-        api.request("DELETE", f"secrets/{workspace}/{name}/", params={"fingerprint": shown[workspace]["fingerprint"]})
+    paths = {workspace: f"secrets/{workspace}/{name}/" for workspace in holding}
+    # All are agreed to first, so that a no leaves every Workspace as it was.
+    agreed = {each: confirm_losses(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()}
+    for workspace, path in paths.items():
+        api.request("DELETE", path, params=agreed[workspace])
         say(f"Deleted {name} in {workspace}.")
 
 

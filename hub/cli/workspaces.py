@@ -55,8 +55,10 @@ def set_workspace(
     if (named := fields.pop("name", "")) not in (None, "", name):
         raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
     before = workspace_called(api, name)
+    # So that what is reported as removed is all that was. An older Hub gives no fingerprint.
+    as_read = {"fingerprint": before["fingerprint"]} if "fingerprint" in before else {}
     with as_invalid_argument():
-        workspace = api.patch(f"workspaces/{name}/", fields)
+        workspace = api.patch(f"workspaces/{name}/", fields | as_read)
     for field, key in [("plugins", "plugins"), ("secret_mounts", "runtimeSecretMounts")]:
         if workspace[field] and field not in fields:
             note(f"The file has no {key}, so those stay. To remove them all, write `{key}: []`.")

@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="plugin",
-            name="moved_along",
+            name="needs_preview",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(

@@ -14,7 +14,7 @@ from packages.git_tree import Tree
 from plugins.contents import RemoteNames
 from plugins.reading.documents import Document
 from plugins.reading.files import Files, Kind
-from plugins.reading.marketplace import Offer, list_plugins, open_marketplace
+from plugins.reading.marketplace import MARKETPLACE_JSON, Offer, list_plugins, open_marketplace
 from plugins.reading.plugin import read_plugin_files
 from plugins.reading.remote_names import find_remote_names
 
@@ -53,7 +53,9 @@ def read_offer(files: Files, name: str) -> dict[str, Any]:
     try:
         marketplace = open_marketplace(files)
     except Refusal as refusal:
-        return _refused(refusal, RemoteNames(is_complete=False))
+        # A repo with no marketplace is the plugin itself.
+        folder = None if files.has(MARKETPLACE_JSON) else ""
+        return _refused(refusal, find_remote_names(files, folder, name, []) | RemoteNames(is_complete=False))
     # A second entry of the same name is never used, but may declare servers too.
     entries = [each.fields for each in marketplace.offers if each.name == name]
     try:

@@ -3,7 +3,7 @@
 import pytest
 
 from hub.cli import prompts
-from tests.support.marketplace import MARKETPLACE_JSON, plugin, under
+from tests.support.marketplace import MARKETPLACE_JSON, plugin, remote, under
 
 pytestmark = pytest.mark.slow
 
@@ -46,3 +46,23 @@ def test_a_repo_that_can_no_longer_be_read_is_not_called_up_to_date(hubctl, team
     assert "Not valid JSON" in hubctl.refused("plugin", "check", "linear")
     assert "stays in use" in hubctl.refused("plugin", "upgrade", "linear", "--yes")
     assert hubctl.refused("plugin", "check", "other") == "error: acme has no plugin other.\n"
+
+
+def test_a_plugin_whose_server_cannot_work_is_not_listed_as_ready(hubctl, team):
+    team.has({"linear": plugin(servers={"linear": remote()})})
+
+    listed = hubctl("plugin", "list")
+
+    assert listed.stdout.splitlines()[1].split()[2] == "not_working" and "linear, server linear: " in listed.stderr
+
+
+def test_a_key_file_is_saved_whole_a_pasted_one_is_refused_and_masking_can_be_chosen(hubctl, team, monkeypatch):
+    key = "-----BEGIN PRIVATE KEY-----\nbm90IGEga2V5\n-----END PRIVATE KEY-----\n"
+    hubctl("secret", "set", "APP_KEY", "--mount", "--no-mask", stdin=key)
+    assert team.launch()["environment"] == {"APP_KEY": key} and not hubctl.json("secret", "list")[0]["masked"]
+    hubctl("secret", "mask", "APP_KEY")
+    assert hubctl.json("secret", "list")[0]["masked"]
+
+    monkeypatch.setattr(prompts, "is_interactive", lambda: True)
+    monkeypatch.setattr(prompts, "hidden", lambda _: key.splitlines()[0])
+    assert "hubctl secret set APP_KEY < FILE" in hubctl.refused("secret", "set", "APP_KEY")

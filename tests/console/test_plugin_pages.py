@@ -9,6 +9,7 @@ from workspaces.models import Workspace
 
 pytestmark = pytest.mark.slow
 
+PEM = "-----BEGIN PRIVATE KEY-----\nbm90IGEga2V5\n-----END PRIVATE KEY-----\n"
 HOOKS = {"hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "./tidy.sh"}]}]}}}
 
 
@@ -144,6 +145,48 @@ def test_the_secrets_page_says_what_agents_can_read(hub, team, at):
 
     assert "The value of NPM_TOKEN in acme" in lead.follow("Delete").words
     assert "No secrets yet" in lead.press("Delete the secret").words
+
+
+def test_a_pasted_key_keeps_its_lines_and_replaces_no_value_that_the_page_did_not_show(hub, team, at):
+    visitor = Visitor(hub).open(f"{at}secrets/")
+    assert visitor.page.find(attrs={"name": "value"}).name == "textarea"
+    team.secret("somebody else's", "APP_KEY")
+    pasted = {"name": "APP_KEY", "value": PEM.replace("\n", "\r\n"), "mount": True}
+
+    assert "while this page was open" in visitor.press("Save the secret", **pasted).error_beside("value")
+    assert "BEGIN" not in visitor.response.text + visitor.press("Save the secret", **pasted).response.text
+    assert team.launch()["environment"] == {"APP_KEY": PEM}
+
+
+def test_masking_is_shown_turned_on_freely_and_stopped_only_with_the_value(hub, team, at):
+    def choices():
+        return {each["name"]: (each["masked"], each["masking_chosen"]) for each in hub.all("secrets/")}
+
+    team.has({"linear": plugin(servers={"linear": remote(headers={"X-Org": "${ORG}", "X-Api-Key": "${WORD}"})})})
+    for name in ("ORG", "WORD"):
+        team.secret("acme-platform", name)
+    assert choices() == {"ORG": (False, False), "WORD": (True, False)}
+
+    visitor = Visitor(hub).open(f"{at}secrets/").press("Mask ORG")
+    assert "enter its value again" in visitor.follow("Stop masking… WORD").press("Save the secret").words
+    assert "enter its value again" in hub.refused("POST", "secrets/", {"workspace": "acme", "name": "ORG", "masked": 0})
+    assert "Not masked, by choice" in visitor.press("Save the secret", value="acme-platform").words
+    assert choices() == {"ORG": (True, True), "WORD": (False, True)}
+
+    for name in ("ORG", "WORD"):
+        team.secret("other-words", name)
+    assert choices() == {"ORG": (True, True), "WORD": (True, False)}
+
+
+def test_settings_left_open_undo_nothing_that_was_changed_meanwhile(hub, team, at):
+    team.has({"linear": plugin(servers={"a": remote(), "files": local()})})
+    visitor = Visitor(hub).open(f"{at}plugins/linear/settings/")
+    team.save(team.entry(ref="main", replace={"files": "linear-a"}))
+
+    visitor.press("Save the settings", follow=True)
+
+    saved = team.plugins()["linear"]
+    assert (saved["ref"], saved["replace"], saved["follow"]) == ("main", {"files": "linear-a"}, True)
 
 
 def test_replacing_a_server_and_removing_a_plugin_say_what_they_destroy(hub, team, server, at):

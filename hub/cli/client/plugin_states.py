@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Iterable
 
 from hub.cli.client.api import Api, polled
 from hub.cli.output import Columns, Row, note, warn
+
+SECONDS_FOR_SERVERS = 10
 
 
 def pin(plugin: Row) -> str:
@@ -23,10 +26,17 @@ COLUMNS: Columns = {"plugin": "name", "state": state, "version": pin, "upgrade":
 
 
 def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
-    """Returns the Workspace."""
+    """Returns the Workspace. It also waits, but only briefly, for the Hub to try the plugins' servers."""
+    read_at: float | None = None
 
     def is_read(found: Row) -> bool:
-        return not any(plugin["checking"] for plugin in found["plugins"] if plugin["name"] in names)
+        nonlocal read_at
+        awaited = [plugin for plugin in found["plugins"] if plugin["name"] in names]
+        if any(plugin["checking"] for plugin in awaited):
+            return False
+        read_at = read_at or time.monotonic()
+        is_trying = any(plugin.get("health") == "checking" for plugin in awaited)
+        return not is_trying or time.monotonic() - read_at > SECONDS_FOR_SERVERS
 
     return polled(api, f"workspaces/{workspace}/", is_read)
 
