@@ -6,10 +6,11 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from django.conf import settings
 from django.db.models import QuerySet
 
 from changelog.log import THE_HUB, record
-from core import links, vault
+from core import vault
 from core.notices import notify
 from core.prepared import prepared
 from policy.credential_detection import is_masked
@@ -84,7 +85,7 @@ def have_agents_had(secret: Secret, value: str) -> bool:
 
 
 def secrets_link(workspace_id: int) -> str:
-    return links.plugin(workspace_id, "").removesuffix("plugins//") + "secrets/"
+    return f"{settings.HUB_PUBLIC_URL}/workspaces/{workspace_id}/secrets/"
 
 
 def _is_credential(secret: Secret, value: str | None) -> bool:

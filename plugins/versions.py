@@ -108,7 +108,9 @@ def _offer(plugin: Plugin, version: PluginVersion) -> None:
 def _decide(plugin: Plugin, version: PluginVersion) -> None:
     chosen_by, waited, is_approved = plugin.chosen_by, plugin.waiting, _needs_no_preview(plugin, version)
     plugin.chosen_by, plugin.needs_preview, plugin.heads, plugin.waiting = "", False, version.heads, None
-    is_news = bool(chosen_by) or not version.is_same_as(plugin.current)
+    # If the commit in use can't be read again for its variables, the same contents at the new commit take its place.
+    is_unknown = plugin.current is not None and plugin.current.stored_remote_names is None
+    is_news = bool(chosen_by) or is_unknown or not version.is_same_as(plugin.current)
     if is_news and is_approved and not transition_to(plugin, version).loses_something:
         put_in_use(plugin, version, chosen_by or THE_HUB)
     elif is_news and version.is_same_as(waited):

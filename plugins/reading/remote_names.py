@@ -31,8 +31,8 @@ MAX_YAML_BYTES = 64 * 1024
 _MANIFEST = re.compile(r"(\.(claude|codex|cursor)-plugin/)?plugin\.json")
 _SERVER_FILE = re.compile(r"(.*/)?\.mcp\.json|(\.claude-plugin/)?mcp\.json|\.app\.json")
 _SERVER_FIELDS = ("mcpServers", "mcp_servers")
-_REMOTE_FIELDS = re.compile("url|uri|endpoint|header|bearer|auth", re.IGNORECASE)
-_LOCAL_FIELDS = ("command", "args", "env", "environment", "env_vars", "cwd")
+_REMOTE_FIELD = re.compile(r"(url|uri|endpoint)$|header|bearer|auth(?!or$)", re.IGNORECASE)
+_URL = re.compile(r"\s*[a-z]+://", re.IGNORECASE)
 # Such as bearer_token_env_var, env_http_headers and clientSecretEnv, which hold bare names.
 _HOLDS_BARE_NAMES = re.compile("env|var", re.IGNORECASE)
 
@@ -147,29 +147,37 @@ class _Search:
             self.possible |= self._names_in(found[1], bare=True)
 
     def _servers(self, declared: object) -> None:
-        """Searches all but local servers, however they are wrapped. A stack, because the nesting has no limit."""
+        """Searches the remote servers, however they are wrapped. A stack, because the nesting has no limit."""
         stack: list[tuple[object, bool, bool]] = [(declared, False, False)]
         # YAML's aliases can make a value hold itself.
         seen: dict[tuple[int, bool, bool], object] = {}
         while stack:
             value, in_remote, bare = stack.pop()
-            if isinstance(value, str):
+            if isinstance(value, str) and (in_remote or _URL.match(value)):
                 self.certain |= self._names_in(value, bare=bare)
-            elif isinstance(value, dict | list) and (id(value), in_remote, bare) not in seen:
-                seen[id(value), in_remote, bare] = value
-                if not isinstance(value, dict | _Pairs):
-                    stack += [(each, in_remote, bare) for each in value]
-                    continue
-                pairs = _pairs(value) if in_remote else _without_local_parts(_pairs(value))
-                in_remote = in_remote or _is_remote(pairs)
-                for key, child in pairs:
-                    if in_remote:
-                        self.certain |= variables_in_any_form(key) - FOLDER_VARIABLES
-                    if bare and NAME.fullmatch(key) and key.isupper():
-                        self.certain.add(key)
-                    # Outside a server, a key over an object is a server's name.
-                    is_field = in_remote or isinstance(child, str) or key == "env_http_headers"
-                    stack.append((child, in_remote, bare or (is_field and bool(_HOLDS_BARE_NAMES.search(key)))))
+            if not isinstance(value, dict | list) or (id(value), in_remote, bare) in seen:
+                continue
+            seen[id(value), in_remote, bare] = value
+            pairs = _pairs(value)
+            if not pairs:
+                stack += [(each, in_remote, bare) for each in value]
+            elif in_remote or _is_remote(pairs):
+                stack += self._fields(pairs, bare)
+            elif _is_local(pairs):
+                # One that has a URL too is run as a local server, but its headers are a remote one's.
+                stack += self._fields([(key, child) for key, child in pairs if _REMOTE_FIELD.search(key)], bare)
+                stack += [(child, False, False) for key, child in pairs if key != "env" and _is_server(_pairs(child))]
+            else:
+                # An editor's list of prompts has types, but no servers.
+                stack += [(child, False, False) for key, child in pairs if key != "inputs" or _pairs(child)]
+
+    def _fields(self, pairs: list[tuple[str, object]], bare: bool) -> list[tuple[object, bool, bool]]:
+        """Searches the keys of an object in a remote server, and returns its values for the stack."""
+        for key, _ in pairs:
+            self.certain |= variables_in_any_form(key) - FOLDER_VARIABLES
+            if bare and NAME.fullmatch(key) and key.isupper():
+                self.certain.add(key)
+        return [(child, True, bare or bool(_HOLDS_BARE_NAMES.search(key))) for key, child in pairs]
 
     def _names_in(self, text: str, *, bare: bool) -> set[str]:
         options = {option_variable(self._plugin, option) for option in _OPTION.findall(text)}
@@ -190,15 +198,19 @@ def _types(pairs: list[tuple[str, object]]) -> set[str]:
     return {value.strip().lower() for key, value in pairs if key == "type" and isinstance(value, str)} - {""}
 
 
-def _is_remote(pairs: list[tuple[str, object]]) -> bool:
-    has_address = any(_REMOTE_FIELDS.search(key) and isinstance(value, str) for key, value in pairs)
-    return has_address or bool(_types(pairs) - {"stdio", "local"})
-
-
-def _without_local_parts(pairs: list[tuple[str, object]]) -> list[tuple[str, object]]:
-    """A server that has both a command and a URL is run as a local one, but its headers are a remote one's."""
+def _is_local(pairs: list[tuple[str, object]]) -> bool:
     has_command = any(key == "command" and value and not _pairs(value) for key, value in pairs)
-    if _types(pairs) - {"stdio", "local"} or not (has_command or _types(pairs)):
-        return pairs
-    rest = [(key, value) for key, value in pairs if key not in _LOCAL_FIELDS]
-    return rest if any(_REMOTE_FIELDS.match(key) or key.lower().endswith(("url", "headers")) for key, _ in rest) else []
+    return (has_command or bool(_types(pairs))) and _types(pairs) <= {"stdio", "local"}
+
+
+def _is_server(pairs: list[tuple[str, object]]) -> bool:
+    return any(key in ("type", "url", "command") and not _pairs(value) for key, value in pairs)
+
+
+def _is_remote(pairs: list[tuple[str, object]]) -> bool:
+    if _is_local(pairs) or _types(pairs) or any(key == "url" and not _pairs(value) for key, value in pairs):
+        return not _is_local(pairs)
+    # With no type, url or command, it is either a collection of servers or a server with other words for those.
+    if any(key in (*_SERVER_FIELDS, "servers") or _is_server(_pairs(value)) for key, value in pairs):
+        return False
+    return any(_REMOTE_FIELD.search(key) or (isinstance(value, str) and _URL.match(value)) for key, value in pairs)

@@ -29,6 +29,7 @@ def names_in(files):
         remote(token="TOKEN", type="stdio", command="npx"),
         {"serverUrl": "https://x.example", "headers": {"A": "${TOKEN}"}},
         {"headers": {"A": "${TOKEN}"}},
+        {"address": "https://x.example", "key": "${TOKEN}"},
         "https://x.example/${TOKEN}",
         remote(headers={"bad name": "${TOKEN}"}),
         remote(headers={"${TOKEN}": "x"}),
@@ -60,6 +61,7 @@ def test_a_variable_counts_wherever_in_a_declaration_and_however_it_is_written(d
         plugin(files={".mcp.json": {"mcpServers": {}, "mcp_servers": {"board": NAMING}}}),
         plugin(files={".mcp.json": {"mcpServers": [NAMING]}}),
         plugin(files={".mcp.json": NAMING}),
+        plugin(servers={"command": "odd", "board": NAMING}),
         plugin(files={"mcp.json": SERVERS}),
         plugin(files={"tools/.mcp.json": SERVERS}),
         plugin(files={".codex-plugin/plugin.json": {"mcpServers": "./codex.json"}, "codex.json": SERVERS}),
@@ -85,7 +87,10 @@ def test_local_servers_and_other_plugins_do_not_count():
         "both": local(KEY="${E}") | {"url": "https://x.example/${user_config.apiKey}"},
         "environment": remote(headers={"X-API-KEY": "fixed", "X-Root": "${CLAUDE_PLUGIN_ROOT}"}),
     }
-    files = marketplace({"kit": plugin(servers=servers), "other": plugin(servers={"board": NAMING})})
+    servers["noted"] = local() | {"description": "Needs F_KEY.", "homepage": "https://x.example/F_KEY"}
+    beside = {"author": "Ana", "_docs": "https://x.example", "_comment": "Set $G_KEY.", "inputs": [{"type": "H_KEY"}]}
+    kit = plugin(files={".mcp.json": {"mcpServers": servers} | beside})
+    files = marketplace({"kit": kit, "other": plugin(servers={"board": NAMING})})
 
     assert names_in(files) == RemoteNames(certain=["KIT_API_KEY"])
 

@@ -29,19 +29,7 @@ FORMS = {
     "in the url": lambda url, variable: remote(f"{url}?key=${{{variable}}}"),
     "unknown type": lambda url, variable: remote(url, variable, type="ws"),
 }
-EDITS = [
-    "rename",
-    "rename",
-    "rename",
-    "move",
-    "drop",
-    "add",
-    "leave out",
-    "leave out",
-    "new variable",
-    "refused",
-    "unparsable",
-]
+EDITS = [*["rename", "leave out"] * 2, "move", "drop", "add", "new variable", "refused", "unparsable"]
 
 
 @dataclass(frozen=True)
@@ -124,17 +112,20 @@ class Team(RuleBasedStateMachine):
     def act(self, roll):
         """One rule, because Hypothesis turns some rules off in each run, and the faults need all of them."""
         self.dice.seed(roll + self.dice.getrandbits(32))
-        steps = {self.push: 7, self.mount: 4, self.decide: 3, self.set_up: 3, self.restrict: 1, self.start: 1}
+        steps = {self.push: 7, self.mount: 4, self.decide: 1, self.set_up: 3, self.restrict: 2, self.start: 1}
         [step] = self.dice.choices(list(steps), list(steps.values()))
         step(self.dice.choice([each.name for each in lists.plugins()]))
 
     def push(self, name):
         branch = self.team.plugin(name).ref or "main"
-        edit = self.dice.choice(EDITS)
+        # Renames matter most early on, while the first restrictions stand.
+        edit = "rename" if len(self.versions) < 4 and self.dice.random() < 0.6 else self.dice.choice(EDITS)
         heads = self.versions[self.team.branches[branch]]
         self.publish(branch, heads | {name: heads[name].edited(edit, self.dice)})
         self.team.check(name)
         self.note_fetch(name)
+        if self.dice.random() < 0.5:
+            self.decide(name)
 
     def mount(self, _):
         variable = self.dice.choice(VARIABLES)
@@ -154,12 +145,9 @@ class Team(RuleBasedStateMachine):
             self.team.confirm(waiting.name)
 
     def restrict(self, name):
-        servers = [each for each in self.served.get(name, []) if each.installation and not each.limit]
-        if not servers:
-            return
-        server = self.dice.choice(servers)
-        own = Installation.objects.get(pk=server.installation)
-        self.team.restrict(own.qualifier, allowed_tools=[f"tool_{next(self.numbers)}_"])
+        unlimited = [each.installation for each in self.served.get(name, []) if not each.limit]
+        for installation in Installation.objects.filter(pk__in=unlimited):
+            self.team.restrict(installation.qualifier, allowed_tools=[f"tool_{next(self.numbers)}_"])
 
     def set_up(self, name):
         if not lists.plugins().filter(name="other").exists():
@@ -298,5 +286,4 @@ def test_no_remote_credential_reaches_an_agent_and_no_restriction_is_lost_unseen
 
     run_state_machine_as_test(seed(1)(lambda: Team(hub.user, reached)), settings=quick)
 
-    print(reached)
     assert len(+reached) == 11, reached
