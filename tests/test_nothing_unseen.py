@@ -48,6 +48,7 @@ HARMLESS |= {"reset_link", "mask"}
 @pytest.fixture
 def client(hub, oauth_server):
     furnish_the_hub()
+    hub.person("outsider", "beta")
     client = client_of(hub)
     client.acme = Furnished(hub, oauth_server, plugin_server=True)
     # Or the first use of the token would be a write.
