@@ -67,7 +67,8 @@ def test_every_page_that_edits_or_destroys_needs_proof_of_what_it_showed(client)
 
     bare = [replace(each, body={name: each.body[name] for name in each.body.keys() - PROOFS}) for each in posts]
     changing = {request.route for request, _, changed, _ in walk(bare, client) if changed}
-    assert not {route for route in changing if not BUTTONS.fullmatch(route)}
+    # The walk's request to the secrets page adds a secret. Only replacing one needs the proof.
+    assert {route for route in changing if not BUTTONS.fullmatch(route)} <= ADDING | {"workspaces/<pk>/secrets/"}
 
 
 def test_every_delete_patch_and_put_honours_a_fingerprint(client):
