@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -63,16 +64,16 @@ class PluginSerializer(Shape):
         return self._health(plugin).problems
 
     def _health(self, plugin: Plugin) -> Health:
-        """Judged once for the whole reply, which is one plugin, one Workspace or a page of Workspaces."""
-        if "plugin_health" not in self.context:
-            shown: Any = self.root.instance
-            rows = shown if isinstance(shown, list) else [shown]
-            ids = [each.pk for row in rows for each in (row["plugins"] if isinstance(row, dict) else [row])]
-            judged = health_of(list(lists.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
-            self.context["plugin_health"] = judged
         # It may have been removed since the reply's own query.
-        found: Health = self.context["plugin_health"].get(plugin.pk) or Health(Condition.NOT_WORKING, [], [])
-        return found
+        return self._health_by_id.get(plugin.pk) or Health(Condition.NOT_WORKING, [], [])
+
+    @cached_property
+    def _health_by_id(self) -> dict[int, Health]:
+        """Judged once for the whole reply, which is one plugin, one Workspace or a page of Workspaces."""
+        shown: Any = self.root.instance
+        rows = shown if isinstance(shown, list) else [shown]
+        ids = [each.pk for row in rows for each in (row["plugins"] if isinstance(row, dict) else [row])]
+        return health_of(list(lists.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
 
 
 class WholePluginSerializer(PluginSerializer):

@@ -89,9 +89,9 @@ class PluginDraftAdmin(HubAdmin[PluginDraft]):
 
 @admin.register(Secret)
 class SecretAdmin(HubAdmin[Secret]):
-    list_display = ["name", "workspace", "is_withheld", "must_be_replaced", "is_masked", "set_by", "set_at"]
+    list_display = ["name", "workspace", "is_withheld", "must_be_replaced", "is_masked"]
     list_filter = ["workspace", "is_withheld", "was_given"]
-    details = ("its_problem",)
+    details = ("its_problem", "set_by", "set_at")
     actions = ["mask"]
     list_select_related = ["workspace"]
     search_fields = ["name", "set_by"]

@@ -146,6 +146,8 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plu
             yield f"{at} replace may name {MAX_SERVERS} servers."
             continue
         kept = had[entry.name].replace if entry.name in had else {}
+        if entry.name in had:
+            yield from (f"{at} {problem}" for problem in _outdated_replacements(had[entry.name], entry))
         for server, qualifier in entry.replace.items():
             if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
                 yield f"{at} replace must name a server in one line of 1 to {MAX_NAME_LENGTH} characters."
@@ -158,6 +160,16 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plu
                     f"{at} replace: {qualifier} can't take the place of {server}, because it is the qualifier of a "
                     "plugin's own server that this change would remove. Name another Installation."
                 )
+
+
+def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
+    """A list that was written before a version renamed a server would otherwise end that server's replacement."""
+    names = plugin.current.contents.server_names if plugin.current else []
+    ending = {to: name for name, to in plugin.replace.items() if name in names and name not in entry.replace}
+    for name, to in entry.replace.items():
+        if to in ending and name not in names and name not in plugin.replace:
+            unknown = quoted_line(name, MAX_NAME_LENGTH)
+            yield f"replace: {plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
 
 
 def _servers_going(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:

@@ -1,18 +1,23 @@
 """Release 0.1.0 kept neither the variables of the servers that it left out, nor which values agents had been given."""
 
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.apps.registry import Apps
 from django.db import migrations
 
 from packages.header_templates import variables_in
 
 
-def ask_for_names(apps, _schema_editor):
+def ask_for_names(apps: Apps, _schema_editor: object) -> None:
     plugins = apps.get_model("plugins", "Plugin").objects
     plugins.update(stored_remote_names=None)
     job = apps.get_model("core", "Job")
     job.objects.bulk_create(job(name="plugins.read_names", arguments={"plugin_id": each.pk}) for each in plugins.all())
 
 
-def note_given_values(apps, _schema_editor):
+def note_given_values(apps: Apps, _schema_editor: object) -> None:
     """Agents had a value if a Session ran while it was set, mounted, and not yet named by a remote server."""
     for secret in apps.get_model("workspaces", "Secret").objects.select_related("workspace"):
         log = apps.get_model("changelog", "Entry").objects.filter(workspace_id=secret.workspace_id)
@@ -32,7 +37,7 @@ def note_given_values(apps, _schema_editor):
                 secret.save(update_fields=["was_given"])
 
 
-def _mounted_periods(log, secret):
+def _mounted_periods(log: Any, secret: Any) -> Iterator[tuple[datetime, datetime | None]]:
     since = None
     for entry in log.filter(text__regex="^(un)?mounted ", text__contains=secret.name).order_by("id"):
         verb, _, names = entry.text.partition(" ")
@@ -44,7 +49,7 @@ def _mounted_periods(log, secret):
         yield since or secret.set_at, None
 
 
-def _first_named_at(apps, secret):
+def _first_named_at(apps: Apps, secret: Any) -> Any:
     revisions = apps.get_model("packages", "Revision").objects.filter(server__workspace=secret.workspace_id)
     for revision in revisions.order_by("made_at"):
         if secret.name in variables_in(revision.manifest["mcp"].get("headers", {}).values()):

@@ -130,14 +130,16 @@ class _Search:
         if len(content) <= MAX_PARSED_BYTES:
             with suppress(ValueError, RecursionError):
                 return json.loads(content, object_pairs_hook=_Pairs, parse_int=float)
-        return self._unparsed(content)
+        self._unparsed(content)
+        return None
 
     def _yaml(self, content: bytes) -> None:
-        if len(content) <= MAX_YAML_BYTES:
+        if 0 < len(content) <= MAX_YAML_BYTES:
             with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
                 # BaseLoader builds nothing but strings, lists and dicts.
-                return self._servers(yaml.load(content, yaml.BaseLoader)) if content else None  # noqa: S506
-        return self._unparsed(content)
+                self._servers(yaml.load(content, yaml.BaseLoader))  # noqa: S506
+                return
+        self._unparsed(content)
 
     def _unparsed(self, content: bytes) -> None:
         """In such a file, a remote server's variable can't be told from a local one's."""

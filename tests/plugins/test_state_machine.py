@@ -261,6 +261,10 @@ class Team(RuleBasedStateMachine):
         for old in before:
             if old.installation and old.installation not in [each.installation for each in after]:
                 assert "the Installation itself" in previewed
+                made = [
+                    each for each in after if each.installation not in [None, *(was.installation for was in before)]
+                ]
+                assert not any(each.url == old.url or each.name.lower() == old.name.lower() for each in made)
             if not old.limit:
                 continue
             was_beside = [(each.name.lower(), each.url) for each in before if each is not old]
@@ -286,4 +290,5 @@ def test_no_remote_credential_reaches_an_agent_and_no_restriction_is_lost_unseen
 
     run_state_machine_as_test(seed(1)(lambda: Team(hub.user, reached)), settings=quick)
 
+    # Each of the states that `reached` counts has come up.
     assert len(+reached) == 11, reached

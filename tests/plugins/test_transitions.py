@@ -43,6 +43,8 @@ def test_replacements_follow_their_servers_and_a_new_namesake_gets_an_id_of_its_
     offline.publish(kit=plugin(servers={"c": remote(URLS[0] + "/"), "B": THREE, "disk": local("serve")}))
 
     assert offline.check().replace == {"B": "other-x", "disk": "other-x"}
+    with pytest.raises(Refusal, match="is now called B"):
+        offline.put(replace={"b": "other-x", "disk": "other-x"})
     offline.publish(kit=plugin(servers={"a": TWO, "c": ONE, "B": THREE, "disk": local("serve")}))
     assert offline.check().install_problems == []
     urls = {each.qualifier: each.server.definition.url for each in Installation.objects.exclude(qualifier="other-x")}

@@ -8,6 +8,7 @@ from django.apps import apps
 from plugins.exposure import secrets_needing_someone
 from plugins.models import PluginVersion
 from plugins.secrets import delete_secret, set_mounted
+from plugins.tasks import read_names
 from tests.plugins.offline import URLS
 from tests.support.hub import SECRET
 from tests.support.marketplace import elsewhere, local, marketplace, plugin, remote
@@ -80,6 +81,7 @@ def test_a_value_that_got_out_needs_someone_until_it_is_replaced_by_one_that_did
     assert offline.mount("TOKEN", SECRET).needs_replacing
 
 
+@pytest.mark.both_databases
 def test_what_the_first_release_stored_fails_closed_until_its_commits_are_read_again(offline):
     offline.publish(kit=plugin(servers=LEFT_OUT | {"files": local(KEY="${LEFT_TOKEN}")}))
     for name in ("HAD", "SEEN_TOKEN"):
@@ -102,7 +104,7 @@ def test_what_the_first_release_stored_fails_closed_until_its_commits_are_read_a
     assert set(offline.launch().environment) == {"HAD", "SEEN_TOKEN"}
 
     offline.is_down = False
-    import_module("plugins.tasks").read_names(offline.plugin().pk)
+    read_names(offline.plugin().pk)
     assert set(offline.launch().environment) == {"HAD", "NEW"}
     assert [each.name for each in secrets_needing_someone(offline.actor)] == ["SEEN_TOKEN"]
 
