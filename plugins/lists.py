@@ -24,6 +24,7 @@ from plugins.reading.servers import MAX_SERVERS
 from plugins.reads import ask_for_read
 from plugins.servers import bring_servers_in_line, server_ids
 from policy.origins import MAX_URL_LENGTH
+from policy.url_keys import url_key_problem
 from workspaces.access import Action, Standing, require
 from workspaces.grants import take_away
 from workspaces.models import User, Workspace
@@ -135,6 +136,10 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plu
             if len(entry.clone_url) > MAX_URL_LENGTH:
                 raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
             source = parse_repo(entry.clone_url, entry.ref)
+            # It is stored as it was typed, and every member sees it.
+            is_new = entry.name not in had or had[entry.name].clone_url != entry.clone_url
+            if is_new and (problem := url_key_problem(entry.clone_url, random_parts=False)):
+                raise Refusal(f"The repo's URL {problem} For a private repo, an operator adds a git credential.")
         except Refusal as refusal:
             yield f"{at} {refusal}"
         else:

@@ -16,6 +16,7 @@ from plugins.reading.documents import Document, line_of, object_of, strings_in
 from plugins.reading.headers import read_headers, written_headers
 from plugins.reading.variables import NAME, ReservedVariable, Variables, refuse_reserved
 from policy.origins import MAX_URL_LENGTH, parse_url
+from policy.url_keys import url_key_problem
 
 MAX_SERVERS = 100
 MAX_ARGUMENTS = 200
@@ -112,6 +113,9 @@ def _url(written: object, variables: Variables, notes: list[str]) -> str:
         parse_url(url)
     except Refusal as refusal:
         raise Refusal(f"its url {refusal}") from None
+    # A random part of the path may be an id, which a plugin has no other way to give.
+    if problem := url_key_problem(url, random_parts=False):
+        raise Refusal(f"its url {problem} Send the key in a header.")
     return url
 
 

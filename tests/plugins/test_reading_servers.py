@@ -196,3 +196,10 @@ def test_nothing_is_dropped_or_misread_in_silence(files, words):
     [note] = Read(files).contents.notes
 
     assert words in note
+
+
+def test_a_server_with_a_key_in_its_url_is_left_out_without_repeating_the_key():
+    contents = Read(plugin(servers={"board": remote("https://mcp.example/mcp?api_key=sk-5d1c0b7e9a34")})).contents
+
+    assert contents.remote_servers == [] and "Send the key in a header" in contents.notes[0]
+    assert "5d1c0b7e9a34" not in contents.model_dump_json()

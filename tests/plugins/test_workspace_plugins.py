@@ -21,6 +21,7 @@ URL = "https://git.example/acme/plugins"
         ([{"name": "a", "clone_url": URL}, {"name": "A", "clone_url": URL}], "plugins[1]: the name A is taken by"),
         ([{"name": "a", "clone_url": "git@git.example:acme/plugins"}], "plugins[0]: The repo's URL must start with"),
         ([{"name": "a", "clone_url": "http://git.example/a/b"}], "plugins[0]: The repo's URL must start with https"),
+        ([{"name": "a", "clone_url": URL + "?private_token=glpat-5d1c0b7e9a34"}], "an operator adds a git credential"),
         ([{"name": "a"}], "plugins[0]: The repo's URL must start with https"),
         ([{"clone_url": URL}], "plugins[0]: name must be 1 to 64"),
         ([{"name": "a/b", "clone_url": URL}], "plugins[0]: name must be 1 to 64"),
