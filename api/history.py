@@ -54,7 +54,9 @@ class CallSerializer(Shape):
     server = serializers.CharField()
     method = serializers.CharField()
     tool = serializers.CharField()
-    outcome = serializers.CharField(help_text="ok if the server answered, else the Gateway's code.")
+    outcome = serializers.CharField(
+        help_text="ok, tool_error or server_error if the server answered, else the Gateway's code."
+    )
     duration_ms = serializers.FloatField()
 
 

@@ -22,9 +22,10 @@ from installations.explanations import explain_release
 from installations.models import Connection, Installation
 from installations.readiness import Status, statuses
 from installations.scopes import visible_installations
-from installations.tool_pins import approve_tools, listed_tools
+from installations.tool_pins import approve_tools, decline_tools, listed_tools
 from installations.values import value_is_masked, value_version
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from sessions.holdovers import holdovers
 from workspaces.access import Action, Standing, require
 from workspaces.repos import repo_named
 from workspaces.teams import workspace_named
@@ -99,8 +100,12 @@ class InstallationQuerySerializer(Shape):
 class ToolSerializer(Shape):
     name = serializers.CharField(source="pin.name")
     sha256 = serializers.CharField(source="pin.sha256")
-    state = serializers.CharField(help_text="approved, changed or new.")
+    state = serializers.CharField(help_text="approved, changed, new or declined.")
     definition = serializers.CharField(source="pin.definition", help_text="The JSON text that was hashed.")
+    account = serializers.CharField(help_text="The member whose personal account was first shown it, or empty.")
+    only_sessions = serializers.BooleanField(
+        source="pin.only_sessions", help_text="Sessions were shown it, but the Hub's own check was not."
+    )
 
 
 class ToolListSerializer(Shape):
@@ -130,6 +135,7 @@ class FindingSerializer(Shape):
 class ExplanationSerializer(Shape):
     allowed = serializers.BooleanField()
     findings = FindingSerializer(many=True)
+    still_used_by = serializers.IntegerField(help_text="Running Sessions that have kept it since it was taken over.")
 
 
 class OfInstallations(Resource):
@@ -196,8 +202,11 @@ class Installations(OfInstallations):
     def explain(self, request: Request, pk: int) -> Response:
         installation, query = self.get_object(), self.query(QuestionSerializer)
         repo = repo_named(query["repo"], viewer=self.user)
-        findings = explain_release(installation, repo, query.get("secret", ""), viewer=self.user)
-        return Response(ExplanationSerializer({"allowed": all(f.passed for f in findings), "findings": findings}).data)
+        holdover = holdovers(repo, viewer=self.user).get(installation.pk)
+        count = holdover.sessions if holdover else 0
+        findings = explain_release(installation, repo, query.get("secret", ""), still_using=count, viewer=self.user)
+        shown = {"allowed": all(each.passed for each in findings), "findings": findings, "still_used_by": count}
+        return Response(ExplanationSerializer(shown).data)
 
     def _fields(self) -> dict[str, Any]:
         fields = self.body()
@@ -225,10 +234,17 @@ class Tools(OfInstallations):
 
     def retrieve(self, request: Request, pk: int) -> Response:
         # One page: a review must show everything that it approves.
-        return self.one({"results": listed_tools(self.get_object()), "next": None})
+        return self.one({"results": listed_tools(self.get_object(), self.user), "next": None})
 
     @extend_schema(request=ApprovalSerializer)
     def approve(self, request: Request, pk: int) -> Response:
-        installation, tools = self.get_object(), self.body(ApprovalSerializer)["tools"]
-        approve_tools(installation, {sha256: name for name, sha256 in tools.items()}, actor=self.user)
+        approve_tools(self.get_object(), self._names_by_hash(), actor=self.user)
         return self.retrieve(request, pk)
+
+    @extend_schema(request=ApprovalSerializer)
+    def decline(self, request: Request, pk: int) -> Response:
+        decline_tools(self.get_object(), self._names_by_hash(), actor=self.user)
+        return self.retrieve(request, pk)
+
+    def _names_by_hash(self) -> dict[str, str]:
+        return {sha256: name for name, sha256 in self.body(ApprovalSerializer)["tools"].items()}

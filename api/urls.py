@@ -12,6 +12,7 @@ from api.documents import document, no_such_route
 from api.drafts import Drafts
 from api.git_credentials import GitCredentials
 from api.history import Calls, ChangeLog
+from api.holdovers import Holdovers
 from api.installations import Installations, Tools
 from api.people import Invitations, Me, Tokens
 from api.plugins import PluginDrafts, Plugins
@@ -36,8 +37,10 @@ _of_an_installation = [
     path("check/", Installations.as_view({"post": "check"})),
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
+    path("restart-sessions/", Holdovers.as_view({"post": "restart"})),
     path("tools/", Tools.as_view(_SHOW)),
     path("tools/approve/", Tools.as_view({"post": "approve"})),
+    path("tools/decline/", Tools.as_view({"post": "decline"})),
     path("connections/", Accounts.as_view(_SHOW)),
     path("connect/", Accounts.as_view({"post": "connect"})),
     path("connect/device/", Accounts.as_view({"post": "begin_device"})),

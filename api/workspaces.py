@@ -20,6 +20,7 @@ from installations.scopes import explain
 from plugins.lists import set_plugins
 from plugins.models import Plugin
 from plugins.secrets import set_mounts
+from sessions.holdovers import holdovers
 from workspaces import losses, repos, teams
 from workspaces.access import Action, require
 from workspaces.models import Membership, Repo, Workspace
@@ -120,6 +121,7 @@ class StandbySerializer(Shape):
     scope = serializers.CharField(source="installation.scope")
     in_use = serializers.BooleanField()
     turned_off = serializers.BooleanField()
+    still_used_by = serializers.IntegerField(help_text="Running Sessions that have kept it since it was taken over.")
 
 
 class RepoDetailSerializer(RepoSerializer):
@@ -142,7 +144,12 @@ class Repos(Resource):
     @extend_schema(responses=RepoDetailSerializer)
     def retrieve(self, request: Request, name: str) -> Response:
         repo = repos.repo_named(name, viewer=self.user)
-        shown = {"name": repo.name, "workspace": repo.workspace, "installations": explain(repo.workspace_id, repo)}
+        counts = {pk: each.sessions for pk, each in holdovers(repo, viewer=self.user).items()}
+        standbys = [
+            {**vars(each), "in_use": each.in_use, "still_used_by": counts.get(each.installation.pk, 0)}
+            for each in explain(repo.workspace_id, repo)
+        ]
+        shown = {"name": repo.name, "workspace": repo.workspace, "installations": standbys}
         return Response(RepoDetailSerializer(shown).data)
 
     def losses(self) -> Sequence[Loss]:

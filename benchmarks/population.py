@@ -28,11 +28,12 @@ from core import vault
 from core.tokens import digest, new_token
 from gateway.models import Call
 from gateway.totals import add_up
-from installations.models import Installation, ToolPin, Value
-from installations.tool_rules import Offer
+from installations.models import Account, Installation, Sighting, ToolPin, Value
+from installations.tool_versions import ToolVersion
 from installations.values import _place
 from packages.definition import Definition, HeaderSecret
 from packages.models import Revision, Server, SourceKind
+from policy.masking import Mask
 from policy.models import Endpoint, Tier
 from sessions.models import Pin, Session
 from workspaces.api_tokens import create_token
@@ -107,7 +108,6 @@ def _install(servers: list[Server], repos: list[Repo], for_each_repo: int) -> li
                 scope=Installation.Scope.REPOS,
                 workspace=repo.workspace,
                 checked_at=now,
-                pinned_at=now,
             )
             for slot in range(for_each_repo)
         ]
@@ -123,9 +123,17 @@ def _install(servers: list[Server], repos: list[Repo], for_each_repo: int) -> li
         for each in everything
         for slot in each.server.definition.slots
     )
-    offers = list(filter(None, map(Offer.of_tool, TOOLS)))
+    versions = list(filter(None, (ToolVersion.of_tool(tool, Mask([])) for tool in TOOLS)))
+    accounts = Account.objects.bulk_create(Account(installation=each, pinned_at=now) for each in everything)
     ToolPin.objects.bulk_create(
-        ToolPin(installation=each, approved_at=now, **vars(offer)) for each in everything for offer in offers
+        ToolPin(installation=each, state=ToolPin.State.FIRST_LIST, decided_at=now, **vars(version))
+        for each in everything
+        for version in versions
+    )
+    Sighting.objects.bulk_create(
+        Sighting(account=account, kind=version.kind, name=version.name, sha256=version.sha256, is_approved=True)
+        for account in accounts
+        for version in versions
     )
     return installed
 

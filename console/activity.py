@@ -14,9 +14,8 @@ from django.urls import path
 from console.charts import chart
 from console.forms import literal
 from console.pages import PAGE_SIZE, Request, page, view
-from gateway.activity import FILTERS, OK, Span, buckets, visible_calls
+from gateway.activity import FILTERS, Span, buckets, visible_calls
 from gateway.models import Call
-from policy.denial import Code
 
 SPANS = {"hour": "Last hour", "day": "Last 24 hours", "month": "Last 30 days"}
 _LAST_ID = 2**63 - 1
@@ -27,7 +26,7 @@ class CallFilter(forms.Form):
     member = literal("Member", placeholder="User name", required=False)
     server = literal("MCP server", placeholder="Its id", required=False)
     tool = literal("Tool", placeholder="Its whole name", required=False)
-    outcome = forms.ChoiceField(choices=[("", "Any"), *((code, code) for code in (OK, *Code))], required=False)
+    outcome = forms.ChoiceField(choices=[("", "Any"), *((code, code) for code in Call.OUTCOMES)], required=False)
     session = forms.UUIDField(
         required=False,
         widget=forms.TextInput({"placeholder": "Its id"}),

@@ -33,7 +33,7 @@ def requests(request: Request) -> HttpResponse:
     servers = servers_awaiting_approval().prefetch_related(Prefetch("installations", held_back, to_attr="held_back"))
     if not may_approve:
         servers = servers.filter(Q(added_by=user) | Q(pk__in=held_back.values("server")))
-    unreviewed = ToolPin.objects.filter(approved_at=None, installation=OuterRef("pk")).values("installation")
+    unreviewed = ToolPin.objects.filter(state=ToolPin.State.WAITING, installation=OuterRef("pk")).values("installation")
     waiting = Subquery(unreviewed.annotate(names=Count("name", distinct=True)).values("names"))
     drifted = installations.annotate(waiting=waiting).filter(waiting__gt=0)
     reviewable = standing.where(Action.APPROVE_TOOLS)

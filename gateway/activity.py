@@ -16,7 +16,6 @@ from gateway.totals import HOURLY, summed
 from workspaces.access import Action, Standing
 from workspaces.models import Repo, User
 
-OK = Call.OK
 FILTERS = {
     "session": "session_id",
     "repo": "repo__iexact",

@@ -7,9 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from core.admin.base import HubAdmin
-from gateway.activity import OK
 from gateway.models import Call
-from policy.denial import Code
 
 
 class OutcomeFilter(admin.SimpleListFilter):
@@ -18,7 +16,7 @@ class OutcomeFilter(admin.SimpleListFilter):
     title = parameter_name = "outcome"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(outcome, outcome) for outcome in (OK, *Code)]
+        return [(outcome, outcome) for outcome in Call.OUTCOMES]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Call]) -> QuerySet[Call]:
         return queryset.filter(outcome=self.value()) if self.value() else queryset

@@ -7,6 +7,7 @@ from typing import Any
 
 from gateway.headers import RawHeaders, own
 from gateway.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
+from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
 
 # Outside the range that JSON-RPC and MCP reserve.
@@ -20,11 +21,13 @@ _STATUSES = {
     Code.NOT_RELEASED: 403,
     Code.TOOL_DENIED: 403,
     Code.TOOL_DRIFT: 403,
+    Code.UNKNOWN_TOOL: 400,
     Code.NEEDS_VALUE: 409,
     Code.NEEDS_CONNECTION: 409,
     Code.RESTART_NEEDED: 409,
     Code.IDENTITY_MISMATCH: 502,
     Code.CREDENTIAL_REFUSED: 502,
+    Code.SERVER_ERROR: 502,
     Code.REDIRECTED: 502,
     Code.OUTCOME_UNKNOWN: 502,
     Code.UNREACHABLE: 503,
@@ -42,8 +45,8 @@ _EXTRA_HEADERS = {
 class ServerFault(Denial):
     """A 5xx with no JSON-RPC answer in it. Clients fall back to older protocols by its status, so that is kept."""
 
-    def __init__(self, origin: str, status: int) -> None:
-        super().__init__(Code.UNREACHABLE, f"{origin} failed with HTTP {status}.")
+    def __init__(self, origin: str, status: int, words: str) -> None:
+        super().__init__(Code.UNREACHABLE, f"{origin} failed with HTTP {status}{saying(words)}")
         self.status = status
 
 

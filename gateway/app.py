@@ -13,6 +13,8 @@ from starlette.types import Receive, Scope, Send
 from core import changes
 from gateway.cache import CONFIRM_EVERY_SECONDS, Cache, are_sessions
 from gateway.exchange import Exchange
+from gateway.health import Health
+from gateway.late_answers import LateAnswers
 from gateway.limits import MAX_OPEN_REQUESTS, Rates
 from gateway.pools import Pools
 from gateway.records import WRITE_EVERY_SECONDS, Records
@@ -33,6 +35,7 @@ class Gateway:
         self.upkeep = Upkeep(self.cache)
         self.pools, self.rates, self.records = Pools(), Rates(), Records()
         self.streams, self.watches = Streams(), Watches()
+        self.health, self.late_answers = Health(), LateAnswers()
         # By their Session's own subject.
         self._open: dict[str, set[Exchange]] = {}
         self._background = SharedWork()
@@ -55,6 +58,7 @@ class Gateway:
             asyncio.create_task(_every(CONFIRM_EVERY_SECONDS, self._confirm)),
             asyncio.create_task(_every(WRITE_EVERY_SECONDS, write_records)),
             asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, self.streams.pass_on)),
+            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, self.late_answers.pass_on)),
             asyncio.create_task(_every(60, self._tidy)),
         ]
         try:
@@ -65,6 +69,7 @@ class Gateway:
                 task.cancel()
             # The last write queues behind any that is under way.
             await write_records()
+            await self.late_answers.pass_on()
             await asyncio.gather(*(client.close() for client in self.pools.retire({changes.EVERYTHING})))
 
     def admit(self, exchange: Exchange) -> None:
@@ -80,6 +85,7 @@ class Gateway:
     def release(self, exchange: Exchange) -> None:
         if exchange.stream:
             del self.streams.here[exchange.stream.id]
+            self.late_answers.note_ended(exchange.stream.id)
         if exchange.session and (theirs := self._open.get(exchange.session.subject)):
             theirs.discard(exchange)
             if not theirs:
@@ -132,6 +138,7 @@ class Gateway:
     async def _tidy(self) -> None:
         self.cache.forget_idle()
         self.rates.forget_full()
+        self.health.forget_idle()
 
 
 async def _close_when_idle(exchange: Exchange) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import aiohttp
@@ -13,14 +15,14 @@ from yarl import URL
 
 from core.tokens import bearer_digest
 from gateway import headers
-from gateway.activity import OK
 from gateway.answers import ServerFault, last_events, may_have_run, whole_answer
 from gateway.judge import judge
 from gateway.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
-from gateway.messages import TOOL_CALL, BadRequest, Message, check_mirrored_headers, read_messages
+from gateway.messages import TOOL_CALL, BadRequest, Id, Message, check_mirrored_headers, read_messages
+from gateway.outcomes import Answer, Observed
 from gateway.pools import Body
 from gateway.records import Record
-from gateway.relay import Relay
+from gateway.relay import SPOILED_END, Relay, explanation_in
 from gateway.reply import Reply
 from gateway.routes import LiveSession, Route, where_to_mend
 from gateway.screening import BULK_METHODS, Screen
@@ -28,7 +30,8 @@ from gateway.sse_streams import Stream
 from gateway.watches import Guards
 from installations.credentials import Credentials
 from installations.permits import Permit
-from policy.clients.failures import CredentialRefused, denial_for_error, denial_for_status
+from policy.clients.error_bodies import saying
+from policy.clients.failures import CredentialRefused, denial_for_error, redirected
 from policy.denial import Code, Denial
 from policy.rules import Rule
 
@@ -53,9 +56,12 @@ class Exchange:
         self.permit: Permit | None = None
         self.is_listening = scope["method"] == "GET"
         self._messages: list[Message] = []
-        self._is_batch = False
+        self._is_batch = self._is_content = False
         self._body: Body | None = None
         self._screen: Screen | None = None
+        self._observed = Observed(scope["method"])
+        # The server's own id, if the request is part of an MCP session.
+        self._mcp_session = ""
         # Set while this is the GET of the HTTP+SSE transport.
         self.stream: Stream | None = None
         self._forwarded_at = 0.0
@@ -82,6 +88,7 @@ class Exchange:
             self._gateway.release(self)
         told = self._as_it_stands(denial)
         self._record(began, clock, told)
+        self._note_health()
         if told or not self._reply.is_done:
             status = denial.status if isinstance(denial, BadRequest | ServerFault) else None
             # A caller that has stopped reading must not keep a revoked stream open.
@@ -112,19 +119,26 @@ class Exchange:
         if scope["method"] == "POST":
             self._messages, self._is_batch = read_messages(body, outward)
             self.is_listening = not self._is_batch and self._messages[0].method == "subscriptions/listen"
+            self._is_content = all(message.method in BULK_METHODS for message in self._messages)
         check_mirrored_headers(self._messages, outward)
 
         await gateway.pools.convoy
         route, permit, credentials = await self._prepare()
         gateway.admit(self)
         if headers.SESSION_ID in outward:
-            outward[headers.SESSION_ID] = route.session_ids.verified(outward[headers.SESSION_ID])
-        self._apply_rules(route, permit)
+            self._mcp_session = outward[headers.SESSION_ID] = route.session_ids.verified(outward[headers.SESSION_ID])
+        try:
+            self._apply_rules(permit)
+        except Denial as denial:
+            raise await self._with_fresh_pins(denial, route, permit) from None
 
         self._forwarded_at = time.monotonic()
         gateway.watches.add(self._watch_call)
         try:
             await self._forward(route, permit, credentials, outward, body)
+        except Denial as denial:
+            self._observed.fault = denial
+            raise
         finally:
             gateway.watches.remove(self._watch_call)
 
@@ -155,29 +169,42 @@ class Exchange:
             if not permit.tools.is_pinned:
                 await self._gateway.upkeep.pin_first(self.session, route)
             elif route.credentials is None or (renewed is not route and route.credentials.renew_at <= time.time()):
-                await self._gateway.upkeep.renew(renewed := route, permit)
+                await self._renew(renewed := route, permit)
             else:
                 self.permit = permit
                 return route, permit, route.credentials
         raise Denial(Code.UNREACHABLE, "The Installation kept changing while the Gateway prepared it: try again.")
 
-    def _apply_rules(self, route: Route, permit: Permit) -> None:
+    async def _renew(self, route: Route, permit: Permit) -> None:
+        try:
+            await self._gateway.upkeep.renew(route, permit)
+        except Denial as denial:
+            self.permit, self._observed.fault = permit, denial
+            raise
+
+    def _apply_rules(self, permit: Permit) -> None:
         assert self.session
         calls = sum(message.method not in _FREE_OF_RATE for message in self._messages) if self._messages else 1
         self._gateway.rates.spend(self.session.subject, permit.rule, calls)
-        try:
+        for message in self._messages:
+            judge(message, permit.tools, permit.caller.session)
+
+    async def _with_fresh_pins(self, denial: Denial, route: Route, permit: Permit) -> Denial:
+        if denial.code == Code.TOOL_DRIFT:
+            # The server may have undone its change.
+            self._gateway.upkeep.verify_soon(permit)
+        elif denial.code == Code.UNKNOWN_TOOL:
+            # Only the server can say whether it is a typo, or a tool that it has added since it was last asked.
+            await self._gateway.upkeep.verify_now(route, permit)
+            _, permit, _ = await self._prepare()
             for message in self._messages:
-                judge(message, permit.tools)
-        except Denial as denial:
-            # The server may have a new tool that should come up for review, or have undone its change.
-            if denial.code == Code.TOOL_DRIFT:
-                self._gateway.upkeep.verify_soon(route, permit)
-            raise
+                judge(message, permit.tools, permit.caller.session)
+        return denial
 
     async def _forward(
         self, route: Route, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
     ) -> None:
-        upkeep, url = self._gateway.upkeep, self._target(route, permit, credentials)
+        url = self._target(route, permit, credentials)
         for may_renew in (True, False):
             try:
                 response = await self._send(url, permit, credentials, outward, body)
@@ -185,13 +212,25 @@ class Exchange:
             except CredentialRefused as refused:
                 # Refused at the door, so nothing ran.
                 self._body = None
-                credentials = await upkeep.after_refusal(route, permit, credentials, refused, may_renew=may_renew)
+                credentials = await self._after_refusal(route, permit, credentials, refused, may_renew)
         try:
             await self._pass_on(response, route, permit, credentials)
         finally:
             # A connection whose reply was read to its end is already back in the pool.
             if not response.closed:
                 response.close()
+
+    async def _after_refusal(
+        self, route: Route, permit: Permit, sent: Credentials, refused: CredentialRefused, may_renew: bool
+    ) -> Credentials:
+        try:
+            return await self._gateway.upkeep.after_refusal(route, permit, sent, refused, may_renew=may_renew)
+        except CredentialRefused:
+            # A server may forbid one tool to a credential that is good for the rest.
+            if refused.status == 403 and self._is_content and "invalid_token" not in refused.challenge:
+                sentence = f"{permit.rule.origin} refused this call with HTTP 403{saying(refused.words)}"
+                raise Denial(Code.SERVER_ERROR, sentence) from None
+            raise
 
     def _target(self, route: Route, permit: Permit, credentials: Credentials) -> URL:
         if permit.transport == "sse" and self._scope["method"] != "GET":
@@ -201,34 +240,49 @@ class Exchange:
     async def _pass_on(
         self, response: aiohttp.ClientResponse, route: Route, permit: Permit, credentials: Credentials
     ) -> None:
-        upkeep, stream = self._gateway.upkeep, None
+        upkeep, late_answers, stream = self._gateway.upkeep, self._gateway.late_answers, None
+        on_other_answer: Callable[[Id, Answer], None] | None = None
         if permit.transport == "sse":
-            self.stream = stream = Stream(self._reply, self._scope["path"], permit, credentials.mask)
-            self._gateway.streams.here[stream.id] = stream
-        self._screen = screen = Screen(self._messages, permit.tools, stream.note_answer if stream else None)
+            self.stream = stream = Stream(self._reply, self._scope["path"], permit, credentials.mask, late_answers)
+            self._gateway.streams.here[stream.id], on_other_answer = stream, stream.note_answer
+        elif self.is_listening and response.ok and "last-event-id" in response.request_info.headers:
+            late_answers.note_resumed(channel := route.session_ids.channel(self._mcp_session))
+            on_other_answer = partial(late_answers.note_answer, channel)
+        self._screen = screen = Screen(
+            self._messages,
+            self._observed.answers,
+            permit.tools,
+            permit.caller.session,
+            credentials.pin_mask,
+            on_other_answer,
+        )
+        screen.wants_check = permit.check_fails and response.ok
 
         async def take_note() -> None:
-            if screen.tools_changed or (route.is_failing and response.ok):
-                screen.tools_changed = route.is_failing = False
-                upkeep.verify_soon(route, permit)
             if screen.news:
                 # Before the agent hears the reply, so that its next call already meets the change.
                 news, screen.news = screen.news, []
-                await upkeep.record(route, news)
+                await upkeep.record(route, permit, news)
+            if screen.wants_check:
+                screen.wants_check = False
+                upkeep.verify_soon(permit)
 
-        is_content = bool(self._messages) and {message.method for message in self._messages} <= BULK_METHODS
         relay = Relay(
             response,
             self._reply,
             screen,
             credentials.mask,
             permit.rule,
-            is_content=is_content,
+            is_content=self._is_content,
             is_listening=self.is_listening,
             take_note=take_note,
             stream=stream,
         )
         await relay.run(headers.back(response.raw_headers, route.session_ids, credentials.mask))
+        if relay.is_resumable and screen.unanswered and not self.is_listening:
+            # The caller has had all of this reply. Only the record waits for the answer.
+            channel = route.session_ids.channel(response.headers.get(headers.SESSION_ID, self._mcp_session))
+            await late_answers.wait(channel, screen.unanswered, self._observed.answers, needs_resuming=True)
 
     async def _send(
         self, url: URL, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
@@ -247,10 +301,17 @@ class Exchange:
             raise denial_for_error(origin, error) from None
         finally:
             pools.convoy.leave()
-        if denial := denial_for_status(origin, response.status, response.headers.get("WWW-Authenticate", "")):
+        self._observed.status = status = response.status
+        if status < 300 or (status >= 400 and status not in (401, 403)):
+            return response
+        try:
+            if status < 400:
+                raise redirected(origin)
+            words = await explanation_in(response, credentials.mask)
+            challenge = response.headers.get("WWW-Authenticate", "")
+            raise CredentialRefused(origin, status, challenge, words, sent_any=permit.sends_credentials)
+        finally:
             response.close()
-            raise denial
-        return response
 
     def _watch_upload(self) -> Guards:
         too_slow = BadRequest(f"The request did not arrive within {UPLOAD_SECONDS} s.", 408)
@@ -263,7 +324,13 @@ class Exchange:
         assert self.permit
         rule = self.permit.rule
         left = self._forwarded_at + rule.limits.deadline_seconds - time.monotonic()
-        return [caller, asyncio.get_running_loop().call_later(left, lambda: self.interrupt(past_deadline(rule)))]
+        return [caller, asyncio.get_running_loop().call_later(left, self._pass_deadline, rule)]
+
+    def _pass_deadline(self, rule: Rule) -> None:
+        # Once the reply is done, it may be the caller that never came back for the answer.
+        if not self._reply.is_done:
+            self._observed.fault = past_deadline(rule)
+        self.interrupt(past_deadline(rule))
 
     async def _watch_caller(self) -> None:
         await self._receive()
@@ -284,24 +351,44 @@ class Exchange:
             denial = denial or _cut_short("The stream was closed")
             denial = where_to_mend(denial, self.session, self.route)
             await reply.whole(*whole_answer(denial, self._messages, self._is_batch, status))
-        elif reply.is_events:
+        elif reply.is_events and not reply.is_done:
             waiting = list(self._screen.unanswered.values()) if self._screen else []
             last = last_events(where_to_mend(denial, self.session, self.route), waiting) if denial else b""
             if self.stream:
                 last = self.stream.end(denial or _cut_short("The stream was closed")) + last
-            await reply.finish(b"\n\n" * reply.in_mid_event + last)
+            await reply.finish(SPOILED_END * reply.in_mid_event + last)
         # Half a JSON body can take no last words. Leaving it unfinished breaks the connection, which says enough.
 
     def _record(self, began: float, clock: float, denial: Denial | None) -> None:
         if self.session is None:
             return
-        outcome, seconds = denial.code if denial else OK, time.perf_counter() - clock
+        seconds = time.perf_counter() - clock
         for message in self._messages or [Message(self._scope["method"], None)]:
             tool = (message.name or "")[:300] if message.method == TOOL_CALL else ""
             method = message.method or "response"
+            outcome = self._observed.outcome(
+                message, denial, was_relayed=self._reply.is_started, is_listening=self.is_listening
+            )
             self._gateway.records.waiting.append(
                 Record(began, self.session, self.route, self.qualifier[:80], method, tool, outcome, seconds)
             )
+
+    def _note_health(self) -> None:
+        permit, observed, health = self.permit, self._observed, self._gateway.health
+        if permit is None:
+            return
+        if self._is_content and observed.has_worked:
+            health.note_success(permit)
+        elif self._is_content:
+            how = {"was_sent": bool(self._body and self._body.was_sent), "in_mcp_session": bool(self._mcp_session)}
+            if failure := observed.failure(permit.rule.origin, self._messages[0].name or "", **how):
+                health.note_failure(permit, failure)
+        if observed.has_fault:
+            # Clients try these on servers that may not have them, so a failing status says nothing.
+            is_optional = not self._messages or self._messages[0].method == "server/discover"
+            if not (is_optional and observed.status >= 400):
+                # One failure proves little, but a check soon tells whether the server is down.
+                self._gateway.upkeep.verify_soon(permit)
 
 
 def past_deadline(rule: Rule) -> Denial:

@@ -34,6 +34,10 @@ class SessionIds:
     def signed(self, server_id: str) -> str:
         return f"{server_id}.{hashlib.blake2b(server_id.encode(), key=self._key, digest_size=16).hexdigest()}"
 
+    def channel(self, server_id: str) -> str:
+        """A name for this MCP session's streams that every process works out alike."""
+        return hashlib.blake2b(server_id.encode(), key=self._key, digest_size=16, person=b"channel").hexdigest()
+
     def verified(self, signed: str) -> str:
         server_id = signed.rpartition(".")[0]
         if not hmac.compare_digest(self.signed(server_id), signed):
@@ -74,7 +78,7 @@ def back(raw: Iterable[tuple[bytes, bytes]], session_ids: SessionIds, mask: Mask
         if (
             (name in _BACK or name.startswith(b"mcp-"))
             and value.isascii()
-            and (text := mask(value).decode()).isprintable()
+            and (text := mask.plain(value).decode()).isprintable()
         ):
             kept.append((name, (session_ids.signed(text) if name == b"mcp-session-id" else text).encode()))
     return kept

@@ -14,10 +14,10 @@ _AROUND_TOOLS = frozenset(
 _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
-def judge(message: Message, rules: ToolRules) -> None:
+def judge(message: Message, rules: ToolRules, session: str) -> None:
     if message.method == TOOL_CALL:
         assert message.name is not None
-        if denial := rules.not_allowed(message.name) or rules.drift(message.name):
+        if denial := rules.refusal(message.name, session):
             raise denial
     elif rules.tools_only:
         is_around_tools = message.method in _AROUND_TOOLS or message.method.startswith(_FAMILIES_AROUND_TOOLS)

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from django.db import models
 
+from policy.denial import Code
+
 # Records are indexed by Session within blocks of this many ids, so that writing touches only the newest block.
 BLOCK_SIZE = 16384
 # SQLite would not match the index to a query that has a parameter here.
@@ -11,7 +13,8 @@ BLOCK = models.Func("id", template=f"%(expressions)s / {BLOCK_SIZE}", output_fie
 class Call(models.Model):
     """One request to the Gateway: never its arguments or its result. Names are copied, to outlive their subjects."""
 
-    OK = "ok"
+    OK, TOOL_ERROR = "ok", "tool_error"
+    OUTCOMES = (OK, TOOL_ERROR, *Code)
 
     at = models.DateTimeField(db_index=True)
     session_id = models.UUIDField()
@@ -24,7 +27,7 @@ class Call(models.Model):
     server = models.CharField(max_length=214, blank=True)
     method = models.CharField(max_length=128)
     tool = models.CharField(max_length=256, blank=True)
-    # "ok" when the server answered, else the Gateway's code.
+    # One of OUTCOMES: how the server answered, or else the Gateway's code.
     outcome = models.CharField(max_length=20)
     duration_ms = models.FloatField()
 
@@ -52,6 +55,20 @@ class OwedAnswer(models.Model):
 
     def __str__(self) -> str:
         return f"{self.stream} {self.message_id}"
+
+
+class SeenAnswer(models.Model):
+    """How a server answered on a stream of one process, for the process that took the request and must record it."""
+
+    channel = models.CharField(max_length=32)
+    # As JSON text. Empty for news of the stream itself.
+    message_id = models.TextField()
+    outcome = models.CharField(max_length=20)
+    is_servers_fault = models.BooleanField(default=False)
+    at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.channel} {self.message_id}"
 
 
 class CallTotal(models.Model):

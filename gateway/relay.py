@@ -2,28 +2,46 @@
 
 from __future__ import annotations
 
+import asyncio
+import codecs
 from collections.abc import Awaitable, Callable
 
 import aiohttp
 
 from gateway.answers import ServerFault
 from gateway.headers import RawHeaders
+from gateway.outlines import EventOutline, Outline
 from gateway.reply import Reply
 from gateway.screening import Screen
 from gateway.sse_streams import Stream
+from policy.clients import error_bodies
 from policy.clients.events import EventSplitter, event_of, fields_of, is_endpoint
 from policy.denial import Code, Denial
-from policy.masking import Mask
+from policy.masking import JsonStreamMask, Mask
 from policy.rules import Rule
 
-# A message is held until it is whole. Past this size, content flows through unread; anything else is refused.
+# A message is held until it is whole. Past this size, content flows through, and only its outline is read.
+# Anything else is refused.
 HOLD_CONTENT_BYTES = 1024 * 1024
 HOLD_SCREENED_BYTES = 16 * 1024 * 1024
+# Ends an event that is partly sent, as one that no client takes for a message.
+SPOILED_END = b"\nevent: withheld\ndata: -\n\n"
 
 _JSON, _TEXT = (b"content-type", b"application/json"), (b"content-type", b"text/plain; charset=utf-8")
 _EVENTS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
 # aiohttp has undone these, or failed.
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "br", "zstd")
+_BROKEN_REPLY = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_EXPLANATION_SECONDS = 2
+
+
+async def explanation_in(response: aiohttp.ClientResponse, mask: Mask) -> str:
+    """What the body of a refusal says. The refusal stands without it, so a slow or broken one is not waited for."""
+    try:
+        async with asyncio.timeout(_EXPLANATION_SECONDS):
+            return error_bodies.explanation(await error_bodies.read_start(response.content.iter_any()), mask)
+    except _BROKEN_REPLY:
+        return ""
 
 
 class Relay:
@@ -45,8 +63,9 @@ class Relay:
         self._hold = HOLD_CONTENT_BYTES if is_content else HOLD_SCREENED_BYTES
         self._stream = stream
         self._bytes_read = 0
-        self._held_by_mask = b""
-        self._is_resumable = False
+        # Set while a message that is too large to hold is passing.
+        self._large: tuple[JsonStreamMask, Outline] | None = None
+        self.is_resumable = False
 
     async def run(self, headers: RawHeaders) -> None:
         response = self._response
@@ -64,29 +83,40 @@ class Relay:
         while chunk := await self._read():
             chunks.append(chunk)
             if self._bytes_read > self._hold:
-                return await self._large_body(headers, b"".join(chunks))
+                self._refuse_unless_content()
+                if (start := b"".join(chunks)).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")):
+                    return await self._large_body(headers, start)
+                return await self._not_json_rpc(headers, start[: error_bodies.MAX_BYTES * 2], is_whole=False)
             if self._response.content.at_eof():
                 break
-        body = self._mask(b"".join(chunks))
-        awaited_an_answer = bool(self._screen.unanswered)
-        if (screened := self._screen(body)) is not None:
-            await self._take_note()
-            return await self._reply.whole(status, [*headers, _JSON], screened)
+        body = b"".join(chunks)
+        if (screened := self._screen(self._mask.json(body))) is None:
+            return await self._not_json_rpc(headers, body, is_whole=True)
+        await self._take_note()
+        return await self._reply.whole(status, [*headers, _JSON], screened)
+
+    async def _not_json_rpc(self, headers: RawHeaders, body: bytes, *, is_whole: bool) -> None:
+        status = self._response.status
         if status >= 500:
-            raise ServerFault(self._rule.origin, status)
-        if status < 400 and awaited_an_answer and status != 202:
+            raise ServerFault(self._rule.origin, status, error_bodies.explanation(body, self._mask))
+        if status < 400 and self._screen.unanswered and status != 202:
             raise self._no_answer("answered with something that is not MCP")
         # Only a refusal's words are passed on: what we could not screen, a client might still read as a result.
-        return await self._reply.whole(status, [*headers, _TEXT], body if status >= 400 else b"")
+        words = b""
+        if status >= 400:
+            words = self._mask.plain(body) if is_whole else error_bodies.explanation(body, self._mask).encode()
+        await self._reply.whole(status, [*headers, _TEXT], words)
 
     async def _large_body(self, headers: RawHeaders, chunk: bytes) -> None:
-        self._refuse_unless_content()
+        self._large = JsonStreamMask(self._mask), Outline()
         await self._reply.start(self._response.status, [*headers, _JSON])
         while chunk:
-            await self._write_part(chunk)
+            await self._reply.write(self._large_part(chunk))
             chunk = await self._read()
-        self._screen.unanswered.clear()
-        await self._reply.finish(self._held_by_mask)
+        end, may_pass = self._large_end(b"")
+        if not may_pass and self._response.ok:
+            raise self._no_answer("answered with something that is not MCP")
+        await self._reply.finish(end)
 
     async def _events(self, headers: RawHeaders) -> None:
         reply, splitter = self._reply, EventSplitter()
@@ -99,40 +129,48 @@ class Relay:
             if len(splitter) > (0 if reply.in_mid_event else self._hold):
                 self._refuse_unless_content()
                 reply.in_mid_event = True
-                await self._write_part(splitter.spill())
+                self._large = self._large or (JsonStreamMask(self._mask), EventOutline())
+                await reply.write(self._large_part(splitter.spill()))
             if self._is_listening:
                 # It may run for weeks, so the cap is on each event.
                 self._bytes_read = len(splitter)
         # A server that numbers its events may hang up on purpose, for the client to resume.
-        if self._screen.unanswered and not (self._is_listening or (self._is_resumable and not reply.in_mid_event)):
+        if self._screen.unanswered and not (self._is_listening or (self.is_resumable and not reply.in_mid_event)):
             raise self._no_answer("ended its stream without an answer")
         await reply.finish(self._stream.end(self._no_answer("ended its stream")) if self._stream else b"")
 
     def _event(self, event: bytes) -> bytes:
         if self._reply.in_mid_event:
-            # The end of one too large to read, which we take for the answer.
             self._reply.in_mid_event = False
-            self._screen.unanswered.clear()
-            event, self._held_by_mask = self._held_by_mask + event, b""
-            return self._mask(event)
+            end, may_pass = self._large_end(event)
+            return end if may_pass else SPOILED_END
         data, others = fields_of(event)
         if self._stream and is_endpoint(others):
             return event_of(self._stream.address(data), [b"event: endpoint"])
-        if (masked := self._mask(event)) != event:
+        if (masked := self._mask.json(event)) is not event:
             event = masked
             data, others = fields_of(event)
-        self._is_resumable = self._is_resumable or any(line.startswith(b"id:") for line in others)
+        self.is_resumable = self.is_resumable or any(line.startswith(b"id:") for line in others)
         screened = self._screen(data) if data else data
         return event if screened is data else event_of(screened or b"", others)
 
-    async def _write_part(self, data: bytes) -> None:
-        masked, self._held_by_mask = self._mask.split(self._held_by_mask + data)
-        await self._reply.write(masked)
+    def _large_part(self, data: bytes, *, is_last: bool = False) -> bytes:
+        assert self._large
+        mask, outline = self._large
+        outline.feed(masked := mask.feed(data, is_last=is_last))
+        return masked
+
+    def _large_end(self, data: bytes) -> tuple[bytes, bool]:
+        """The rest to pass on, and whether it may: not if the outline is no JSON-RPC, or shows a list to screen."""
+        assert self._large
+        masked, outline, self._large = self._large_part(data, is_last=True), self._large[1], None
+        self.is_resumable = self.is_resumable or (isinstance(outline, EventOutline) and outline.has_id)
+        return masked, self._screen(text := outline.text) is text
 
     async def _read(self) -> bytes:
         try:
             chunk = await self._response.content.readany()
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+        except _BROKEN_REPLY:
             if self._reply.is_events and (self._is_listening or not self._screen.unanswered):
                 return b""
             raise self._no_answer("broke off its answer") from None

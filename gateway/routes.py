@@ -41,8 +41,6 @@ class Route:
     verdict: Permit | Denial
     url: URL
     session_ids: SessionIds
-    # Whether the Hub's last check of it failed.
-    is_failing: bool
     credentials: Credentials | None = None
 
 
@@ -119,7 +117,6 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
         verdict=verdict,
         url=dialled_url(definition.url),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
-        is_failing=bool(installation.check_code),
         credentials=credentials,
     )
 
@@ -145,7 +142,8 @@ def not_installed(session: LiveSession, qualifier: str) -> Denial:
 
 
 def where_to_mend(denial: Denial, session: LiveSession | None, route: Route | None) -> Denial:
-    if denial.code in (Code.BAD_REQUEST, Code.RATE_LIMITED) or (denial.code == Code.TOO_LARGE and route is None):
+    is_callers_own = denial.code in (Code.BAD_REQUEST, Code.RATE_LIMITED, Code.UNKNOWN_TOOL, Code.SERVER_ERROR)
+    if is_callers_own or (denial.code == Code.TOO_LARGE and route is None):
         return denial
     if session is None or denial.code == Code.UNAUTHORIZED:
         return denial.at(links.sessions())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from functools import cached_property
 
 import aiohttp
@@ -12,11 +11,13 @@ from gateway import headers
 from gateway.answers import last_events, may_have_run, whole_answer
 from gateway.exchange import Exchange, past_deadline
 from gateway.messages import BadRequest, Message
+from gateway.relay import explanation_in
 from gateway.routes import Route, where_to_mend
 from gateway.sse_streams import Stream, opened_address
 from installations.credentials import Credentials
 from installations.message_urls import message_url
 from installations.permits import Permit
+from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
 
 
@@ -34,7 +35,7 @@ class SsePost(Exchange):
         url = headers.dialled_url(message_url(permit, announced, credentials.mask))
         if stream := self._gateway.streams.here.get(self._stream_id):
             # Before it is sent, as the answer can overtake the 202.
-            self._answers, self._expecting = stream.expect(self._requests), stream
+            self._expected, self._expecting = stream.expect(self._requests), stream
         return url
 
     async def _pass_on(
@@ -44,7 +45,10 @@ class SsePost(Exchange):
             if response.status < 500:
                 # Refused at the door, so nothing ran.
                 self._body = None
-            raise Denial(Code.UNREACHABLE, f"{permit.rule.origin} refused the message with HTTP {response.status}.")
+            said = saying(await explanation_in(response, credentials.mask))
+            raise Denial(
+                Code.UNREACHABLE, f"{permit.rule.origin} refused the message with HTTP {response.status}{said}"
+            )
         # Reading a short body lets the connection be used again.
         await response.content.read(1024)
         await self._reply.whole(202, headers.own(), b"")
@@ -52,11 +56,19 @@ class SsePost(Exchange):
             late = where_to_mend(may_have_run(past_deadline(permit.rule)), self.session, route)
             seconds = permit.rule.limits.deadline_seconds
             self._gateway.streams.owe(self._stream_id, late, self._requests, in_seconds=seconds)
-        elif failure := next(filter(None, await asyncio.gather(*self._answers)), None):
-            raise failure
+            if ids := [each.id for each in self._requests if each.id is not None]:
+                await self._gateway.late_answers.wait(
+                    self._stream_id, ids, self._observed.answers, needs_resuming=False
+                )
+            return
+        for message_id, expected in self._expected.items():
+            if isinstance(answer := await expected, Denial):
+                raise answer
+            self._observed.answers[message_id] = answer
 
     async def _answer(self, denial: Denial | None, status: int | None) -> None:
-        if denial is None:
+        # Once the 202 is out, a stream on another process already knows what to say at the deadline.
+        if denial is None or (self._reply.is_started and self._expecting is None):
             return
         denial = where_to_mend(denial, self.session, self.route)
         is_told = await self._tell_on_stream(denial)

@@ -14,8 +14,10 @@ from django.utils import timezone
 
 from core import vault
 from gateway.answers import last_events, may_have_run
+from gateway.late_answers import LateAnswers
 from gateway.messages import BadRequest, Id, Message
 from gateway.models import OwedAnswer
+from gateway.outcomes import Answer
 from gateway.reply import Reply
 from gateway.threads import Threads
 from installations.message_urls import message_url
@@ -46,11 +48,12 @@ def _place(permit: Permit) -> list[str]:
 
 
 class Stream:
-    def __init__(self, reply: Reply, path: str, permit: Permit, mask: Mask) -> None:
+    def __init__(self, reply: Reply, path: str, permit: Permit, mask: Mask, late_answers: LateAnswers) -> None:
         self.id = secrets.token_hex(16)
         self._reply, self._path, self._permit, self._mask = reply, path, permit, mask
-        # Requests that were posted to this process. Each future gets None, or why no answer will come.
-        self._waiting: dict[Id, tuple[Message, asyncio.Future[Denial | None]]] = {}
+        self._late_answers = late_answers
+        # Requests that were posted to this process. Each future gets the answer, or why none will come.
+        self._waiting: dict[Id, tuple[Message, asyncio.Future[Denial | Answer]]] = {}
         # Answers to requests that were posted to another, oldest first.
         self._answered: dict[Id, None] = {}
         self._has_ended = False
@@ -61,20 +64,21 @@ class Stream:
         sealed = vault.seal(f"{self.id} {url}", _place(self._permit))
         return b"%s?%s%s" % (quote(self._path).encode(), MESSAGE_QUERY, base64.urlsafe_b64encode(sealed).rstrip(b"="))
 
-    def expect(self, requests: list[Message]) -> list[asyncio.Future[Denial | None]]:
-        expected = {each.id: (each, asyncio.Future[Denial | None]()) for each in requests if each.id is not None}
+    def expect(self, requests: list[Message]) -> dict[Id, asyncio.Future[Denial | Answer]]:
+        expected = {each.id: (each, asyncio.Future[Denial | Answer]()) for each in requests if each.id is not None}
         if len(expected) < len(requests) or not self._waiting.keys().isdisjoint(expected):
             raise BadRequest("A request that is still under way has the same id.")
         self._waiting |= expected
-        return [future for _, future in expected.values()]
+        return {message_id: future for message_id, (_, future) in expected.items()}
 
     def give_up_on(self, requests: list[Message]) -> list[Message]:
         """Returns those of them that have had no answer yet."""
         return [self._waiting.pop(each.id)[0] for each in requests if each.id in self._waiting]
 
-    def note_answer(self, message_id: Id) -> None:
+    def note_answer(self, message_id: Id, answer: Answer) -> None:
         if waiting := self._waiting.pop(message_id, None):
-            return _settle(waiting[1], None)
+            return _settle(waiting[1], answer)
+        self._late_answers.note_answer(self.id, message_id, answer)
         self._answered[message_id] = None
         if len(self._answered) > _MAX_REMEMBERED_ANSWERS:
             del self._answered[next(iter(self._answered))]
@@ -102,7 +106,7 @@ class Stream:
             await asyncio.wait(futures)
 
 
-def _settle(future: asyncio.Future[Denial | None], outcome: Denial | None) -> None:
+def _settle(future: asyncio.Future[Denial | Answer], outcome: Denial | Answer) -> None:
     if not future.done():
         future.set_result(outcome)
 

@@ -6,7 +6,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from core.jobs import enqueue, job
-from gateway.models import Call, CallTotal, OwedAnswer
+from gateway.late_answers import KEPT_FOR
+from gateway.models import Call, CallTotal, OwedAnswer, SeenAnswer
 from gateway.sse_streams import OWED_FOR
 from gateway.totals import add_up
 
@@ -22,6 +23,7 @@ def delete_old_calls() -> None:
     while Call.objects.filter(pk__in=old.order_by().values("pk")[:BATCH]).delete()[0]:
         pass
     OwedAnswer.objects.filter(due_at__lt=timezone.now() - OWED_FOR).delete()
+    SeenAnswer.objects.filter(at__lt=timezone.now() - KEPT_FOR).delete()
 
 
 @job("gateway.note_new_calls", every=timedelta(minutes=1))

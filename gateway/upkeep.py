@@ -13,12 +13,13 @@ from gateway.threads import SharedWork, Threads
 from installations.checks import check_in_background, heed_challenge, run_check
 from installations.credentials import Credentials, after_refusal, calls_an_issuer, credentials_for
 from installations.permits import Permit
-from installations.tool_pins import record_offers
-from installations.tool_rules import Offer
+from installations.tool_sightings import record_session_list
+from installations.tool_versions import ToolVersion
 from policy.clients.failures import CredentialRefused
 from policy.denial import Code, Denial
 
 VERIFY_AT_MOST_EVERY_SECONDS = 5
+WAIT_FOR_A_CHECK_SECONDS = 3
 
 
 class Upkeep:
@@ -26,7 +27,7 @@ class Upkeep:
         self._cache = cache
         self._quick, self._slow = Threads("upkeep", 2), Threads("remote", 32, keep_connections=False)
         self._shared = SharedWork()
-        self._verified_at: dict[int, float] = {}
+        self._verified_at: dict[tuple[int, int | None], float] = {}
 
     async def pin_first(self, session: LiveSession, route: Route) -> None:
         """No agent sees a tool before it is pinned."""
@@ -47,28 +48,45 @@ class Upkeep:
         if not calls_an_issuer(permit):
             if refused.status == 401 and not permit.values:
                 self._shared.start(("challenge", route), partial(self._quick.run, heed_challenge, permit, refused))
-            self.verify_soon(route, permit)
+            self.verify_soon(permit)
             raise refused
         renewal = partial(self._slow.run, after_refusal, permit, sent, refused, may_renew=may_renew)
         key = (route, id(sent), refused.status, refused.challenge, may_renew)
         try:
             route.credentials = renewed = await self._shared.once(key, renewal)
         except CredentialRefused:
-            self.verify_soon(route, permit)
+            self.verify_soon(permit)
             raise
         return renewed
 
-    async def record(self, route: Route, offers: Collection[Offer]) -> None:
-        await self._quick.run(record_offers, route.installation_id, offers, complete=False)
+    async def record(self, route: Route, permit: Permit, versions: Collection[ToolVersion]) -> None:
+        whose = permit.installation_id, permit.account_member_id, permit.caller.session
+        await self._quick.run(record_session_list, *whose, versions)
         self._cache.expire({route.subjects[0]})
 
-    def verify_soon(self, route: Route, permit: Permit) -> None:
-        """However often a server or an agent gives cause, one check runs every few seconds, and one after the last."""
+    def verify_soon(self, permit: Permit) -> None:
+        """However often a server or an agent gives cause, an account is checked every few seconds at most."""
+        account = (permit.installation_id, permit.account_member_id)
 
         async def verify() -> None:
-            last = self._verified_at.get(route.installation_id, float("-inf"))
-            await asyncio.sleep(max(0, last + VERIFY_AT_MOST_EVERY_SECONDS - time.monotonic()))
-            self._verified_at[route.installation_id] = time.monotonic()
-            await self._quick.run(check_in_background, route.installation_id, permit.caller.member_id)
+            await asyncio.sleep(self._seconds_until_next_check(account))
+            self._verified_at[account] = time.monotonic()
+            await self._quick.run(check_in_background, permit.installation_id, permit.caller.member_id)
 
-        self._shared.start(("verify", route.installation_id), verify)
+        self._shared.start(("verify", account), verify)
+
+    async def verify_now(self, route: Route, permit: Permit) -> None:
+        """Waits a moment for a check of the account, unless it has just had one."""
+        account = (permit.installation_id, permit.account_member_id)
+
+        async def verify() -> None:
+            if self._seconds_until_next_check(account):
+                return self.verify_soon(permit)
+            self._verified_at[account] = time.monotonic()
+            await self._slow.run(run_check, permit.installation_id, permit.caller.member_id)
+            return self._cache.expire({route.subjects[0]})
+
+        await asyncio.wait([self._shared.start(("verify now", account), verify)], timeout=WAIT_FOR_A_CHECK_SECONDS)
+
+    def _seconds_until_next_check(self, account: tuple[int, int | None]) -> float:
+        return max(0, self._verified_at.get(account, float("-inf")) + VERIFY_AT_MOST_EVERY_SECONDS - time.monotonic())

@@ -17,7 +17,7 @@ from prometheus_client.utils import floatToGoString
 from core.models import Job
 from gateway.app import Gateway
 from gateway.metrics import LATENCY_BOUNDS_SECONDS
-from policy.denial import Code
+from gateway.models import Call
 from sessions.lifecycle import in_state
 from sessions.models import Session
 
@@ -46,7 +46,7 @@ class GatewayCollector(Collector):
         counted, (calls, streams) = records.metrics, self._gateway.count_open()
         by_outcome = CounterMetricFamily("hub_gateway_calls", "Requests of Sessions.", labels=["outcome"])
         # Each from zero, or a rate would miss its first call.
-        for outcome in sorted({"ok", *Code, *counted.calls_by_outcome}):
+        for outcome in sorted(Call.OUTCOMES):
             by_outcome.add_metric([str(outcome)], counted.calls_by_outcome[outcome])
         yield by_outcome
         buckets = zip(map(floatToGoString, LATENCY_BOUNDS_SECONDS), accumulate(counted.calls_by_latency), strict=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
+from django.db.models import Q
+
 from core.refusal import Refusal
-from installations.models import Installation, ToolPin
+from installations.models import Installation, Sighting, ToolPin
 from policy.patterns import clean_patterns, unmatched
 
 
@@ -28,7 +30,7 @@ def _warnings(installation: Installation, names: set[str]) -> list[str]:
     warnings = []
     for each in unmatched(installation.allowed_tools or (), names):
         # Until the tools have been listed, only an entry that could not be saved today is known to be wrong.
-        sentences = [each.sentence()] if installation.pinned_at or names else []
+        sentences = [each.sentence()] if names else []
         try:
             clean_patterns(["*", each.pattern], "allowed_tools", known=names, qualifier=installation.qualifier)
         except Refusal as refusal:
@@ -39,7 +41,9 @@ def _warnings(installation: Installation, names: set[str]) -> list[str]:
 
 def _tool_names(installations: Collection[Installation]) -> dict[int, set[str]]:
     names: dict[int, set[str]] = defaultdict(set)
-    pins = ToolPin.objects.filter(installation__in=installations, kind=ToolPin.Kind.TOOL, current=True)
+    shown = Sighting.objects.filter(account__installation__in=installations, is_current=True).values("sha256")
+    is_offered = Q(sha256__in=shown) | Q(only_sessions=True)
+    pins = ToolPin.objects.filter(is_offered, installation__in=installations, kind=ToolPin.Kind.TOOL)
     for pk, name in pins.values_list("installation", "name"):
         names[pk].add(name)
     return names

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from core.changes import change, expire
 from core.jobs import enqueue
 from installations.challenges import offer_oauth
 from installations.credentials import after_refusal, credentials_for
-from installations.models import Installation
+from installations.health import note_check, troubles_everyone
+from installations.models import Account, Installation
 from installations.permits import Permit, permit_for
 from installations.probe import probe
 from installations.readiness import Readiness
 from installations.scopes import fresh_installation, installations
-from installations.tool_pins import record_offers
-from installations.tool_rules import Offer
+from installations.tool_sightings import mask_stored_pins, record_account_list
+from installations.tool_versions import ToolVersion
 from policy.clients.failures import CredentialRefused
 from policy.denial import Code, Denial
 from policy.identity import Caller
+from policy.masking import Mask
 from workspaces.access import require
 from workspaces.models import User
 
@@ -55,36 +58,41 @@ def reconsider(affected: Collection[Installation], *, check: bool = False, membe
         _announce(installation)
 
 
-def check_in_background(installation_id: int, member_id: int | None = None, delay: timedelta | None = None) -> None:
-    """Verifies the pins again without showing the Installation as being checked."""
-    enqueue("installations.check", installation_id=installation_id, member_id=member_id, delay=delay)
+def check_in_background(
+    installation_id: int, member_id: int | None = None, delay: timedelta | None = None, *, follows_up: bool = False
+) -> None:
+    """Verifies the pins again without showing the Installation as being checked.
+
+    A check that `follows_up` on another asks for no more, or a server that changes all the time would keep them going.
+    """
+    arguments = {"installation_id": installation_id, "member_id": member_id, "follows_up": follows_up}
+    enqueue("installations.check", delay=delay, **arguments)
 
 
-def run_check(installation_id: int, member_id: int | None = None) -> Denial | None:
-    """Returns what went wrong, which it also records."""
+def run_check(installation_id: int, member_id: int | None = None, *, follows_up: bool = False) -> Denial | None:
+    """Returns what went wrong, which it also records. With personal accounts and no member, it has each checked."""
     installation = installations().filter(pk=installation_id).first()
     if installation is None:
         return None
-    offers, failure = [], None
-    try:
-        offers = _list_offers(installation, member_id)
-    except Denial as denial:
-        failure = denial
+    check = _run(installation, member_id)
     with change():
-        unchanged = installations().filter(pk=installation.pk, checks_asked=installation.checks_asked)
-        fresh = unchanged.first()
-        if fresh and failure and failure.code == Code.NEEDS_CONNECTION and not Readiness([fresh]).obstacles(fresh):
+        fresh = installations().filter(pk=installation.pk).first()
+        if fresh is None:
+            return check.failure
+        lost_account = check.failure and check.failure.code == Code.NEEDS_CONNECTION
+        if fresh.checks_asked != installation.checks_asked:
+            # The later check, which outdates this one, may be for another member's account.
+            if fresh.is_personal and member_id is not None:
+                check_in_background(fresh.pk, member_id, follows_up=follows_up)
+        elif lost_account and not Readiness([fresh]).obstacles(fresh):
             # One member's lost account says nothing about the others'.
-            check_in_background(fresh.pk)
-        elif fresh:
-            unchanged.update(checks_done=installation.checks_asked, checked_at=timezone.now())
-            if offer_oauth(fresh, failure):
-                failure = Readiness([fresh]).obstacles(fresh)[0]
-            if not _is_one_members_trouble(fresh, failure) and _note(fresh, failure):
-                _announce(fresh)
-            if not failure:
-                record_offers(installation.pk, offers, complete=True)
-    return failure
+            if not follows_up:
+                check_in_background(fresh.pk)
+        else:
+            found_change = _record(fresh, check)
+            if not follows_up:
+                _follow_up(fresh, check, whole_server=found_change, own_accounts=member_id is None)
+    return check.failure
 
 
 @change()
@@ -95,28 +103,66 @@ def heed_challenge(permit: Permit, refused: CredentialRefused) -> None:
         reconsider([installation])
 
 
-def _list_offers(installation: Installation, member_id: int | None) -> list[Offer]:
-    workspace = installation.workspace
+@dataclass
+class _Check:
+    began: datetime
+    # None if it did not get as far as dialling.
+    permit: Permit | None = None
+    failure: Denial | None = None
+    versions: list[ToolVersion] = field(default_factory=list)
+    pin_mask: Mask = field(default_factory=lambda: Mask([]))
+
+
+def _run(installation: Installation, member_id: int | None) -> _Check:
+    check, workspace = _Check(timezone.now()), installation.workspace
     caller = Caller(installation.workspace_id, workspace.name if workspace else "", member_id=member_id)
-    permit = permit_for(installation, installation.server.revision, caller)
-
-    credentials = credentials_for(permit)
     try:
-        return probe(permit, credentials)
-    except CredentialRefused as refused:
-        renewed = after_refusal(permit, credentials, refused, may_renew=True)
-    try:
-        return probe(permit, renewed)
-    except CredentialRefused as refused:
-        after_refusal(permit, renewed, refused, may_renew=False)
-        raise
+        check.permit = permit = permit_for(installation, installation.server.revision, caller)
+        credentials = credentials_for(permit)
+        for may_renew in (True, False):
+            try:
+                check.versions, check.pin_mask = probe(permit, credentials), credentials.pin_mask
+                break
+            except CredentialRefused as refused:
+                credentials = after_refusal(permit, credentials, refused, may_renew=may_renew)
+    except Denial as denial:
+        check.failure = denial
+    return check
 
 
-def _is_one_members_trouble(installation: Installation, failure: Denial | None) -> bool:
-    """The server refused one of several personal accounts, at an Installation that was working."""
-    is_refusal = failure is not None and failure.code == Code.CREDENTIAL_REFUSED
-    was_working = installation.pinned_at is not None and not installation.check_code
-    return is_refusal and was_working and installation.connections.filter(lost="").count() > 1
+def _record(installation: Installation, check: _Check) -> bool:
+    """Returns whether it found a change to the tools."""
+    row = Installation.objects.filter(pk=installation.pk)
+    row.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+    if offer_oauth(installation, check.failure):
+        check.failure = Readiness([installation]).obstacles(installation)[0]
+    failure, found_change = check.failure, False
+    if permit := check.permit:
+        account = installation.server_accounts.get_or_create(member_id=permit.account_member_id)[0]
+        if account.checked_at and account.checked_at > check.began:
+            # A check that began later has ended first.
+            return False
+        note_check(account, permit, failure, check.began)
+        if not failure:
+            mask_stored_pins(installation, check.versions, check.pin_mask)
+            found_change = record_account_list(account, check.versions)
+        elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure):
+            failure = None
+    if _note(installation, failure):
+        _announce(installation)
+    return found_change
+
+
+def _follow_up(checked: Installation, check: _Check, *, whole_server: bool, own_accounts: bool) -> None:
+    """Has other accounts checked: all those of the server, or this Installation's."""
+    if check.permit is None or (check.failure and troubles_everyone(check.failure)):
+        return
+    if whole_server or (own_accounts and checked.is_personal):
+        others = Installation.objects.filter(Q(server=checked.server_id) if whole_server else Q(pk=checked.pk))
+        accounts = Account.objects.in_use().filter(installation__in=others)
+        for installation_id, member_id in accounts.values_list("installation", "member"):
+            if (installation_id, member_id) != (checked.pk, check.permit.account_member_id):
+                check_in_background(installation_id, member_id, follows_up=True)
 
 
 def _note(installation: Installation, failure: Denial | None) -> bool:

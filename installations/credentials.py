@@ -14,12 +14,17 @@ from policy.denial import Code, Denial
 from policy.ladder import hub_bearer
 from policy.masking import Mask
 
+# Stored pins are hashed with every value of this length masked, so changing it would block their tools.
+_LONG_SETTING = 12
+
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Credentials:
     # Their names are in lower case.
     headers: dict[str, str]
     mask: Mask
+    # For the tool definitions that the Hub stores. It hides long settings too, since no page may show a value.
+    pin_mask: Mask
     # Unix time.
     renew_at: float = inf
     account_token: str | None = None
@@ -43,9 +48,13 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
         raise Denial(Code.NEEDS_VALUE, f"A credential can't be opened: {error}.") from None
     bearers = [(name, each) for name, each in [(permit.rule.identity_header, hub), ("Authorization", account)] if each]
     headers = permit.headers | {name: f"Bearer {each.token}" for name, each in bearers}
+    masked = [*permit.masked_values, *(each.token for _, each in bearers)]
+    mask = Mask(masked, headers)
+    settings = [value for value in permit.values if value not in masked and len(value) >= _LONG_SETTING]
     return Credentials(
         headers={intern(name.lower()): value for name, value in headers.items()},
-        mask=Mask([*permit.values, *(each.token for _, each in bearers)]),
+        mask=mask,
+        pin_mask=Mask(masked + settings, headers) if settings else mask,
         renew_at=min((each.renew_at for _, each in bearers), default=inf),
         account_token=account.token if account else None,
         hub_token=hub.token if hub else None,

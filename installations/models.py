@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+from typing import Self
+
 from django.db import models
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from installations import tool_versions
 from packages.definition import Slot
 from packages.models import Server
 from workspaces.access import Action
@@ -42,7 +45,6 @@ class Installation(models.Model):
     # The Gateway code of what kept it from working when the Hub last looked, and why.
     check_code = models.CharField(max_length=20, blank=True, db_index=True)
     check_problem = models.TextField(blank=True)
-    pinned_at = models.DateTimeField(null=True, blank=True)
     # What its Endpoint's issuers lacked when someone last tried to connect, separated by spaces.
     unlisted_issuers = models.TextField(blank=True, editable=False)
 
@@ -104,12 +106,64 @@ class Value(models.Model):
         return Slot(self.origin, self.key, self.header)
 
 
+class _Accounts(QuerySet["Account"]):
+    def in_use(self) -> Self:
+        """Without those that are disconnected, or left from before the Installation changed its kind of accounts."""
+        uses_oauth = models.Q(installation__server__current__manifest__auth__type="oauth")
+        is_personal = uses_oauth & models.Q(installation__accounts=Installation.Accounts.PERSONAL)
+        connected = Connection.objects.filter(
+            installation=models.OuterRef("installation"), member=models.OuterRef("member"), lost=""
+        )
+        return self.filter((is_personal & models.Exists(connected)) | (~is_personal & models.Q(member=None)))
+
+
+class Account(models.Model):
+    """Whom the server takes the Hub for: the Installation itself, or one member.
+
+    It outlives the credentials, so that reconnecting starts no new first list of tools.
+    """
+
+    installation = models.ForeignKey(Installation, models.CASCADE, related_name="server_accounts")
+    # Null for the shared one, whether or not the server wants a credential.
+    member = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    pinned_at = models.DateTimeField(null=True, blank=True)
+    # When its last check began.
+    checked_at = models.DateTimeField(null=True, blank=True)
+    # What that check found wrong with a member's own account. What troubles everyone is on the Installation.
+    check_code = models.CharField(max_length=20, blank=True)
+    check_problem = models.TextField(blank=True)
+    # Set while its calls fail.
+    calls_code = models.CharField(max_length=20, blank=True)
+    calls_problem = models.TextField(blank=True)
+    calls_failed_at = models.DateTimeField(null=True, blank=True)
+
+    objects = _Accounts.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["installation", "member"], name="one_server_account_per_member"),
+            models.UniqueConstraint(
+                fields=["installation"], condition=models.Q(member=None), name="one_shared_server_account"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.member or "shared")
+
+
 class ToolPin(models.Model):
-    """One definition that a server has shown. A tool may have several, as lists differ by account and client."""
+    """One version that a server has shown. A tool may have several, as lists differ by account and client."""
 
     class Kind(models.TextChoices):
-        TOOL = "tool"
-        INSTRUCTIONS = "instructions"
+        TOOL = tool_versions.TOOL
+        INSTRUCTIONS = tool_versions.INSTRUCTIONS
+
+    class State(models.TextChoices):
+        FIRST_LIST = "first_list", "Approved for the accounts whose first list it was in"
+        APPROVED = "approved", "Approved for every account"
+        WAITING = "waiting"
+        DECLINED = "declined"
+        WITHDRAWN = "withdrawn", "Taken back by the server before anyone decided"
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="tool_pins")
     kind = models.CharField(max_length=12, choices=Kind)
@@ -117,16 +171,35 @@ class ToolPin(models.Model):
     sha256 = models.CharField(max_length=64)
     # The very JSON text that was hashed.
     definition = models.TextField()
-    approved_at = models.DateTimeField(null=True, blank=True)
-    # Whether the server showed it the last time that it showed this name.
-    current = models.BooleanField(default=True)
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING)
+    decided_at = models.DateTimeField(null=True, blank=True)
+    first_shown_to = models.ForeignKey(Account, models.SET_NULL, null=True, blank=True, related_name="+")
+    # True until one of the Hub's own checks finds it.
+    only_sessions = models.BooleanField("only shown to Sessions", default=False)
     seen_at = models.DateTimeField("first seen", default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["installation", "sha256"], name="one_pin_per_hash")]
-        indexes = [
-            models.Index(fields=["installation"], condition=models.Q(approved_at=None), name="waiting_tool_pins")
-        ]
+        indexes = [models.Index(fields=["installation"], condition=models.Q(state="waiting"), name="waiting_tool_pins")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Sighting(models.Model):
+    """An account was shown a version of a tool. While that version is not approved, the tool is blocked for it."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="sightings")
+    # Set if one Session's list had it, and then it blocks that Session alone. Null if the Hub's own check found it.
+    session_id = models.UUIDField(null=True, blank=True)
+    kind = models.CharField(max_length=12, choices=ToolPin.Kind)
+    name = models.CharField(max_length=256)
+    # Not a key to the pin: when too many wait and one is dropped, the block must stay.
+    sha256 = models.CharField(max_length=64)
+    # False once a later check no longer found it.
+    is_current = models.BooleanField(default=True)
+    # It came in the account's first list.
+    is_approved = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from core.sharing import shared
 from core.vault import Unopenable
@@ -11,8 +12,9 @@ from installations.readiness import Readiness
 from installations.tool_rules import ToolRules, load_tool_rules
 from installations.values import MAX_VALUE_LENGTH, open_value
 from packages.definition import Transport
-from packages.header_templates import filled_headers
+from packages.header_templates import filled_headers, variables_in
 from packages.models import Revision
+from policy.credential_detection import is_masked
 from policy.denial import Code, Denial
 from policy.egress import Egress
 from policy.identity import Caller
@@ -31,15 +33,28 @@ class Permit:
     url: str
     transport: Transport
     egress: Egress
-    # The opened values, and the headers that they fill.
+    # The opened values, those of them that are credentials, and the headers that they fill.
     values: tuple[str, ...] = field(repr=False)
+    masked_values: tuple[str, ...] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     connection_id: int | None
+    # Whose personal account it uses. None for the shared one.
+    account_member_id: int | None
     identity: tuple[object, ...] = field(repr=False)
     caller: Caller = field(compare=False)
     endpoint: Endpoint = field(compare=False)
     rule: Rule = field(compare=False)
     tools: ToolRules = field(compare=False, repr=False)
+    # When its Revision or one of its credentials was last set.
+    set_at: datetime = field(compare=False)
+    # Whether its last check failed, and whether its calls have lately.
+    check_fails: bool = field(compare=False)
+    calls_fail: bool = field(compare=False)
+
+    @property
+    def sends_credentials(self) -> bool:
+        has_account = self.connection_id is not None or self.endpoint.auth != Endpoint.Auth.NONE
+        return has_account or bool(self.values) or "authorization" in map(str.lower, self.headers)
 
 
 def permit_for(installation: Installation, revision: Revision, caller: Caller) -> Permit:
@@ -49,18 +64,24 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         raise obstacles[0]
     definition = revision.definition
     endpoint, rule = readiness.endpoints[definition.origin], readiness.rules[definition.origin]
+    value_rows = {secret: readiness.values[installation.pk, slot] for slot, secret in definition.slots.items()}
+    named = (readiness.secrets.get((installation.workspace_id, name)) for name in definition.variables)
+    secret_rows = list(filter(None, named))
     try:
         egress = endpoint.egress()
-        values = {
-            secret: open_value(readiness.values[installation.pk, slot], slot)
-            for slot, secret in definition.slots.items()
-        }
-        held = (readiness.secrets.get((installation.workspace_id, name)) for name in definition.variables)
-        secrets = {secret.name: _fit_for_a_header(secret) for secret in held if secret}
+        values = {secret: open_value(value_rows[secret], slot) for slot, secret in definition.slots.items()}
+        secrets = {row.name: _fit_for_a_header(row) for row in secret_rows}
     except Unopenable as error:
         raise Denial(Code.NEEDS_VALUE, f"A credential of {installation} can't be opened: {error}.") from None
+    masked = [value for secret, value in values.items() if is_masked(value, secret.names, value_rows[secret].masked)]
+    for row in secret_rows:
+        headers = [name for name, text in definition.header_templates.items() if row.name in variables_in([text])]
+        masked += [secrets[row.name]] if is_masked(secrets[row.name], [row.name, *headers], row.masked) else []
     uses_oauth = definition.auth_type == "oauth"
-    account = readiness.connection(installation, definition.origin, caller.member_id) if uses_oauth else None
+    connection = readiness.connection(installation, definition.origin, caller.member_id) if uses_oauth else None
+    account_member_id = connection.member_id if connection else None
+    account = readiness.accounts.get((installation.pk, account_member_id))
+    times = [revision.made_at, *(row.set_at for row in value_rows.values()), *(row.set_at for row in secret_rows)]
     return Permit(
         installation_id=installation.pk,
         revision_id=revision.pk,
@@ -68,14 +89,19 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         transport=definition.transport,
         egress=shared(egress),
         values=(*values.values(), *secrets.values()),
+        masked_values=tuple(masked),
         headers={secret.header: secret.filled(value) for secret, value in values.items()}
         | filled_headers(definition.header_templates, secrets),
-        connection_id=account.pk if account else None,
+        connection_id=connection.pk if connection else None,
+        account_member_id=account_member_id,
         identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
         endpoint=endpoint,
         rule=shared(rule),
-        tools=shared(load_tool_rules(installation, definition.url, rule)),
+        tools=shared(load_tool_rules(installation, account, definition.url, rule)),
+        set_at=max([*times, connection.connected_at] if connection else times),
+        check_fails=bool(installation.check_code or (account and account.check_code)),
+        calls_fail=bool(account and account.calls_code),
     )
 
 

@@ -19,6 +19,7 @@ from packages.definition import Definition, HeaderSecret
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
+from policy.url_keys import url_key_problem
 from workspaces.access import Action, Standing
 from workspaces.models import User
 
@@ -115,8 +116,11 @@ def preview(draft: Draft, viewer: User) -> Preview:
     except Refusal as refusal:
         return Preview(draft, Draft.State.REFUSED, refusal.problems)
     revision = next_revision(draft, server, actor=viewer)
+    # A package can't be refused for this, since every Hub must read it alike.
+    problem = url_key_problem(revision.definition.url, random_parts=False)
+    keyed = [f"Its URL {problem}"] if problem else []
     if server is None:
-        return Preview(draft, draft.state, revision=revision, may_confirm=True, change_digest="new")
+        return Preview(draft, draft.state, revision=revision, warnings=keyed, may_confirm=True, change_digest="new")
 
     old, new = server.revision.package(), replace(draft.package(), definition=revision.definition)
     cleared, stopped = clearings(server, new.definition), stoppages(server, new.definition)
@@ -136,7 +140,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
             *source_changes(old, server.revision.git_ref, new, draft.git_ref),
             *changes(old.definition, new.definition),
         ],
-        warnings=[*version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
+        warnings=[*keyed, *version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,
         clears_elsewhere=len(cleared) - len(visible),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from importlib.metadata import version
@@ -20,9 +19,11 @@ from core.text import quoted_line
 from installations.credentials import Credentials
 from installations.message_urls import message_url
 from installations.permits import Permit
-from installations.tool_rules import MAX_TOOLS, Offer
+from installations.tool_sightings import MAX_TOOLS
+from installations.tool_versions import ToolVersion
+from policy.clients.error_bodies import explanation, read_start, saying
 from policy.clients.events import EventSplitter, fields_of, is_endpoint
-from policy.clients.failures import causes, denial_for_error, denial_for_status
+from policy.clients.failures import CredentialRefused, causes, denial_for_error, redirected
 from policy.clients.sdk import SdkTransport, sdk_client
 from policy.denial import Code, Denial
 from policy.masking import Mask
@@ -35,26 +36,26 @@ _RAW = TypeAdapter(dict[str, Any])
 _WHO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
 
 
-def probe(permit: Permit, credentials: Credentials) -> list[Offer]:
+def probe(permit: Permit, credentials: Credentials) -> list[ToolVersion]:
     """Everything that the server shows to the kinds of client that agents are. Raises a Denial if it shows nothing."""
     mask, seconds = credentials.mask, min(permit.rule.limits.deadline_seconds, DEADLINE_SECONDS)
 
-    async def ask(mode: str, capable: bool) -> tuple[bool, list[Offer]]:
+    async def ask(mode: str, capable: bool) -> tuple[bool, list[ToolVersion]]:
         deadline = asyncio.timeout(seconds)
         transport = _Watched(permit, mask, deadline)
         try:
             async with deadline, aclosing(sdk_client(transport, credentials.headers)) as http:
-                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), mask)
+                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), credentials.pin_mask)
         except Exception as error:
             raise transport.failure or _explained(permit.rule.origin, error, mask) from None
 
-    async def ask_as_each() -> list[Offer]:
-        is_modern, offers = await ask("legacy" if permit.transport == "sse" else "auto", capable=True)
+    async def ask_as_each() -> list[ToolVersion]:
+        is_modern, versions = await ask("legacy" if permit.transport == "sse" else "auto", capable=True)
         # A list can depend on the protocol's era, and on what the client says it can do.
         for mode, capable in [("legacy", False), *([("legacy", True), ("auto", False)] if is_modern else [])]:
             with suppress(Denial):
-                offers += (await ask(mode, capable))[1]
-        return offers
+                versions += (await ask(mode, capable))[1]
+        return versions
 
     return asyncio.run(ask_as_each())
 
@@ -74,14 +75,12 @@ def _as(mode: str, capable: bool) -> dict[str, Any]:
     return {"mode": mode, "client_info": _WHO, **dict.fromkeys(abilities, decline)}
 
 
-async def _ask(client: Client, mask: Mask) -> tuple[bool, list[Offer]]:
+async def _ask(client: Client, mask: Mask) -> tuple[bool, list[ToolVersion]]:
     async with client:
-        shown = {"instructions": client.instructions, "tools": await _list_tools(client)}
+        instructions, tools = client.instructions, await _list_tools(client)
         is_modern = client.session.discover_result is not None
-    # Masked as the Gateway masks, so that the hashes agree and no echoed secret is stored.
-    shown = json.loads(mask(json.dumps(shown).encode()))
-    offers = list(filter(None, map(Offer.of_tool, shown["tools"] or [])))
-    return is_modern, offers + ([Offer.of_instructions(shown["instructions"])] if shown["instructions"] else [])
+    versions = list(filter(None, (ToolVersion.of_tool(tool, mask) for tool in tools)))
+    return is_modern, versions + ([ToolVersion.of_instructions(instructions, mask)] if instructions else [])
 
 
 async def _list_tools(client: Client) -> list[Any]:
@@ -140,17 +139,33 @@ class _Watched(SdkTransport):
             response = await super().handle_async_request(request)
         except Exception as error:
             self._fail(self.failure or denial_for_error(self._origin, error))
-        challenge = response.headers.get("WWW-Authenticate", "")
-        if self._is_sse and not response.is_success:
-            await response.aclose()
-            other = Denial(Code.UNREACHABLE, f"{self._origin} answered HTTP {response.status_code}: check its URL.")
-            self._fail(denial_for_status(self._origin, response.status_code, challenge) or other)
+        if not response.is_success:
+            return await self._failing(request, response)
         if request.method == "POST":
-            # After any failure the SDK tries an older protocol. Unless that works, the first reason stands.
-            earlier = None if response.is_success else self.failure
-            self.failure = denial_for_status(self._origin, response.status_code, challenge) or earlier
+            self.failure = None
         kept = {name: response.headers[name] for name in ("Content-Type", "Mcp-Session-Id") if name in response.headers}
         return httpx2.Response(response.status_code, headers=kept, stream=_Capped(response, self))
+
+    async def _failing(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
+        origin, status, body = self._origin, response.status_code, b""
+        async with aclosing(response):
+            with suppress(httpx2.HTTPError):
+                body = await read_start(response.aiter_bytes())
+        words = explanation(body, self._mask)
+        failure = Denial(Code.UNREACHABLE, f"{origin} answered HTTP {status}{saying(words)}")
+        if status in (401, 403):
+            challenge, sent_any = response.headers.get("WWW-Authenticate", ""), self._permit.sends_credentials
+            failure = CredentialRefused(origin, status, challenge, words, sent_any=sent_any)
+        elif status < 400:
+            failure = redirected(origin)
+        elif status in (404, 405):
+            failure = Denial(Code.UNREACHABLE, f"{failure.sentence} Check its URL.")
+        if self._is_sse:
+            self._fail(failure)
+        # After any failure the SDK tries an older protocol. Unless that works, a refusal or a redirect stands.
+        if request.method == "POST" and (self.failure is None or self.failure.code == Code.UNREACHABLE):
+            self.failure = failure
+        return httpx2.Response(status, headers={"Content-Type": response.headers.get("Content-Type", "")}, content=body)
 
     def count(self, size: int) -> None:
         self._bytes_left -= size

@@ -10,9 +10,9 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
-from core.prepared import prepared
+from core.prepared import first, prepared
 from core.refusal import Conflict
-from installations.models import Connection, Installation, ToolPin, Value
+from installations.models import Account, Connection, Installation, ToolPin, Value
 from packages.definition import Definition, Slot
 from packages.differences import keeps_accounts
 from packages.models import Revision
@@ -46,6 +46,11 @@ class Status:
     # What is wrong, and what would mend it. A ready Installation has some if tools or scopes wait for someone.
     problems: list[str]
     waiting_tools: int = 0
+    # The Gateway's code for what a check or real calls ran into.
+    failure: str = ""
+    # Whether it is calls that fail, though the Hub can list the tools.
+    calls_fail: bool = False
+    needs_more_scopes: bool = False
 
 
 def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]:
@@ -89,7 +94,14 @@ class Readiness:
         rows = [row for row in self._connections[installation.pk] if row.origin == origin]
         if member_id is not None or not installation.is_personal:
             rows = [row for row in rows if row.member_id == (member_id if installation.is_personal else None)]
-        return min(rows, key=lambda row: bool(row.lost), default=None)
+        if len(rows) < 2:
+            return first(rows)
+        return min(rows, key=lambda row: (bool(row.lost), bool(self._failure(installation, row.member_id))))
+
+    @cached_property
+    def accounts(self) -> dict[tuple[int, int | None], Account]:
+        """By the ids of their Installation and member."""
+        return {(row.installation_id, row.member_id): row for row in _accounts(self._ids)}
 
     def use(
         self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
@@ -151,16 +163,28 @@ class Readiness:
         waiting = self._waiting_tools[installation.pk]
         if installation.checks_done != installation.checks_asked:
             return Status(State.CHECKING, [], waiting)
-        if installation.check_code:
-            state = _STATES.get(installation.check_code, State.UNREACHABLE)
-            return Status(state, [installation.check_problem], waiting)
-        problems = []
-        account = self.connection(installation, installation.server.revision.origin, member_id)
-        if account and account.wanted_scopes is not None:
-            problems.append(needs_more_access(installation, account.wanted_scopes))
+        definition = installation.server.definition
+        uses_oauth = definition.auth_type == "oauth"
+        connection = self.connection(installation, definition.origin, member_id) if uses_oauth else None
+        if failure := self._failure(installation, connection.member_id if connection else None):
+            return replace(failure, waiting_tools=waiting)
+        problems = [connection.refresh_problem] if connection and connection.refresh_problem else []
+        wanted_scopes = connection.wanted_scopes if connection else None
+        if wanted_scopes is not None:
+            problems.append(needs_more_access(installation, wanted_scopes))
         if waiting:
             problems.append(f"{installation} has new or changed tools ({waiting}): a maintainer must review them.")
-        return Status(State.READY, problems, waiting)
+        return Status(State.READY, problems, waiting, needs_more_scopes=wanted_scopes is not None)
+
+    def _failure(self, installation: Installation, account_member_id: int | None) -> Status | None:
+        """What the last check found, or else what real calls have lately shown."""
+        account = self.accounts.get((installation.pk, account_member_id))
+        checked = installation if installation.check_code or account is None else account
+        if code := checked.check_code:
+            return Status(_STATES.get(code, State.UNREACHABLE), [checked.check_problem], failure=code)
+        if account and account.calls_code:
+            return Status(State.UNREACHABLE, [account.calls_problem], failure=account.calls_code, calls_fail=True)
+        return None
 
     @cached_property
     def _waiting_tools(self) -> Counter[int]:
@@ -221,6 +245,11 @@ def _newest_connections(installation_ids: list[int]) -> QuerySet[Connection]:
 
 
 @prepared
+def _accounts(installation_ids: list[int]) -> QuerySet[Account]:
+    return Account.objects.filter(installation__in=installation_ids)
+
+
+@prepared
 def _unapproved_tools(installation_ids: list[int]) -> QuerySet[ToolPin, tuple[int, str]]:
-    waiting = ToolPin.objects.filter(installation__in=installation_ids, approved_at=None)
+    waiting = ToolPin.objects.filter(installation__in=installation_ids, state=ToolPin.State.WAITING)
     return waiting.values_list("installation_id", "name").distinct()

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from core import links
@@ -9,7 +10,7 @@ from core.changes import change
 from core.jobs import job
 from core.notices import notify
 from installations.checks import check_in_background, reconsider, run_check
-from installations.models import Installation, SignIn
+from installations.models import Account, Installation, SignIn
 from installations.oauth.accounts import forget_accounts
 from installations.readiness import State, statuses
 from installations.scopes import installations
@@ -21,13 +22,13 @@ VERIFY_EVERY = timedelta(hours=6)
 RETRY_EVERY = timedelta(minutes=5)
 
 
-def _origin(installation_id: int, member_id: int | None) -> str | None:
+def _origin(installation_id: int, **_: object) -> str | None:
     return Installation.objects.filter(pk=installation_id).values_list("server__current__origin", flat=True).first()
 
 
 @job("installations.check", waits_for=_origin)
-def check(installation_id: int, member_id: int | None) -> None:
-    run_check(installation_id, member_id)
+def check(installation_id: int, member_id: int | None, follows_up: bool = False) -> None:
+    run_check(installation_id, member_id, follows_up=follows_up)
 
 
 @job("installations.announce_waiting")
@@ -41,10 +42,12 @@ def announce_waiting(installation_id: int) -> None:
 @job("installations.check_due", every=RETRY_EVERY)
 def check_due() -> None:
     """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
-    stale = Installation.objects.filter(checked_at__lt=timezone.now() - VERIFY_EVERY)
-    due = list((stale | Installation.objects.filter(check_code=Code.UNREACHABLE)).values_list("pk", flat=True))
-    for position, installation_id in enumerate(due):
-        check_in_background(installation_id, delay=RETRY_EVERY * position / len(due))
+    is_due = Q(checked_at__lt=timezone.now() - VERIFY_EVERY) | Q(check_code=Code.UNREACHABLE)
+    whole = Installation.objects.filter(is_due).values_list("pk", flat=True)
+    accounts = Account.objects.in_use().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
+    due = [*((pk, None) for pk in whole), *accounts.values_list("installation", "member")]
+    for position, (installation_id, member_id) in enumerate(due):
+        check_in_background(installation_id, member_id, delay=RETRY_EVERY * position / len(due))
 
 
 @job("installations.delete_expired_sign_ins", every=timedelta(hours=1))

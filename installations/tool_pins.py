@@ -1,118 +1,133 @@
-"""Pinning what a server shows, noticing when it changes, and approving the change."""
+"""An Installation's tools as people see them, and a maintainer's verdict on a new or changed one."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from core import links
-from core.changes import change, expire
-from core.notices import notify
+from core.changes import change
 from core.refusal import Conflict
 from core.text import quoted_line
 from installations.log import changed
-from installations.models import Installation, ToolPin
-from installations.scopes import fresh_installation, installations
-from installations.tool_rules import MAX_TOOLS, Offer
-from workspaces.access import Action, require
+from installations.models import Installation, Sighting, ToolPin
+from installations.scopes import fresh_installation
+from installations.tool_sightings import some_names
+from installations.tool_versions import TOOL
+from workspaces.access import Action, Standing, require
 from workspaces.models import User
 
-# A server that puts the time in a description would otherwise fill the table.
-MAX_WAITING_FOR_A_NAME = 5
+State = ToolPin.State
 
 
 @dataclass(frozen=True)
 class ListedTool:
     pin: ToolPin
-    # "approved", "changed" or "new".
+    # "approved", "changed", "new" or "declined".
     state: str
-    # For a changed one, the definition that was approved last.
-    approved: ToolPin | None
+    # For one that is not approved, the version to compare it with.
+    approved: ToolPin | None = None
+    # Whether the Hub's last check of some account found it.
+    is_current: bool = True
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in ("changed", "new")
+
+    @property
+    def account(self) -> str:
+        """The member whose personal account was first shown it."""
+        account = self.pin.first_shown_to
+        return str(account.member) if account and account.member else ""
 
 
-def listed_tools(installation: Installation) -> list[ListedTool]:
-    """What the server offers now, and whatever waits for review."""
-    pins = sorted(installation.tool_pins.all(), key=lambda pin: (pin.name, pin.approved_at or pin.seen_at))
-    last_approved = {(pin.kind, pin.name): pin for pin in pins if pin.approved_at}
-    listed = []
+def listed_tools(installation: Installation, viewer: User | None = None) -> list[ListedTool]:
+    """What the server offers the viewer now, and what waits or was declined. A name's newest version comes last.
+
+    A member sees what their own account was shown. A maintainer, or no viewer, also sees the other accounts' tools.
+    """
+    sees_all = viewer is None or Standing.of(viewer).may(Action.APPROVE_TOOLS, installation.workspace_id)
+    sightings = Sighting.objects.filter(account__installation=installation)
+    in_use = sightings.filter(account__member__isnull=not installation.is_personal)
+    own = in_use.filter(Q(account__member=None) | Q(account__member=viewer))
+    current, own_current = (_hashes(each.filter(session_id=None, is_current=True)) for each in (in_use, own))
+    own_hashes = _hashes(own)
+    first_lists = set(sightings.filter(is_approved=True).values_list("account", "sha256"))
+
+    offered = installation.tool_pins.exclude(state=State.WITHDRAWN)
+    pins = list(offered.select_related("first_shown_to__member").order_by("name", "pk"))
+    approved: dict[tuple[str, str], list[ToolPin]] = {}
     for pin in pins:
-        if not pin.approved_at:
-            approved = last_approved.get((pin.kind, pin.name))
-            listed.append(ListedTool(pin, "changed" if approved else "new", approved))
-        elif pin.current and pin.kind == ToolPin.Kind.TOOL:
-            listed.append(ListedTool(pin, "approved", None))
-    return listed
+        if pin.state in (State.APPROVED, State.FIRST_LIST):
+            approved.setdefault((pin.kind, pin.name), []).append(pin)
+
+    def compared_with(pin: ToolPin) -> ToolPin | None:
+        def closeness(other: ToolPin) -> tuple[bool, object]:
+            account = pin.first_shown_to_id
+            return other.first_shown_to_id == account or (account, other.sha256) in first_lists, other.decided_at
+
+        versions = approved.get((pin.kind, pin.name), [])
+        visible = [each for each in versions if sees_all or each.state == State.APPROVED or each.sha256 in own_hashes]
+        return max(visible, key=closeness, default=None)
+
+    listed: list[ListedTool] = []
+    own_names = {pin.name for pin in pins if pin.sha256 in own_current}
+    for pin in pins:
+        is_own = pin.sha256 in own_hashes or not (pin.first_shown_to and pin.first_shown_to.member_id)
+        if pin.state in (State.WAITING, State.DECLINED):
+            if sees_all or is_own or (viewer and pin.first_shown_to and pin.first_shown_to.member == viewer):
+                before = compared_with(pin)
+                state = "declined" if pin.state == State.DECLINED else "changed" if before else "new"
+                listed.append(ListedTool(pin, state, before, pin.sha256 in current))
+        elif pin.kind == TOOL:
+            stands_in = pin.name not in own_names and (pin.only_sessions or (sees_all and pin.sha256 in current))
+            if pin.sha256 in own_current or stands_in:
+                own_names.add(pin.name)
+                listed.append(ListedTool(pin, "approved"))
+    return sorted(listed, key=lambda tool: (tool.pin.name, tool.state != "declined", tool.is_waiting, tool.is_current))
 
 
 @change()
-def record_offers(installation_id: int, offers: Collection[Offer], *, complete: bool) -> None:
-    """`complete` is the Hub's own whole listing. A list that passed the Gateway speaks only for the names in it."""
-    installation = installations().filter(pk=installation_id).first()
-    if installation is None or not (complete or installation.pinned_at):
-        return
-    by_hash = {offer.sha256: offer for offer in offers}
-    if installation.pinned_at is None:
-        _pin_first(installation, by_hash.values())
-        return
+def approve_tools(
+    installation: Installation, hashes: Mapping[str, str], *, declined_too: bool = True, actor: User
+) -> None:
+    """Approves exactly the versions given, as `{sha256: name}`, for every account, or none of them.
 
-    # With personal accounts, one member's whole list is still only a part.
-    complete = complete and not installation.is_personal
-    pins = list(installation.tool_pins.defer("definition").order_by("-seen_at"))
-    names = {offer.name for offer in offers}
-    flipped = [pin for pin in pins if (complete or pin.name in names) and pin.current != (pin.sha256 in by_hash)]
-    for pin in flipped:
-        pin.current = not pin.current
-    ToolPin.objects.bulk_update(flipped, ["current"])
-
-    waiting = [pin for pin in pins if not pin.approved_at]
-    known = {pin.sha256 for pin in pins}
-    fresh = [offer for offer in by_hash.values() if offer.sha256 not in known][:MAX_TOOLS]
-    dropped = _no_longer_waiting(waiting, complete, room=MAX_TOOLS - len(fresh))
-    ToolPin.objects.filter(pk__in=dropped).delete()
-    ToolPin.objects.bulk_create(ToolPin(installation=installation, **vars(offer)) for offer in fresh)
-
-    if news := {offer.name for offer in fresh} - {pin.name for pin in waiting}:
-        changed(installation, f"found new or changed tools in {installation}: {_some(news)}")
-        notify(f"{installation} has new or changed tools to review: {_some(news)}.", links.tools(installation.pk))
-    elif flipped or fresh or dropped:
-        expire(installation.cache_subject)
-
-
-@change()
-def approve_tools(installation: Installation, hashes: Mapping[str, str], *, actor: User) -> None:
-    """Approves exactly the definitions given, as `{sha256: name}`, or none of them."""
+    Without `declined_too`, the person saw them waiting, and must not undo another's verdict unawares.
+    """
     installation = fresh_installation(installation)
+    # A first list needs no approval, and giving it one would extend it to the other accounts.
+    pins = _as_shown(installation, hashes, actor).filter(state__in=[State.WAITING, State.DECLINED])
+    if not declined_too and (declined := pins.filter(state=State.DECLINED).values_list("name", flat=True)):
+        raise Conflict(f"Someone has declined {some_names(declined)} meanwhile, so nothing was approved: look again.")
+    of_sessions = Sighting.objects.filter(account__installation=installation).exclude(session_id=None)
+    of_sessions.filter(sha256__in=pins.values("sha256")).delete()
+    _decide(installation, pins, State.APPROVED, actor)
+
+
+@change()
+def decline_tools(installation: Installation, hashes: Mapping[str, str], *, actor: User) -> None:
+    """The versions stay hidden and refused for every account, and no longer wait for anyone."""
+    installation = fresh_installation(installation)
+    _decide(installation, _as_shown(installation, hashes, actor).exclude(state=State.DECLINED), State.DECLINED, actor)
+
+
+def _as_shown(installation: Installation, hashes: Mapping[str, str], actor: User) -> QuerySet[ToolPin]:
     require(actor, Action.APPROVE_TOOLS, installation.workspace_id)
-    pins = installation.tool_pins.filter(sha256__in=list(hashes))
+    pins = installation.tool_pins.filter(sha256__in=list(hashes)).exclude(state=State.WITHDRAWN)
     found = dict(pins.values_list("sha256", "name"))
     if stale := [quoted_line(name) for sha256, name in hashes.items() if found.get(sha256) != name]:
         raise Conflict(*(f"{installation} no longer offers {name} as you saw it: look again." for name in stale))
-    if names := set(pins.filter(approved_at=None).values_list("name", flat=True)):
-        pins.filter(approved_at=None).update(approved_at=timezone.now())
-        changed(installation, f"approved tools of {installation}: {_some(names)}", actor=actor)
+    return pins
 
 
-def _pin_first(installation: Installation, offers: Collection[Offer]) -> None:
-    installation.pinned_at = now = timezone.now()
-    installation.save(update_fields=["pinned_at"])
-    ToolPin.objects.bulk_create(ToolPin(installation=installation, approved_at=now, **vars(each)) for each in offers)
-    names = {offer.name for offer in offers if offer.kind == ToolPin.Kind.TOOL}
-    changed(installation, f"pinned the tools of {installation}: {_some(names) or 'it has none'}")
+def _decide(installation: Installation, pins: QuerySet[ToolPin], state: State, actor: User) -> None:
+    if names := list(pins.values_list("name", flat=True)):
+        pins.update(state=state, decided_at=timezone.now())
+        changed(installation, f"{state} tools of {installation}: {some_names(names, most=len(names))}", actor=actor)
 
 
-def _no_longer_waiting(newest_first: list[ToolPin], complete: bool, room: int) -> list[int]:
-    kept: dict[str, int] = {}
-    dropped = []
-    for pin in newest_first:
-        kept[pin.name] = kept.get(pin.name, 0) + 1
-        if (not pin.current and (complete or kept[pin.name] >= MAX_WAITING_FOR_A_NAME)) or (room := room - 1) < 0:
-            dropped.append(pin.pk)
-    return dropped
-
-
-def _some(names: Iterable[str], most: int = 10) -> str:
-    ordered = sorted(names)
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(quoted_line(name, 64) for name in ordered[:most]) + rest
+def _hashes(sightings: QuerySet[Sighting]) -> set[str]:
+    return set(sightings.values_list("sha256", flat=True))

@@ -19,6 +19,7 @@ from installations.oauth.accounts import destroy_oauth_rows
 from installations.previews import Preview, clearings, draft_with_id, may_change_server, preview
 from installations.readiness import refuse_header_clashes
 from installations.scopes import installations
+from installations.values import keep_masked
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
 from packages.differences import changes, for_the_log, keeps_accounts
 from packages.drafts import requests_for
@@ -155,6 +156,7 @@ def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: byt
         if clearing := cleared.get(installation.pk):
             installation.values.filter(key__in=clearing.keys).delete()
             changed(installation, f"cleared {', '.join(clearing.titles)} of {installation}", actor=actor)
+        keep_masked(installation, old.definition, new)
     reconsider(affected, check=True)
 
 

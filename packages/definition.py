@@ -21,6 +21,11 @@ class HeaderSecret:
     header: str
     template: str = "{value}"
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that may say whether its value is a credential."""
+        return self.key, self.title, self.header, self.template
+
     def filled(self, value: str) -> str:
         return self.template.replace("{value}", value)
 

@@ -65,7 +65,7 @@ def draft_from_manifest(
     base = server.revisions.filter(pk=base_id or server.revision.pk).first() if server else None
     if server and base is None:
         raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
-    return _hub_only(parse_manifest(manifest), base, actor)
+    return _hub_only(parse_manifest(manifest, edited=base.definition if base else None), base, actor)
 
 
 def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[str]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from installations import grants
-from installations.models import Installation
+from installations.models import Installation, ToolPin
 from installations.previews import Clearing, clearings
 from installations.scopes import installations
 from packages.definition import Definition
@@ -87,7 +87,7 @@ def restrictions_of(installation: Installation) -> list[str]:
         found.append(f"its being turned off for {', '.join(off_for)}")
     if installation.is_personal:
         found.append("its personal accounts")
-    if installation.tool_pins.filter(approved_at=None).exists():
+    if installation.tool_pins.filter(state__in=[ToolPin.State.WAITING, ToolPin.State.DECLINED]).exists():
         found.append("its block on tools that nobody has approved")
     return found
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
 
 # Found anywhere in a name, so that apikey, X-Auth-Token and DB_PASSWORD all count.
 _CREDENTIAL_STEMS = re.compile(
@@ -22,10 +21,13 @@ _RUN = re.compile(r"[A-Za-z0-9]+")
 # A word, a word in capitals, or a number: what CamelCase2 names are made of.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _VOWEL = re.compile("[aeiouy]", re.IGNORECASE)
-_CONSONANTS_IN_A_ROW = re.compile("[b-df-hj-np-tv-xz]{7}", re.IGNORECASE)
+_CONSONANTS_IN_A_ROW = re.compile("[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
 # The shortest run of letters and digits that can be told from an abbreviation such as k8s or ec2.
 _SHORTEST_RANDOM_RUN = 8
+_LONG_RUN = 16
 _LONGEST_WORD = 24
+# Words have about two vowels in five letters, and random letters one in four.
+_LEAST_VOWEL_SHARE = 0.23
 _LONGEST_NUMBER = 20
 
 
@@ -59,11 +61,24 @@ def _is_random_run(run: str) -> bool:
 
 def _is_words(run: str) -> bool:
     """Whether letters and digits read as words and numbers, as in AcmePlatform, route53 or 20240115."""
+    if run.isdigit():
+        return len(run) <= _LONGEST_NUMBER
     pieces = _PIECE.findall(run)
     words = [piece for piece in pieces if not piece.isdigit()]
-    if any(len(piece) > (_LONGEST_NUMBER if piece.isdigit() else _LONGEST_WORD) for piece in pieces):
+    letters, numbers = "".join(words), len(pieces) - len(words)
+    has_digits_inside = any(piece.isdigit() for piece in pieces[1:-1])
+    if (
+        numbers > 1
+        or (has_digits_inside and len(run) >= _LONG_RUN)
+        or (len(pieces) > 2 and len(run) < 3.3 * len(pieces))
+    ):
         return False
-    turns_to_digits = sum(one.isdigit() != following.isdigit() for one, following in pairwise(pieces))
-    if turns_to_digits > 2 or (len(pieces) > 2 and len(run) < 3.3 * len(pieces)):
+    if len(letters) >= 12 and len(_VOWEL.findall(letters)) < _LEAST_VOWEL_SHARE * len(letters):
         return False
-    return all(len(word) < 6 or (_VOWEL.search(word) and not _CONSONANTS_IN_A_ROW.search(word)) for word in words)
+    return all(map(_is_word, words))
+
+
+def _is_word(letters: str) -> bool:
+    longest = _LONG_RUN if letters.isupper() else _LONGEST_WORD
+    is_spoken = _VOWEL.search(letters) and not _CONSONANTS_IN_A_ROW.search(letters)
+    return len(letters) < 6 or (len(letters) < longest and bool(is_spoken))

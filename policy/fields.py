@@ -5,12 +5,11 @@ from __future__ import annotations
 import base64
 import binascii
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
-from django.db.models import Model
 
 from core.refusal import Refusal
 from core.text import quoted_line
@@ -23,17 +22,6 @@ Cleaner = Callable[[Any, str], Any]
 MAX_PEM_BYTES = 64 * 1024
 LIMIT_CEILINGS = {"deadline_seconds": 24 * 3600, "calls_per_minute": 1_000_000_000, "max_reply_bytes": 1024**4}
 _SCOPE = re.compile(r"[!#-\[\]-~]+")
-
-
-def assign(row: Model, changes: Mapping[str, Any], cleaners: Mapping[str, Cleaner]) -> list[str]:
-    """Sets the cleaned values on the row, and returns a phrase for each that differs, for the change log."""
-    said = []
-    for field, value in changes.items():
-        cleaned = cleaners[field](value, field)
-        if cleaned != getattr(row, field):
-            setattr(row, field, cleaned)
-            said.append(f"{field} to {_shown(field, cleaned)}")
-    return said
 
 
 def flag(value: bool, field: str) -> bool:
@@ -138,13 +126,3 @@ def plain_line(text: str, field: str, *, what: str = "", most: int = 400) -> str
     if len(line) > most or not (line.isascii() and line.isprintable()):
         raise Refusal(f"{what or field} must be a single line of at most {most} plain (ASCII) characters.", field=field)
     return line
-
-
-def _shown(field: str, value: object) -> str:
-    if field == "ca_pem" and value:
-        return "a new private CA"
-    if isinstance(value, list):
-        return ", ".join(value) or "none"
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return str(value or "none")

@@ -13,6 +13,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 from jwt.algorithms import RSAAlgorithm
 
@@ -75,14 +76,14 @@ def rotate_if_due() -> None:
     if (newest := SigningKey.objects.first()) and newest.signs_from < now - ROTATE_AFTER:
         _add_key(OVERLAP, THE_HUB)
     if settled := SigningKey.objects.filter(signs_from__lt=now - OVERLAP).first():
-        SigningKey.objects.filter(signs_from__lt=settled.signs_from).delete()
+        _destroy(SigningKey.objects.filter(signs_from__lt=settled.signs_from), THE_HUB)
 
 
 @change()
 def replace_keys(*, actor: User) -> None:
     """For a key that may have leaked: no overlap."""
     require(actor, Action.MANAGE_POLICY)
-    SigningKey.objects.all().delete()
+    _destroy(SigningKey.objects.all(), actor)
     _add_key(timedelta(), actor)
     expire()
 
@@ -90,6 +91,12 @@ def replace_keys(*, actor: User) -> None:
 @change()
 def _first_key() -> SigningKey:
     return SigningKey.objects.last() or _add_key(timedelta(), THE_HUB)
+
+
+def _destroy(keys: QuerySet[SigningKey], actor: object) -> None:
+    for key in keys:
+        record(f"destroyed the workload identity key {key.kid}", actor=actor)
+    keys.delete()
 
 
 def _add_key(wait: timedelta, actor: object) -> SigningKey:

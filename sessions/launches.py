@@ -9,7 +9,6 @@ from installations.readiness import Readiness
 from plugins.confinement import Confinement, confine
 from plugins.contents import GatewayServer, Launch, LaunchPlugin
 from plugins.environment import give_environment
-from plugins.exposure import exposure_warnings
 from plugins.servers import server_ids
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session
@@ -62,7 +61,7 @@ def launch(session: Session, *, actor: User) -> Launch:
         plugins=plugins,
         environment=environment.values,
         withheld=environment.withheld,
-        warnings=list(dict.fromkeys([*shown.warnings, *exposure_warnings(workspace.pk), *environment.warnings])),
+        warnings=list(dict.fromkeys([*shown.warnings, *environment.warnings])),
         heartbeat_url=links.heartbeat(),
     )
 

@@ -114,13 +114,17 @@ def sleep(session: Session, *, actor: User) -> Session:
     if session.state == State.RUNNING:
         session.slept_at = timezone.now()
         session.save(update_fields=["slept_at"])
+        _log(session, "put to sleep", actor)
         expire(session.cache_subject)
     return session
 
 
 @change()
 def wake(session: Session, *, actor: User) -> Session:
-    return wake_if_asleep(_controlled(session, actor))
+    session = _controlled(session, actor)
+    if session.state == State.ASLEEP:
+        _log(session, "woke", actor)
+    return wake_if_asleep(session)
 
 
 @change()

@@ -12,6 +12,7 @@ from core import links
 from core.prepared import prepared
 from installations.readiness import Readiness
 from installations.scopes import explain, reaching
+from plugins.exposure import exposure_warnings
 from plugins.lists import plugins
 from plugins.models import Plugin
 from sessions.models import Pin, PluginPin, Session
@@ -74,6 +75,7 @@ def overview(session: Session) -> Overview:
         warnings += [f"The plugin {plugin} {warning} See {link}" for warning in told]
         if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
             restart_changes.append(f"The plugin {plugin} {moved}.")
+    warnings += exposure_warnings(session.workspace_id)
     return Overview(pins, plugin_pins, warnings, restart_changes)
 
 

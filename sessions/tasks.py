@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from core.changes import change, expire
 from core.jobs import job
-from installations.models import Installation
+from installations.models import Installation, Sighting
 from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, is_authorized, sessions
 from sessions.models import Pin, Session
@@ -26,6 +26,8 @@ def tidy() -> None:
     with change():
         end_all(list(sessions().filter(in_state(Session.State.ENDED), ended_at=None)))
     Session.objects.filter(ended_at__lt=timezone.now() - KEEP_ENDED).delete()
+    unended = Session.objects.filter(ended_at=None).values("pk")
+    Sighting.objects.exclude(session_id=None).exclude(session_id__in=unended).delete()
 
 
 @job("sessions.move_pins")

@@ -49,7 +49,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     status = statuses([installation], request.user.pk)[pk]
     if request.htmx and status.state == State.CHECKING:
         return HttpResponse(status=204)
-    tools = paged(request, sorted(listed_tools(installation), key=lambda tool: tool.state == "approved"))
+    tools = paged(request, sorted(listed_tools(installation, request.user), key=lambda tool: not tool.is_waiting))
     repos, named = installation.repos.all(), installation.server.definition.variables
     manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     return page(

@@ -28,13 +28,12 @@ def remedy(installation: Installation, status: Status, standing: Standing) -> Re
     def url(name: str) -> str:
         return reverse(f"console:{name}", args=[installation.pk])
 
-    definition, code = installation.server.definition, installation.check_code
+    definition, code = installation.server.definition, status.failure
     manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     connects = definition.auth_type == "oauth" and may_use_account(installation, standing)
     failed = status.state == State.UNREACHABLE
     refused = failed and code == Code.CREDENTIAL_REFUSED
-    # A ready Installation has one problem for its waiting tools, and one if its account needs more access.
-    needs_access = status.state == State.READY and len(status.problems) > bool(status.waiting_tools)
+    needs_access = status.needs_more_scopes
 
     if status.state == State.NEEDS_APPROVAL or (failed and code == Code.IDENTITY_MISMATCH):
         approve = Remedy("Approve", reverse("console:approve_server", args=[installation.server_id]))
@@ -48,6 +47,8 @@ def remedy(installation: Installation, status: Status, standing: Standing) -> Re
         return Remedy("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
     if status.waiting_tools and standing.may(Action.APPROVE_TOOLS, installation.workspace_id):
         return Remedy("Review the tools", url("tools"))
+    if status.calls_fail:
+        return Remedy("Try a tool", url("try"))
     if failed and may_use_account(installation, standing):
         return Remedy("Test again", url("test"), posts=True)
     return None

@@ -13,9 +13,9 @@ from django.urls import path
 from console.diffs import Row, compared_json, revealed
 from console.installations.lookup import visible_installation
 from console.pages import Request, errors_as_messages, page, paged, view
-from core.text import quoted_line
+from core.text import counted, quoted_line
 from installations.models import Installation, ToolPin
-from installations.tool_pins import ListedTool, approve_tools, listed_tools
+from installations.tool_pins import ListedTool, approve_tools, decline_tools, listed_tools
 from policy.endpoints import endpoints_at
 from policy.patterns import first_match
 from workspaces.access import Action, Standing
@@ -53,13 +53,13 @@ def summary(installation: Installation, tool: ListedTool) -> Summary:
 def review(request: Request, pk: int) -> HttpResponse:
     installation = visible_installation(request, pk)
     if request.method == "POST":
-        hashes = {quoted_line(shown[:64]): shown[65:] for shown in request.POST.getlist("tool")}
         with errors_as_messages(request):
-            approve_tools(installation, hashes, actor=request.user)
-            messages.success(request, f"Approved {len(hashes)} definition{'' if len(hashes) == 1 else 's'}.")
+            _decide(request, installation)
         return redirect("console:tools", pk)
     standing, origin = Standing.of(request.user), installation.server.revision.origin
-    waiting = paged(request, [tool for tool in listed_tools(installation) if tool.state != "approved"])
+    tools = listed_tools(installation, request.user)
+    waiting = paged(request, [tool for tool in tools if tool.is_waiting])
+    declined = paged(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
     endpoint = endpoints_at([origin]).get(origin)
     return page(
         request,
@@ -67,9 +67,24 @@ def review(request: Request, pk: int) -> HttpResponse:
         installation=installation,
         waiting=waiting,
         reviews=[_review(tool) for tool in waiting],
+        declined=declined,
+        declined_reviews=[_review(tool) for tool in declined],
         blocks=endpoint is None or endpoint.rule().limits.blocks_drift,
         may_approve=standing.may(Action.APPROVE_TOOLS, installation.workspace_id),
         manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+    )
+
+
+def _decide(request: Request, installation: Installation) -> None:
+    """The button's name says what the page showed, and what to do. Each value is a hash and its tool's name."""
+    button = next((name for name in ("decline", "declined") if name in request.POST), "tool")
+    hashes = {quoted_line(shown[:64]): shown[65:] for shown in request.POST.getlist(button)}
+    if button == "decline":
+        decline_tools(installation, hashes, actor=request.user)
+    else:
+        approve_tools(installation, hashes, declined_too=button == "declined", actor=request.user)
+    messages.success(
+        request, f"{'Declined' if button == 'decline' else 'Approved'} {counted(len(hashes), 'definition')}."
     )
 
 

@@ -52,8 +52,10 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
         "installation": installation,
         "manages": Standing.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
     }
-    # A tool that waits for review has two entries, and that one comes last.
-    tools = {each.pin.name: each for each in listed_tools(installation) if each.pin.kind == ToolPin.Kind.TOOL}
+    listed = listed_tools(installation, request.user)
+    # Of several versions, the one that the server shows now: that is what a call would meet.
+    in_order = sorted(listed, key=lambda each: (each.pin.name, each.is_current))
+    tools = {each.pin.name: each for each in in_order if each.pin.kind == ToolPin.Kind.TOOL}
     if "tool" not in request.GET:
         search = searched(request)
         found = paged(request, [tool for name, tool in tools.items() if search.lower() in name.lower()])

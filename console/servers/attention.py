@@ -13,7 +13,7 @@ from django.urls import reverse
 from console.installations.remedies import Remedy, remedy
 from console.pages import Request, paged
 from console.plugins.lookup import address_of
-from installations.models import Connection, Installation, ToolPin
+from installations.models import Account, Connection, Installation, ToolPin
 from installations.previews import requested_drafts
 from installations.readiness import statuses
 from installations.scopes import visible_installations
@@ -21,10 +21,12 @@ from packages.catalogue import servers
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
 from plugins.drafts import requested_plugins
+from plugins.exposure import exposure_problem, secrets_needing_someone
 from plugins.lists import plugins_needing_someone
 from plugins.models import Plugin, PluginDraft
 from policy.models import Endpoint
 from workspaces.access import Action, Standing
+from workspaces.models import Secret
 
 SHOWN = 6
 
@@ -57,6 +59,7 @@ def needs(request: Request, standing: Standing) -> Needs:
         (servers().exclude(newer_label="").filter(Q() if user.is_operator else Q(added_by=user)), _of_newer),
         (requested_plugins(user), _of_plugin_requests),
         (plugins_needing_someone(user), _of_plugins),
+        (secrets_needing_someone(user), _of_secrets),
         (unconfirmed, _of_drafts),
     ]
     counts = [rows.count() for rows, _ in kinds]
@@ -71,12 +74,16 @@ def needs(request: Request, standing: Standing) -> Needs:
 
 
 def _troubled(standing: Standing) -> QuerySet[Installation]:
-    accounts = Connection.objects.filter(Q(member=None) | Q(member=standing.user), installation=OuterRef("pk"))
+    theirs = Q(member=None) | Q(member=standing.user)
+    accounts = Connection.objects.filter(theirs, installation=OuterRef("pk"))
     personal = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
     return visible_installations(standing.user).filter(
         ~Q(check_code="")
-        | Exists(ToolPin.objects.filter(installation=OuterRef("pk"), approved_at=None))
-        | Exists(accounts.exclude(lost="", wanted_scopes__isnull=True))
+        | Exists(ToolPin.objects.filter(installation=OuterRef("pk"), state=ToolPin.State.WAITING))
+        | Exists(accounts.exclude(lost="", refresh_problem="", wanted_scopes__isnull=True))
+        | Exists(
+            Account.objects.in_use().filter(theirs, installation=OuterRef("pk")).exclude(check_code="", calls_code="")
+        )
         | (personal & ~Exists(accounts))
     )
 
@@ -139,4 +146,16 @@ def _of_plugins(rows: list[Plugin]) -> list[Need]:
             found.append(
                 Need(title, url, plugin.problems, Remedy("Check again", address_of(plugin, "check_plugin"), posts=True))
             )
+    return found
+
+
+def _of_secrets(rows: list[Secret]) -> list[Need]:
+    found = []
+    for secret in rows:
+        title, url = (
+            f"The secret {secret} in {secret.workspace}",
+            reverse("console:secrets", args=[secret.workspace_id]),
+        )
+        replace = Remedy("Replace", f"{url}?name={secret.name}#set")
+        found.append(Need(title, url, [exposure_problem(secret.name)], replace, "key"))
     return found

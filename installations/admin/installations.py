@@ -23,7 +23,7 @@ from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
 from installations.readiness import statuses
 from installations.scopes import fresh_installation
-from installations.tool_pins import approve_tools
+from installations.tool_pins import approve_tools, decline_tools
 from installations.values import masking_sentence, value_version
 from workspaces.models import User
 
@@ -197,12 +197,12 @@ def _values(installation: Installation) -> dict[str, forms.Field]:
 
 @admin.register(ToolPin)
 class ToolPinAdmin(HubAdmin[ToolPin]):
-    list_display = ["name", "kind", "installation", "current", "seen_at", "approved_at"]
-    list_filter = [("approved_at", admin.EmptyFieldListFilter), "kind", "current", "installation__workspace"]
+    list_display = ["name", "kind", "installation", "state", "seen_at", "decided_at"]
+    list_filter = ["state", "kind", "only_sessions", "installation__workspace"]
     list_select_related = ["installation"]
     search_fields = ["name", "installation__name", "^sha256"]
-    details = ("sha256", "as_the_server_shows_it")
-    actions = ["approve"]
+    details = ("sha256", "first_shown_to", "only_sessions", "as_the_server_shows_it")
+    actions = ["approve", "decline"]
 
     def view_on_site(self, pin: ToolPin) -> str:
         return links.tools(pin.installation_id)
@@ -214,3 +214,7 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
     @for_each("Approve", "Approved", warning="Agents will see these definitions. Read each one first.")
     def approve(self, pin: ToolPin, actor: User) -> None:
         approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)
+
+    @for_each("Decline", "Declined", warning="These definitions stay hidden and refused, for every account.")
+    def decline(self, pin: ToolPin, actor: User) -> None:
+        decline_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)

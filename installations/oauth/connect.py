@@ -1,4 +1,4 @@
-"""Connect, Reconnect and Disconnect, in a browser."""
+"""Connect and Reconnect, in a browser."""
 
 from __future__ import annotations
 
@@ -6,17 +6,13 @@ from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from mcp.client.oauth import PendingAuthorization
 
-from core.changes import change
 from core.refusal import Refusal
-from installations.checks import reconsider
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
-from installations.oauth.accounts import account_owner, drop_connections
 from installations.oauth.sealed import opened
-from installations.scopes import fresh_installation
 from policy.clients.oauth import run_step, steps
 from policy.origins import origin_of
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Standing
 from workspaces.models import User
 
 
@@ -48,20 +44,6 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
         return sign_ins.save_connection(row, tokens, actor)
     finally:
         row.delete()
-
-
-def disconnect(installation: Installation, *, member: User | None = None, actor: User) -> bool:
-    """The actor's own or the shared account; a maintainer may name a `member`. Returns whether it was revoked too."""
-    with change():
-        installation = fresh_installation(installation)
-        owner = account_owner(installation, actor)
-        if member not in (None, actor):
-            require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
-            owner = member
-        rows = list(Connection.objects.filter(installation=installation, member=owner))
-        revocations = drop_connections(installation, rows, actor)
-        reconsider([installation])
-    return any(revocation.send() for revocation in revocations)
 
 
 def visible_connections(installation: Installation, viewer: User) -> list[Connection]:

@@ -7,23 +7,28 @@ import ssl
 from collections.abc import Iterator
 
 from core.text import quoted_line
+from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
 from policy.egress import AddressForbidden
 
 
+class NotReached(Denial):
+    """The server was not there to answer, whoever asked."""
+
+
 class CredentialRefused(Denial):
-    def __init__(self, origin: str, status: int, challenge: str) -> None:
-        super().__init__(Code.CREDENTIAL_REFUSED, f"{origin} refused the Hub's credentials with HTTP {status}.")
-        self.status, self.challenge = status, challenge
+    """A 401 or 403. `words` are the server's own explanation, masked."""
+
+    def __init__(self, origin: str, status: int, challenge: str, words: str, *, sent_any: bool) -> None:
+        what = "refused the Hub's credentials" if sent_any else "refused the Hub, which has no credential for it,"
+        self.summary = f"{origin} {what} with HTTP {status}"
+        super().__init__(Code.CREDENTIAL_REFUSED, self.summary + saying(words))
+        self.status, self.challenge, self.words = status, challenge, words
 
 
-def denial_for_status(origin: str, status: int, challenge: str) -> Denial | None:
-    if status in (401, 403):
-        return CredentialRefused(origin, status, challenge)
-    if 300 <= status < 400:
-        advice = "the MCP server's URL must be its final one"
-        return Denial(Code.REDIRECTED, f"{origin} answered with a redirect, which the Hub never follows: {advice}.")
-    return None
+def redirected(origin: str) -> Denial:
+    advice = "the MCP server's URL must be its final one"
+    return Denial(Code.REDIRECTED, f"{origin} answered with a redirect, which the Hub never follows: {advice}.")
 
 
 def denial_for_error(origin: str, error: BaseException) -> Denial:
@@ -33,11 +38,12 @@ def denial_for_error(origin: str, error: BaseException) -> Denial:
             case Denial():
                 return cause
             case AddressForbidden():
-                return Denial(Code.NOT_APPROVED, f"The Hub may not dial {origin}: {cause}.")
+                return NotReached(Code.NOT_APPROVED, f"The Hub may not dial {origin}: {cause}.")
             case ssl.SSLCertVerificationError():
                 why = getattr(cause, "verify_message", "it could not be verified").removesuffix(".")
-                return Denial(Code.IDENTITY_MISMATCH, f"The certificate of {origin} is not the approved one: {why}.")
-    return Denial(Code.UNREACHABLE, f"{origin} could not be reached: {why_unreachable(error)}.")
+                sentence = f"The certificate of {origin} is not the approved one: {why}."
+                return NotReached(Code.IDENTITY_MISMATCH, sentence)
+    return NotReached(Code.UNREACHABLE, f"{origin} could not be reached: {why_unreachable(error)}.")
 
 
 def why_unreachable(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 import json
 
-from packages.models import Draft, Server
+from packages.models import Draft, Revision, Server
 from policy.models import Endpoint
 from tests.console.forms import draft_page, press_aside
 from tests.support.git_host import GitHost
@@ -75,6 +75,17 @@ def test_the_form_and_the_api_refuse_a_key_in_a_url_and_do_not_repeat_it(hub, se
     assert all("seems to hold a key" in said for said in (*map(visitor.error_beside, ("url", "icon")), refusal))
     assert SECRET not in visitor.response.text + refusal and visitor.typed("name") == "Wiki"
     assert not Draft.objects.exists()
+
+
+def test_a_packages_keyed_url_is_pointed_out_and_a_stored_one_blocks_no_edit(hub, server):
+    url = f"{server.url}?api_key=short"
+    draft = hub.settled(hub.upload(package(url)))
+    assert "seems to hold a key" in Visitor(hub).open(f"/mcp/drafts/{draft['id']}/").words
+
+    hub.confirm(hub.post("drafts/", {"manifest": {"displayName": "Wiki", "mcp": {"url": server.url}}}))
+    stored = Server.objects.get().revision
+    Revision.objects.filter(pk=stored.pk).update(manifest=stored.manifest | {"mcp": {"url": url}})
+    hub.post("drafts/", {"server": "hub:wiki", "manifest": {"displayName": "Handbook", "mcp": {"url": url}}})
 
 
 def test_an_edit_form_left_open_undoes_no_later_edit(hub, server):

@@ -70,7 +70,8 @@ def test_a_refused_credential_is_not_passed_on_as_the_agents_own_401(hub, instal
 
     call, ping = agent.call(), agent.rpc("ping")
 
-    assert (call.status, call.error, ping.status, ping.error) == (200, "credential_refused", 502, "credential_refused")
+    assert (call.status, call.error) == (200, "credential_refused" if status == 401 else "server_error")
+    assert (ping.status, ping.error) == (502, "credential_refused")
     assert "WWW-Authenticate" not in ping.headers
     assert len(server.calls) == 1
     assert f"HTTP {status}" in hub.wait_until(installation, "unreachable")["problems"][0]

@@ -205,5 +205,5 @@ def test_calls_that_overlap_each_get_their_own_verdict_and_answer(agent, server)
 
     server.on["tools/call"] = answer
     with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(call, numbers)) == [f"ran {n}" if n % 2 else "tool_drift" for n in numbers]
+        assert list(threads.map(call, numbers)) == [f"ran {n}" if n % 2 else "unknown_tool" for n in numbers]
     assert len(server.calls) == 12

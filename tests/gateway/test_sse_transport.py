@@ -151,6 +151,23 @@ def test_policy_holds_and_its_denials_arrive_on_the_stream(hub, installation, ag
     eventually(lambda: ("echo", "rate_limited") in outcomes(hub, agent, 5))
 
 
+@pytest.mark.both_databases
+def test_a_calls_record_waits_for_its_answer_on_the_stream(hub, agent, server, line):
+    def fail(visit, asked):
+        stream = server.streams[visit.path.rpartition("=")[2]]
+        stream.put({"jsonrpc": "2.0", "id": asked["id"], "result": {"content": [], "isError": True}})
+        visit.answer(202)
+
+    assert line.call() == "echo ran"
+    server.on["tools/call"] = fail
+    line.ask("tools/call", {"name": "echo"})
+    server.on["tools/call"] = never_answer
+    line.send("tools/call", {"name": "echo"})
+    line.close()
+
+    assert outcomes(hub, agent, 3) == [("echo", "ok"), ("echo", "outcome_unknown"), ("echo", "tool_error")]
+
+
 def test_only_a_call_with_no_answer_is_told_of_its_deadline(hub, server, line):
     hub.patch(hub.endpoint, {"deadline_seconds": 1})
     assert line.call() == "echo ran"

@@ -110,11 +110,13 @@ def test_a_tool_may_have_several_approved_hashes(hub, installation, agent, serve
 
 def test_a_server_that_undoes_its_change_works_again(hub, installation, agent, server):
     honest, server.tools = server.tools, [POISONED]
-    assert agent.tools() == []
+    check(hub, installation)
+    assert (agent.tools(), agent.call().error) == ([], "tool_drift")
 
     server.tools = honest
 
-    assert "echo" in agent.tools() and agent.call().error is None
+    assert "echo" in agent.tools()
+    eventually(lambda: agent.call().error is None)
     assert check(hub, installation)["problems"] == []
 
 
@@ -266,7 +268,7 @@ def test_a_server_that_changes_a_tool_on_every_list_cannot_flood_the_hub(hub, ag
         server.tools = [tool("echo", f"It is {count} o'clock.")]
         agent.tools()
 
-    assert ToolPin.objects.filter(approved_at=None).count() == 5
+    assert ToolPin.objects.exclude(state="first_list").count() == 5
     assert sum("found new" in line for line in hub.log()) == 1
 
 

@@ -75,8 +75,9 @@ def test_one_members_refused_account_troubles_nobody_else(hub, server, issuer, i
 
     bob.post(installation["path"] + "check/")
 
-    ada.wait_until(installation)
-    assert (ada.start_session().call().error, bob.start_session().call().error) == (None, "credential_refused")
+    assert "HTTP 403" in bob.wait_until(installation, "unreachable")["problems"][0]
+    assert ada.wait_until(installation)["problems"] == []
+    assert (ada.start_session().call().error, bob.start_session().rpc("ping").error) == (None, "credential_refused")
 
 
 def test_leaving_the_workspace_revokes_ones_account(hub, issuer, connected):

@@ -102,17 +102,20 @@ class Furnished:
                 qualifier=f"{self._mark}-{name}",
                 scope=scope,
                 workspace=self.workspace,
-                pinned_at=timezone.now(),
             )
 
         self.installation = installed(self.server, "tracker", "repos")
         self.installation.repos.add(self.repo)
         store_values(self.installation, {"apiKey": SECRET}, None, operator)
         self.inherited = installed(self.oauth_server, "wiki", "workspace")
-        for name, approved_at in [("search", timezone.now()), ("erase", None)]:
+        account = self.installation.server_accounts.create(pinned_at=timezone.now())
+        self.inherited.server_accounts.create(pinned_at=timezone.now())
+        for name, state in [("search", "approved"), ("erase", "waiting")]:
             name = f"{self._mark}_{name}"
+            version = {"kind": "tool", "name": name, "sha256": digest(name)}
+            account.sightings.create(**version)
             self.waiting_tool = self.installation.tool_pins.create(
-                kind="tool", name=name, sha256=digest(name), definition=json.dumps(tool(name)), approved_at=approved_at
+                **version, definition=json.dumps(tool(name)), state=state, first_shown_to=account
             )
 
     def _connect(self):

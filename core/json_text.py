@@ -1,0 +1,28 @@
+"""Finding one's place in JSON text without parsing it, for replies that are too large to hold."""
+
+from __future__ import annotations
+
+_LONGEST_ESCAPE = len(r"\u0000")
+
+
+def with_plain_escapes(text: bytes) -> bytes:
+    """Text of the same length, in which every quote starts or ends a string and every backslash starts an escape."""
+    return text.replace(b"\\\\", b"\\_").replace(b'\\"', b"\\_") if b"\\" in text else text
+
+
+def escape_around(plain: bytes, position: int) -> tuple[int, int]:
+    """The start and end of the escape that a cut at this position would split. If there is none, the position twice."""
+    start = plain.rfind(b"\\", max(position - _LONGEST_ESCAPE + 1, 0), position)
+    end = start + (_LONGEST_ESCAPE if plain[start + 1 : start + 2] == b"u" else 2)
+    return (start, end) if start >= 0 and end > position else (position, position)
+
+
+def ends_in_string(plain: bytes, start: int, end: int, starts_in_string: bool) -> bool:
+    """No string holds a line break, so this is also right for the lines of an event stream."""
+    if (line_break := last_line_break(plain, start, end)) >= 0:
+        start, starts_in_string = line_break, False
+    return starts_in_string != (plain.count(b'"', start, end) % 2 == 1)
+
+
+def last_line_break(text: bytes, start: int, end: int) -> int:
+    return max(text.rfind(b"\n", start, end), text.rfind(b"\r", start, end))

@@ -1,0 +1,100 @@
+"""Reduces a JSON-RPC message that is too large to hold to its outline, which still says what it answers and how."""
+
+from __future__ import annotations
+
+import re
+
+from core.json_text import with_plain_escapes
+
+MAX_OUTLINE_BYTES = 1024 * 1024
+MAX_STRING_BYTES = 4096
+# A message's own members, and those of its result or error.
+_LEVELS_KEPT = 2
+_DATA = b"data:"
+
+_UP_TO_A_MARK = re.compile(rb'[^"\[\]{}]*+')
+
+
+def _whole_values(levels: int) -> bytes:
+    nested = rb"|[\[{]%s[\]}]" % _whole_values(levels - 1) if levels else b""
+    return rb'(?:[^"\[\]{}]++|"[^"]*+"%s)*+' % nested
+
+
+# Passes over many values in one step. Only what nests deeper, or is unfinished, is walked bracket by bracket.
+_OVER_WHOLE_VALUES = re.compile(_whole_values(6))
+
+
+class Outline:
+    """Keeps the outer levels of a JSON text. Deeper arrays and objects, and long strings, come out empty."""
+
+    def __init__(self) -> None:
+        self._kept, self._unfinished_escape = bytearray(), b""
+        self._depth, self._levels = 0, _LEVELS_KEPT
+        # The start of the string that is being read, or None outside one.
+        self._string: bytes | None = None
+
+    @property
+    def text(self) -> bytes:
+        return bytes(self._kept)
+
+    def feed(self, piece: bytes) -> None:
+        data = self._unfinished_escape + piece
+        plain = with_plain_escapes(data)
+        self._unfinished_escape = b"\\" * plain.endswith(b"\\")
+        position, end = 0, len(plain) - len(self._unfinished_escape)
+        while position < end and len(self._kept) < MAX_OUTLINE_BYTES:
+            if self._string is not None:
+                position = self._read_string(data, plain, position, end)
+                continue
+            is_kept = self._depth <= self._levels
+            passed = (_UP_TO_A_MARK if is_kept else _OVER_WHOLE_VALUES).match(plain, position, end)
+            assert passed
+            if is_kept:
+                self._kept += passed[0].strip()
+            if (position := passed.end()) < end:
+                self._read_mark(plain[position : position + 1])
+                position += 1
+
+    def _read_string(self, data: bytes, plain: bytes, start: int, end: int) -> int:
+        assert self._string is not None
+        quote = plain.find(b'"', start, end)
+        stop = end if quote < 0 else quote
+        self._string += data[start : min(stop, start + MAX_STRING_BYTES + 1 - len(self._string))]
+        if quote >= 0:
+            if self._depth <= self._levels:
+                self._kept += b'"%s"' % (self._string if len(self._string) <= MAX_STRING_BYTES else b"")
+            self._string = None
+        return stop + 1
+
+    def _read_mark(self, mark: bytes) -> None:
+        if mark == b'"':
+            self._string = b""
+            return
+        if mark == b"[" and not self._depth:
+            # A batch.
+            self._levels += 1
+        opens = mark in b"[{"
+        if (self._depth if opens else self._depth - 1) <= self._levels:
+            self._kept += mark
+        self._depth += 1 if opens else -1
+
+
+class EventOutline(Outline):
+    """The same for the data of one server-sent event."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.has_id = False
+        self._line_start = b""
+
+    def feed(self, piece: bytes) -> None:
+        data = []
+        for line in piece.splitlines(keepends=True):
+            missing = len(_DATA) - len(self._line_start)
+            self._line_start += line[:missing]
+            if self._line_start == _DATA:
+                data.append(line[missing:])
+            self.has_id = self.has_id or self._line_start.startswith(b"id:")
+            if line.endswith((b"\n", b"\r")):
+                self._line_start = b""
+        super().feed(b"".join(data))

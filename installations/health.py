@@ -1,0 +1,76 @@
+"""Stores what an account's checks and real calls have shown, which is what its Installation's state says."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from core.changes import change, expire
+from installations.models import Account, Installation
+from installations.permits import Permit, permit_for
+from installations.scopes import installations
+from policy.clients.failures import NotReached
+from policy.denial import Code, Denial
+
+# After this long with no call, a check that passes outweighs the calls that failed.
+CALLS_COUNT_FOR = timedelta(days=1)
+
+# These stop a request before the server reads it, so a check would meet them just as a call does.
+_SEEN_BY_A_CHECK = (Code.UNREACHABLE, Code.IDENTITY_MISMATCH, Code.REDIRECTED, Code.NOT_APPROVED)
+_CALLS_WORK = {"calls_code": "", "calls_problem": "", "calls_failed_at": None}
+
+
+def troubles_everyone(failure: Denial) -> bool:
+    """Whether a check would have failed like this with any member's account."""
+    return isinstance(failure, NotReached) or failure.code in (Code.REDIRECTED, Code.NOT_APPROVED)
+
+
+def note_check(account: Account, permit: Permit, failure: Denial | None, began: datetime) -> None:
+    """One step of a check, before the Installation's own result is stored."""
+    is_own = failure is not None and account.member_id is not None and not troubles_everyone(failure)
+    found: dict[str, object] = {"check_code": "", "check_problem": ""}
+    if failure and is_own:
+        found = {"check_code": failure.code, "check_problem": failure.sentence}
+    if account.calls_failed_at and _outdates_failed_calls(account, permit, failure, began):
+        found |= _CALLS_WORK
+    Account.objects.filter(pk=account.pk).update(checked_at=began, **found)
+    if any(getattr(account, name) != value for name, value in found.items()):
+        expire(account.installation.cache_subject)
+
+
+@change()
+def note_calls_failing(used: Permit, code: Code, problem: str) -> None:
+    installation = installations().filter(pk=used.installation_id).first()
+    if installation and _is_still_used(installation, used):
+        account = Account.objects.filter(installation=installation, member=used.account_member_id)
+        if not account.filter(calls_code=code).exists():
+            expire(installation.cache_subject)
+        account.update(calls_code=code, calls_problem=problem, calls_failed_at=timezone.now())
+
+
+@change()
+def note_calls_working(used: Permit) -> None:
+    account = Account.objects.filter(installation=used.installation_id, member=used.account_member_id)
+    if account.exclude(calls_code="").update(**_CALLS_WORK):
+        expire(Installation(pk=used.installation_id).cache_subject)
+
+
+def _outdates_failed_calls(account: Account, permit: Permit, failure: Denial | None, began: datetime) -> bool:
+    """A server can list its tools to a key that it refuses on calls, so passing a check is not enough by itself."""
+    assert account.calls_failed_at
+    if permit.set_at > account.calls_failed_at:
+        return True
+    if failure or began < account.calls_failed_at:
+        return False
+    has_recovered = bool(account.check_code or account.installation.check_code)
+    return has_recovered or account.calls_code in _SEEN_BY_A_CHECK or began - account.calls_failed_at > CALLS_COUNT_FOR
+
+
+def _is_still_used(installation: Installation, used: Permit) -> bool:
+    """Calls to an earlier URL, or with a credential that has been replaced since, say nothing of today's."""
+    try:
+        now = permit_for(installation, installation.server.revision, used.caller)
+    except Denial:
+        return False
+    return (now.url, now.headers, now.connection_id) == (used.url, used.headers, used.connection_id)
