@@ -113,9 +113,8 @@ def sent_by_the_gateway(workspace: Workspace) -> set[str]:
 def masked_secrets(secrets: Collection[Secret]) -> set[Secret]:
     """Those of them whose echoes the Gateway masks."""
     headers: dict[tuple[int, str], list[str]] = defaultdict(list)
-    for plugin in Plugin.objects.filter(workspace__in={each.workspace_id for each in secrets}).select_related(
-        "current"
-    ):
+    plugins = Plugin.objects.filter(workspace__in={each.workspace_id for each in secrets})
+    for plugin in plugins.select_related("current"):
         for server in plugin.current.contents.remote_servers if plugin.current else ():
             for header, template in server.headers.items():
                 for name in variables_in([template]):
@@ -126,6 +125,13 @@ def masked_secrets(secrets: Collection[Secret]) -> set[Secret]:
         if (value := value_if_openable(each)) is None
         or is_masked(value, [each.name, *headers[each.workspace_id, each.name]], each.masked)
     }
+
+
+def keep_masked(workspace: Workspace) -> None:
+    """One step of a change. A value that a header marks as a credential stays masked in every other header too."""
+    for secret in masked_secrets(list(workspace.secrets.filter(masked=None, is_withheld=True))):
+        if (value := value_if_openable(secret)) and not is_masked(value, [secret.name]):
+            workspace.secrets.filter(pk=secret.pk).update(masked=True)
 
 
 def _store(secret: Secret, value: str, masked: bool | None, actor: User) -> None:
@@ -142,6 +148,7 @@ def _store(secret: Secret, value: str, masked: bool | None, actor: User) -> None
     secret.set_by, secret.set_at = str(actor), timezone.now()
     seal_secret(secret, value)
     secret.save()
+    keep_masked(workspace)
     choice = "" if masked is None else f", to be {'masked' if masked else 'left unmasked'}"
     _changed(workspace, name, f"{'set' if is_first else 'replaced'} the secret {name}{choice}", actor)
     if secret.needs_replacing and not needed_replacing:

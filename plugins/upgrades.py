@@ -126,8 +126,11 @@ def put_in_use(plugin: Plugin, version: PluginVersion | None, actor: object) -> 
         for sentence in transition.lifted:
             changed(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
         withhold(plugin.workspace, version.remote_names)
+    # Before, for the headers that this version drops, and after, for those that it adds.
+    keep_masked(plugin.workspace)
     plugin.current, plugin.waiting = version, None
     plugin.save()
+    keep_masked(plugin.workspace)
     bring_servers_in_line(plugin, actor)
 
 
