@@ -34,7 +34,6 @@ class SecretSerializer(Shape):
     masked = serializers.BooleanField(
         required=False, allow_null=True, help_text="Whether its echoes are masked. To send false, send the value too."
     )
-    masking_chosen = serializers.BooleanField(read_only=True, help_text="A maintainer chose that, not the Hub.")
     withheld = serializers.BooleanField(
         read_only=True, help_text="A remote server has named it, so no agent gets this value."
     )
@@ -51,7 +50,6 @@ def _shown(secrets: list[Secret]) -> list[dict[str, Any]]:
             "workspace": each.workspace.name,
             "name": each.name,
             "masked": each in masked,
-            "masking_chosen": each.masked is not None,
             "withheld": each.is_withheld,
             "needs_replacing": each.needs_replacing,
             "problems": [exposure_problem(each.name)] if each.needs_replacing else [],

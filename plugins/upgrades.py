@@ -18,6 +18,7 @@ from plugins.lists import plugin_named, plugins
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.remote_names import withhold
+from plugins.secrets import keep_masked
 from plugins.servers import bring_servers_in_line
 from plugins.transitions import Transition, transition_to
 from policy.origins import origin_of

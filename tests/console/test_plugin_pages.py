@@ -160,22 +160,22 @@ def test_a_pasted_key_keeps_its_lines_and_replaces_no_value_that_the_page_did_no
 
 def test_masking_is_shown_turned_on_freely_and_stopped_only_with_the_value(hub, team, at):
     def choices():
-        return {each["name"]: (each["masked"], each["masking_chosen"]) for each in hub.all("secrets/")}
+        return {each["name"]: each["masked"] for each in hub.all("secrets/")}
 
     team.has({"linear": plugin(servers={"linear": remote(headers={"X-Org": "${ORG}", "X-Api-Key": "${WORD}"})})})
     for name in ("ORG", "WORD"):
         team.secret("acme-platform", name)
-    assert choices() == {"ORG": (False, False), "WORD": (True, False)}
+    assert choices() == {"ORG": False, "WORD": True}
 
     visitor = Visitor(hub).open(f"{at}secrets/").press("Mask ORG")
     assert "enter its value again" in visitor.follow("Stop masking… WORD").press("Save the secret").words
     assert "enter its value again" in hub.refused("POST", "secrets/", {"workspace": "acme", "name": "ORG", "masked": 0})
     assert "Not masked, by choice" in visitor.press("Save the secret", value="acme-platform").words
-    assert choices() == {"ORG": (True, True), "WORD": (False, True)}
+    assert choices() == {"ORG": True, "WORD": False}
 
     for name in ("ORG", "WORD"):
         team.secret("other-words", name)
-    assert choices() == {"ORG": (True, True), "WORD": (True, False)}
+    assert choices() == {"ORG": True, "WORD": True}
 
 
 def test_settings_left_open_undo_nothing_that_was_changed_meanwhile(hub, team, at):

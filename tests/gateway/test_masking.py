@@ -14,8 +14,10 @@ from installations.models import ToolPin
 from policy.credential_detection import is_masked
 from policy.masking import JsonStreamMask, Mask
 from tests.support.hub import SECRET
+from tests.support.marketplace import plugin, remote
 from tests.support.mcp_server import text_result, tool
 from tests.support.packages import API_KEY, header_secrets
+from tests.support.team import Team
 
 ALPHANUMERIC, BASE_32 = string.ascii_letters + string.digits, string.ascii_uppercase + "234567"
 AWKWARD = 'sk/9f+3"a\\b<c>=d e'
@@ -168,6 +170,22 @@ def test_an_upgrade_that_retitles_a_value_does_not_unmask_it(hub, server):
     hub.install(values={"value": "plain words"})
 
     hub.stock(server.url, "1.1.0", auth=header_secrets(secret | {"title": "Team"}))
+
+    assert hub.start_session().call().said == "[masked]"
+
+
+@pytest.mark.slow
+def test_a_plugins_version_that_renames_a_header_does_not_unmask_its_secret(hub, server, closing):
+    def sending_in(header):
+        return plugin(servers={"linear": remote(server.url, headers={header: "${TEAM}"})})
+
+    server.on["tools/call"] = lambda visit, asked: visit.answer(200, text_result(asked, visit.headers["X-Team"]))
+    hub.approve(server.origin, release=["secret:*"])
+    team = closing(Team(hub))
+    team.has({"linear": sending_in("X-Password")}, {"TEAM": "plain words"})
+
+    team.publish(linear=sending_in("X-Team"))
+    team.upgrade(team.find_upgrade())
 
     assert hub.start_session().call().said == "[masked]"
 
