@@ -53,8 +53,8 @@ def test_from_a_marketplace_to_a_session_without_a_mouse(hub, page, server, clos
 
     enter(page, f"Set {TOKEN_NAME}", "Set a secret")
     tab_to(page, "Value")
-    page.keyboard.type(f"{SECRET}\n")
-    sees(page, "Gateway only")
+    page.keyboard.type(SECRET)
+    enter(page, "Save the secret", "Gateway only")
     enter(page, "MCP servers", "Needs someone")
     enter(page, "Approve", "Release its")
     tab_to(page, "Release its")

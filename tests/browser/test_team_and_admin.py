@@ -27,7 +27,7 @@ def test_admin_and_its_widgets_work_under_the_csp(hub, page, server):
     page.locator("#action-toggle").check()
     page.select_option("[name=action]", label="Remove")
     page.locator("[name=index]").click()
-    sees(page, "1 connected account")
+    sees(page, "gave the Hub for the account of")
     page.locator("#ask [type=submit]").click()
     sees(page, "Removed 2 installations.")
 
