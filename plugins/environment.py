@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from core.vault import Unopenable
 from plugins.contents import Contents, RemoteNames
-from plugins.exposure import note_given
+from plugins.exposure import note_given, withheld_credentials
 from plugins.models import Plugin, PluginVersion
 from plugins.reading.remote_names import variables_in_any_form
 from plugins.remote_names import plugins_of
 from policy.models import Tier
 from policy.patterns import first_match, workspace_secret
 from workspaces.models import Secret, Workspace
-from workspaces.secrets import open_secret
+from workspaces.secrets import open_secret, value_if_openable
 
 # No harness runs without these, and none is a credential. A remote server that names one leaves it in the shell.
-_SHELL_BASICS = frozenset(["HOME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER"])
+SHELL_BASICS = frozenset(["HOME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER"])
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class _Judge:
         ]
         self._remote = {name for names, _ in self._names for name in names.certain}
         self._remote |= {name for name, secret in self._secrets.items() if secret.is_withheld}
+        self._credentials = withheld_credentials(self._secrets.values())
         in_use = [*(each.current for each in plugins if each.current), *pinned]
         self._local = _local_names(each.contents for each in in_use if each.remote_names.is_complete)
 
@@ -84,13 +85,15 @@ class _Judge:
     def withheld(self) -> list[str]:
         candidates = {name for names, _ in self._names for name in names.possible}.union(self._workspace.secret_mounts)
         names = self._remote.union(filter(self._doubt_about, candidates))
-        return sorted(names - _SHELL_BASICS)
+        return sorted(names - SHELL_BASICS)
 
     def _held_back(self, name: str) -> str:
         if name not in self._secrets:
             return "it has no value"
         if name in self._remote:
             return "a remote server has named it, so only the Gateway may use this value"
+        if original := self._credentials.get((value_if_openable(self._secrets[name]) or "").strip()):
+            return f"it has the value of {original}, which a remote server has named, so it needs a value of its own"
         if not first_match(self._release, reference := workspace_secret(self._workspace.name, name)):
             return f"the local tier has no release rule for {reference}"
         return self._doubt_about(name)

@@ -59,7 +59,12 @@ def note_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
     given, others = set(new.values()), workspace.secrets.filter(was_given=False).exclude(name__in=map(str, new))
     copies = [each for each in others if (value := value_if_openable(each)) in given and _is_credential(each, value)]
     workspace.secrets.filter(pk__in=[each.pk for each in (*new, *copies)]).update(was_given=True)
-    announce_exposed(workspace, [each.name for each in copies if each.is_withheld])
+
+
+def withheld_credentials(secrets: Iterable[Secret]) -> dict[str, str]:
+    """By value, the name of each withheld secret that holds a credential."""
+    opened = ((each, value_if_openable(each)) for each in secrets if each.is_withheld)
+    return {value.strip(): each.name for each, value in opened if value and _is_credential(each, value)}
 
 
 def retire(secret: Secret) -> None:
@@ -90,7 +95,7 @@ def secrets_link(workspace_id: int) -> str:
 
 def _is_credential(secret: Secret, value: str | None) -> bool:
     """Two settings, such as a region, are often equal by chance."""
-    return value is not None and is_masked(value, [secret.name])
+    return value is not None and is_masked(value, [secret.name], secret.masked or None)
 
 
 def _hash(value: str) -> str:

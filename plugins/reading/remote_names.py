@@ -91,7 +91,7 @@ class _Search:
                 self._yaml(field_lines(self._read(path), "dependencies"))
             elif name.endswith(".md"):
                 self._yaml(field_lines(front_matter_of(self._read(path)), "mcpServers"))
-        for path in self._listed:
+        for path in sorted(self._listed):
             self._servers(self._json(path))
 
     def _paths(self) -> Iterator[str]:
@@ -147,6 +147,9 @@ class _Search:
         self.possible |= self._names_in(text, bare=False)
         for found in re.finditer(r"""(?i)env_?(?:var|http_?headers)["']?\s*:\s*(\{[^{}]*|\S*)""", text):
             self.possible |= self._names_in(found[1], bare=True)
+        # A manifest that doesn't parse may still say which files hold its servers.
+        for found in re.finditer(r"""mcp(?:S|_s)ervers["']?\s*:\s*(\[[^\[\]{}]*|["'][^"']*["'])""", text):
+            self.manifest({"mcpServers": re.findall(r"""["']([^"']+)["']""", found[1])})
 
     def _servers(self, declared: object) -> None:
         """Searches the remote servers, however they are wrapped. A stack, because the nesting has no limit."""

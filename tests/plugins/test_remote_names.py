@@ -71,6 +71,7 @@ def test_a_variable_counts_wherever_in_a_declaration_and_however_it_is_written(d
         plugin(servers={f"s{number}": remote() for number in range(101)} | {"board": NAMING}),
         plugin(servers={"board": NAMING, "pad": local("x" * 600_000)}),
         plugin(servers={"board": NAMING}, files={PLUGIN_JSON: "{"}),
+        plugin(files={PLUGIN_JSON: '{"mcpServers": ["./config/servers.json"],}', "config/servers.json": SERVERS}),
         marketplace(entries=[{"name": "kit", "source": {"source": "npm"}} | SERVERS]),
         marketplace({"kit": plugin()}, entries=[{"name": "kit", "source": "./kit"} | SERVERS]),
         marketplace({"kit": plugin(files={".mcp.json": Symlink("../shared.json")})}) | {"shared.json": SERVERS},

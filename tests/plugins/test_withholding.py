@@ -81,6 +81,19 @@ def test_a_value_that_got_out_needs_someone_until_it_is_replaced_by_one_that_did
     assert offline.mount("TOKEN", SECRET).needs_replacing
 
 
+def test_a_remote_servers_credential_is_held_back_under_a_second_name_too_but_its_setting_is_not(offline):
+    headers = {"Authorization": "Bearer ${LINEAR}", "X-Region": "${REGION}"}
+    offline.publish(kit=plugin(servers={"a": remote(URLS[0], headers=headers)}))
+    offline.put()
+    for name, value in {"LINEAR": "open sesame", "COPY": "open sesame", "REGION": "eu", "AWS_REGION": "eu"}.items():
+        offline.mount(name, value)
+
+    given = offline.launch()
+
+    assert given.environment == {"AWS_REGION": "eu"} and not secrets_needing_someone(offline.actor)
+    assert "COPY was left out: it has the value of LINEAR" in given.warnings[-1]
+
+
 @pytest.mark.both_databases
 def test_what_the_first_release_stored_fails_closed_until_its_commits_are_read_again(offline):
     offline.publish(kit=plugin(servers=LEFT_OUT | {"files": local(KEY="${LEFT_TOKEN}")}))

@@ -9,8 +9,15 @@ from hub.cli.output import warn
 from plugins.contents import Launch
 from sessions.client_configs import TOKEN_VARIABLE
 
-# The last two may be in the shell of an operator who runs the Hub on their own machine.
-_THE_HUBS_OWN = {"HUB_TOKEN", "HUB_VAULT_KEYS", "HUB_SECRET_KEY"}
+# All but the first may be in the shell of an operator who runs the Hub on their own machine.
+_THE_HUBS_OWN = {
+    "HUB_TOKEN",
+    "HUB_METRICS_TOKEN",
+    "HUB_OIDC_CLIENT_SECRET",
+    "HUB_SECRET_KEY",
+    "HUB_VAULT_KEYS",
+    "HUB_WEBHOOK_URL",
+}
 # Where Claude Code and OpenCode, then Codex, look for more roots.
 _CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 
