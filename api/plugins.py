@@ -43,7 +43,9 @@ class PluginSerializer(Shape):
     health = serializers.SerializerMethodField(
         help_text="For the caller, by its servers' Installations: working, checking, needs_someone or not_working."
     )
-    servers = serializers.SerializerMethodField(help_text="Those that are reached through the Gateway.")
+    servers = serializers.SerializerMethodField(
+        help_text="Those that are reached through the Gateway, and any that is left out or can't start."
+    )
     problems = serializers.SerializerMethodField()
     checking = serializers.BooleanField(
         read_only=True, source="is_being_checked", help_text="The Hub is reading its repo, or is about to."

@@ -9,6 +9,7 @@ from semver import Version
 
 from packages.differences import Change
 from plugins.contents import Contents
+from plugins.reading.servers import left_out_servers
 
 
 def content_changes(old: Contents, new: Contents, renames: Mapping[str, str]) -> list[Change]:
@@ -51,5 +52,8 @@ def _facts(contents: Contents, renames: Mapping[str, str]) -> Iterator[tuple[str
             yield f"{kind}s.{item.name}", f"{kind.title()} {item.name}", item.description or item.path
     yield "hooks", "Hooks", "\n".join(contents.hooks)
     yield "programs", "Programs", "\n".join(contents.programs)
+    for name, why in left_out_servers(contents.notes).items():
+        field, label = _of_server(name)
+        yield f"{field}.left_out", f"{label}: left out", why
     for harness, reason in contents.unavailable.items():
         yield f"unavailable.{harness}", f"Unavailable in {harness}", reason

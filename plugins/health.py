@@ -11,10 +11,13 @@ from django.db.models import Q
 from installations.models import Installation
 from installations.readiness import State, Status, statuses
 from installations.scopes import installations
-from plugins.contents import Contents
-from plugins.exposure import exposed_secrets, exposure_problem
+from plugins.contents import Contents, environment_variables
+from plugins.environment import SHELL_BASICS
+from plugins.exposure import exposure_problem
 from plugins.models import Plugin
+from plugins.reading.servers import left_out_servers
 from plugins.servers import server_ids
+from workspaces.models import Secret
 
 _WIDEST_LAST = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]
 
@@ -29,7 +32,7 @@ class Condition(StrEnum):
 
 @dataclass(frozen=True)
 class ServerHealth:
-    """Of a server that is reached through the Gateway: a remote one, or any that is replaced."""
+    """Of a server that is reached through the Gateway, or of one that is known to be unusable."""
 
     name: str
     # Both are None if no Installation serves it.
@@ -61,7 +64,9 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
     rows = list(installations().filter(Q(server__workspace__in=workspace_ids) | replacing))
     rows.sort(key=lambda each: _WIDEST_LAST.index(Installation.Scope(each.scope)))
     states, by_server = statuses(rows, member_id), {each.server_id: each for each in rows}
-    exposed = set(exposed_secrets().filter(workspace__in=workspace_ids).values_list("workspace", "name"))
+    withheld = Secret.objects.filter(workspace__in=workspace_ids, is_withheld=True).defer("sealed")
+    secrets = {(each.workspace_id, each.name): each for each in withheld}
+    exposed = {key for key, secret in secrets.items() if secret.needs_replacing}
 
     def servers_of(plugin: Plugin, contents: Contents) -> Iterator[ServerHealth]:
         for name in contents.server_names:
@@ -71,6 +76,14 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
                 yield _server(name, found, states, f"There is no Installation {qualifier} to take its place.")
             elif name in ids[plugin.pk]:
                 yield _server(name, by_server.get(ids[plugin.pk][name]), states, "It is not installed.")
+        named = set(plugin.remote_names.certain)
+        for local in (each for each in contents.local_servers if each.name not in plugin.replace):
+            needed = {name for name, is_needed in environment_variables([local]).items() if is_needed} - SHELL_BASICS
+            if lacking := sorted(name for name in needed if name in named or (plugin.workspace_id, name) in secrets):
+                why = f"It needs {', '.join(lacking)}, which no local server gets because a remote server has named it."
+                yield ServerHealth(local.name, None, None, [why])
+        for name, why in left_out_servers(contents.notes).items():
+            yield ServerHealth(name, None, None, [f"It was left out: {why}"])
 
     def health(plugin: Plugin) -> Health:
         servers = list(servers_of(plugin, plugin.current.contents)) if plugin.current else []
@@ -94,7 +107,8 @@ def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str])
     # With a note, a plugin that has nothing is one whose parts were all left out.
     parts = contents.server_names or contents.skills or contents.commands or contents.agents or contents.hooks
     is_empty = bool(contents.notes) and not (parts or contents.programs)
-    if is_empty or (failing and len(failing) == len(contents.server_names)):
+    declared = len(contents.server_names) + len(left_out_servers(contents.notes))
+    if is_empty or (failing and len(failing) == declared):
         return Condition.NOT_WORKING
     if failing or problems or any(each.problems for each in servers):
         return Condition.NEEDS_SOMEONE

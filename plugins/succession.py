@@ -17,10 +17,12 @@ def qualifier_of(plugin: str, server: str) -> str:
 
 def address_of(server: Declared) -> Hashable:
     """A remote server's URL, in one spelling, or a local server's command line."""
-    if isinstance(server, LocalServer):
-        return server.command, *server.args
-    url = parse_url(server.url)
-    return origin_of(server.url) + url.path.rstrip("/") + (f"?{url.query_string}" if url.query_string else "")
+    return (server.command, *server.args) if isinstance(server, LocalServer) else address_of_url(server.url)
+
+
+def address_of_url(text: str, *, with_query: bool = True) -> str:
+    url = parse_url(text)
+    return origin_of(text) + url.path.rstrip("/") + (f"?{url.query_string}" if with_query and url.query_string else "")
 
 
 def declared_in(contents: Contents) -> dict[str, Declared]:

@@ -3,10 +3,10 @@ because both come from here."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from installations import grants
 from installations.models import Installation, ToolPin
@@ -17,7 +17,8 @@ from packages.models import Server
 from plugins.contents import Contents, RemoteServer
 from plugins.models import Plugin, PluginVersion
 from plugins.servers import definitions, fresh_server_ids, installed_servers, server_ids
-from plugins.succession import address_of, declared_in, qualifier_of, successors
+from plugins.succession import Declared, address_of, address_of_url, declared_in, qualifier_of, successors
+from policy.origins import origin_of
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,11 @@ def transition_to(plugin: Plugin, version: PluginVersion) -> Transition:
             *(each for server, definition in upgraded for each in clearings(server, definition)),
             *(_removal(server, by_server[server.pk]) for server in dropped if server.pk in by_server),
         ],
-        lifted=[*lifted, *_ways_round(plugin.name, old, new, heirs, restrictions)],
+        lifted=[
+            *lifted,
+            *_ways_round(plugin.name, old, new, heirs, restrictions),
+            *(_ways_round_others(plugin, old, new, replace) if plugin.current else ()),
+        ],
     )
 
 
@@ -112,13 +117,31 @@ def _ways_round(
     """A second server at a restricted one's address has none of its restrictions."""
     before = declared_in(old)
     forebears = {after: before[name] for name, after in heirs.items()}
-    restricted = [(each, address_of(each)) for each in before.values() if restrictions.get(each.name)]
+    restricted = [(each, _reach_of(each)) for each in before.values() if restrictions.get(each.name)]
     for server in declared_in(new).values():
-        forebear, address = forebears.get(server.name), address_of(server)
-        was_there = forebear is not None and address_of(forebear) == address
+        forebear, reach = forebears.get(server.name), _reach_of(server)
+        was_there = forebear is not None and address_of(forebear) == address_of(server)
         if forebear and was_there and qualifier_of(plugin, forebear.name) == qualifier_of(plugin, server.name):
             continue
-        for other in (each for each, at in restricted if at == address and each is not forebear):
+        for other in (each for each, at in restricted if at == reach and each is not forebear):
             same = "URL" if isinstance(other, RemoteServer) else "command"
             without = "; ".join(restrictions[other.name])
             yield f"Its server {server.name} has the {same} of {other.name}, without {without}."
+
+
+def _ways_round_others(plugin: Plugin, old: Contents, new: Contents, replace: dict[str, str]) -> Iterator[str]:
+    """The same for the Workspace's other Installations, as when a marketplace moves a server to another plugin."""
+    had = set(map(_reach_of, old.remote_servers))
+    arriving = [each for each in new.remote_servers if _reach_of(each) not in had and each.name not in replace]
+    usable = installations().filter(Q(workspace=plugin.workspace_id) | Q(workspace=None))
+    for other in usable.filter(server__current__origin__in={origin_of(each.url) for each in arriving}).order_by("pk"):
+        at = address_of_url(other.server.definition.url, with_query=False)
+        twins = [each.name for each in arriving if _reach_of(each) == at]
+        if twins and (without := "; ".join(restrictions_of(other))):
+            place = f"the URL of the Installation {other.qualifier}"
+            yield from (f"Its server {name} has {place}, without {without}." for name in twins)
+
+
+def _reach_of(server: Declared) -> Hashable:
+    """URLs that differ only in their query, such as ?toolsets=all, lead to the same server."""
+    return address_of_url(server.url, with_query=False) if isinstance(server, RemoteServer) else address_of(server)

@@ -22,6 +22,7 @@ MAX_SERVERS = 100
 MAX_ARGUMENTS = 200
 MAX_TEXT_LENGTH = 8192
 _HTTP = ("http", "streamable-http", "streamable_http", "streamablehttp")
+_LEFT_OUT = re.compile(r'The server "(?P<name>.*?)" was left out: (?P<why>.*)')
 _WITH_DEFAULT = re.compile(rf"\$\{{({NAME.pattern}):-")
 
 
@@ -53,6 +54,11 @@ def read_servers(declared: Document, variables: Variables, notes: list[str]) -> 
         else:
             notes += [f"{subject}: {remark}" for remark in remarks]
     return servers
+
+
+def left_out_servers(notes: Iterable[str]) -> dict[str, str]:
+    """By name, why each was left out. The notes of `read_servers` are all that a stored version keeps of them."""
+    return {found["name"]: found["why"] for note in notes if (found := _LEFT_OUT.fullmatch(note))}
 
 
 def why_not_in_opencode(declared: Document) -> str:

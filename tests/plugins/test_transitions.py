@@ -6,6 +6,7 @@ from core.refusal import Refusal
 from installations.models import Installation
 from installations.upgrades import StalePreview
 from plugins import lists, upgrades
+from plugins.health import health_of
 from policy.models import Tier
 from tests.plugins.offline import REPO_URL, URLS
 from tests.support.marketplace import local, plugin, remote
@@ -59,6 +60,12 @@ def test_replacements_follow_their_servers_and_a_new_namesake_gets_an_id_of_its_
         ({"a": ONE}, "It drops the server b, and so its replacement by kit-a."),
         ({"a": ONE, "b": TWO, "twin": ONE}, "Its server twin has the URL of a, without its allowed tools (echo)."),
         ({"a": THREE, "b": TWO, "c": ONE}, "Its server c has the URL of a, without its allowed tools (echo)."),
+        (
+            {"a": ONE, "b": TWO, "all": remote(URLS[0] + "?toolsets=all")},
+            "Its server all has the URL of a, without its allowed tools (echo).",
+        ),
+        ({"a": TWO, "b": ONE}, "Its server a has the URL of b, without its replacement by kit-a."),
+        ({"a": remote(""), "b": TWO}, "its url is empty."),
         ({"a": ONE, "b": TWO, "twin": TWO}, "Its server twin has the URL of b, without its replacement by kit-a."),
     ],
 )
@@ -73,7 +80,46 @@ def test_whatever_else_a_version_drops_is_previewed_and_makes_a_follow_wait(offl
     assert offline.check().current.commit == first
 
     shown = offline.preview()
-    assert named in [*shown.all_warnings, *(title for each in shown.clears for title in each.titles)]
+    cleared = [title for each in shown.clears for title in each.titles]
+    assert named in [*shown.all_warnings, *cleared, *(each.after for each in shown.changes)]
+
+
+def test_a_restricted_server_that_moves_to_another_plugin_makes_that_one_wait_too(offline):
+    offline.publish(kit=plugin(servers={"a": ONE}), other=plugin(), late=plugin(servers={"a": ONE}))
+    offline.put()
+    offline.put("other", follow=True)
+    offline.restrict("kit-a", tools_only=True)
+    assert offline.put("late").current
+    offline.publish(kit=plugin(), other=plugin(servers={"a": ONE, "b": TWO}))
+
+    offline.check("other")
+
+    said = "Its server a has the URL of the Installation kit-a, without its limit to tools alone."
+    assert offline.preview("other").transition.lifted == [said]
+
+
+@pytest.mark.parametrize(
+    ("servers", "condition", "unusable"),
+    [
+        ({"a": remote("")}, "not_working", ["a"]),
+        ({"a": remote(""), "files": local(KEY="${KEY}")}, "needs_someone", ["a"]),
+        ({"a": remote("", "KEY"), "files": local(KEY="${KEY}")}, "not_working", ["files", "a"]),
+        ({"files": local(KEY="${SIBLINGS_TOKEN}")}, "not_working", ["files"]),
+        ({"files": local(KEY="${SIBLINGS_TOKEN:-none}", OTHER="${KEY}")}, "working", []),
+    ],
+)
+def test_a_plugin_is_not_in_use_with_a_server_that_is_left_out_or_can_never_start(
+    offline, servers, condition, unusable
+):
+    offline.publish(
+        kit=plugin(servers=servers, skills=["triage"]), other=plugin(servers={"x": remote("", "SIBLINGS_TOKEN")})
+    )
+    offline.put("other")
+    offline.mount("SIBLINGS_TOKEN")
+
+    [health] = health_of([offline.put()], offline.actor.pk).values()
+
+    assert (health.condition, [each.name for each in health.servers if each.problems]) == (condition, unusable)
 
 
 def test_a_restriction_made_after_the_preview_was_shown_is_not_lost_with_it(offline):
