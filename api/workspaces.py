@@ -16,6 +16,7 @@ from api.plugins import PluginSerializer, entries_in
 from core.changes import change
 from core.confirmations import Loss
 from core.refusal import Refusal
+from installations import workspace_deletion
 from installations.scopes import explain
 from plugins.lists import set_plugins
 from plugins.models import Plugin
@@ -95,11 +96,11 @@ class Workspaces(Resource):
     def losses(self) -> Sequence[Loss]:
         workspace = self.get_object()
         require(self.user, Action.MANAGE_WORKSPACES)
-        return losses.of_workspace(workspace)
+        return workspace_deletion.losses_of_workspace(workspace)
 
     def destroy(self, request: Request, name: str) -> Response:
         with self.as_confirmed():
-            teams.delete_workspace(self.get_object(), actor=self.user)
+            workspace_deletion.delete_workspace(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _equip(self, workspace: Workspace, body: dict[str, Any]) -> None:

@@ -12,10 +12,11 @@ from django.utils import timezone
 
 from console.forms import literal
 from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, searched, view
+from installations import workspace_deletion
 from installations.readiness import statuses
 from installations.scopes import visible_installations
 from plugins.lists import plugins
-from workspaces import losses, teams
+from workspaces import teams
 from workspaces.access import Action, Standing, require
 from workspaces.models import Workspace
 from workspaces.repos import visible_repos
@@ -89,7 +90,7 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
 
     def act() -> HttpResponse:
         with errors_as_messages(request):
-            teams.delete_workspace(workspace, actor=request.user)
+            workspace_deletion.delete_workspace(workspace, actor=request.user)
             messages.success(request, f"Deleted {workspace}.")
             return redirect("console:workspaces")
         return redirect("console:workspace", pk)
@@ -97,9 +98,9 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
     return ask_first(
         request,
         f"Delete {workspace}?",
-        losses=lambda: losses.of_workspace(workspace),
+        losses=lambda: workspace_deletion.losses_of_workspace(workspace),
         act=act,
-        note=losses.AFTER_WORKSPACE,
+        note=workspace_deletion.AFTER_WORKSPACE,
         button="Delete the Workspace",
         back=reverse("console:workspace", args=[pk]),
     )

@@ -18,6 +18,7 @@ from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
 
 from core.lanes import Lanes
 from core.models import Job
@@ -34,6 +35,7 @@ GRACE_SECONDS = 5
 
 _UNFINISHED = (Job.State.WAITING, Job.State.RUNNING)
 _Work = TypeVar("_Work", bound=Callable[..., None])
+_work_by_name: dict[str, Callable[..., None]] = {}
 _intervals: dict[str, timedelta] = {}
 
 
@@ -71,6 +73,7 @@ def job(
             return None
 
         shared_task(name=name)(task)
+        _work_by_name[name] = work
         if every:
             _intervals[name] = every
         return work
@@ -88,6 +91,14 @@ def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int
     row.save()
     if is_sent_now:
         transaction.on_commit(lambda: _ThisProcess.sender.submit(_dispatch, row))
+
+
+def run_here(name: str, **arguments: str | int | None) -> None:
+    """Does a job's work now, in the caller's transaction, for a change that must not overtake that job."""
+    if name not in _work_by_name:
+        # Celery loads these modules only in a process that has a worker.
+        autodiscover_modules("tasks")
+    _work_by_name[name](**arguments)
 
 
 @contextmanager

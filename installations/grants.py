@@ -13,7 +13,7 @@ from policy.models import Endpoint, Tier
 from policy.patterns import workspace_secret
 from workspaces.access import Standing
 from workspaces.grants import Grant, Name
-from workspaces.models import User, Workspace
+from workspaces.models import Workspace
 
 
 def of_server(server: Server) -> list[Grant]:
@@ -44,19 +44,26 @@ def of_secret(workspace: Workspace, secret: str) -> list[Grant]:
     return _release_rules(Name(workspace_secret(workspace.name, secret), "", others))
 
 
-def release_rules_of_workspace(workspace: Workspace) -> list[Grant]:
+def of_workspace(workspace: Workspace) -> list[Grant]:
     longer = list(Workspace.objects.filter(name__startswith=workspace.name).values_list("name", flat=True))
     names = (
         Name(kind + workspace.name, "/", [kind + name for name in longer]) for kind in ("secret:", "server:plugin:")
     )
-    return _release_rules(*names)
+    places = [
+        Grant(f"The place of {workspace} at the Endpoint {endpoint}", partial(endpoint.workspaces.remove, workspace))
+        for endpoint in workspace.endpoints.all()
+    ]
+    git_grants = [
+        Grant(f"The right of {workspace} to use {grant.credential}", grant.delete)
+        for grant in workspace.git_grants.select_related("credential").order_by("pk")
+    ]
+    return [*_release_rules(*names), *places, *git_grants]
 
 
 def cancel_sign_ins(user_id: int) -> None:
     """Their unfinished OAuth sign-ins, wherever they may no longer connect an account."""
-    standing = Standing.of(User.objects.get(pk=user_id))
-    for row in SignIn.objects.filter(member=user_id).select_related("installation"):
-        if not standing.may(row.installation.right_to_connect, row.installation.workspace_id):
+    for row in SignIn.objects.filter(member=user_id).select_related("installation", "member"):
+        if not Standing.of(row.member).may(row.installation.right_to_connect, row.installation.workspace_id):
             row.delete()
 
 

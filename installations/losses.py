@@ -19,7 +19,6 @@ from installations.scopes import fresh_installation
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.models import Server
 from policy.models import Endpoint
-from workspaces.losses import of_grants
 from workspaces.models import User
 
 # The columns that tell a row from its successor. Only a value is replaced in place.
@@ -110,7 +109,7 @@ def of_server(server: Server, viewer: User | None = None) -> list[Loss]:
         refuse_if_of_a_plugin(server)
         if not may_change_server(viewer, server):
             raise Forbidden(f"You may not delete {server.revision.display_name}: ask an operator.")
-    named = of_grants(grants.of_server(server))
+    named: list[Loss] = [*grants.of_server(server)]
     if named and viewer and not viewer.is_operator:
         # Their lines name Endpoints, and people of other Workspaces.
         words = f"Every release rule, OAuth override and request for an Upgrade that names it: {len(named)} in all"

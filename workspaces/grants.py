@@ -1,7 +1,7 @@
 """Grants that name a thing, and must end with it: otherwise they would serve the next thing of that name.
 
 Each `of_` function lists them without changing anything, for the page that asks first. The service that deletes the
-thing passes the same list to `take_away`. Release rules are listed by installations.grants.
+thing passes the same list to `take_away`. installations.grants lists the rest, release rules among them.
 """
 
 from __future__ import annotations
@@ -11,11 +11,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from django.utils.module_loading import import_string
-
 from changelog.log import record
 from core.confirmations import Loss
-from workspaces.models import Repo, Workspace
+from workspaces.models import Repo
 
 # What may follow a name and its separator. A key can hold no second separator, and nothing follows a whole name.
 _TAILS = {"/": ".*", "#": r"#?\w*", "": ""}
@@ -29,10 +27,6 @@ class Grant(Loss):
     def __init__(self, words: str, end: Callable[[], object], identity: object = "") -> None:
         super().__init__(words, identity)
         self.end = end
-
-    @property
-    def description(self) -> str:
-        return self.words
 
 
 @dataclass(frozen=True)
@@ -74,20 +68,6 @@ def take_away(grants: Iterable[Grant], *, actor: object) -> None:
     for grant in grants:
         grant.end()
         record(f"took away t{grant.words[1:]}", actor=actor)
-
-
-def of_workspace(workspace: Workspace) -> list[Grant]:
-    # By name, because imports point down and release rules are kept above this package.
-    release_rules: list[Grant] = import_string("installations.grants.release_rules_of_workspace")(workspace)
-    places = [
-        Grant(f"The place of {workspace} at the Endpoint {endpoint}", partial(endpoint.workspaces.remove, workspace))
-        for endpoint in workspace.endpoints.all()
-    ]
-    git_grants = [
-        Grant(f"The right of {workspace} to use {grant.credential}", grant.delete)
-        for grant in workspace.git_grants.select_related("credential").order_by("pk")
-    ]
-    return [*release_rules, *places, *git_grants]
 
 
 def of_repo(repo: Repo) -> list[Grant]:

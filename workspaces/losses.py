@@ -1,42 +1,23 @@
-"""What removing a Repo, a Workspace or a member destroys, for the pages that ask first."""
+"""What removing a Repo or a member destroys, for the pages that ask first."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from core.confirmations import Loss, counted_loss
 from workspaces import grants
 from workspaces.models import Membership, Repo, Workspace
 
 AFTER_REPO = "Its Installations keep their values and accounts, and its entries stay in the change log."
-AFTER_WORKSPACE = (
-    "People keep their accounts. A Workspace that still has Repos, Installations or plugins can't be deleted."
-)
-_SESSIONS = ", whose agents lose every MCP server at once"
-
-
-def of_grants(ending: Iterable[grants.Grant]) -> list[Loss]:
-    """A grant's line names both its holder and its subject, which is all that there is to it."""
-    return [Loss(str(grant), None) for grant in ending]
+SESSIONS_END = ", whose agents lose every MCP server at once"
 
 
 def of_repo(repo: Repo) -> list[Loss]:
     return [
         Loss(f"The Repo {repo} of {repo.workspace}", repo.pk),
-        *counted_loss("Its {}" + _SESSIONS, "Session", repo.sessions.values_list("pk")),
+        *counted_loss("Its {}" + SESSIONS_END, "Session", repo.sessions.values_list("pk")),
         *counted_loss("Its place in {}", "Installation", repo.installations.values_list("pk")),
-        *of_grants(grants.of_repo(repo)),
-    ]
-
-
-def of_workspace(workspace: Workspace) -> list[Loss]:
-    return [
-        Loss(f"The Workspace {workspace}", workspace.pk),
-        *counted_loss("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
-        *counted_loss("Its {}" + _SESSIONS, "Session", workspace.sessions.values_list("pk")),
-        *counted_loss("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
-        *counted_loss("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
-        *of_grants(grants.of_workspace(workspace)),
+        *grants.of_repo(repo),
     ]
 
 
@@ -56,7 +37,7 @@ def of_leaving(workspace: Workspace, usernames: Collection[str]) -> list[Loss]:
             Loss(f"The role of {each.user} as a {'maintainer' if each.is_maintainer else 'member'}", each.pk)
             for each in leaving
         ),
-        *counted_loss("Their {} there" + _SESSIONS, "Session", sessions.values_list("pk")),
+        *counted_loss("Their {} there" + SESSIONS_END, "Session", sessions.values_list("pk")),
         *counted_loss("Their {} at its Installations", "connected account", accounts),
         *counted_loss("Their {} for a plugin", "request", requests.values_list("pk")),
     ]

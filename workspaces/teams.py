@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from django.db.models import ProtectedError, QuerySet
+from django.db.models import QuerySet
 
 from changelog.log import record
-from core.changes import change, expire
+from core.changes import change
 from core.refusal import Conflict, NotFound, Refusal
 from core.text import quoted_line
-from workspaces import grants
 from workspaces.access import Action, Role, Standing, require
 from workspaces.models import Membership, User, Workspace
 from workspaces.people import people_named
@@ -46,20 +45,6 @@ def create_workspace(
     record(f"made the Workspace {name}", actor=actor, workspace=workspace)
     set_members(workspace, members, maintainers, actor=actor)
     return workspace
-
-
-@change()
-def delete_workspace(workspace: Workspace, *, actor: User) -> None:
-    require(actor, Action.MANAGE_WORKSPACES)
-    grants.take_away(grants.of_workspace(workspace), actor=actor)
-    secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
-    text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
-    record(text, actor=actor, workspace=workspace)
-    try:
-        workspace.delete()
-    except ProtectedError:
-        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.") from None
-    expire()
 
 
 @change()

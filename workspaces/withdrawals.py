@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from changelog.log import record
 from core.changes import expire
 from core.confirmations import Loss, counted_loss
-from core.jobs import enqueue
+from core.jobs import enqueue, run_here
 from workspaces.access import Standing
 from workspaces.api_tokens import live_tokens
 from workspaces.models import Invitation, User
+
+_JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
 
 
 def access_withdrawn(user: User) -> None:
@@ -35,16 +36,15 @@ def access_withdrawn(user: User) -> None:
     for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
         record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
     plugin_drafts.delete()
-    _call("installations.grants.cancel_sign_ins", user.pk)
     expire(user.cache_subject)
-    enqueue("sessions.end_unauthorized", user_id=user.pk)
-    enqueue("installations.disconnect_unauthorized", user_id=user.pk)
+    for name in _JOBS:
+        enqueue(name, user_id=user.pk)
 
 
 def finish_withdrawals(user: User) -> None:
     """Before a right is given. A job of `access_withdrawn` that ran only afterwards would find nothing to end."""
-    _call("sessions.tasks.end_unauthorized", user.pk)
-    _call("installations.tasks.disconnect_unauthorized", user.pk)
+    for name in _JOBS:
+        run_here(name, user_id=user.pk)
 
 
 def withdraw_links(links: QuerySet[Invitation]) -> None:
@@ -88,8 +88,3 @@ def _held(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:
 
 def _is_a_request() -> Q:
     return Q(requested_at__isnull=False, expires_at__gt=timezone.now())
-
-
-def _call(function: str, user_id: int) -> None:
-    # By name, because imports point down, and Sessions and accounts are kept above this package.
-    import_string(function)(user_id)

@@ -1,3 +1,3 @@
-from installations.admin import credentials, installations, policy, servers
+from installations.admin import credentials, installations, policy, servers, workspaces
 
-__all__ = ["credentials", "installations", "policy", "servers"]
+__all__ = ["credentials", "installations", "policy", "servers", "workspaces"]

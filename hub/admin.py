@@ -1,8 +1,10 @@
+"""Jobs in admin. This is not in `core`, which is below the change log and so could not log a retry."""
+
 from __future__ import annotations
 
 from django.contrib import admin
-from django.utils.module_loading import import_string
 
+from changelog.log import record
 from core import jobs
 from core.admin.actions import for_each
 from core.admin.base import HubAdmin
@@ -26,6 +28,4 @@ class JobAdmin(HubAdmin[Job]):
             raise Conflict("It is running.")
         arguments = "".join(f", {name} {value}" for name, value in job.arguments.items() if value is not None)
         verb = "retried" if job.error else "queued"
-        # By name, because imports point down and the change log is above this package.
-        record = import_string("changelog.log.record")
         record(f"{verb} the job {job.name} (number {job.pk}{arguments}), which was {job.state}", actor=actor)

@@ -1,0 +1,44 @@
+"""Deleting a Workspace. It takes release rules away, which the `workspaces` package is too low to know of."""
+
+from __future__ import annotations
+
+from django.db.models import ProtectedError
+
+from changelog.log import record
+from core.changes import change, expire
+from core.confirmations import Loss, counted_loss
+from core.refusal import Conflict
+from installations import grants
+from workspaces.access import Action, require
+from workspaces.grants import take_away
+from workspaces.losses import SESSIONS_END
+from workspaces.models import User, Workspace
+
+AFTER_WORKSPACE = (
+    "People keep their accounts. A Workspace that still has Repos, Installations or plugins can't be deleted."
+)
+
+
+def losses_of_workspace(workspace: Workspace) -> list[Loss]:
+    return [
+        Loss(f"The Workspace {workspace}", workspace.pk),
+        *counted_loss("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
+        *counted_loss("Its {}" + SESSIONS_END, "Session", workspace.sessions.values_list("pk")),
+        *counted_loss("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
+        *counted_loss("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
+        *grants.of_workspace(workspace),
+    ]
+
+
+@change()
+def delete_workspace(workspace: Workspace, *, actor: User) -> None:
+    require(actor, Action.MANAGE_WORKSPACES)
+    take_away(grants.of_workspace(workspace), actor=actor)
+    secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
+    text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
+    record(text, actor=actor, workspace=workspace)
+    try:
+        workspace.delete()
+    except ProtectedError:
+        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.") from None
+    expire()
