@@ -158,5 +158,5 @@ def test_sessions_are_restarted_put_to_sleep_and_ended(operator, acme):
 
     operator.act("end", acme.session).press("End")
 
-    assert [text.split()[0] for text in operator.logged[:2]] == ["ended", "restarted"]
+    assert [text.split()[0] for text in operator.logged[:3]] == ["ended", "put", "restarted"]
     assert "has ended" in operator.act("wake", acme.session).words
