@@ -174,6 +174,10 @@ class Installations(OfInstallations):
         if fields.pop("server", installation.server_id) != installation.server_id:
             raise Refusal("An Installation's server can't change: make a new one.")
         with self.as_read():
+            if "masked" in fields and "keys_with_values" in request.data:
+                # A whole reply was sent back. What it says of the old values must not unmask a new one.
+                shown = self.retrieve(request, pk).data["masked"]
+                fields["masked"] = dict(fields["masked"].items() - shown.items())
             installation = install.change_installation(installation, **fields, actor=self.user)
         return self.one(self._shown([installation])[0])
 

@@ -38,6 +38,16 @@ def test_to_stop_masking_the_value_is_entered_again_and_the_next_value_is_masked
     assert hub.patch(path, {"values": {"apiKey": "lin_api_the_next"}})["masked"]["apiKey"]
 
 
+def test_a_whole_reply_that_is_sent_back_makes_no_choice_about_masking(hub, path):
+    def send_back(**changes):
+        return hub.patch(path, hub.get(path) | changes)["masked"]
+
+    assert send_back(values={"team": "ghp_Zk3Qp9xT7bW2Lm8aaQ1"}) == {"apiKey": True, "team": True}
+    assert send_back(values={"team": None}) == {"apiKey": True}
+    assert not Value.objects.exclude(masked=None).exists()
+    assert send_back(values={"apiKey": SECRET}, masked={"apiKey": False}) == {"apiKey": False}
+
+
 @pytest.mark.parametrize("face", ["console", "admin"])
 def test_the_pages_say_which_it_is_and_take_a_choice(hub, path, face):
     def page():
