@@ -8,6 +8,8 @@ from urllib.parse import unquote
 from policy.credential_detection import looks_random, names_a_credential
 
 _PARAMETER = re.compile(r"(?<=[/?&;#])(?P<name>[^/?&;#=]+)=(?P<value>[^&;#]*)")
+# A parameter may hold JSON, as in ?config={"apiKey":"..."}.
+_JSON_MEMBER = re.compile(r'"(?P<name>[^"]+)"[\s+]*:[\s+]*"(?P<value>[^"]*)"')
 _USER = re.compile(r"://[^/?#]*@")
 _SHORT_NAMES = ("code", "k")
 # These say how to sign in, as in ?auth=oauth, and sign nobody in.
@@ -28,7 +30,7 @@ def key_in_url(url: str, *, random_parts: bool = True) -> str | None:
         return "a user name or password"
     # Split at each ?, so that such a URL's parameters are not taken for a part of one value.
     parameters = [found for part in rest.split("?") for found in _PARAMETER.finditer(f"?{part}")]
-    if any(_is_a_key(found["name"], found["value"]) for found in parameters):
+    if any(_is_a_key(found["name"], found["value"]) for found in [*parameters, *_JSON_MEMBER.finditer(rest)]):
         return "a parameter that is named like a credential"
     if random_parts and (_UUID_OR_KNOWN_KEY.search(rest) or any(map(_is_random, re.findall(r"[\w-]{16,}", rest)))):
         return "a long random part"

@@ -54,6 +54,11 @@ def test_settings_in_a_url_are_no_keys(rest):
     assert parse_manifest(manifest(HOST + rest)).url == HOST + rest
 
 
+def test_a_key_inside_a_parameters_json_is_refused():
+    with pytest.raises(Refusal, match="seems to hold a key"):
+        parse_manifest(manifest(f"{HOST}/mcp?config=%7B%22team%22:%22a%22,%22apiKey%22:%22hunter2%22%7D"))
+
+
 def test_hubctl_init_writes_no_key_into_a_package(tmp_path):
     refused = CliRunner().invoke(commands, ["init", str(tmp_path), "--url", f"{HOST}/mcp?api_key=hunter2"])
 
