@@ -47,6 +47,7 @@ class PickOne(_Pickable, forms.ModelChoiceField[Any]):
 
 class PickSeveral(_Pickable, forms.ModelMultipleChoiceField[Any]):
     widget = _Several
+    default_error_messages = {"invalid_choice": "One that you chose is no longer there. Look again, then save."}
 
 
 def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
@@ -55,6 +56,9 @@ def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
     name, asked = bound.html_name, request.POST or request.GET
     is_redrawn = bool(request.htmx) and f"{name}.find" in asked
     chosen = _ids(field.widget.value_from_datadict(asked, None, name) if is_redrawn else bound.value())
+    if bound.errors:
+        # A row that was deleted meanwhile has no box to untick, and would be refused at every save.
+        chosen = set(field.queryset.filter(pk__in=chosen).values_list("pk", flat=True))
     search = asked.get(f"{name}.find", "").replace("\x00", "")[:200] if is_redrawn else ""
     rows = matching(field.queryset, search, *field.searches)
     order = [*rows.model._meta.ordering, "pk"]

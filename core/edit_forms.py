@@ -175,6 +175,10 @@ class EditForm(forms.BaseForm):
         labels = ", ".join(str(self[name].label) for name in clashes)
         what = f"someone else changed {labels}" if clashes else "things changed"
         opening = f"{what} while this page was open" if self._shown else "this page was out of date"
+        # The page comes back with what was typed, so it would go on showing the old values of these.
+        others = [name for name in self._edited_fields() if self._shown.get(name, now[name]) != now[name]]
+        if unseen := ", ".join(str(self[name].label) for name in others if name not in clashes):
+            facts.append(f"Also changed meanwhile, and not shown here until you reload: {unseen}. Saving keeps that.")
         # The person has now been told, so saving again is their decision.
         self._shown = (self._shown or now) | {name: now[name] for name in (*clashes, _PREMISES)}
         raise ChangedMeanwhile(f"Nothing was saved: {opening}. Look again, then save.", *facts)

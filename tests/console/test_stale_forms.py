@@ -49,9 +49,22 @@ def test_a_field_that_both_changed_is_refused_by_name_and_then_theirs_to_decide(
     form.press("Save", name="Mine", qualifier="mine")
 
     assert "someone else changed Name" in form.words and "This is now “Theirs”" in form.error_beside("name")
+    assert "Also changed meanwhile, and not shown here until you reload: Tools only." in form.words
     assert (form.typed("name"), hub.get(installation["path"])["qualifier"]) == ("Mine", "linear")
     form.press("Save")
     assert hub.get(installation["path"]).items() >= {"name": "Mine", "qualifier": "mine", "tools_only": True}.items()
+
+
+def test_a_repo_that_was_ticked_and_then_removed_is_refused_once(hub, installation):
+    hub.post("repos/", {"name": "acme/api", "workspace": "acme"})
+    form = Visitor(hub).open(f"/mcp/installations/{installation['id']}/settings/")
+    both = [str(repo.pk) for repo in Repo.objects.all()]
+    hub.delete("repos/acme/api/")
+
+    assert "no longer there" in form.press("Save", name="Mine", repos=both).words
+    form.press("Save")
+
+    assert hub.get(installation["path"]).items() >= {"name": "Mine", "repos": [REPO]}.items()
 
 
 def test_a_list_of_tools_that_both_changed_is_refused(hub, installation, open_settings):
