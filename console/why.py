@@ -19,11 +19,18 @@ from workspaces.models import Repo
 from workspaces.repos import visible_repos
 
 
+def _place(installation: Installation) -> str:
+    """An override often has the name and the qualifier of what it overrides."""
+    if installation.workspace is None:
+        return "global"
+    return f"{'some Repos' if installation.scope == Installation.Scope.REPOS else 'all'} of {installation.workspace}"
+
+
 class Question(forms.Form):
     installation = PickOne(
         Installation.objects.none(),
         searches=("name", "qualifier", "workspace__name"),
-        detail=lambda each: f"{each.qualifier}, {each.workspace or 'global'}",
+        detail=lambda each: f"{each.qualifier}, {_place(each)}",
     )
     repo = PickOne(Repo.objects.none())
     secret = literal(

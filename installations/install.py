@@ -188,12 +188,15 @@ def _whereabouts(installation: Installation, repos: Collection[Repo]) -> str:
 
 
 def _differences(before: Installation, after: Installation) -> list[str]:
-    allowed = "all" if after.allowed_tools is None else ", ".join(after.allowed_tools) or "none"
     said = {
         "name": f"renamed {before} to {after}",
         "qualifier": f"changed the qualifier of {after} from {before.qualifier} to {after.qualifier}",
-        "allowed_tools": f"set the allowed tools of {after} to {allowed}",
+        "allowed_tools": f"set the allowed tools of {after} to {_allowed(after)} (before: {_allowed(before)})",
         "tools_only": f"{'limited' if after.tools_only else 'stopped limiting'} {after} to tools alone",
         "accounts": f"set {after} to use {after.get_accounts_display().lower()}",
     }
     return [text for field, text in said.items() if getattr(before, field) != getattr(after, field)]
+
+
+def _allowed(installation: Installation) -> str:
+    return "all" if installation.allowed_tools is None else ", ".join(installation.allowed_tools) or "none"

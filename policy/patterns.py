@@ -89,11 +89,6 @@ def _as_a_glob(text: str) -> str:
     return re.sub(r"\.[*+]|\?+", "*", text.removeprefix("^").removesuffix("$"))
 
 
-def pattern_for(name: str) -> str:
-    """The entry that names just this one, for a name that was picked and not typed."""
-    return name if "*" not in name and _mistake(name) is None else f"={name}"
-
-
 @dataclass(frozen=True)
 class Unmatched:
     pattern: str

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from core.refusal import Refusal
 from core.text import is_one_line
-from policy.patterns import clean_patterns, clean_release, clean_repo_patterns, first_match, pattern_for, unmatched
+from policy.patterns import clean_patterns, clean_release, clean_repo_patterns, first_match, unmatched
 
 TOOLS = ["whoami", "search_issues", "delete_issue", "drop_table", "Get issue", "admin.list"]
 
@@ -80,7 +80,7 @@ def test_a_list_that_cannot_do_what_it_says_is_refused():
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.text("ab!=*-. ,'[\\^", min_size=1, max_size=6).map(str.strip).filter(bool).filter(is_one_line))
 def test_any_tool_can_be_named_and_no_other_with_it(name):
-    only = clean_patterns([pattern_for(name)], "tools")
+    only = clean_patterns([f"={name}"], "tools")
     all_but = clean_patterns(["*b", f"={name}c", f"!={name}"] if name != "*b" else ["=c"], "tools")
 
     assert first_match(only, name)

@@ -22,6 +22,14 @@ def test_an_invitation_and_its_use_name_the_role(hub):
     assert newest() == ["ada joined acme as a maintainer"]
 
 
+def test_a_lifted_restriction_is_logged_with_what_it_was(hub):
+    hub.stock("https://mcp.linear.example/mcp")
+
+    hub.patch(hub.install(allowed_tools=["get_*"])["path"], {"allowed_tools": None})
+
+    assert newest() == ["operator set the allowed tools of Linear to all (before: get_*)"]
+
+
 def test_a_retried_job_is_logged(hub):
     job = Job.objects.create(name="packages.fetch_icon", arguments={"revision_id": 7}, state="failed", error="OSError")
 
