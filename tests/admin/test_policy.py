@@ -145,4 +145,7 @@ def test_replacing_the_signing_keys_leaves_one_new_key(operator):
 
     new = SigningKey.objects.get()
     assert new.kid not in (old.kid, "next")
-    assert [text for text in operator.logged if "identity key" in text] == [f"made the workload identity key {new}"]
+    assert {text for text in operator.logged if "identity key" in text} == {
+        f"made the workload identity key {new}",
+        *(f"destroyed the workload identity key {kid}" for kid in (old.kid, "next")),
+    }
