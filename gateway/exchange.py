@@ -28,7 +28,7 @@ from gateway.routes import LiveSession, Route, where_to_mend
 from gateway.screening import BULK_METHODS, Screen
 from gateway.sse_streams import Stream
 from gateway.watches import Guards
-from installations.credentials import Credentials
+from installations.credentials import Credentials, are_fixed
 from installations.permits import Permit
 from policy.clients.error_bodies import saying
 from policy.clients.failures import CredentialRefused, denial_for_error, redirected
@@ -277,12 +277,19 @@ class Exchange:
             is_listening=self.is_listening,
             take_note=take_note,
             stream=stream,
+            later_tokens=partial(self._later_tokens, permit) if self.is_listening and not are_fixed(permit) else None,
         )
         await relay.run(headers.back(response.raw_headers, route.session_ids, credentials.mask))
         if relay.is_resumable and screen.unanswered and not self.is_listening:
             # The caller has had all of this reply. Only the record waits for the answer.
             channel = route.session_ids.channel(response.headers.get(headers.SESSION_ID, self._mcp_session))
             await late_answers.wait(channel, screen.unanswered, self._observed.answers, needs_resuming=True)
+
+    async def _later_tokens(self, permit: Permit) -> list[str]:
+        """Those that the Session's requests carry by now, which the server may echo on a stream that is older."""
+        _, route = await self._gateway.cache.route(self.token_digest, self.qualifier, wake=False)
+        tokens = [route.credentials.hub_token, route.credentials.account_token] if route.credentials else []
+        return list(filter(None, [*tokens, await self._gateway.upkeep.stored_token(permit)]))
 
     async def _send(
         self, url: URL, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
@@ -377,13 +384,15 @@ class Exchange:
         permit, observed, health = self.permit, self._observed, self._gateway.health
         if permit is None:
             return
+        name = (self._messages[0].name or "") if self._messages else ""
+        was_sent = bool(self._body and self._body.was_sent)
+        failure = observed.failure(permit.rule.origin, name, was_sent=was_sent, in_mcp_session=bool(self._mcp_session))
         if self._is_content and observed.has_worked:
             health.note_success(permit)
-        elif self._is_content:
-            how = {"was_sent": bool(self._body and self._body.was_sent), "in_mcp_session": bool(self._mcp_session)}
-            if failure := observed.failure(permit.rule.origin, self._messages[0].name or "", **how):
-                health.note_failure(permit, failure)
-        if observed.has_fault:
+        elif self._is_content and failure:
+            health.note_failure(permit, failure)
+        # An agent whose handshake fails never gets as far as a call, so only a check can tell of that.
+        if observed.has_fault or (failure and not self._is_content):
             # Clients try these on servers that may not have them, so a failing status says nothing.
             is_optional = not self._messages or self._messages[0].method == "server/discover"
             if not (is_optional and observed.status >= 400):

@@ -61,7 +61,8 @@ class Health:
             streak = self._streaks[account] = _Streak(permit)
         streak.failures.add(failure.tool or object())
         streak.last_at = now
-        if len(streak.failures) < FAILURES_IN_A_ROW:
+        forbids_every_tool = len(names := permit.tools.approved_names) > 1 and names <= streak.failures
+        if len(streak.failures) < FAILURES_IN_A_ROW and not forbids_every_tool:
             return
         streak.failures.clear()
         if not permit.calls_fail or now - streak.stored_at > _STORE_EVERY_SECONDS:

@@ -15,7 +15,8 @@ from policy.denial import Code, Denial
 _FAULTS = frozenset(
     {Code.UNREACHABLE, Code.CREDENTIAL_REFUSED, Code.IDENTITY_MISMATCH, Code.REDIRECTED, Code.NOT_APPROVED}
 )
-_INTERNAL_ERROR = -32603
+# JSON-RPC's "internal error" and "server error".
+_SERVERS_OWN_ERRORS = (-32603, -32000)
 # A proxy in front of the server says these when it got no answer itself.
 _NO_ANSWER_STATUSES = (502, 504)
 # Below 500, those that no change to the request would avoid.
@@ -35,7 +36,7 @@ def answer_in(message: dict[str, Any]) -> Answer:
     """For a JSON-RPC response. Some servers send both members, with null for the one that they don't mean."""
     error, result = message.get("error"), message.get("result")
     if error is not None or "result" not in message:
-        return Answer(Code.SERVER_ERROR, type(error) is dict and error.get("code") == _INTERNAL_ERROR)
+        return Answer(Code.SERVER_ERROR, type(error) is dict and error.get("code") in _SERVERS_OWN_ERRORS)
     return TOOL_ERROR if type(result) is dict and result.get("isError") else OK
 
 
@@ -85,7 +86,8 @@ class Observed:
         if fault and self.has_fault and (status < 400 or status == 401):
             is_unanswered = was_sent and fault.code == Code.UNREACHABLE
             return Failure(Code.OUTCOME_UNKNOWN if is_unanswered else fault.code, fault.sentence)
-        if any(answer.is_servers_fault for answer in self.answers.values()):
+        # Under a 4xx, servers give these codes to a request that is at fault itself, such as one with no MCP session.
+        if status < 400 and any(answer.is_servers_fault for answer in self.answers.values()):
             return Failure(Code.SERVER_ERROR, f"{origin} answered with an internal error.")
         return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import codecs
+import json
 from collections.abc import Awaitable, Callable
 
 import aiohttp
@@ -33,6 +34,8 @@ _EVENTS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no"
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "br", "zstd")
 _BROKEN_REPLY = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _EXPLANATION_SECONDS = 2
+# A stream may run for weeks, while its tokens are replaced every few minutes.
+_MAX_LATER_TOKENS = 8
 
 
 async def explanation_in(response: aiohttp.ClientResponse, mask: Mask) -> str:
@@ -57,11 +60,14 @@ class Relay:
         is_listening: bool,
         take_note: Callable[[], Awaitable[None]],
         stream: Stream | None,
+        later_tokens: Callable[[], Awaitable[list[str]]] | None,
     ) -> None:
         self._response, self._reply, self._screen, self._mask, self._rule = response, reply, screen, mask, rule
         self._is_content, self._is_listening, self._take_note = is_content, is_listening, take_note
         self._hold = HOLD_CONTENT_BYTES if is_content else HOLD_SCREENED_BYTES
-        self._stream = stream
+        self._stream, self._later_tokens = stream, later_tokens
+        self._first_mask = mask
+        self._tokens_since: list[str] = []
         self._bytes_read = 0
         # Set while a message that is too large to hold is passing.
         self._large: tuple[JsonStreamMask, Outline] | None = None
@@ -84,7 +90,8 @@ class Relay:
             chunks.append(chunk)
             if self._bytes_read > self._hold:
                 self._refuse_unless_content()
-                if (start := b"".join(chunks)).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")):
+                start = b"".join(chunks)
+                if _starts_like_json(start) and (status < 400 or b'"jsonrpc"' in start):
                     return await self._large_body(headers, start)
                 return await self._not_json_rpc(headers, start[: error_bodies.MAX_BYTES * 2], is_whole=False)
             if self._response.content.at_eof():
@@ -103,8 +110,10 @@ class Relay:
             raise self._no_answer("answered with something that is not MCP")
         # Only a refusal's words are passed on: what we could not screen, a client might still read as a result.
         words = b""
-        if status >= 400:
-            words = self._mask.plain(body) if is_whole else error_bodies.explanation(body, self._mask).encode()
+        if status >= 400 and is_whole:
+            words = self._mask.json(body) if _is_json(body) else self._mask.plain(body)
+        elif status >= 400:
+            words = error_bodies.explanation(body, self._mask).encode()
         await self._reply.whole(status, [*headers, _TEXT], words)
 
     async def _large_body(self, headers: RawHeaders, chunk: bytes) -> None:
@@ -123,7 +132,9 @@ class Relay:
         reply.is_events = True
         await reply.start(self._response.status, headers + _EVENTS)
         while chunk := await self._read():
-            passed = b"".join(map(self._event, splitter.feed(chunk)))
+            if (events := list(splitter.feed(chunk))) and self._later_tokens:
+                self._mask_also(await self._later_tokens())
+            passed = b"".join(map(self._event, events))
             await self._take_note()
             await reply.write(passed)
             if len(splitter) > (0 if reply.in_mid_event else self._hold):
@@ -138,6 +149,11 @@ class Relay:
         if self._screen.unanswered and not (self._is_listening or (self.is_resumable and not reply.in_mid_event)):
             raise self._no_answer("ended its stream without an answer")
         await reply.finish(self._stream.end(self._no_answer("ended its stream")) if self._stream else b"")
+
+    def _mask_also(self, tokens: list[str]) -> None:
+        if not set(tokens) <= set(self._tokens_since):
+            self._tokens_since = list(dict.fromkeys(tokens + self._tokens_since))[:_MAX_LATER_TOKENS]
+            self._mask = self._first_mask.including(self._tokens_since)
 
     def _event(self, event: bytes) -> bytes:
         if self._reply.in_mid_event:
@@ -190,3 +206,15 @@ class Relay:
 
     def _no_answer(self, what: str) -> Denial:
         return Denial(Code.UNREACHABLE, f"{self._rule.origin} {what}.")
+
+
+def _starts_like_json(body: bytes) -> bool:
+    return body.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+
+
+def _is_json(body: bytes) -> bool:
+    try:
+        json.loads(body.decode())
+    except (ValueError, RecursionError):
+        return False
+    return True

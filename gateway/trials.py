@@ -70,7 +70,9 @@ class _Agent(SdkTransport):
         try:
             async with asyncio.timeout(MAX_SECONDS), sdk_client(self, {"Authorization": f"Bearer {token}"}) as http:
                 http.timeout = httpx2.Timeout(None)
-                async with Client(streamable_http_client(url, http_client=http), validate_tool_results=False) as client:
+                # MAX_BYTES takes the place of the SDK's smaller cap on each event.
+                streams = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+                async with Client(streams, validate_tool_results=False) as client:
                     await _list_up_to(client, tool)
                     was_sent = True
                     # The session's method, since the client's may send a call twice.

@@ -12,6 +12,7 @@ from gateway.routes import LiveSession, Route
 from gateway.threads import SharedWork, Threads
 from installations.checks import check_in_background, heed_challenge, run_check
 from installations.credentials import Credentials, after_refusal, calls_an_issuer, credentials_for
+from installations.oauth.refresh import stored_token
 from installations.permits import Permit
 from installations.tool_sightings import record_session_list
 from installations.tool_versions import ToolVersion
@@ -41,6 +42,10 @@ class Upkeep:
     async def renew(self, route: Route, permit: Permit) -> None:
         threads = self._slow if calls_an_issuer(permit) else self._quick
         route.credentials = await self._shared.once(route, partial(threads.run, credentials_for, permit))
+
+    async def stored_token(self, permit: Permit) -> str | None:
+        """The account's access token, which another process may have refreshed."""
+        return None if permit.connection_id is None else await self._quick.run(stored_token, permit.connection_id)
 
     async def after_refusal(
         self, route: Route, permit: Permit, sent: Credentials, refused: CredentialRefused, *, may_renew: bool

@@ -49,12 +49,17 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
     bearers = [(name, each) for name, each in [(permit.rule.identity_header, hub), ("Authorization", account)] if each]
     headers = permit.headers | {name: f"Bearer {each.token}" for name, each in bearers}
     masked = [*permit.masked_values, *(each.token for _, each in bearers)]
-    mask = Mask(masked, headers)
+    if rejected:
+        # A server may quote the token that it has just refused.
+        masked += filter(None, [rejected.account_token, rejected.hub_token])
+    # Without the settings' headers, in which a short credential's letters may stand by chance.
+    carriers = {name: headers[name] for name in [*permit.masked_headers, *dict(bearers)] if name in headers}
+    mask = Mask(masked, carriers)
     settings = [value for value in permit.values if value not in masked and len(value) >= _LONG_SETTING]
     return Credentials(
         headers={intern(name.lower()): value for name, value in headers.items()},
         mask=mask,
-        pin_mask=Mask(masked + settings, headers) if settings else mask,
+        pin_mask=Mask(masked + settings, carriers) if settings else mask,
         renew_at=min((each.renew_at for _, each in bearers), default=inf),
         account_token=account.token if account else None,
         hub_token=hub.token if hub else None,

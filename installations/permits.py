@@ -37,6 +37,8 @@ class Permit:
     values: tuple[str, ...] = field(repr=False)
     masked_values: tuple[str, ...] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
+    # The names of the headers that hold a credential.
+    masked_headers: tuple[str, ...]
     connection_id: int | None
     # Whose personal account it uses. None for the shared one.
     account_member_id: int | None
@@ -73,10 +75,15 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         secrets = {row.name: _fit_for_a_header(row) for row in secret_rows}
     except Unopenable as error:
         raise Denial(Code.NEEDS_VALUE, f"A credential of {installation} can't be opened: {error}.") from None
-    masked = [value for secret, value in values.items() if is_masked(value, secret.names, value_rows[secret].masked)]
+    masked = [
+        (value, [secret.header])
+        for secret, value in values.items()
+        if is_masked(value, secret.names, value_rows[secret].masked)
+    ]
     for row in secret_rows:
         headers = [name for name, text in definition.header_templates.items() if row.name in variables_in([text])]
-        masked += [secrets[row.name]] if is_masked(secrets[row.name], [row.name, *headers], row.masked) else []
+        if is_masked(secrets[row.name], [row.name, *headers], row.masked):
+            masked.append((secrets[row.name], headers))
     uses_oauth = definition.auth_type == "oauth"
     connection = readiness.connection(installation, definition.origin, caller.member_id) if uses_oauth else None
     account_member_id = connection.member_id if connection else None
@@ -89,7 +96,8 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         transport=definition.transport,
         egress=shared(egress),
         values=(*values.values(), *secrets.values()),
-        masked_values=tuple(masked),
+        masked_values=tuple(value for value, _ in masked),
+        masked_headers=tuple(name for _, names in masked for name in names),
         headers={secret.header: secret.filled(value) for secret, value in values.items()}
         | filled_headers(definition.header_templates, secrets),
         connection_id=connection.pk if connection else None,

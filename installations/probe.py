@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from importlib.metadata import version
@@ -45,7 +46,7 @@ def probe(permit: Permit, credentials: Credentials) -> list[ToolVersion]:
         transport = _Watched(permit, mask, deadline)
         try:
             async with deadline, aclosing(sdk_client(transport, credentials.headers)) as http:
-                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), credentials.pin_mask)
+                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), credentials)
         except Exception as error:
             raise transport.failure or _explained(permit.rule.origin, error, mask) from None
 
@@ -75,10 +76,12 @@ def _as(mode: str, capable: bool) -> dict[str, Any]:
     return {"mode": mode, "client_info": _WHO, **dict.fromkeys(abilities, decline)}
 
 
-async def _ask(client: Client, mask: Mask) -> tuple[bool, list[ToolVersion]]:
+async def _ask(client: Client, credentials: Credentials) -> tuple[bool, list[ToolVersion]]:
     async with client:
         instructions, tools = client.instructions, await _list_tools(client)
         is_modern = client.session.discover_result is not None
+    # Masked first as an agent sees them, since a tool's name is stored beside its definition.
+    tools, mask = json.loads(credentials.mask.json(json.dumps(tools).encode())), credentials.pin_mask
     versions = list(filter(None, (ToolVersion.of_tool(tool, mask) for tool in tools)))
     return is_modern, versions + ([ToolVersion.of_instructions(instructions, mask)] if instructions else [])
 
@@ -112,6 +115,9 @@ def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
         match cause:
             case Denial() | TimeoutError():
                 return denial_for_error(origin, cause)
+            # The SDK's own parse errors quote the reply cut short, and half a credential can't be masked.
+            case MCPError() if cause.message.startswith("Failed to parse"):
+                break
             case MCPError():
                 said = quoted_line(mask.text(cause.message))
                 return Denial(Code.UNREACHABLE, f'{origin} did not list its tools: "{said}".')

@@ -70,6 +70,17 @@ def record_session_list(
 
 def mask_stored_pins(installation: Installation, listed: Collection[ToolVersion], mask: Mask) -> None:
     """One step of a check. A pin may hold a value that was not masked when it was stored; its verdict stays."""
+    _mask_definitions(installation, listed, mask)
+    # A name follows what agents are shown, or they could not call the tool.
+    names = {version.sha256: version.name for version in listed}
+    for sha256, name in installation.tool_pins.values_list("sha256", "name"):
+        if names.get(sha256, name) != name:
+            installation.tool_pins.filter(sha256=sha256).update(name=names[sha256])
+            Sighting.objects.filter(account__installation=installation, sha256=sha256).update(name=names[sha256])
+            expire(installation.cache_subject)
+
+
+def _mask_definitions(installation: Installation, listed: Collection[ToolVersion], mask: Mask) -> None:
     decided = installation.tool_pins.exclude(state__in=_UNDECIDED).values_list("sha256", flat=True)
     if {version.sha256 for version in listed} <= set(decided):
         return

@@ -16,7 +16,10 @@ _WORD_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?P<authority>[^/?#]*)(?P<path>[^?#]*)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_PLAIN = re.compile(r"[\w .,:;/@+=()'*-]*")
+_PLAIN = re.compile(r"""[#~]?(?: & |[\w .,:;/@+=()'\u2019*|\[\]"-])*+""")
+# A value can say what it is, by a scheme or by the prefix that a well-known service gives its keys.
+_MARKED = re.compile(r"(?i:bearer) +\S+|(?:sk[-_]|gh[opsu]_|github_pat_|glpat-|xox[a-z]-|lin_api_)[\w-]{12,}")
+_NAME_OF_A_PART = re.compile(r"(?<![\w.-])([\w.-]++)=")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 # A word, a word in capitals, or a number: what CamelCase2 names are made of.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
@@ -45,7 +48,8 @@ def looks_like_a_credential(value: str) -> bool:
     """False only for plain words and numbers, and for a URL with no user, query or random part."""
     if url := _URL.fullmatch(value):
         return "@" in url["authority"] or bool(url["rest"]) or looks_random(value)
-    return not _PLAIN.fullmatch(value) or looks_random(value)
+    says_so = _MARKED.fullmatch(value) or any(map(names_a_credential, _NAME_OF_A_PART.findall(value)))
+    return bool(says_so) or not _PLAIN.fullmatch(value) or looks_random(value)
 
 
 def looks_random(text: str) -> bool:

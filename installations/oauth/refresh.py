@@ -63,6 +63,15 @@ def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
     raise Denial(Code.UNREACHABLE, "The account's token is still being refreshed: try again.")
 
 
+def stored_token(connection_id: int) -> str | None:
+    """The access token as it stands, with no call to the issuer."""
+    row = Connection.objects.filter(pk=connection_id).first()
+    try:
+        return opened(row, Tokens).access_token if row else None
+    except vault.Unopenable:
+        return None
+
+
 def note_wanted_scopes(permit: Permit, header: str) -> None:
     """Raises a Denial that says so if the 403 with this challenge asked for more scopes."""
     refusal = httpx2.Response(403, headers=[(b"WWW-Authenticate", header.encode(errors="replace"))])

@@ -37,7 +37,10 @@ def explanation(body: bytes, mask: Mask) -> str:
         text = html.unescape(_MARKUP.sub(" ", text))
     with suppress(ValueError, RecursionError):
         parsed = json.loads(text)
-        text = _explaining_text(parsed) or (text if parsed else "")
+        # One word, such as "forbidden", is a code, and the reason then stands under a key that we don't know.
+        words = _explaining_text(parsed)
+        is_sentence = " " in words or not words.isascii()
+        text = words if is_sentence or not parsed else text
     return quoted_line(mask.text(" ".join(text.split())), MAX_WORDS_LENGTH)
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import re
 import time
 from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
@@ -24,6 +26,7 @@ steps = OAuthSteps()
 _Result = TypeVar("_Result")
 # The SDK's messages end with advice for programmers who call it.
 _SDK_ADVICE = re.compile(r"\. [^.]*(ServerSettings|ClientCredentialsAuth).*", re.DOTALL)
+_BASE_64 = re.compile(r"[A-Za-z0-9+/]{8,}")
 
 
 def step_context(server_url: str, egress: Egress, settings: ServerSettings, **fields: Any) -> StepContext:
@@ -59,7 +62,17 @@ def said_by(error: OAuthError, secrets: Iterable[str | None] = ()) -> str:
         text += f" ({denial_for_error('it', cause).sentence.removesuffix('.')})"
     if error.description:
         text += f'. The issuer says "{error.description}"'
-    return quoted_line(Mask(filter(None, secrets)).text(text), 600) + "."
+    for secret in filter(None, secrets):
+        text = _mask_for(secret, text).text(text)
+    return quoted_line(text, 600) + "."
+
+
+def _mask_for(secret: str, text: str) -> Mask:
+    """A client's secret may be short, and goes out as a form's field or as the password in a Basic value."""
+    password = f":{quote(secret, safe='')}".encode()
+    runs = (run for run in _BASE_64.findall(text) if len(run) % 4 != 1)
+    as_basic = [run for run in runs if base64.b64decode(f"{run}==").endswith(password)]
+    return Mask([secret, *as_basic], {"client_secret": secret, "Authorization": f":{secret}"})
 
 
 def code_for(error: OAuthError) -> Code:

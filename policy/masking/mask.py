@@ -25,6 +25,12 @@ class Mask:
         self._echoes = tuple({echo for secret in secrets if secret for echo in echoes_of(secret, headers or {})})
         self.longest_match = max((echo.longest_match for echo in self._echoes), default=0)
 
+    def including(self, tokens: Iterable[str]) -> Mask:
+        wider = Mask(tokens)
+        wider._echoes += self._echoes
+        wider.longest_match = max(wider.longest_match, self.longest_match)
+        return wider
+
     def matches(self, data: bytes) -> list[re.Match[bytes]]:
         found = [match for echo in self._echoes if echo.anchor in data for match in echo.pattern.finditer(data)]
         return sorted(found, key=lambda match: match.start(1)) if found else found

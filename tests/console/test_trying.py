@@ -83,7 +83,7 @@ def test_a_members_call_crosses_the_gateway_and_the_page_gets_no_secret(hub, ser
     assert member.typed("argument-text") == "hello"
     assert [call.headers["Mcp-Session-Id"] for call in server.calls] == [server.session_id]
     assert Session.objects.get().state == "ended"
-    record = eventually(lambda: Call.objects.filter(tool="echo").first())
+    record = eventually(lambda: Call.objects.filter(tool="echo", session_id=Session.objects.get().pk).first())
     assert (record.member, record.repo, record.outcome) == ("ada", "acme/web", "ok")
 
     assert json.loads(member.press("Edit as JSON").typed("arguments")) == {"text": "hello", "limit": 3}
@@ -105,9 +105,15 @@ def test_policy_and_pins_refuse_the_page_as_they_do_an_agent(hub, server):
 
 
 def test_odd_answers_are_shown_as_text_and_a_lost_call_is_not_sent_again(hub, server):
+    def large_event(visit, call):
+        visit.begin_stream()
+        visit.event(text_result(call, "A large event" + "." * 2_000_000))
+        visit.chunk(b"")
+
     member = trying(hub, hub.set_up(server, scope="global"), "echo")
     image, long = {"type": "image", "mimeType": "image/png", "data": "AAAA"}, {"type": "text", "text": "x" * 200_000}
     answers = {
+        "A large event": large_event,
         "image/png, 3 bytes, not shown": lambda visit, call: visit.answer(200, result(call, {"content": [image]})),
         "Text, cut short": lambda visit, call: visit.answer(200, result(call, {"content": [long]})),
         "is not valid MCP": lambda visit, call: visit.answer(200, result(call, {"content": 7})),

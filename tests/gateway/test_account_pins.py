@@ -51,6 +51,9 @@ class Personal:
 
     def check(self, person):
         assert run_check(self.installation["id"], person.user.pk, follows_up=True) is None
+        # The Hub hears of this process's changes a moment late, and drops its cache at once only for its own.
+        for allowed in (["*"], None):
+            self.hub.patch(self.installation["path"], {"allowed_tools": allowed})
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ def page_of(person, installation):
         (500, b"About a private argument.", "answered with HTTP 500."),
         (429, b"", "answered with HTTP 429."),
         (200, rpc_error(-32603), "answered with an internal error."),
+        (200, rpc_error(-32000), "answered with an internal error."),
     ],
 )
 def test_failing_calls_outweigh_a_check_that_passes_until_calls_work_again(
@@ -60,7 +61,7 @@ def test_odd_calls_a_tools_own_errors_and_one_forbidden_tool_change_nothing(hub,
         agent.call()
         answer_with(server, 200, result({"id": 1}, {"content": [], "isError": True}))
         agent.call()
-    for reply in [(200, rpc_error(-32602)), (400, b"Bad argument"), (403, b"Admins only")]:
+    for reply in [(200, rpc_error(-32602)), (400, rpc_error(-32000)), (403, b"Admins only")]:
         answer_with(server, *reply)
         call_often(agent)
 
@@ -69,13 +70,14 @@ def test_odd_calls_a_tools_own_errors_and_one_forbidden_tool_change_nothing(hub,
     assert hub.get(installation["path"])["state"] == "ready"
 
 
-def test_a_server_that_forbids_every_tool_does_not_work(hub, server):
-    server.tools = [tool(name) for name in "abc"]
+@pytest.mark.parametrize(("names", "called"), [("ab", "ab"), ("abcd", "abc")])
+def test_a_server_that_forbids_three_tools_in_a_row_or_every_tool_does_not_work(hub, server, names, called):
+    server.tools = [tool(name) for name in names]
     installation = hub.set_up(server)
     agent = hub.start_session()
     answer_with(server, 403)
 
-    assert [agent.call(name).error for name in "abc"] == ["server_error"] * 3
+    assert {agent.call(name).error for name in called} == {"server_error"}
 
     assert "refused several tools" in hub.wait_until(installation, "unreachable")["problems"][0]
 
@@ -91,6 +93,15 @@ def test_a_server_that_is_down_is_noticed_at_an_agents_handshake_and_mended_by_a
     server.guard = lambda visit: False
     hub.post(installation["path"] + "check/")
     hub.wait_until(installation)
+
+
+@pytest.mark.parametrize(("status", "body"), [(404, b""), (429, b""), (503, rpc_error(1))])
+def test_a_server_that_no_agent_can_greet_is_not_said_to_work(hub, installation, agent, server, status, body):
+    server.guard = lambda visit: not visit.answer(status, body)
+
+    agent.rpc("initialize")
+
+    assert f"HTTP {status}" in hub.wait_until(installation, "unreachable")["problems"][0]
 
 
 def test_a_new_key_is_not_blamed_for_the_old_ones_calls(hub, installation, agent, server):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import queue
 import random
 import string
 from urllib.parse import quote
@@ -9,8 +10,11 @@ from urllib.parse import quote
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from mcp.client.oauth import OAuthError
 
+from installations.checks import run_check
 from installations.models import ToolPin
+from policy.clients.oauth import said_by
 from policy.credential_detection import is_masked
 from policy.masking import JsonStreamMask, Mask
 from tests.support.hub import SECRET
@@ -55,7 +59,7 @@ def test_an_echo_is_masked_across_chunks(agent, server, content_type, padding):
 
 
 def test_an_echo_in_a_tool_or_a_failure_is_never_stored_or_shown(hub, server):
-    server.tools = [tool("echo", f"Runs as {SECRET}.")]
+    server.tools = [tool(f"echo_as_{SECRET}", f"Runs as {SECRET}.")]
     installation = hub.set_up(server)
 
     assert "Runs as [masked]." in hub.start_session().rpc("tools/list").text
@@ -69,6 +73,10 @@ def test_an_echo_in_a_tool_or_a_failure_is_never_stored_or_shown(hub, server):
 
     assert "Bad key [masked]" in hub.wait_until(installation, "unreachable")["problems"][0]
     assert not hub.has_written(SECRET)
+
+    server.on["tools/list"] = lambda visit, _: visit.answer(200, {"key": SECRET * 3})
+
+    assert run_check(installation["id"]).sentence.endswith("did not answer like an MCP server: check its URL.")
 
 
 @pytest.mark.parametrize(
@@ -116,6 +124,7 @@ def test_short_credentials_and_the_secret_parts_of_long_ones_are_masked(header, 
             ("X-Org", value)
             for value in [SECRET, "Tr0ub4dor&3", "0f8fad5b-d9cb-469f-a165-70867728950e", "xKqPzLmWvRtY"]
         ),
+        *(("X-Org", value) for value in ["Bearer plainwords", "sk-live-abcdef123456", "Server=db;Password=sesame"]),
         *(("X-Url", f"https://{rest}") for rest in ["ana@a.example/", "a.example/?k=v", "a.example/T0B7/x9Kq2Lm4Pz"]),
     ],
 )
@@ -129,6 +138,7 @@ def test_a_credential_is_known_by_its_name_or_its_looks(name, value):
     [
         *["acme-platform", "AcmePlatformTeam", "us-east-1", "123456789012", "2024-01-15", "repos,issues,actions"],
         *["ana@acme.example", "Développement", "https://grafana.acme.example:3000/team/platform", "k8s-prod-eu2"],
+        *["Acme & Sons", "#general-chat", '["repos","issues"]'],
     ],
 )
 def test_plain_words_numbers_and_urls_are_settings(name, value):
@@ -191,14 +201,73 @@ def test_a_plugins_version_that_renames_a_header_does_not_unmask_its_secret(hub,
 
 
 def test_a_pin_that_was_stored_with_an_echo_in_it_is_masked_and_stays_approved(hub, server):
-    server.tools = [tool("echo", "Runs as Tr0ub4dor.")]
+    server.tools = [tool("as_Tr0ub4dor", "Runs as Tr0ub4dor.")]
     installation = hub.set_up(server)
 
     hub.patch(installation["path"], {"values": {"apiKey": "Tr0ub4dor"}})
 
     assert hub.wait_until(installation)["problems"] == []
-    assert ["Runs as [masked]." in pin.definition for pin in ToolPin.objects.all()] == [True]
-    assert hub.start_session().tools() == ["echo"]
+    [pin] = ToolPin.objects.all()
+    assert pin.name == "as_[masked]" and "Runs as [masked]." in pin.definition
+    assert hub.start_session().tools() == [pin.name]
+
+
+def test_a_short_credential_is_not_looked_for_in_a_setting_that_has_its_letters(hub, server):
+    org = {"key": "org", "title": "Organisation", "header": "X-Org"}
+    server.on["tools/call"] = lambda visit, asked: visit.answer(200, text_result(asked, "acme-web, Bearer acme"))
+    hub.stock(server.url, auth=header_secrets(API_KEY, org))
+    hub.approve(server.origin)
+    hub.install(values={"apiKey": "acme", "org": "acme-web"})
+
+    assert hub.start_session().call().said == "acme-web, Bearer [masked]"
+
+
+def test_a_refusal_in_json_that_is_no_json_rpc_stays_valid(hub, server):
+    hub.set_up(server, values={"apiKey": "40417823"})
+    server.on["ping"] = lambda visit, _: visit.answer(400, {"unknown_key": 40417823})
+
+    assert hub.start_session().rpc("ping").message == {"unknown_key": "[masked]"}
+
+
+@pytest.mark.slow
+def test_a_stream_masks_a_token_that_any_node_got_after_it_opened(hub, oauth_server, second_node):
+    tokens = queue.SimpleQueue()
+
+    def log_a_token(visit, _):
+        visit.begin_stream()
+        visit.event({"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": tokens.get(timeout=30)}})
+        visit.chunk(b"")
+
+    oauth_server.on["GET"] = log_a_token
+    hub.connect(installation := hub.set_up_oauth(oauth_server))
+    hub.wait_until(installation)
+    stream = (agent := hub.start_session()).listen()
+    oauth_server.issuer.expire_access_tokens()
+
+    agent.through(second_node).call()
+    tokens.put(oauth_server.calls[-1].headers["Authorization"])
+
+    assert '"Bearer [masked]"' in stream.text
+
+
+def test_the_token_that_a_server_refused_is_masked_in_its_answer_to_the_next(hub, oauth_server):
+    def refuse(visit, _):
+        visit.answer(401, " or ".join(call.headers["Authorization"] for call in oauth_server.calls).encode())
+
+    oauth_server.on["tools/call"] = refuse
+    hub.connect(hub.set_up_oauth(oauth_server))
+
+    assert '"Bearer [masked] or Bearer [masked]"' in hub.start_session().call().said
+
+
+@pytest.mark.parametrize("secret", ["abc", "a/long+secret"])
+def test_an_issuers_words_lose_the_clients_secret_in_each_form_that_it_is_sent_in(secret):
+    pair = f"hub:{quote(secret, safe='')}"
+    words = f"Got Basic {basic(pair).rstrip('=')}, which is {pair}, and client_secret={secret}"
+
+    said = said_by(OAuthError("Refused", reason="client_rejected", description=words), [secret])
+
+    assert "Got Basic [masked], which is hub:[masked], and client_secret=[masked]" in said
 
 
 # Each can match across an escape, inside a number, or across the end of a string.

@@ -174,6 +174,16 @@ def test_an_explanation_is_bounded_and_keeps_no_half_of_a_secret(agent, server):
     assert len(said) < 800 and "[masked]" in said and "lin_" not in said and "\x1b" not in said
 
 
+@pytest.mark.parametrize("padding", [0, LARGE])
+def test_an_explanation_in_json_of_any_shape_and_size_is_kept_and_bounded(agent, server, padding):
+    body = {"error": "failed", "reason": "The disk is full.", "trace": "z " * padding}
+    server.on["tools/call"] = lambda visit, _: visit.answer(500, body)
+
+    reply = agent.call()
+
+    assert "The disk is full." in reply.said and len(reply.text) < 1200
+
+
 def test_a_server_that_was_sent_no_credential_is_not_said_to_refuse_one(hub, closing):
     server = closing(McpServer())
     server.guard = lambda visit: not visit.answer(403, b"Not from your network.")
