@@ -88,6 +88,8 @@ class Team(RuleBasedStateMachine):
         self.stack, self.reached, self.numbers = ExitStack(), reached, count()
         self.team = self.stack.enter_context(offline_team(operator))
         self.versions, self.last_fetched, self.unread = {}, {}, set()
+        # By plugin, the remote variables of the last version that was read whole, and of those refused since.
+        self.fetched_names = {}
         self.values, self.credentials, self.given = {}, set(), set()
         # By plugin, as of the last step. And what that step showed a maintainer, or had them choose.
         self.served, self.in_use, self.previewed, self.chosen = {}, {}, {}, set()
@@ -189,6 +191,8 @@ class Team(RuleBasedStateMachine):
     def note_fetch(self, name):
         fetched = self.versions[self.team.branches[self.team.plugin(name).ref or "main"]][name]
         self.last_fetched[name] = fetched
+        earlier = self.fetched_names.get(name, set()) if fetched.fault else set()
+        self.fetched_names[name] = earlier | (set() if fetched.fault == "unparsable" else fetched.remote_variables)
         self.unread -= set() if fetched.fault else {name}
         self.note_credentials()
 
@@ -196,8 +200,7 @@ class Team(RuleBasedStateMachine):
         return [self.versions[each.current.commit][each.name] for each in lists.plugins() if each.current]
 
     def named(self):
-        parsed = [each for each in self.last_fetched.values() if each.fault != "unparsable"]
-        return {variable for each in [*self.versions_in_use(), *parsed] for variable in each.remote_variables}
+        return set().union(*(each.remote_variables for each in self.versions_in_use()), *self.fetched_names.values())
 
     def note_credentials(self):
         self.credentials |= {self.values[variable] for variable in self.named() & self.values.keys()}
@@ -243,7 +246,8 @@ class Team(RuleBasedStateMachine):
         in_use_before = dict(self.in_use)
         for row in lists.plugins().exclude(current=None):
             before, after = self.served.get(row.name, []), list(self.serving(row))
-            self.check_restrictions(before, after, self.previewed.get(row.name, ""))
+            declared = self.in_use[row.name].servers if row.name in self.in_use else {}
+            self.check_restrictions(before, after, self.previewed.get(row.name, ""), declared)
             now = self.versions[row.current.commit][row.name]
             if self.in_use.get(row.name, now) != now and self.served[row.name] != after:
                 assert row.follow or row.name in self.previewed or row.name in self.chosen
@@ -257,13 +261,13 @@ class Team(RuleBasedStateMachine):
             assert self.gateway_servers(self.launch(session)) == had
         self.previewed, self.chosen = {}, set()
 
-    def check_restrictions(self, before, after, previewed):
+    def check_restrictions(self, before, after, previewed, declared):
         for old in before:
             if old.installation and old.installation not in [each.installation for each in after]:
                 assert "the Installation itself" in previewed
-                made = [
-                    each for each in after if each.installation not in [None, *(was.installation for was in before)]
-                ]
+                # A server that was declared before carries itself on, even if it had no Installation then.
+                made = [each for each in after if each.name not in declared]
+                made = [each for each in made if each.installation not in [None, *(was.installation for was in before)]]
                 assert not any(each.url == old.url or each.name.lower() == old.name.lower() for each in made)
             if not old.limit:
                 continue
