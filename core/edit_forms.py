@@ -178,7 +178,7 @@ class EditForm(forms.BaseForm):
         # The page comes back with what was typed, so it would go on showing the old values of these.
         others = [name for name in self._edited_fields() if self._shown.get(name, now[name]) != now[name]]
         if unseen := ", ".join(str(self[name].label) for name in others if name not in clashes):
-            facts.append(f"Also changed meanwhile, and not shown here until you reload: {unseen}. Saving keeps that.")
+            facts.append(f"Also changed meanwhile, but shown here as before: {unseen}. Saving keeps that.")
         # The person has now been told, so saving again is their decision.
         self._shown = (self._shown or now) | {name: now[name] for name in (*clashes, _PREMISES)}
         raise ChangedMeanwhile(f"Nothing was saved: {opening}. Look again, then save.", *facts)

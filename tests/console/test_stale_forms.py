@@ -49,7 +49,7 @@ def test_a_field_that_both_changed_is_refused_by_name_and_then_theirs_to_decide(
     form.press("Save", name="Mine", qualifier="mine")
 
     assert "someone else changed Name" in form.words and "This is now “Theirs”" in form.error_beside("name")
-    assert "Also changed meanwhile, and not shown here until you reload: Tools only." in form.words
+    assert "Also changed meanwhile, but shown here as before: Tools only." in form.words
     assert (form.typed("name"), hub.get(installation["path"])["qualifier"]) == ("Mine", "linear")
     form.press("Save")
     assert hub.get(installation["path"]).items() >= {"name": "Mine", "qualifier": "mine", "tools_only": True}.items()
