@@ -7,7 +7,7 @@ from tests.support.marketplace import write_files
 
 class Claude:
     # With a flag of the member's own that hubctl passes too.
-    headless = ["-p", "--allowedTools=Read"]
+    headless = ["-p", '--mcp-config={"mcpServers": {}}']
     use_skill = [("Skill", {"skill": "demo:greet"})]
     skill_prompt = "Go."
     shipped = ["Ship v7 by sea."]
