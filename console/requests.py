@@ -9,8 +9,8 @@ from django.urls import path
 
 from console.pages import Request, page, paged, view
 from installations.approvals import HELD_BACK, servers_awaiting_approval, why_held_back
-from installations.models import ToolPin
 from installations.previews import requested_drafts
+from installations.readiness import waiting_pins
 from installations.scopes import visible_installations
 from packages.drafts import live_drafts
 from packages.models import Server
@@ -33,7 +33,7 @@ def requests(request: Request) -> HttpResponse:
     servers = servers_awaiting_approval().prefetch_related(Prefetch("installations", held_back, to_attr="held_back"))
     if not may_approve:
         servers = servers.filter(Q(added_by=user) | Q(pk__in=held_back.values("server")))
-    unreviewed = ToolPin.objects.filter(state=ToolPin.State.WAITING, installation=OuterRef("pk")).values("installation")
+    unreviewed = waiting_pins(user.pk).filter(installation=OuterRef("pk")).values("installation")
     waiting = Subquery(unreviewed.annotate(names=Count("name", distinct=True)).values("names"))
     drifted = installations.annotate(waiting=waiting).filter(waiting__gt=0)
     reviewable = standing.where(Action.APPROVE_TOOLS)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from core.prepared import first, prepared
 from core.refusal import Conflict
-from installations.models import Account, Connection, Installation, ToolPin, Value
+from installations.models import Account, Connection, Installation, Sighting, ToolPin, Value
 from packages.definition import Definition, Slot
 from packages.differences import keeps_accounts
 from packages.models import Revision
@@ -20,7 +20,7 @@ from policy.denial import Code, Denial
 from policy.endpoints import endpoints_at
 from policy.patterns import server_secret, workspace_secret
 from policy.rules import Rule, Use, denials, header_clash
-from workspaces.models import Secret
+from workspaces.models import Membership, Secret, User
 
 
 class State(StrEnum):
@@ -76,6 +76,8 @@ class Readiness:
     def __init__(self, installations: Iterable[Installation], pinned: Iterable[Revision] = ()) -> None:
         installations = list(installations)
         self._ids = [each.pk for each in installations]
+        self._any_personal = any(each.is_personal for each in installations)
+        self._waiting_tools: dict[int | None, Counter[int]] = {}
         revisions = [*pinned, *(each.server.revision for each in installations)]
         self.endpoints = endpoints_at(revision.origin for revision in revisions)
         self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
@@ -155,12 +157,12 @@ class Readiness:
     def status(self, installation: Installation, member_id: int | None = None) -> Status:
         """As one member sees it: with personal accounts, their own is the one that counts."""
         if obstacles := self.obstacles(installation, member_id=member_id):
-            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), self._waiting_tools[installation.pk])
+            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), self._waiting(installation, member_id))
         return self.status_past_obstacles(installation, member_id)
 
     def status_past_obstacles(self, installation: Installation, member_id: int | None) -> Status:
         """For one that is known to have none."""
-        waiting = self._waiting_tools[installation.pk]
+        waiting = self._waiting(installation, member_id)
         if installation.checks_done != installation.checks_asked:
             return Status(State.CHECKING, [], waiting)
         definition = installation.server.definition
@@ -186,9 +188,12 @@ class Readiness:
             return Status(State.UNREACHABLE, [account.calls_problem], failure=account.calls_code, calls_fail=True)
         return None
 
-    @cached_property
-    def _waiting_tools(self) -> Counter[int]:
-        return Counter(pk for pk, _ in _unapproved_tools(self._ids))
+    def _waiting(self, installation: Installation, member_id: int | None) -> int:
+        """How many tools wait for review, of those that concern this member."""
+        if member_id not in self._waiting_tools:
+            waiting = _waiting_names(self._ids, member_id if self._any_personal else None)
+            self._waiting_tools[member_id] = Counter(pk for pk, _ in waiting)
+        return self._waiting_tools[member_id][installation.pk]
 
     def _account_obstacles(self, installation: Installation, origin: str, member_id: int | None) -> list[Denial]:
         account = self.connection(installation, origin, member_id)
@@ -203,6 +208,18 @@ class Readiness:
 def statuses(installations: Collection[Installation], member_id: int | None = None) -> dict[int, Status]:
     readiness = Readiness(installations)
     return {each.pk: readiness.status(each, member_id) for each in installations}
+
+
+def waiting_pins(member_id: int | None) -> QuerySet[ToolPin]:
+    """With a member, without those that only other members' accounts were shown, unless they may review them."""
+    waiting = ToolPin.objects.filter(state=ToolPin.State.WAITING)
+    if member_id is None:
+        return waiting
+    theirs = Sighting.objects.filter(account__member=member_id, is_approved=False).values("sha256")
+    maintained = Membership.objects.filter(user=member_id, is_maintainer=True).values("workspace")
+    may_review = Exists(User.objects.filter(pk=member_id, is_operator=True)) | Q(installation__workspace__in=maintained)
+    is_shared = Q(first_shown_to__member=None)
+    return waiting.filter(may_review | is_shared | Q(first_shown_to__member=member_id) | Q(sha256__in=theirs))
 
 
 def refuse_header_clashes(installations: Collection[Installation]) -> None:
@@ -250,6 +267,6 @@ def _accounts(installation_ids: list[int]) -> QuerySet[Account]:
 
 
 @prepared
-def _unapproved_tools(installation_ids: list[int]) -> QuerySet[ToolPin, tuple[int, str]]:
-    waiting = ToolPin.objects.filter(installation__in=installation_ids, state=ToolPin.State.WAITING)
+def _waiting_names(installation_ids: list[int], member_id: int | None) -> QuerySet[ToolPin, tuple[int, str]]:
+    waiting = waiting_pins(member_id).filter(installation__in=installation_ids)
     return waiting.values_list("installation_id", "name").distinct()

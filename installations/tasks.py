@@ -10,6 +10,7 @@ from core.changes import change
 from core.jobs import job
 from core.notices import notify
 from installations.checks import check_in_background, reconsider, run_check
+from installations.grants import cancel_sign_ins
 from installations.models import Account, Installation, SignIn
 from installations.oauth.accounts import forget_accounts
 from installations.readiness import State, statuses
@@ -60,6 +61,7 @@ def delete_expired_sign_ins() -> None:
 def disconnect_unauthorized(user_id: int) -> None:
     if (user := User.objects.filter(pk=user_id).first()) is None:
         return
+    cancel_sign_ins(user_id)
     standing = Standing.of(user)
     for installation in installations().filter(connections__member=user):
         if not standing.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):

@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from core.changes import change, expire
 from core.jobs import job
-from installations.grants import cancel_sign_ins
 from installations.models import Installation, Sighting
 from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, is_authorized, sessions
@@ -18,8 +17,7 @@ KEEP_ENDED = timedelta(days=90)
 @job("sessions.end_unauthorized")
 @change()
 def end_unauthorized(user_id: int) -> None:
-    """Their Sessions and unfinished OAuth sign-ins, so that those stay ended if the person is let in again."""
-    cancel_sign_ins(user_id)
+    """So that they stay ended if the person is let in again."""
     end_all([session for session in sessions().filter(member=user_id, ended_at=None) if not is_authorized(session)])
 
 

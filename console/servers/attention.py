@@ -13,9 +13,9 @@ from django.urls import reverse
 from console.installations.remedies import Remedy, remedy
 from console.pages import Request, paged
 from console.plugins.lookup import address_of
-from installations.models import Account, Connection, Installation, ToolPin
+from installations.models import Account, Connection, Installation
 from installations.previews import requested_drafts
-from installations.readiness import statuses
+from installations.readiness import statuses, waiting_pins
 from installations.scopes import visible_installations
 from packages.catalogue import servers
 from packages.drafts import live_drafts
@@ -79,7 +79,7 @@ def _troubled(standing: Standing) -> QuerySet[Installation]:
     personal = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
     return visible_installations(standing.user).filter(
         ~Q(check_code="")
-        | Exists(ToolPin.objects.filter(installation=OuterRef("pk"), state=ToolPin.State.WAITING))
+        | Exists(waiting_pins(standing.user.pk).filter(installation=OuterRef("pk")))
         | Exists(accounts.exclude(lost="", refresh_problem="", wanted_scopes__isnull=True))
         | Exists(
             Account.objects.in_use().filter(theirs, installation=OuterRef("pk")).exclude(check_code="", calls_code="")

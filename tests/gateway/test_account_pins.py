@@ -88,6 +88,10 @@ def test_each_account_has_its_own_first_list_and_no_list_moves_another_account(h
     personal.check(bea)
 
     assert can_echo(ada) and not can_echo(bea)
+    lead = hub.person("lead", maintainer=True)
+    assert [len(each.get(personal.installation["path"])["problems"]) for each in (ada, bea)] == [0, 1]
+    assert ["Needs someone" in Visitor(each).open("/mcp/").words for each in (ada, bea)] == [False, True]
+    assert "1 new or changed tool" in Visitor(lead).open("/requests/").words
     personal.check(ada)
     assert not can_echo(bea) and bea.start_session().call("search").error is None
     review = Visitor(hub).open(f"/mcp/{personal.installation['path']}tools/")
