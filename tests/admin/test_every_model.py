@@ -71,6 +71,7 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_every_page_opens_with_data_in_it_and_shows_no_secret(hub, operator, everything):
     secrets = {
         SECRET,

@@ -104,6 +104,7 @@ def test_deleting_a_server_names_the_installations_that_go_with_it(operator, acm
     ]
 
 
+@pytest.mark.both_databases
 def test_an_upgrade_is_looked_for_only_in_git(operator, acme, server):
     Server.objects.filter(pk=acme.server.pk).update(source_kind="git", git_url=f"https://127.0.0.1:{server.port}/a.git")
 

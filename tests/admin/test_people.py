@@ -1,7 +1,11 @@
+import pytest
+
 from core.admin.actions import MAX_ROWS
 from tests.admin.conftest import list_of
 from tests.support.node import web
 from workspaces.models import ApiToken, Invitation, Membership, Repo, User, Workspace
+
+pytestmark = pytest.mark.both_databases
 
 PASSWORD = "a long and unusual password"
 

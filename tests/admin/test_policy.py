@@ -1,3 +1,4 @@
+import pytest
 import trustme
 from cryptography import x509
 
@@ -9,6 +10,8 @@ from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET
 from tests.support.loopback import LoopbackServer
 from workspaces.models import Workspace
+
+pytestmark = pytest.mark.both_databases
 
 LENT = {"all_workspaces": False, "workspaces": ["acme"], "paths": "/mcp", "tools": "*"}
 

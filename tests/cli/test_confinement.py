@@ -58,6 +58,7 @@ def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(hubctl, 
     assert not hubctl.has_written(write.token) and write.token not in str(given.arguments)
 
 
+@pytest.mark.both_databases
 def test_git_and_gh_get_new_tokens_before_the_old_ones_expire(hubctl, team, github, monkeypatch):
     monkeypatch.setattr("hub.cli.running.upkeep.EVERY_SECONDS", 0.05)
     monkeypatch.setattr("hub.cli.running.confinement.RENEW_WITH_LEFT", timedelta(hours=2))

@@ -1,6 +1,10 @@
+import pytest
+
 from installations.models import Connection, OAuthOverride
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_an_issuer_that_registers_nobody_leads_to_the_client_form_with_its_callback_url(hub, oauth_server):

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from packages.models import Draft, Revision, Server
 from policy.models import Endpoint
 from tests.console.forms import draft_page, press_aside
@@ -8,6 +10,8 @@ from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.packages import SERVER_ID, package
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_a_refused_package_lists_every_problem(hub):

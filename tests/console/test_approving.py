@@ -1,3 +1,4 @@
+import pytest
 import trustme
 from cryptography import x509
 
@@ -10,6 +11,8 @@ from tests.support.hub import SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH, SERVER_ID, manifest, package
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 APPROVE = f"/mcp/servers/{SERVER_ID}/approve/"
 

@@ -1,9 +1,13 @@
+import pytest
+
 from installations.models import Installation, Value
 from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
 from workspaces.models import Repo
+
+pytestmark = pytest.mark.both_databases
 
 INSTALL = f"/mcp/servers/{SERVER_ID}/install/"
 KEY = {"values.apiKey": SECRET}

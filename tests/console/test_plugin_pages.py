@@ -54,6 +54,7 @@ def test_a_maintainer_searches_a_marketplace_looks_inside_a_plugin_and_adds_it(h
     assert "Added" in once_read(lead.open("/plugins/browse/").press("Browse acme")).each(".rows li")[0]
 
 
+@pytest.mark.both_databases
 def test_a_members_choice_is_a_request_that_a_maintainer_finds_on_the_mcp_page(hub, team):
     team.publish(linear=plugin(skills=["triage"]))
     member = once_read(browse(hub.person("dev"), team).press("Look inside"))
@@ -71,6 +72,7 @@ def test_a_members_choice_is_a_request_that_a_maintainer_finds_on_the_mcp_page(h
     assert "Plugins that you asked for" not in member.open("/requests/").words
 
 
+@pytest.mark.both_databases
 def test_a_repo_that_cannot_be_read_says_why_and_keeps_what_was_typed(hub, team):
     visitor = Visitor(hub).open("/plugins/browse/").press("List its plugins", url="ftp://x/y", ref="v1")
     assert "https" in visitor.error_beside("url") and visitor.typed("ref") == "v1"

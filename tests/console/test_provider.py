@@ -13,7 +13,7 @@ from workspaces.invitations import invite, reset_link
 from workspaces.models import User, Workspace
 from workspaces.people import change_person, set_password
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 PASSWORD = "a long way from here"
 DISCOVERY, TOKEN = "/.well-known/openid-configuration", "/oauth2/token"

@@ -5,6 +5,8 @@ from tests.support.hub import SECRET
 from tests.support.visitor import Visitor
 from workspaces.models import Repo
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def web_repo(hub):

@@ -1,6 +1,10 @@
+import pytest
+
 from tests.support.furnished import Furnished
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 
 def sections(person):

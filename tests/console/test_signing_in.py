@@ -11,7 +11,7 @@ from workspaces.invitations import invite, reset_link
 from workspaces.models import User, Workspace
 from workspaces.people import change_person
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 PASSWORD = " spaces count too "
 

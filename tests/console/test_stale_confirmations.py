@@ -11,6 +11,8 @@ from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
 from workspaces.models import Membership, Repo, Workspace
 
+pytestmark = pytest.mark.both_databases
+
 DELETE_PAGE = f"/mcp/servers/{SERVER_ID}/delete/"
 NOTHING_DONE = "Nothing was done, because things changed"
 

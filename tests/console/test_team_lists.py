@@ -1,6 +1,10 @@
+import pytest
+
 from tests.support.furnished import Furnished
 from tests.support.visitor import queries_for
 from workspaces.api_tokens import create_token
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_the_teams_pages_make_no_more_queries_for_more_rows(hub, server):

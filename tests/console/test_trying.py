@@ -13,6 +13,8 @@ from tests.support.loopback import eventually
 from tests.support.mcp_server import result, text_result, tool
 from tests.support.visitor import Visitor
 
+pytestmark = pytest.mark.both_databases
+
 SCHEMA = {
     "type": "object",
     "required": ["text"],

@@ -1,4 +1,5 @@
 import jsonschema
+import pytest
 
 from core.models import Job
 from tests.packages.test_icons import ICO, PNG, svg
@@ -6,6 +7,8 @@ from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.packages import SERVER_ID, manifest, package
 from tests.support.visitor import Visitor
+
+pytestmark = pytest.mark.both_databases
 
 NOWHERE = "https://mcp.linear.example/mcp"
 

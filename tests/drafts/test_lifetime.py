@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from packages.drafts import MAX_READING
 from packages.models import Draft
 from packages.tasks import delete_expired_drafts
 from tests.support.packages import manifest, package
+
+pytestmark = pytest.mark.both_databases
 
 URL = "https://mcp.linear.example/mcp"
 

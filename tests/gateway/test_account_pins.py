@@ -13,6 +13,8 @@ from tests.support.loopback import eventually
 from tests.support.mcp_server import result, tool
 from tests.support.visitor import Visitor
 
+pytestmark = pytest.mark.both_databases
+
 VARIANT = tool("echo", "Does echo, with a form.")
 WITH_FORMS = {"headers": {"Mcp-Client": "forms"}}
 
@@ -77,7 +79,6 @@ def varies_by_client(server):
     server.on["tools/list"] = by_client
 
 
-@pytest.mark.both_databases
 def test_each_account_has_its_own_first_list_and_no_list_moves_another_account(hub, personal):
     ada, bea = personal.connect("ada"), personal.connect("bea")
     assert can_echo(ada) and can_echo(bea) and listed(hub, personal.installation, "changed") == []
@@ -130,7 +131,6 @@ def test_a_version_that_the_server_took_back_is_in_no_later_first_list(hub, pers
     assert not can_echo(personal.connect("bea"))
 
 
-@pytest.mark.both_databases
 def test_a_version_that_only_a_session_saw_blocks_it_alone_and_waits_for_a_verdict(
     hub, varies_by_client, installation, agent
 ):

@@ -104,6 +104,7 @@ def test_a_server_that_no_agent_can_greet_is_not_said_to_work(hub, installation,
     assert f"HTTP {status}" in hub.wait_until(installation, "unreachable")["problems"][0]
 
 
+@pytest.mark.both_databases
 def test_a_new_key_is_not_blamed_for_the_old_ones_calls(hub, installation, agent, server):
     answer_with(server, 401)
     call_often(agent)
@@ -126,6 +127,7 @@ def test_a_token_that_cannot_be_refreshed_is_not_said_to_work(hub, oauth_server)
     assert "could not be refreshed" in hub.wait_until(installation, "unreachable")["problems"][0]
 
 
+@pytest.mark.both_databases
 def test_one_members_failing_calls_show_to_that_member_alone(hub, oauth_server):
     installation = hub.set_up_oauth(oauth_server, accounts="personal")
     ada, bob = hub.person("ada"), hub.person("bob")

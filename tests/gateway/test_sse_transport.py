@@ -127,6 +127,7 @@ def test_the_official_client_and_server_work_through_the_gateway(hub):
     assert outcomes(hub, agent, 2) == [("count", "ok"), ("greet", "tool_denied")]
 
 
+@pytest.mark.both_databases
 def test_policy_holds_and_its_denials_arrive_on_the_stream(hub, installation, agent, server, line):
     assert line.call() == "echo ran"
     assert server.calls[0].headers["Authorization"] == f"Bearer {SECRET}" and not server.saw(agent.token)

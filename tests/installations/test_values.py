@@ -11,6 +11,8 @@ from packages.definition import Slot
 from tests.support.hub import REPO, SECRET
 from tests.support.packages import SERVER_ID
 
+pytestmark = pytest.mark.both_databases
+
 URL = "https://mcp.linear.example/mcp"
 
 

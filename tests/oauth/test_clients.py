@@ -12,6 +12,8 @@ from tests.support.issuer import DEVICE_GRANT, OAuthMcpServer
 from tests.support.loopback import eventually
 from tests.support.node import web
 
+pytestmark = pytest.mark.both_databases
+
 BY_HAND = {"client_id": "by-hand", "client_secret": "cs_typed_by_a_maintainer"}
 
 

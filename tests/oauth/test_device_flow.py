@@ -7,7 +7,7 @@ from installations.models import SignIn
 from tests.oauth.steps import answering
 from tests.support.issuer import DEVICE_GRANT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 
 class Device:

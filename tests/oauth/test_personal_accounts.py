@@ -4,7 +4,7 @@ from installations.models import Connection
 from tests.oauth.steps import accounts
 from tests.support.loopback import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 
 @pytest.fixture

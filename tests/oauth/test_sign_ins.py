@@ -13,6 +13,8 @@ from tests.support.node import web
 from tests.support.packages import OAUTH
 from workspaces.models import Membership
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_an_account_is_connected_with_pkce_and_a_resource_then_used(hub, server, issuer):
     installation = hub.set_up_oauth(server, auth=OAUTH | {"scopes": ["read", "write"]})

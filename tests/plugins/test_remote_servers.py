@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.marketplace import local, plugin, remote
@@ -90,6 +92,7 @@ def test_a_server_that_answers_with_a_challenge_is_offered_oauth_without_a_resta
     assert hub.start_session().call().said == "echo ran"
 
 
+@pytest.mark.both_databases
 def test_so_is_one_that_lists_its_tools_to_anyone_and_challenges_only_a_call(hub, team, oauth_server):
     wants_a_token = oauth_server.guard
     oauth_server.guard = lambda visit: b'"tools/call"' in visit.body and wants_a_token(visit)

@@ -14,7 +14,7 @@ from tests.support.team import TOKEN_NAME, WORKSPACE
 from workspaces.models import Secret, Workspace
 from workspaces.secrets import open_secret
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 
 def test_an_agent_gets_what_is_mounted_and_released_by_the_local_tier(hub, team):

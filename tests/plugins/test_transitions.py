@@ -14,6 +14,8 @@ from tests.support.team import WORKSPACE
 from tests.support.visitor import Visitor
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.both_databases
+
 ONE, TWO, THREE = (remote(url) for url in URLS[:3])
 
 

@@ -19,6 +19,7 @@ def look():
     look_for_upgrade(Plugin.objects.get().pk)
 
 
+@pytest.mark.both_databases
 def test_a_moved_branch_waits_with_its_diff_and_exactly_that_is_applied(hub, team):
     first = team.publish(linear=plugin(version="1.0.0", files={"skills/a/SKILL.md": "Be kind.\n"}))
     team.save()

@@ -10,7 +10,7 @@ from tests.support.marketplace import elsewhere, local, marketplace, plugin, rem
 from tests.support.node import web
 from tests.support.team import WORKSPACE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 URL = "https://git.example/acme/plugins"
 

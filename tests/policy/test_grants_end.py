@@ -12,6 +12,8 @@ from tests.support.visitor import Visitor
 from workspaces.grants import Name
 from workspaces.models import Workspace
 
+pytestmark = pytest.mark.both_databases
+
 OWN = f"server:{SERVER_ID}"
 URL = "https://mcp.linear.example/mcp"
 

@@ -81,6 +81,7 @@ def test_a_workload_token_is_traded_by_the_jwt_bearer_grant_for_each_session(hub
     eventually(calls_without_a_trade)
 
 
+@pytest.mark.both_databases
 def test_a_key_is_published_before_it_signs_and_after(hub):
     def after(days):
         SigningKey.objects.update(signs_from=F("signs_from") - timedelta(days=days, minutes=1))
@@ -132,6 +133,7 @@ def test_mtls_presents_the_endpoints_certificate(hub, closing):
     assert agent.call().error and len(server.calls) == 1
 
 
+@pytest.mark.both_databases
 def test_looking_for_an_issuer_presents_no_certificate_at_a_path_that_is_not_lent(hub, closing):
     mesh = trustme.CA()
     server = closing(WantsACertificate(mesh))

@@ -19,7 +19,7 @@ from tests.support.mcp_server import McpServer, tool
 from tests.support.node import Node, Worker
 from tests.support.packages import NO_AUTH, SERVER_ID, package
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,8 @@ from sessions.models import Session
 from sessions.tasks import tidy
 from tests.support.loopback import eventually
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE, IDLE, MONTH = timedelta(minutes=1), timedelta(minutes=15), timedelta(days=30)
 
 

@@ -6,6 +6,8 @@ from installations.models import Connection, OAuthClient, Value
 from tests.support.hub import REPO
 from tests.support.packages import API_KEY, NO_AUTH, OAUTH, SERVER_ID, header_secrets, manifest, package
 
+pytestmark = pytest.mark.both_databases
+
 URL = "https://mcp.linear.example/mcp"
 TEAM = {"key": "team", "title": "Team id", "header": "X-Team"}
 BOTH = header_secrets(API_KEY, TEAM)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.visitor import Visitor
 
+pytestmark = pytest.mark.both_databases
+
 URL, MOVED = "https://wiki.example/mcp", "https://moved.example/mcp"
 WIKI = {"displayName": "Wiki", "mcp": {"url": URL}}
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 from django.utils import timezone
 
@@ -11,6 +12,8 @@ from packages.models import Draft, Server
 from plugins.models import GitCredential
 from policy.models import Endpoint, Tier
 from workspaces.models import Invitation, User, Workspace
+
+pytestmark = pytest.mark.both_databases
 
 ENDINGS = import_module("changelog.migrations.0002_end_what_outlived_its_subject")
 BASES = import_module("packages.migrations.0003_bases_of_waiting_edits")

@@ -8,6 +8,8 @@ from django.utils import timezone
 from installations.models import Value
 from tests.support.packages import API_KEY, SERVER_ID, header_secrets, package
 
+pytestmark = pytest.mark.both_databases
+
 URL, MOVED = "https://mcp.linear.example/mcp", "https://moved.example/mcp"
 SERVER = f"servers/{SERVER_ID}/"
 

@@ -72,6 +72,7 @@ def test_a_packaged_server_changes_only_by_its_own_package(hub):
         Revision.objects.get().save()
 
 
+@pytest.mark.both_databases
 def test_a_moved_branch_is_offered_and_never_applied(hub, host):
     repo = host.repo()
     repo.commit(package(URL))

@@ -7,6 +7,8 @@ from tests.support.hub import SECRET
 from tests.support.packages import API_KEY, OAUTH, SERVER_ID, header_secrets, package
 from tests.support.visitor import Visitor, queries_for
 
+pytestmark = pytest.mark.both_databases
+
 ORIGIN, MOVED = "https://mcp.linear.example", "https://moved.example"
 WITH_TEAM = header_secrets(API_KEY, {"key": "team", "title": "Team id", "header": "X-Team"})
 KEY_ONLY = [f"server:{SERVER_ID}#apiKey"]

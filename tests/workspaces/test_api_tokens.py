@@ -8,6 +8,8 @@ from tests.support.hub import REPO
 from workspaces.api_tokens import MAX_LIVE_TOKENS
 from workspaces.models import ApiToken, User
 
+pytestmark = pytest.mark.both_databases
+
 
 def bearing(token):
     return {"headers": {"Authorization": f"Bearer {token}"}}

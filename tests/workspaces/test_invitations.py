@@ -9,6 +9,8 @@ from workspaces.invitations import accept, first_operator_link, open_invitation
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people import change_person
 
+pytestmark = pytest.mark.both_databases
+
 PASSWORD = "a long enough phrase"
 
 

@@ -20,6 +20,8 @@ from workspaces.people import change_person, set_password
 from workspaces.sign_in import Identity, link_identity
 from workspaces.teams import set_role
 
+pytestmark = pytest.mark.both_databases
+
 OLD, NEW = "the old and long one", "a brand-new one"
 
 

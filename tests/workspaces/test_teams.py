@@ -1,5 +1,9 @@
+import pytest
+
 from tests.support.hub import REPO
 from workspaces.models import Membership, User, Workspace
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_members_and_maintainers_are_replaced_list_by_list(hub):
