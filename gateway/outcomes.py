@@ -78,7 +78,8 @@ class Observed:
         status, fault = self.status, self.fault
         if isinstance(fault, CredentialRefused):
             return Failure(fault.code, f"{fault.summary}.")
-        if status == 403:
+        # A 403 that asks for more scopes is already shown as that.
+        if status == 403 and not (fault and fault.code == Code.CREDENTIAL_REFUSED):
             return Failure(Code.SERVER_ERROR, f"{origin} refused several tools with HTTP 403.", tool)
         # In an MCP session, a 404 only tells the client to start another.
         if status >= 500 or (status in _STATUSES_FOR_ANY_CALL and not (status == 404 and in_mcp_session)):
