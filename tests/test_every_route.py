@@ -11,15 +11,15 @@ from urllib.parse import unquote
 
 import pytest
 from django.apps import apps
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from core.models import Job
 from tests.support.furnished import PRIVATE, Furnished, furnish_the_hub
 from tests.support.hub import SECRET
+from tests.support.queries import captured_queries
 from tests.support.routes import requests_about
 from workspaces.models import ApiToken
 
@@ -117,7 +117,7 @@ def walk(requests, client):
         # Some routes sign out.
         client.cookies.load(cookies)
         with transaction.atomic():
-            with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+            with transaction.atomic(), captured_queries() as queries:
                 response = request.send(client)
                 wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
                 after = everything() if wrote else set()

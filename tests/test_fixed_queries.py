@@ -1,14 +1,13 @@
 """No page, admin page or API reply makes more queries for more rows."""
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from installations.models import Installation
 from packages.models import Draft, Server
 from sessions.lifecycle import restart, start_session
 from tests.support.furnished import Furnished, furnish_the_hub
+from tests.support.queries import captured_queries
 from tests.support.routes import requests_about
 from tests.test_every_route import client_of
 from workspaces.api_tokens import create_token
@@ -51,7 +50,7 @@ def test_every_get_route_makes_a_fixed_number_of_queries(hub, oauth_server):
         for name, client in clients.items():
             for request in reads:
                 if name == hub.name or not request.route.startswith("admin/"):
-                    with CaptureQueriesContext(connection) as made:
+                    with captured_queries() as made:
                         request.send(client)
                     counts[name, request.path, str(request.body)] = len(made)
         return counts

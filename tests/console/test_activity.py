@@ -3,9 +3,7 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.charts import chart
@@ -16,6 +14,7 @@ from gateway.models import Call, CallTotal
 from gateway.tasks import note_new_calls
 from tests.support.furnished import Furnished
 from tests.support.loopback import eventually
+from tests.support.queries import captured_queries
 from tests.support.records import only_records_of
 from tests.support.visitor import Visitor
 from workspaces.models import Workspace
@@ -90,7 +89,7 @@ def test_paging_neither_counts_nor_skips_records(hub, acme):
     client = Client()
     client.force_login(hub.user)
 
-    with CaptureQueriesContext(connection) as made:
+    with captured_queries() as made:
         client.get("/activity/", {"before": Call.objects.first().pk - 40})
 
     reads = [query["sql"] for query in made if "gateway_call" in query["sql"]]

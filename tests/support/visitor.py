@@ -1,9 +1,9 @@
 """A signed-in person who follows links and fills in the forms that pages really show, without a browser."""
 
 import mechanicalsoup
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
+
+from tests.support.queries import captured_queries
 
 
 class Visitor:
@@ -87,7 +87,7 @@ def queries_for(user, paths):
     client, counts = Client(), {}
     client.force_login(user)
     for path in paths:
-        with CaptureQueriesContext(connection) as made:
+        with captured_queries() as made:
             assert client.get(path).status_code == 200, path
         counts[path] = len(made)
     return counts
