@@ -159,11 +159,13 @@ class ToolPin(models.Model):
         INSTRUCTIONS = tool_versions.INSTRUCTIONS
 
     class State(models.TextChoices):
-        FIRST_LIST = "first_list", "Approved for the accounts whose first list it was in"
-        APPROVED = "approved", "Approved for every account"
+        # Approved only for the accounts whose first list it was in.
+        FIRST_LIST = "first_list", "First list"
+        APPROVED = "approved"
         WAITING = "waiting"
         DECLINED = "declined"
-        WITHDRAWN = "withdrawn", "Taken back by the server before anyone decided"
+        # The server took it back before anyone decided.
+        WITHDRAWN = "withdrawn"
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="tool_pins")
     kind = models.CharField(max_length=12, choices=Kind)

@@ -195,13 +195,18 @@ def _values(installation: Installation) -> dict[str, forms.Field]:
     return fields
 
 
+def _refusal_of(pin: ToolPin) -> list[Loss]:
+    declined = ToolPin.objects.filter(pk=pin.pk, state=ToolPin.State.DECLINED)
+    return [Loss("A maintainer's decision to decline it", each.decided_at) for each in declined]
+
+
 @admin.register(ToolPin)
 class ToolPinAdmin(HubAdmin[ToolPin]):
-    list_display = ["name", "kind", "installation", "state", "seen_at", "decided_at"]
+    list_display = ["name", "kind", "installation", "state", "seen_at"]
     list_filter = ["state", "kind", "only_sessions", "installation__workspace"]
     list_select_related = ["installation"]
     search_fields = ["name", "installation__name", "^sha256"]
-    details = ("sha256", "first_shown_to", "only_sessions", "as_the_server_shows_it")
+    details = ("decided_at", "sha256", "first_shown_to", "only_sessions", "as_the_server_shows_it")
     actions = ["approve", "decline"]
 
     def view_on_site(self, pin: ToolPin) -> str:
@@ -211,7 +216,9 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
         # In ASCII, so that no character can hide.
         return preformatted(json.dumps(json.loads(pin.definition), indent=2))
 
-    @for_each("Approve", "Approved", warning="Agents will see these definitions. Read each one first.")
+    @for_each(
+        "Approve", "Approved", warning="Agents will see these definitions. Read each one first.", losses=_refusal_of
+    )
     def approve(self, pin: ToolPin, actor: User) -> None:
         approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)
 

@@ -54,11 +54,11 @@ class Migration(migrations.Migration):
             name="state",
             field=models.CharField(
                 choices=[
-                    ("first_list", "Approved for the accounts whose first list it was in"),
-                    ("approved", "Approved for every account"),
+                    ("first_list", "First list"),
+                    ("approved", "Approved"),
                     ("waiting", "Waiting"),
                     ("declined", "Declined"),
-                    ("withdrawn", "Taken back by the server before anyone decided"),
+                    ("withdrawn", "Withdrawn"),
                 ],
                 default="waiting",
                 max_length=10,
