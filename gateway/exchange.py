@@ -384,12 +384,14 @@ class Exchange:
         permit, observed, health = self.permit, self._observed, self._gateway.health
         if permit is None:
             return
+        if self._is_content and observed.has_worked:
+            health.note_success(permit)
+            if not observed.has_fault:
+                return
         name = (self._messages[0].name or "") if self._messages else ""
         was_sent = bool(self._body and self._body.was_sent)
         failure = observed.failure(permit.rule.origin, name, was_sent=was_sent, in_mcp_session=bool(self._mcp_session))
-        if self._is_content and observed.has_worked:
-            health.note_success(permit)
-        elif self._is_content and failure:
+        if self._is_content and failure and not observed.has_worked:
             health.note_failure(permit, failure)
         # An agent whose handshake fails never gets as far as a call, so only a check can tell of that.
         if observed.has_fault or (failure and not self._is_content):

@@ -132,7 +132,7 @@ class Relay:
         reply.is_events = True
         await reply.start(self._response.status, headers + _EVENTS)
         while chunk := await self._read():
-            if (events := list(splitter.feed(chunk))) and self._later_tokens:
+            if (events := splitter.feed(chunk)) and self._later_tokens:
                 self._mask_also(await self._later_tokens())
             passed = b"".join(map(self._event, events))
             await self._take_note()
