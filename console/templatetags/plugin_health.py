@@ -1,3 +1,5 @@
+"""Lets a template show whether plugins work for the person who looks."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable

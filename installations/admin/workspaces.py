@@ -1,3 +1,5 @@
+"""Admin's pages for Workspaces. They are here because deleting one takes release rules away."""
+
 from __future__ import annotations
 
 from typing import Any
