@@ -15,7 +15,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from core.changes import change
 from core.confirmations import Loss, confirmed, fingerprint, fingerprint_of
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from workspaces.access import Action, require
 from workspaces.models import User
 

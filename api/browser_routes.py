@@ -13,7 +13,7 @@ from django.views.decorators.http import require_GET, require_safe
 
 from api.problems import no_token
 from core import links
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations.oauth.connect import finish_sign_in
 from packages.models import Icon
 from workspaces.access import token_may

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from api.base import Resource, Shape, optional_text, texts
 from api.parsing import JsonObjectParser
 from api.servers import ServerSerializer, as_shown
-from core.refusal import NotFound, Refusal
+from formats.refusal import NotFound, Refusal
 from installations import upgrades
 from installations.previews import Preview, draft_with_id, requested_drafts, show
 from packages import drafts

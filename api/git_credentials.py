@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from api.base import Editable, OperatorsOnly, optional_text, texts
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.losses import of_git_credential
 from plugins.models import GitCredential

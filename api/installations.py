@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from api.base import Editable, Resource, Shape, optional_text, texts
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations import install, losses
 from installations.allowed_tools import pattern_warnings
 from installations.checks import ask_for_check

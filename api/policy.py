@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from api.base import Editable, OperatorsOnly, optional_text, texts
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations import approvals, losses
 from policy.models import Endpoint, Tier
 from workspaces.teams import workspace_named

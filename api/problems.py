@@ -11,8 +11,8 @@ from rest_framework.exceptions import APIException
 from rest_framework.response import Response
 from rest_framework.settings import api_settings
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
 
 
 def as_problems(error: Exception, context: dict[str, Any]) -> Response | None:

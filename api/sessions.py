@@ -14,8 +14,8 @@ from rest_framework.response import Response
 
 from api.base import Resource, Shape, optional_text, texts
 from core import links
-from core.refusal import Refusal
-from plugins.contents import Launch
+from formats.plugins.contents import Launch
+from formats.refusal import Refusal
 from sessions import lifecycle
 from sessions.launches import github_tokens, launch
 from sessions.models import Pin, Session

@@ -21,8 +21,8 @@ from api.secrets import Secrets
 from api.servers import OAuthOverrides, Revisions, Servers
 from api.sessions import Sessions
 from api.workspaces import Repos, Workspaces
+from formats.manifests.reader import manifest_schema
 from installations.oauth.context import METADATA_DOCUMENT_PATH, metadata_document
-from packages.manifest import manifest_schema
 from policy.identity import JWKS_PATH, discovery_document, key_set
 from sessions import lifecycle
 

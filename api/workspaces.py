@@ -15,7 +15,7 @@ from api.base import Editable, Resource, Shape, texts
 from api.plugins import PluginSerializer, entries_in
 from core.changes import change
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations import workspace_deletion
 from installations.scopes import explain
 from plugins.lists import set_plugins

@@ -26,12 +26,12 @@ from benchmarks.workload import PASSWORD, QUALIFIER, SECRET, TOOLS
 from changelog.models import Entry, RepoEntry
 from core import vault
 from core.tokens import digest, new_token
+from formats.manifests.definition import Definition, HeaderSecret
 from gateway.models import Call
 from gateway.totals import add_up
 from installations.models import Account, Installation, Sighting, ToolPin, Value
 from installations.tool_versions import ToolVersion
 from installations.values import _place
-from packages.definition import Definition, HeaderSecret
 from packages.models import Revision, Server, SourceKind
 from policy.masking import Mask
 from policy.models import Endpoint, Tier

@@ -14,7 +14,7 @@ from changelog.log import entries
 from changelog.models import Entry, RepoEntry
 from console.forms import literal
 from console.pages import PAGE_SIZE, Request, matching, page, paged, searched, view
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from workspaces.access import Standing
 from workspaces.repos import repo_name
 

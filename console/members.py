@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from console.pages import Request, ask_first, errors_on, one, page, posted, view
 from console.workspaces import MemberForm, workspace_page, workspace_with_id
 from core.changes import change
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from workspaces import invitations, losses
 from workspaces.access import Action, Role, Standing, require
 from workspaces.models import Membership

@@ -19,7 +19,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from core.confirmations import ListLosses, Unconfirmed, confirmed, fingerprint
-from core.refusal import Forbidden, NotFound, Refusal
+from formats.refusal import Forbidden, NotFound, Refusal
 from workspaces.models import User
 
 PAGE_SIZE = 30

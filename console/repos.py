@@ -11,8 +11,8 @@ from django.urls import path, reverse
 from console.changelog import log_page
 from console.forms import literal
 from console.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
-from core.refusal import Forbidden
-from core.text import counted
+from formats.refusal import Forbidden
+from formats.text import counted
 from installations.install import set_inherited
 from installations.readiness import statuses
 from installations.scopes import explain, visible_installations

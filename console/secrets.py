@@ -18,7 +18,7 @@ from console.forms import LITERAL, literal
 from console.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
 from console.workspaces import workspace_with_id
 from core.changes import change
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from plugins import losses, secrets
 from plugins.environment import mounts
 from workspaces.access import Action, Standing, require

@@ -15,8 +15,8 @@ from console.pages import Request, ask_first, errors_as_messages, errors_on, one
 from console.pickers import PickOne
 from core import links
 from core.confirmations import Loss
+from formats.client_configs import TOKEN_VARIABLE, client_configs
 from sessions import lifecycle
-from sessions.client_configs import TOKEN_VARIABLE, client_configs
 from sessions.models import Session
 from sessions.overview import overview
 from workspaces.access import Action

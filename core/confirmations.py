@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from django.utils.crypto import salted_hmac
 
 from core.changes import change
-from core.refusal import Conflict
-from core.text import counted
+from formats.refusal import Conflict
+from formats.text import counted
 
 MAX_LINES = 50
 

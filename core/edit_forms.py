@@ -17,8 +17,8 @@ from django.db.models import Model, QuerySet
 from django.http import QueryDict
 
 from core.confirmations import Loss, Unconfirmed, fingerprint
-from core.refusal import Conflict
-from core.text import quoted_line
+from formats.refusal import Conflict
+from formats.text import quoted_line
 
 # A field's value in the form in which it is compared and carried.
 Plain = bool | str | list[str]

@@ -16,8 +16,8 @@ from django.db.models.functions import Substr
 from core import vault
 from core.changes import change
 from core.models import VaultKey
-from core.refusal import Conflict
-from core.text import counted
+from formats.refusal import Conflict
+from formats.text import counted
 
 _BATCH = 200
 

@@ -10,10 +10,10 @@ from functools import lru_cache
 from django.conf import settings
 from yarl import URL
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import host_of, is_loopback, origin_of
 from gateway.messages import HEADER_MISMATCH, BadRequest
 from policy.masking import Mask
-from policy.origins import host_of, is_loopback, origin_of
 
 RawHeaders = list[tuple[bytes, bytes]]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from gateway.messages import TOOL_CALL, Message
 from installations.tool_rules import ToolRules
 from policy.denial import Code, Denial

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from core.json_text import with_plain_escapes
+from formats.json_text import with_plain_escapes
 
 MAX_OUTLINE_BYTES = 1024 * 1024
 MAX_STRING_BYTES = 4096

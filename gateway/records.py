@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.db import connection, transaction
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from gateway.metrics import Metrics
 from gateway.models import Call
 from gateway.routes import LiveSession, Route

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 
 import aiohttp
 
+from formats.server_sent_events import EventSplitter, event_of, fields_of, is_endpoint
 from gateway.answers import ServerFault
 from gateway.headers import RawHeaders
 from gateway.outlines import EventOutline, Outline
@@ -16,7 +17,6 @@ from gateway.reply import Reply
 from gateway.screening import Screen
 from gateway.sse_streams import Stream
 from policy.clients import error_bodies
-from policy.clients.events import EventSplitter, event_of, fields_of, is_endpoint
 from policy.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask
 from policy.rules import Rule

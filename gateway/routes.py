@@ -14,7 +14,7 @@ from yarl import URL
 from core import links
 from core.changes import change, snapshot
 from core.prepared import first, prepared
-from core.text import quoted_line
+from formats.text import quoted_line
 from gateway.headers import SessionIds, dialled_url
 from installations.credentials import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for

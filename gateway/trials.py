@@ -13,8 +13,8 @@ from django.views.decorators.debug import sensitive_variables
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
-from core.refusal import Conflict
-from core.text import quoted_line
+from formats.refusal import Conflict
+from formats.text import quoted_line
 from gateway.exchange import PREFIX
 from installations.models import Installation
 from installations.probe import MAX_PAGES

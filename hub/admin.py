@@ -10,7 +10,7 @@ from core.admin.actions import for_each
 from core.admin.base import HubAdmin
 from core.changes import change
 from core.models import Job
-from core.refusal import Conflict
+from formats.refusal import Conflict
 
 
 @admin.register(Job)

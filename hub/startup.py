@@ -15,7 +15,7 @@ from django.db import OperationalError, ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
 from starlette.types import ASGIApp
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from hub.failures import DISK_FULL, is_disk_full
 
 

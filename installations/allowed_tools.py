@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from django.db.models import Q
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations.models import Installation, Sighting, ToolPin
 from policy.patterns import clean_patterns, unmatched
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from core.text import counted
+from formats.text import counted
 from installations.models import Installation
 from installations.readiness import Readiness
 from installations.scopes import in_use

@@ -10,8 +10,8 @@ from django.utils.text import slugify
 
 from changelog.log import record
 from core.changes import change, expire
-from core.refusal import NotFound, Refusal
-from core.text import clean_name
+from formats.refusal import NotFound, Refusal
+from formats.text import clean_name
 from installations.allowed_tools import clean_allowed_tools
 from installations.checks import reconsider
 from installations.log import changed

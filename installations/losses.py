@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from core.confirmations import Loss, counted_loss, fingerprint, fingerprint_of, shortened
-from core.refusal import Forbidden
-from core.text import counted
+from formats.refusal import Forbidden
+from formats.text import counted
 from installations import grants
 from installations.models import Connection, Installation, OAuthClient, Value
 from installations.oauth.accounts import account_name

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from urllib.parse import urljoin
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import origin_of
 from installations.permits import Permit
 from policy.denial import Code, Denial
 from policy.masking import Mask
-from policy.origins import origin_of
 from policy.rules import Use, denials
 
 

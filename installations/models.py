@@ -6,8 +6,8 @@ from django.db import models
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from formats.manifests.definition import Slot
 from installations import tool_versions
-from packages.definition import Slot
 from packages.models import Server
 from workspaces.access import Action
 from workspaces.models import Repo, User, Workspace
@@ -90,7 +90,7 @@ class Value(models.Model):
     key = models.CharField(max_length=64)
     header = models.CharField(max_length=128)
     sealed = models.BinaryField()
-    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to policy.credential_detection.
+    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to formats.credential_detection.
     masked = models.BooleanField(null=True, blank=True)
     set_by = models.CharField(max_length=150)
     set_at = models.DateTimeField(default=timezone.now)

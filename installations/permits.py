@@ -7,14 +7,14 @@ from datetime import datetime
 
 from core.sharing import shared
 from core.vault import Unopenable
+from formats.credential_detection import is_masked
+from formats.manifests.definition import Transport
+from formats.manifests.header_templates import filled_headers, variables_in
 from installations.models import Installation
 from installations.readiness import Readiness
 from installations.tool_rules import ToolRules, load_tool_rules
 from installations.values import MAX_VALUE_LENGTH, open_value
-from packages.definition import Transport
-from packages.header_templates import filled_headers, variables_in
 from packages.models import Revision
-from policy.credential_detection import is_masked
 from policy.denial import Code, Denial
 from policy.egress import Egress
 from policy.identity import Caller

@@ -9,17 +9,17 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from core.changes import change
-from core.refusal import NotFound, Refusal
+from formats.manifests.definition import Definition, HeaderSecret
+from formats.refusal import NotFound, Refusal
+from formats.urls.embedded_keys import url_key_problem
 from installations.grants import overrides_of
 from installations.models import Installation
 from installations.scopes import installations
 from installations.stoppages import Stoppage, at_stake, stoppages
 from packages.catalogue import next_revision
-from packages.definition import Definition, HeaderSecret
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
-from policy.url_keys import url_key_problem
 from workspaces.access import Action, Standing
 from workspaces.models import User
 

@@ -16,14 +16,14 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter, ValidationError
 
-from core.text import quoted_line
+from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
+from formats.text import quoted_line
 from installations.credentials import Credentials
 from installations.message_urls import message_url
 from installations.permits import Permit
 from installations.tool_sightings import MAX_TOOLS
 from installations.tool_versions import ToolVersion
 from policy.clients.error_bodies import explanation, read_start, saying
-from policy.clients.events import EventSplitter, fields_of, is_endpoint
 from policy.clients.failures import CredentialRefused, causes, denial_for_error, redirected
 from policy.clients.sdk import SdkTransport, sdk_client
 from policy.denial import Code, Denial

@@ -11,9 +11,9 @@ from functools import cached_property
 from django.db.models import Exists, Q, QuerySet
 
 from core.prepared import first, prepared
-from core.refusal import Conflict
+from formats.manifests.definition import Definition, Slot
+from formats.refusal import Conflict
 from installations.models import Account, Connection, Installation, Sighting, ToolPin, Value
-from packages.definition import Definition, Slot
 from packages.differences import keeps_accounts
 from packages.models import Revision
 from policy.denial import Code, Denial

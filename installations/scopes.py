@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from core.prepared import prepared
-from core.refusal import Conflict, NotFound
+from formats.refusal import Conflict, NotFound
 from installations.models import Installation
 from workspaces.access import Standing
 from workspaces.models import Repo, User

@@ -7,17 +7,17 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
-from core.text import counted
 from core.tokens import digest
+from formats.manifests.definition import Definition
+from formats.text import counted
+from formats.urls.origins import host_of
 from installations.models import Installation
 from installations.readiness import Readiness
 from installations.scopes import installations
 from packages.catalogue import revision_after
-from packages.definition import Definition
 from packages.models import Server
 from policy.denial import Code, Denial
 from policy.egress import AddressForbidden, Egress
-from policy.origins import host_of
 from workspaces.models import Secret, Workspace
 
 

@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from core.changes import change
-from core.refusal import Conflict
-from core.text import quoted_line
+from formats.refusal import Conflict
+from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Installation, Sighting, ToolPin
 from installations.scopes import fresh_installation

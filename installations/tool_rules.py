@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from core.prepared import prepared
-from core.text import quoted_line
+from formats.text import quoted_line
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tool_versions import MAX_NAME_LENGTH, TOOL, ToolVersion
 from policy.denial import Code, Denial

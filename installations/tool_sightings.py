@@ -12,7 +12,7 @@ from django.utils import timezone
 from core import links
 from core.changes import change, expire
 from core.notices import notify
-from core.text import quoted_line
+from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tool_versions import TOOL, ToolVersion

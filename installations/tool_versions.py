@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from core.text import is_one_line
+from formats.text import is_one_line
 from policy.masking import Mask
 
 TOOL, INSTRUCTIONS = "tool", "instructions"

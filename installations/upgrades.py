@@ -10,7 +10,7 @@ from changelog.log import record
 from core import links
 from core.changes import change
 from core.notices import notify
-from core.refusal import Conflict, Forbidden, Refusal
+from formats.refusal import Conflict, Forbidden, Refusal
 from installations import grants
 from installations.checks import reconsider
 from installations.install import drop_installation

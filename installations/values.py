@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from django.utils import timezone
 
 from core import vault
-from core.refusal import Conflict, Refusal
-from core.text import quoted_line
+from formats.credential_detection import is_masked
+from formats.manifests.definition import Definition, HeaderSecret, Slot
+from formats.refusal import Conflict, Refusal
+from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Installation, Value
-from packages.definition import Definition, HeaderSecret, Slot
-from policy.credential_detection import is_masked
 from policy.fields import plain_line
 from workspaces.models import User
 

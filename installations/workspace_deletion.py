@@ -7,7 +7,7 @@ from django.db.models import ProtectedError
 from changelog.log import record
 from core.changes import change, expire
 from core.confirmations import Loss, counted_loss
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from installations import grants
 from workspaces.access import Action, require
 from workspaces.grants import take_away

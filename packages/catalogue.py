@@ -5,9 +5,9 @@ from __future__ import annotations
 from django.db.models import Q, QuerySet
 
 from core.jobs import enqueue
-from core.refusal import Conflict, NotFound
-from core.text import quoted_line
-from packages.definition import Definition
+from formats.manifests.definition import Definition
+from formats.refusal import Conflict, NotFound
+from formats.text import quoted_line
 from packages.edits import rebased
 from packages.models import Draft, IconFile, Revision, Server, SourceKind
 from workspaces.access import Standing

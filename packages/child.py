@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -9,10 +9,10 @@ from typing import Protocol
 
 from semver import Version
 
-from core.text import counted
-from packages.definition import Definition, HeaderSecret, Package
-from policy.credential_detection import looks_like_a_credential, looks_random
-from policy.origins import origin_of
+from formats.credential_detection import looks_like_a_credential, looks_random
+from formats.manifests.definition import Definition, HeaderSecret, Package
+from formats.text import counted
+from formats.urls.origins import origin_of
 
 
 @dataclass(frozen=True)

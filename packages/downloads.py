@@ -6,9 +6,9 @@ from urllib.parse import urldefrag, urljoin
 
 from urllib3 import BaseHTTPResponse, PoolManager, Timeout
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import host_of, origin_of, parse_url
 from policy.clients.pool import MAX_REDIRECTS, USER_AGENT
-from policy.origins import host_of, origin_of, parse_url
 
 
 def open_url(

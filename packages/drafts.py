@@ -12,19 +12,19 @@ from django.utils.text import slugify
 
 from core.changes import change
 from core.jobs import enqueue
-from core.refusal import Conflict, Refusal
-from packages.archives import read_archive
+from formats.archives.reader import read_archive
+from formats.git_source import GitSource, parse_git_source
+from formats.manifests.definition import Definition, Package
+from formats.manifests.reader import parse_manifest, read_package
+from formats.refusal import Conflict, Refusal
+from formats.snippets.reader import read_snippet
+from formats.urls.origins import host_of
 from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
-from packages.definition import Definition, Package
 from packages.differences import changes
 from packages.edits import overwritten
 from packages.git import read_git_package
-from packages.git_source import GitSource, parse_git_source
-from packages.manifest import parse_manifest, read_package
 from packages.models import Draft, Revision, Server, SourceKind
-from packages.snippets import read_snippet
 from policy.egress import Egress
-from policy.origins import host_of
 from workspaces.access import Action, require
 from workspaces.models import User
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from packages.definition import Definition
+from formats.manifests.definition import Definition
 from packages.differences import Change, changes
 
 # The fields of one part only make sense together, so a part is taken whole from one side.

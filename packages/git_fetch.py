@@ -14,13 +14,13 @@ from dulwich.object_store import ObjectStoreGraphWalker
 from dulwich.objects import ObjectID
 from dulwich.refs import Ref
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.git_source import COMMIT_ID, GitSource
+from formats.refusal import Refusal
+from formats.text import quoted_line
+from formats.urls.origins import host_of
 from packages.child import ChildFailed, OutOfMemory, OutOfTime, run_in_child
 from packages.git_http import MEGABYTE, GitClient, Remote
-from packages.git_source import COMMIT_ID, GitSource
 from packages.git_tree import Tree
-from policy.origins import host_of
 
 MEMORY_BYTES = 1024 * MEGABYTE
 BRANCHES, TAGS = "refs/heads/", "refs/tags/"

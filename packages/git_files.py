@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from core.refusal import Refusal
+from formats.json_files import decode_json
+from formats.paths import MAX_ICON_BYTES, icon_path, joined
+from formats.refusal import Refusal
 from packages.git_tree import Tree
-from packages.json_files import decode_json
-from packages.paths import MAX_ICON_BYTES, icon_path, joined
 
 
 def package_files(names: list[str], max_bytes: int, tree: Tree, folder: str) -> dict[str, bytes | str]:

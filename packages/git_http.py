@@ -12,12 +12,12 @@ from dulwich.client import AbstractHttpGitClient
 from urllib3 import Timeout
 from urllib3.exceptions import HTTPError
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import host_of, origin_of
 from packages.downloads import open_url
 from policy.clients.failures import why_unreachable
 from policy.clients.pool import pool_manager
 from policy.egress import AddressForbidden, Egress
-from policy.origins import host_of, origin_of
 
 MEGABYTE = 1024 * 1024
 CONNECT_SECONDS = 10

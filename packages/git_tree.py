@@ -12,8 +12,8 @@ from dulwich.object_format import SHA1
 from dulwich.objects import ObjectID
 from dulwich.pack import MemoryPackIndex, Pack, PackData
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
 
 _DAMAGED = "The host sent a commit whose files are damaged or missing."
 

@@ -7,10 +7,10 @@ from html.parser import HTMLParser
 from urllib3 import PoolManager, Timeout
 from urllib3.exceptions import HTTPError
 
-from core.refusal import Refusal
+from formats.paths import MAX_ICON_BYTES
+from formats.refusal import Refusal
 from packages.downloads import linked_url, open_url
 from packages.images import Checked, checked_image
-from packages.paths import MAX_ICON_BYTES
 from policy.clients.pool import pool_manager
 from policy.egress import AddressForbidden, Egress
 

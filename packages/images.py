@@ -7,7 +7,7 @@ import warnings
 
 from PIL import Image
 
-from packages.paths import MAX_ICON_BYTES
+from formats.paths import MAX_ICON_BYTES
 from packages.svg import inert_svg
 
 MAX_PIXELS = 4096 * 4096

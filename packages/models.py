@@ -7,7 +7,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from packages.definition import Definition, Package, pin_label
+from formats.manifests.definition import Definition, Package, pin_label
 from workspaces.models import User, Workspace
 
 

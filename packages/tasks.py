@@ -10,11 +10,11 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue, job
 from core.notices import notify
-from core.refusal import Refusal
+from formats.git_source import GitSource
+from formats.refusal import Refusal
 from packages import drafts
 from packages.catalogue import servers
 from packages.git import find_newer
-from packages.git_source import GitSource
 from packages.icons import find_icon
 from packages.models import Draft, Icon, Server, SourceKind
 from policy.egress import Egress

@@ -14,7 +14,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import Lines, ServiceForm, WriteOnly
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from plugins import losses
 from plugins.exposure import exposure_problem
 from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential

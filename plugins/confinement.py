@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
+from formats.urls.origins import origin_of
 from plugins.git_credentials import GITHUB, app_of, covers, github_name, grants_of
 from plugins.github import NotCovered, Token, mint_token
 from plugins.lists import plugins
 from plugins.models import GitCredential, GitGrant
 from policy.egress import Egress
-from policy.origins import origin_of
 from policy.patterns import first_match
 from workspaces.models import Repo, Workspace
 

@@ -1,4 +1,4 @@
-"""What a plugin's next version changes, in its own terms. plugins.bundles compares the files."""
+"""What a plugin's next version changes, in its own terms. formats.plugins.bundles compares the files."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 
 from semver import Version
 
+from formats.plugins.contents import Contents
+from formats.plugins.servers import left_out_servers
 from packages.differences import Change
-from plugins.contents import Contents
-from plugins.reading.servers import left_out_servers
 
 
 def content_changes(old: Contents, new: Contents, renames: Mapping[str, str]) -> list[Change]:

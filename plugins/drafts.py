@@ -13,14 +13,14 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
-from core.refusal import Conflict, NotFound, Refusal
+from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
+from formats.refusal import Conflict, NotFound, Refusal
 from installations.upgrades import REQUEST_LIFETIME, Requested
 from packages.drafts import LIFETIME, MAX_KEPT, MAX_READING
 from plugins.git_credentials import authorizer
 from plugins.lists import Entry, plugin_named, plugins, set_plugins
 from plugins.models import Plugin, PluginDraft
 from plugins.reading import git
-from plugins.reading.marketplace import NAME_RULE, PLUGIN_NAME
 from plugins.upgrades import put_in_use, refuse_marketplace_clash
 from plugins.versions import store_version
 from policy.egress import Egress

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from core.vault import Unopenable
-from plugins.contents import Contents, RemoteNames
+from formats.plugins.contents import Contents, RemoteNames
+from formats.plugins.remote_names import variables_in_any_form
 from plugins.exposure import note_given, withheld_credentials
 from plugins.models import Plugin, PluginVersion
-from plugins.reading.remote_names import variables_in_any_form
 from plugins.remote_names import plugins_of
 from policy.models import Tier
 from policy.patterns import first_match, workspace_secret

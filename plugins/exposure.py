@@ -13,7 +13,7 @@ from changelog.log import THE_HUB, record
 from core import vault
 from core.notices import notify
 from core.prepared import prepared
-from policy.credential_detection import is_masked
+from formats.credential_detection import is_masked
 from workspaces.access import Action, Standing
 from workspaces.models import RetiredValue, Secret, User, Workspace
 from workspaces.secrets import value_if_openable

@@ -8,14 +8,14 @@ from enum import StrEnum
 
 from django.db.models import Q
 
+from formats.plugins.contents import Contents, environment_variables
+from formats.plugins.servers import left_out_servers
 from installations.models import Installation
 from installations.readiness import State, Status, statuses
 from installations.scopes import installations
-from plugins.contents import Contents, environment_variables
 from plugins.environment import SHELL_BASICS
 from plugins.exposure import exposure_problem
 from plugins.models import Plugin
-from plugins.reading.servers import left_out_servers
 from plugins.servers import server_ids
 from workspaces.models import Secret
 

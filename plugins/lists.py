@@ -10,21 +10,21 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from core.changes import change
-from core.refusal import NotFound, Refusal
-from core.text import is_one_line, quoted_line
+from formats.git_source import GitSource
+from formats.manifests.rules import MAX_NAME_LENGTH
+from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
+from formats.plugins.servers import MAX_SERVERS
+from formats.refusal import NotFound, Refusal
+from formats.text import is_one_line, quoted_line
+from formats.urls.embedded_keys import url_key_problem
+from formats.urls.origins import MAX_URL_LENGTH
 from installations import grants
 from installations.models import Installation
-from packages.git_source import GitSource
-from packages.manifest_rules import MAX_NAME_LENGTH
 from plugins.log import changed
 from plugins.models import Plugin
 from plugins.reading.git import parse_repo
-from plugins.reading.marketplace import NAME_RULE, PLUGIN_NAME
-from plugins.reading.servers import MAX_SERVERS
 from plugins.reads import ask_for_read
 from plugins.servers import bring_servers_in_line, server_ids
-from policy.origins import MAX_URL_LENGTH
-from policy.url_keys import url_key_problem
 from workspaces.access import Action, Standing, require
 from workspaces.grants import take_away
 from workspaces.models import User, Workspace

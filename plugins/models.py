@@ -8,9 +8,9 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from packages.definition import pin_label
-from packages.git_source import GitSource, parse_git_source
-from plugins.contents import Contents, RemoteNames
+from formats.git_source import GitSource, parse_git_source
+from formats.manifests.definition import pin_label
+from formats.plugins.contents import Contents, RemoteNames
 from workspaces.models import User, Workspace
 
 MAX_UNAPPROVED = 100

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from core.changes import change
 from core.jobs import enqueue
 from core.prepared import prepared
-from packages.git_source import COMMIT_ID
+from formats.git_source import COMMIT_ID
 from plugins.models import Plugin
 
 # A Session's start waits this long for its plugins at most.

@@ -8,8 +8,8 @@ from contextlib import suppress
 from django.db.models import Q, QuerySet
 
 from core.changes import change
-from core.refusal import Refusal
-from plugins.contents import RemoteNames
+from formats.plugins.contents import RemoteNames
+from formats.refusal import Refusal
 from plugins.exposure import announce_exposed
 from plugins.git_credentials import authorizer
 from plugins.models import Plugin, PluginVersion, version_digest

@@ -10,17 +10,17 @@ from django.utils import timezone
 
 from changelog.log import record
 from core.changes import change, expire
-from core.refusal import NotFound, Refusal
-from core.text import quoted_line
+from formats.credential_detection import is_masked
+from formats.manifests.header_templates import variables_in
+from formats.plugins.contents import RESERVED_VARIABLES
+from formats.refusal import NotFound, Refusal
+from formats.text import quoted_line
 from installations import grants
 from installations.checks import reconsider
 from installations.scopes import installations
-from packages.header_templates import variables_in
-from plugins.contents import RESERVED_VARIABLES
 from plugins.exposure import announce_exposed, have_agents_had, retire
 from plugins.models import Plugin
 from plugins.remote_names import named_by_remote_servers, plugins_of
-from policy.credential_detection import is_masked
 from workspaces.access import Action, require
 from workspaces.grants import take_away
 from workspaces.models import Secret, User, Workspace

@@ -10,16 +10,16 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from core.refusal import Refusal
+from formats.manifests.definition import Definition
+from formats.manifests.header_templates import variables_in
+from formats.plugins.contents import Contents, RemoteServer
+from formats.refusal import Refusal
 from installations.checks import reconsider
 from installations.install import add_installation
 from installations.models import Installation
 from installations.upgrades import drop_server, upgrade_to
 from packages.catalogue import make_current, revision_after, servers
-from packages.definition import Definition
-from packages.header_templates import variables_in
 from packages.models import Server, SourceKind
-from plugins.contents import Contents, RemoteServer
 from plugins.models import Plugin, PluginVersion
 from plugins.succession import qualifier_of
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 
+from formats.plugins.contents import Contents, LocalServer, RemoteServer
+from formats.urls.origins import origin_of, parse_url
 from installations.install import default_qualifier
-from plugins.contents import Contents, LocalServer, RemoteServer
-from policy.origins import origin_of, parse_url
 
 Declared = RemoteServer | LocalServer
 

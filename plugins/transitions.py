@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
+from formats.manifests.definition import Definition
+from formats.plugins.contents import Contents, RemoteServer
+from formats.urls.origins import origin_of
 from installations import grants
 from installations.models import Installation, ToolPin
 from installations.previews import Clearing, clearings
 from installations.scopes import installations
-from packages.definition import Definition
 from packages.models import Server
-from plugins.contents import Contents, RemoteServer
 from plugins.models import Plugin, PluginVersion
 from plugins.servers import definitions, fresh_server_ids, installed_servers, server_ids
 from plugins.succession import Declared, address_of, address_of_url, declared_in, qualifier_of, successors
-from policy.origins import origin_of
 
 
 @dataclass(frozen=True)

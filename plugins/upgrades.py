@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from core.changes import change
-from core.refusal import Conflict, NotFound
+from formats.plugins import bundles
+from formats.refusal import Conflict, NotFound
+from formats.urls.origins import origin_of
 from installations.previews import Clearing
 from installations.stoppages import Stoppage, at_stake, stoppages
 from installations.upgrades import StalePreview
 from packages.differences import Change, version_changes
-from plugins import bundles
 from plugins.differences import content_changes, version_warnings
 from plugins.lists import plugin_named, plugins
 from plugins.log import changed
@@ -21,7 +22,6 @@ from plugins.remote_names import withhold
 from plugins.secrets import keep_masked
 from plugins.servers import bring_servers_in_line
 from plugins.transitions import Transition, transition_to
-from policy.origins import origin_of
 from workspaces.access import Action, require
 from workspaces.models import User
 

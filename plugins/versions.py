@@ -11,9 +11,9 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
-from core.refusal import Refusal
-from packages.git_source import COMMIT_ID, GitSource
-from plugins.contents import RemoteNames
+from formats.git_source import COMMIT_ID, GitSource
+from formats.plugins.contents import RemoteNames
+from formats.refusal import Refusal
 from plugins.git_credentials import authorizer
 from plugins.lists import plugins
 from plugins.log import changed

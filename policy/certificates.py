@@ -8,12 +8,12 @@ from datetime import datetime
 
 from cryptography import x509
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
+from formats.urls.origins import parse_url
 from policy import fields
 from policy.clients.failures import denial_for_error
 from policy.egress import AddressForbidden, Egress
-from policy.origins import parse_url
 from policy.tls import TlsIdentity, spki_sha256, tls_context
 from workspaces.access import Action, require
 from workspaces.models import User

@@ -14,8 +14,8 @@ from django.db.models import QuerySet, prefetch_related_objects
 from changelog.log import record
 from core.changes import change, expire
 from core.prepared import prepared
-from core.refusal import Conflict, NotFound, Refusal
 from core.tokens import digest
+from formats.refusal import Conflict, NotFound, Refusal
 from policy import fields, lending
 from policy.differences import assign, difference
 from policy.models import Endpoint, OnDrift, Tier

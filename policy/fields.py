@@ -11,11 +11,11 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from core.refusal import Refusal
-from core.text import quoted_line
-from policy.origins import host_of, is_loopback, parse_url
+from formats.refusal import Refusal
+from formats.text import quoted_line
+from formats.urls.embedded_keys import url_key_problem
+from formats.urls.origins import host_of, is_loopback, parse_url
 from policy.patterns import clean_lines
-from policy.url_keys import url_key_problem
 
 Cleaner = Callable[[Any, str], Any]
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from django.conf import settings
 
 from core import vault
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from policy import fields
 from policy.models import Endpoint
 from policy.tls import TlsIdentity, tls_context

@@ -12,8 +12,8 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from core.refusal import Refusal
-from core.text import is_one_line, quoted_line
+from formats.refusal import Refusal
+from formats.text import is_one_line, quoted_line
 
 MAX_PATTERNS = 1000
 MAX_PATTERN_LENGTH = 400

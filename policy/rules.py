@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from formats.urls.origins import host_of, is_loopback, is_under, origin_of, parse_url
 from policy.denial import Code, Denial
-from policy.origins import host_of, is_loopback, is_under, origin_of, parse_url
 from policy.patterns import first_match
 
 

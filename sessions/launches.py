@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from core import links
 from core.changes import change
-from core.refusal import Conflict
+from formats.plugins.contents import GatewayServer, Launch, LaunchPlugin
+from formats.refusal import Conflict
 from installations.readiness import Readiness
 from plugins.confinement import Confinement, confine
-from plugins.contents import GatewayServer, Launch, LaunchPlugin
 from plugins.environment import give_environment
 from plugins.servers import server_ids
 from sessions.lifecycle import own_session, wake_if_asleep

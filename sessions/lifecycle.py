@@ -12,9 +12,9 @@ from django.utils import timezone
 from changelog.log import THE_HUB, record
 from core.changes import change, expire
 from core.prepared import first, prepared
-from core.refusal import Conflict, Forbidden, NotFound, Refusal
-from core.text import clean_name
 from core.tokens import digest, new_token
+from formats.refusal import Conflict, Forbidden, NotFound, Refusal
+from formats.text import clean_name
 from installations.scopes import in_use
 from plugins.confinement import confine
 from plugins.models import Plugin

@@ -9,7 +9,7 @@ from enum import Enum, IntEnum
 from django.db.models import Q, QuerySet
 
 from core.prepared import prepared
-from core.refusal import Forbidden, NotFound
+from formats.refusal import Forbidden, NotFound
 from workspaces.models import ApiToken, Membership, User
 
 

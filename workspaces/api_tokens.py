@@ -12,9 +12,9 @@ from django.utils import timezone
 from changelog.log import record
 from core.changes import change
 from core.prepared import first, prepared
-from core.refusal import Refusal
-from core.text import clean_name
 from core.tokens import bearer_digest, digest, new_token
+from formats.refusal import Refusal
+from formats.text import clean_name
 from workspaces.access import Action, require
 from workspaces.models import ApiToken, User
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 from changelog.log import record
 from core import links
 from core.changes import change
-from core.refusal import Conflict, NotFound, Refusal
-from core.text import clean_name
 from core.tokens import digest, new_token
+from formats.refusal import Conflict, NotFound, Refusal
+from formats.text import clean_name
 from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
 from workspaces.people import admit, choose_password, has_operator, new_person

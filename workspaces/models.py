@@ -95,7 +95,7 @@ class Secret(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="secrets")
     name = models.CharField(max_length=128)
     sealed = models.BinaryField()
-    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to policy.credential_detection.
+    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to formats.credential_detection.
     masked = models.BooleanField(null=True, blank=True)
     # A remote server has named it since this value was set. Then the Gateway may send it, and no agent gets it.
     is_withheld = models.BooleanField("withheld from agents", default=False)

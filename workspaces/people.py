@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 
 from changelog.log import record
 from core.changes import change
-from core.refusal import Conflict, Refusal
-from core.text import quoted_line
+from formats.refusal import Conflict, Refusal
+from formats.text import quoted_line
 from workspaces.access import Action, require
 from workspaces.models import User
 from workspaces.withdrawals import access_withdrawn, finish_withdrawals, withdraw_links

@@ -10,8 +10,8 @@ from django.db.models.functions import Lower
 from changelog.log import record
 from core.changes import change, expire
 from core.prepared import first, prepared
-from core.refusal import Conflict, NotFound, Refusal
-from core.text import quoted_line
+from formats.refusal import Conflict, NotFound, Refusal
+from formats.text import quoted_line
 from workspaces import grants
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace

@@ -14,7 +14,7 @@ from django.http import HttpRequest
 
 from changelog.log import record
 from core.changes import change
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from workspaces.models import User
 from workspaces.people import set_password
 from workspaces.withdrawals import withdraw_links

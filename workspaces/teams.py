@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from changelog.log import record
 from core.changes import change
-from core.refusal import Conflict, NotFound, Refusal
-from core.text import quoted_line
+from formats.refusal import Conflict, NotFound, Refusal
+from formats.text import quoted_line
 from workspaces.access import Action, Role, Standing, require
 from workspaces.models import Membership, User, Workspace
 from workspaces.people import people_named

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from django import forms
 
 from console.forms import LITERAL
-from core.text import quoted_line
+from formats.text import quoted_line
 
 MAX_FIELDS = 60
 _PLAIN_NAME = re.compile(r"[\w.$-]{1,100}", re.ASCII)

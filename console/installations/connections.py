@@ -16,7 +16,7 @@ from console.forms import literal, secret
 from console.installations.lookup import managed_installation, visible_installation
 from console.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
 from core.edit_forms import EditForm
-from core.refusal import Conflict, NotFound
+from formats.refusal import Conflict, NotFound
 from installations import losses
 from installations.models import Installation
 from installations.oauth import connect as connecting

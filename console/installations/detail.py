@@ -19,7 +19,7 @@ from console.pages import Request, ask_first, errors_on, page, paged, posted, vi
 from console.plugins.contents import variables
 from core import links
 from core.changes import change
-from core.refusal import NotFound
+from formats.refusal import NotFound
 from installations import losses
 from installations.allowed_tools import pattern_warnings
 from installations.checks import ask_for_check

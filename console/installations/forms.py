@@ -11,7 +11,7 @@ from django import forms
 from console.forms import literal, literal_lines, secret
 from console.pickers import PickSeveral
 from core.edit_forms import EditForm
-from core.refusal import Conflict, Refusal
+from formats.refusal import Conflict, Refusal
 from installations.install import Fields, default_qualifier
 from installations.masking_fields import masking_choices, masking_field
 from installations.models import Installation

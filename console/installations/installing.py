@@ -12,7 +12,7 @@ from console.installations.forms import InstallForm, SettingsForm
 from console.installations.lookup import managed_installation
 from console.pages import Request, ask_first, errors_on, page, posted, view
 from core.changes import change
-from core.refusal import Forbidden
+from formats.refusal import Forbidden
 from installations import losses
 from installations.allowed_tools import pattern_warnings
 from installations.install import change_installation, install, remove_installation

@@ -13,7 +13,7 @@ from django.urls import path
 from console.diffs import Row, compared_json, revealed
 from console.installations.lookup import visible_installation
 from console.pages import Request, errors_as_messages, page, paged, view
-from core.text import counted, quoted_line
+from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
 from installations.tool_pins import ListedTool, approve_tools, decline_tools, listed_tools
 from policy.endpoints import endpoints_at

@@ -18,8 +18,8 @@ from console.installations.lookup import visible_installation
 from console.installations.tools import summary
 from console.pages import Request, errors_on, page, paged, posted, searched, view
 from console.pickers import PickOne
-from core.refusal import NotFound
-from core.text import quoted_line
+from formats.refusal import NotFound
+from formats.text import quoted_line
 from gateway.trials import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
 from installations.tool_pins import ListedTool, listed_tools

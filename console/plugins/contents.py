@@ -10,7 +10,7 @@ from typing import Any
 from django.utils.text import get_text_list
 
 from console.pages import Request, paged
-from plugins.contents import Contents, Harness
+from formats.plugins.contents import Contents, Harness
 from plugins.environment import mounts
 from plugins.exposure import exposure_problem
 from plugins.remote_names import named_by_remote_servers, plugins_of

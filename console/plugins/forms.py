@@ -14,9 +14,9 @@ from console.forms import literal
 from console.pages import Request, errors_on, posted
 from console.pickers import PickOne
 from core.edit_forms import EditForm
-from core.refusal import Refusal
+from formats.plugins.contents import Contents
+from formats.refusal import Refusal
 from installations.models import Installation
-from plugins.contents import Contents
 from plugins.lists import Entry, plugin_named
 from plugins.models import Plugin
 from workspaces.models import Workspace

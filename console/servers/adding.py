@@ -15,7 +15,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from console.pages import Request, errors_on, page, view
 from console.servers.definition_form import DefinitionForm
 from console.servers.source_forms import ArchiveForm, FolderForm, GitForm, PasteForm, SourceForm
-from core.refusal import NotFound
+from formats.refusal import NotFound
 from installations.previews import may_change_server
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.drafts import live_drafts

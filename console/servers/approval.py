@@ -13,12 +13,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.pages import Request, errors_on, page, posted, view
 from console.servers.approval_form import ApprovalForm
-from core.refusal import NotFound, Refusal
+from formats.manifests.definition import Definition
+from formats.refusal import NotFound, Refusal
 from installations.checks import AWAITING_APPROVAL
 from installations.oauth.setup import find_issuer
 from installations.previews import draft_with_id
 from packages.catalogue import server_with_id
-from packages.definition import Definition
 from policy.certificates import presented_certificate
 from policy.models import Endpoint, Tier
 from workspaces.access import Action, require

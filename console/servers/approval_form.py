@@ -11,14 +11,14 @@ from django.utils.text import get_text_list
 from console.forms import literal_lines
 from core.changes import change
 from core.confirmations import fingerprint_of
-from core.refusal import Conflict
+from formats.manifests.definition import Definition
+from formats.refusal import Conflict
+from formats.urls.origins import host_of, is_loopback
 from installations.approvals import approve_server
 from installations.readiness import secret_references
 from packages.catalogue import server_with_id
-from packages.definition import Definition
 from packages.models import Server
 from policy.models import Endpoint, Tier
-from policy.origins import host_of, is_loopback
 from policy.patterns import first_match
 from workspaces.models import User
 

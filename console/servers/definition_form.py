@@ -11,14 +11,14 @@ from django.utils.text import slugify
 
 from console.forms import literal
 from console.servers.source_forms import SourceForm
-from core.refusal import Refusal
+from formats.manifests.definition import HeaderSecret
+from formats.manifests.reader import MANIFEST
+from formats.manifests.rules import MAX_HEADERS
+from formats.refusal import Refusal
+from formats.urls.embedded_keys import key_in_url
 from packages.catalogue import definition_to_apply
-from packages.definition import HeaderSecret
 from packages.drafts import draft_from_manifest
-from packages.manifest import MANIFEST
-from packages.manifest_rules import MAX_HEADERS
 from packages.models import Draft
-from policy.url_keys import key_in_url
 from workspaces.models import User
 
 _PARTS = {"title": "Title", "header": "Header", "template": "Template", "key": "Key"}

@@ -16,7 +16,7 @@ from console.pages import Request, ask_first, errors_on, page, paged, posted, vi
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from core.edit_forms import EditForm
-from core.refusal import NotFound
+from formats.refusal import NotFound
 from installations import losses
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override

@@ -18,7 +18,7 @@ from console.pages import Request, errors_on, page, paged, view
 from console.servers.adding import again
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from installations import upgrades
 from installations.previews import Preview, draft_with_id, show
 from packages.catalogue import definition_to_apply, server_with_id, servers

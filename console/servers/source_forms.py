@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 
 from console.forms import literal, literal_lines
-from core.refusal import Refusal
+from formats.archives.reader import MAX_ARCHIVE_BYTES
+from formats.manifests.reader import MANIFEST, PACKAGE_JSON
+from formats.refusal import Refusal
 from packages import drafts
-from packages.archives import MAX_ARCHIVE_BYTES
-from packages.manifest import MANIFEST, PACKAGE_JSON
 from packages.models import Draft, Server
 from workspaces.models import User
 

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from core.confirmations import Loss, Unconfirmed
 from core.edit_forms import EditForm
-from core.refusal import Refusal
+from formats.refusal import Refusal
 
 
 class Lines(forms.CharField):

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 
 _MAX_HEADER_BYTES = 1024 * 1024
 

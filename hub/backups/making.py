@@ -12,7 +12,7 @@ from django.db.models import BinaryField, Model
 from django.utils import timezone
 
 from core import vault_keys
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from hub.backups import file, tables
 
 # Browsers' sign-in cookies stand in clear, and would let whoever reads a backup in.

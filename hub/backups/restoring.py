@@ -17,7 +17,7 @@ from django.db.models import Model
 from changelog.log import record
 from core import vault_keys
 from core.changes import change, expire
-from core.refusal import Conflict, Refusal
+from formats.refusal import Conflict, Refusal
 from hub.backups import file, tables
 from hub.database import one_at_a_time
 from workspaces.models import User

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from core.text import counted
+from formats.text import counted
 from hub.cli.client import git, kept
 from hub.cli.client.api import Api, logged_in
 from hub.cli.client.logins import KeptSession
@@ -34,8 +34,8 @@ def config(
 
     The editor gets a Session of its own, which is restarted each time that you run this.
     """
+    from formats.client_configs import TOKEN_VARIABLE, client_configs
     from hub.cli.client import config_files
-    from sessions.client_configs import TOKEN_VARIABLE, client_configs
 
     api = logged_in()
     blank = next(each for each in client_configs({}) if each.slug == client)

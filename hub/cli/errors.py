@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from hub.cli.output import note
 
 

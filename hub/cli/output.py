@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from core.text import quoted_line
+from formats.text import quoted_line
 
 MAX_LINE = 4000
 

@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
 from hub.cli.output import warn
 
 commands = typer.Typer()
@@ -24,8 +24,8 @@ def check(
     ],
 ) -> None:
     """Check a package, marketplace or plugin as a Hub would."""
-    from packages.manifest import MANIFEST
-    from plugins.reading.folders import check_folder, marketplace_root
+    from formats.manifests.reader import MANIFEST
+    from formats.plugins.folders import check_folder, marketplace_root
 
     with _problems_printed(path):
         root = marketplace_root(path)
@@ -36,10 +36,10 @@ def check(
 
 
 def _check_package(path: Path) -> str:
-    from packages.archives import MAX_ARCHIVE_BYTES, read_archive
-    from packages.folders import read_folder
-    from packages.manifest import MANIFEST, PACKAGE_JSON
-    from policy.url_keys import url_key_problem
+    from formats.archives.reader import MAX_ARCHIVE_BYTES, read_archive
+    from formats.manifests.folders import read_folder
+    from formats.manifests.reader import MANIFEST, PACKAGE_JSON
+    from formats.urls.embedded_keys import url_key_problem
 
     if path.is_dir():
         package = read_folder(path)
@@ -68,9 +68,9 @@ def init(
     ] = None,
 ) -> None:
     """Write a new package's package.json and kndl.json."""
-    from packages.folders import write_package
-    from packages.header_secrets import declared_headers
-    from policy.url_keys import url_key_problem
+    from formats.manifests.folders import write_package
+    from formats.manifests.header_secrets import declared_headers
+    from formats.urls.embedded_keys import url_key_problem
 
     name = name or re.sub("[^a-z0-9._-]+", "-", folder.resolve().name.lower()).strip("._-") or "mcp-server"
     declared: dict[str, object] = {"type": auth or ("headers" if header else "none")}

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from hub.cli.errors import Failure
 
 MAX_INPUT_BYTES = 1024 * 1024

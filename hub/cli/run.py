@@ -11,7 +11,7 @@ from hub.cli.options import SessionRepo, SessionWorkspace
 
 commands = typer.Typer()
 
-# Spelled out, since importing plugins.contents would slow every command down.
+# Spelled out, since importing formats.plugins.contents would slow every command down.
 _Harness = Literal["claude", "codex", "opencode"]
 _Arguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")]
 _Confined = Annotated[

@@ -12,7 +12,7 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import Binding, parse_stream
 
-from core.text import is_one_line
+from formats.text import is_one_line
 from hub.settings.names import NAMES, meant_by
 
 MAX_FILE_CHARACTERS = 256 * 1024

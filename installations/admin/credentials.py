@@ -11,7 +11,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import ServiceForm
 from core.confirmations import Loss
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from installations import losses
 from installations.install import change_installation
 from installations.models import Connection, OAuthClient, OAuthOverride, SignIn, Value

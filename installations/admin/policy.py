@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.confirmations import Loss
-from core.refusal import Refusal
-from core.text import counted
+from formats.refusal import Refusal
+from formats.text import counted
 from installations import approvals, losses
 from installations.admin.policy_forms import SHOW_CERTIFICATE, EndpointForm, TierForm
 from policy.certificates import Certificate, presented_certificate

@@ -14,7 +14,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines, list_link
 from core.confirmations import Loss
 from core.jobs import enqueue
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations import losses, upgrades
 from installations.models import Installation
 from packages.models import Draft, Revision, Server, SourceKind

@@ -12,7 +12,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import list_link
 from core.admin.forms import Lines, ServiceForm
 from core.confirmations import Loss
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, losses_of_workspace
 from workspaces import losses, teams
 from workspaces.models import Membership, Repo, User, Workspace

@@ -11,8 +11,8 @@ from django.db import transaction
 from mcp.client.oauth import OAuthError, StepContext, Tokens
 
 from changelog.log import THE_HUB
-from core.refusal import Refusal
 from core.vault import Unopenable
+from formats.refusal import Refusal
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.context import context_for

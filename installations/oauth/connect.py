@@ -6,12 +6,12 @@ from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from mcp.client.oauth import PendingAuthorization
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import origin_of
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.sealed import opened
 from policy.clients.oauth import run_step, steps
-from policy.origins import origin_of
 from workspaces.access import Action, Standing
 from workspaces.models import User
 

@@ -7,10 +7,10 @@ from typing import Any
 from django.conf import settings
 from mcp.client.oauth import RegisteredClient, ServerSettings, StepContext, issuer_hash
 
-from core.refusal import Refusal
+from formats.manifests.definition import Definition
+from formats.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
 from installations.oauth.sealed import opened
-from packages.definition import Definition
 from policy.clients.oauth import step_context
 from policy.denial import Code
 from policy.egress import Egress

@@ -12,8 +12,8 @@ from django.utils import timezone
 from mcp.client.oauth import Discovery, OAuthError, OAuthUnavailableError, RegisteredClient
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
 from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT

@@ -9,12 +9,12 @@ from mcp.client.oauth import AuthorizationServerMetadata
 from core import links
 from core.changes import change
 from core.notices import notify
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import origin_of
 from installations.log import changed
 from installations.models import Installation
 from installations.scopes import fresh_installation
 from policy.models import Endpoint
-from policy.origins import origin_of
 from policy.rules import trusts_issuer
 
 _USED_ADDRESSES = {

@@ -13,8 +13,8 @@ from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, 
 from core import links, vault
 from core.changes import change
 from core.notices import notify
-from core.refusal import Refusal
-from core.text import quoted_line
+from formats.refusal import Refusal
+from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name

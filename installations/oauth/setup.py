@@ -9,8 +9,9 @@ from mcp.client.oauth import RegisteredClient
 
 from changelog.log import record
 from core.changes import change
-from core.refusal import Conflict, Refusal
 from core.vault import Unopenable
+from formats.manifests.definition import Definition
+from formats.refusal import Conflict, Refusal
 from installations.log import changed
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
@@ -20,7 +21,6 @@ from installations.oauth.issuers import unlisted_issuers
 from installations.oauth.sealed import opened, seal_into
 from installations.scopes import fresh_installation
 from packages.catalogue import server_with_id
-from packages.definition import Definition
 from packages.models import Server
 from policy import fields
 from policy.clients.oauth import run_step, steps

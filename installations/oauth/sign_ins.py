@@ -13,10 +13,11 @@ from mcp.client.oauth import Discovery, OAuthError, PreRegistrationRequiredError
 from pydantic import BaseModel
 
 from core.changes import change
-from core.refusal import Conflict, Refusal
-from core.text import quoted_line
 from core.tokens import digest
 from core.vault import Unopenable
+from formats.refusal import Conflict, Refusal
+from formats.text import quoted_line
+from formats.urls.origins import host_of, is_loopback
 from installations.checks import reconsider
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
@@ -29,7 +30,6 @@ from installations.scopes import fresh_installation
 from policy.clients.oauth import run_step, said_by, steps
 from policy.denial import Code
 from policy.models import Endpoint
-from policy.origins import host_of, is_loopback
 from policy.rules import denials
 from workspaces.models import User
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.apps.registry import Apps
 from django.db import migrations
 
-from packages.header_templates import variables_in
+from formats.manifests.header_templates import variables_in
 
 
 def ask_for_names(apps: Apps, _schema_editor: object) -> None:

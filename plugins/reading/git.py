@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from core.refusal import Refusal
+from formats.git_source import COMMIT_ID, GitSource, parse_git_source
+from formats.plugins.contents import Contents, RemoteNames
+from formats.plugins.documents import problems_of
+from formats.plugins.marketplace import Entry, Listing, Offer
+from formats.plugins.sources import Source
+from formats.refusal import Refusal
 from packages.git_fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git_http import MEGABYTE, Remote
-from packages.git_source import COMMIT_ID, GitSource, parse_git_source
-from plugins.contents import Contents, RemoteNames
-from plugins.reading.documents import problems_of
 from plugins.reading.git_trees import listing_in, offer_in, plugin_in
-from plugins.reading.marketplace import Entry, Listing, Offer
-from plugins.reading.sources import Source
 from policy.egress import Egress
 
 __all__ = [

@@ -9,14 +9,14 @@ from typing import Any
 
 from dulwich.objects import ObjectID
 
-from core.refusal import Refusal
+from formats.plugins.contents import RemoteNames
+from formats.plugins.documents import Document
+from formats.plugins.files import Files, Kind
+from formats.plugins.marketplace import MARKETPLACE_JSON, Offer, list_plugins, open_marketplace
+from formats.plugins.plugin import read_plugin_files
+from formats.plugins.remote_names import find_remote_names
+from formats.refusal import Refusal
 from packages.git_tree import Tree
-from plugins.contents import RemoteNames
-from plugins.reading.documents import Document
-from plugins.reading.files import Files, Kind
-from plugins.reading.marketplace import MARKETPLACE_JSON, Offer, list_plugins, open_marketplace
-from plugins.reading.plugin import read_plugin_files
-from plugins.reading.remote_names import find_remote_names
 
 _KINDS: dict[int, Kind] = {stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFREG: "file"}
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import AsyncIterable
 from contextlib import suppress
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from policy.masking import Mask
 
 MAX_BYTES = 64 * 1024

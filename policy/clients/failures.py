@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
 from policy.egress import AddressForbidden

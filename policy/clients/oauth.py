@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
-from core.text import quoted_line
+from formats.text import quoted_line
 from policy.clients.failures import causes, denial_for_error
 from policy.clients.sdk import SdkTransport, sdk_client
 from policy.denial import Code

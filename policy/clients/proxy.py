@@ -10,9 +10,9 @@ from aiohttp.connector import Connection
 
 from core.convoy import Convoy
 from core.gathering import gathering
+from formats.urls.origins import host_of
 from policy.clients.pool import USER_AGENT
 from policy.egress import Egress
-from policy.origins import host_of
 from policy.tls import tls_context
 
 CONNECT_SECONDS = 10

@@ -9,10 +9,10 @@ from contextlib import suppress
 import httpcore2
 import httpx2
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
+from formats.urls.origins import origin_of
 from policy.clients.pool import USER_AGENT
 from policy.egress import AddressForbidden, Egress
-from policy.origins import origin_of
 from policy.tls import tls_context
 
 CONNECT_SECONDS = 10

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
 
-from policy.credential_detection import looks_random, names_a_credential
+from formats.credential_detection import looks_random, names_a_credential
 
 # Anything shorter could be an ordinary word of the reply, so it is masked only where it is clearly the credential.
 MIN_LENGTH = 8

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from core.json_text import ends_in_string, escape_around, last_line_break, with_plain_escapes
+from formats.json_text import ends_in_string, escape_around, last_line_break, with_plain_escapes
 from policy.masking.echoes import echoes_of
 
 MASK = b"[masked]"

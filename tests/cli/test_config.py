@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hub.cli.client import jsonc
+from formats import jsonc
 from tests.support.agent import Agent
 from tests.support.hub import REPO
 from tests.support.marketplace import plugin, remote, write_files

@@ -31,7 +31,7 @@ def test_no_client_module_imports_django():
 import hub.cli, importlib, pkgutil
 for module in pkgutil.walk_packages(hub.cli.__path__, "hub.cli."):
     importlib.import_module(module.name)
-import packages.archives, packages.folders"""
+import formats.archives.reader, formats.manifests.folders"""
 
     assert imported_by(every_module) & {"django", "celery", "requests"} == {"requests"}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.contents import RESERVED_VARIABLES
+from formats.plugins.contents import RESERVED_VARIABLES
 
 RUN = ["run", "opencode", "--workspace", "acme"]
 

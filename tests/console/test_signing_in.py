@@ -3,7 +3,7 @@ import re
 import pytest
 from django.template.loader import render_to_string
 
-from core.refusal import Forbidden
+from formats.refusal import Forbidden
 from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.visitor import Visitor

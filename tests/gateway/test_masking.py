@@ -12,10 +12,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from mcp.client.oauth import OAuthError
 
+from formats.credential_detection import is_masked
 from installations.checks import run_check
 from installations.models import ToolPin
 from policy.clients.oauth import said_by
-from policy.credential_detection import is_masked
 from policy.masking import JsonStreamMask, Mask
 from tests.support.hub import SECRET
 from tests.support.marketplace import plugin, remote

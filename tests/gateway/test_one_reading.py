@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from formats.server_sent_events import EventSplitter
 from gateway.messages import BadRequest, read_messages
-from policy.clients.events import EventSplitter
 
 JSON = {"content-type": "application/json"}
 FORBIDDEN = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"delete_issue"}}'

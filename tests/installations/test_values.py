@@ -5,9 +5,9 @@ import pytest
 from core.changes import change, expire
 from core.models import Job
 from core.vault import Unopenable
+from formats.manifests.definition import Slot
 from installations.models import Value
 from installations.values import MAX_VALUE_LENGTH, open_value
-from packages.definition import Slot
 from tests.support.hub import REPO, SECRET
 from tests.support.packages import SERVER_ID
 

@@ -11,7 +11,7 @@ from django.core.management import call_command
 
 from changelog.models import Entry
 from core import vault
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from gateway.models import Call
 from hub.backups import file
 from tests.operations.support import KEY, ask

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 
 from core import vault_keys
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations.models import Connection
 from policy.identity import key_set
 from tests.operations.support import KEY, OTHER_KEY, OwnHub

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 
 IDENTITY = {"name": "@acme/linear-mcp", "version": "1.2.0"}
 HEADER = {"key": "apiKey", "title": "API key", "header": "Authorization", "template": "Bearer {value}"}

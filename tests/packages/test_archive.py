@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.refusal import Refusal
-from core.text import is_one_line
-from packages.archives import read_archive
-from packages.manifest import read_package
+from formats.archives.reader import read_archive
+from formats.manifests.reader import read_package
+from formats.refusal import Refusal
+from formats.text import is_one_line
 from tests.packages.samples import package_files, problems, seeded, tgz, zipped
 from tests.support.git_host import GitRepo
 from tests.support.program import needs_program
@@ -257,7 +257,7 @@ def test_any_archive_is_accepted_or_refused(sample, edits):
 # Python reports each of these before it does it, and a hook can't be taken out again: so, in another process.
 WATCHED_READ = """
 import os, sys
-from packages.archives import read_archive
+from formats.archives.reader import read_archive
 def watch(event, arguments):
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
     if writes or event in ("os.mkdir", "os.symlink", "os.system", "os.exec", "os.posix_spawn", "subprocess.Popen"):

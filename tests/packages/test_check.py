@@ -5,9 +5,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from formats.manifests.definition import HeaderSecret
+from formats.manifests.folders import read_folder
 from hub.cli import app
-from packages.definition import HeaderSecret
-from packages.folders import read_folder
 from tests.packages.samples import package_files, tgz, zipped
 
 

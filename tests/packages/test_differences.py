@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from packages.definition import Definition, HeaderSecret, Package
+from formats.manifests.definition import Definition, HeaderSecret, Package
 from packages.differences import Change, changes, version_warnings
 
 KEY = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")

@@ -1,7 +1,7 @@
 import pytest
 
-from core.refusal import Refusal
-from packages.git_source import GitSource, parse_git_source
+from formats.git_source import GitSource, parse_git_source
+from formats.refusal import Refusal
 
 REPO = "https://github.com/acme/mcp"
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image as Pillow
 
+from formats.manifests.definition import Definition
 from packages import icons
-from packages.definition import Definition
 from packages.icon_downloads import favicon_of, image_at
 from packages.icons import Image, find_icon, websites
 from packages.images import checked_image

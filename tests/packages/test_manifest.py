@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from core.refusal import Refusal
-from core.text import is_one_line
-from packages.definition import Definition, HeaderSecret, Package
-from packages.manifest import MAX_FILE_BYTES, manifest_schema, parse_manifest, read_package
+from formats.manifests.definition import Definition, HeaderSecret, Package
+from formats.manifests.reader import MAX_FILE_BYTES, manifest_schema, parse_manifest, read_package
+from formats.refusal import Refusal
+from formats.text import is_one_line
 from tests.packages.samples import (
     HEADER,
     IDENTITY,

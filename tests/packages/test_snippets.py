@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.refusal import Refusal
-from core.text import is_one_line
-from packages.definition import Definition, HeaderSecret
-from packages.manifest import parse_manifest
-from packages.snippets import MAX_SNIPPET_LENGTH, read_snippet
+from formats.manifests.definition import Definition, HeaderSecret
+from formats.manifests.reader import parse_manifest
+from formats.refusal import Refusal
+from formats.snippets.reader import MAX_SNIPPET_LENGTH, read_snippet
+from formats.text import is_one_line
 from tests.packages.samples import json_values, places, problems, replaced, seeded
 
 URL = "https://mcp.linear.example/mcp"

@@ -8,11 +8,11 @@ from unittest.mock import patch
 from django.db import transaction
 
 from core.models import Job
-from core.refusal import Refusal
+from formats.git_source import GitSource
+from formats.refusal import Refusal
 from installations.install import change_installation
 from installations.models import Installation
 from packages.git_fetch import Fetched
-from packages.git_source import GitSource
 from plugins import lists, tasks, upgrades
 from plugins.reading import git, git_trees
 from plugins.secrets import set_secret

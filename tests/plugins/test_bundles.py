@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from plugins import bundles
-from plugins.bundles import BINARY, TOO_LONG, File, differences, pack, unpack
-from plugins.line_diffs import MAX_DIFF_LINES, unified_diff
+from formats.plugins import bundles
+from formats.plugins.bundles import BINARY, TOO_LONG, File, differences, pack, unpack
+from formats.plugins.line_diffs import MAX_DIFF_LINES, unified_diff
 from tests.plugins.trees import refusal_of
 
 FILES = {"bin/run": File(b"#!/bin/sh\n", executable=True), "café.md": File(b"text\n" * 100)}

@@ -2,9 +2,9 @@ import os
 import subprocess
 import sys
 
-from plugins.reading.folders import folder_files
-from plugins.reading.plugin import read_plugin_files
-from plugins.reading.sources import Source
+from formats.plugins.folders import folder_files
+from formats.plugins.plugin import read_plugin_files
+from formats.plugins.sources import Source
 from tests.packages.samples import package_files
 from tests.packages.test_check import hubctl
 from tests.plugins.trees import Read

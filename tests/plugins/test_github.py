@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from plugins import github as client
 from plugins.github import NotCovered, mint_token
 from policy.egress import Egress

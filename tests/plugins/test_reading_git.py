@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from plugins.bundles import File, files_in
+from formats.plugins.bundles import File, files_in
 from plugins.reading import git
 from plugins.reading.git import head_commit, read_marketplace, read_plugin
 from policy.egress import Egress

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.refusal import Refusal
-from core.text import is_one_line
-from plugins.contents import VARIABLE
-from plugins.reading import copying, documents, hooks, manifest, servers
-from plugins.reading import marketplace as marketplaces
-from plugins.reading.documents import strings_in
-from policy.origins import parse_url
+from formats.plugins import copying, documents, hooks, manifest, servers
+from formats.plugins import marketplace as marketplaces
+from formats.plugins.contents import VARIABLE
+from formats.plugins.documents import strings_in
+from formats.refusal import Refusal
+from formats.text import is_one_line
+from formats.urls.origins import parse_url
 from tests.packages.samples import json_values, places, seeded
 from tests.plugins.trees import Node, Read, listing, refusal_of
 from tests.support.git_host import Symlink

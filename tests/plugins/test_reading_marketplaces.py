@@ -1,7 +1,7 @@
 import pytest
 
-from plugins.reading.marketplace import open_marketplace
-from plugins.reading.sources import Source
+from formats.plugins.marketplace import open_marketplace
+from formats.plugins.sources import Source
 from tests.plugins.trees import Read, listing, refusal_of, tree
 from tests.support.git_host import Submodule, Symlink
 from tests.support.marketplace import MARKETPLACE_JSON, elsewhere, marketplace, plugin, under

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.contents import Item
+from formats.plugins.contents import Item
 from tests.plugins.trees import Read, refusal_of
 from tests.support.git_host import Executable, Submodule, Symlink
 from tests.support.marketplace import PLUGIN_JSON, local, markdown, marketplace, plugin, remote, under

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.contents import RESERVED_VARIABLES, LocalServer, RemoteServer
+from formats.plugins.contents import RESERVED_VARIABLES, LocalServer, RemoteServer
 from tests.plugins.trees import Read, refusal_of
 from tests.support.marketplace import local, marketplace, plugin, remote, under
 

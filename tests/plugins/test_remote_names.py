@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from plugins.contents import RemoteNames
-from plugins.reading import remote_names
+from formats.plugins import remote_names
+from formats.plugins.contents import RemoteNames
 from plugins.reading.git_trees import read_offer
 from tests.plugins.trees import tree
 from tests.support.git_host import Symlink

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from installations.models import Installation
 from installations.upgrades import StalePreview
 from plugins import lists, upgrades

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from core.refusal import Refusal
-from plugins.bundles import files_in
-from plugins.reading.files import Files
-from plugins.reading.marketplace import list_plugins, open_marketplace
-from plugins.reading.plugin import read_plugin_files
+from formats.plugins.bundles import files_in
+from formats.plugins.files import Files
+from formats.plugins.marketplace import list_plugins, open_marketplace
+from formats.plugins.plugin import read_plugin_files
+from formats.refusal import Refusal
 from tests.support.git_host import Executable, Submodule, Symlink
 from tests.support.marketplace import PLUGIN_JSON, as_bytes
 

@@ -4,11 +4,11 @@ import asyncio
 import socket
 from dataclasses import replace
 
+from formats.urls.origins import origin_of
 from policy.clients.failures import denial_for_error
 from policy.clients.fetch import fetch_session
 from policy.clients.proxy import proxy_client
 from policy.clients.sdk import SdkTransport, sdk_client
-from policy.origins import origin_of
 
 
 class Network:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from formats.urls.origins import origin_of
 from policy.egress import AddressForbidden, Egress
-from policy.origins import origin_of
 from tests.policy.network import CLIENTS, Network, outcome, tasks_client
 from tests.support.loopback import LoopbackServer
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.refusal import Refusal
-from core.text import is_one_line
+from formats.refusal import Refusal
+from formats.text import is_one_line
 from policy.patterns import clean_patterns, clean_release, clean_repo_patterns, first_match, unmatched
 
 TOOLS = ["whoami", "search_issues", "delete_issue", "drop_table", "Get issue", "admin.list"]

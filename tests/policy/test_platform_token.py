@@ -7,7 +7,7 @@ import jwt
 import pytest
 from django.conf import settings
 
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from policy.endpoints import save_endpoint
 from tests.support.issuer import OAuthMcpServer
 from tests.support.packages import NO_AUTH

@@ -5,10 +5,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from core.refusal import Refusal
+from formats.manifests.reader import parse_manifest, read_package
+from formats.refusal import Refusal
+from formats.snippets.reader import read_snippet
 from hub.cli.packages import commands
-from packages.manifest import parse_manifest, read_package
-from packages.snippets import read_snippet
 
 HOST = "https://mcp.wiki.example"
 

@@ -12,13 +12,13 @@ from core import vault
 from core.changes import change
 from core.models import Job
 from core.tokens import digest
+from formats.plugins.bundles import File, pack
+from formats.plugins.contents import Contents, Item, LocalServer, RemoteServer
 from gateway.models import Call
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth.sealed import seal_into
 from installations.values import store_values
 from packages.models import Draft, Icon, Server
-from plugins.bundles import File, pack
-from plugins.contents import Contents, Item, LocalServer, RemoteServer
 from plugins.git_credentials import save_git_credential
 from plugins.models import Bundle, PluginVersion
 from plugins.secrets import set_secret

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.utils import timezone
 
-from core.refusal import Conflict, NotFound
+from formats.refusal import Conflict, NotFound
 from tests.support.node import web
 from workspaces.invitations import accept, first_operator_link, open_invitation
 from workspaces.models import Invitation, User, Workspace

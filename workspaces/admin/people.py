@@ -15,7 +15,7 @@ from core.admin.base import HubAdmin
 from core.admin.display import lines
 from core.admin.forms import ServiceForm, WriteOnly, show_refusal
 from core.confirmations import Loss
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from workspaces import api_tokens, invitations, people, sign_in, withdrawals
 from workspaces.admin.own_password import change_own_password
 from workspaces.models import ApiToken, Invitation, User, Workspace

@@ -6,7 +6,7 @@ from django.contrib import admin
 
 from core.admin.base import HubAdmin
 from core.confirmations import Loss
-from core.refusal import Conflict
+from formats.refusal import Conflict
 from workspaces import losses, repos, teams
 from workspaces.access import Role
 from workspaces.models import Membership, Repo, User

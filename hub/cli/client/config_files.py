@@ -11,11 +11,12 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from hub.cli.client import git, jsonc
+from formats import jsonc
+from formats.client_configs import ClientConfig, Entries
+from hub.cli.client import git
 from hub.cli.client.files import write_whole
 from hub.cli.errors import Failure
 from hub.cli.output import note, warn
-from sessions.client_configs import ClientConfig, Entries
 
 # Where a token or its variable may stand. Any other field in one of our entries is the person's.
 _AUTH_FIELDS = ("headers", "http_headers", "bearer_token_env_var")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from core.text import counted
+from formats.text import counted
 from hub.cli.client.api import Api, polled
 from hub.cli.errors import Failure
 from hub.cli.output import Row, note, table, warn
@@ -27,9 +27,9 @@ def read(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
 
 
 def _uploads(path: Path) -> dict[str, bytes]:
-    from packages.archives import MAX_ARCHIVE_BYTES
-    from packages.folders import read_folder
-    from packages.manifest import MANIFEST, PACKAGE_JSON
+    from formats.archives.reader import MAX_ARCHIVE_BYTES
+    from formats.manifests.folders import read_folder
+    from formats.manifests.reader import MANIFEST, PACKAGE_JSON
 
     if path.name in (PACKAGE_JSON, MANIFEST):
         path = path.parent

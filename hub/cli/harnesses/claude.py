@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections import Counter
 
+from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.contents import GatewayServer
 from hub.cli.harnesses import restrictions
 from hub.cli.harnesses.local_servers import warn_of_missing_variables
 from hub.cli.harnesses.setup import SERVER_START_SECONDS, Setup, installing, plain
 from hub.cli.output import note
-from plugins.contents import GatewayServer
-from sessions.client_configs import TOKEN_VARIABLE
 
 
 def headless(prompt: str, arguments: list[str]) -> list[str]:

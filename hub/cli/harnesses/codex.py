@@ -10,13 +10,13 @@ from pathlib import Path
 
 import tomlkit
 
+from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.contents import GatewayServer, LaunchPlugin
+from formats.plugins.items import SKILL_MD
 from hub.cli.client.files import scratch_folder
 from hub.cli.harnesses import items, restrictions
 from hub.cli.harnesses.local_servers import start_command, warn_of_missing_variables
 from hub.cli.harnesses.setup import SERVER_START_SECONDS, Names, Setup, installing
-from plugins.contents import GatewayServer, LaunchPlugin
-from plugins.reading.items import SKILL_MD
-from sessions.client_configs import TOKEN_VARIABLE
 
 _HEADLESS = {"exec", "e", "review"}
 _TAKE_A_VALUE = {

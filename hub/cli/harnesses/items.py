@@ -7,11 +7,11 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core.refusal import Refusal
+from formats.plugins.contents import Item
+from formats.plugins.front_matter import body_of, field_of
+from formats.plugins.items import SKILL_MD
+from formats.refusal import Refusal
 from hub.cli.harnesses.setup import plugin_folders
-from plugins.contents import Item
-from plugins.reading.front_matter import body_of, field_of
-from plugins.reading.items import SKILL_MD
 
 
 @dataclass(frozen=True)

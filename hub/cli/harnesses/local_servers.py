@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from formats.plugins.contents import RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer, environment_variables
 from hub.cli.harnesses.setup import plugin_folders
 from hub.cli.output import warn
-from plugins.contents import RESERVED_VARIABLES, VARIABLE, LaunchPlugin, LocalServer, environment_variables
 
 _STARTER = Path(__file__).with_name("start_local.py")
 

@@ -6,15 +6,15 @@ import json
 import shutil
 from pathlib import Path
 
-from hub.cli.client import jsonc
+from formats import jsonc
+from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.contents import GatewayServer, LaunchPlugin, LocalServer
+from formats.plugins.items import SKILL_MD
 from hub.cli.errors import Failure
 from hub.cli.harnesses import items, restrictions
 from hub.cli.harnesses.local_servers import missing_variables, start_command
 from hub.cli.harnesses.setup import Setup, installing, plain
 from hub.cli.output import warn
-from plugins.contents import GatewayServer, LaunchPlugin, LocalServer
-from plugins.reading.items import SKILL_MD
-from sessions.client_configs import TOKEN_VARIABLE
 
 _CONTENT, _FOLDER = "OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG_DIR"
 

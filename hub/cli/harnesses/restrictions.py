@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hub.cli.client import jsonc
+from formats import jsonc
 
 Table = dict[str, Any]
 

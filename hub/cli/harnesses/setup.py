@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.refusal import Refusal
+from formats.plugins.contents import PLUGIN_DATA, PLUGIN_ROOT, PROJECT_FOLDER, GatewayServer, LaunchPlugin
+from formats.refusal import Refusal
 from hub.cli.client.files import data_folder
 from hub.cli.errors import cause
 from hub.cli.output import warn
-from plugins.contents import PLUGIN_DATA, PLUGIN_ROOT, PROJECT_FOLDER, GatewayServer, LaunchPlugin
 
 # How long a server has to start, and a headless agent's first turn waits. A local one may have to be downloaded first.
 SERVER_START_SECONDS = 30

@@ -12,8 +12,8 @@ from typing import Any
 
 import httpx2
 
+from formats.client_configs import TOKEN_VARIABLE
 from hub.cli.client.urls import is_loopback
-from sessions.client_configs import TOKEN_VARIABLE
 
 CONNECT_SECONDS = 10
 _INTERNAL_ERROR = -32603

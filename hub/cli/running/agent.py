@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from formats.plugins.contents import Harness, Launch
 from hub.cli.client import kept
 from hub.cli.client.api import Api, logged_in
 from hub.cli.client.files import cache_folder, scratch_folder
@@ -24,7 +25,6 @@ from hub.cli.running.confinement import Confinement, without_github_credentials
 from hub.cli.running.downloads import unpacked_plugins
 from hub.cli.running.environment import agent_environment
 from hub.cli.running.upkeep import Heartbeat, repeating
-from plugins.contents import Harness, Launch
 
 HARNESSES = {"claude": claude, "codex": codex, "opencode": opencode}
 FAREWELL_SECONDS = 15

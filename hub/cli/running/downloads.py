@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from core.refusal import Refusal
+from formats.plugins.bundles import unpack
+from formats.plugins.contents import RESERVED_VARIABLES, Harness, LaunchPlugin, environment_variables
+from formats.refusal import Refusal
 from hub.cli.client.files import cache_folder, write_whole
 from hub.cli.client.transport import send
 from hub.cli.harnesses.setup import Names, installing
-from plugins.bundles import unpack
-from plugins.contents import RESERVED_VARIABLES, Harness, LaunchPlugin, environment_variables
 
 AT_ONCE = 4
 KEPT_UNUSED_SECONDS = 30 * 24 * 3600

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.contents import Launch
 from hub.cli.output import warn
-from plugins.contents import Launch
-from sessions.client_configs import TOKEN_VARIABLE
 
 # All but the first may be in the shell of an operator who runs the Hub on their own machine.
 _THE_HUBS_OWN = {

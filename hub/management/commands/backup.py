@@ -6,9 +6,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from core.refusal import Refusal
-from core.text import counted
 from core.vault_keys import where_keys_are
+from formats.refusal import Refusal
+from formats.text import counted
 from hub.backups.making import back_up
 
 

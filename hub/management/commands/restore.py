@@ -7,7 +7,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from changelog.log import THE_COMMAND_LINE
-from core.text import counted
+from formats.text import counted
 from hub.backups.restoring import restore
 
 

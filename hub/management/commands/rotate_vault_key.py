@@ -8,8 +8,8 @@ from django.core.management.base import BaseCommand
 from changelog.log import THE_COMMAND_LINE, record
 from core import vault_keys
 from core.changes import change
-from core.refusal import Refusal
-from core.text import counted
+from formats.refusal import Refusal
+from formats.text import counted
 from hub.database import one_at_a_time
 from hub.keys import add_key
 

@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from changelog.log import THE_COMMAND_LINE
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from workspaces.people import people_named, set_password
 
 

@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from changelog.log import THE_COMMAND_LINE
 from core.changes import change
-from core.refusal import Refusal
+from formats.refusal import Refusal
 from workspaces.api_tokens import create_token
 from workspaces.models import ApiToken, User
 from workspaces.people import admit, change_person, clean_user_name, new_person

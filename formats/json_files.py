@@ -1,0 +1,62 @@
+"""JSON files, and the paths by which problems name their fields."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from formats.refusal import Refusal
+from formats.text import quoted_line
+
+Path = tuple[str | int, ...]
+
+
+class _Object(dict[str, Any]):
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
+
+
+def decode_json(content: bytes | str) -> object:
+    try:
+        # No field is a number, and int() refuses very long ones.
+        return json.loads(content, object_pairs_hook=_Object, parse_int=float)
+    except json.JSONDecodeError as error:
+        plain = _in_plain_words(error)
+        raise Refusal(f"Not valid JSON at line {plain.lineno}, column {plain.colno}: {plain.msg}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise Refusal(f"Not valid text at line {line}: save the file as UTF-8.") from None
+    except RecursionError:
+        raise Refusal("The JSON is nested too deeply.") from None
+
+
+def _in_plain_words(error: json.JSONDecodeError) -> json.JSONDecodeError:
+    """For the common slips, the parser says only what it expected."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    cause, position = error.msg.removesuffix(" at").removesuffix(" starting"), error.pos
+    if not (before or after):
+        cause = "It is empty"
+    elif after.startswith(("//", "/*")):
+        cause = "JSON has no comments"
+    elif after.startswith(("'", "\u201c", "\u201d")):
+        cause = "Use straight double quotes"
+    elif before.endswith(",") and after.startswith(("}", "]")):
+        cause, position = "Remove the comma before the closing bracket", len(before) - 1
+    return json.JSONDecodeError(cause, error.doc, position)
+
+
+def repeated_keys(value: object, depth: int, path: Path = ()) -> Iterator[Path]:
+    """The keys that `decode_json` met twice in one object, down to `depth` levels."""
+    if isinstance(value, _Object):
+        yield from ((*path, key) for key in value.repeated)
+    if isinstance(value, dict | list) and len(path) < depth:
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from repeated_keys(child, depth, (*path, step))
+
+
+def path_text(path: Iterable[str | int]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else "." + (quoted_line(step, 80) or '""') for step in path)
+    return "".join(steps).removeprefix(".")

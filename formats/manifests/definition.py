@@ -1,0 +1,120 @@
+"""What the Hub knows of an MCP server, whichever source it came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from formats.manifests.header_templates import variables_in
+from formats.urls.origins import origin_of
+
+AuthType = Literal["none", "headers", "oauth"]
+# `sse` is the HTTP+SSE transport of MCP 2024-11-05.
+Transport = Literal["http", "sse"]
+
+
+@dataclass(frozen=True)
+class HeaderSecret:
+    key: str
+    title: str
+    header: str
+    template: str = "{value}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that may say whether its value is a credential."""
+        return self.key, self.title, self.header, self.template
+
+    def filled(self, value: str) -> str:
+        return self.template.replace("{value}", value)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The one place that a value is entered for."""
+
+    origin: str
+    key: str
+    header: str
+
+
+@dataclass(frozen=True)
+class Definition:
+    display_name: str
+    url: str
+    description: str = ""
+    icon: str = ""
+    auth_type: AuthType = "none"
+    secrets: tuple[HeaderSecret, ...] = ()
+    scopes: tuple[str, ...] = ()
+    # Only a plugin's server has the rest: kndl.json can't express them.
+    transport: Transport = "http"
+    # By header name: text whose variables name secrets of the Workspace.
+    header_templates: dict[str, str] = field(default_factory=dict, hash=False)
+    workspace: str = ""
+
+    @cached_property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @cached_property
+    def slots(self) -> dict[Slot, HeaderSecret]:
+        return {Slot(self.origin, secret.key, secret.header.lower()): secret for secret in self.secrets}
+
+    @cached_property
+    def variables(self) -> dict[str, bool]:
+        """The Workspace secrets that it names, and whether it needs each."""
+        return variables_in(self.header_templates.values())
+
+    @property
+    def has_no_credential(self) -> bool:
+        return self.auth_type == "none" and "authorization" not in map(str.lower, self.header_templates)
+
+    def as_manifest(self) -> dict[str, Any]:
+        """The kndl.json object that defines it. Revisions are stored in this form."""
+        auth: dict[str, Any] = {"type": self.auth_type}
+        if self.secrets:
+            auth["headers"] = [dict(vars(secret)) for secret in self.secrets]
+        if self.scopes:
+            auth["scopes"] = list(self.scopes)
+        optional = {name: text for name, text in [("description", self.description), ("icon", self.icon)] if text}
+        mcp: dict[str, Any] = {"url": self.url}
+        if self.transport != "http":
+            mcp["transport"] = self.transport
+        if self.workspace:
+            mcp |= {"workspace": self.workspace, "headers": self.header_templates}
+        return {"displayName": self.display_name, **optional, "mcp": mcp, "auth": auth}
+
+    @classmethod
+    def from_stored(cls, manifest: dict[str, Any]) -> Definition:
+        """The reverse of `as_manifest`. It checks nothing: what was once accepted must always open."""
+        auth = manifest["auth"]
+        return cls(
+            display_name=manifest["displayName"],
+            url=manifest["mcp"]["url"],
+            description=manifest.get("description", ""),
+            icon=manifest.get("icon", ""),
+            auth_type=auth["type"],
+            secrets=tuple(HeaderSecret(**secret) for secret in auth.get("headers", ())),
+            scopes=tuple(auth.get("scopes", ())),
+            transport=manifest["mcp"].get("transport", "http"),
+            header_templates=manifest["mcp"].get("headers", {}),
+            workspace=manifest["mcp"].get("workspace", ""),
+        )
+
+
+@dataclass(frozen=True)
+class Package:
+    """A package as it was read."""
+
+    name: str
+    version: str
+    definition: Definition
+    commit: str = ""
+    # The bytes at the manifest's icon path, not yet looked at.
+    icon_file: bytes | None = None
+
+
+def pin_label(version: str, commit: str) -> str:
+    return f"{version} ({commit[:7]})" if commit else version

@@ -1,0 +1,34 @@
+"""Declares header secrets from example headers, keeping nothing of a value but a well-known scheme."""
+
+from __future__ import annotations
+
+import re
+
+from formats.manifests.rules import MAX_HEADERS, MAX_NAME_LENGTH
+
+# A list and not "the first word", which could be half of a key.
+_SCHEME = re.compile(
+    r"Token token=|(Bearer|Basic|Token|Api-?Key|Key|Bot|OAuth|Sentry-Bearer)( +|$)", re.IGNORECASE | re.ASCII
+)
+
+
+def declared_headers(examples: list[tuple[str, str]]) -> list[dict[str, str]]:
+    """Items for `auth.headers`, still to be validated. One past the limit is enough to be refused."""
+    declared: dict[str, dict[str, str]] = {}
+    for header, value in examples[: MAX_HEADERS + 1]:
+        key, title = _key_and_title(header, value)
+        if key in declared:
+            key, title = f"{key}_{len(declared) + 1}", header[:MAX_NAME_LENGTH]
+        scheme = _SCHEME.match(value)
+        prefix = "" if not scheme else f"{scheme[1]} " if scheme[1] else scheme[0]
+        declared[key] = {"key": key, "title": title, "header": header, "template": prefix + "{value}"}
+    return list(declared.values())
+
+
+def _key_and_title(header: str, value: str) -> tuple[str, str]:
+    words = re.findall("[a-z][a-z0-9]*", header.lower().removeprefix("x-")) or ["value"]
+    if words == ["authorization"] and value.lower().startswith("basic "):
+        return "credentials", "Basic credentials (base64)"
+    if words in (["authorization"], ["api", "key"], ["apikey"]):
+        return "apiKey", "API key"
+    return (words[0] + "".join(map(str.capitalize, words[1:])))[:60], header[:MAX_NAME_LENGTH]

@@ -1,0 +1,86 @@
+"""The JSON files of a marketplace, and the text in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from formats.json_files import decode_json, path_text, repeated_keys
+from formats.plugins.files import Files
+from formats.refusal import Refusal
+from formats.text import quoted_line
+
+MAX_DOCUMENT_BYTES = 512 * 1024
+MAX_NESTING = 32
+MAX_DESCRIPTION_LENGTH = 1000
+
+Document = dict[str, Any]
+
+
+def read_json(files: Files, path: str, notes: list[str], max_bytes: int = MAX_DOCUMENT_BYTES) -> object:
+    """None if there is no such file."""
+    file = files.find(path)
+    if file is None or file.kind == "folder":
+        return None
+    with problems_of(path):
+        content = file.read(max_bytes)
+        if len(content) > max_bytes:
+            raise Refusal(f"The file is larger than {max_bytes // 1024:,} KB.")
+        value = decode_json(content)
+        if not isinstance(value, dict | list):
+            raise Refusal("The file must hold a JSON object.")
+        for key in repeated_keys(value, depth=4):
+            notes.append(f"{quoted_line(path)}: {path_text(key)} is given twice, and only the last counts.")
+        return _plain(value, MAX_NESTING)
+
+
+def read_document(files: Files, path: str, notes: list[str], max_bytes: int = MAX_DOCUMENT_BYTES) -> Document | None:
+    value = read_json(files, path, notes, max_bytes)
+    if value is None or isinstance(value, dict):
+        return value
+    raise Refusal(f"{quoted_line(path)}: The file must hold a JSON object.")
+
+
+def _plain(value: object, levels_left: int) -> object:
+    """Built-in types only, and whole numbers as such: some of it is written out again for the harnesses."""
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise Refusal("A number is too large, or is not a number.")
+        return int(value) if value.is_integer() else value
+    if isinstance(value, dict | list) and not levels_left:
+        raise Refusal(f"The JSON is nested more than {MAX_NESTING} deep.")
+    if isinstance(value, dict):
+        return {key: _plain(child, levels_left - 1) for key, child in value.items()}
+    return [_plain(child, levels_left - 1) for child in value] if isinstance(value, list) else value
+
+
+@contextmanager
+def problems_of(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(*(f"{quoted_line(subject)}: {problem}" for problem in refusal.problems)) from None
+
+
+def line_of(value: object, limit: int = MAX_DESCRIPTION_LENGTH) -> str:
+    """Text that is only shown. Nothing is refused for it."""
+    return quoted_line(" ".join(value.split()), limit) if isinstance(value, str) else ""
+
+
+def object_of(value: object) -> Document:
+    return value if isinstance(value, dict) else {}
+
+
+def list_of(value: object) -> list[Any]:
+    """Many fields take one value, or a list of them."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(child)

@@ -1,0 +1,73 @@
+"""The files of a repo or a plugin, wherever they are kept. No path or link leads out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+from formats.refusal import Refusal
+from formats.text import quoted_line
+
+MAX_LINKS_IN_A_PATH = 8
+MAX_LINK_BYTES = 1024
+
+Kind = Literal["file", "executable", "folder", "link", "submodule"]
+
+
+class Node(Protocol):
+    @property
+    def kind(self) -> Kind: ...
+
+    @property
+    def children(self) -> Mapping[str, Node]:
+        """Empty for all but a folder. It gives the same nodes each time."""
+
+    def read(self, max_bytes: int) -> bytes:
+        """A file's content or a link's target, cut one byte past `max_bytes`."""
+
+
+class Files:
+    def __init__(self, root: Node, whole: Literal["repo", "plugin"] = "repo") -> None:
+        self.root, self._whole = root, whole
+
+    def find(self, path: str) -> Node | None:
+        """The file or folder that a path leads to, through any links that stay inside."""
+        trail, steps, links = [self.root], path.split("/")[::-1], 0
+        while steps:
+            step = steps.pop()
+            if step in ("", "."):
+                continue
+            if step == "..":
+                trail.pop()
+                if not trail:
+                    raise self._not_followed(path, f"a link that leaves the {self._whole}")
+            elif (node := trail[-1].children.get(step)) is None:
+                return None
+            elif node.kind == "submodule":
+                raise self._not_followed(path, "a submodule")
+            elif node.kind == "link":
+                target, links = node.read(MAX_LINK_BYTES), links + 1
+                if target.startswith(b"/"):
+                    raise self._not_followed(path, f"a link that leaves the {self._whole}")
+                if links > MAX_LINKS_IN_A_PATH or len(target) > MAX_LINK_BYTES:
+                    raise self._not_followed(path, "a loop or a long chain of links")
+                steps += target.decode(errors="surrogateescape").split("/")[::-1]
+            else:
+                trail.append(node)
+        return trail[-1]
+
+    def has(self, path: str) -> bool:
+        try:
+            return self.find(path) is not None
+        except Refusal:
+            return False
+
+    def plugin_at(self, path: str) -> Files:
+        folder = self.find(path)
+        if folder is None or folder.kind != "folder":
+            raise Refusal(f"The repo has no folder {quoted_line(path)}.")
+        return Files(folder, "plugin")
+
+    @staticmethod
+    def _not_followed(path: str, what: str) -> Refusal:
+        return Refusal(f"{quoted_line(path)} leads through {what}, which the Hub doesn't follow.")
