@@ -7,8 +7,8 @@ from typing import Any
 
 from gateway.headers import RawHeaders, own
 from gateway.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
-from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
+from policy.error_bodies import saying
 
 # Outside the range that JSON-RPC and MCP reserve.
 GATEWAY_ERROR = -31000

@@ -11,6 +11,7 @@ from functools import partial
 from starlette.types import Receive, Scope, Send
 
 from core import changes
+from egress.check import Egress
 from gateway.cache import CONFIRM_EVERY_SECONDS, Cache, are_sessions
 from gateway.exchange import Exchange
 from gateway.health import Health
@@ -24,7 +25,6 @@ from gateway.threads import SharedWork
 from gateway.upkeep import Upkeep
 from gateway.watches import Watches
 from policy.denial import Code, Denial
-from policy.egress import Egress
 
 logger = logging.getLogger(__name__)
 

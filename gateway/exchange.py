@@ -30,9 +30,9 @@ from gateway.sse_streams import Stream
 from gateway.watches import Guards
 from installations.credentials import Credentials, are_fixed
 from installations.permits import Permit
-from policy.clients.error_bodies import saying
-from policy.clients.failures import CredentialRefused, denial_for_error, redirected
+from policy.connection_failures import CredentialRefused, denial_for_error, redirected
 from policy.denial import Code, Denial
+from policy.error_bodies import saying
 from policy.rules import Rule
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gateway.health import Failure
 from gateway.messages import Id, Message
 from gateway.models import Call
-from policy.clients.failures import CredentialRefused
+from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 
 # Of what can go wrong once a request is allowed, these lie with the server or its issuer.

@@ -8,9 +8,9 @@ from typing import Any
 import aiohttp
 
 from core.changes import outdates
-from core.convoy import Convoy
-from policy.clients.proxy import proxy_client
-from policy.egress import Egress
+from egress.check import Egress
+from egress.convoy import Convoy
+from egress.gateway_client import proxy_client
 from policy.endpoints import origin_subject
 
 

@@ -16,7 +16,7 @@ from gateway.outlines import EventOutline, Outline
 from gateway.reply import Reply
 from gateway.screening import Screen
 from gateway.sse_streams import Stream
-from policy.clients import error_bodies
+from policy import error_bodies
 from policy.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask
 from policy.rules import Rule

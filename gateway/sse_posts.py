@@ -17,8 +17,8 @@ from gateway.sse_streams import Stream, opened_address
 from installations.credentials import Credentials
 from installations.message_urls import message_url
 from installations.permits import Permit
-from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
+from policy.error_bodies import saying
 
 
 class SsePost(Exchange):

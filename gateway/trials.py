@@ -13,14 +13,14 @@ from django.views.decorators.debug import sensitive_variables
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
+from egress.check import Egress
+from egress.sdk_client import SdkTransport, sdk_client
 from formats.refusal import Conflict
 from formats.text import quoted_line
 from gateway.exchange import PREFIX
 from installations.models import Installation
 from installations.probe import MAX_PAGES
-from policy.clients.failures import causes
-from policy.clients.sdk import SdkTransport, sdk_client
-from policy.egress import Egress
+from policy.connection_failures import causes
 from sessions import lifecycle
 from sessions.models import Session
 from workspaces.models import Repo, User, Workspace

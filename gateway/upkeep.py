@@ -16,7 +16,7 @@ from installations.oauth.refresh import stored_token
 from installations.permits import Permit
 from installations.tool_sightings import record_session_list
 from installations.tool_versions import ToolVersion
-from policy.clients.failures import CredentialRefused
+from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 
 VERIFY_AT_MOST_EVERY_SECONDS = 5

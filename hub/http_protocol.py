@@ -6,7 +6,7 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from core.gathering import gathering
+from egress.write_batching import gathering
 
 
 class HttpProtocol(HttpToolsProtocol):

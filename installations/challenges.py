@@ -10,7 +10,7 @@ from installations.log import changed
 from installations.models import Installation
 from packages.catalogue import make_current, revision_after
 from packages.models import SourceKind
-from policy.clients.failures import CredentialRefused
+from policy.connection_failures import CredentialRefused
 from policy.denial import Denial
 from policy.models import Endpoint
 

@@ -21,7 +21,7 @@ from installations.readiness import Readiness
 from installations.scopes import fresh_installation, installations
 from installations.tool_sightings import mask_stored_pins, record_account_list
 from installations.tool_versions import ToolVersion
-from policy.clients.failures import CredentialRefused
+from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 from policy.identity import Caller
 from policy.masking import Mask

@@ -9,7 +9,7 @@ from sys import intern
 from core.vault import Unopenable
 from installations.oauth.refresh import account_token, note_wanted_scopes
 from installations.permits import Permit
-from policy.clients.failures import CredentialRefused
+from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 from policy.ladder import hub_bearer
 from policy.masking import Mask

@@ -10,7 +10,7 @@ from core.changes import change, expire
 from installations.models import Account, Installation
 from installations.permits import Permit, permit_for
 from installations.scopes import installations
-from policy.clients.failures import NotReached
+from policy.connection_failures import NotReached
 from policy.denial import Code, Denial
 
 # After this long with no call, a check that passes outweighs the calls that failed.

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from core.sharing import shared
 from core.vault import Unopenable
+from egress.check import Egress
 from formats.credential_detection import is_masked
 from formats.manifests.definition import Transport
 from formats.manifests.header_templates import filled_headers, variables_in
@@ -16,7 +17,6 @@ from installations.tool_rules import ToolRules, load_tool_rules
 from installations.values import MAX_VALUE_LENGTH, open_value
 from packages.models import Revision
 from policy.denial import Code, Denial
-from policy.egress import Egress
 from policy.identity import Caller
 from policy.models import Endpoint
 from policy.rules import Rule

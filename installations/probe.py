@@ -16,6 +16,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter, ValidationError
 
+from egress.sdk_client import SdkTransport, sdk_client
 from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from formats.text import quoted_line
 from installations.credentials import Credentials
@@ -23,10 +24,9 @@ from installations.message_urls import message_url
 from installations.permits import Permit
 from installations.tool_sightings import MAX_TOOLS
 from installations.tool_versions import ToolVersion
-from policy.clients.error_bodies import explanation, read_start, saying
-from policy.clients.failures import CredentialRefused, causes, denial_for_error, redirected
-from policy.clients.sdk import SdkTransport, sdk_client
+from policy.connection_failures import CredentialRefused, causes, denial_for_error, redirected
 from policy.denial import Code, Denial
+from policy.error_bodies import explanation, read_start, saying
 from policy.masking import Mask
 
 MAX_PAGES = 200

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 from core.tokens import digest
+from egress.check import AddressForbidden, Egress
 from formats.manifests.definition import Definition
 from formats.text import counted
 from formats.urls.origins import host_of
@@ -17,7 +18,6 @@ from installations.scopes import installations
 from packages.catalogue import revision_after
 from packages.models import Server
 from policy.denial import Code, Denial
-from policy.egress import AddressForbidden, Egress
 from workspaces.models import Secret, Workspace
 
 

@@ -12,6 +12,7 @@ from django.utils.text import slugify
 
 from core.changes import change
 from core.jobs import enqueue
+from egress.check import Egress
 from formats.archives.reader import read_archive
 from formats.git_source import GitSource, parse_git_source
 from formats.manifests.definition import Definition, Package
@@ -24,7 +25,6 @@ from packages.differences import changes
 from packages.edits import overwritten
 from packages.git import read_git_package
 from packages.models import Draft, Revision, Server, SourceKind
-from policy.egress import Egress
 from workspaces.access import Action, require
 from workspaces.models import User
 

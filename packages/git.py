@@ -8,6 +8,7 @@ from functools import partial
 
 from semver import Version
 
+from egress.check import Egress
 from formats.git_source import COMMIT_ID, MAX_REF_LENGTH, GitSource
 from formats.manifests.definition import Package, pin_label
 from formats.manifests.reader import MANIFEST, MAX_FILE_BYTES, PACKAGE_JSON, read_package_files
@@ -16,7 +17,6 @@ from formats.refusal import Refusal
 from packages.git_fetch import TAGS, fetch_commit, full_names, list_refs
 from packages.git_files import package_files
 from packages.git_http import MEGABYTE, Remote
-from policy.egress import Egress
 
 MAX_FETCH_BYTES = 20 * MEGABYTE
 MAX_FETCH_SECONDS = 60

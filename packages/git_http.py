@@ -12,12 +12,12 @@ from dulwich.client import AbstractHttpGitClient
 from urllib3 import Timeout
 from urllib3.exceptions import HTTPError
 
+from egress.check import AddressForbidden, Egress
+from egress.downloads import open_url
+from egress.pool import pool_manager
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, origin_of
-from packages.downloads import open_url
-from policy.clients.failures import why_unreachable
-from policy.clients.pool import pool_manager
-from policy.egress import AddressForbidden, Egress
+from policy.connection_failures import why_unreachable
 
 MEGABYTE = 1024 * 1024
 CONNECT_SECONDS = 10

@@ -7,12 +7,12 @@ from html.parser import HTMLParser
 from urllib3 import PoolManager, Timeout
 from urllib3.exceptions import HTTPError
 
+from egress.check import AddressForbidden, Egress
+from egress.downloads import linked_url, open_url
+from egress.pool import pool_manager
 from formats.paths import MAX_ICON_BYTES
 from formats.refusal import Refusal
-from packages.downloads import linked_url, open_url
 from packages.images import Checked, checked_image
-from policy.clients.pool import pool_manager
-from policy.egress import AddressForbidden, Egress
 
 MAX_PAGE_BYTES = 256 * 1024
 MAX_LINKS = 3

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from egress.check import Egress
 from formats.manifests.definition import Definition
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, is_loopback, parse_url
 from packages.child import ChildFailed, run_in_child
 from packages.icon_downloads import favicon_of, image_at
 from packages.images import Checked, checked_image
-from policy.egress import Egress
 
 # Each of at most three places has its own child, so that a bad one leaves the next its turn.
 SECONDS_FOR_EACH_PLACE = 10

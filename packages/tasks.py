@@ -10,6 +10,7 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue, job
 from core.notices import notify
+from egress.check import Egress
 from formats.git_source import GitSource
 from formats.refusal import Refusal
 from packages import drafts
@@ -17,7 +18,6 @@ from packages.catalogue import servers
 from packages.git import find_newer
 from packages.icons import find_icon
 from packages.models import Draft, Icon, Server, SourceKind
-from policy.egress import Egress
 
 LOOK_FOR_UPGRADES_EVERY = timedelta(hours=1)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+from egress.check import Egress
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import origin_of
@@ -12,7 +13,6 @@ from plugins.git_credentials import GITHUB, app_of, covers, github_name, grants_
 from plugins.github import NotCovered, Token, mint_token
 from plugins.lists import plugins
 from plugins.models import GitCredential, GitGrant
-from policy.egress import Egress
 from policy.patterns import first_match
 from workspaces.models import Repo, Workspace
 

@@ -13,6 +13,7 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
+from egress.check import Egress
 from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
 from formats.refusal import Conflict, NotFound, Refusal
 from installations.upgrades import REQUEST_LIFETIME, Requested
@@ -23,7 +24,6 @@ from plugins.models import Plugin, PluginDraft
 from plugins.reading import git
 from plugins.upgrades import put_in_use, refuse_marketplace_clash
 from plugins.versions import store_version
-from policy.egress import Egress
 from workspaces.access import Action, Standing, require
 from workspaces.models import User, Workspace
 

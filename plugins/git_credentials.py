@@ -12,13 +12,13 @@ from django.utils import timezone
 from changelog.log import record
 from core import vault
 from core.changes import change
+from egress.check import Egress
 from formats.refusal import NotFound, Refusal
 from formats.urls.origins import is_under, origin_of, parse_url
 from plugins.github import GitHubApp, NotCovered, checked_api_url, mint_token, signing_key
 from plugins.models import GitCredential, GitGrant, Plugin
 from plugins.reading.git import Authorize, parse_repo
 from plugins.reads import ask_for_read
-from policy.egress import Egress
 from policy.fields import plain_line
 from policy.patterns import clean_repo_patterns
 from workspaces.access import Action, require

@@ -15,12 +15,12 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from egress.check import AddressForbidden, Egress
+from egress.fetch import fetch_session
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import is_loopback, origin_of, parse_url
-from policy.clients.failures import denial_for_error
-from policy.clients.fetch import fetch_session
-from policy.egress import AddressForbidden, Egress
+from policy.connection_failures import denial_for_error
 
 # GitHub's own limit for one token.
 MAX_REPOS = 500

@@ -8,13 +8,13 @@ from contextlib import suppress
 from django.db.models import Q, QuerySet
 
 from core.changes import change
+from egress.check import Egress
 from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
 from plugins.exposure import announce_exposed
 from plugins.git_credentials import authorizer
 from plugins.models import Plugin, PluginVersion, version_digest
 from plugins.reading.git import ReadPlugin, read_plugin
-from policy.egress import Egress
 from workspaces.models import Workspace
 
 

@@ -11,6 +11,7 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
+from egress.check import Egress
 from formats.git_source import COMMIT_ID, GitSource
 from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
@@ -23,7 +24,6 @@ from plugins.reads import ask_for_read
 from plugins.remote_names import lacks_names, withhold
 from plugins.transitions import transition_to
 from plugins.upgrades import marketplace_rivals, put_in_use, refuse_marketplace_clash
-from policy.egress import Egress
 
 
 def store_version(read: ReadPlugin, source: GitSource) -> PluginVersion:

@@ -8,13 +8,13 @@ from datetime import datetime
 
 from cryptography import x509
 
+from egress.check import AddressForbidden, Egress
+from egress.tls import TlsIdentity, spki_sha256, tls_context
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import parse_url
 from policy import fields
-from policy.clients.failures import denial_for_error
-from policy.egress import AddressForbidden, Egress
-from policy.tls import TlsIdentity, spki_sha256, tls_context
+from policy.connection_failures import denial_for_error
 from workspaces.access import Action, require
 from workspaces.models import User
 

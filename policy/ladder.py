@@ -12,11 +12,11 @@ import jwt
 from mcp.client.oauth import OAuthError, RegisteredClient, ServerSettings, client_credentials
 from mcp.shared.auth import JWT_BEARER_GRANT_TYPE
 
-from policy.clients.oauth import code_for, renew_at, run_step, said_by, step_context, steps
 from policy.denial import Denial
 from policy.identity import TOKEN_SECONDS, Caller, identity_token
 from policy.lending import signing_algorithm
 from policy.models import Endpoint
+from policy.oauth_steps import code_for, renew_at, run_step, said_by, step_context, steps
 from policy.platform_token import read_platform_token
 
 

@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from django.conf import settings
 
 from core import vault
+from egress.tls import TlsIdentity, tls_context
 from formats.refusal import Refusal
 from policy import fields
 from policy.models import Endpoint
-from policy.tls import TlsIdentity, tls_context
 
 Auth, Credential = Endpoint.Auth, Endpoint.Credential
 

@@ -6,9 +6,9 @@ from django.db import models
 from django.utils import timezone
 
 from core import vault
-from policy.egress import Egress
+from egress.check import Egress
+from egress.tls import TlsIdentity
 from policy.rules import Limits, Rule
-from policy.tls import TlsIdentity
 from workspaces.models import Workspace
 
 

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from core.jobs import job
-from policy.clients.fetch import fetch_session
-from policy.egress import Egress
+from egress.check import Egress
+from egress.fetch import fetch_session
 from policy.identity import rotate_if_due
 
 

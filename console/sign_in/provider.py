@@ -23,12 +23,12 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
 
 from console.pages import leave_for
+from egress.check import AddressForbidden, Egress
+from egress.fetch import fetch_session
 from formats.refusal import NotFound, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback, parse_url
-from policy.clients.failures import causes, denial_for_error
-from policy.clients.fetch import fetch_session
-from policy.egress import AddressForbidden, Egress
+from policy.connection_failures import causes, denial_for_error
 from policy.masking import Mask
 from workspaces.sign_in import Identity
 

@@ -18,8 +18,8 @@ from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.context import context_for
 from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened
-from policy.clients.oauth import run_step, steps
 from policy.models import Endpoint
+from policy.oauth_steps import run_step, steps
 from workspaces.access import require
 from workspaces.models import User
 

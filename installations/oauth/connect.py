@@ -11,7 +11,7 @@ from formats.urls.origins import origin_of
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.sealed import opened
-from policy.clients.oauth import run_step, steps
+from policy.oauth_steps import run_step, steps
 from workspaces.access import Action, Standing
 from workspaces.models import User
 

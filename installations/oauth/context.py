@@ -7,14 +7,14 @@ from typing import Any
 from django.conf import settings
 from mcp.client.oauth import RegisteredClient, ServerSettings, StepContext, issuer_hash
 
+from egress.check import Egress
 from formats.manifests.definition import Definition
 from formats.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
 from installations.oauth.sealed import opened
-from policy.clients.oauth import step_context
 from policy.denial import Code
-from policy.egress import Egress
 from policy.models import Endpoint
+from policy.oauth_steps import step_context
 from policy.patterns import server_secret
 from policy.rules import Use, denials
 

@@ -18,7 +18,7 @@ from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT
 from installations.oauth.sealed import opened, seal_into
-from policy.clients.oauth import STEP_SECONDS, run_step, steps
+from policy.oauth_steps import STEP_SECONDS, run_step, steps
 from workspaces.models import User
 
 MAX_ANSWER_BYTES = 64 * 1024

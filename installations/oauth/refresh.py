@@ -23,9 +23,9 @@ from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
 from installations.readiness import Readiness, needs_more_access
-from policy.clients.oauth import STEP_SECONDS, renew_at, run_step, said_by, steps
 from policy.denial import Code, Denial
 from policy.ladder import Bearer
+from policy.oauth_steps import STEP_SECONDS, renew_at, run_step, said_by, steps
 
 # Longer than any refresh, so that a rotating refresh token is never spent twice.
 LEASE = timedelta(seconds=STEP_SECONDS + 15)

@@ -23,8 +23,8 @@ from installations.scopes import fresh_installation
 from packages.catalogue import server_with_id
 from packages.models import Server
 from policy import fields
-from policy.clients.oauth import run_step, steps
 from policy.models import Endpoint
+from policy.oauth_steps import run_step, steps
 from workspaces.access import Action, require
 from workspaces.models import User
 

@@ -27,9 +27,9 @@ from installations.oauth.issuers import address_origin, note_issuer, require_lis
 from installations.oauth.sealed import opened, seal_into
 from installations.readiness import Readiness
 from installations.scopes import fresh_installation
-from policy.clients.oauth import run_step, said_by, steps
 from policy.denial import Code
 from policy.models import Endpoint
+from policy.oauth_steps import run_step, said_by, steps
 from policy.rules import denials
 from workspaces.models import User
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from egress.check import Egress
 from formats.git_source import COMMIT_ID, GitSource, parse_git_source
 from formats.plugins.contents import Contents, RemoteNames
 from formats.plugins.documents import problems_of
@@ -18,7 +19,6 @@ from formats.refusal import Refusal
 from packages.git_fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git_http import MEGABYTE, Remote
 from plugins.reading.git_trees import listing_in, offer_in, plugin_in
-from policy.egress import Egress
 
 __all__ = [
     "Authorize",

@@ -2,9 +2,9 @@ import pytest
 import trustme
 from cryptography import x509
 
+from egress.tls import spki_sha256
 from policy.identity import key_set
 from policy.models import Endpoint, SigningKey, Tier
-from policy.tls import spki_sha256
 from tests.admin.conftest import list_of
 from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET

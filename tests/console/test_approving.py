@@ -2,9 +2,9 @@ import pytest
 import trustme
 from cryptography import x509
 
+from egress.tls import spki_sha256
 from packages.models import Server
 from policy.models import Endpoint
-from policy.tls import spki_sha256
 from tests.console.forms import draft_page
 from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET

@@ -4,7 +4,7 @@ import asyncio
 
 import uvloop
 
-from core.convoy import STOPS, Convoy
+from egress.convoy import STOPS, Convoy
 
 
 def steps_of_two_calls(convoy):

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 import uvloop
 
-from core.gathering import MAX_HELD_BYTES, gathering
-from policy.clients.proxy import proxy_client
-from policy.egress import Egress
+from egress.check import Egress
+from egress.gateway_client import proxy_client
+from egress.write_batching import MAX_HELD_BYTES, gathering
 from tests.support.loopback import LoopbackServer
 
 

@@ -1,8 +1,8 @@
 import weakref
 
 from core.sharing import shared
-from policy.egress import Egress
-from policy.tls import TlsIdentity
+from egress.check import Egress
+from egress.tls import TlsIdentity
 
 
 def test_equal_values_become_one_and_none_is_kept_once_unused():

@@ -15,8 +15,8 @@ from mcp.client.oauth import OAuthError
 from formats.credential_detection import is_masked
 from installations.checks import run_check
 from installations.models import ToolPin
-from policy.clients.oauth import said_by
 from policy.masking import JsonStreamMask, Mask
+from policy.oauth_steps import said_by
 from tests.support.hub import SECRET
 from tests.support.marketplace import plugin, remote
 from tests.support.mcp_server import text_result, tool

@@ -5,13 +5,13 @@ from functools import partial
 
 import pytest
 
+from egress.check import Egress
 from formats.git_source import GitSource, parse_git_source
 from packages import git, git_fetch
 from packages.git import Newer, find_newer, read_git_package
 from packages.git_fetch import fetch_commit, list_refs
 from packages.git_files import package_files as pick_files
 from packages.git_http import Remote
-from policy.egress import Egress
 from tests.packages.samples import IDENTITY, package_files, problems
 from tests.support.certificates import server_tls
 from tests.support.git_host import GitHost, Submodule, Symlink

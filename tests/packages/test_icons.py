@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from PIL import Image as Pillow
 
+from egress.check import Egress
 from formats.manifests.definition import Definition
 from packages import icons
 from packages.icon_downloads import favicon_of, image_at
 from packages.icons import Image, find_icon, websites
 from packages.images import checked_image
-from policy.egress import Egress
 from tests.support.certificates import server_tls
 from tests.support.loopback import LoopbackServer, free_port
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from egress.check import Egress
 from formats.refusal import Refusal
 from plugins import github as client
 from plugins.github import NotCovered, mint_token
-from policy.egress import Egress
 from tests.support.certificates import server_tls
 from tests.support.github import GitHub, pem_of, rsa_key
 from tests.support.loopback import LoopbackServer

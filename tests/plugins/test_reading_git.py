@@ -3,10 +3,10 @@ import random
 
 import pytest
 
+from egress.check import Egress
 from formats.plugins.bundles import File, files_in
 from plugins.reading import git
 from plugins.reading.git import head_commit, read_marketplace, read_plugin
-from policy.egress import Egress
 from tests.plugins.trees import Read, refusal_of
 from tests.support.certificates import server_tls
 from tests.support.git_host import Executable, GitHost, Submodule, Symlink

@@ -4,11 +4,11 @@ import asyncio
 import socket
 from dataclasses import replace
 
+from egress.fetch import fetch_session
+from egress.gateway_client import proxy_client
+from egress.sdk_client import SdkTransport, sdk_client
 from formats.urls.origins import origin_of
-from policy.clients.failures import denial_for_error
-from policy.clients.fetch import fetch_session
-from policy.clients.proxy import proxy_client
-from policy.clients.sdk import SdkTransport, sdk_client
+from policy.connection_failures import denial_for_error
 
 
 class Network:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from egress.check import AddressForbidden, Egress
 from formats.urls.origins import origin_of
-from policy.egress import AddressForbidden, Egress
 from tests.policy.network import CLIENTS, Network, outcome, tasks_client
 from tests.support.loopback import LoopbackServer
 

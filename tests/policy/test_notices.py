@@ -8,8 +8,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
 from core.models import Job
+from egress.check import AddressForbidden
 from packages.tasks import look_for_upgrade
-from policy.egress import AddressForbidden
 from policy.tasks import NoticeNotPosted, post_notice
 from tests.console.forms import draft_page
 from tests.support.git_host import GitHost

@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
+from egress.check import AddressForbidden, Egress
+from egress.sdk_client import SdkTransport, sdk_client
 from formats.text import quoted_line
-from policy.clients.failures import causes, denial_for_error
-from policy.clients.sdk import SdkTransport, sdk_client
+from policy.connection_failures import causes, denial_for_error
 from policy.denial import Code
-from policy.egress import AddressForbidden, Egress
 from policy.masking import Mask
 
 STEP_SECONDS = 30

@@ -6,9 +6,9 @@ from urllib.parse import urldefrag, urljoin
 
 from urllib3 import BaseHTTPResponse, PoolManager, Timeout
 
+from egress.pool import MAX_REDIRECTS, USER_AGENT
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, origin_of, parse_url
-from policy.clients.pool import MAX_REDIRECTS, USER_AGENT
 
 
 def open_url(

@@ -8,8 +8,8 @@ from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
-from policy.egress import Egress
-from policy.tls import TlsIdentity, tls_context
+from egress.check import Egress
+from egress.tls import TlsIdentity, tls_context
 
 MAX_REDIRECTS = 5
 USER_AGENT = "mcp-team-hub"

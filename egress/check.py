@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
-from policy.tls import TlsIdentity
+from egress.tls import TlsIdentity
 
 Address = IPv4Address | IPv6Address
 

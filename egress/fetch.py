@@ -7,8 +7,8 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
-from policy.clients.pool import MAX_REDIRECTS, USER_AGENT, pool_manager
-from policy.egress import Egress
+from egress.check import Egress
+from egress.pool import MAX_REDIRECTS, USER_AGENT, pool_manager
 
 
 class _CheckedAdapter(HTTPAdapter):

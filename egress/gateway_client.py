@@ -8,12 +8,12 @@ from typing import Any
 import aiohttp
 from aiohttp.connector import Connection
 
-from core.convoy import Convoy
-from core.gathering import gathering
+from egress.check import Egress
+from egress.convoy import Convoy
+from egress.pool import USER_AGENT
+from egress.tls import tls_context
+from egress.write_batching import gathering
 from formats.urls.origins import host_of
-from policy.clients.pool import USER_AGENT
-from policy.egress import Egress
-from policy.tls import tls_context
 
 CONNECT_SECONDS = 10
 # A call that meets a connection just as the server drops it can't be sent again, so we drop it first.

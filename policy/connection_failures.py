@@ -6,10 +6,10 @@ import socket
 import ssl
 from collections.abc import Iterator
 
+from egress.check import AddressForbidden
 from formats.text import quoted_line
-from policy.clients.error_bodies import saying
 from policy.denial import Code, Denial
-from policy.egress import AddressForbidden
+from policy.error_bodies import saying
 
 
 class NotReached(Denial):

@@ -9,11 +9,11 @@ from contextlib import suppress
 import httpcore2
 import httpx2
 
+from egress.check import AddressForbidden, Egress
+from egress.pool import USER_AGENT
+from egress.tls import tls_context
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
-from policy.clients.pool import USER_AGENT
-from policy.egress import AddressForbidden, Egress
-from policy.tls import tls_context
 
 CONNECT_SECONDS = 10
 
