@@ -89,7 +89,7 @@ def write_archives(folder: Path) -> None:
 
 
 def measure(archive: Path) -> bool:
-    command = [sys.executable, "-c", "from hub.cli import main; main()", "check", str(archive)]
+    command = [sys.executable, "-c", "from hubctl.main import main; main()", "check", str(archive)]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:  # noqa: S603
         assert check.stdout

@@ -36,7 +36,7 @@ def team(hub, server, closing):
 
 @pytest.fixture
 def at_a_keyboard(monkeypatch):
-    monkeypatch.setattr("hub.cli.prompts.is_interactive", lambda: True)
+    monkeypatch.setattr("hubctl.terminal.prompts.is_interactive", lambda: True)
 
 
 @pytest.fixture

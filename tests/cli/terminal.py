@@ -10,7 +10,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from hub.cli import app
+from hubctl.main import app
 
 GIT = shutil.which("git")
 

@@ -60,8 +60,8 @@ def test_git_gets_the_minted_tokens_in_place_of_the_members_credentials(hubctl, 
 
 @pytest.mark.both_databases
 def test_git_and_gh_get_new_tokens_before_the_old_ones_expire(hubctl, team, github, monkeypatch):
-    monkeypatch.setattr("hub.cli.running.upkeep.EVERY_SECONDS", 0.05)
-    monkeypatch.setattr("hub.cli.running.confinement.RENEW_WITH_LEFT", timedelta(hours=2))
+    monkeypatch.setattr("hubctl.agent_run.heartbeat.EVERY_SECONDS", 0.05)
+    monkeypatch.setattr("hubctl.agent_run.confinement.RENEW_WITH_LEFT", timedelta(hours=2))
     gh = '#!/bin/sh\nread -r hosts < "$GH_CONFIG_DIR/hosts.yml"\necho "${GH_TOKEN:-$hosts}"\n'
     write_files(hubctl.bin, {"gh": Executable(gh)})
     asks = f"""

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hub.cli import connect
+from hubctl.commands import connect
 
 
 def test_the_device_flow_shows_the_code_and_connects_and_disconnect_revokes(hubctl, hub, oauth_server):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.cli import prompts
+from hubctl.terminal import prompts
 from tests.support.git_host import GitHost
 from tests.support.hub import REPO, SECRET
 from tests.support.marketplace import write_files

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hub.cli.client.urls import hub_url
+from hubctl.client.urls import hub_url
 from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.loopback import LoopbackServer, free_port
 

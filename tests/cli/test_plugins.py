@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.cli import prompts
+from hubctl.terminal import prompts
 from tests.support.marketplace import MARKETPLACE_JSON, plugin, remote, under
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hub.cli.running.process import Supervisor
+from hubctl.agent_run.process import Supervisor
 from tests.cli.stand_in import SESSION_TOKEN
 from tests.harnesses.screen import take_terminal
 from tests.support.loopback import eventually
@@ -80,7 +80,7 @@ def test_a_signal_before_the_harness_starts_still_ends_the_session(terminal, sta
 def test_heartbeats_go_on_through_an_outage_and_stop_with_a_warning_once_the_session_ends(
     terminal, stand_in, monkeypatch
 ):
-    monkeypatch.setattr("hub.cli.running.upkeep.EVERY_SECONDS", 0.01)
+    monkeypatch.setattr("hubctl.agent_run.heartbeat.EVERY_SECONDS", 0.01)
     statuses = [401, 204, 503, 204]
 
     def heartbeat(visit):

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from formats.plugins.contents import GatewayServer
-from hub.cli.harnesses import claude, codex, opencode
-from hub.cli.harnesses.setup import Setup
+from hubctl.harnesses import claude, codex, opencode
+from hubctl.harnesses.setup import Setup
 from tests.support.marketplace import write_files
 
 URL = "https://hub.example/gateway/linear"

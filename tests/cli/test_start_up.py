@@ -17,7 +17,7 @@ def imported_by(code):
 
 
 def test_help_imports_no_heavy_module():
-    assert imported_by("from hub.cli import main; main()") & HEAVY == set()
+    assert imported_by("from hubctl.main import main; main()") & HEAVY == set()
 
 
 def test_the_version_is_the_projects(terminal):
@@ -28,8 +28,8 @@ def test_the_version_is_the_projects(terminal):
 
 def test_no_client_module_imports_django():
     every_module = """
-import hub.cli, importlib, pkgutil
-for module in pkgutil.walk_packages(hub.cli.__path__, "hub.cli."):
+import hubctl, importlib, pkgutil
+for module in pkgutil.walk_packages(hubctl.__path__, "hubctl."):
     importlib.import_module(module.name)
 import formats.archives.reader, formats.manifests.folders"""
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.cli.client.workspace_yaml import from_yaml
+from hubctl.client.workspace_yaml import from_yaml
 from tests.plugins.trees import refusal_of
 from tests.support.hub import SECRET
 from tests.support.marketplace import marketplace, plugin, remote

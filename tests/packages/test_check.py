@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from formats.manifests.definition import HeaderSecret
 from formats.manifests.folders import read_folder
-from hub.cli import app
+from hubctl.main import app
 from tests.packages.samples import package_files, tgz, zipped
 
 
@@ -55,7 +55,7 @@ def test_a_missing_path_is_one_line(tmp_path):
 
 
 def test_init_and_check_need_neither_django_nor_a_data_folder(tmp_path):
-    script = "import sys; sys.modules['django'] = None; from hub.cli import main; main()"
+    script = "import sys; sys.modules['django'] = None; from hubctl.main import main; main()"
     for command in ["init", "check"]:
         arguments = [sys.executable, "-c", script, command, "."]
         subprocess.run(arguments, cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)

@@ -66,6 +66,6 @@ def test_a_work_tree_reads_like_its_commit(tmp_path):
 
 def test_checking_a_marketplace_needs_no_django(tmp_path):
     write_files(tmp_path, marketplace({"linear": plugin()}))
-    script = "import sys; sys.modules['django'] = None; from hub.cli import main; main()"
+    script = "import sys; sys.modules['django'] = None; from hubctl.main import main; main()"
 
     subprocess.run([sys.executable, "-c", script, "check", "."], cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)

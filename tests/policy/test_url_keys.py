@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from formats.manifests.reader import parse_manifest, read_package
 from formats.refusal import Refusal
 from formats.snippets.reader import read_snippet
-from hub.cli.packages import commands
+from hubctl.commands.packages import commands
 
 HOST = "https://mcp.wiki.example"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.cli.client import drafts
+from hubctl.client import drafts
 from tests.support.hub import SECRET
 from tests.support.packages import API_KEY, OAUTH, SERVER_ID, header_secrets, package
 from tests.support.visitor import Visitor, queries_for

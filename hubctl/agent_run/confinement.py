@@ -1,0 +1,98 @@
+"""Gives git and gh the Session's GitHub tokens in place of the member's credentials.
+
+This is no sandbox: the agent runs as the member, and can read whatever they can.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from hubctl.client.api import Api
+from hubctl.errors import as_invalid_argument
+from hubctl.local.files import write_whole
+
+RENEW_WITH_LEFT = timedelta(minutes=15)
+
+_HELPER = Path(__file__).with_name("git_credential.py")
+_NAMES = re.compile(r"(GH|GITHUB)_(\w+_)?(TOKEN|PAT)|SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_(ASKPASS|SSH)|GH_HOST")
+_GITHUB_TOKEN = re.compile(r"gh[pousr]_[A-Za-z0-9]{20}|github_pat_\w{20}")
+_SSH_WITHOUT_KEYS = f"ssh -F {os.devnull} -o IdentityAgent=none -o IdentitiesOnly=yes -o IdentityFile={os.devnull}"
+
+
+def without_github_credentials(shell: Mapping[str, str]) -> dict[str, str]:
+    # Settings for git come in numbered sets, which git refuses if one is missing. They may hold a header or a URL.
+    return {
+        name: value
+        for name, value in shell.items()
+        if not (_NAMES.fullmatch(name) or _GITHUB_TOKEN.search(value) or re.match("GIT_CONFIG_[CKPV]", name))
+    }
+
+
+class Confinement:
+    """The tokens last an hour and an environment can't be changed, so git and gh read them from files."""
+
+    def __init__(self, api: Api, session_id: str, folder: Path) -> None:
+        self._api, self._path, self._folder = api, f"sessions/{session_id}/github-tokens/", folder
+        self._expires_at = datetime.now(UTC)
+
+    def apply(self, environment: dict[str, str]) -> None:
+        with as_invalid_argument():
+            minted = self._renew()
+        if gh := shutil.which("gh"):
+            # gh prefers the variables to its file.
+            script = f'#!/bin/sh\nunset GH_TOKEN GITHUB_TOKEN\nexec {shlex.quote(gh)} "$@"\n'
+            write_whole(self._folder / "bin" / "gh", script.encode(), 0o700)
+            environment["PATH"] = f"{self._folder / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
+        environment |= dict.fromkeys(["GH_TOKEN", "GITHUB_TOKEN"], minted["tokens"][0]["token"]) | {
+            "GH_CONFIG_DIR": str(self._folder / "gh"),
+            # As `git -c` passes them on. They outrank every file, the repo's own too.
+            "GIT_CONFIG_PARAMETERS": " ".join(map(_quoted, self._git_settings(minted))),
+            "GIT_SSH_COMMAND": _SSH_WITHOUT_KEYS,
+            "GIT_TERMINAL_PROMPT": "0",
+        }
+
+    def renew_if_due(self) -> None:
+        if datetime.now(UTC) > self._expires_at - RENEW_WITH_LEFT:
+            self._renew()
+
+    def _renew(self) -> Any:
+        minted = self._api.post(self._path)
+        write_whole(self._folder / "tokens.json", json.dumps(minted).encode())
+        account = {"oauth_token": minted["tokens"][0]["token"]}
+        host = {**account, "git_protocol": "https", "user": "x-access-token", "users": {"x-access-token": account}}
+        # JSON is YAML. With a version, gh doesn't set out to migrate the files.
+        write_whole(self._folder / "gh" / "hosts.yml", json.dumps({minted["host"]: host}).encode())
+        write_whole(self._folder / "gh" / "config.yml", b'version: "1"\n')
+        self._expires_at = min(datetime.fromisoformat(each["expires_at"]) for each in minted["tokens"])
+        return minted
+
+    def _git_settings(self, minted: Any) -> list[str]:
+        # SSH has a port of its own.
+        origin, host = f"https://{minted['host']}", minted["host"].partition(":")[0]
+        helper = shlex.join([sys.executable, "-I", "-S", str(_HELPER), str(self._folder / "tokens.json")])
+        repos = [f"{origin}/{repo}" for each in minted["tokens"] for repo in each["repos"]]
+        return [
+            # An empty value drops those that came before.
+            f"credential.{origin}.helper=",
+            f"credential.{origin}.helper=!{helper}",
+            f"credential.{origin}.useHttpPath=true",
+            f"http.{origin}/.extraHeader=",
+            "core.askPass=",
+            f"url.{origin}/.insteadOf=git@{host}:",
+            f"url.{origin}/.insteadOf=ssh://git@{host}/",
+            # The longest match wins, so these undo a rule of the member's that turns https into ssh.
+            *(f"url.{repo}.insteadOf={repo}" for repo in repos),
+        ]
+
+
+def _quoted(setting: str) -> str:
+    return "'" + setting.replace("'", r"'\''") + "'"

@@ -1,0 +1,37 @@
+"""The harness's environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.contents import Launch
+from hubctl.terminal.output import warn
+
+# All but the first may be in the shell of an operator who runs the Hub on their own machine.
+_THE_HUBS_OWN = {
+    "HUB_TOKEN",
+    "HUB_METRICS_TOKEN",
+    "HUB_OIDC_CLIENT_SECRET",
+    "HUB_SECRET_KEY",
+    "HUB_VAULT_KEYS",
+    "HUB_WEBHOOK_URL",
+}
+# Where Claude Code and OpenCode, then Codex, look for more roots.
+_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
+
+
+def agent_environment(shell: Mapping[str, str], launch: Launch, session_token: str, api_token: str) -> dict[str, str]:
+    # The API token may also be there under a name of the person's own.
+    environment = {name: value for name, value in shell.items() if api_token not in value}
+    for name, value in launch.environment.items():
+        if "\0" in name + value or "=" in name:
+            warn(f"The secret {name} was left out: an environment can't hold it.")
+        else:
+            environment[name] = value
+    for name in _THE_HUBS_OWN.union(launch.withheld):
+        environment.pop(name, None)
+    if bundle := shell.get("HUB_CA_BUNDLE"):
+        environment = dict.fromkeys(_CA_VARIABLES, str(Path(bundle).absolute())) | environment
+    return environment | {TOKEN_VARIABLE: session_token}

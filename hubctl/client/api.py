@@ -1,0 +1,104 @@
+"""A Hub's API, as the person who is logged in."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from hubctl.client.urls import hub_url
+from hubctl.errors import Failure, NotAllowed, NotLoggedIn
+from hubctl.local.logins import read_logins
+from hubctl.terminal.output import Row
+
+PAGE_SIZE = 500
+READ_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Api:
+    url: str
+    token: str = field(repr=False)
+    # What to do if the Hub doesn't know the token.
+    advice: str = "Run `hubctl login`."
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        from hubctl.client.transport import send
+
+        # HTTP clients fold these away, which would turn a name into another route.
+        if {".", "..", ""} & set(path.removesuffix("/").split("/")):
+            raise Failure("A name can't be empty, . or ..")
+        try:
+            body = send(method, f"{self.url}/api/v1/{quote(path, safe='/@:')}", self.token, **options)
+        except NotLoggedIn:
+            raise NotLoggedIn(f"{self.url} does not accept the API token. {self.advice}") from None
+        try:
+            return json.loads(body) if body else None
+        except ValueError:
+            raise Failure(f"{self.url} did not answer as a Hub does: check the URL.") from None
+
+    def get(self, path: str, **query: object) -> Any:
+        return self.request("GET", path, params={name: value for name, value in query.items() if value})
+
+    def post(self, path: str, body: object = None, **options: Any) -> Any:
+        return self.request("POST", path, json=body, **options)
+
+    def patch(self, path: str, body: object) -> Any:
+        return self.request("PATCH", path, json=body)
+
+    def delete(self, path: str) -> None:
+        self.request("DELETE", path)
+
+    def find(self, path: str, **query: object) -> Any:
+        """None if there is no such thing."""
+        try:
+            return self.get(path, **query)
+        except Failure as failure:
+            if failure.status != 404:
+                raise
+            return None
+
+    def rows(self, path: str, most: int | None = None, **query: Any) -> list[Row]:
+        rows: list[Row] = []
+        query["limit"] = min(most or PAGE_SIZE, PAGE_SIZE)
+        while True:
+            page = self.get(path, **query)
+            rows += page["results"]
+            if not page["next"] or (most and len(rows) >= most):
+                return rows[:most]
+            # Only its query: behind a proxy, the Hub may name an address that the token should not go to.
+            query = dict(parse_qsl(urlsplit(page["next"]).query))
+
+
+def polled(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
+    """For what the Hub reads in the background."""
+    pause, give_up = 0.05, time.monotonic() + READ_SECONDS
+    while not is_read(found := dict(api.get(path))):
+        if time.monotonic() > give_up:
+            raise Failure(f"The Hub has not read it after {READ_SECONDS // 60} minutes: is its worker running?")
+        time.sleep(pause := min(pause * 1.5, 1))
+    return found
+
+
+def chosen_url() -> str:
+    if url := os.environ.get("HUB_URL", "").strip() or read_logins().current:
+        return hub_url(url)
+    raise NotLoggedIn("No Hub is chosen: run `hubctl login URL`, or set HUB_URL and HUB_TOKEN.")
+
+
+def logged_in(*, manage: bool = False) -> Api:
+    """`manage` is for anything but reading and running Sessions."""
+    url = chosen_url()
+    if token := os.environ.get("HUB_TOKEN", "").strip():
+        return Api(url, token, "Check HUB_TOKEN.")
+    tokens = read_logins().at(url).tokens
+    command = f"`hubctl login {'--manage ' if manage else ''}{url}`"
+    if stored := tokens.get("full" if manage else "sessions"):
+        return Api(url, stored.token, f"Run {command}.")
+    if tokens and manage:
+        raise NotAllowed(f"This needs a full API token: run {command}, which lasts an hour.")
+    raise NotLoggedIn(f"You are not logged in to {url}: run {command}.")

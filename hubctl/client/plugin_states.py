@@ -1,0 +1,53 @@
+"""Waiting for a Hub to read plugins, and saying how they stand."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable
+
+from hubctl.client.api import Api, polled
+from hubctl.terminal.output import Columns, Row, note, warn
+
+SECONDS_FOR_SERVERS = 10
+
+
+def pin(plugin: Row) -> str:
+    commit = (plugin["commit"] or "")[:7]
+    return f"{plugin['version']} ({commit})" if plugin["version"] else commit
+
+
+def state(plugin: Row) -> str:
+    """A plugin that has been read is only as ready as its servers. An older Hub does not say how they are."""
+    health = plugin.get("health", "working")
+    return str(plugin["state"] if plugin["state"] != "ready" or health == "working" else health)
+
+
+COLUMNS: Columns = {"plugin": "name", "state": state, "version": pin, "upgrade": "upgrade_waiting"}
+
+
+def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
+    """Returns the Workspace. It also waits, but only briefly, for the Hub to try the plugins' servers."""
+    read_at: float | None = None
+
+    def is_read(found: Row) -> bool:
+        nonlocal read_at
+        awaited = [plugin for plugin in found["plugins"] if plugin["name"] in names]
+        if any(plugin["checking"] for plugin in awaited):
+            return False
+        read_at = read_at or time.monotonic()
+        is_trying = any(plugin.get("health") == "checking" for plugin in awaited)
+        return not is_trying or time.monotonic() - read_at > SECONDS_FOR_SERVERS
+
+    return polled(api, f"workspaces/{workspace}/", is_read)
+
+
+def point_out(workspace: str, plugins: Iterable[Row]) -> None:
+    for plugin in plugins:
+        name = plugin["name"]
+        for problem in plugin["problems"]:
+            warn(f"{name}: {problem}")
+        for server in plugin.get("servers", []):
+            for problem in server["problems"]:
+                warn(f"{name}, server {server['name']}: {problem}")
+        if plugin["upgrade_waiting"]:
+            note(f"An Upgrade waits for a maintainer: hubctl plugin upgrade {name} --workspace {workspace}")

@@ -1,0 +1,24 @@
+"""Where a Session starts: on the Repo that a git remote names, or else on a Workspace."""
+
+from __future__ import annotations
+
+from hubctl.client.api import Api
+from hubctl.client.lookups import only_workspace
+from hubctl.errors import Failure
+from hubctl.local.git import remote_names
+
+
+def place(api: Api, repo: str, workspace: str) -> dict[str, str]:
+    """As the API takes it."""
+    if repo:
+        return {"repo": repo} | ({"workspace": workspace} if workspace else {})
+    for name in remote_names():
+        try:
+            found = api.get(f"repos/{name}/")
+        except Failure as failure:
+            if failure.status not in (400, 404):
+                raise
+        else:
+            if workspace in ("", found["workspace"]):
+                return {"repo": found["name"]}
+    return {"workspace": workspace or only_workspace(api)}

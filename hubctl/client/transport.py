@@ -1,0 +1,96 @@
+"""One HTTP request to a Hub, with every way that it can fail turned into a line."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import ssl
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from hubctl.client.urls import is_loopback
+from hubctl.errors import Failure, NotAllowed, NotLoggedIn, Unreachable
+
+CONNECT_SECONDS = 10
+READ_SECONDS = 60
+MAX_REPLY_BYTES = 128 * 1024 * 1024
+
+
+class _ExtraRoots(HTTPAdapter):
+    """requests adds its usual roots to the context, so the bundle's are extra, as on the server."""
+
+    def __init__(self, bundle: str) -> None:
+        super().__init__()
+        try:
+            self.context = ssl.create_default_context(cafile=bundle)
+        except OSError:
+            raise Failure(f"HUB_CA_BUNDLE names {bundle}, which is not a readable PEM file of certificates.") from None
+
+    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
+        return host, {**pool, "ssl_context": self.context}
+
+
+@cache
+def _client(bundle: str, loopback: bool) -> requests.Session:
+    client = requests.Session()
+    # A proxy could not reach this machine's loopback, and would be shown the token.
+    client.trust_env = not loopback
+    client.headers["User-Agent"] = "hubctl"
+    if bundle:
+        client.mount("https://", _ExtraRoots(bundle))
+    return client
+
+
+def send(method: str, url: str, token: str, *, seconds: float = READ_SECONDS, **options: Any) -> bytes:
+    if not re.fullmatch("[!-~]+", token):
+        raise NotLoggedIn("That is not a token: one is a single word, such as huba_1f0c….")
+
+    # As `auth`, since a .netrc entry would replace a plain header.
+    def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    client, host = _client(os.environ.get("HUB_CA_BUNDLE", ""), is_loopback(url)), urlsplit(url).netloc
+    body = bytearray()
+    try:
+        with client.request(
+            method, url, auth=bearer, allow_redirects=False, stream=True, timeout=(CONNECT_SECONDS, seconds), **options
+        ) as response:
+            for chunk in response.iter_content(1024 * 1024):
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    raise Failure(f"The reply from {host} is larger than {MAX_REPLY_BYTES >> 20} MiB.")
+    except requests.exceptions.SSLError as error:
+        advice = "If its certificate is from a private authority, name that one's PEM file in HUB_CA_BUNDLE."
+        raise Unreachable(f"TLS to {host} failed: {_root_cause(error)}. {advice}") from None
+    except requests.RequestException as error:
+        raise Unreachable(f"The Hub at {host} did not answer: {_root_cause(error)}.") from None
+    if response.status_code >= 300:
+        raise _failure(response, bytes(body), host)
+    return bytes(body)
+
+
+def _root_cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "verify_message", None) or getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def _failure(response: requests.Response, body: bytes, host: str) -> Failure:
+    status = response.status_code
+    if response.is_redirect:
+        return Failure(f"{host} redirects to {response.headers['Location']}: log in with the Hub's own URL.")
+    try:
+        problems = [str(problem) for problem in json.loads(body)["problems"]]
+    except (ValueError, KeyError, TypeError):
+        problems = []
+    kind = Unreachable if status >= 500 else {401: NotLoggedIn, 403: NotAllowed}.get(status, Failure)
+    failure = kind(*problems or [f"{host} answered HTTP {status}, and gave no reason."])
+    failure.status = status
+    return failure

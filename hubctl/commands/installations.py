@@ -1,0 +1,157 @@
+"""Listing, adding and removing Installations, and giving them values."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from hubctl.client.api import logged_in
+from hubctl.client.lookups import installation_called, whereabouts
+from hubctl.commands import completion
+from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
+from hubctl.errors import Failure
+from hubctl.terminal import confirm_deletion, prompts
+from hubctl.terminal.output import Columns, Row, listing, note, report, say, warn
+
+commands = typer.Typer(name="installation", help="List, add and remove Installations.", no_args_is_help=True)
+
+_Key = Annotated[str, typer.Option(help="The one value to read. Without it, stdin has a line for each, in order.")]
+_Mask = Annotated[
+    bool | None,
+    typer.Option("--mask/--no-mask", help="Whether to mask these values in replies. By default, only credentials."),
+]
+
+
+@commands.command("list")
+def list_installations(
+    workspace: AnyWorkspace = "",
+    server: Annotated[str, typer.Option(help="Only this MCP server's.", autocompletion=completion.servers)] = "",
+    as_json: Json = False,
+) -> None:
+    """List the Installations that you can see."""
+    rows = logged_in().rows("installations/", workspace=workspace, server=server)
+    columns: Columns = {
+        "id": "id",
+        "qualifier": "qualifier",
+        "name": "name",
+        "server": "server",
+        "values": _values_shown,
+        "on for": whereabouts,
+        "state": "state",
+    }
+    listing(rows, columns, as_json=as_json, empty="No Installations.")
+    for row in rows:
+        for warning in row["warnings"]:
+            warn(f"{row['name']}: {warning}")
+
+
+@commands.command()
+def add(
+    server: Annotated[str, typer.Argument(help="The MCP server's id.", autocompletion=completion.servers)],
+    repo: Annotated[
+        list[str] | None, typer.Option(help="Turn it on for this Repo. Repeats.", autocompletion=completion.repos)
+    ] = None,
+    workspace: Annotated[
+        str, typer.Option(help="Turn it on for this whole Workspace.", autocompletion=completion.workspaces)
+    ] = "",
+    everywhere: Annotated[bool, typer.Option("--global", help="Turn it on everywhere. For operators.")] = False,
+    name: Annotated[str, typer.Option(help="By default, the server's.")] = "",
+    qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",
+    allow_tool: Annotated[list[str] | None, typer.Option(help="Allow only tools that match. Repeats.")] = None,
+    personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
+    no_values: Annotated[bool, typer.Option("--no-values", help="Leave its values for later.")] = False,
+    mask: _Mask = None,
+    as_json: Json = False,
+) -> None:
+    """Install a server. Its values come from hidden prompts, or from stdin, a line for each."""
+    if bool(repo) + bool(workspace) + everywhere != 1:
+        raise typer.BadParameter("Give one of --repo, --workspace and --global.")
+    api = logged_in(manage=True)
+    found = api.get(f"servers/{server}/")
+    body: Row = {
+        "server": found["id"],
+        "scope": "repos" if repo else "workspace" if workspace else "global",
+        "repos": comma_separated(repo),
+        "workspace": workspace,
+        "name": name,
+        "qualifier": qualifier,
+        "allowed_tools": allow_tool,
+        "accounts": personal and "personal",
+        "values": {} if no_values else _values(found),
+        # So that the values go only to the URL that the person was shown.
+        "revision": found["revision"],
+        "server_url": found["url"],
+    }
+    body["masked"] = _masking(body["values"], mask)
+    made = api.post("installations/", {field: value for field, value in body.items() if value})
+    _report(made, f"Installed {made['name']} as {made['qualifier']} (id {made['id']}).", as_json=as_json)
+
+
+@commands.command("set-values")
+def set_values(installation: InstallationName, key: _Key = "", mask: _Mask = None, as_json: Json = False) -> None:
+    """Enter or replace an Installation's values. An empty one stays as it is."""
+    api = logged_in(manage=True)
+    found = installation_called(api, installation)
+    server = api.get(f"servers/{found['server']}/")
+    if not (values := _values(server, key)):
+        raise Failure("No value was given, so nothing was changed.")
+    body = {"values": values, "masked": _masking(values, mask), "revision": server["revision"]}
+    changed = api.patch(f"installations/{found['id']}/", body | {"server_url": server["url"]})
+    _report(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
+
+
+@commands.command("mask")
+def mask_value(
+    installation: InstallationName, key: Annotated[str, typer.Argument(help="The value's key.")], as_json: Json = False
+) -> None:
+    """Mask a stored value in replies. To stop that, enter it again with set-values --no-mask."""
+    api = logged_in(manage=True)
+    changed = api.patch(f"installations/{installation_called(api, installation)['id']}/", {"masked": {key: True}})
+    _report(changed, f"{key} of {changed['name']} is masked.", as_json=as_json)
+
+
+@commands.command()
+def remove(installation: InstallationName, yes: Yes = False) -> None:
+    """Remove an Installation, destroying its values and accounts."""
+    api = logged_in(manage=True)
+    found = installation_called(api, installation)
+    question = f"Remove {found['name']} ({whereabouts(found)}), and destroy its credentials?"
+    confirm_deletion.remove(api, f"installations/{found['id']}/", question, yes=yes)
+    say(f"Removed {found['name']}.")
+
+
+def _values(server: Row, key: str = "") -> dict[str, str]:
+    titles = {each["key"]: each["title"] for each in server["auth"].get("headers", [])}
+    if key and key not in titles:
+        raise Failure(f"{server['id']} takes no value called {key}. It takes: {', '.join(titles) or 'none'}.")
+    keys = [key] if key else list(titles)
+    if not keys:
+        return {}
+    if prompts.is_interactive():
+        note(f"The Hub sends these only to {server['url']}. Leave one empty to skip it.")
+        given = [prompts.hidden(titles[each]) for each in keys]
+    elif (given := prompts.piped_text().rstrip().splitlines()) and len(given) != len(keys):
+        raise Failure(f"Standard input must have one line for each of: {', '.join(keys)}. It has {len(given)}.")
+    return {each: value.strip() for each, value in zip(keys, given, strict=False) if value.strip()}
+
+
+def _masking(values: dict[str, str], mask: bool | None) -> dict[str, bool]:
+    return {} if mask is None else dict.fromkeys(values, mask)
+
+
+def _values_shown(installation: Row) -> list[str]:
+    return [f"{key} ({'masked' if masked else 'not masked'})" for key, masked in installation["masked"].items()]
+
+
+def _report(installation: Row, line: str, *, as_json: bool) -> None:
+    report(installation, line, as_json=as_json)
+    for key in (key for key, masked in installation["masked"].items() if not masked):
+        note(f"{key} is not masked in replies. If it is secret: `hubctl installation mask {installation['id']} {key}`.")
+    for warning in installation["warnings"]:
+        warn(warning)
+    if installation["state"] != "checking":
+        for problem in installation["problems"]:
+            warn(problem)
+    if installation["state"] == "needs_connection":
+        note(f"Connect it with `hubctl connect {installation['id']}`.")

@@ -1,0 +1,31 @@
+"""Flags that several commands take."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from hubctl.commands import completion
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
+Limit = Annotated[int, typer.Option(min=1, help="The most rows to show.")]
+SessionRepo = Annotated[
+    str,
+    typer.Option(
+        help="owner/name. By default, the Repo that a git remote here names.", autocompletion=completion.repos
+    ),
+]
+SessionWorkspace = Annotated[
+    str, typer.Option(help="By default the Repo's, or else your only one.", autocompletion=completion.workspaces)
+]
+AnyWorkspace = Annotated[str, typer.Option(help="Only this Workspace's.", autocompletion=completion.workspaces)]
+InstallationName = Annotated[
+    str, typer.Argument(help="Its id, qualifier or name.", autocompletion=completion.installations)
+]
+
+
+def comma_separated(given: list[str] | None) -> list[str]:
+    """`--flag a,b --flag c` gives all three."""
+    return list(dict.fromkeys(name.strip() for each in given or [] for name in each.split(",") if name.strip()))

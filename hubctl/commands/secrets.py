@@ -1,0 +1,146 @@
+"""A Workspace's secrets. Their values go in, and never come out."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Literal
+
+import typer
+
+from hubctl.client.api import Api, logged_in
+from hubctl.client.lookups import only_workspace, workspace_called
+from hubctl.commands import completion
+from hubctl.commands.options import AnyWorkspace, Json, Yes, comma_separated
+from hubctl.errors import Failure, NotAllowed, as_invalid_argument
+from hubctl.terminal import prompts
+from hubctl.terminal.confirm_deletion import confirm_losses
+from hubctl.terminal.output import Columns, Row, listing, local_time, say, warn
+
+commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
+
+# Of a PEM or JSON file that was pasted at the prompt.
+_FIRST_LINE_OF_A_KEY = re.compile(r"-----BEGIN [^-]*-----|\{")
+
+_Name = Annotated[str, typer.Argument(help="Such as LINEAR_APPLICATION_TOKEN.", autocompletion=completion.secrets)]
+_Scope = Annotated[
+    Literal["selected", "all"],
+    typer.Option(help="The Workspaces of --workspaces, or all that you maintain now. Each has its own copy."),
+]
+_Workspaces = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--workspaces",
+        "--workspace",
+        help="Names, with commas between. By default, your only one.",
+        autocompletion=completion.workspaces,
+    ),
+]
+
+
+@commands.command("set")
+def set_secret(
+    name: _Name,
+    scope: _Scope = "selected",
+    workspaces: _Workspaces = None,
+    mount: Annotated[bool, typer.Option("--mount", help="Also mount it. An agent can read a mounted secret.")] = False,
+    mask: Annotated[
+        bool | None,
+        typer.Option(
+            "--mask/--no-mask", help="Whether a server's echoes of it are masked. By default, a credential's are."
+        ),
+    ] = None,
+) -> None:
+    """Set or replace a secret, from stdin or a hidden prompt."""
+    api = logged_in(manage=True)
+    chosen = _chosen(api, scope, workspaces)
+    fields = {"name": name, "value": _entered_value(name), "mount": mount} | ({} if mask is None else {"masked": mask})
+    for workspace in chosen:
+        with as_invalid_argument():
+            saved = api.post("secrets/", {"workspace": workspace, **fields})
+        say(f"Set {name} in {workspace}.")
+        _point_out([saved])
+
+
+@commands.command("mask")
+def mask_secret(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None) -> None:
+    """Always mask a server's echoes of a secret. To stop, set it again with --no-mask."""
+    api = logged_in(manage=True)
+    for workspace in _holding(api, name, _chosen(api, scope, workspaces)):
+        api.post("secrets/", {"workspace": workspace, "name": name, "masked": True})
+        say(f"{name} is masked in {workspace}.")
+
+
+@commands.command("list")
+def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
+    """List secrets by name."""
+    api = logged_in()
+    workspaces = [workspace_called(api, workspace)] if workspace else api.rows("workspaces/")
+    rows = [
+        {"workspace": each["name"], "mounted": row["name"] in each["secret_mounts"], **row}
+        for each in workspaces
+        for row in sorted(api.rows("secrets/", workspace=each["name"]), key=lambda row: row["name"])
+    ]
+    columns: Columns = {
+        "workspace": "workspace",
+        "name": "name",
+        "mounted": "mounted",
+        "withheld": lambda row: "needs replacing" if row.get("needs_replacing") else row["withheld"],
+        "masked": lambda row: row.get("masked", True),
+        "set by": "set_by",
+        "at": lambda row: local_time(row["set_at"]),
+    }
+    listing(rows, columns, as_json=as_json, empty="No secrets.")
+    _point_out(rows)
+
+
+@commands.command()
+def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None, yes: Yes = False) -> None:
+    """Destroy a secret."""
+    api = logged_in(manage=True)
+    holding = _holding(api, name, _chosen(api, scope, workspaces))
+    paths = {workspace: f"secrets/{workspace}/{name}/" for workspace in holding}
+    # All are agreed to first, so that a no leaves every Workspace as it was.
+    agreed = {each: confirm_losses(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()}
+    for workspace, path in paths.items():
+        api.request("DELETE", path, params=agreed[workspace])
+        say(f"Deleted {name} in {workspace}.")
+
+
+def _entered_value(name: str) -> str:
+    """Piped text goes as it is, since the Hub keeps a value of several lines whole."""
+    value = prompts.hidden(f"Value of {name}") if prompts.is_interactive() else prompts.piped_text()
+    if not value.strip():
+        raise Failure("The value is empty, so nothing was changed.")
+    if prompts.is_interactive() and _FIRST_LINE_OF_A_KEY.fullmatch(value.strip()):
+        raise Failure(f"The prompt takes one line, so nothing was changed. For a file: hubctl secret set {name} < FILE")
+    return value
+
+
+def _point_out(secrets: list[Row]) -> None:
+    for secret in secrets:
+        for problem in secret.get("problems", []):
+            warn(f"{secret['workspace']}: {problem}")
+
+
+def _holding(api: Api, name: str, chosen: list[str]) -> list[str]:
+    holding = [each for each in chosen if any(row["name"] == name for row in api.rows("secrets/", workspace=each))]
+    if not holding:
+        raise Failure(f"There is no secret called {name} in {', '.join(chosen)}.")
+    return holding
+
+
+def _chosen(api: Api, scope: str, workspaces: list[str] | None) -> list[str]:
+    """All are checked first, so that a typing slip doesn't leave half of them changed."""
+    names = comma_separated(workspaces)
+    if scope == "all" and names:
+        raise typer.BadParameter("--workspaces goes with --scope selected.")
+    me = api.get("me/")
+    if scope == "all":
+        rows = api.rows("workspaces/")
+    else:
+        rows = [workspace_called(api, name) for name in names or [only_workspace(api, "--workspaces")]]
+    maintained = [row["name"] for row in rows if me["is_operator"] or me["username"] in row["maintainers"]]
+    others = [row["name"] for row in rows if row["name"] not in maintained]
+    if not maintained or (others and scope != "all"):
+        raise NotAllowed(f"Only a maintainer may change secrets, and you don't maintain {', '.join(others) or 'any'}.")
+    return maintained

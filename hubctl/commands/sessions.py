@@ -1,0 +1,65 @@
+"""Listing, restarting and ending Sessions."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import typer
+
+from hubctl.client.api import logged_in
+from hubctl.client.lookups import open_sessions, session_called, session_label
+from hubctl.commands import completion
+from hubctl.commands.options import Json, Limit
+from hubctl.local import session_tokens
+from hubctl.terminal.output import Columns, listing, local_time, note, report, warn
+
+commands = typer.Typer(name="session", help="List, restart and end Sessions.", no_args_is_help=True)
+
+_Session = Annotated[
+    str, typer.Argument(help="Its name, its id, or the start of its id.", autocompletion=completion.sessions)
+]
+
+
+@commands.command("list")
+def list_sessions(
+    state: Annotated[
+        Literal["running", "asleep", "ended"] | None, typer.Option(help="By default, all but the ended.")
+    ] = None,
+    limit: Limit = 100,
+    as_json: Json = False,
+) -> None:
+    """List your Sessions, and everyone's where you maintain, newest first."""
+    api = logged_in()
+    columns: Columns = {
+        "id": lambda row: row["id"][:8],
+        "name": "name",
+        "member": "member",
+        "on": lambda row: row["repo"] or row["workspace"],
+        "state": "state",
+        "last seen": lambda row: local_time(row["last_seen_at"]),
+    }
+    rows = api.rows("sessions/", limit, state=state) if state else open_sessions(api, limit)
+    listing(rows, columns, as_json=as_json, empty="No Sessions.")
+
+
+@commands.command()
+def restart(session: _Session, as_json: Json = False) -> None:
+    """Move a Session to the current Revisions. Its token stays the same."""
+    api = logged_in()
+    path = f"sessions/{session_called(api, session)['id']}/"
+    changes = api.get(path)["restart_changes"]
+    restarted = api.post(f"{path}restart/")
+    report(restarted, f"Restarted {session_label(restarted)}.", as_json=as_json)
+    for change in changes:
+        note(change)
+    for warning in restarted["warnings"]:
+        warn(warning)
+
+
+@commands.command()
+def end(session: _Session, as_json: Json = False) -> None:
+    """End a Session. Its token stops working."""
+    api = logged_in()
+    ended = api.post(f"sessions/{session_called(api, session)['id']}/end/")
+    session_tokens.forget(api, ended["id"])
+    report(ended, f"Ended {session_label(ended)}.", as_json=as_json)

@@ -1,0 +1,81 @@
+"""`get workspace` and `set workspace`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from hubctl.client import plugin_states
+from hubctl.client.api import logged_in
+from hubctl.client.lookups import only_workspace, workspace_called
+from hubctl.commands import completion
+from hubctl.commands.options import Json
+from hubctl.errors import InvalidArgument, as_invalid_argument
+from hubctl.terminal import prompts
+from hubctl.terminal.output import Row, note, print_json, say, table
+
+_get = typer.Typer(name="get", help="Print a Workspace as YAML.", no_args_is_help=True)
+_set = typer.Typer(name="set", help="Save a Workspace from YAML.", no_args_is_help=True)
+commands = typer.Typer()
+commands.add_typer(_get)
+commands.add_typer(_set)
+
+
+@_get.command("workspace")
+def get_workspace(
+    name: Annotated[str, typer.Argument(help="By default, your only one.", autocompletion=completion.workspaces)] = "",
+    as_json: Json = False,
+) -> None:
+    """Print its members, plugins and mounted secrets."""
+    from hubctl.client.workspace_yaml import to_yaml
+
+    api = logged_in()
+    name = name or only_workspace(api, "NAME")
+    workspace = workspace_called(api, name)
+    if as_json:
+        print_json(workspace)
+    else:
+        typer.echo(to_yaml(workspace), nl=False)
+        plugin_states.point_out(name, workspace["plugins"])
+
+
+@_set.command("workspace")
+def set_workspace(
+    name: Annotated[str, typer.Argument(help="The Workspace's name.", autocompletion=completion.workspaces)],
+    wait: Annotated[bool, typer.Option(help="Wait until the Hub has read its plugins.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Save it from YAML on stdin. A list that is left out stays as it is."""
+    from hubctl.client.workspace_yaml import from_yaml
+
+    if prompts.is_interactive():
+        raise typer.BadParameter("The YAML comes on stdin: hubctl set workspace NAME < FILE")
+    api = logged_in(manage=True)
+    fields = from_yaml(prompts.piped_bytes())
+    if (named := fields.pop("name", "")) not in (None, "", name):
+        raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
+    before = workspace_called(api, name)
+    # So that what is reported as removed is all that was. An older Hub gives no fingerprint.
+    as_read = {"fingerprint": before["fingerprint"]} if "fingerprint" in before else {}
+    with as_invalid_argument():
+        workspace = api.patch(f"workspaces/{name}/", fields | as_read)
+    for field, key in [("plugins", "plugins"), ("secret_mounts", "runtimeSecretMounts")]:
+        if workspace[field] and field not in fields:
+            note(f"The file has no {key}, so those stay. To remove them all, write `{key}: []`.")
+    for field, noun in [("members", "member"), ("plugins", "plugin"), ("secret_mounts", "mount")]:
+        for gone in sorted(_names(before[field]) - _names(workspace[field])):
+            note(f"Removed the {noun} {gone}.")
+    if not as_json:
+        say(f"Saved the Workspace {workspace['name']}.")
+    if wait and (unread := [plugin["name"] for plugin in workspace["plugins"] if plugin["checking"]]):
+        workspace = plugin_states.once_read(api, name, unread)
+    if as_json:
+        print_json(workspace)
+    elif workspace["plugins"]:
+        table(workspace["plugins"], plugin_states.COLUMNS)
+    plugin_states.point_out(name, workspace["plugins"])
+
+
+def _names(listed: list[Row] | list[str]) -> set[str]:
+    return {each if isinstance(each, str) else each["name"] for each in listed}

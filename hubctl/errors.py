@@ -1,0 +1,73 @@
+"""How a command fails: one line for each problem on stderr, and an exit code that says which kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from formats.refusal import Refusal
+from hubctl.terminal.output import note
+
+
+class Failure(Refusal):
+    exit_code = 1
+    label = "error"
+
+
+class InvalidArgument(Failure):
+    label = "INVALID_ARGUMENT"
+
+
+class NotAllowed(Failure):
+    status = 403
+    exit_code = 3
+
+
+class NotLoggedIn(NotAllowed):
+    status = 401
+
+
+class Unreachable(Failure):
+    status = 503
+    exit_code = 4
+
+
+class NoHarness(Failure):
+    # As a shell answers for a missing program.
+    exit_code = 127
+
+
+@contextmanager
+def as_invalid_argument() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.status != 400:
+            raise
+        raise InvalidArgument(*refusal.problems) from None
+
+
+def cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return " ".join(str(error).splitlines())
+
+
+class ReportingGroup(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # As after `| head`. Typer ends quietly on it.
+            raise
+        except OSError as error:
+            failure = Failure(cause(error))
+        except Refusal as refusal:
+            failure = refusal if isinstance(refusal, Failure) else Failure(*refusal.problems)
+        for problem in failure.problems:
+            note(f"{failure.label}: {problem}")
+        raise typer.Exit(failure.exit_code)

@@ -1,0 +1,70 @@
+"""What every harness is prepared from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from formats.plugins.contents import PLUGIN_DATA, PLUGIN_ROOT, PROJECT_FOLDER, GatewayServer, LaunchPlugin
+from formats.refusal import Refusal
+from hubctl.errors import cause
+from hubctl.local.files import data_folder
+from hubctl.terminal.output import warn
+
+# How long a server has to start, and a headless agent's first turn waits. A local one may have to be downloaded first.
+SERVER_START_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Setup:
+    gateway_servers: list[GatewayServer]
+    # Each with this run's own copy of its files, in the Workspace's order.
+    plugins: list[tuple[LaunchPlugin, Path]]
+    # The person's arguments for the harness.
+    arguments: list[str]
+    # The harness's. Preparing adds to it.
+    environment: dict[str, str]
+    # Private, and removed after the run.
+    folder: Path
+    # Closed after the run.
+    cleanup: ExitStack
+
+
+class Names:
+    """Hands out names that are safe in paths, TOML keys and tool names, each once."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.lower() for name in taken}
+
+    def take(self, wanted: str) -> str:
+        name, number = plain(wanted), 1
+        # Folded, since folders may be.
+        while name.lower() in self._taken:
+            number += 1
+            name = f"{plain(wanted)}-{number}"
+        self._taken.add(name.lower())
+        return name
+
+
+def plugin_folders(root: Path) -> dict[str, str]:
+    """By the variables that Claude Code sets for a plugin. The data folder outlasts the run."""
+    data = data_folder() / "plugins" / root.name
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return {PLUGIN_ROOT: str(root), PLUGIN_DATA: str(data), PROJECT_FOLDER: str(Path.cwd())}
+
+
+def plain(name: str) -> str:
+    """As the harnesses spell a server's name in a tool's."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name) or "_"
+
+
+@contextmanager
+def installing(plugin: LaunchPlugin) -> Iterator[None]:
+    """A plugin that can't be installed never holds up the agent."""
+    try:
+        yield
+    except (Refusal, OSError, ValueError) as error:
+        warn(f"The plugin {plugin.name} was left out: {cause(error)}")

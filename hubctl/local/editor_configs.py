@@ -1,0 +1,89 @@
+"""Merging a Session's servers into a client's own file, whose other text stays as it is."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from formats import jsonc
+from formats.client_configs import ClientConfig, Entries
+from hubctl.errors import Failure
+from hubctl.local import git
+from hubctl.local.files import write_whole
+from hubctl.terminal.output import note, warn
+
+# Where a token or its variable may stand. Any other field in one of our entries is the person's.
+_AUTH_FIELDS = ("headers", "http_headers", "bearer_token_env_var")
+
+
+def usual_file(config: ClientConfig) -> Path:
+    if config.slug == "codex":
+        return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    file = git.top_folder() / config.file
+    commented = file.with_suffix(".jsonc")
+    return commented if config.slug == "opencode" and commented.exists() else file
+
+
+def read_servers(file: Path, config: ClientConfig) -> tuple[str, dict[str, Any]]:
+    """The file's text, and the servers in it."""
+    try:
+        text = file.read_bytes().decode() if file.exists() else ""
+        if config.is_toml:
+            servers = tomlkit.parse(text := text.removeprefix("\ufeff")).unwrap().get(config.key, {})
+        else:
+            servers = jsonc.loads(text := text if text.strip("\ufeff \t\r\n") else "{}\n").get(config.key, {})
+        if not isinstance(servers, dict):
+            raise ValueError(f"its {config.key} does not hold servers by name")
+    except (ValueError, TOMLKitError) as error:
+        raise Failure(f"{file} can't be read, so it was left alone: {error}.") from None
+    return text, servers
+
+
+def merge(file: Path, config: ClientConfig, gateways: tuple[str, ...], *, private: bool) -> list[str]:
+    """An entry is ours if its URL starts with one of `gateways`. Returns the names that were written."""
+    text, present = read_servers(file, config)
+    ours = {name for name, each in present.items() if isinstance(each, dict) and _url(each).startswith(gateways)}
+    written: Entries = {}
+    for name, entry in config.servers.items():
+        if name in present and name not in ours:
+            warn(f"{name} was left out: {file} has a server of your own by that name.")
+        else:
+            written[name] = {k: v for k, v in present.get(name, {}).items() if k not in _AUTH_FIELDS} | entry
+    gone = sorted(ours - written.keys())
+    changed = {name: entry for name, entry in written.items() if entry != present.get(name)}
+    text = (_edit_toml if config.is_toml else _edit_json)(text, config.key, changed, gone)
+    mode = 0o600 if private else file.stat().st_mode & 0o777 if file.exists() else 0o644
+    write_whole(file, text.encode(), mode)
+    for name in gone:
+        note(f"Removed {name}, which the Session no longer has.")
+    return list(written)
+
+
+def _url(entry: Mapping[str, object]) -> str:
+    return str(entry.get("url", ""))
+
+
+def _edit_json(text: str, key: str, changed: Entries, gone: list[str]) -> str:
+    if key not in jsonc.loads(text):
+        text = jsonc.put(text, [key], {})
+    for name in gone:
+        text = jsonc.remove(text, [key, name])
+    for name, entry in changed.items():
+        text = jsonc.put(text, [key, name], entry)
+    return text
+
+
+def _edit_toml(text: str, key: str, changed: Entries, gone: list[str]) -> str:
+    document: Any = tomlkit.parse(text)
+    for name in gone:
+        del document[key][name]
+    for name, entry in changed.items():
+        document.setdefault(key, tomlkit.table(is_super_table=True))[name] = entry
+    # tomlkit ends new lines with \n, whatever the file's others end with.
+    return re.sub("\r?\n", "\r\n", tomlkit.dumps(document)) if "\r\n" in text else tomlkit.dumps(document)

@@ -1,0 +1,79 @@
+"""What `hubctl login` stores, by Hub, in a file that only its owner can read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hubctl.errors import NotLoggedIn
+from hubctl.local.files import config_folder, locked, write_whole
+
+
+@dataclass
+class StoredToken:
+    token: str = field(repr=False)
+    # None for one that was pasted as it is, whose id the Hub doesn't tell.
+    id: int | None = None
+    expires_at: str | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return not self.expires_at or datetime.fromisoformat(self.expires_at) > datetime.now(UTC)
+
+
+@dataclass
+class KeptSession:
+    # The Hub tells it only once.
+    token: str = field(repr=False)
+    confined: bool = False
+
+
+@dataclass
+class Login:
+    # By scope.
+    tokens: dict[str, StoredToken] = field(default_factory=dict)
+    # By id, those that are to be used again.
+    sessions: dict[str, KeptSession] = field(default_factory=dict)
+
+
+@dataclass
+class Logins:
+    current: str = ""
+    # By URL.
+    hubs: dict[str, Login] = field(default_factory=dict)
+
+    def at(self, url: str) -> Login:
+        return self.hubs.setdefault(url, Login())
+
+
+def logins_file() -> Path:
+    return config_folder() / "logins.json"
+
+
+def read_logins() -> Logins:
+    try:
+        stored = json.loads(logins_file().read_bytes())
+        logins = Logins(stored["current"])
+        for url, login in stored["hubs"].items():
+            tokens = {scope: StoredToken(**token) for scope, token in login["tokens"].items()}
+            sessions = {session_id: KeptSession(**each) for session_id, each in login["sessions"].items()}
+            logins.hubs[url] = Login({scope: each for scope, each in tokens.items() if each.is_live}, sessions)
+    except FileNotFoundError:
+        return Logins()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise NotLoggedIn(f"{logins_file()} is damaged: delete it and run `hubctl login`.") from None
+    return logins
+
+
+@contextmanager
+def changing_logins() -> Iterator[Logins]:
+    config_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(config_folder()):
+        logins = read_logins()
+        yield logins
+        logins.hubs = {url: login for url, login in logins.hubs.items() if login.tokens or login.sessions}
+        write_whole(logins_file(), json.dumps(asdict(logins), indent=2).encode())

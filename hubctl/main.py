@@ -1,0 +1,56 @@
+"""hubctl. Commands import what they need when they run, so that those without Django start quickly."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from hubctl.commands import (
+    changelog,
+    config,
+    connect,
+    hosting,
+    installations,
+    login,
+    packages,
+    plugins,
+    run,
+    secrets,
+    servers,
+    sessions,
+    workspaces,
+)
+from hubctl.errors import ReportingGroup
+
+app = typer.Typer(
+    cls=ReportingGroup,
+    help="Start agents with your team's MCP servers and plugins, manage them, and run a Hub.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    # Rich's tracebacks can print local variables, and those hold secrets.
+    pretty_exceptions_enable=False,
+)
+for module in (run, config, login, connect, changelog, packages, hosting):
+    app.add_typer(module.commands)
+for module in (servers, installations, plugins, sessions, secrets, workspaces):
+    app.add_typer(module.commands)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"hubctl {version('mcp-team-hub')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="hubctl")
