@@ -91,6 +91,7 @@ INSTALLED_APPS = [
     "gateway",
     "api",
     "console",
+    "operators",
     "hub",
     "django.contrib.admin",
     "django.contrib.auth",

@@ -6,10 +6,10 @@ from django.contrib import admin
 from django.contrib.admin.utils import quote
 
 from changelog.models import Entry
-from core.admin.base import HubAdmin
 from core.models import Job
 from gateway.models import Call
 from installations.models import Installation
+from operators.common.base import HubAdmin
 from packages.models import Revision, Server
 from policy.models import Endpoint
 from tests.admin.conftest import list_of

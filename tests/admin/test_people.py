@@ -1,6 +1,6 @@
 import pytest
 
-from core.admin.actions import MAX_ROWS
+from operators.common.actions import MAX_ROWS
 from tests.admin.conftest import list_of
 from tests.support.node import web
 from workspaces.models import ApiToken, Invitation, Membership, Repo, User, Workspace

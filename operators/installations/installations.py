@@ -9,11 +9,6 @@ from django.http import HttpRequest
 from django.utils.html import escape
 
 from core import links
-from core.admin.actions import for_each
-from core.admin.base import HubAdmin
-from core.admin.display import lines, list_link, preformatted
-from core.admin.filters import ByText
-from core.admin.forms import Lines, ServiceForm, WriteOnly
 from core.confirmations import Loss
 from installations import install, losses
 from installations.allowed_tools import pattern_warnings
@@ -25,6 +20,11 @@ from installations.readiness import statuses
 from installations.scopes import fresh_installation
 from installations.tool_pins import approve_tools, decline_tools
 from installations.values import masking_sentence, value_version
+from operators.common.actions import for_each
+from operators.common.base import HubAdmin
+from operators.common.display import lines, list_link, preformatted
+from operators.common.filters import ByText
+from operators.common.forms import Lines, ServiceForm, WriteOnly
 from workspaces.models import User
 
 _VALUE = "values."

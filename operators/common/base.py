@@ -19,10 +19,10 @@ from django.urls import URLPattern
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
-from core.admin.actions import Step, take_step
-from core.admin.forms import ServiceForm
 from core.changes import change
 from core.confirmations import Loss
+from operators.common.actions import Step, take_step
+from operators.common.forms import ServiceForm
 
 _Row = TypeVar("_Row", bound=Model)
 _SECRET_FIELD = re.compile("password|digest|sealed")

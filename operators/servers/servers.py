@@ -9,14 +9,14 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from core import links
-from core.admin.actions import for_each
-from core.admin.base import HubAdmin
-from core.admin.display import lines, list_link
 from core.confirmations import Loss
 from core.jobs import enqueue
 from formats.refusal import Refusal
 from installations import losses, upgrades
 from installations.models import Installation
+from operators.common.actions import for_each
+from operators.common.base import HubAdmin
+from operators.common.display import lines, list_link
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.models import User
 

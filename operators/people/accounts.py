@@ -10,14 +10,14 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from core.admin.actions import for_each, form_page, page
-from core.admin.base import HubAdmin
-from core.admin.display import lines
-from core.admin.forms import ServiceForm, WriteOnly, show_refusal
 from core.confirmations import Loss
 from formats.refusal import Refusal
+from operators.common.actions import for_each, form_page, page
+from operators.common.base import HubAdmin
+from operators.common.display import lines
+from operators.common.forms import ServiceForm, WriteOnly, show_refusal
+from operators.people.own_password import change_own_password
 from workspaces import api_tokens, invitations, people, sign_in, withdrawals
-from workspaces.admin.own_password import change_own_password
 from workspaces.models import ApiToken, Invitation, User, Workspace
 
 _DEACTIVATING = (

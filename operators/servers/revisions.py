@@ -6,8 +6,8 @@ import json
 
 from django.contrib import admin
 
-from core.admin.base import HubAdmin
-from core.admin.display import preformatted
+from operators.common.base import HubAdmin
+from operators.common.display import preformatted
 from packages.models import Revision
 
 

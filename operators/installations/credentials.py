@@ -7,9 +7,6 @@ from typing import Any
 from django.contrib import admin
 from django.db import transaction
 
-from core.admin.base import HubAdmin
-from core.admin.display import lines
-from core.admin.forms import ServiceForm
 from core.confirmations import Loss
 from formats.refusal import Conflict
 from installations import losses
@@ -18,6 +15,9 @@ from installations.models import Connection, OAuthClient, OAuthOverride, SignIn,
 from installations.oauth.disconnect import disconnect, revoke
 from installations.oauth.setup import clear_client, set_override
 from installations.values import value_is_masked
+from operators.common.base import HubAdmin
+from operators.common.display import lines
+from operators.common.forms import ServiceForm
 from workspaces.models import User
 
 

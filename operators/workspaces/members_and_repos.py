@@ -4,9 +4,9 @@ from typing import Any
 
 from django.contrib import admin
 
-from core.admin.base import HubAdmin
 from core.confirmations import Loss
 from formats.refusal import Conflict
+from operators.common.base import HubAdmin
 from workspaces import losses, repos, teams
 from workspaces.access import Role
 from workspaces.models import Membership, Repo, User

@@ -6,11 +6,11 @@ from django.contrib import admin
 
 from changelog.log import record
 from core import jobs
-from core.admin.actions import for_each
-from core.admin.base import HubAdmin
 from core.changes import change
 from core.models import Job
 from formats.refusal import Conflict
+from operators.common.actions import for_each
+from operators.common.base import HubAdmin
 
 
 @admin.register(Job)

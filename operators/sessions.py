@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from core import links
-from core.admin.actions import for_each
-from core.admin.base import HubAdmin
-from core.admin.display import lines
+from operators.common.actions import for_each
+from operators.common.base import HubAdmin
+from operators.common.display import lines
 from sessions import lifecycle
 from sessions.models import Pin, Session
 from sessions.overview import overview

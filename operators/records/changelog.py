@@ -6,9 +6,9 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from changelog.models import Entry
-from core.admin.base import HubAdmin
-from core.admin.display import lines
-from core.admin.filters import ByText
+from operators.common.base import HubAdmin
+from operators.common.display import lines
+from operators.common.filters import ByText
 
 
 @admin.register(Entry)

@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
-from core.admin.base import HubAdmin
-from core.admin.display import lines
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from formats.text import counted
 from installations import approvals, losses
-from installations.admin.policy_forms import SHOW_CERTIFICATE, EndpointForm, TierForm
+from operators.common.base import HubAdmin
+from operators.common.display import lines
+from operators.policy.forms import SHOW_CERTIFICATE, EndpointForm, TierForm
 from policy.certificates import Certificate, presented_certificate
 from policy.models import Endpoint, Tier
 from workspaces.models import User

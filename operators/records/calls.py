@@ -6,8 +6,8 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from core.admin.base import HubAdmin
 from gateway.models import Call
+from operators.common.base import HubAdmin
 
 
 class OutcomeFilter(admin.SimpleListFilter):

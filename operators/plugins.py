@@ -9,12 +9,12 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from core.admin.actions import for_each
-from core.admin.base import HubAdmin
-from core.admin.display import lines
-from core.admin.forms import Lines, ServiceForm, WriteOnly
 from core.confirmations import Loss
 from formats.refusal import Refusal
+from operators.common.actions import for_each
+from operators.common.base import HubAdmin
+from operators.common.display import lines
+from operators.common.forms import Lines, ServiceForm, WriteOnly
 from plugins import losses
 from plugins.exposure import exposure_problem
 from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential

@@ -16,10 +16,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from core.admin.forms import ask_again_for_secrets, show_refusal
 from core.changes import change
 from core.confirmations import Loss, Unconfirmed, fingerprint, require_confirmed
 from formats.refusal import Refusal
+from operators.common.forms import ask_again_for_secrets, show_refusal
 
 # The confirmation names each row in a form field of its own, and Django reads 1,000 fields.
 MAX_ROWS = 500

@@ -8,12 +8,12 @@ from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
-from core.admin.base import HubAdmin
-from core.admin.display import list_link
-from core.admin.forms import Lines, ServiceForm
 from core.confirmations import Loss
 from formats.refusal import Conflict
 from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, losses_of_workspace
+from operators.common.base import HubAdmin
+from operators.common.display import list_link
+from operators.common.forms import Lines, ServiceForm
 from workspaces import losses, teams
 from workspaces.models import Membership, Repo, User, Workspace
 

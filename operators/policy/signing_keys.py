@@ -8,9 +8,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from core.admin.actions import Step, take_step
-from core.admin.base import HubAdmin
-from core.admin.display import preformatted
+from operators.common.actions import Step, take_step
+from operators.common.base import HubAdmin
+from operators.common.display import preformatted
 from policy.identity import replace_keys
 from policy.models import SigningKey
 from workspaces.models import User
