@@ -14,10 +14,10 @@ from rest_framework.response import Response
 from api.base import Editable, LossesSerializer, Shape, optional_text, texts
 from api.installations import OfInstallations
 from core.confirmations import Loss, confirmed
-from installations import losses
+from installations import deletion_previews
 from installations.oauth import connect, device, disconnect, setup
 from workspaces.models import User
-from workspaces.people import people_named
+from workspaces.people.accounts import people_named
 
 
 class AuthorizationSerializer(Shape):
@@ -130,7 +130,7 @@ class OAuthClients(OfInstallations):
         return Response(status=204)
 
     def losses(self) -> Sequence[Loss]:
-        return losses.of_client(self.managed())
+        return deletion_previews.of_client(self.managed())
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.as_confirmed():

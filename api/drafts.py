@@ -15,8 +15,8 @@ from api.base import Resource, Shape, optional_text, texts
 from api.parsing import JsonObjectParser
 from api.servers import ServerSerializer, as_shown
 from formats.refusal import NotFound, Refusal
-from installations import upgrades
-from installations.previews import Preview, draft_with_id, requested_drafts, show
+from installations.upgrades import confirming as upgrades
+from installations.upgrades.previews import Preview, draft_with_id, requested_drafts, show
 from packages import drafts
 from packages.catalogue import server_with_id
 from packages.models import Draft, Revision, Server

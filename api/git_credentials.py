@@ -11,11 +11,11 @@ from rest_framework.response import Response
 from api.base import Editable, OperatorsOnly, optional_text, texts
 from core.confirmations import Loss
 from formats.refusal import Refusal
-from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
-from plugins.losses import of_git_credential
+from plugins.deletion_previews import of_git_credential
+from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.models import GitCredential
 from workspaces.access import Action
-from workspaces.teams import workspace_named
+from workspaces.members import workspace_named
 
 
 class GitCredentialSerializer(Editable):

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from api.base import Shape
 from api.installations import OfInstallations
-from sessions.holdovers import restart_holdovers
+from sessions.overridden_installations import restart_holdovers
 from workspaces.repos import repo_named
 
 

@@ -15,20 +15,20 @@ from rest_framework.response import Response
 from api.base import Editable, Resource, Shape, optional_text, texts
 from core.confirmations import Loss
 from formats.refusal import Refusal
-from installations import install, losses
-from installations.allowed_tools import pattern_warnings
-from installations.checks import ask_for_check
-from installations.explanations import explain_release
+from installations import deletion_previews, install
+from installations.credentials.values import value_is_masked, value_version
+from installations.health.checks import ask_for_check
+from installations.health.readiness import Status, statuses
 from installations.models import Connection, Installation
-from installations.readiness import Status, statuses
+from installations.release_explanations import explain_release
 from installations.scopes import visible_installations
-from installations.tool_pins import approve_tools, decline_tools, listed_tools
-from installations.values import value_is_masked, value_version
+from installations.tools.allow_lists import pattern_warnings
+from installations.tools.pins import approve_tools, decline_tools, listed_tools
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
-from sessions.holdovers import holdovers
+from sessions.overridden_installations import holdovers
 from workspaces.access import Action, Standing, require
+from workspaces.members import workspace_named
 from workspaces.repos import repo_named
-from workspaces.teams import workspace_named
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class Installations(OfInstallations):
     def losses(self) -> Sequence[Loss]:
         installation = self.managed()
         refuse_if_of_a_plugin(installation.server)
-        return losses.of_installation(installation)
+        return deletion_previews.of_installation(installation)
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.as_confirmed():

@@ -11,10 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import Resource, Shape
-from workspaces import api_tokens
-from workspaces.invitations import invite
+from workspaces.members import workspace_named
 from workspaces.models import ApiToken
-from workspaces.teams import workspace_named
+from workspaces.people import api_tokens
+from workspaces.people.invitations import invite
 
 
 class MeSerializer(Shape):

@@ -13,10 +13,11 @@ from rest_framework.response import Response
 
 from api.base import Resource, Shape, optional_text, texts
 from api.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
-from plugins import drafts, lists, upgrades
+from plugins import drafts, workspace_plugins
 from plugins.health import Condition, Health, health_of
 from plugins.models import Plugin, PluginDraft
-from workspaces.teams import workspace_named
+from plugins.versions import upgrades
+from workspaces.members import workspace_named
 
 
 def _replace() -> serializers.DictField:
@@ -75,18 +76,19 @@ class PluginSerializer(Shape):
         shown: Any = self.root.instance
         rows = shown if isinstance(shown, list) else [shown]
         ids = [each.pk for row in rows for each in (row["plugins"] if isinstance(row, dict) else [row])]
-        return health_of(list(lists.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
+        return health_of(list(workspace_plugins.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
 
 
 class WholePluginSerializer(PluginSerializer):
     contents = serializers.DictField(read_only=True, source="current.stored_contents", allow_null=True)
 
 
-def entries_in(listed: list[dict[str, Any]]) -> list[lists.Entry]:
+def entries_in(listed: list[dict[str, Any]]) -> list[workspace_plugins.Entry]:
     """A PATCH makes every field optional, so one that is missing is left for the service to name."""
     blank: dict[str, Any] = {"name": "", "clone_url": ""}
     return [
-        lists.Entry(**blank | {name: value for name, value in each.items() if value is not None}) for each in listed
+        workspace_plugins.Entry(**blank | {name: value for name, value in each.items() if value is not None})
+        for each in listed
     ]
 
 
@@ -119,14 +121,16 @@ class Plugins(Resource):
     queryset = Plugin.objects.none()
 
     def get_object(self) -> Plugin:
-        return lists.plugin_named(workspace_named(self.kwargs["name"], viewer=self.user), self.kwargs["plugin"])
+        return workspace_plugins.plugin_named(
+            workspace_named(self.kwargs["name"], viewer=self.user), self.kwargs["plugin"]
+        )
 
     def retrieve(self, request: Request, name: str, plugin: str) -> Response:
         return self.one(self.get_object())
 
     @extend_schema(request=None, responses={202: None})
     def check(self, request: Request, name: str, plugin: str) -> Response:
-        lists.check_plugin(self.get_object(), actor=self.user)
+        workspace_plugins.check_plugin(self.get_object(), actor=self.user)
         return Response(status=202)
 
     @extend_schema(responses=PluginPreviewSerializer)

@@ -13,9 +13,9 @@ from rest_framework.response import Response
 from api.base import Editable, OperatorsOnly, optional_text, texts
 from core.confirmations import Loss
 from formats.refusal import Refusal
-from installations import approvals, losses
+from installations import deletion_previews, policy_changes
 from policy.models import Endpoint, Tier
-from workspaces.teams import workspace_named
+from workspaces.members import workspace_named
 
 
 def _optional_limit() -> serializers.IntegerField:
@@ -56,7 +56,7 @@ class EndpointSerializer(Editable):
     max_reply_bytes = _optional_limit()
 
     def unshown_state(self, instance: Endpoint) -> object:
-        return losses.credential_version(instance)
+        return deletion_previews.credential_version(instance)
 
 
 class Endpoints(OperatorsOnly):
@@ -64,20 +64,20 @@ class Endpoints(OperatorsOnly):
     queryset: QuerySet[Endpoint] = Endpoint.objects.select_related("tier").prefetch_related("workspaces")
 
     def create(self, request: Request) -> Response:
-        return self.one(approvals.save_endpoint(None, self._changes(), actor=self.user), 201)
+        return self.one(policy_changes.save_endpoint(None, self._changes(), actor=self.user), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
         changes = self._changes()
         with self.as_read():
-            endpoint = approvals.save_endpoint(self.get_object(), changes, actor=self.user)
+            endpoint = policy_changes.save_endpoint(self.get_object(), changes, actor=self.user)
         return self.one(endpoint)
 
     def losses(self) -> Sequence[Loss]:
-        return losses.of_endpoint(self.get_object())
+        return deletion_previews.of_endpoint(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.as_confirmed():
-            approvals.delete_endpoint(self.get_object(), actor=self.user)
+            policy_changes.delete_endpoint(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _changes(self) -> dict[str, Any]:
@@ -109,5 +109,5 @@ class Tiers(OperatorsOnly):
         if changes.pop("name", tier.name) != tier.name:
             raise Refusal("A tier's name can't change.")
         with self.as_read():
-            approvals.save_tier(tier, changes, actor=self.user)
+            policy_changes.save_tier(tier, changes, actor=self.user)
         return self.one(tier)

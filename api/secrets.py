@@ -11,13 +11,13 @@ from rest_framework.response import Response
 
 from api.base import Resource, Shape, optional_text, texts
 from core.confirmations import Loss
-from plugins.exposure import exposure_problem
-from plugins.losses import of_secret
+from plugins.deletion_previews import of_secret
 from plugins.secrets import delete_secret, masked_secrets, set_secret
 from workspaces.access import Action, require
+from workspaces.members import workspace_named
 from workspaces.models import Secret
-from workspaces.secrets import visible_secrets
-from workspaces.teams import workspace_named
+from workspaces.secrets.exposure import exposure_problem
+from workspaces.secrets.sealing import visible_secrets
 
 
 class SecretSerializer(Shape):

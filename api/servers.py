@@ -13,11 +13,11 @@ from rest_framework.response import Response
 
 from api.base import Editable, Resource, Shape, optional_text
 from core.confirmations import Loss
-from installations import losses
-from installations.approvals import servers_awaiting_approval
+from installations import deletion_previews
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
-from installations.upgrades import delete_server
+from installations.policy_changes import servers_awaiting_approval
+from installations.upgrades.confirming import delete_server
 from packages.catalogue import server_with_id, visible_servers
 from packages.models import Revision, Server
 
@@ -87,7 +87,7 @@ class Servers(Resource):
         return self.one(as_shown(server_with_id(pk, viewer=self.user)))
 
     def losses(self) -> Sequence[Loss]:
-        return losses.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
+        return deletion_previews.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
 
     def destroy(self, request: Request, pk: str) -> Response:
         with self.as_confirmed():

@@ -23,7 +23,7 @@ from api.sessions import Sessions
 from api.workspaces import Repos, Workspaces
 from formats.manifests.reader import manifest_schema
 from installations.oauth.context import METADATA_DOCUMENT_PATH, metadata_document
-from policy.identity import JWKS_PATH, discovery_document, key_set
+from policy.identity.workload_tokens import JWKS_PATH, discovery_document, key_set
 from sessions import lifecycle
 
 _LIST: dict[str, Any] = {"get": "list"}

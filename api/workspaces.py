@@ -18,11 +18,12 @@ from core.confirmations import Loss
 from formats.refusal import Refusal
 from installations import workspace_deletion
 from installations.scopes import explain
-from plugins.lists import set_plugins
 from plugins.models import Plugin
 from plugins.secrets import set_mounts
-from sessions.holdovers import holdovers
-from workspaces import losses, repos, teams
+from plugins.workspace_plugins import set_plugins
+from sessions.overridden_installations import holdovers
+from workspaces import deletion_previews, repos
+from workspaces import members as teams
 from workspaces.access import Action, require
 from workspaces.models import Membership, Repo, Workspace
 
@@ -156,7 +157,7 @@ class Repos(Resource):
     def losses(self) -> Sequence[Loss]:
         repo = repos.repo_named(self.kwargs["name"], viewer=self.user)
         require(self.user, Action.MANAGE_REPOS, repo.workspace_id)
-        return losses.of_repo(repo)
+        return deletion_previews.of_repo(repo)
 
     def destroy(self, request: Request, name: str) -> Response:
         with self.as_confirmed():

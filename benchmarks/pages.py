@@ -69,8 +69,8 @@ def serve() -> None:
     set_up()
     from django.test import Client
 
-    from workspaces.api_tokens import create_token
     from workspaces.models import User
+    from workspaces.people.api_tokens import create_token
 
     requests: dict[str, Callable[[], Any]] = {}
     for role, name in PEOPLE.items():

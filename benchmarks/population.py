@@ -29,15 +29,15 @@ from core.tokens import digest, new_token
 from formats.manifests.definition import Definition, HeaderSecret
 from gateway.models import Call
 from gateway.totals import add_up
+from installations.credentials.values import _place
 from installations.models import Account, Installation, Sighting, ToolPin, Value
-from installations.tool_versions import ToolVersion
-from installations.values import _place
+from installations.tools.versions import ToolVersion
 from packages.models import Revision, Server, SourceKind
 from policy.masking import Mask
 from policy.models import Endpoint, Tier
 from sessions.models import Pin, Session
-from workspaces.api_tokens import create_token
 from workspaces.models import Membership, Repo, User, Workspace
+from workspaces.people.api_tokens import create_token
 
 _API_KEY = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")
 _RECORDED_OVER = timedelta(days=20)

@@ -14,8 +14,8 @@ from django.urls import path, reverse
 from console.pages import Request, ask_first, errors_on, page, paged, posted, view
 from core.confirmations import Loss
 from formats.refusal import NotFound
-from workspaces import api_tokens
 from workspaces.models import ApiToken
+from workspaces.people import api_tokens
 from workspaces.sign_in import has_password, identity_of
 
 

@@ -12,11 +12,12 @@ from console.pages import Request, ask_first, errors_on, one, page, posted, view
 from console.workspaces import MemberForm, workspace_page, workspace_with_id
 from core.changes import change
 from formats.refusal import Conflict
-from workspaces import invitations, losses
+from workspaces import deletion_previews
 from workspaces.access import Action, Role, Standing, require
+from workspaces.members import set_role
 from workspaces.models import Membership
-from workspaces.people import people_named
-from workspaces.teams import set_role
+from workspaces.people import invitations
+from workspaces.people.accounts import people_named
 
 
 class InvitationForm(forms.Form):
@@ -70,7 +71,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
     return ask_first(
         request,
         f"Remove {person} from {workspace}?",
-        losses=lambda: losses.of_membership(membership),
+        losses=lambda: deletion_previews.of_membership(membership),
         act=act,
         note="They keep their account, and can be added again.",
         button="Remove from the Workspace",

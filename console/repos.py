@@ -13,16 +13,16 @@ from console.forms import literal
 from console.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
 from formats.refusal import Forbidden
 from formats.text import counted
+from installations.health.readiness import statuses
 from installations.install import set_inherited
-from installations.readiness import statuses
 from installations.scopes import explain, visible_installations
-from plugins.lists import plugins
-from sessions.holdovers import holdovers, restart_holdovers
-from workspaces import losses
+from plugins.workspace_plugins import plugins
+from sessions.overridden_installations import holdovers, restart_holdovers
+from workspaces import deletion_previews
 from workspaces.access import Action, Standing, require
+from workspaces.members import visible_workspaces
 from workspaces.models import Repo, User, Workspace
 from workspaces.repos import create_repo, delete_repo, visible_repos
-from workspaces.teams import visible_workspaces
 
 
 class RepoForm(forms.Form):
@@ -110,9 +110,9 @@ def remove_repo(request: Request, pk: int) -> HttpResponse:
     return ask_first(
         request,
         f"Remove {repo}?",
-        losses=lambda: losses.of_repo(repo),
+        losses=lambda: deletion_previews.of_repo(repo),
         act=remove,
-        note=losses.AFTER_REPO,
+        note=deletion_previews.AFTER_REPO,
         button="Remove the Repo",
         back=reverse("console:repo", args=[pk]),
     )

@@ -8,14 +8,14 @@ from django.http import HttpResponse
 from django.urls import path
 
 from console.pages import Request, page, paged, view
-from installations.approvals import HELD_BACK, servers_awaiting_approval, why_held_back
-from installations.previews import requested_drafts
-from installations.readiness import waiting_pins
+from installations.health.readiness import waiting_pins
+from installations.policy_changes import HELD_BACK, servers_awaiting_approval, why_held_back
 from installations.scopes import visible_installations
+from installations.upgrades.previews import requested_drafts
 from packages.drafts import live_drafts
 from packages.models import Server
 from plugins.drafts import requested_plugins, visible_plugin_drafts
-from plugins.lists import plugins_needing_someone
+from plugins.workspace_plugins import plugins_needing_someone
 from policy.denial import Code
 from policy.endpoints import endpoints_at
 from workspaces.access import Action, Standing

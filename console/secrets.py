@@ -19,8 +19,8 @@ from console.pages import Request, ask_first, errors_as_messages, errors_on, pag
 from console.workspaces import workspace_with_id
 from core.changes import change
 from formats.refusal import Conflict
-from plugins import losses, secrets
-from plugins.environment import mounts
+from plugins import deletion_previews, secrets
+from plugins.environment.mounts import mounts
 from workspaces.access import Action, Standing, require
 from workspaces.models import Workspace
 
@@ -137,7 +137,7 @@ def delete(request: Request, pk: int, secret: str) -> HttpResponse:
     return ask_first(
         request,
         f"Delete {secret}?",
-        losses=lambda: losses.of_secret(workspace, secret),
+        losses=lambda: deletion_previews.of_secret(workspace, secret),
         act=act,
         button="Delete the secret",
         back=reverse("console:secrets", args=[pk]),

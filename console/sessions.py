@@ -20,8 +20,8 @@ from sessions import lifecycle
 from sessions.models import Session
 from sessions.overview import overview
 from workspaces.access import Action
+from workspaces.members import visible_workspaces
 from workspaces.repos import visible_repos
-from workspaces.teams import visible_workspaces
 
 _CONTROLS = {
     "restart": (lifecycle.restart, "Restarted the Session. Its token is the same."),

@@ -9,11 +9,11 @@ from django.urls import path
 from console.forms import literal
 from console.pages import Request, errors_on, page, view
 from console.pickers import PickOne
-from installations.explanations import explain_release
+from installations.health.readiness import secret_references
 from installations.models import Installation
-from installations.readiness import secret_references
+from installations.release_explanations import explain_release
 from installations.scopes import visible_installations
-from sessions.holdovers import holdovers
+from sessions.overridden_installations import holdovers
 from workspaces.access import Action, Standing
 from workspaces.models import Repo
 from workspaces.repos import visible_repos

@@ -13,10 +13,10 @@ from django.utils import timezone
 from console.forms import literal
 from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, searched, view
 from installations import workspace_deletion
-from installations.readiness import statuses
+from installations.health.readiness import statuses
 from installations.scopes import visible_installations
-from plugins.lists import plugins
-from workspaces import teams
+from plugins.workspace_plugins import plugins
+from workspaces import members as teams
 from workspaces.access import Action, Standing, require
 from workspaces.models import Workspace
 from workspaces.repos import visible_repos

@@ -28,12 +28,12 @@ from gateway.routes import LiveSession, Route, where_to_mend
 from gateway.screening import BULK_METHODS, Screen
 from gateway.sse_streams import Stream
 from gateway.watches import Guards
-from installations.credentials import Credentials, are_fixed
+from installations.credentials.headers import Credentials, are_fixed
 from installations.permits import Permit
 from policy.connection_failures import CredentialRefused, denial_for_error, redirected
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
-from policy.rules import Rule
+from policy.traffic_decision import Rule
 
 if TYPE_CHECKING:
     from gateway.app import Gateway

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from gateway.threads import SharedWork, Threads
-from installations.health import note_calls_failing, note_calls_working
+from installations.health.results import note_calls_failing, note_calls_working
 from installations.permits import Permit
 from policy.denial import Code
 

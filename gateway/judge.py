@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from formats.text import quoted_line
 from gateway.messages import TOOL_CALL, Message
-from installations.tool_rules import ToolRules
+from installations.tools.access import ToolRules
 from policy.denial import Code, Denial
 
 # With tools alone, whatever is not named here is refused, so that a method added to MCP later is too.

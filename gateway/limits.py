@@ -6,7 +6,7 @@ import time
 from array import array
 
 from policy.denial import Code, Denial
-from policy.rules import Rule
+from policy.traffic_decision import Rule
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 MAX_OPEN_REQUESTS = 1000

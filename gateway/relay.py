@@ -19,7 +19,7 @@ from gateway.sse_streams import Stream
 from policy import error_bodies
 from policy.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask
-from policy.rules import Rule
+from policy.traffic_decision import Rule
 
 # A message is held until it is whole. Past this size, content flows through, and only its outline is read.
 # Anything else is refused.

@@ -16,12 +16,12 @@ from core.changes import change, snapshot
 from core.prepared import first, prepared
 from formats.text import quoted_line
 from gateway.headers import SessionIds, dialled_url
-from installations.credentials import Credentials, are_fixed, credentials_for
+from installations.credentials.headers import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
 from installations.scopes import reaching
 from policy.denial import Code, Denial
 from policy.endpoints import origin_subject
-from policy.identity import Caller
+from policy.identity.workload_tokens import Caller
 from sessions.lifecycle import live_session, wake_if_asleep
 from sessions.models import Pin, Session
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from gateway.messages import TOOL_CALL, Id, Message
 from gateway.outcomes import OK, Answer, answer_in
-from installations.tool_rules import ToolRules
-from installations.tool_versions import ToolVersion
+from installations.tools.access import ToolRules
+from installations.tools.versions import ToolVersion
 from policy.masking import Mask
 
 # Their results are content, which may be of any size and say anything.

@@ -14,9 +14,9 @@ from gateway.messages import BadRequest, Message
 from gateway.relay import explanation_in
 from gateway.routes import Route, where_to_mend
 from gateway.sse_streams import Stream, opened_address
-from installations.credentials import Credentials
-from installations.message_urls import message_url
+from installations.credentials.headers import Credentials
 from installations.permits import Permit
+from installations.sse_message_urls import message_url
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 

@@ -20,8 +20,8 @@ from gateway.models import OwedAnswer
 from gateway.outcomes import Answer
 from gateway.reply import Reply
 from gateway.threads import Threads
-from installations.message_urls import message_url
 from installations.permits import Permit
+from installations.sse_message_urls import message_url
 from policy.denial import Denial
 from policy.masking import Mask
 

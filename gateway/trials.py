@@ -18,8 +18,8 @@ from egress.sdk_client import SdkTransport, sdk_client
 from formats.refusal import Conflict
 from formats.text import quoted_line
 from gateway.exchange import PREFIX
+from installations.health.probe import MAX_PAGES
 from installations.models import Installation
-from installations.probe import MAX_PAGES
 from policy.connection_failures import causes
 from sessions import lifecycle
 from sessions.models import Session

@@ -10,12 +10,12 @@ from functools import partial
 from gateway.cache import Cache
 from gateway.routes import LiveSession, Route
 from gateway.threads import SharedWork, Threads
-from installations.checks import check_in_background, heed_challenge, run_check
-from installations.credentials import Credentials, after_refusal, calls_an_issuer, credentials_for
+from installations.credentials.headers import Credentials, after_refusal, calls_an_issuer, credentials_for
+from installations.health.checks import check_in_background, heed_challenge, run_check
 from installations.oauth.refresh import stored_token
 from installations.permits import Permit
-from installations.tool_sightings import record_session_list
-from installations.tool_versions import ToolVersion
+from installations.tools.sightings import record_session_list
+from installations.tools.versions import ToolVersion
 from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 

@@ -22,7 +22,7 @@ from gateway.interpreter import favour_calls
 from hub.celery import worker_and_schedule
 from hub.django_app import django_app
 from hub.logs import current_request
-from hub.monitoring import Monitoring
+from hub.monitoring.endpoints import Monitoring
 
 gateway = Gateway()
 _monitoring = Monitoring(gateway)

@@ -10,7 +10,7 @@ from pathlib import Path
 from django.core.management import call_command
 from django.db import connection, connections
 
-from core.vault_keys import require_keys
+from core.vault.key_rotation import require_keys
 
 _ADVISORY_LOCK = int.from_bytes(b"the Hub")
 

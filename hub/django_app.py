@@ -21,8 +21,8 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from hub import metrics
 from hub.logs import request_id
+from hub.monitoring import metrics
 
 logger = logging.getLogger("hub.requests")
 

@@ -18,9 +18,9 @@ from django.db import connection
 from hub.celery import worker_and_schedule
 from hub.database import prepare
 from hub.http_protocol import HttpProtocol
-from hub.monitoring import SHARED_FOLDER_VARIABLE
+from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.startup import exiting_with_the_cause
-from workspaces.invitations import first_operator_link
+from workspaces.people.invitations import first_operator_link
 
 # Calls that are under way get this long to finish.
 GRACE_SECONDS = 25

@@ -12,17 +12,17 @@ from changelog.log import record
 from core.changes import change, expire
 from formats.refusal import NotFound, Refusal
 from formats.text import clean_name
-from installations.allowed_tools import clean_allowed_tools
-from installations.checks import reconsider
+from installations.credentials.values import store_values
+from installations.health.checks import reconsider
+from installations.health.readiness import refuse_header_clashes
 from installations.log import changed
 from installations.models import Installation
 from installations.oauth.accounts import forget_accounts
-from installations.readiness import refuse_header_clashes
 from installations.scopes import fresh_installation, refuse_qualifier_clash
-from installations.values import store_values
+from installations.tools.allow_lists import clean_allowed_tools
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.models import Server
-from policy.fields import one_of
+from policy.validators import one_of
 from workspaces.access import Action, require
 from workspaces.models import Repo, User, Workspace
 

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from formats.manifests.definition import Slot
-from installations import tool_versions
+from installations.tools import versions
 from packages.models import Server
 from workspaces.access import Action
 from workspaces.models import Repo, User, Workspace
@@ -155,8 +155,8 @@ class ToolPin(models.Model):
     """One version that a server has shown. A tool may have several, as lists differ by account and client."""
 
     class Kind(models.TextChoices):
-        TOOL = tool_versions.TOOL
-        INSTRUCTIONS = tool_versions.INSTRUCTIONS
+        TOOL = versions.TOOL
+        INSTRUCTIONS = versions.INSTRUCTIONS
 
     class State(models.TextChoices):
         # Approved only for the accounts whose first list it was in.

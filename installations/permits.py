@@ -11,17 +11,17 @@ from egress.check import Egress
 from formats.credential_detection import is_masked
 from formats.manifests.definition import Transport
 from formats.manifests.header_templates import filled_headers, variables_in
+from installations.credentials.values import MAX_VALUE_LENGTH, open_value
+from installations.health.readiness import Readiness
 from installations.models import Installation
-from installations.readiness import Readiness
-from installations.tool_rules import ToolRules, load_tool_rules
-from installations.values import MAX_VALUE_LENGTH, open_value
+from installations.tools.access import ToolRules, load_tool_rules
 from packages.models import Revision
 from policy.denial import Code, Denial
-from policy.identity import Caller
+from policy.identity.workload_tokens import Caller
 from policy.models import Endpoint
-from policy.rules import Rule
+from policy.traffic_decision import Rule
 from workspaces.models import Secret
-from workspaces.secrets import open_secret
+from workspaces.secrets.sealing import open_secret
 
 
 @dataclass(frozen=True, slots=True)

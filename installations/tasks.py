@@ -9,11 +9,11 @@ from core import links
 from core.changes import change
 from core.jobs import job
 from core.notices import notify
-from installations.checks import check_in_background, reconsider, run_check
 from installations.grants import cancel_sign_ins
+from installations.health.checks import check_in_background, reconsider, run_check
+from installations.health.readiness import State, statuses
 from installations.models import Account, Installation, SignIn
 from installations.oauth.accounts import forget_accounts
-from installations.readiness import State, statuses
 from installations.scopes import installations
 from policy.denial import Code
 from workspaces.access import Action, Standing

@@ -10,8 +10,8 @@ from core.confirmations import Loss, counted_loss
 from formats.refusal import Conflict
 from installations import grants
 from workspaces.access import Action, require
+from workspaces.deletion_previews import SESSIONS_END
 from workspaces.grants import take_away
-from workspaces.losses import SESSIONS_END
 from workspaces.models import User, Workspace
 
 AFTER_WORKSPACE = (

@@ -15,15 +15,15 @@ from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.common.forms import Lines, ServiceForm, WriteOnly
-from plugins import losses
-from plugins.exposure import exposure_problem
-from plugins.git_credentials import delete_git_credential, git_credentials, save_git_credential
+from plugins import deletion_previews
+from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.health import Health, health_of
-from plugins.lists import check_plugin, remove_plugin
 from plugins.models import GitCredential, Plugin, PluginDraft, PluginVersion
 from plugins.secrets import delete_secret, masked_secrets, set_secret
+from plugins.workspace_plugins import check_plugin, remove_plugin
+from workspaces.members import workspace_named
 from workspaces.models import Secret, User, Workspace
-from workspaces.teams import workspace_named
+from workspaces.secrets.exposure import exposure_problem
 
 
 @admin.register(Plugin)
@@ -35,7 +35,7 @@ class PluginAdmin(HubAdmin[Plugin]):
     details = ("clone_url", "ref", "replace", "its_problems")
     actions = ["look_again"]
     delete_label = "Remove"
-    delete_warning = losses.AFTER_PLUGIN
+    delete_warning = deletion_previews.AFTER_PLUGIN
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         shown = super().get_changelist_instance(request)
@@ -53,7 +53,7 @@ class PluginAdmin(HubAdmin[Plugin]):
         return lines([*health.problems, *(f"{each.name}: {text}" for each in health.servers for text in each.problems)])
 
     def losses(self, plugin: Plugin) -> list[Loss]:
-        return losses.of_plugin(plugin)
+        return deletion_previews.of_plugin(plugin)
 
     def destroy(self, plugin: Plugin, actor: User) -> None:
         remove_plugin(plugin, actor=actor)
@@ -122,7 +122,7 @@ class SecretAdmin(HubAdmin[Secret]):
         set_secret(secret.workspace, secret.name, masked=True, actor=actor)
 
     def losses(self, secret: Secret) -> list[Loss]:
-        return losses.of_secret(secret.workspace, secret.name)
+        return deletion_previews.of_secret(secret.workspace, secret.name)
 
     def destroy(self, secret: Secret, actor: User) -> None:
         delete_secret(secret.workspace, secret.name, actor=actor)
@@ -182,7 +182,7 @@ class GitCredentialAdmin(HubAdmin[GitCredential]):
         return save_git_credential(credential, **changes, actor=actor)
 
     def losses(self, credential: GitCredential) -> list[Loss]:
-        return losses.of_git_credential(credential)
+        return deletion_previews.of_git_credential(credential)
 
     def destroy(self, credential: GitCredential, actor: User) -> None:
         delete_git_credential(credential, actor=actor)

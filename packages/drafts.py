@@ -23,7 +23,7 @@ from formats.urls.origins import host_of
 from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
 from packages.differences import changes
 from packages.edits import overwritten
-from packages.git import read_git_package
+from packages.git.reader import read_git_package
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, require
 from workspaces.models import User

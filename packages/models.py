@@ -150,7 +150,7 @@ class Draft(Sourced):
     requested_at = models.DateTimeField(null=True, blank=True)
     # For each person, by id, the fingerprint of the preview that they saw last.
     previews = models.JSONField(default=dict)
-    # For each of them, what that preview said would stop working, as installations.stoppages.at_stake gives it.
+    # For each of them, what that preview said would stop working. See installations.upgrades.stoppages.at_stake.
     stops_shown = models.JSONField(default=dict)
 
     # What there is to read. Uploads are dropped once read.

@@ -15,8 +15,8 @@ from formats.git_source import GitSource
 from formats.refusal import Refusal
 from packages import drafts
 from packages.catalogue import servers
-from packages.git import find_newer
-from packages.icons import find_icon
+from packages.git.reader import find_newer
+from packages.icons.discovery import find_icon
 from packages.models import Draft, Icon, Server, SourceKind
 
 LOOK_FOR_UPGRADES_EVERY = timedelta(hours=1)

@@ -16,14 +16,14 @@ from core.notices import notify
 from egress.check import Egress
 from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
 from formats.refusal import Conflict, NotFound, Refusal
-from installations.upgrades import REQUEST_LIFETIME, Requested
+from installations.upgrades.confirming import REQUEST_LIFETIME, Requested
 from packages.drafts import LIFETIME, MAX_KEPT, MAX_READING
-from plugins.git_credentials import authorizer
-from plugins.lists import Entry, plugin_named, plugins, set_plugins
+from plugins.git import reader
+from plugins.git.credentials import authorizer
 from plugins.models import Plugin, PluginDraft
-from plugins.reading import git
-from plugins.upgrades import put_in_use, refuse_marketplace_clash
-from plugins.versions import store_version
+from plugins.versions.reading import store_version
+from plugins.versions.upgrades import put_in_use, refuse_marketplace_clash
+from plugins.workspace_plugins import Entry, plugin_named, plugins, set_plugins
 from workspaces.access import Action, Standing, require
 from workspaces.models import User, Workspace
 
@@ -55,7 +55,7 @@ def begin_plugin_draft(
 ) -> PluginDraft:
     """Without a name, it lists the marketplace."""
     require(actor, Action.SEE, workspace.pk)
-    source, name = git.parse_repo(clone_url, ref), name.strip()
+    source, name = reader.parse_repo(clone_url, ref), name.strip()
     if name and not PLUGIN_NAME.fullmatch(name):
         raise Refusal(f"A plugin's name {NAME_RULE}", field="name")
     theirs = actor.plugin_drafts.filter(expires_at__gt=timezone.now())
@@ -75,10 +75,10 @@ def read_plugin_draft(draft_id: str) -> None:
     access = Egress.for_fetches(), authorizer(draft.workspace_id)
     try:
         if not draft.name:
-            listing = git.read_marketplace(draft.clone_url, draft.ref, *access)
+            listing = reader.read_marketplace(draft.clone_url, draft.ref, *access)
             unread.update(state=State.READY, listing=listing.model_dump(mode="json"))
             return
-        read = git.read_plugin(draft.clone_url, draft.ref, draft.name, *access)
+        read = reader.read_plugin(draft.clone_url, draft.ref, draft.name, *access)
     except Refusal as refusal:
         unread.update(state=State.REFUSED, problems=refusal.problems)
         return
@@ -86,9 +86,9 @@ def read_plugin_draft(draft_id: str) -> None:
         unread.update(state=State.READY, version=store_version(read, draft.source))
 
 
-def listing_of(draft: PluginDraft, search: str = "") -> git.Listing:
+def listing_of(draft: PluginDraft, search: str = "") -> reader.Listing:
     """With only the entries that have every word."""
-    listing, words = git.Listing.model_validate(draft.listing), search.casefold().split()[:10]
+    listing, words = reader.Listing.model_validate(draft.listing), search.casefold().split()[:10]
     texts = ((entry, f"{entry.name} {entry.description} {entry.category}".casefold()) for entry in listing.entries)
     listing.entries = [entry for entry, text in texts if all(word in text for word in words)]
     return listing

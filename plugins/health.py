@@ -10,14 +10,14 @@ from django.db.models import Q
 
 from formats.plugins.contents import Contents, environment_variables
 from formats.plugins.servers import left_out_servers
+from installations.health.readiness import State, Status, statuses
 from installations.models import Installation
-from installations.readiness import State, Status, statuses
 from installations.scopes import installations
-from plugins.environment import SHELL_BASICS
-from plugins.exposure import exposure_problem
+from plugins.environment.mounts import SHELL_BASICS
 from plugins.models import Plugin
 from plugins.servers import server_ids
 from workspaces.models import Secret
+from workspaces.secrets.exposure import exposure_problem
 
 _WIDEST_LAST = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]
 

@@ -16,15 +16,15 @@ from formats.plugins.contents import RESERVED_VARIABLES
 from formats.refusal import NotFound, Refusal
 from formats.text import quoted_line
 from installations import grants
-from installations.checks import reconsider
+from installations.health.checks import reconsider
 from installations.scopes import installations
-from plugins.exposure import announce_exposed, have_agents_had, retire
+from plugins.environment.withholding import named_by_remote_servers, plugins_of
 from plugins.models import Plugin
-from plugins.remote_names import named_by_remote_servers, plugins_of
 from workspaces.access import Action, require
 from workspaces.grants import take_away
 from workspaces.models import Secret, User, Workspace
-from workspaces.secrets import seal_secret, value_if_openable
+from workspaces.secrets.exposure import announce_exposed, have_agents_had, retire
+from workspaces.secrets.sealing import seal_secret, value_if_openable
 
 MAX_SECRETS = 500
 # Linux lets one variable be four times this.

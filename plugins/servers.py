@@ -14,14 +14,14 @@ from formats.manifests.definition import Definition
 from formats.manifests.header_templates import variables_in
 from formats.plugins.contents import Contents, RemoteServer
 from formats.refusal import Refusal
-from installations.checks import reconsider
+from installations.health.checks import reconsider
 from installations.install import add_installation
 from installations.models import Installation
-from installations.upgrades import drop_server, upgrade_to
+from installations.upgrades.confirming import drop_server, upgrade_to
 from packages.catalogue import make_current, revision_after, servers
 from packages.models import Server, SourceKind
 from plugins.models import Plugin, PluginVersion
-from plugins.succession import qualifier_of
+from plugins.versions.server_matching import qualifier_of
 
 
 def server_ids(plugin: Plugin, version: PluginVersion | None) -> dict[str, str]:

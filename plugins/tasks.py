@@ -7,10 +7,10 @@ from django.utils import timezone
 from core.changes import change
 from core.jobs import enqueue, job
 from plugins.drafts import read_plugin_draft
+from plugins.environment.withholding import lacks_names, read_missing_names
 from plugins.models import Plugin, PluginDraft
-from plugins.reads import ask_for_read, can_change
-from plugins.remote_names import lacks_names, read_missing_names
-from plugins.versions import delete_unused_versions, read_version
+from plugins.versions.read_requests import ask_for_read, can_change
+from plugins.versions.reading import delete_unused_versions, read_version
 
 LOOK_EVERY = timedelta(minutes=15)
 

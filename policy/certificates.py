@@ -13,7 +13,7 @@ from egress.tls import TlsIdentity, spki_sha256, tls_context
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import parse_url
-from policy import fields
+from policy import validators
 from policy.connection_failures import denial_for_error
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -34,7 +34,7 @@ class Certificate:
 def presented_certificate(origin: str, *, private: bool = False, actor: User) -> Certificate:
     """Only shakes hands: no request is sent. `private` is for an Endpoint that will be first-party."""
     require(actor, Action.MANAGE_POLICY)
-    origin = fields.origin(origin)
+    origin = validators.origin(origin)
     if not origin.startswith("https:"):
         raise Refusal(f"{origin} uses no TLS, so it has no certificate.")
     egress = replace(Egress.for_fetches(), private=private)

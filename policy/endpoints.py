@@ -1,6 +1,6 @@
 """Approving, changing and withdrawing Endpoints.
 
-Pages, admin and API go through installations.approvals, which also looks at the Installations again.
+Pages, admin and API go through installations.policy_changes, which also looks at the Installations again.
 """
 
 from __future__ import annotations
@@ -16,31 +16,32 @@ from core.changes import change, expire
 from core.prepared import prepared
 from core.tokens import digest
 from formats.refusal import Conflict, NotFound, Refusal
-from policy import fields, lending
-from policy.differences import assign, difference
+from policy import validators
+from policy.change_descriptions import assign, difference
+from policy.identity import endpoint_credentials
 from policy.models import Endpoint, OnDrift, Tier
 from policy.patterns import clean_patterns, clean_release
 from workspaces.access import Action, require
 from workspaces.models import User, Workspace
 
-_CLEANERS: dict[str, fields.Cleaner] = {
+_CLEANERS: dict[str, validators.Cleaner] = {
     "release": clean_release,
-    "plain_http": fields.flag,
-    "issuers": fields.issuers,
-    "ca_pem": fields.certificates,
-    "spki_sha256": fields.pins,
-    "auth": fields.one_of(*Endpoint.Auth.values),
-    "auth_header": fields.header,
-    "auth_issuer": fields.issuer,
-    "auth_scopes": fields.scopes,
-    "platform_token": fields.flag,
-    "client_id": fields.plain_line,
-    "paths": fields.paths,
+    "plain_http": validators.flag,
+    "issuers": validators.issuers,
+    "ca_pem": validators.certificates,
+    "spki_sha256": validators.pins,
+    "auth": validators.one_of(*Endpoint.Auth.values),
+    "auth_header": validators.header,
+    "auth_issuer": validators.issuer,
+    "auth_scopes": validators.scopes,
+    "platform_token": validators.flag,
+    "client_id": validators.plain_line,
+    "paths": validators.paths,
     "tools": clean_patterns,
-    "private_addresses": fields.flag,
-    "global_installations": fields.flag,
-    "on_drift": fields.one_of("", *OnDrift.values),
-    **dict.fromkeys(fields.LIMIT_CEILINGS, fields.optional_limit),
+    "private_addresses": validators.flag,
+    "global_installations": validators.flag,
+    "on_drift": validators.one_of("", *OnDrift.values),
+    **dict.fromkeys(validators.LIMIT_CEILINGS, validators.optional_limit),
 }
 
 
@@ -71,19 +72,19 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     require(actor, Action.MANAGE_POLICY)
     is_new = endpoint is None
     endpoint = _new(changes) if endpoint is None else _fresh(endpoint)
-    if fields.origin(changes.get("origin", endpoint.origin)) != endpoint.origin:
+    if validators.origin(changes.get("origin", endpoint.origin)) != endpoint.origin:
         raise Refusal("An Endpoint's origin can't change: approve the other origin as a new one.", field="origin")
 
     sealed_for = endpoint.credential_place
     said = _set_tier(endpoint, changes["tier"]) if "tier" in changes else []
     said += assign(endpoint, {name: changes[name] for name in _CLEANERS if name in changes}, _CLEANERS)
-    said += lending.set_credential(endpoint, changes, sealed_for)
+    said += endpoint_credentials.set_credential(endpoint, changes, sealed_for)
     endpoint.save()
     if "workspaces" in changes:
         said += _set_workspaces(endpoint, changes["workspaces"], is_new=is_new)
     if endpoint.origin.startswith("http:") and (endpoint.ca_pem or endpoint.spki_sha256):
         raise Refusal("An http:// origin has no certificate to pin.", field="spki_sha256")
-    lending.check(endpoint)
+    endpoint_credentials.check(endpoint)
 
     if is_new or said:
         details = f": {'; '.join(said)}" if said else ""
@@ -112,14 +113,14 @@ def _fresh(endpoint: Endpoint) -> Endpoint:
 
 
 def _new(changes: Mapping[str, Any]) -> Endpoint:
-    origin = fields.origin(changes.get("origin", ""))
+    origin = validators.origin(changes.get("origin", ""))
     if Endpoint.objects.filter(origin=origin).exists():
         raise Conflict(f"{origin} already has an Endpoint: change that one.", field="origin")
     return Endpoint(origin=origin, tier_id=Tier.THIRD_PARTY)
 
 
 def _set_tier(endpoint: Endpoint, name: str) -> list[str]:
-    fields.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
+    validators.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
     before = endpoint.tier_id if endpoint.pk else None
     endpoint.tier = Tier.objects.get(name=name)
     return [] if before == name else [difference("tier", before, name, is_new=before is None)]

@@ -8,7 +8,7 @@ from django.utils import timezone
 from core import vault
 from egress.check import Egress
 from egress.tls import TlsIdentity
-from policy.rules import Limits, Rule
+from policy.traffic_decision import Limits, Rule
 from workspaces.models import Workspace
 
 

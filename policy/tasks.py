@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from core.jobs import job
 from egress.check import Egress
 from egress.fetch import fetch_session
-from policy.identity import rotate_if_due
+from policy.identity.workload_tokens import rotate_if_due
 
 
 class NoticeNotPosted(Exception):

@@ -7,25 +7,25 @@ from typing import Any
 
 from changelog.log import record
 from core.changes import change, expire
-from policy import fields
-from policy.differences import assign
+from policy import validators
+from policy.change_descriptions import assign
 from policy.models import OnDrift, Tier
 from policy.patterns import clean_release
 from workspaces.access import Action, require
 from workspaces.models import User
 
-_CLEANERS: dict[str, fields.Cleaner] = {
+_CLEANERS: dict[str, validators.Cleaner] = {
     "release": clean_release,
-    "private_addresses": fields.flag,
-    "global_installations": fields.flag,
-    "on_drift": fields.one_of(*OnDrift.values),
-    **dict.fromkeys(fields.LIMIT_CEILINGS, fields.limit),
+    "private_addresses": validators.flag,
+    "global_installations": validators.flag,
+    "on_drift": validators.one_of(*OnDrift.values),
+    **dict.fromkeys(validators.LIMIT_CEILINGS, validators.limit),
 }
 
 
 @change()
 def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
-    """Pages, admin and API go through installations.approvals, which also looks at the Installations again."""
+    """Pages, admin and API go through installations.policy_changes, which also looks at the Installations again."""
     require(actor, Action.MANAGE_POLICY)
     tier.refresh_from_db()
     if said := assign(tier, changes, _CLEANERS):

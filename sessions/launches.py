@@ -6,9 +6,9 @@ from core import links
 from core.changes import change
 from formats.plugins.contents import GatewayServer, Launch, LaunchPlugin
 from formats.refusal import Conflict
-from installations.readiness import Readiness
-from plugins.confinement import Confinement, confine
-from plugins.environment import give_environment
+from installations.health.readiness import Readiness
+from plugins.environment.mounts import give_environment
+from plugins.git.confinement import Confinement, confine
 from plugins.servers import server_ids
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session

@@ -16,9 +16,9 @@ from core.tokens import digest, new_token
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
 from installations.scopes import in_use
-from plugins.confinement import confine
+from plugins.git.confinement import confine
 from plugins.models import Plugin
-from plugins.reads import catch_up
+from plugins.versions.read_requests import catch_up
 from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace

@@ -10,12 +10,12 @@ from django.db.models import QuerySet, prefetch_related_objects
 
 from core import links
 from core.prepared import prepared
-from installations.readiness import Readiness
+from installations.health.readiness import Readiness
 from installations.scopes import explain, reaching
-from plugins.exposure import exposure_warnings
-from plugins.lists import plugins
 from plugins.models import Plugin
+from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
+from workspaces.secrets.exposure import exposure_warnings
 
 
 @dataclass(frozen=True)

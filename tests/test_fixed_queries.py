@@ -10,8 +10,8 @@ from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.queries import captured_queries
 from tests.support.routes import requests_about
 from tests.test_every_route import client_of
-from workspaces.api_tokens import create_token
 from workspaces.models import ApiToken
+from workspaces.people.api_tokens import create_token
 
 pytestmark = pytest.mark.slow
 

@@ -16,8 +16,8 @@ from changelog.log import record
 from core.changes import change
 from formats.refusal import Conflict
 from workspaces.models import User
-from workspaces.people import set_password
-from workspaces.withdrawals import withdraw_links
+from workspaces.people.access_removal import withdraw_links
+from workspaces.people.accounts import set_password
 
 
 class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]

@@ -17,7 +17,7 @@ from console.installations.lookup import managed_installation, visible_installat
 from console.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, NotFound
-from installations import losses
+from installations import deletion_previews
 from installations.models import Installation
 from installations.oauth import connect as connecting
 from installations.oauth import disconnect as disconnecting
@@ -160,7 +160,7 @@ def remove_client(request: Request, pk: int) -> HttpResponse:
     return ask_first(
         request,
         f"Clear the OAuth client of {installation}?",
-        losses=lambda: losses.of_client(installation),
+        losses=lambda: deletion_previews.of_client(installation),
         act=act,
         note="Sign-ins that are under way end. Accounts that were connected through it may need reconnecting.",
         button="Clear the client",

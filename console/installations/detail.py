@@ -20,14 +20,14 @@ from console.plugins.contents import variables
 from core import links
 from core.changes import change
 from formats.refusal import NotFound
-from installations import losses
-from installations.allowed_tools import pattern_warnings
-from installations.checks import ask_for_check
+from installations import deletion_previews
+from installations.credentials.values import masking_sentence
+from installations.health.checks import ask_for_check
+from installations.health.readiness import State, statuses
 from installations.install import change_installation
 from installations.models import Installation
-from installations.readiness import State, statuses
-from installations.tool_pins import listed_tools
-from installations.values import masking_sentence
+from installations.tools.allow_lists import pattern_warnings
+from installations.tools.pins import listed_tools
 from workspaces.access import Action, Standing
 
 REPOS_SHOWN = 12
@@ -94,7 +94,7 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     return ask_first(
         request,
         f"Clear {secret.title}?",
-        losses=lambda: losses.of_values(installation, key),
+        losses=lambda: deletion_previews.of_values(installation, key),
         act=act,
         note="Calls to it are refused until someone enters a new one.",
         button="Clear the value",

@@ -12,16 +12,16 @@ from console.forms import literal, literal_lines, secret
 from console.pickers import PickSeveral
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, Refusal
+from installations.credentials.masking_fields import masking_choices, masking_field
+from installations.credentials.values import value_version
 from installations.install import Fields, default_qualifier
-from installations.masking_fields import masking_choices, masking_field
 from installations.models import Installation
 from installations.scopes import fresh_installation
-from installations.values import value_version
 from packages.models import Server
 from workspaces.access import Action, Standing
+from workspaces.members import visible_workspaces
 from workspaces.models import Repo, Workspace
 from workspaces.repos import create_repo, repo_name
-from workspaces.teams import visible_workspaces
 
 Scope = Installation.Scope
 MAX_TYPED_REPOS = 100

@@ -13,12 +13,12 @@ from console.installations.lookup import managed_installation
 from console.pages import Request, ask_first, errors_on, page, posted, view
 from core.changes import change
 from formats.refusal import Forbidden
-from installations import losses
-from installations.allowed_tools import pattern_warnings
+from installations import deletion_previews
 from installations.install import change_installation, install, remove_installation
+from installations.tools.allow_lists import pattern_warnings
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from workspaces.access import Action, Standing
-from workspaces.teams import visible_workspaces
+from workspaces.members import visible_workspaces
 
 
 @sensitive_post_parameters()
@@ -48,7 +48,7 @@ def settings(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()
-            destroyed = losses.of_change(installation, edits)
+            destroyed = deletion_previews.of_change(installation, edits)
             change_installation(installation, **edits, actor=request.user)
             form.confirm(destroyed)
             messages.success(request, "Saved the settings.")
@@ -72,7 +72,7 @@ def remove(request: Request, pk: int) -> HttpResponse:
     return ask_first(
         request,
         f"Remove {installation}?",
-        losses=lambda: losses.of_installation(installation),
+        losses=lambda: deletion_previews.of_installation(installation),
         act=act,
         note=f"Running Sessions lose {installation.qualifier} at once.",
         button="Remove the Installation",

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
+from installations.health.readiness import State, Status
 from installations.models import Installation
-from installations.readiness import State, Status
 from policy.denial import Code
 from workspaces.access import Action, Standing
 

@@ -15,7 +15,7 @@ from console.installations.lookup import visible_installation
 from console.pages import Request, errors_as_messages, page, paged, view
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
-from installations.tool_pins import ListedTool, approve_tools, decline_tools, listed_tools
+from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
 from policy.endpoints import endpoints_at
 from policy.patterns import first_match
 from workspaces.access import Action, Standing

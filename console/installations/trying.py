@@ -22,10 +22,10 @@ from formats.refusal import NotFound
 from formats.text import quoted_line
 from gateway.trials import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
-from installations.tool_pins import ListedTool, listed_tools
+from installations.tools.pins import ListedTool, listed_tools
 from workspaces.access import Action, Standing
+from workspaces.members import visible_workspaces
 from workspaces.repos import visible_repos
-from workspaces.teams import visible_workspaces
 
 MAX_SHOWN = 100_000
 

@@ -11,10 +11,10 @@ from django.utils.text import get_text_list
 
 from console.pages import Request, paged
 from formats.plugins.contents import Contents, Harness
-from plugins.environment import mounts
-from plugins.exposure import exposure_problem
-from plugins.remote_names import named_by_remote_servers, plugins_of
+from plugins.environment.mounts import mounts
+from plugins.environment.withholding import named_by_remote_servers, plugins_of
 from workspaces.models import Workspace
+from workspaces.secrets.exposure import exposure_problem
 
 SHOWN = 12
 

@@ -13,7 +13,7 @@ from console.plugins.contents import contents_shown
 from console.plugins.forms import SettingsForm
 from console.plugins.lookup import address_of, managed_plugin, visible_plugin
 from core.changes import change
-from plugins import lists, losses
+from plugins import deletion_previews, workspace_plugins
 from plugins.health import Health, health_of
 from plugins.models import Plugin
 from workspaces.access import Action, Standing
@@ -41,8 +41,8 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
     if form.is_valid():
         with form.errors_here(), change():
             entry = form.entry()
-            destroyed = losses.of_replacing(found, entry.replace)
-            lists.put_plugin(found.workspace, entry, actor=request.user)
+            destroyed = deletion_previews.of_replacing(found, entry.replace)
+            workspace_plugins.put_plugin(found.workspace, entry, actor=request.user)
             # Asking undoes the save. It comes second so that nobody is asked about a save that would be refused.
             form.confirm(destroyed)
             messages.success(request, "Saved the settings.")
@@ -53,7 +53,7 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
 @view("POST")
 def check(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = visible_plugin(request, pk, plugin)
-    lists.check_plugin(found, actor=request.user)
+    workspace_plugins.check_plugin(found, actor=request.user)
     return redirect(address_of(found))
 
 
@@ -62,16 +62,16 @@ def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = managed_plugin(request, pk, plugin)
 
     def act() -> HttpResponse:
-        lists.remove_plugin(found, actor=request.user)
+        workspace_plugins.remove_plugin(found, actor=request.user)
         messages.success(request, f"Removed {found} from {found.workspace}.")
         return redirect("console:plugins")
 
     return ask_first(
         request,
         f"Remove {found} from {found.workspace}?",
-        losses=lambda: losses.of_plugin(found),
+        losses=lambda: deletion_previews.of_plugin(found),
         act=act,
-        note=losses.AFTER_PLUGIN,
+        note=deletion_previews.AFTER_PLUGIN,
         button="Remove the plugin",
         back=address_of(found, "plugin_settings"),
     )

@@ -14,7 +14,7 @@ from console.pages import Request, errors_as_messages, page, paged, posted, sear
 from console.plugins.contents import contents_shown
 from console.plugins.forms import OptionsForm
 from console.plugins.lookup import address_of
-from installations.upgrades import Requested
+from installations.upgrades.confirming import Requested
 from plugins import drafts
 from plugins.models import PluginDraft, PluginVersion
 from workspaces.access import Action, Standing

@@ -17,10 +17,10 @@ from core.edit_forms import EditForm
 from formats.plugins.contents import Contents
 from formats.refusal import Refusal
 from installations.models import Installation
-from plugins.lists import Entry, plugin_named
 from plugins.models import Plugin
+from plugins.workspace_plugins import Entry, plugin_named
+from workspaces.members import visible_workspaces
 from workspaces.models import Workspace
-from workspaces.teams import visible_workspaces
 
 SUGGESTED = 50
 

@@ -6,10 +6,10 @@ from django.urls import reverse
 
 from console.pages import Request, one
 from packages.models import Server
-from plugins.lists import plugin_named
 from plugins.models import Plugin
+from plugins.workspace_plugins import plugin_named
 from workspaces.access import Action, require
-from workspaces.teams import visible_workspaces
+from workspaces.members import visible_workspaces
 
 
 def visible_plugin(request: Request, pk: int, name: str) -> Plugin:

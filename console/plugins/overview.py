@@ -9,7 +9,7 @@ from django.urls import path
 from console.pages import Request, errors_on, matching, page, paged, searched, view
 from console.plugins.forms import MarketplaceForm
 from plugins.drafts import begin_plugin_draft
-from plugins.lists import visible_plugins
+from plugins.workspace_plugins import visible_plugins
 
 MARKETPLACES_SHOWN = 8
 

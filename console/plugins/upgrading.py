@@ -11,7 +11,7 @@ from console.diffs import compared, patch_lines
 from console.pages import Request, errors_as_messages, page, paged, view
 from console.plugins.contents import variables
 from console.plugins.lookup import address_of, visible_plugin
-from plugins import upgrades
+from plugins.versions import upgrades
 from workspaces.access import Action, Standing
 
 FILES_SHOWN = 20

@@ -16,7 +16,7 @@ from console.pages import Request, errors_on, page, view
 from console.servers.definition_form import DefinitionForm
 from console.servers.source_forms import ArchiveForm, FolderForm, GitForm, PasteForm, SourceForm
 from formats.refusal import NotFound
-from installations.previews import may_change_server
+from installations.upgrades.previews import may_change_server
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
 from packages.drafts import live_drafts
 from packages.models import Draft, SourceKind

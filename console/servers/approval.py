@@ -15,9 +15,9 @@ from console.pages import Request, errors_on, page, posted, view
 from console.servers.approval_form import ApprovalForm
 from formats.manifests.definition import Definition
 from formats.refusal import NotFound, Refusal
-from installations.checks import AWAITING_APPROVAL
+from installations.health.checks import AWAITING_APPROVAL
 from installations.oauth.setup import find_issuer
-from installations.previews import draft_with_id
+from installations.upgrades.previews import draft_with_id
 from packages.catalogue import server_with_id
 from policy.certificates import presented_certificate
 from policy.models import Endpoint, Tier

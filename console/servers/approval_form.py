@@ -14,8 +14,8 @@ from core.confirmations import fingerprint_of
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict
 from formats.urls.origins import host_of, is_loopback
-from installations.approvals import approve_server
-from installations.readiness import secret_references
+from installations.health.readiness import secret_references
+from installations.policy_changes import approve_server
 from packages.catalogue import server_with_id
 from packages.models import Server
 from policy.models import Endpoint, Tier

@@ -13,20 +13,20 @@ from django.urls import reverse
 from console.installations.remedies import Remedy, remedy
 from console.pages import Request, paged
 from console.plugins.lookup import address_of
+from installations.health.readiness import statuses, waiting_pins
 from installations.models import Account, Connection, Installation
-from installations.previews import requested_drafts
-from installations.readiness import statuses, waiting_pins
 from installations.scopes import visible_installations
+from installations.upgrades.previews import requested_drafts
 from packages.catalogue import servers
 from packages.drafts import live_drafts
 from packages.models import Draft, Server
 from plugins.drafts import requested_plugins
-from plugins.exposure import exposure_problem, secrets_needing_someone
-from plugins.lists import plugins_needing_someone
 from plugins.models import Plugin, PluginDraft
+from plugins.workspace_plugins import plugins_needing_someone
 from policy.models import Endpoint
 from workspaces.access import Action, Standing
 from workspaces.models import Secret
+from workspaces.secrets.exposure import exposure_problem, secrets_needing_someone
 
 SHOWN = 6
 

@@ -17,13 +17,13 @@ from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from core.edit_forms import EditForm
 from formats.refusal import NotFound
-from installations import losses
+from installations import deletion_previews
+from installations.health.readiness import statuses
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
-from installations.previews import may_change_server
-from installations.readiness import statuses
 from installations.scopes import visible_installations
-from installations.upgrades import delete_server
+from installations.upgrades.confirming import delete_server
+from installations.upgrades.previews import may_change_server
 from packages.catalogue import server_with_id
 from packages.drafts import draft_from_revision
 from packages.models import Server
@@ -103,7 +103,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
     return ask_first(
         request,
         f"Delete {name}?",
-        losses=lambda: losses.of_server(server, request.user),
+        losses=lambda: deletion_previews.of_server(server, request.user),
         act=act,
         note="Running Sessions lose its tools at once." if server.installations.exists() else "",
         button="Delete the server",

@@ -19,8 +19,8 @@ from console.servers.adding import again
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from formats.refusal import Conflict
-from installations import upgrades
-from installations.previews import Preview, draft_with_id, show
+from installations.upgrades import confirming
+from installations.upgrades.previews import Preview, draft_with_id, show
 from packages.catalogue import definition_to_apply, server_with_id, servers
 from packages.differences import keeps_accounts
 from packages.drafts import live_drafts
@@ -49,14 +49,14 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
     try:
         if server := _confirm(request, draft, approving):
             return _confirmed(request, server)
-    except upgrades.Requested:
+    except confirming.Requested:
         messages.success(request, "Your request is sent. Nothing changes until someone who may confirms it.")
         return redirect("console:draft", draft.pk)
-    except upgrades.StalePreview:
+    except confirming.StalePreview:
         messages.error(request, f"Nothing was changed, because {_since(request, draft)}. Here is the new preview.")
     except Conflict as conflict:
         messages.error(request, str(conflict))
-    except upgrades.NotReady:
+    except confirming.NotReady:
         messages.error(request, "Nothing was changed.")
     response = _dialog(request, draft, approval)
     response.status_code = 400 if approval and approval.errors else 409
@@ -66,7 +66,7 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
 @view("POST")
 def discard(request: Request, draft_id: UUID) -> HttpResponse:
     draft = draft_with_id(draft_id, viewer=request.user)
-    upgrades.discard(draft, actor=request.user)
+    confirming.discard(draft, actor=request.user)
     is_own = draft.reader_id == request.user.pk
     messages.success(request, "Discarded the Draft." if is_own else f"Declined the request of {draft.reader}.")
     return redirect("console:drafts" if is_own and _own(request).filter(requested_at=None).exists() else "console:mcp")
@@ -78,9 +78,9 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
     fingerprint = request.POST.get("fingerprint") or "missing"
     if approval is None:
         # Outside any transaction of ours, which would take a request back as the refusal passed.
-        return upgrades.confirm(draft, fingerprint=fingerprint, actor=request.user)
+        return confirming.confirm(draft, fingerprint=fingerprint, actor=request.user)
     with change():
-        server = upgrades.confirm(draft, fingerprint=fingerprint, actor=request.user)
+        server = confirming.confirm(draft, fingerprint=fingerprint, actor=request.user)
         with errors_on(approval):
             approval.save(server, request.user)
             return server

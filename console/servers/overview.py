@@ -13,8 +13,8 @@ from django.urls import path
 from console.pages import Request, page, paged, searched, view
 from console.servers.attention import needs
 from console.servers.checklist import first_steps
+from installations.health.readiness import Status, statuses
 from installations.models import Installation
-from installations.readiness import Status, statuses
 from installations.scopes import visible_installations
 from packages.catalogue import visible_servers
 from packages.models import Server

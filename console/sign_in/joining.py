@@ -17,9 +17,9 @@ from django.views.decorators.debug import sensitive_post_parameters
 from console.forms import LITERAL, secret
 from console.pages import Request, errors_on, page, posted, view
 from console.sign_in.provider import send_to_provider
-from workspaces.invitations import accept, open_invitation
 from workspaces.models import Invitation
-from workspaces.people import clean_user_name, refuse_taken_name
+from workspaces.people.accounts import clean_user_name, refuse_taken_name
+from workspaces.people.invitations import accept, open_invitation
 
 PASSWORD_RULE = "At least 10 characters, and not a common one."  # noqa: S105
 

@@ -20,7 +20,7 @@ from console.pages import Request, errors_as_messages, view
 from console.sign_in.joining import PASSWORD_RULE
 from console.sign_in.provider import answer_to, send_to_provider
 from formats.refusal import Forbidden, NotFound
-from workspaces import invitations
+from workspaces.people import invitations
 from workspaces.sign_in import has_password, link_identity, person_with, unlink_identity
 
 

@@ -11,7 +11,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import BinaryField, Model
 from django.utils import timezone
 
-from core import vault_keys
+from core.vault import key_rotation
 from formats.refusal import Refusal
 from hub.backups import file, tables
 
@@ -39,7 +39,7 @@ def back_up(path: Path) -> tuple[file.Header, int]:
             format="hub-backup-1",
             made_at=timezone.now(),
             migrations=migrations,
-            vault_keys=list(vault_keys.needed(apps)),
+            vault_keys=list(key_rotation.needed(apps)),
             last_ids={table: last for table, model in models.items() if (last := tables.last_id(model))},
         )
         return header, file.write(path, header, (batch for model in models.values() for batch in _batches(model)))

@@ -15,8 +15,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 
 from changelog.log import record
-from core import vault_keys
 from core.changes import change, expire
+from core.vault import key_rotation
 from formats.refusal import Conflict, Refusal
 from hub.backups import file, tables
 from hub.database import one_at_a_time
@@ -28,10 +28,10 @@ def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file.Header,
     header = file.read_header(path)
     if unknown := tables.unknown(header.migrations):
         raise Refusal(f"{path} was made by a later release ({unknown[0]}): restore it with that one.")
-    missing = [key_id for key_id in header.vault_keys if key_id not in vault_keys.held()]
+    missing = [key_id for key_id in header.vault_keys if key_id not in key_rotation.held()]
     if missing and not without_keys:
         raise Refusal(
-            f"{path} needs the vault key {' and '.join(missing)}, which {vault_keys.where_keys_are()} does not hold. "
+            f"{path} needs the vault key {' and '.join(missing)}, which {key_rotation.where_keys_are()} does not hold. "
             "Put it there first. If it is gone for good, add --without-keys and enter the secrets again."
         )
     rows = sum(len(batch.rows) for batch in file.read_batches(path))
@@ -45,7 +45,7 @@ def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file.Header,
         call_command("migrate", verbosity=0, interactive=False)
     with change():
         for key_id in missing:
-            vault_keys.give_up(key_id)
+            key_rotation.give_up(key_id)
         record(f"restored the backup of {header.made_at:%Y-%m-%d %H:%M} UTC", actor=actor)
         expire()
     return header, rows

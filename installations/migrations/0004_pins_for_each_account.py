@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import migrations
 
-from installations.tool_versions import canonical_json
+from installations.tools.versions import canonical_json
 
 
 def move_pins(apps: Any, schema_editor: Any) -> None:

@@ -16,7 +16,7 @@ from policy.denial import Code
 from policy.models import Endpoint
 from policy.oauth_steps import step_context
 from policy.patterns import server_secret
-from policy.rules import Use, denials
+from policy.traffic_decision import Use, denials
 
 METADATA_DOCUMENT_PATH = "/client-metadata.json"
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from core.changes import change
 from core.confirmations import Loss
-from installations.checks import reconsider
-from installations.losses import of_accounts
+from installations.deletion_previews import of_accounts
+from installations.health.checks import reconsider
 from installations.models import Installation
 from installations.oauth.accounts import Revocation, account_owner, drop_connections
 from installations.scopes import fresh_installation

@@ -15,7 +15,7 @@ from installations.log import changed
 from installations.models import Installation
 from installations.scopes import fresh_installation
 from policy.models import Endpoint
-from policy.rules import trusts_issuer
+from policy.traffic_decision import trusts_issuer
 
 _USED_ADDRESSES = {
     f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")

@@ -15,6 +15,7 @@ from core.changes import change
 from core.notices import notify
 from formats.refusal import Refusal
 from formats.text import quoted_line
+from installations.health.readiness import Readiness, needs_more_access
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
@@ -22,9 +23,8 @@ from installations.oauth.context import context_for
 from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
-from installations.readiness import Readiness, needs_more_access
 from policy.denial import Code, Denial
-from policy.ladder import Bearer
+from policy.identity.bearer_tokens import Bearer
 from policy.oauth_steps import STEP_SECONDS, renew_at, run_step, said_by, steps
 
 # Longer than any refresh, so that a rotating refresh token is never spent twice.

@@ -22,7 +22,7 @@ from installations.oauth.sealed import opened, seal_into
 from installations.scopes import fresh_installation
 from packages.catalogue import server_with_id
 from packages.models import Server
-from policy import fields
+from policy import validators
 from policy.models import Endpoint
 from policy.oauth_steps import run_step, steps
 from workspaces.access import Action, require
@@ -93,8 +93,8 @@ def set_client(
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     account_owner(installation, actor)
-    client_id = fields.plain_line(client_id, "client_id", what="The client id")
-    client_secret = fields.plain_line(client_secret, "client_secret", what="The client secret", most=4096)
+    client_id = validators.plain_line(client_id, "client_id", what="The client id")
+    client_secret = validators.plain_line(client_secret, "client_secret", what="The client secret", most=4096)
     if not client_id:
         raise Refusal("The client id is empty.", field="client_id")
     if public and client_secret:
@@ -148,7 +148,7 @@ def set_override(
 ) -> OAuthOverride:
     require(actor, Action.MANAGE_POLICY)
     server = server_with_id(server.pk, viewer=actor)
-    resource = fields.plain_line(resource, "resource", most=2048)
+    resource = validators.plain_line(resource, "resource", most=2048)
     if resource and omit_resource:
         raise Refusal("Either give a resource or omit it.", field="resource")
     try:

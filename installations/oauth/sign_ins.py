@@ -18,19 +18,19 @@ from core.vault import Unopenable
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback
-from installations.checks import reconsider
+from installations.health.checks import reconsider
+from installations.health.readiness import Readiness
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import DEVICE_GRANT, callback_url, context_for
 from installations.oauth.issuers import address_origin, note_issuer, require_listed
 from installations.oauth.sealed import opened, seal_into
-from installations.readiness import Readiness
 from installations.scopes import fresh_installation
 from policy.denial import Code
 from policy.models import Endpoint
 from policy.oauth_steps import run_step, said_by, steps
-from policy.rules import denials
+from policy.traffic_decision import denials
 from workspaces.models import User
 
 LIFETIME = timedelta(minutes=10)

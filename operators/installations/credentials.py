@@ -9,12 +9,12 @@ from django.db import transaction
 
 from core.confirmations import Loss
 from formats.refusal import Conflict
-from installations import losses
+from installations import deletion_previews
+from installations.credentials.values import value_is_masked
 from installations.install import change_installation
 from installations.models import Connection, OAuthClient, OAuthOverride, SignIn, Value
 from installations.oauth.disconnect import disconnect, revoke
 from installations.oauth.setup import clear_client, set_override
-from installations.values import value_is_masked
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.common.forms import ServiceForm
@@ -34,7 +34,7 @@ class ValueAdmin(HubAdmin[Value]):
         change_installation(value.installation, values={value.key: None}, actor=actor)
 
     def losses(self, row: Value) -> list[Loss]:
-        return losses.of_values(row.installation, row.key)
+        return deletion_previews.of_values(row.installation, row.key)
 
     @admin.display(boolean=True, description="Masked")
     def masking(self, value: Value) -> bool:

@@ -10,16 +10,16 @@ from django.utils.html import escape
 
 from core import links
 from core.confirmations import Loss
-from installations import install, losses
-from installations.allowed_tools import pattern_warnings
-from installations.checks import ask_for_check
-from installations.masking_fields import masking_choices, masking_field
+from installations import deletion_previews, install
+from installations.credentials.masking_fields import masking_choices, masking_field
+from installations.credentials.values import masking_sentence, value_version
+from installations.health.checks import ask_for_check
+from installations.health.readiness import statuses
 from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
-from installations.readiness import statuses
 from installations.scopes import fresh_installation
-from installations.tool_pins import approve_tools, decline_tools
-from installations.values import masking_sentence, value_version
+from installations.tools.allow_lists import pattern_warnings
+from installations.tools.pins import approve_tools, decline_tools
 from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link, preformatted
@@ -144,10 +144,10 @@ class InstallationAdmin(HubAdmin[Installation]):
         install.remove_installation(installation, actor=actor)
 
     def losses(self, row: Installation) -> list[Loss]:
-        return losses.of_installation(row)
+        return deletion_previews.of_installation(row)
 
     def losses_of_update(self, row: Installation, changes: dict[str, Any]) -> list[Loss]:
-        return losses.of_change(row, changes)
+        return deletion_previews.of_change(row, changes)
 
     def save_model(self, request: HttpRequest, installation: Installation, *args: Any) -> None:
         for warning in pattern_warnings([fresh_installation(installation)])[installation.pk]:

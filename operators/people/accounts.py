@@ -17,8 +17,9 @@ from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.common.forms import ServiceForm, WriteOnly, show_refusal
 from operators.people.own_password import change_own_password
-from workspaces import api_tokens, invitations, people, sign_in, withdrawals
+from workspaces import sign_in
 from workspaces.models import ApiToken, Invitation, User, Workspace
+from workspaces.people import access_removal, accounts, api_tokens, invitations
 
 _DEACTIVATING = (
     "They are signed out, their Sessions end, their API tokens are revoked, their personal accounts are disconnected "
@@ -55,13 +56,13 @@ class PersonAdmin(HubAdmin[User]):
 
     def create(self, values: dict[str, Any], actor: User) -> User:
         password = values["password"] or None
-        return people.add_person(values["username"], password, is_operator=values["is_operator"], actor=actor)
+        return accounts.add_person(values["username"], password, is_operator=values["is_operator"], actor=actor)
 
     def update(self, person: User, changes: dict[str, Any], actor: User) -> None:
-        people.change_person(person, **changes, actor=actor)
+        accounts.change_person(person, **changes, actor=actor)
 
     def losses_of_update(self, person: User, changes: dict[str, Any]) -> list[Loss]:
-        return withdrawals.of_demoting(person) if changes.get("is_operator") is False else []
+        return access_removal.of_demoting(person) if changes.get("is_operator") is False else []
 
     @admin.display(description="Workspaces")
     def roles(self, person: User) -> str:
@@ -98,15 +99,15 @@ class PersonAdmin(HubAdmin[User]):
     )
     def set_password(self, person: User, actor: User, password: str, check: Callable[[], None]) -> None:
         check()
-        people.set_password(person, password, actor=actor)
+        accounts.set_password(person, password, actor=actor)
 
-    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=withdrawals.of_deactivating)
+    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=access_removal.of_deactivating)
     def deactivate(self, person: User, actor: User) -> None:
-        people.change_person(person, is_active=False, actor=actor)
+        accounts.change_person(person, is_active=False, actor=actor)
 
     @for_each("Reactivate", "Reactivated")
     def reactivate(self, person: User, actor: User) -> None:
-        people.change_person(person, is_active=True, actor=actor)
+        accounts.change_person(person, is_active=True, actor=actor)
 
 
 class LiveFilter(admin.SimpleListFilter):

@@ -12,7 +12,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from workspaces.models import User
-from workspaces.people import set_password
+from workspaces.people.accounts import set_password
 from workspaces.sign_in import has_password
 
 

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from formats.text import counted
-from installations import approvals, losses
+from installations import deletion_previews, policy_changes
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.policy.forms import SHOW_CERTIFICATE, EndpointForm, TierForm
@@ -72,19 +72,19 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         return super().get_queryset(request).prefetch_related("workspaces")
 
     def create(self, values: dict[str, Any], actor: User) -> Endpoint:
-        return approvals.save_endpoint(None, values, actor=actor)
+        return policy_changes.save_endpoint(None, values, actor=actor)
 
     def update(self, endpoint: Endpoint, changes: dict[str, Any], actor: User) -> None:
-        approvals.save_endpoint(endpoint, changes, actor=actor)
+        policy_changes.save_endpoint(endpoint, changes, actor=actor)
 
     def destroy(self, endpoint: Endpoint, actor: User) -> None:
-        approvals.delete_endpoint(endpoint, actor=actor)
+        policy_changes.delete_endpoint(endpoint, actor=actor)
 
     def losses(self, row: Endpoint) -> list[Loss]:
-        return losses.of_endpoint(row)
+        return deletion_previews.of_endpoint(row)
 
     def losses_of_update(self, row: Endpoint, changes: dict[str, Any]) -> list[Loss]:
-        return losses.of_endpoint_change(row, changes)
+        return deletion_previews.of_endpoint_change(row, changes)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
@@ -142,7 +142,7 @@ class TierAdmin(HubAdmin[Tier]):
         return ["name", "release"] if obj and obj.name == Tier.LOCAL else self.fields
 
     def update(self, tier: Tier, changes: dict[str, Any], actor: User) -> None:
-        approvals.save_tier(tier, changes, actor=actor)
+        policy_changes.save_tier(tier, changes, actor=actor)
 
     def releases(self, tier: Tier) -> str:
         return lines(tier.release)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from installations.losses import credential_version
+from installations.deletion_previews import credential_version
 from operators.common.forms import Lines, ServiceForm, WriteOnly, ask_again_for_secrets
 from policy.models import Endpoint, OnDrift, Tier
 from workspaces.models import Workspace

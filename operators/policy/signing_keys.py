@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from operators.common.actions import Step, take_step
 from operators.common.base import HubAdmin
 from operators.common.display import preformatted
-from policy.identity import replace_keys
+from policy.identity.workload_tokens import replace_keys
 from policy.models import SigningKey
 from workspaces.models import User
 

@@ -12,8 +12,9 @@ from core import links
 from core.confirmations import Loss
 from core.jobs import enqueue
 from formats.refusal import Refusal
-from installations import losses, upgrades
+from installations import deletion_previews
 from installations.models import Installation
+from installations.upgrades import confirming
 from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link
@@ -38,10 +39,10 @@ class ServerAdmin(HubAdmin[Server]):
         return links.server(server.pk)
 
     def destroy(self, server: Server, actor: User) -> None:
-        upgrades.delete_server(server, actor=actor)
+        confirming.delete_server(server, actor=actor)
 
     def losses(self, row: Server) -> list[Loss]:
-        return losses.of_server(row)
+        return deletion_previews.of_server(row)
 
     @admin.display(ordering="current__display_name")
     def name(self, server: Server) -> str:
@@ -94,7 +95,7 @@ class DraftAdmin(HubAdmin[Draft]):
         return is_open_to_them and super().has_delete_permission(request, obj)
 
     def destroy(self, draft: Draft, actor: User) -> None:
-        upgrades.discard(draft, actor=actor)
+        confirming.discard(draft, actor=actor)
 
     def why_refused(self, draft: Draft) -> str:
         return lines(draft.problems)

@@ -7,7 +7,7 @@ from django.contrib import admin
 from core.confirmations import Loss
 from formats.refusal import Conflict
 from operators.common.base import HubAdmin
-from workspaces import losses, repos, teams
+from workspaces import deletion_previews, members, repos
 from workspaces.access import Role
 from workspaces.models import Membership, Repo, User
 
@@ -28,18 +28,18 @@ class MembershipAdmin(HubAdmin[Membership]):
         workspace, user = values["workspace"], values["user"]
         if workspace.memberships.filter(user=user).exists():
             raise Conflict(f"{user} is already in {workspace}.", field="user")
-        teams.set_role(workspace, user, _role(values["is_maintainer"]), actor=actor)
+        members.set_role(workspace, user, _role(values["is_maintainer"]), actor=actor)
         return Membership.objects.get(workspace=workspace, user=user)
 
     def update(self, membership: Membership, changes: dict[str, Any], actor: User) -> None:
         role = _role(changes.get("is_maintainer", membership.is_maintainer))
-        teams.set_role(membership.workspace, membership.user, role, actor=actor)
+        members.set_role(membership.workspace, membership.user, role, actor=actor)
 
     def destroy(self, membership: Membership, actor: User) -> None:
-        teams.set_role(membership.workspace, membership.user, Role.NOBODY, actor=actor)
+        members.set_role(membership.workspace, membership.user, Role.NOBODY, actor=actor)
 
     def losses(self, row: Membership) -> list[Loss]:
-        return losses.of_membership(row)
+        return deletion_previews.of_membership(row)
 
 
 @admin.register(Repo)
@@ -50,7 +50,7 @@ class RepoAdmin(HubAdmin[Repo]):
     search_fields = ["name"]
     add_fields = ("name", "workspace")
     delete_label = "Remove"
-    delete_warning = losses.AFTER_REPO
+    delete_warning = deletion_previews.AFTER_REPO
 
     def create(self, values: dict[str, Any], actor: User) -> Repo:
         return repos.create_repo(**values, actor=actor)
@@ -59,7 +59,7 @@ class RepoAdmin(HubAdmin[Repo]):
         repos.delete_repo(repo, actor=actor)
 
     def losses(self, row: Repo) -> list[Loss]:
-        return losses.of_repo(row)
+        return deletion_previews.of_repo(row)
 
 
 def _role(is_maintainer: bool) -> Role:

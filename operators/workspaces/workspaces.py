@@ -14,7 +14,8 @@ from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, 
 from operators.common.base import HubAdmin
 from operators.common.display import list_link
 from operators.common.forms import Lines, ServiceForm
-from workspaces import losses, teams
+from workspaces import deletion_previews
+from workspaces import members as teams
 from workspaces.models import Membership, Repo, User, Workspace
 
 
@@ -75,7 +76,9 @@ class WorkspaceAdmin(HubAdmin[Workspace]):
 
     def losses_of_update(self, row: Workspace, changes: dict[str, Any]) -> list[Loss]:
         members = set(row.memberships.values_list("user__username", flat=True))
-        return losses.of_leaving(row, members - {*changes.get("members", members), *changes.get("maintainers", ())})
+        return deletion_previews.of_leaving(
+            row, members - {*changes.get("members", members), *changes.get("maintainers", ())}
+        )
 
     @admin.display(description="Members", ordering="members")
     def member_count(self, workspace: Any) -> str:

@@ -16,8 +16,8 @@ from tests.admin.conftest import list_of
 from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.hub import SECRET
 from tests.support.visitor import queries_for
-from workspaces import people
 from workspaces.models import User
+from workspaces.people import accounts
 
 MODELS = list(admin.site._registry)
 PASSWORD = "a long and unusual password"
@@ -27,7 +27,7 @@ CLIENT_SECRET = "the-hubs-own-client-secret"
 @pytest.fixture
 def everything(hub, acme):
     furnish_the_hub()
-    people.set_password(acme.member.user, PASSWORD, actor=hub.user)
+    accounts.set_password(acme.member.user, PASSWORD, actor=hub.user)
     lent = {"workspaces": ["acme"], "paths": ["/"], "tools": ["*"], "auth_issuer": acme.endpoint.origin}
     hub.approve("https://127.0.0.1:1", auth="client_credentials", client_id="hub", client_secret=CLIENT_SECRET, **lent)
     return acme

@@ -1,4 +1,4 @@
-from plugins.git_credentials import authorizer
+from plugins.git.credentials import authorizer
 from plugins.models import GitCredential
 from tests.support.hub import SECRET
 from workspaces.models import Workspace

@@ -3,7 +3,7 @@ import trustme
 from cryptography import x509
 
 from egress.tls import spki_sha256
-from policy.identity import key_set
+from policy.identity.workload_tokens import key_set
 from policy.models import Endpoint, SigningKey, Tier
 from tests.admin.conftest import list_of
 from tests.support.certificates import AUTHORITY, server_tls

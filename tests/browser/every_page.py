@@ -9,7 +9,7 @@ from django.test import Client
 from packages.models import Draft
 from tests.browser.steps import press, sees, sign_in
 from tests.support.routes import requests_about
-from workspaces.invitations import reset_link
+from workspaces.people.invitations import reset_link
 
 # GET routes that give a person no page of their own. Any other must, or `addresses` fails.
 NOT_PAGES = {

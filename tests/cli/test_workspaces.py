@@ -7,7 +7,7 @@ from tests.plugins.trees import refusal_of
 from tests.support.hub import SECRET
 from tests.support.marketplace import marketplace, plugin, remote
 from workspaces.models import Secret
-from workspaces.secrets import open_secret
+from workspaces.secrets.sealing import open_secret
 
 pytestmark = pytest.mark.slow
 

@@ -9,9 +9,9 @@ import pytest
 from django.test import Client
 
 from tests.support.provider import Provider
-from workspaces.invitations import invite, reset_link
 from workspaces.models import User, Workspace
-from workspaces.people import change_person, set_password
+from workspaces.people.accounts import change_person, set_password
+from workspaces.people.invitations import invite, reset_link
 
 pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 

@@ -7,9 +7,9 @@ from formats.refusal import Forbidden
 from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.visitor import Visitor
-from workspaces.invitations import invite, reset_link
 from workspaces.models import User, Workspace
-from workspaces.people import change_person
+from workspaces.people.accounts import change_person
+from workspaces.people.invitations import invite, reset_link
 
 pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 

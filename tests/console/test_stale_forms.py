@@ -3,9 +3,9 @@
 import pytest
 from mcp.client.oauth import RegisteredClient
 
+from installations.credentials.values import open_value
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, Value
 from installations.oauth.sealed import opened
-from installations.values import open_value
 from policy.models import Endpoint, Tier
 from tests.admin.conftest import Operator
 from tests.support.hub import REPO, SECRET

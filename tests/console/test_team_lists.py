@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.furnished import Furnished
 from tests.support.visitor import queries_for
-from workspaces.api_tokens import create_token
+from workspaces.people.api_tokens import create_token
 
 pytestmark = pytest.mark.both_databases
 

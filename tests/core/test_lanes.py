@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from core.lanes import THREADS_TO_A_LANE, Lanes
+from core.jobs.per_party_pool import THREADS_TO_A_LANE, Lanes
 
 
 def test_work_for_a_full_lane_waits_without_a_thread_and_is_done_once():

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from core.models import Job
-from policy.identity import key_set
+from policy.identity.workload_tokens import key_set
 from tests.settings import ENVIRONMENT, SERVICES
 from tests.support.furnished import Furnished
 from tests.support.isolation import require_only_loopback

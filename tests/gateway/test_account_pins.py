@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from installations.checks import run_check
+from installations.health.checks import run_check
 from installations.models import Sighting
-from installations.tool_versions import canonical_json
+from installations.tools.versions import canonical_json
 from sessions.tasks import tidy
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually

@@ -3,7 +3,7 @@
 import pytest
 
 from gateway.health import FAILURES_IN_A_ROW
-from installations.checks import run_check
+from installations.health.checks import run_check
 from installations.models import Account
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually

@@ -18,7 +18,7 @@ from tests.support.agent import events
 from tests.support.hub import REPO, SECRET
 from tests.support.loopback import eventually
 from tests.support.mcp_server import text_result
-from workspaces.people import change_person
+from workspaces.people.accounts import change_person
 
 pytestmark = pytest.mark.both_databases
 

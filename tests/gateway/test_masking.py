@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from mcp.client.oauth import OAuthError
 
 from formats.credential_detection import is_masked
-from installations.checks import run_check
+from installations.health.checks import run_check
 from installations.models import ToolPin
 from policy.masking import JsonStreamMask, Mask
 from policy.oauth_steps import said_by

@@ -6,8 +6,8 @@ from core.changes import change, expire
 from core.models import Job
 from core.vault import Unopenable
 from formats.manifests.definition import Slot
+from installations.credentials.values import MAX_VALUE_LENGTH, open_value
 from installations.models import Value
-from installations.values import MAX_VALUE_LENGTH, open_value
 from tests.support.hub import REPO, SECRET
 from tests.support.packages import SERVER_ID
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from packages.child import ChildFailed, OutOfMemory, OutOfTime, run_in_child
+from packages.child_process import ChildFailed, OutOfMemory, OutOfTime, run_in_child
 
 
 def run(function, *arguments, seconds=30):
@@ -40,7 +40,7 @@ def test_the_childs_reply_may_name_no_code():
 
 
 def test_what_the_child_runs_loads_none_of_the_servers_libraries():
-    script = "import sys, packages.git_fetch, packages.git_files, packages.icon_downloads; print(*sys.modules)"
+    script = "import sys, packages.git.fetch, packages.git.package_files, packages.icons.downloads; print(*sys.modules)"
 
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 

@@ -7,11 +7,11 @@ import pytest
 
 from egress.check import Egress
 from formats.git_source import GitSource, parse_git_source
-from packages import git, git_fetch
-from packages.git import Newer, find_newer, read_git_package
-from packages.git_fetch import fetch_commit, list_refs
-from packages.git_files import package_files as pick_files
-from packages.git_http import Remote
+from packages.git import fetch, reader
+from packages.git.fetch import fetch_commit, list_refs
+from packages.git.package_files import package_files as pick_files
+from packages.git.reader import Newer, find_newer, read_git_package
+from packages.git.smart_http import Remote
 from tests.packages.samples import IDENTITY, package_files, problems
 from tests.support.certificates import server_tls
 from tests.support.git_host import GitHost, Submodule, Symlink
@@ -159,7 +159,7 @@ def test_the_size_limit_stops_an_endless_ref_listing(monkeypatch):
         while True:
             visit.chunk(b"1000%s %s\n" % (b"1" * 40, b"refs/heads/".ljust(4050, b"x")))
 
-    monkeypatch.setattr(git, "MAX_FETCH_BYTES", MB)
+    monkeypatch.setattr(reader, "MAX_FETCH_BYTES", MB)
     with LoopbackServer(endless, tls=server_tls()) as host:
         assert problems(read, f"{host.origin}/a/b") == ["The repo is larger than 1 MB at that ref."]
 
@@ -174,7 +174,7 @@ def test_the_time_limit_stops_a_stalled_transfer(monkeypatch):
         finally:
             left.set()
 
-    monkeypatch.setattr(git, "MAX_FETCH_SECONDS", 3)
+    monkeypatch.setattr(reader, "MAX_FETCH_SECONDS", 3)
     with LoopbackServer(stall, tls=server_tls()) as host:
         assert problems(read, f"{host.origin}/a/b") == ["Fetching from 127.0.0.1 took more than 3 s."]
         # On a busy machine the limit can come before the first request.
@@ -185,7 +185,7 @@ def test_a_small_pack_that_unpacks_past_the_memory_limit_is_refused(repo, monkey
     repo.git("config", "core.compression", "1")
     small = repo.commit(package_files())
     repo.commit({"zeros": bytes(90 * MB)})
-    monkeypatch.setattr(git_fetch, "MEMORY_BYTES", 140 * MB)
+    monkeypatch.setattr(fetch, "MEMORY_BYTES", 140 * MB)
 
     assert read(repo.url, small)[0].commit == small
     assert problems(read, repo.url) == ["The repo unpacks to more than the Hub has room to read."]

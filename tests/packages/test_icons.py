@@ -7,10 +7,10 @@ from PIL import Image as Pillow
 
 from egress.check import Egress
 from formats.manifests.definition import Definition
-from packages import icons
-from packages.icon_downloads import favicon_of, image_at
-from packages.icons import Image, find_icon, websites
-from packages.images import checked_image
+from packages.icons import discovery
+from packages.icons.discovery import Image, find_icon, websites
+from packages.icons.downloads import favicon_of, image_at
+from packages.icons.images import checked_image
 from tests.support.certificates import server_tls
 from tests.support.loopback import LoopbackServer, free_port
 
@@ -72,7 +72,7 @@ def test_a_host_that_never_finishes_is_given_up_on(monkeypatch):
         visit.begin_stream("image/png")
         visit.wait_until_the_caller_leaves()
 
-    monkeypatch.setattr(icons, "SECONDS_FOR_EACH_PLACE", 1)
+    monkeypatch.setattr(discovery, "SECONDS_FOR_EACH_PLACE", 1)
     with LoopbackServer(stall) as site:
         assert find(site) is None
 

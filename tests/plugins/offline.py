@@ -12,10 +12,11 @@ from formats.git_source import GitSource
 from formats.refusal import Refusal
 from installations.install import change_installation
 from installations.models import Installation
-from packages.git_fetch import Fetched
-from plugins import lists, tasks, upgrades
-from plugins.reading import git, git_trees
+from packages.git.fetch import Fetched
+from plugins import tasks, workspace_plugins
+from plugins.git import reader, trees
 from plugins.secrets import set_secret
+from plugins.versions import upgrades
 from sessions.launches import launch
 from sessions.lifecycle import start_session
 from tests.plugins.trees import tree
@@ -32,8 +33,8 @@ def offline_team(operator):
     """All that it does is rolled back, so the running Hub's worker sees none of its jobs."""
     team = OfflineTeam(operator)
     with (
-        patch.multiple(git, fetch_commit=team.fetch_commit, list_refs=team.list_refs),
-        patch.object(git_trees, "_files", lambda fetched: fetched.files),
+        patch.multiple(reader, fetch_commit=team.fetch_commit, list_refs=team.list_refs),
+        patch.object(trees, "_files", lambda fetched: fetched.files),
         transaction.atomic(),
     ):
         yield team
@@ -72,18 +73,18 @@ class OfflineTeam:
             work[job.name](**job.arguments)
 
     def plugin(self, name="kit"):
-        return lists.plugin_named(self.workspace, name)
+        return workspace_plugins.plugin_named(self.workspace, name)
 
     def put(self, name="kit", **fields):
         """Adds the plugin or changes these fields of it, as its Settings do, and has the Hub read it."""
-        had = lists.plugins().filter(name=name).first()
-        entry = lists.Entry.of(had) if had else lists.Entry(name, REPO_URL)
-        lists.put_plugin(self.workspace, lists.Entry(**vars(entry) | fields), actor=self.actor)
+        had = workspace_plugins.plugins().filter(name=name).first()
+        entry = workspace_plugins.Entry.of(had) if had else workspace_plugins.Entry(name, REPO_URL)
+        workspace_plugins.put_plugin(self.workspace, workspace_plugins.Entry(**vars(entry) | fields), actor=self.actor)
         self.run_jobs()
         return self.plugin(name)
 
     def check(self, name="kit"):
-        lists.check_plugin(self.plugin(name), actor=self.actor)
+        workspace_plugins.check_plugin(self.plugin(name), actor=self.actor)
         self.run_jobs()
         return self.plugin(name)
 

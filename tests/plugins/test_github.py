@@ -5,8 +5,8 @@ import pytest
 
 from egress.check import Egress
 from formats.refusal import Refusal
-from plugins import github as client
-from plugins.github import NotCovered, mint_token
+from plugins.git import github as client
+from plugins.git.github import NotCovered, mint_token
 from tests.support.certificates import server_tls
 from tests.support.github import GitHub, pem_of, rsa_key
 from tests.support.loopback import LoopbackServer

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from plugins.git_credentials import covers
+from plugins.git.credentials import covers
 from plugins.models import GitCredential
 from tests.support.github import GitHub
 from tests.support.hub import SECRET

@@ -5,8 +5,8 @@ import pytest
 
 from egress.check import Egress
 from formats.plugins.bundles import File, files_in
-from plugins.reading import git
-from plugins.reading.git import head_commit, read_marketplace, read_plugin
+from plugins.git import reader
+from plugins.git.reader import head_commit, read_marketplace, read_plugin
 from tests.plugins.trees import Read, refusal_of
 from tests.support.certificates import server_tls
 from tests.support.git_host import Executable, GitHost, Submodule, Symlink
@@ -123,7 +123,7 @@ def test_the_head_of_a_branch_is_found_without_a_fetch_and_a_commit_id_without_t
 
 
 def test_a_repo_past_the_size_limit_is_refused(host, egress, monkeypatch):
-    monkeypatch.setattr(git, "MAX_FETCH_BYTES", 1024 * 1024)
+    monkeypatch.setattr(reader, "MAX_FETCH_BYTES", 1024 * 1024)
     repo, noise = host.repo(), random.Random(1).randbytes
     large = repo.commit(plugin(files={"big": noise(1024 * 1024)}))
     small = repo.commit({"big": noise(1000 * 1024)})

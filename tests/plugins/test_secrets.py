@@ -5,14 +5,14 @@ import threading
 import pytest
 
 from core.vault import Unopenable
-from plugins import reads
+from plugins.versions import read_requests
 from sessions.launches import launch
 from sessions.lifecycle import start_session
 from tests.support.hub import SECRET
 from tests.support.marketplace import plugin
 from tests.support.team import TOKEN_NAME, WORKSPACE
 from workspaces.models import Secret, Workspace
-from workspaces.secrets import open_secret
+from workspaces.secrets.sealing import open_secret
 
 pytestmark = [pytest.mark.slow, pytest.mark.both_databases]
 
@@ -59,7 +59,7 @@ def test_nothing_is_mounted_while_a_plugin_that_may_name_it_is_unread(hub, team,
     answers, serve = threading.Event(), team.host.handle
     team.host.handle = lambda visit: answers.wait(60) and serve(visit)
     hub.patch(WORKSPACE, {"plugins": [team.entry()], "secret_mounts": [TOKEN_NAME]})
-    monkeypatch.setattr(reads, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(read_requests, "WAIT_SECONDS", 0)
 
     session, _ = start_session(Workspace.objects.get(name="acme"), actor=hub.user)
     given = launch(session, actor=hub.user)

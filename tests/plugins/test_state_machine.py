@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from installations.models import Installation
-from plugins import lists
+from plugins import workspace_plugins
 from plugins.servers import server_ids
 from tests.plugins.offline import URLS, offline_team
 from tests.support.marketplace import local, plugin, remote
@@ -116,7 +116,7 @@ class Team(RuleBasedStateMachine):
         self.dice.seed(roll + self.dice.getrandbits(32))
         steps = {self.push: 7, self.mount: 4, self.decide: 1, self.set_up: 3, self.restrict: 2, self.start: 1}
         [step] = self.dice.choices(list(steps), list(steps.values()))
-        step(self.dice.choice([each.name for each in lists.plugins()]))
+        step(self.dice.choice([each.name for each in workspace_plugins.plugins()]))
 
     def push(self, name):
         branch = self.team.plugin(name).ref or "main"
@@ -137,7 +137,7 @@ class Team(RuleBasedStateMachine):
         self.start(_)
 
     def decide(self, _):
-        for waiting in lists.plugins().exclude(waiting=None):
+        for waiting in workspace_plugins.plugins().exclude(waiting=None):
             if self.dice.random() < 0.3:
                 self.team.decline(waiting.name)
                 self.reached["a version is declined"] += 1
@@ -152,7 +152,7 @@ class Team(RuleBasedStateMachine):
             self.team.restrict(installation.qualifier, allowed_tools=[f"tool_{next(self.numbers)}_"])
 
     def set_up(self, name):
-        if not lists.plugins().filter(name="other").exists():
+        if not workspace_plugins.plugins().filter(name="other").exists():
             self.team.is_down = self.dice.random() < 0.6
             self.put("other", ref=self.team.plugin().ref)
             self.team.is_down = False
@@ -180,9 +180,9 @@ class Team(RuleBasedStateMachine):
         self.versions[self.team.publish(branch, **{name: each.files() for name, each in versions.items()})] = versions
 
     def put(self, name, **fields):
-        before = {each.name: (each.ref, each.reads_done) for each in lists.plugins()}
+        before = {each.name: (each.ref, each.reads_done) for each in workspace_plugins.plugins()}
         self.team.put(name, **fields)
-        for each in lists.plugins():
+        for each in workspace_plugins.plugins():
             ref, reads = before.get(each.name, (None, 0))
             self.unread |= {each.name} if ref != each.ref else set()
             if each.reads_done > reads and not self.team.is_down:
@@ -197,7 +197,7 @@ class Team(RuleBasedStateMachine):
         self.note_credentials()
 
     def versions_in_use(self):
-        return [self.versions[each.current.commit][each.name] for each in lists.plugins() if each.current]
+        return [self.versions[each.current.commit][each.name] for each in workspace_plugins.plugins() if each.current]
 
     def named(self):
         return set().union(*(each.remote_variables for each in self.versions_in_use()), *self.fetched_names.values())
@@ -244,7 +244,7 @@ class Team(RuleBasedStateMachine):
     @invariant()
     def nothing_is_lost_unseen(self):
         in_use_before = dict(self.in_use)
-        for row in lists.plugins().exclude(current=None):
+        for row in workspace_plugins.plugins().exclude(current=None):
             before, after = self.served.get(row.name, []), list(self.serving(row))
             declared = self.in_use[row.name].servers if row.name in self.in_use else {}
             self.check_restrictions(before, after, self.previewed.get(row.name, ""), declared)

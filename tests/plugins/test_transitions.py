@@ -4,9 +4,10 @@ import pytest
 
 from formats.refusal import Refusal
 from installations.models import Installation
-from installations.upgrades import StalePreview
-from plugins import lists, upgrades
+from installations.upgrades.confirming import StalePreview
+from plugins import workspace_plugins
 from plugins.health import health_of
+from plugins.versions import upgrades
 from policy.models import Tier
 from tests.plugins.offline import REPO_URL, URLS
 from tests.support.marketplace import local, plugin, remote
@@ -144,8 +145,8 @@ def test_moving_one_plugin_puts_no_version_of_its_sibling_into_use(offline, by_l
     there = offline.publish("next", kit=plugin(version="2"), other=plugin(version="2"), same=plugin())
 
     if by_list:
-        entries = [lists.Entry(name, REPO_URL, "next") for name in ("kit", "other", "same")]
-        lists.set_plugins(offline.workspace, entries, actor=offline.actor)
+        entries = [workspace_plugins.Entry(name, REPO_URL, "next") for name in ("kit", "other", "same")]
+        workspace_plugins.set_plugins(offline.workspace, entries, actor=offline.actor)
         offline.run_jobs()
     else:
         offline.put(ref="next")
@@ -189,7 +190,7 @@ def test_removing_a_plugin_takes_away_the_release_rules_that_name_it(offline):
     rules = ["server:plugin:acme/kit/*", "server:plugin:acme/kit/a#oauth", "server:plugin:acme/kitchen/*"]
     Tier.objects.filter(pk="local").update(release=rules)
 
-    lists.remove_plugin(offline.put(), actor=offline.actor)
+    workspace_plugins.remove_plugin(offline.put(), actor=offline.actor)
 
     assert Tier.objects.get(pk="local").release == rules[2:]
 

@@ -4,7 +4,7 @@ import pytest
 
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.tasks import look_for_upgrade
-from plugins.versions import delete_unused_versions
+from plugins.versions.reading import delete_unused_versions
 from tests.support.marketplace import elsewhere, local, marketplace, plugin, remote
 from tests.support.team import WORKSPACE
 

@@ -5,7 +5,6 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from plugins.exposure import secrets_needing_someone
 from plugins.models import PluginVersion
 from plugins.secrets import delete_secret, set_mounted
 from plugins.tasks import read_names
@@ -15,6 +14,7 @@ from tests.support.marketplace import elsewhere, local, marketplace, plugin, rem
 from tests.support.team import TOKEN_NAME, WORKSPACE
 from tests.support.visitor import Visitor
 from workspaces.models import Secret, Workspace
+from workspaces.secrets.exposure import secrets_needing_someone
 
 LEFT_OUT = {"board": remote("", "LEFT_TOKEN")}
 

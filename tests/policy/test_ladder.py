@@ -8,7 +8,7 @@ from django.db.models import F
 from joserfc import jws
 from joserfc.jwk import ECKey, RSAKey
 
-from policy import identity
+from policy.identity import workload_tokens
 from policy.models import SigningKey
 from tests.policy.verifiers import (
     JWT_BEARER,
@@ -85,13 +85,13 @@ def test_a_workload_token_is_traded_by_the_jwt_bearer_grant_for_each_session(hub
 def test_a_key_is_published_before_it_signs_and_after(hub):
     def after(days):
         SigningKey.objects.update(signs_from=F("signs_from") - timedelta(days=days, minutes=1))
-        identity.rotate_if_due()
-        token = identity.identity_token(identity.Caller(None, ""), "https://a.example")
+        workload_tokens.rotate_if_due()
+        token = workload_tokens.identity_token(workload_tokens.Caller(None, ""), "https://a.example")
         assert from_the_hub(hub, token, "https://a.example")
         signer = jws.extract_compact(token.encode()).protected["kid"]
         return signer, {key["kid"] for key in published_keys(hub)["keys"]}
 
-    identity.replace_keys(actor=hub.user)
+    workload_tokens.replace_keys(actor=hub.user)
     old, published = after(29)
     assert published == {old}
 
@@ -109,7 +109,7 @@ def test_replacing_a_leaked_key_voids_its_tokens_and_sessions_carry_on(hub, clos
     agent = hub.start_session()
     agent.call()
 
-    identity.replace_keys(actor=hub.user)
+    workload_tokens.replace_keys(actor=hub.user)
 
     assert server.claims(server.calls[0]) is None
     eventually(lambda: agent.call().error is None)

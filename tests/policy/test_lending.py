@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy.rules import Limits, Rule, Use, denials
+from policy.traffic_decision import Limits, Rule, Use, denials
 from tests.policy.verifiers import LENT
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 

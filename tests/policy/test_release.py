@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from policy.models import Endpoint, Tier
 from policy.patterns import matches
-from policy.rules import Limits, Rule, Use, denials
+from policy.traffic_decision import Limits, Rule, Use, denials
 from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH, SERVER_ID

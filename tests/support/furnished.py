@@ -15,22 +15,22 @@ from core.tokens import digest
 from formats.plugins.bundles import File, pack
 from formats.plugins.contents import Contents, Item, LocalServer, RemoteServer
 from gateway.models import Call
+from installations.credentials.values import store_values
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth.sealed import seal_into
-from installations.values import store_values
 from packages.models import Draft, Icon, Server
-from plugins.git_credentials import save_git_credential
+from plugins.git.credentials import save_git_credential
 from plugins.models import Bundle, PluginVersion
 from plugins.secrets import set_secret
-from plugins.upgrades import put_in_use
-from policy.identity import key_set
+from plugins.versions.upgrades import put_in_use
+from policy.identity.workload_tokens import key_set
 from policy.models import Endpoint
 from sessions.lifecycle import start_session
 from tests.support.hub import SECRET
 from tests.support.mcp_server import tool
 from tests.support.packages import OAUTH, manifest
-from workspaces.invitations import invite
 from workspaces.models import Invitation, Workspace
+from workspaces.people.invitations import invite
 
 # In the name of everything that only the Workspace's own people may see.
 PRIVATE = "hush"

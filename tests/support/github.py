@@ -17,7 +17,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from plugins.github import GitHubApp
+from plugins.git.github import GitHubApp
 from tests.support.certificates import server_tls
 from tests.support.loopback import LoopbackServer
 

@@ -9,15 +9,15 @@ from django.test import Client
 
 from core.changes import change
 from core.models import Job
-from installations.previews import preview
-from installations.upgrades import confirm
+from installations.upgrades.confirming import confirm
+from installations.upgrades.previews import preview
 from packages.drafts import draft_from_folder, read_draft
 from tests.support.agent import Agent
 from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.packages import OAUTH, SERVER_ID, package, packed
-from workspaces.api_tokens import create_token
 from workspaces.models import Membership, User, Workspace
+from workspaces.people.api_tokens import create_token
 
 REPO = "acme/web"
 SECRET = "lin_api_5d1c0b7e9a34f268"

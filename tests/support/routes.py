@@ -9,8 +9,8 @@ from django.test import Client
 from django.urls import get_resolver
 
 from console.servers.approval_form import ApprovalForm
-from installations.previews import preview
-from plugins.upgrades import preview_upgrade
+from installations.upgrades.previews import preview
+from plugins.versions.upgrades import preview_upgrade
 
 _PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
 

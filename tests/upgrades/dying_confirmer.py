@@ -26,7 +26,7 @@ def confirm_and_die(draft_id, last_write):
 
 if __name__ == "__main__":
     set_up()
-    from installations.upgrades import confirm
+    from installations.upgrades.confirming import confirm
     from packages.models import Draft
 
     for line in sys.stdin:

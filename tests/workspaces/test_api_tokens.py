@@ -5,8 +5,8 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from tests.support.hub import REPO
-from workspaces.api_tokens import MAX_LIVE_TOKENS
 from workspaces.models import ApiToken, User
+from workspaces.people.api_tokens import MAX_LIVE_TOKENS
 
 pytestmark = pytest.mark.both_databases
 

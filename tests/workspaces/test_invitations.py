@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from formats.refusal import Conflict, NotFound
 from tests.support.node import web
-from workspaces.invitations import accept, first_operator_link, open_invitation
 from workspaces.models import Invitation, User, Workspace
-from workspaces.people import change_person
+from workspaces.people.accounts import change_person
+from workspaces.people.invitations import accept, first_operator_link, open_invitation
 
 pytestmark = pytest.mark.both_databases
 

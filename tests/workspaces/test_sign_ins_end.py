@@ -14,11 +14,11 @@ from installations.models import SignIn
 from plugins.models import PluginDraft
 from tests.support.packages import package
 from workspaces.access import Role
-from workspaces.invitations import reset_link
+from workspaces.members import set_role
 from workspaces.models import Invitation, User, Workspace
-from workspaces.people import change_person, set_password
+from workspaces.people.accounts import change_person, set_password
+from workspaces.people.invitations import reset_link
 from workspaces.sign_in import Identity, link_identity
-from workspaces.teams import set_role
 
 pytestmark = pytest.mark.both_databases
 

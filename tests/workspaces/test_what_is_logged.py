@@ -5,7 +5,7 @@ from django.core.management import call_command
 from changelog.models import Entry
 from core.models import Job
 from tests.support.visitor import Visitor
-from workspaces.invitations import accept, open_invitation
+from workspaces.people.invitations import accept, open_invitation
 from workspaces.sign_in import Identity
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from core.vault_keys import where_keys_are
+from core.vault.key_rotation import where_keys_are
 from formats.refusal import Refusal
 from formats.text import counted
 from hub.backups.making import back_up

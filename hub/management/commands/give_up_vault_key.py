@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from changelog.log import THE_COMMAND_LINE, record
-from core import vault_keys
 from core.changes import change
+from core.vault import key_rotation
 from formats.refusal import Refusal
 from formats.text import counted
 
@@ -20,11 +20,11 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, key_ids: list[str], **options: Any) -> None:
         with change():
-            missing = vault_keys.missing()
+            missing = key_rotation.missing()
             if set(key_ids) - missing.keys():
                 raise Refusal(f"Name only keys that are missing. Those are: {', '.join(missing) or 'none'}.")
             for key_id in key_ids:
-                vault_keys.give_up(key_id)
+                key_rotation.give_up(key_id)
                 lost = counted(missing[key_id], "secret")
                 record(f"gave up the vault key {key_id}, which sealed {lost}", actor=THE_COMMAND_LINE)
         secrets = counted(sum(missing[key_id] for key_id in set(key_ids)), "secret")

@@ -10,7 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from changelog.log import THE_COMMAND_LINE
 from formats.refusal import Refusal
-from workspaces.people import people_named, set_password
+from workspaces.people.accounts import people_named, set_password
 
 
 class Command(BaseCommand):

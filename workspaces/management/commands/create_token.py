@@ -8,9 +8,9 @@ from django.core.management.base import BaseCommand, CommandError
 from changelog.log import THE_COMMAND_LINE
 from core.changes import change
 from formats.refusal import Refusal
-from workspaces.api_tokens import create_token
 from workspaces.models import ApiToken, User
-from workspaces.people import admit, change_person, clean_user_name, new_person
+from workspaces.people.accounts import admit, change_person, clean_user_name, new_person
+from workspaces.people.api_tokens import create_token
 
 
 class Command(BaseCommand):

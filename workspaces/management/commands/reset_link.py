@@ -7,8 +7,8 @@ from django.core.management.base import BaseCommand, CommandError
 
 from changelog.log import THE_COMMAND_LINE
 from formats.refusal import Refusal
-from workspaces.invitations import reset_link
-from workspaces.people import people_named
+from workspaces.people.accounts import people_named
+from workspaces.people.invitations import reset_link
 
 
 class Command(BaseCommand):

@@ -1,0 +1,218 @@
+"""Celery tasks that survive a lost message or a killed worker. A job may run twice, so each must bear that."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import TypeVar
+
+from celery import current_app, shared_task
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
+
+from core.jobs.per_party_pool import Lanes
+from core.models import Job
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=15)
+# A message that no worker took in this time is taken for lost.
+REDISPATCH_AFTER = timedelta(seconds=5)
+MAX_ATTEMPTS = 4
+SWEEP_BATCH = 200
+# When a worker stops, jobs that are under way get this long to finish.
+GRACE_SECONDS = 5
+
+_UNFINISHED = (Job.State.WAITING, Job.State.RUNNING)
+_Work = TypeVar("_Work", bound=Callable[..., None])
+_work_by_name: dict[str, Callable[..., None]] = {}
+_intervals: dict[str, timedelta] = {}
+
+
+class _ThisProcess:
+    has_worker = False
+    is_stopping = False
+    # One for each job that is under way.
+    running: set[threading.Event] = set()
+    broker_failed_at = float("-inf")
+    # No request waits for the broker.
+    sender = ThreadPoolExecutor(1, "dispatch")
+    lanes = Lanes()
+
+
+def job(
+    name: str, *, every: timedelta | None = None, waits_for: Callable[..., Hashable] | None = None
+) -> Callable[[_Work], _Work]:
+    """Registers a function as the Celery task `name`. With `every`, one worker of the Hub runs it that often.
+
+    `waits_for` names, from the job's arguments, the party that may keep it waiting. Each gets only a few threads.
+    """
+
+    def register(work: _Work) -> _Work:
+        def run(job_id: int) -> None:
+            if not _ThisProcess.is_stopping:
+                with _counted_as_running(), surviving_the_database():
+                    _run(job_id, work)
+
+        def task(job_id: int) -> None:
+            if waits_for is None:
+                return run(job_id)
+            with surviving_the_database():
+                if row := _due().filter(pk=job_id).first():
+                    _ThisProcess.lanes.run(waits_for(**row.arguments), job_id, partial(run, job_id))
+            return None
+
+        shared_task(name=name)(task)
+        _work_by_name[name] = work
+        if every:
+            _intervals[name] = every
+        return work
+
+    return register
+
+
+def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int | None) -> None:
+    """Runs the job once the current transaction commits. Arguments are stored in clear: pass ids, never secrets."""
+    row = Job(name=name, arguments=arguments)
+    # The memory broker reaches no other process, so without a worker here it is left to the next sweep.
+    is_sent_now = not delay and (bool(settings.REDIS_URL) or _ThisProcess.has_worker)
+    if not is_sent_now:
+        row.due_at, row.dispatched_at = row.due_at + (delay or timedelta()), row.dispatched_at - REDISPATCH_AFTER
+    row.save()
+    if is_sent_now:
+        transaction.on_commit(lambda: _ThisProcess.sender.submit(_dispatch, row))
+
+
+def run_here(name: str, **arguments: str | int | None) -> None:
+    """Does a job's work now, in the caller's transaction, for a change that must not overtake that job."""
+    if name not in _work_by_name:
+        # Celery loads these modules only in a process that has a worker.
+        autodiscover_modules("tasks")
+    _work_by_name[name](**arguments)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """For as long as this process has a worker. Jobs cut off at the end are finished by the next one."""
+    schedule_periodic_jobs()
+    connection.close()
+    _ThisProcess.has_worker = True
+    try:
+        yield
+    finally:
+        _ThisProcess.is_stopping = True
+        give_up = time.monotonic() + GRACE_SECONDS
+        for finished in list(_ThisProcess.running):
+            finished.wait(max(0, give_up - time.monotonic()))
+
+
+def schedule_periodic_jobs() -> None:
+    rows = [Job(name=name, periodic=True, due_at=timezone.now() + every) for name, every in _intervals.items()]
+    Job.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def sweep() -> None:
+    """Dispatches what is due: periodic and delayed jobs, retries, lost messages and leases that ran out."""
+    now = timezone.now()
+    due = list(_due().filter(dispatched_at__lte=now - REDISPATCH_AFTER).order_by("dispatched_at")[:SWEEP_BATCH])
+    if due:
+        Job.objects.filter(pk__in=[row.pk for row in due]).update(dispatched_at=now)
+    for row in due:
+        _dispatch(row)
+
+
+@contextmanager
+def surviving_the_database() -> Iterator[None]:
+    """The rows stay as they were, so a later sweep takes up what could not be done."""
+    try:
+        yield
+    except DatabaseError as error:
+        logger.warning("The worker could not use the database: %s", error)
+
+
+def retry(jobs: QuerySet[Job]) -> int:
+    return jobs.exclude(state=Job.State.RUNNING).update(state=Job.State.WAITING, attempts=0, due_at=timezone.now())
+
+
+def _due() -> QuerySet[Job]:
+    return Job.objects.filter(state__in=_UNFINISHED, due_at__lte=timezone.now())
+
+
+def _dispatch(row: Job) -> None:
+    if time.monotonic() - _ThisProcess.broker_failed_at < REDISPATCH_AFTER.total_seconds():
+        return
+    try:
+        current_app.send_task(row.name, args=[row.pk], retry=False)
+    except Exception:
+        _ThisProcess.broker_failed_at = time.monotonic()
+        logger.warning("The broker did not take job %s; it will be sent again.", row.name)
+
+
+def _run(job_id: int, work: Callable[..., None]) -> None:
+    leased = {"state": Job.State.RUNNING, "due_at": timezone.now() + LEASE, "attempts": F("attempts") + 1}
+    if not _due().filter(pk=job_id).update(**leased) or not (row := Job.objects.filter(pk=job_id).first()):
+        return
+    error = ""
+    try:
+        if row.attempts > MAX_ATTEMPTS:
+            error = "Its worker died each time."
+        else:
+            with _lease_renewed(job_id):
+                work(**row.arguments)
+    except Exception as exception:
+        logger.exception("Job %s failed.", row.name, extra={"fields": {"job_id": job_id}})
+        # The failure may have been the connection's.
+        connection.close_if_unusable_or_obsolete()
+        error = type(exception).__name__
+    _settle(row, error)
+
+
+def _settle(row: Job, error: str) -> None:
+    # If our lease ran out and another worker took the job, the row is theirs.
+    now, this = timezone.now(), Job.objects.filter(pk=row.pk, state=Job.State.RUNNING, attempts=row.attempts)
+    if row.periodic:
+        this.update(state=Job.State.WAITING, due_at=now + _intervals[row.name], attempts=0, error=error)
+    elif error and row.attempts < MAX_ATTEMPTS:
+        this.update(state=Job.State.WAITING, due_at=now + timedelta(seconds=4**row.attempts), error=error)
+    else:
+        this.update(state=Job.State.FAILED if error else Job.State.DONE, due_at=now, error=error)
+
+
+@contextmanager
+def _counted_as_running() -> Iterator[None]:
+    _ThisProcess.running.add(finished := threading.Event())
+    try:
+        yield
+    finally:
+        _ThisProcess.running.remove(finished)
+        finished.set()
+
+
+@contextmanager
+def _lease_renewed(job_id: int) -> Iterator[None]:
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(LEASE.total_seconds() / 3):
+            try:
+                Job.objects.filter(pk=job_id, state=Job.State.RUNNING).update(due_at=timezone.now() + LEASE)
+            except DatabaseError:
+                logger.warning("The lease of job %s could not be renewed.", job_id)
+            finally:
+                connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

@@ -1,0 +1,132 @@
+"""Header secrets' values: write-only, and sealed for the place that they were entered for."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Mapping
+
+from django.utils import timezone
+
+from core import vault
+from formats.credential_detection import is_masked
+from formats.manifests.definition import Definition, HeaderSecret, Slot
+from formats.refusal import Conflict, Refusal
+from formats.text import quoted_line
+from installations.log import changed
+from installations.models import Installation, Value
+from policy.validators import plain_line
+from workspaces.models import User
+
+MAX_VALUE_LENGTH = 8000
+# Web pages and editors add the invisible ones, in any order.
+_AROUND_A_PASTE = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
+
+
+def open_value(value: Value, slot: Slot) -> str:
+    """The slot is the one about to be filled, not the row's own: an edited row then fails to open."""
+    return vault.unseal(value.sealed, _place(value.installation_id, slot))
+
+
+def value_is_masked(value: Value, definition: Definition) -> bool:
+    """Whether the Gateway masks echoes of it. One that can't be opened is never sent, and counts as masked."""
+    secret = definition.slots.get(value.slot)
+    try:
+        text = open_value(value, value.slot)
+    except vault.Unopenable:
+        return True
+    return secret is None or is_masked(text, secret.names, value.masked)
+
+
+def keep_masked(installation: Installation, old: Definition, new: Definition) -> None:
+    """One step of an Upgrade. A new title must not unmask a value: only entering it again may."""
+    for value in installation.values.filter(masked=None):
+        if value_is_masked(value, old) and not value_is_masked(value, new):
+            installation.values.filter(pk=value.pk).update(masked=True)
+
+
+def masking_sentence(value: Value, definition: Definition) -> str:
+    if value.masked is not None:
+        return "Masked in replies." if value.masked else "Not masked in replies, as a maintainer chose."
+    if value_is_masked(value, definition):
+        return "Masked in replies, because the Hub takes it for a credential."
+    return "Not masked in replies, because the Hub takes it for a setting."
+
+
+def value_version(value: Value | None) -> str:
+    """Changes whenever the value or its masking does."""
+    return f"{value.pk} {value.set_at} {value.masked}" if value else ""
+
+
+def store_values(
+    installation: Installation,
+    values: Mapping[str, str | None],
+    shown_revision: int | None,
+    actor: User,
+    *,
+    masked: Mapping[str, bool] | None = None,
+    shown_url: str | None = None,
+) -> None:
+    """One step of saving an Installation. None clears a value.
+
+    `shown_revision` is the number of the Revision whose form the values were typed into, and `shown_url` is its URL:
+    a server that was deleted and added again counts from 1 again.
+    """
+    server, masked = installation.server, masked or {}
+    slots = {slot.key: (slot, secret) for slot, secret in server.definition.slots.items()}
+    for field, keys in (("values", values), ("masked", masked)):
+        if unknown := [quoted_line(key, 64) for key in keys if key not in slots]:
+            known = f"its keys are {', '.join(slots)}" if slots else "it has none"
+            raise Refusal(f"{server} has no header secret {unknown[0]}: {known}.", field=field)
+    shown = server.revision if shown_revision is None else server.revisions.filter(number=shown_revision).first()
+    if shown is None or any(slots[key][0] not in shown.definition.slots for key in values):
+        raise Conflict(f"{server} was upgraded while you typed, and the value would go elsewhere: look again.")
+    if values and shown_url not in (None, shown.definition.url):
+        raise Conflict(f"{server} was replaced while you typed, and the value would go elsewhere: look again.")
+
+    for key, text in values.items():
+        slot, secret = slots[key]
+        if text is None:
+            if installation.values.filter(key=key).delete()[0]:
+                changed(installation, f"cleared {secret.title} of {installation}", actor=actor)
+            continue
+        sealed = vault.seal(_cleaned(text, secret), _place(installation.pk, slot))
+        row = {"origin": slot.origin, "header": slot.header, "set_by": str(actor), "set_at": timezone.now()}
+        _, is_first = installation.values.update_or_create(key=key, defaults=row | {"sealed": sealed})
+        # A choice not to mask was about the old value, and the new one may be a credential.
+        installation.values.filter(key=key, masked=False).update(masked=None)
+        changed(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
+    for key, choice in masked.items():
+        _choose_masking(installation, slots[key][1], choice, was_entered=key in values, actor=actor)
+
+
+def _choose_masking(
+    installation: Installation, secret: HeaderSecret, choice: bool, *, was_entered: bool, actor: User
+) -> None:
+    value, field = installation.values.filter(key=secret.key).first(), f"values.{secret.key}"
+    if value is None:
+        raise Refusal(f"{secret.title} has no value, so there is nothing to mask or leave unmasked.", field=field)
+    if not choice and not was_entered:
+        if not value_is_masked(value, installation.server.definition):
+            return
+        # Otherwise a maintainer who never knew the value could read it from a server's echo.
+        raise Refusal(f"To stop masking {secret.title}, enter its value again.", field=field)
+    if value.masked != choice:
+        value.masked = choice
+        value.save(update_fields=["masked"])
+        text = f"turned masking {'on' if choice else 'off'} for {secret.title} of {installation}"
+        changed(installation, text, actor=actor)
+
+
+def _cleaned(text: str, secret: HeaderSecret) -> str:
+    field = f"values.{secret.key}"
+    value = plain_line(text.strip(_AROUND_A_PASTE), field, what=secret.title, most=MAX_VALUE_LENGTH)
+    if not value:
+        raise Refusal(f"{secret.title} is empty.", field=field)
+    scheme = secret.template.partition("{value}")[0]
+    if scheme.endswith(" ") and value.lower().startswith(scheme.lower()):
+        raise Refusal(f'Enter {secret.title} without "{scheme.strip()}": the Gateway adds that.', field=field)
+    return value
+
+
+def _place(installation_id: int, slot: Slot) -> tuple[str, ...]:
+    return "value", str(installation_id), slot.origin, slot.key, slot.header

@@ -1,0 +1,152 @@
+"""What removing or changing an Installation, a server or an Endpoint destroys, for the pages that ask first."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import QuerySet
+
+from core.confirmations import Loss, counted_loss, fingerprint, fingerprint_of, shortened
+from formats.refusal import Forbidden
+from formats.text import counted
+from installations import grants
+from installations.models import Connection, Installation, OAuthClient, Value
+from installations.oauth.accounts import account_name
+from installations.scopes import fresh_installation
+from installations.upgrades.previews import may_change_server
+from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.models import Server
+from policy.models import Endpoint
+from workspaces.models import User
+
+# The columns that tell a row from its successor. Only a value is replaced in place.
+_HELD: dict[str, tuple[type[Value | Connection | OAuthClient], tuple[str, ...]]] = {
+    "value": (Value, ("pk", "set_at")),
+    "connected account": (Connection, ("pk",)),
+    "OAuth client": (OAuthClient, ("pk",)),
+}
+_SETTINGS = ("pk", "qualifier", "scope", "allowed_tools", "tools_only", "accounts")
+
+
+def of_installation(installation: Installation) -> list[Loss]:
+    installation = fresh_installation(installation)
+    settings = [getattr(installation, name) for name in _SETTINGS]
+    return [
+        *of_values(installation),
+        *of_accounts(installation),
+        *of_client(installation),
+        Loss("Its settings and approved tools", settings),
+        *counted_loss("Its place in {}", "Repo", installation.reached_repos().values_list("pk", flat=True)),
+    ]
+
+
+def of_values(installation: Installation, key: str | None = None) -> list[Loss]:
+    titles = {secret.key: secret.title for secret in installation.server.definition.secrets}
+    return [
+        Loss(f"The {titles.get(each.key, each.key)} of {installation}, set by {each.set_by}", [each.pk, each.set_at])
+        for each in installation.values.defer("sealed").order_by("key")
+        if key in (None, each.key)
+    ]
+
+
+def of_accounts(installation: Installation, **only: User | None) -> list[Loss]:
+    """Every connected account, or with `member`, that one. None is the shared account."""
+    rows = installation.connections.filter(**only).defer("sealed").select_related("member").order_by("pk")
+    losses = [
+        Loss(
+            f"The tokens that {row.issuer} gave the Hub for {account_name(installation, row.member)}, "
+            f"which {row.connected_by} connected",
+            row.pk,
+        )
+        for row in rows
+    ]
+    return shortened(losses, "more connected account")
+
+
+def of_client(installation: Installation) -> list[Loss]:
+    clients = installation.oauthclients.values_list("pk", "client_id")
+    return [Loss(f"The OAuth client {client_id}, with its secret if it has one", pk) for pk, client_id in clients]
+
+
+def of_change(installation: Installation, changes: Mapping[str, Any]) -> list[Loss]:
+    """What `change_installation` would destroy besides what the changes themselves name."""
+    installation, losses = fresh_installation(installation), []
+    if changes.get("accounts", installation.accounts) != installation.accounts:
+        losses += of_accounts(installation)
+    if changes.get("scope") == Installation.Scope.REPOS:
+        turned_off = installation.off_for.values_list("pk", flat=True)
+        losses += counted_loss("The choice of {} to turn it off", "Repo", turned_off)
+    return losses
+
+
+def of_installations(installations: QuerySet[Installation]) -> list[Loss]:
+    """One line for each."""
+    held: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for noun, (model, columns) in _HELD.items():
+        rows = model.objects.filter(installation__in=installations).order_by("pk")
+        for pk, *identity in rows.values_list("installation", *columns):
+            held[pk][noun].append(identity)
+    repos = defaultdict(list)
+    placed = Installation.repos.through.objects.filter(installation__in=installations).order_by("repo")
+    for pk, repo_id in placed.values_list("installation", "repo"):
+        repos[pk].append(repo_id)
+
+    losses = []
+    for each in installations.select_related("workspace"):
+        place = f"in {each.workspace}" if each.workspace else "global"
+        holding = ", ".join(counted(len(found), noun) for noun, found in held[each.pk].items())
+        identity = [[getattr(each, name) for name in _SETTINGS], held[each.pk], repos[each.pk]]
+        losses.append(Loss(f"The Installation {each} ({place}){holding and f', with {holding}'}", identity))
+    return losses
+
+
+def of_server(server: Server, viewer: User | None = None) -> list[Loss]:
+    """With no viewer, it is for an operator. Whoever else may delete a server maintains all of its Installations."""
+    if viewer:
+        server = server_with_id(server.pk, viewer=viewer)
+        refuse_if_of_a_plugin(server)
+        if not may_change_server(viewer, server):
+            raise Forbidden(f"You may not delete {server.revision.display_name}: ask an operator.")
+    named: list[Loss] = [*grants.of_server(server)]
+    if named and viewer and not viewer.is_operator:
+        # Their lines name Endpoints, and people of other Workspaces.
+        words = f"Every release rule, OAuth override and request for an Upgrade that names it: {len(named)} in all"
+        named = [Loss(words, fingerprint(named))]
+    return [
+        *counted_loss(f"The MCP server {server} and its {{}}", "Revision", server.revisions.values_list("pk")),
+        *shortened(of_installations(server.installations.all()), "more Installation"),
+        *named,
+    ]
+
+
+def of_endpoint(endpoint: Endpoint) -> list[Loss]:
+    endpoint = Endpoint.objects.get(pk=endpoint.pk)
+    columns = [field.attname for field in Endpoint._meta.fields if field.name != "sealed_credential"]
+    settings = [*(getattr(endpoint, column) for column in columns), endpoint.workspace_names]
+    approved = Installation.objects.filter(server__current__origin=endpoint.origin).values_list("pk", flat=True)
+    return [
+        Loss("Its release rules, pins and limits", settings),
+        *_of_credential(endpoint),
+        *counted_loss("The approval of {}, whose values and accounts stay", "Installation", approved),
+    ]
+
+
+def of_endpoint_change(endpoint: Endpoint, changes: Mapping[str, Any]) -> list[Loss]:
+    """A stored credential never follows the Endpoint to another method or issuer."""
+    moves = any(
+        changes.get(name, getattr(endpoint, name)) != getattr(endpoint, name) for name in ("auth", "auth_issuer")
+    )
+    is_replaced = any(changes.get(kind, "").strip() for kind in Endpoint.Credential.values)
+    return _of_credential(endpoint) if moves and not is_replaced else []
+
+
+def credential_version(endpoint: Endpoint) -> str:
+    """Changes when the credential is replaced. A new vault key changes only the start of the sealed bytes."""
+    return fingerprint_of(bytes(endpoint.sealed_credential)[-16:].hex()) if endpoint.sealed_credential else ""
+
+
+def _of_credential(endpoint: Endpoint) -> list[Loss]:
+    version = credential_version(endpoint)
+    return [Loss(f"Its {endpoint.get_credential_display().lower()}", version)] if version else []

@@ -1,0 +1,272 @@
+"""What keeps an Installation from being used. Pages, Sessions, checks and the Gateway all ask here."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from django.db.models import Exists, Q, QuerySet
+
+from core.prepared import first, prepared
+from formats.manifests.definition import Definition, Slot
+from formats.refusal import Conflict
+from installations.models import Account, Connection, Installation, Sighting, ToolPin, Value
+from packages.differences import keeps_accounts
+from packages.models import Revision
+from policy.denial import Code, Denial
+from policy.endpoints import endpoints_at
+from policy.patterns import server_secret, workspace_secret
+from policy.traffic_decision import Rule, Use, denials, header_clash
+from workspaces.models import Membership, Secret, User
+
+
+class State(StrEnum):
+    NEEDS_APPROVAL = "needs_approval"
+    NEEDS_VALUE = "needs_value"
+    NEEDS_CONNECTION = "needs_connection"
+    CHECKING = "checking"
+    UNREACHABLE = "unreachable"
+    READY = "ready"
+
+
+_STATES: dict[str, State] = {
+    Code.NOT_APPROVED: State.NEEDS_APPROVAL,
+    Code.NOT_RELEASED: State.NEEDS_APPROVAL,
+    Code.NEEDS_VALUE: State.NEEDS_VALUE,
+    Code.NEEDS_CONNECTION: State.NEEDS_CONNECTION,
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    # What is wrong, and what would mend it. A ready Installation has some if tools or scopes wait for someone.
+    problems: list[str]
+    waiting_tools: int = 0
+    # The Gateway's code for what a check or real calls ran into.
+    failure: str = ""
+    # Whether it is calls that fail, though the Hub can list the tools.
+    calls_fail: bool = False
+    needs_more_scopes: bool = False
+
+
+def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]:
+    keys = ["oauth"] if definition.auth_type == "oauth" else [secret.key for secret in definition.secrets]
+    named = (workspace_secret(definition.workspace, name) for name in definition.variables)
+    return *(server_secret(server_id, key) for key in keys), *named
+
+
+def _use(installation: Installation, definition: Definition) -> Use:
+    headers = ["Authorization"] if definition.auth_type == "oauth" else [each.header for each in definition.secrets]
+    return Use(
+        url=definition.url,
+        workspace_id=installation.workspace_id,
+        is_global=installation.workspace_id is None,
+        secrets=secret_references(installation.server_id, definition),
+        headers=(*headers, *definition.header_templates),
+    )
+
+
+class Readiness:
+    """Judges any number of Installations, at their current Revisions or at `pinned` ones, in a few queries."""
+
+    def __init__(self, installations: Iterable[Installation], pinned: Iterable[Revision] = ()) -> None:
+        installations = list(installations)
+        self._ids = [each.pk for each in installations]
+        self._any_personal = any(each.is_personal for each in installations)
+        self._waiting_tools: dict[int | None, Counter[int]] = {}
+        revisions = [*pinned, *(each.server.revision for each in installations)]
+        self.endpoints = endpoints_at(revision.origin for revision in revisions)
+        self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
+        self.values: dict[tuple[int, Slot], Value] = {
+            (row.installation_id, row.slot): row for row in _values(self._ids)
+        }
+        names = {name for revision in revisions for name in revision.definition.variables}
+        secrets = _sendable_secrets({each.workspace_id for each in installations}, names) if names else []
+        self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
+        self._connections: dict[int, list[Connection]] = defaultdict(list)
+        for row in _newest_connections(self._ids):
+            self._connections[row.installation_id].append(row)
+
+    def connection(self, installation: Installation, origin: str, member_id: int | None) -> Connection | None:
+        """The account that a member acts as. Given no member, as for a check, any that works will do."""
+        rows = [row for row in self._connections[installation.pk] if row.origin == origin]
+        if member_id is not None or not installation.is_personal:
+            rows = [row for row in rows if row.member_id == (member_id if installation.is_personal else None)]
+        if len(rows) < 2:
+            return first(rows)
+        return min(rows, key=lambda row: (bool(row.lost), bool(self._failure(installation, row.member_id))))
+
+    @cached_property
+    def accounts(self) -> dict[tuple[int, int | None], Account]:
+        """By the ids of their Installation and member."""
+        return {(row.installation_id, row.member_id): row for row in _accounts(self._ids)}
+
+    def use(
+        self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
+    ) -> Use:
+        use = _use(installation, definition)
+        account = self.connection(installation, definition.origin, member_id)
+        # A variable with a default needs no release until it has a value.
+        unset = self.unset_variables(installation, definition, needed=False)
+        unsent = {workspace_secret(definition.workspace, name) for name in unset}
+        return replace(
+            use,
+            workspace_id=workspace_id or use.workspace_id,
+            secrets=tuple(reference for reference in use.secrets if reference not in unsent),
+            issuer=account.issuer if account else "",
+        )
+
+    def unset_variables(self, installation: Installation, definition: Definition, *, needed: bool = True) -> list[str]:
+        names = (name for name, is_needed in definition.variables.items() if is_needed == needed)
+        return [name for name in names if (installation.workspace_id, name) not in self.secrets]
+
+    def obstacles(
+        self,
+        installation: Installation,
+        revision: Revision | None = None,
+        workspace_id: int | None = None,
+        member_id: int | None = None,
+    ) -> list[Denial]:
+        """All that is known without dialling. The Gateway answers with the first."""
+        revision = revision or installation.server.revision
+        definition = revision.definition
+        found = denials(self.rules.get(definition.origin), self.use(installation, definition, workspace_id, member_id))
+        empty = [slot for slot in definition.slots if (installation.pk, slot) not in self.values]
+        lacking = [
+            Denial(
+                Code.NEEDS_VALUE, f"{installation} has no {definition.slots[slot].title}: a maintainer must enter it."
+            )
+            for slot in empty
+        ]
+        unset = self.unset_variables(installation, definition)
+        lacking += [
+            Denial(Code.NEEDS_VALUE, f"{installation} needs the Workspace secret {name}: a maintainer must set it.")
+            for name in unset
+        ]
+        if definition.auth_type == "oauth":
+            lacking += self._account_obstacles(installation, definition.origin, member_id)
+        if lacking and revision != installation.server.revision and _cleared_since(revision, empty, unset):
+            sentence = f"An Upgrade cleared what {installation} needs at {revision.pin}: restart the Session."
+            lacking = [Denial(Code.RESTART_NEEDED, sentence)]
+        return found + lacking
+
+    def status(self, installation: Installation, member_id: int | None = None) -> Status:
+        """As one member sees it: with personal accounts, their own is the one that counts."""
+        if obstacles := self.obstacles(installation, member_id=member_id):
+            return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), self._waiting(installation, member_id))
+        return self.status_past_obstacles(installation, member_id)
+
+    def status_past_obstacles(self, installation: Installation, member_id: int | None) -> Status:
+        """For one that is known to have none."""
+        waiting = self._waiting(installation, member_id)
+        if installation.checks_done != installation.checks_asked:
+            return Status(State.CHECKING, [], waiting)
+        definition = installation.server.definition
+        uses_oauth = definition.auth_type == "oauth"
+        connection = self.connection(installation, definition.origin, member_id) if uses_oauth else None
+        if failure := self._failure(installation, connection.member_id if connection else None):
+            return replace(failure, waiting_tools=waiting)
+        problems = [connection.refresh_problem] if connection and connection.refresh_problem else []
+        wanted_scopes = connection.wanted_scopes if connection else None
+        if wanted_scopes is not None:
+            problems.append(needs_more_access(installation, wanted_scopes))
+        if waiting:
+            problems.append(f"{installation} has new or changed tools ({waiting}): a maintainer must review them.")
+        return Status(State.READY, problems, waiting, needs_more_scopes=wanted_scopes is not None)
+
+    def _failure(self, installation: Installation, account_member_id: int | None) -> Status | None:
+        """What the last check found, or else what real calls have lately shown."""
+        account = self.accounts.get((installation.pk, account_member_id))
+        checked = installation if installation.check_code or account is None else account
+        if code := checked.check_code:
+            return Status(_STATES.get(code, State.UNREACHABLE), [checked.check_problem], failure=code)
+        if account and account.calls_code:
+            return Status(State.UNREACHABLE, [account.calls_problem], failure=account.calls_code, calls_fail=True)
+        return None
+
+    def _waiting(self, installation: Installation, member_id: int | None) -> int:
+        """How many tools wait for review, of those that concern this member."""
+        if member_id not in self._waiting_tools:
+            waiting = _waiting_names(self._ids, member_id if self._any_personal else None)
+            self._waiting_tools[member_id] = Counter(pk for pk, _ in waiting)
+        return self._waiting_tools[member_id][installation.pk]
+
+    def _account_obstacles(self, installation: Installation, origin: str, member_id: int | None) -> list[Denial]:
+        account = self.connection(installation, origin, member_id)
+        who = "connect your own" if installation.is_personal else "a maintainer must connect one"
+        if account is None:
+            return [Denial(Code.NEEDS_CONNECTION, f"{installation} has no account connected: {who}.")]
+        if account.lost:
+            return [Denial(Code.NEEDS_CONNECTION, f"{installation} needs reconnecting: {account.lost}")]
+        return []
+
+
+def statuses(installations: Collection[Installation], member_id: int | None = None) -> dict[int, Status]:
+    readiness = Readiness(installations)
+    return {each.pk: readiness.status(each, member_id) for each in installations}
+
+
+def waiting_pins(member_id: int | None) -> QuerySet[ToolPin]:
+    """With a member, without those that only other members' accounts were shown, unless they may review them."""
+    waiting = ToolPin.objects.filter(state=ToolPin.State.WAITING)
+    if member_id is None:
+        return waiting
+    theirs = Sighting.objects.filter(account__member=member_id, is_approved=False).values("sha256")
+    maintained = Membership.objects.filter(user=member_id, is_maintainer=True).values("workspace")
+    may_review = Exists(User.objects.filter(pk=member_id, is_operator=True)) | Q(installation__workspace__in=maintained)
+    is_shared = Q(first_shown_to__member=None)
+    return waiting.filter(may_review | is_shared | Q(first_shown_to__member=member_id) | Q(sha256__in=theirs))
+
+
+def refuse_header_clashes(installations: Collection[Installation]) -> None:
+    endpoints = endpoints_at(each.server.revision.origin for each in installations)
+    for installation in installations:
+        endpoint = endpoints.get(installation.server.revision.origin)
+        if endpoint and (clash := header_clash(endpoint.rule(), _use(installation, installation.server.definition))):
+            raise Conflict(f"{installation.server}: {clash}")
+
+
+def needs_more_access(installation: Installation, scopes: Collection[str] = ()) -> str:
+    wanted = f" ({', '.join(scopes)})" if scopes else ""
+    return f"{installation} needs more access{wanted}: reconnect it."
+
+
+def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> bool:
+    later = Revision.objects.filter(server=revision.server_id, number__gt=revision.number)
+    return any(
+        not keeps_accounts(revision.definition, each.definition)
+        or set(empty) - each.definition.slots.keys()
+        or set(unset) - each.definition.variables.keys()
+        for each in later
+    )
+
+
+@prepared
+def _values(installation_ids: list[int]) -> QuerySet[Value]:
+    return Value.objects.filter(installation__in=installation_ids)
+
+
+@prepared
+def _sendable_secrets(workspace_ids: set[int | None], names: set[str]) -> QuerySet[Secret]:
+    """Only a secret that is withheld from agents may go to a server."""
+    return Secret.objects.filter(is_withheld=True, workspace__in=workspace_ids, name__in=names)
+
+
+@prepared
+def _newest_connections(installation_ids: list[int]) -> QuerySet[Connection]:
+    return Connection.objects.filter(installation__in=installation_ids).defer("sealed").order_by("-connected_at")
+
+
+@prepared
+def _accounts(installation_ids: list[int]) -> QuerySet[Account]:
+    return Account.objects.filter(installation__in=installation_ids)
+
+
+@prepared
+def _waiting_names(installation_ids: list[int], member_id: int | None) -> QuerySet[ToolPin, tuple[int, str]]:
+    waiting = waiting_pins(member_id).filter(installation__in=installation_ids)
+    return waiting.values_list("installation_id", "name").distinct()

@@ -1,0 +1,151 @@
+"""Which tools an agent may see and call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from core.prepared import prepared
+from formats.text import quoted_line
+from installations.models import Account, Installation, Sighting, ToolPin
+from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
+from policy.denial import Code, Denial
+from policy.patterns import excluded_by, first_match, nearest_name
+from policy.traffic_decision import Rule
+
+State = ToolPin.State
+
+
+@dataclass(frozen=True, slots=True, weakref_slot=True)
+class ToolRules:
+    """For one account. `session` is always the id of the Session that asks."""
+
+    installation: str
+    # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
+    allowed: tuple[str, ...] | None
+    lent: tuple[str, ...] | None
+    tools_only: bool
+    blocks_drift: bool
+    is_pinned: bool
+    # A Session pinned to an earlier URL says nothing about the tools at today's, and is not held to their drift.
+    is_superseded: bool
+    approved_hashes: frozenset[str]
+    declined_hashes: frozenset[str]
+    approved_names: frozenset[str]
+    waiting_names: frozenset[str]
+    declined_names: frozenset[str]
+    # By Session, name and hash, the versions last shown that are not approved. The Hub's own check has the Session "".
+    unapproved: frozenset[tuple[str, str, str]]
+    # By Session and name, the tools that those versions block.
+    blocked: frozenset[tuple[str, str]]
+
+    def refusal(self, name: str, session: str) -> Denial | None:
+        """Why this Session may not call the tool."""
+        if not_allowed := self._not_allowed(name):
+            return self._no_such_tool(name) if self._is_typo(name) else not_allowed
+        is_blocked = self.blocked and not self.blocked.isdisjoint([("", name), (session, name)])
+        if is_blocked or (name not in self.approved_names and (self.blocks_drift or name in self.declined_names)):
+            return self._drift(name) if is_blocked or self._knows(name) else self._no_such_tool(name)
+        return None
+
+    def shows(self, version: ToolVersion) -> bool:
+        if version.kind == TOOL and self._not_allowed(version.name):
+            return False
+        return version.sha256 in self.approved_hashes or not (
+            self.blocks_drift or version.sha256 in self.declined_hashes
+        )
+
+    def is_news(self, version: ToolVersion, session: str) -> bool:
+        """Whether recording that this Session was shown the version would change the pins."""
+        if self.is_superseded:
+            return False
+        if version.sha256 in self.approved_hashes:
+            return (session, version.name) in self.blocked
+        return self.unapproved.isdisjoint((whose, version.name, version.sha256) for whose in ("", session))
+
+    def may_be_restored(self, version: ToolVersion) -> bool:
+        """Whether this is an approved version of a tool that the Hub's own check has blocked."""
+        return ("", version.name) in self.blocked and version.sha256 in self.approved_hashes
+
+    def _knows(self, name: str) -> bool:
+        return name in self.approved_names or name in self.waiting_names or name in self.declined_names
+
+    def _not_allowed(self, name: str) -> Denial | None:
+        if self.allowed is not None and first_match(self.allowed, name) is None:
+            patterns, rule = self.allowed, f"the allowed tools of {self.installation}, which a maintainer sets"
+        elif self.lent is not None and first_match(self.lent, name) is None:
+            patterns = self.lent
+            rule = f"the tools that the Endpoint of {self.installation} lists, which an operator sets"
+        else:
+            return None
+        because = f": {quoted_line(entry)} takes it away" if (entry := excluded_by(patterns, name)) else ""
+        return Denial(Code.TOOL_DENIED, f"The tool {quoted_line(name)} is not among {rule}{because}.")
+
+    def _drift(self, name: str) -> Denial:
+        what = "has changed" if name in self.approved_names else "is new"
+        is_declined = name in self.declined_names and name not in self.waiting_names
+        verdict = "a maintainer has declined it" if is_declined else "no maintainer has approved it"
+        return Denial(Code.TOOL_DRIFT, f"The tool {quoted_line(name)} of {self.installation} {what}, and {verdict}.")
+
+    def _is_typo(self, name: str) -> bool:
+        return not self._knows(name) and bool(self._nearest(name))
+
+    def _no_such_tool(self, name: str) -> Denial:
+        nearest = self._nearest(name)
+        advice = f"the nearest is {quoted_line(nearest)}" if nearest else "list its tools to see their names"
+        return Denial(Code.UNKNOWN_TOOL, f"{self.installation} has no such tool as {quoted_line(name)}: {advice}.")
+
+    def _nearest(self, name: str) -> str:
+        """Among those that are allowed, so that a guess reveals no hidden tool."""
+        allowed = sorted(each for each in self.approved_names if not self._not_allowed(each))
+        return nearest_name(name[:MAX_NAME_LENGTH], allowed)
+
+
+def load_tool_rules(installation: Installation, account: Account | None, url: str, rule: Rule) -> ToolRules:
+    is_superseded, blocks_drift = url != installation.server.definition.url, rule.limits.blocks_drift
+    pins, sightings = _pins_for_all(installation.pk), _sightings(account.pk) if account else []
+    declined = {pin.sha256 for pin in pins if pin.state == State.DECLINED}
+    approved = [pin for pin in pins if pin.state == State.APPROVED]
+    approved += [each for each in sightings if each.is_approved and each.sha256 not in declined]
+    approved_hashes = frozenset(each.sha256 for each in approved)
+    unapproved = [each for each in sightings if each.is_current and each.sha256 not in approved_hashes]
+    # One whose pin was dropped still blocks, but must come up for review when it is shown again.
+    pinned = {pin.sha256 for pin in pins}
+    blocking = [each for each in unapproved if each.kind == TOOL and (blocks_drift or each.sha256 in declined)]
+
+    def names(state: str) -> frozenset[str]:
+        return frozenset(pin.name for pin in pins if pin.kind == TOOL and pin.state == state)
+
+    return ToolRules(
+        installation=installation.name,
+        allowed=None if installation.allowed_tools is None else tuple(installation.allowed_tools),
+        lent=rule.tools,
+        tools_only=installation.tools_only or rule.tools is not None,
+        blocks_drift=blocks_drift,
+        is_pinned=account is not None and account.pinned_at is not None,
+        is_superseded=is_superseded,
+        approved_hashes=approved_hashes,
+        declined_hashes=frozenset(declined),
+        approved_names=frozenset(each.name for each in approved if each.kind == TOOL),
+        waiting_names=names(State.WAITING),
+        declined_names=names(State.DECLINED),
+        unapproved=frozenset(
+            (str(each.session_id or ""), each.name, each.sha256) for each in unapproved if each.sha256 in pinned
+        ),
+        blocked=frozenset((str(each.session_id or ""), each.name) for each in blocking if not is_superseded),
+    )
+
+
+@prepared
+def _pins_for_all(installation_id: int) -> QuerySet[ToolPin, Any]:
+    """Without the first lists, which count only for their own accounts."""
+    pins = ToolPin.objects.filter(installation=installation_id).exclude(state__in=[State.FIRST_LIST, State.WITHDRAWN])
+    return pins.values_list("kind", "name", "sha256", "state", named=True)
+
+
+@prepared
+def _sightings(account_id: int) -> QuerySet[Sighting, Any]:
+    sightings = Sighting.objects.filter(account=account_id)
+    return sightings.values_list("session_id", "kind", "name", "sha256", "is_current", "is_approved", named=True)

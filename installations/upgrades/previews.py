@@ -1,0 +1,185 @@
+"""What confirming a Draft would do."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from core.changes import change
+from formats.manifests.definition import Definition, HeaderSecret
+from formats.refusal import NotFound, Refusal
+from formats.urls.embedded_keys import url_key_problem
+from installations.grants import overrides_of
+from installations.models import Installation
+from installations.scopes import installations
+from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
+from packages.catalogue import next_revision
+from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
+from packages.drafts import live_drafts, server_to_upgrade
+from packages.models import Draft, Revision, Server, SourceKind
+from workspaces.access import Action, Standing
+from workspaces.models import User
+
+
+@dataclass(frozen=True)
+class Clearing:
+    installation: Installation
+    # For people: the titles of header secrets, and OAuth accounts.
+    titles: list[str]
+    keys: list[str]
+    # For fingerprints: it tells a value or an account from one that has replaced it under the same title.
+    held: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Preview:
+    draft: Draft
+    # A Draft that read well is still refused if its name has been taken since.
+    state: str
+    problems: list[str] = field(default_factory=list)
+    # The rest is set once it is ready. `revision` is not saved; `upgrades` is None for a new server.
+    revision: Revision | None = None
+    upgrades: Server | None = None
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    newly_needed: list[HeaderSecret] = field(default_factory=list)
+    # Installations in Workspaces that the viewer is not in are only counted.
+    clears: list[Clearing] = field(default_factory=list)
+    clears_elsewhere: int = 0
+    stops: list[Stoppage] = field(default_factory=list)
+    stops_elsewhere: int = 0
+    changes_nothing: bool = False
+    may_confirm: bool = False
+    # The two halves of the fingerprint: what would be changed and cleared, and what would stop working.
+    change_digest: str = ""
+    stop_digests: list[str] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        return _fingerprint(self.change_digest, self.stop_digests)
+
+    def is_within(self, fingerprint: str, viewer: User) -> bool:
+        """Whether it is the preview with that fingerprint, or differs only in that less would stop working."""
+        stops_shown = self.draft.stops_shown.get(str(viewer.pk), [])
+        is_milder = set(self.stop_digests) <= set(stops_shown)
+        return fingerprint == self.fingerprint or (
+            is_milder and fingerprint == _fingerprint(self.change_digest, stops_shown)
+        )
+
+
+def may_change_server(user: User, server: Server) -> bool:
+    if server.source_kind == SourceKind.PLUGIN:
+        return False
+    installed_in = set(server.installations.values_list("workspace_id", flat=True))
+    return Standing.of(user).may_change_server(server.added_by_id, installed_in)
+
+
+def requested_drafts(user: User) -> QuerySet[Draft]:
+    """The Upgrades that others have asked for, and this person may confirm."""
+    requested = live_drafts().exclude(requested_at=None).select_related("reader").defer("icon_file")
+    if user.is_operator:
+        return requested
+    standing = Standing.of(user)
+    added = Server.objects.filter(added_by=user, pk__in=requested.values("name")).prefetch_related("installations")
+    places = {server.pk: {each.workspace_id for each in server.installations.all()} for server in added}
+    return requested.filter(name__in=[name for name in places if standing.may_change_server(user.pk, places[name])])
+
+
+def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:
+    draft = live_drafts().filter(pk=draft_id, reader=viewer).first()
+    if draft := draft or requested_drafts(viewer).filter(pk=draft_id).first():
+        return draft
+    raise NotFound("You have no such Draft. One lasts 30 minutes, or until it is confirmed: read the package again.")
+
+
+def show(draft: Draft, *, viewer: User) -> Preview:
+    """The preview, remembered as the one that this person has seen."""
+    shown = preview(draft, viewer)
+    if shown.fingerprint and draft.previews.get(str(viewer.pk)) != shown.fingerprint:
+        with change():
+            row = Draft.objects.filter(pk=draft.pk)
+            previews, stops_shown = row.values_list("previews", "stops_shown").first() or ({}, {})
+            draft.previews = previews | {str(viewer.pk): shown.fingerprint}
+            draft.stops_shown = stops_shown | {str(viewer.pk): shown.stop_digests}
+            row.update(previews=draft.previews, stops_shown=draft.stops_shown)
+    return shown
+
+
+def preview(draft: Draft, viewer: User) -> Preview:
+    if draft.state != Draft.State.READY:
+        return Preview(draft, draft.state, draft.problems)
+    try:
+        server = server_to_upgrade(draft)
+    except Refusal as refusal:
+        return Preview(draft, Draft.State.REFUSED, refusal.problems)
+    revision = next_revision(draft, server, actor=viewer)
+    # A package can't be refused for this, since every Hub must read it alike.
+    problem = url_key_problem(revision.definition.url, random_parts=False)
+    keyed = [f"Its URL {problem}"] if problem else []
+    if server is None:
+        return Preview(draft, draft.state, revision=revision, warnings=keyed, may_confirm=True, change_digest="new")
+
+    old, new = server.revision.package(), replace(draft.package(), definition=revision.definition)
+    cleared, stopped = clearings(server, new.definition), stoppages(server, new.definition)
+    standing = Standing.of(viewer)
+    visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
+    visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
+    overrides = overrides_of(server, but_at=revision.origin)
+    lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
+    destroyed = [*((each.installation.pk, each.titles, each.held) for each in cleared), *lost_overrides]
+    return Preview(
+        draft,
+        draft.state,
+        revision=revision,
+        upgrades=server,
+        changes=[
+            *version_changes(server.revision, revision),
+            *source_changes(old, server.revision.git_ref, new, draft.git_ref),
+            *changes(old.definition, new.definition),
+        ],
+        warnings=[*keyed, *version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
+        newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
+        clears=visible,
+        clears_elsewhere=len(cleared) - len(visible),
+        stops=visibly_stopped,
+        stops_elsewhere=len(stopped) - len(visibly_stopped),
+        changes_nothing=old == new and draft.git_ref == server.revision.git_ref,
+        may_confirm=may_change_server(viewer, server),
+        change_digest=hashlib.sha256(repr((server.revision.pk, destroyed)).encode()).hexdigest(),
+        stop_digests=at_stake(stopped),
+    )
+
+
+def clearings(server: Server, new: Definition | None) -> list[Clearing]:
+    """`new` is None if the server goes away."""
+    old = server.definition
+    found = []
+    related = ["values", "connections__member", "oauthclients"]
+    for installation in installations().filter(server=server).prefetch_related(*related):
+        filled = {value.slot for value in installation.values.all()}
+        lost = [secret for slot, secret in old.slots.items() if slot in filled and not (new and slot in new.slots)]
+        titles, keys = [secret.title for secret in lost], [secret.key for secret in lost]
+        held = [f"{value.key} {value.set_at}" for value in installation.values.all() if value.key in keys]
+        if not (new and keeps_accounts(old, new)):
+            owners = [row.member for row in installation.connections.all()]
+            titles += sorted(f"OAuth account of {owner}" if owner else "OAuth account" for owner in owners)
+            titles += ["OAuth client" for _ in installation.oauthclients.all()]
+            held += [f"account {row.pk}" for row in installation.connections.all()]
+            held += [f"client {row.pk}" for row in installation.oauthclients.all()]
+        if titles:
+            found.append(Clearing(installation, titles, keys, sorted(held)))
+    return found
+
+
+def _kept_edits(draft: Draft, server: Server) -> list[str]:
+    since = changes(draft.base.definition, server.definition) if draft.base else []
+    return [f"Since this edit was begun, another has changed {each}. That stays." for each in since]
+
+
+def _fingerprint(change_digest: str, stop_digests: list[str]) -> str:
+    if not stop_digests:
+        return change_digest
+    return hashlib.sha256(" ".join([change_digest, *stop_digests]).encode()).hexdigest()

@@ -1,0 +1,114 @@
+"""Which Installations a new definition of their server would stop, judged as the Gateway will judge them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+
+from core.tokens import digest
+from egress.check import AddressForbidden, Egress
+from formats.manifests.definition import Definition
+from formats.text import counted
+from formats.urls.origins import host_of
+from installations.health.readiness import Readiness
+from installations.models import Installation
+from installations.scopes import installations
+from packages.catalogue import revision_after
+from packages.models import Server
+from policy.denial import Code, Denial
+from workspaces.models import Secret, Workspace
+
+
+@dataclass(frozen=True)
+class Cause:
+    # What the Gateway will answer.
+    code: str
+    problem: str
+    # `operator`, `maintainer`, or `member`: each for their own account.
+    mended_by: str
+
+    @property
+    def who(self) -> str:
+        return {"operator": "An operator", "maintainer": "A maintainer", "member": "Each member"}[self.mended_by]
+
+
+@dataclass(frozen=True)
+class Stoppage:
+    installation: Installation
+    causes: list[Cause]
+
+
+def stoppages(server: Server, new: Definition) -> list[Stoppage]:
+    """Only the causes that the new definition brings, and only those that can be known without dialling."""
+    affected = list(installations().filter(server=server))
+    if not affected:
+        return []
+    proposed = revision_after(server.pk, server.revision, new, "", "", "", actor="")
+    readiness = Readiness(affected, [proposed])
+    # Putting a plugin's version in use hands the secrets that it names to the Gateway.
+    named = Secret.objects.filter(workspace=server.workspace_id, name__in=new.variables)
+    readiness.secrets |= {(secret.workspace_id, secret.name): secret for secret in named}
+    shut_out = _workspaces_shut_out(readiness, server.definition.origin, new.origin)
+
+    upgraded = copy(server)
+    upgraded.current = proposed
+
+    found = []
+    for installation in affected:
+        afterwards = copy(installation)
+        afterwards.server = upgraded
+        known = {denial.sentence for denial in _denials(readiness, installation)}
+        denials = [denial for denial in _denials(readiness, afterwards) if denial.sentence not in known]
+        if installation.workspace_id is None:
+            denials += shut_out
+        if denials:
+            found.append(Stoppage(installation, [_cause(installation, denial) for denial in denials]))
+    return found
+
+
+def at_stake(stops: Iterable[Stoppage]) -> list[str]:
+    """A short digest of each cause, for a preview's fingerprint."""
+    return sorted(digest(f"{each.installation.pk} {cause.problem}")[:16] for each in stops for cause in each.causes)
+
+
+def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denial]:
+    definition = installation.server.definition
+    origin = definition.origin
+    yield from readiness.obstacles(installation)
+    if (rule := readiness.rules.get(origin)) is None:
+        # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
+        for secret in readiness.use(installation, definition, None, None).secrets:
+            yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {origin}: an operator must add a rule.")
+        return
+    if rule.tools is not None:
+        yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(rule.tools)}.")
+    endpoint, host = readiness.endpoints[origin], host_of(origin)
+    egress = replace(Egress.for_fetches(), private=endpoint.tier.private_addresses and endpoint.private_addresses)
+    try:
+        # A ValueError is a host name, whose address only dialling would show.
+        with suppress(ValueError):
+            egress.check(host, "127.0.0.1" if host == "localhost" else host)
+    except AddressForbidden as forbidden:
+        yield Denial(Code.NOT_APPROVED, f"The Hub may not dial {origin}: {forbidden}.")
+
+
+def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str) -> list[Denial]:
+    """A global Installation is judged for each Session's Workspace, so it can stop for some and not for others."""
+    old, new = readiness.rules.get(old_origin), readiness.rules.get(new_origin)
+    if old is None or new is None or not new.workspace_ids:
+        return []
+    served = (
+        Workspace.objects.all() if old.workspace_ids is None else Workspace.objects.filter(pk__in=old.workspace_ids)
+    )
+    lost = served.exclude(pk__in=new.workspace_ids).count()
+    sentence = f"The Endpoint {new_origin} does not list {counted(lost, 'Workspace')} that may use the server now."
+    return [Denial(Code.NOT_APPROVED, sentence)] if lost else []
+
+
+def _cause(installation: Installation, denial: Denial) -> Cause:
+    if denial.code == Code.NEEDS_CONNECTION and installation.is_personal:
+        return Cause(denial.code, denial.sentence, "member")
+    is_maintainers = denial.code in (Code.NEEDS_VALUE, Code.NEEDS_CONNECTION) and installation.workspace_id is not None
+    return Cause(denial.code, denial.sentence, "maintainer" if is_maintainers else "operator")

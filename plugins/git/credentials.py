@@ -1,0 +1,192 @@
+"""The credentials with which the Hub reads private marketplaces, and which Workspaces may use each."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Collection, Mapping
+from typing import TypedDict, Unpack
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from changelog.log import record
+from core import vault
+from core.changes import change
+from egress.check import Egress
+from formats.refusal import NotFound, Refusal
+from formats.urls.origins import is_under, origin_of, parse_url
+from plugins.git.github import GitHubApp, NotCovered, checked_api_url, mint_token, signing_key
+from plugins.git.reader import Authorize, parse_repo
+from plugins.models import GitCredential, GitGrant, Plugin
+from plugins.versions.read_requests import ask_for_read
+from policy.patterns import clean_repo_patterns
+from policy.validators import plain_line
+from workspaces.access import Action, require
+from workspaces.models import User, Workspace
+
+GITHUB = "https://github.com"
+MAX_TOKEN_LENGTH = 4000
+# GitHub and GitLab take any user name with a token.
+_USUAL_USERNAME = "x-access-token"
+
+
+class Fields(TypedDict, total=False):
+    """What is left out stays as it is. Give a `token`, or an `app_id` and its `private_key`."""
+
+    prefix: str
+    username: str
+    token: str
+    app_id: str
+    api_url: str
+    private_key: str
+    # For each Workspace that may use it, the repos that its confined Sessions may write to.
+    grants: Mapping[Workspace, Collection[str]]
+
+
+def git_credentials() -> QuerySet[GitCredential]:
+    return GitCredential.objects.prefetch_related("grants__workspace")
+
+
+@change()
+def save_git_credential(credential: GitCredential | None, *, actor: User, **fields: Unpack[Fields]) -> GitCredential:
+    require(actor, Action.MANAGE_GIT_CREDENTIALS)
+    is_new = credential is None
+    credential = GitCredential() if credential is None else _fresh(credential)
+    sealed_for, before = _place(credential), {} if is_new else _described(credential)
+    credential.prefix = _prefix(fields.get("prefix", credential.prefix))
+    credential.username = plain_line(fields.get("username", credential.username), "username", most=200)
+    credential.app_id = plain_line(fields.get("app_id", credential.app_id), "app_id", most=200)
+    credential.api_url = _api_url(credential, fields.get("api_url", credential.api_url))
+    if secret := _secret(credential, fields):
+        credential.sealed, credential.set_at = vault.seal(secret, _place(credential)), timezone.now()
+    elif _place(credential) != sealed_for:
+        field = "private_key" if credential.app_id else "token"
+        why = "" if is_new else ": the stored one goes only where it was entered for"
+        raise Refusal(f"Give the {field}{why}.", field=field)
+    credential.save()
+    if "grants" in fields:
+        _grant(credential, fields["grants"])
+    grants = list(credential.grants.select_related("workspace"))
+    users = _users(credential)
+    after = _described(credential)
+    were = "".join(f"; {label} was {text or 'empty'}" for label, text in before.items() if text != after[label])
+    record(f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}{were}", actor=actor)
+    for plugin in Plugin.objects.filter(workspace__in=[each.workspace for each in grants]).exclude(read_problems=[]):
+        ask_for_read(plugin, afresh=True)
+    return credential
+
+
+@change()
+def delete_git_credential(credential: GitCredential, *, actor: User) -> None:
+    require(actor, Action.MANAGE_GIT_CREDENTIALS)
+    record(f"deleted {credential}", actor=actor)
+    _fresh(credential).delete()
+
+
+def grants_of(workspace_id: int) -> list[GitGrant]:
+    """The narrowest prefix first."""
+    grants = GitGrant.objects.filter(workspace=workspace_id).select_related("credential")
+    return sorted(grants, key=lambda grant: (-len(grant.credential.prefix), grant.credential_id))
+
+
+def covers(credential: GitCredential, url: str) -> bool:
+    same_host = origin_of(url) == origin_of(credential.prefix)
+    return same_host and is_under(parse_url(url).raw_path, parse_url(credential.prefix).raw_path)
+
+
+def github_name(url: str) -> str:
+    return parse_url(url).raw_path.strip("/")
+
+
+def app_of(credential: GitCredential) -> GitHubApp:
+    return GitHubApp(credential.app_id, _opened(credential), credential.api_url)
+
+
+def authorizer(workspace_id: int) -> Authorize:
+    grants = grants_of(workspace_id)
+
+    def authorize(url: str) -> str:
+        for credential in (grant.credential for grant in grants if covers(grant.credential, url)):
+            if not credential.app_id:
+                return _basic(credential.username or _USUAL_USERNAME, _opened(credential))
+            try:
+                minted = mint_token(app_of(credential), [github_name(url)], {"contents": "read"}, Egress.for_fetches())
+            except NotCovered:
+                # It may be public.
+                continue
+            return _basic(_USUAL_USERNAME, minted.token)
+        return ""
+
+    return authorize
+
+
+def _users(credential: GitCredential) -> str:
+    grants = credential.grants.select_related("workspace").order_by("workspace__name")
+    return "; ".join(" ".join([str(each.workspace), *each.session_repos]) for each in grants) or "no Workspace"
+
+
+def _described(credential: GitCredential) -> dict[str, str]:
+    """For the change log."""
+    return {
+        "its prefix": credential.prefix,
+        "its user name": credential.username,
+        "its App id": credential.app_id,
+        "its API URL": credential.api_url,
+        "it": f"for {_users(credential)}",
+    }
+
+
+def _fresh(credential: GitCredential) -> GitCredential:
+    if fresh := GitCredential.objects.filter(pk=credential.pk).first():
+        return fresh
+    raise NotFound("That git credential has been deleted.")
+
+
+def _prefix(text: str) -> str:
+    try:
+        # A host alone is no repo, so one is added to get the spelling that repos' URLs have.
+        return parse_repo(text.strip().rstrip("/*").removesuffix(".git") + "/x").url.removesuffix("/x")
+    except Refusal:
+        raise Refusal("The prefix must be an https:// URL, such as https://github.com/acme.", field="prefix") from None
+
+
+def _api_url(credential: GitCredential, text: str) -> str:
+    if not credential.app_id:
+        return ""
+    origin = origin_of(credential.prefix)
+    return checked_api_url(text.strip() or (GitHubApp.api_url if origin == GITHUB else f"{origin}/api/v3"))
+
+
+def _secret(credential: GitCredential, fields: Fields) -> str:
+    token, private_key = fields.get("token", "").strip(), fields.get("private_key", "").strip()
+    if token if credential.app_id else private_key:
+        raise Refusal("Give either a token, or a GitHub App's app_id and private_key.", field="token")
+    if private_key:
+        signing_key(private_key)
+    return private_key or plain_line(token, "token", most=MAX_TOKEN_LENGTH)
+
+
+def _grant(credential: GitCredential, grants: Mapping[Workspace, Collection[str]]) -> None:
+    # A list that an earlier release accepted must not block a change of something else.
+    had = dict(credential.grants.values_list("workspace", "session_repos"))
+    credential.grants.all().delete()
+    for workspace, repos in grants.items():
+        patterns = list(repos) if repos == had.get(workspace.pk) else clean_repo_patterns(repos)
+        if patterns and not credential.app_id:
+            raise Refusal("Only a GitHub App can mint tokens for confined Sessions.", field="session_repos")
+        credential.grants.create(workspace=workspace, session_repos=patterns)
+
+
+def _opened(credential: GitCredential) -> str:
+    try:
+        return vault.unseal(credential.sealed, _place(credential))
+    except vault.Unopenable as error:
+        raise Refusal(f"The Hub can't open {credential}: {error}.") from None
+
+
+def _place(credential: GitCredential) -> tuple[str, ...]:
+    return "git", credential.prefix, credential.app_id, credential.api_url
+
+
+def _basic(username: str, token: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{token}".encode()).decode()

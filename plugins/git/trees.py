@@ -1,0 +1,86 @@
+"""Reads a fetched commit. Runs in the child process, whose replies are built-in values."""
+
+from __future__ import annotations
+
+import stat
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from dulwich.objects import ObjectID
+
+from formats.plugins.contents import RemoteNames
+from formats.plugins.documents import Document
+from formats.plugins.files import Files, Kind
+from formats.plugins.marketplace import MARKETPLACE_JSON, Offer, list_plugins, open_marketplace
+from formats.plugins.plugin import read_plugin_files
+from formats.plugins.remote_names import find_remote_names
+from formats.refusal import Refusal
+from packages.git.tree import Tree
+
+_KINDS: dict[int, Kind] = {stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFREG: "file"}
+
+
+class GitNode:
+    def __init__(self, tree: Tree, mode: int, object_id: ObjectID) -> None:
+        self._tree, self._id = tree, object_id
+        kind = _KINDS.get(mode & 0o170000, "submodule")
+        self.kind: Kind = "executable" if kind == "file" and mode & stat.S_IXUSR else kind
+
+    @cached_property
+    def children(self) -> dict[str, GitNode]:
+        listing = self._tree.listing(self._id) if self.kind == "folder" else []
+        return {name.decode(errors="surrogateescape"): GitNode(self._tree, mode, at) for name, mode, at in listing}
+
+    def read(self, max_bytes: int) -> bytes:
+        return self._tree.blob(self._id)[: max_bytes + 1]
+
+
+def listing_in(tree: Tree, _folder: str) -> dict[str, Any]:
+    return list_plugins(_files(tree), tree.commit).model_dump()
+
+
+def offer_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
+    return read_offer(_files(tree), name)
+
+
+def plugin_in(offer: Offer, tree: Tree, _folder: str) -> dict[str, Any]:
+    return read_offered_plugin(_files(tree), offer, [offer.fields])
+
+
+def read_offer(files: Files, name: str) -> dict[str, Any]:
+    """The entry, and the plugin too if its files are in this repo. A refusal is returned, with the names found."""
+    try:
+        marketplace = open_marketplace(files)
+    except Refusal as refusal:
+        # A repo with no marketplace is the plugin itself.
+        folder = None if files.has(MARKETPLACE_JSON) else ""
+        return _refused(refusal, find_remote_names(files, folder, name, []) | RemoteNames(is_complete=False))
+    # A second entry of the same name is never used, but may declare servers too.
+    entries = [each.fields for each in marketplace.offers if each.name == name]
+    try:
+        offer = marketplace.offer_of(name)
+    except Refusal as refusal:
+        # With a bad entry, the Hub can't tell where the plugin's files are.
+        return _refused(refusal, find_remote_names(files, None, name, entries) | RemoteNames(is_complete=not entries))
+    listed = {"marketplace": marketplace.name, "fields": offer.fields, "source": asdict(offer.source)}
+    if offer.source.url:
+        return listed | {"remote_names": find_remote_names(files, None, name, entries).model_dump()}
+    return listed | read_offered_plugin(files, offer, entries)
+
+
+def read_offered_plugin(files: Files, offer: Offer, entries: list[Document]) -> dict[str, Any]:
+    names = find_remote_names(files, offer.source.folder, offer.name, entries)
+    try:
+        contents, bundle = read_plugin_files(files, offer.source, offer.name, offer.fields)
+    except Refusal as refusal:
+        return _refused(refusal, names)
+    return {"contents": contents.model_dump(), "bundle": bundle, "remote_names": names.model_dump()}
+
+
+def _refused(refusal: Refusal, names: RemoteNames) -> dict[str, Any]:
+    return {"problems": refusal.problems, "field": refusal.field, "remote_names": names.model_dump()}
+
+
+def _files(tree: Tree) -> Files:
+    return Files(GitNode(tree, stat.S_IFDIR, tree.root))

@@ -1,0 +1,223 @@
+"""A Workspace's list of plugins."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from core.changes import change
+from formats.git_source import GitSource
+from formats.manifests.rules import MAX_NAME_LENGTH
+from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
+from formats.plugins.servers import MAX_SERVERS
+from formats.refusal import NotFound, Refusal
+from formats.text import is_one_line, quoted_line
+from formats.urls.embedded_keys import url_key_problem
+from formats.urls.origins import MAX_URL_LENGTH
+from installations import grants
+from installations.models import Installation
+from plugins.git.reader import parse_repo
+from plugins.log import changed
+from plugins.models import Plugin
+from plugins.servers import bring_servers_in_line, server_ids
+from plugins.versions.read_requests import ask_for_read
+from workspaces.access import Action, Standing, require
+from workspaces.grants import take_away
+from workspaces.models import User, Workspace
+
+MAX_PLUGINS = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a maintainer says of one plugin."""
+
+    name: str
+    clone_url: str
+    ref: str = ""
+    follow: bool = False
+    replace: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, plugin: Plugin) -> Entry:
+        return cls(plugin.name, plugin.clone_url, plugin.ref, plugin.follow, plugin.replace)
+
+
+def plugins() -> QuerySet[Plugin]:
+    return Plugin.objects.select_related("workspace", "current", "waiting")
+
+
+def visible_plugins(user: User) -> QuerySet[Plugin]:
+    return plugins().filter(Standing.of(user).where())
+
+
+def plugins_needing_someone(user: User) -> QuerySet[Plugin]:
+    """Of those that they may change."""
+    needy = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
+    return plugins().filter(needy, Standing.of(user).where(Action.MANAGE_PLUGINS))
+
+
+def plugin_named(workspace: Workspace, name: str) -> Plugin:
+    if plugin := plugins().filter(workspace=workspace, name=quoted_line(name)).first():
+        return plugin
+    raise NotFound(f"{workspace} has no plugin {quoted_line(name, 64)}.")
+
+
+@change()
+def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str = "", actor: User) -> None:
+    """Replaces the list. What is new is read afterwards; a plugin that is left out goes, with its Installations.
+
+    Where several plugins of one repo move, only the one named `edited` counts as chosen, and the others' versions wait.
+    """
+    require(actor, Action.MANAGE_PLUGINS, workspace.pk)
+    if len(entries) > MAX_PLUGINS:
+        raise Refusal(f"A Workspace may have {MAX_PLUGINS} plugins.")
+    had = {plugin.name: plugin for plugin in plugins().filter(workspace=workspace)}
+    if problems := list(_problems(workspace, entries, had)):
+        raise Refusal(*problems)
+    for name in had.keys() - {entry.name for entry in entries}:
+        _remove(had[name], actor)
+    now, sources = timezone.now(), {entry.name: parse_repo(entry.clone_url, entry.ref) for entry in entries}
+    moving = {name: source.url for name, source in sources.items() if name not in had or had[name].source != source}
+    moving_by_repo = Counter(moving.values())
+    for position, entry in enumerate(entries):
+        plugin = had.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
+        plugin.position = position
+        if entry.name in moving:
+            plugin.needs_preview = entry.name != edited and moving_by_repo[moving[entry.name]] > 1
+        _save(plugin, entry, actor)
+
+
+@change()
+def put_plugin(workspace: Workspace, entry: Entry, *, actor: User) -> Plugin:
+    """Adds or changes one. The others from its repo take its ref, since a repo has only one."""
+    source = parse_repo(entry.clone_url, entry.ref)
+    entries = {}
+    for plugin in plugins().filter(workspace=workspace):
+        moves = plugin.source.url == source.url and plugin.source != source
+        place = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
+        entries[plugin.name] = Entry(plugin.name, *place, plugin.follow, plugin.replace)
+    set_plugins(workspace, list((entries | {entry.name: entry}).values()), edited=entry.name, actor=actor)
+    return plugin_named(workspace, entry.name)
+
+
+@change()
+def remove_plugin(plugin: Plugin, *, actor: User) -> None:
+    require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
+    _remove(plugin_named(plugin.workspace, plugin.name), actor)
+
+
+@change()
+def check_plugin(plugin: Plugin, *, actor: User) -> None:
+    """Reads its repo again, and installs any of its servers that something had kept out."""
+    require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
+    plugin = plugin_named(plugin.workspace, plugin.name)
+    bring_servers_in_line(plugin, actor)
+    ask_for_read(plugin, afresh=True)
+
+
+def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[str]:
+    usable = Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
+    going = _servers_going(entries, had)
+    names: dict[str, int] = {}
+    sources: dict[str, tuple[int, GitSource]] = {}
+    for index, entry in enumerate(entries):
+        at = f"plugins[{index}]:"
+        if not PLUGIN_NAME.fullmatch(entry.name):
+            yield f"{at} name {NAME_RULE}"
+        # A plugin becomes a folder, and some disks ignore case.
+        elif (first := names.setdefault(entry.name.lower(), index)) != index:
+            yield f"{at} the name {entry.name} is taken by plugins[{first}]: give each plugin a unique name."
+        try:
+            if len(entry.clone_url) > MAX_URL_LENGTH:
+                raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
+            source = parse_repo(entry.clone_url, entry.ref)
+            # It is stored as it was typed, and every member sees it.
+            is_new = entry.name not in had or had[entry.name].clone_url != entry.clone_url
+            if is_new and (problem := url_key_problem(entry.clone_url, random_parts=False)):
+                raise Refusal(f"The repo's URL {problem} For a private repo, an operator adds a git credential.")
+        except Refusal as refusal:
+            yield f"{at} {refusal}"
+        else:
+            first, other = sources.setdefault(source.url, (index, source))
+            if other != source:
+                refs = " and ".join(each.ref or "the default branch" for each in (other, source))
+                yield f"{at} plugins[{first}] is from the same repo, so both must use one ref, not {refs}."
+        if len(entry.replace) > MAX_SERVERS:
+            yield f"{at} replace may name {MAX_SERVERS} servers."
+            continue
+        kept = had[entry.name].replace if entry.name in had else {}
+        if entry.name in had:
+            yield from (f"{at} {problem}" for problem in _outdated_replacements(had[entry.name], entry))
+        for server, qualifier in entry.replace.items():
+            if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
+                yield f"{at} replace must name a server in one line of 1 to {MAX_NAME_LENGTH} characters."
+                continue
+            holders = set(usable.filter(qualifier=quoted_line(qualifier)).values_list("server", flat=True))
+            if not holders and kept.get(server) != qualifier:
+                yield f"{at} replace: {workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
+            elif holders and holders <= going:
+                yield (
+                    f"{at} replace: {qualifier} can't take the place of {server}, because it is the qualifier of a "
+                    "plugin's own server that this change would remove. Name another Installation."
+                )
+
+
+def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
+    """A list that was written before a version renamed a server would otherwise end that server's replacement."""
+    names = plugin.current.contents.server_names if plugin.current else []
+    ending = {to: name for name, to in plugin.replace.items() if name in names and name not in entry.replace}
+    for name, to in entry.replace.items():
+        if to in ending and name not in names and name not in plugin.replace:
+            unknown = quoted_line(name, MAX_NAME_LENGTH)
+            yield f"replace: {plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
+
+
+def _servers_going(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:
+    """The ids of the MCP servers that this list leaves no place for."""
+    replaced = {entry.name: entry.replace for entry in entries}
+    return {
+        server_id
+        for plugin in had.values()
+        for name, server_id in server_ids(plugin, plugin.current).items()
+        if plugin.name not in replaced or name in replaced[plugin.name]
+    }
+
+
+def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
+    before = Entry.of(plugin) if plugin.pk else None
+    moves = before is None or plugin.source != parse_repo(entry.clone_url, entry.ref)
+    plugin.clone_url, plugin.ref, plugin.follow = entry.clone_url, entry.ref, entry.follow
+    plugin.replace = dict(entry.replace)
+    if moves:
+        if plugin.waiting:
+            plugin.note_unapproved(plugin.waiting.digest)
+        plugin.chosen_by, plugin.waiting = str(actor), None
+    plugin.save()
+
+    place = f"{plugin.source.url} at {plugin.source.ref or 'its default branch'}"
+    if moves:
+        text = f"moved the plugin {plugin} to {place}" if before else f"added the plugin {plugin} from {place}"
+        changed(plugin, text, actor)
+    starts_following = entry.follow and not (before and before.follow)
+    if starts_following or (before and before.follow != entry.follow):
+        changed(plugin, f"set the plugin {plugin} to {'follow its ref' if entry.follow else 'await approval'}", actor)
+    if plugin.replace != (before.replace if before else {}):
+        pairs = ", ".join(f"{server} by {qualifier}" for server, qualifier in plugin.replace.items())
+        changed(plugin, f"replaced {pairs or 'no server'} in the plugin {plugin}", actor)
+    if plugin.install_problems or (before and plugin.replace != before.replace):
+        bring_servers_in_line(plugin, actor)
+    if moves or plugin.read_problems or (starts_following and plugin.waiting):
+        ask_for_read(plugin, afresh=True)
+
+
+def _remove(plugin: Plugin, actor: User) -> None:
+    take_away(grants.of_plugin(plugin.workspace, plugin.name), actor=actor)
+    plugin.current = None
+    bring_servers_in_line(plugin, actor)
+    changed(plugin, f"removed the plugin {plugin}", actor)
+    plugin.delete()

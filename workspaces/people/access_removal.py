@@ -1,0 +1,90 @@
+"""What a person loses for good with their account, the operator role or a place in a Workspace."""
+
+from __future__ import annotations
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from changelog.log import record
+from core.changes import expire
+from core.confirmations import Loss, counted_loss
+from core.jobs import enqueue, run_here
+from workspaces.access import Standing
+from workspaces.models import Invitation, User
+from workspaces.people.api_tokens import live_tokens
+
+_JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
+
+
+def access_withdrawn(user: User) -> None:
+    """One step of the change that takes a right away. The Gateway refuses them at once.
+
+    Jobs end their Sessions and accounts, of which there may be too many to hold other changes up for.
+    """
+    standing = Standing.of(user)
+    if not user.is_active:
+        for token in user.api_tokens.filter(revoked_at=None).exclude(expires_at__lte=timezone.now()):
+            record(f"revoked the API token {token} of {user}")
+        user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+        for draft in user.drafts.filter(_is_a_request()).only("name", "reader"):
+            record(f"dropped the request of {user} to upgrade {draft.name}", for_everyone=True)
+        user.drafts.all().delete()
+        withdraw_links(user.reset_links.all())
+    if not (user.is_active and user.is_operator):
+        withdraw_links(user.invitations.all())
+    plugin_drafts = user.plugin_drafts.exclude(standing.where())
+    for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
+        record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
+    plugin_drafts.delete()
+    expire(user.cache_subject)
+    for name in _JOBS:
+        enqueue(name, user_id=user.pk)
+
+
+def finish_withdrawals(user: User) -> None:
+    """Before a right is given. A job of `access_withdrawn` that ran only afterwards would find nothing to end."""
+    for name in _JOBS:
+        run_here(name, user_id=user.pk)
+
+
+def withdraw_links(links: QuerySet[Invitation]) -> None:
+    for link in links.filter(expires_at__gt=timezone.now()).select_related("person"):
+        record(f"withdrew {link_name(link)}")
+    links.delete()
+
+
+def link_name(link: Invitation) -> str:
+    return f"the reset link of {link.person}" if link.person else f"the invitation of {link}"
+
+
+def of_deactivating(user: User) -> list[Loss]:
+    return [
+        *_held(user, Q(), Q(), Q()),
+        *counted_loss("Their {}", "API token", live_tokens().filter(user=user).values_list("pk", flat=True)),
+        *counted_loss("Their {} for an Upgrade", "request", user.drafts.filter(_is_a_request()).values_list("pk")),
+        *counted_loss("Their {}", "reset link", user.reset_links.values_list("pk")),
+    ]
+
+
+def of_demoting(operator: User) -> list[Loss]:
+    """An operator has access everywhere, and afterwards only in their own Workspaces."""
+    own = operator.memberships.values("workspace")
+    elsewhere = ~Q(workspace__in=own)
+    accounts = Q(installation__workspace__isnull=False) & ~Q(installation__workspace__in=own)
+    return _held(operator, elsewhere, accounts, elsewhere)
+
+
+def _held(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:
+    running = user.sessions.filter(sessions, ended_at=None)
+    requests = user.plugin_drafts.filter(plugin_drafts, _is_a_request())
+    links = user.invitations.filter(expires_at__gt=timezone.now())
+    return [
+        *counted_loss("Their {}, whose agents lose every MCP server at once", "Session", running.values_list("pk")),
+        *counted_loss("Their {}", "connected account", user.connections.filter(accounts).values_list("pk")),
+        *counted_loss("Their {} for a plugin", "request", requests.values_list("pk")),
+        *counted_loss("The {} that they made to invite someone or reset a sign-in", "link", links.values_list("pk")),
+    ]
+
+
+def _is_a_request() -> Q:
+    return Q(requested_at__isnull=False, expires_at__gt=timezone.now())

@@ -1,0 +1,117 @@
+"""Accounts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+
+from changelog.log import record
+from core.changes import change
+from formats.refusal import Conflict, Refusal
+from formats.text import quoted_line
+from workspaces.access import Action, require
+from workspaces.models import User
+from workspaces.people.access_removal import access_withdrawn, finish_withdrawals, withdraw_links
+
+_USER_NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]{0,149}")
+
+
+def clean_user_name(text: str) -> str:
+    name = text.strip().lower()
+    if not _USER_NAME.fullmatch(name):
+        raise Refusal("A user name is 1 to 150 letters, digits or _ . @ + -, such as ada.", field="username")
+    return name
+
+
+def people_named(names: Iterable[str], *, field: str = "members") -> set[User]:
+    wanted = {quoted_line(name.strip().lower()) for name in names}
+    found = set(User.objects.filter(username__in=wanted))
+    if missing := sorted(wanted - {user.username for user in found}):
+        raise Refusal(*(f"Nobody here is called {name}: an operator can invite them." for name in missing), field=field)
+    return found
+
+
+def has_operator() -> bool:
+    return User.objects.filter(is_active=True, is_operator=True).exists()
+
+
+def new_person(username: str, password: str | None = None, *, is_operator: bool = False) -> User:
+    """Not saved yet: hashing a password is slow, so it happens outside the change."""
+    user = User(username=clean_user_name(username), is_operator=is_operator)
+    choose_password(user, password)
+    return user
+
+
+def choose_password(user: User, password: str | None) -> None:
+    """Saves nothing. Once saved it signs them out everywhere, even with None, which leaves them no password."""
+    if password is not None:
+        if not settings.HUB_PASSWORDS:
+            raise Refusal("Passwords are turned off on this Hub.", field="password")
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise Refusal(*error.messages, field="password") from None
+    user.set_password(password)
+
+
+def refuse_taken_name(username: str) -> None:
+    if User.objects.filter(username=username).exists():
+        raise Conflict(f"The user name {username} is taken.", field="username")
+
+
+@change()
+def admit(user: User, *, admitted_by: object) -> User:
+    """Saves a new person. The caller has checked the right to."""
+    refuse_taken_name(user.username)
+    user.save()
+    record(f"added {user}{' as an operator' if user.is_operator else ''}", actor=admitted_by)
+    return user
+
+
+def add_person(username: str, password: str | None, *, is_operator: bool = False, actor: User) -> User:
+    require(actor, Action.MANAGE_PEOPLE)
+    return admit(new_person(username, password, is_operator=is_operator), admitted_by=actor)
+
+
+@change()
+def change_person(
+    user: User, *, is_active: bool | None = None, is_operator: bool | None = None, actor: User | str
+) -> None:
+    """An actor that is text, here and below, is a command on the Hub's machine, which needs no right."""
+    if isinstance(actor, User):
+        require(actor, Action.MANAGE_PEOPLE)
+    user.refresh_from_db()
+    if is_active or is_operator:
+        finish_withdrawals(user)
+    said = []
+    if is_operator not in (None, user.is_operator):
+        user.is_operator = not user.is_operator
+        said.append(f"made {user} an operator" if user.is_operator else f"took the operator role from {user}")
+    if is_active not in (None, user.is_active):
+        user.is_active = not user.is_active
+        # On reactivating too, for a sign-in that was completed just as they were deactivated.
+        user.sign_in_generation += 1
+        said.append(f"{'reactivated' if user.is_active else 'deactivated'} {user}")
+    if not said:
+        return
+    user.save()
+    if not has_operator():
+        raise Refusal("The Hub needs an active operator: make someone else one first.")
+    access_withdrawn(user)
+    for text in said:
+        record(text, actor=actor)
+
+
+def set_password(user: User, password: str, *, actor: User | str) -> None:
+    """Every change of a password but that by a reset link. People's own forms have asked for the current one."""
+    if isinstance(actor, User) and actor != user:
+        require(actor, Action.MANAGE_PEOPLE)
+    choose_password(user, password)
+    with change():
+        user.save(update_fields=["password"])
+        withdraw_links(user.reset_links.all())
+        record("changed their password" if actor == user else f"set the password of {user}", actor=actor)

@@ -1,0 +1,111 @@
+"""Values that agents have had. One that a remote server then names needs someone, until it is replaced."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from changelog.log import THE_HUB, record
+from core import vault
+from core.notices import notify
+from core.prepared import prepared
+from formats.credential_detection import is_masked
+from workspaces.access import Action, Standing
+from workspaces.models import RetiredValue, Secret, User, Workspace
+from workspaces.secrets.sealing import value_if_openable
+
+# For each Workspace. The oldest are forgotten.
+MAX_RETIRED_VALUES = 1000
+
+
+def exposed_secrets() -> QuerySet[Secret]:
+    return Secret.objects.filter(is_withheld=True, was_given=True).defer("sealed")
+
+
+def secrets_needing_someone(user: User) -> QuerySet[Secret]:
+    """Of those that they may replace."""
+    theirs = exposed_secrets().filter(Standing.of(user).where(Action.MANAGE_SECRETS))
+    return theirs.select_related("workspace").order_by("workspace__name", "name")
+
+
+def exposure_problem(name: str) -> str:
+    return (
+        f"Agents have had the value of the secret {name}, and a remote server names it: "
+        "a maintainer must revoke that value and enter a new one."
+    )
+
+
+def exposure_warnings(workspace_id: int) -> list[str]:
+    return [f"{exposure_problem(name)} See {secrets_link(workspace_id)}" for name in _exposed_names(workspace_id)]
+
+
+def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
+    """One step of a change."""
+    for name in names:
+        text = f"withheld the secret {name}, whose value agents have had and a remote server names"
+        record(text, actor=THE_HUB, workspace=workspace, repos=workspace.repos.all())
+        notify(f"In {workspace}: {exposure_problem(name)}", secrets_link(workspace.pk))
+
+
+def note_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
+    """One step of a launch. A credential that is stored under a second name has been given under that one too."""
+    new = {secret: value for secret, value in values.items() if not secret.was_given}
+    if not new:
+        return
+    given, others = set(new.values()), workspace.secrets.filter(was_given=False).exclude(name__in=map(str, new))
+    copies = [each for each in others if (value := value_if_openable(each)) in given and _is_credential(each, value)]
+    workspace.secrets.filter(pk__in=[each.pk for each in (*new, *copies)]).update(was_given=True)
+
+
+def withheld_credentials(secrets: Iterable[Secret]) -> dict[str, str]:
+    """By value, the name of each withheld secret that holds a credential."""
+    opened = ((each, value_if_openable(each)) for each in secrets if each.is_withheld)
+    return {value.strip(): each.name for each, value in opened if value and _is_credential(each, value)}
+
+
+def retire(secret: Secret) -> None:
+    """One step of replacing or deleting a value."""
+    if secret.was_given and (value := value_if_openable(secret)):
+        retired = RetiredValue.objects.filter(workspace=secret.workspace_id)
+        retired.create(workspace_id=secret.workspace_id, sealed=vault.seal(_hash(value), _place(secret)))
+        retired.filter(pk__in=list(retired.order_by("-pk").values_list("pk", flat=True)[MAX_RETIRED_VALUES:])).delete()
+
+
+def have_agents_had(secret: Secret, value: str) -> bool:
+    """Whether a value that is new to this secret is a credential that agents had earlier, or under another name."""
+    if not _is_credential(secret, value):
+        return False
+    if any(value_if_openable(each) == value for each in secret.workspace.secrets.filter(was_given=True)):
+        return True
+    wanted = _hash(value)
+    for retired in secret.workspace.retired_values.all():
+        with suppress(vault.Unopenable):
+            if vault.unseal(retired.sealed, _place(secret)) == wanted:
+                return True
+    return False
+
+
+def secrets_link(workspace_id: int) -> str:
+    return f"{settings.HUB_PUBLIC_URL}/workspaces/{workspace_id}/secrets/"
+
+
+def _is_credential(secret: Secret, value: str | None) -> bool:
+    """Two settings, such as a region, are often equal by chance."""
+    return value is not None and is_masked(value, [secret.name], secret.masked or None)
+
+
+def _hash(value: str) -> str:
+    return hashlib.sha256(value.strip().encode()).hexdigest()
+
+
+def _place(secret: Secret) -> tuple[str, ...]:
+    return "retired value", str(secret.workspace_id)
+
+
+@prepared
+def _exposed_names(workspace_id: int) -> QuerySet[Secret, str]:
+    return exposed_secrets().filter(workspace=workspace_id).values_list("name", flat=True)
