@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_safe
 
-from api.problems import no_token
+from api.common.problems import no_token
 from core import links
 from formats.refusal import Refusal
 from installations.oauth.connect import finish_sign_in

@@ -6,21 +6,22 @@ from typing import Any
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from api import agent_routes, browser_routes
-from api.accounts import Accounts, Disconnection, OAuthClients
+from api import browser_routes
 from api.documents import document, no_such_route
-from api.drafts import Drafts
-from api.git_credentials import GitCredentials
-from api.history import Calls, ChangeLog
-from api.holdovers import Holdovers
-from api.installations import Installations, Tools
-from api.people import Invitations, Me, Tokens
-from api.plugins import PluginDrafts, Plugins
+from api.installations.accounts import Accounts, Disconnection, OAuthClients
+from api.installations.installations import Installations, Tools
+from api.installations.session_restarts import Holdovers
+from api.plugins.git_credentials import GitCredentials
+from api.plugins.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
-from api.secrets import Secrets
-from api.servers import OAuthOverrides, Revisions, Servers
-from api.sessions import Sessions
-from api.workspaces import Repos, Workspaces
+from api.records import Calls, ChangeLog
+from api.servers.drafts import Drafts
+from api.servers.servers import OAuthOverrides, Revisions, Servers
+from api.sessions import agent_routes
+from api.sessions.sessions import Sessions
+from api.workspaces.people import Invitations, Me, Tokens
+from api.workspaces.secrets import Secrets
+from api.workspaces.workspaces import Repos, Workspaces
 from formats.manifests.reader import manifest_schema
 from installations.oauth.context import METADATA_DOCUMENT_PATH, metadata_document
 from policy.identity.workload_tokens import JWKS_PATH, discovery_document, key_set

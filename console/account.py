@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.pages import Request, ask_first, errors_on, page, paged, posted, view
+from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
 from core.confirmations import Loss
 from formats.refusal import NotFound
 from workspaces.models import ApiToken

@@ -7,7 +7,7 @@ from django.db.models import Count, OuterRef, Prefetch, Q, Subquery
 from django.http import HttpResponse
 from django.urls import path
 
-from console.pages import Request, page, paged, view
+from console.common.pages import Request, page, paged, view
 from installations.health.readiness import waiting_pins
 from installations.policy_changes import HELD_BACK, servers_awaiting_approval, why_held_back
 from installations.scopes import visible_installations

@@ -11,8 +11,8 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_variables
 
-from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, view
-from console.pickers import PickOne
+from console.common.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, view
+from console.common.pickers import PickOne
 from core import links
 from core.confirmations import Loss
 from formats.client_configs import TOKEN_VARIABLE, client_configs

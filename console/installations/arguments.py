@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from django import forms
 
-from console.forms import LITERAL
+from console.common.forms import LITERAL
 from formats.text import quoted_line
 
 MAX_FIELDS = 60

@@ -12,9 +12,9 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.forms import literal, secret
+from console.common.forms import literal, secret
+from console.common.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
 from console.installations.lookup import managed_installation, visible_installation
-from console.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, NotFound
 from installations import deletion_previews

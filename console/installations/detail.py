@@ -10,12 +10,12 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
+from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.installations.connections import accounts_shown
+from console.installations.fix_buttons import may_use_account, remedy
 from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
-from console.installations.remedies import may_use_account, remedy
 from console.installations.tools import summary
-from console.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.plugins.contents import variables
 from core import links
 from core.changes import change

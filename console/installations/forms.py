@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from django import forms
 
-from console.forms import literal, literal_lines, secret
-from console.pickers import PickSeveral
+from console.common.forms import literal, literal_lines, secret
+from console.common.pickers import PickSeveral
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, Refusal
 from installations.credentials.masking_fields import masking_choices, masking_field

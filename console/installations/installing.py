@@ -8,9 +8,9 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
+from console.common.pages import Request, ask_first, errors_on, page, posted, view
 from console.installations.forms import InstallForm, SettingsForm
 from console.installations.lookup import managed_installation
-from console.pages import Request, ask_first, errors_on, page, posted, view
 from core.changes import change
 from formats.refusal import Forbidden
 from installations import deletion_previews

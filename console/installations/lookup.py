@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from console.pages import Request, one
+from console.common.pages import Request, one
 from installations.models import Installation
 from installations.scopes import visible_installations
 from workspaces.access import Action, require

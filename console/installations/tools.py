@@ -10,9 +10,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from console.diffs import Row, compared_json, revealed
+from console.common.diffs import Row, compared_json, revealed
+from console.common.pages import Request, errors_as_messages, page, paged, view
 from console.installations.lookup import visible_installation
-from console.pages import Request, errors_as_messages, page, paged, view
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools

@@ -13,11 +13,11 @@ from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 from yarl import URL
 
+from console.common.pages import Request, errors_on, page, paged, posted, searched, view
+from console.common.pickers import PickOne
 from console.installations.arguments import JsonForm, SchemaForm, has_form
 from console.installations.lookup import visible_installation
 from console.installations.tools import summary
-from console.pages import Request, errors_on, page, paged, posted, searched, view
-from console.pickers import PickOne
 from formats.refusal import NotFound
 from formats.text import quoted_line
 from gateway.trials import MAX_SECONDS, try_tool

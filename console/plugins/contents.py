@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils.text import get_text_list
 
-from console.pages import Request, paged
+from console.common.pages import Request, paged
 from formats.plugins.contents import Contents, Harness
 from plugins.environment.mounts import mounts
 from plugins.environment.withholding import named_by_remote_servers, plugins_of

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.pages import Request, ask_first, page, posted, view
+from console.common.pages import Request, ask_first, page, posted, view
 from console.plugins.contents import contents_shown
 from console.plugins.forms import SettingsForm
 from console.plugins.lookup import address_of, managed_plugin, visible_plugin

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.pages import Request, errors_as_messages, page, paged, posted, searched, view
+from console.common.pages import Request, errors_as_messages, page, paged, posted, searched, view
 from console.plugins.contents import contents_shown
 from console.plugins.forms import OptionsForm
 from console.plugins.lookup import address_of

@@ -10,9 +10,9 @@ from typing import Any
 from django import forms
 from django.db.models import Q
 
-from console.forms import literal
-from console.pages import Request, errors_on, posted
-from console.pickers import PickOne
+from console.common.forms import literal
+from console.common.pages import Request, errors_on, posted
+from console.common.pickers import PickOne
 from core.edit_forms import EditForm
 from formats.plugins.contents import Contents
 from formats.refusal import Refusal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from django.urls import reverse
 
-from console.pages import Request, one
+from console.common.pages import Request, one
 from packages.models import Server
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugin_named

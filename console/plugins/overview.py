@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from console.pages import Request, errors_on, matching, page, paged, searched, view
+from console.common.pages import Request, errors_on, matching, page, paged, searched, view
 from console.plugins.forms import MarketplaceForm
 from plugins.drafts import begin_plugin_draft
 from plugins.workspace_plugins import visible_plugins

@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from console.diffs import compared, patch_lines
-from console.pages import Request, errors_as_messages, page, paged, view
+from console.common.diffs import compared, patch_lines
+from console.common.pages import Request, errors_as_messages, page, paged, view
 from console.plugins.contents import variables
 from console.plugins.lookup import address_of, visible_plugin
 from plugins.versions import upgrades

@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.pages import Request, errors_on, page, view
+from console.common.pages import Request, errors_on, page, view
 from console.servers.definition_form import DefinitionForm
 from console.servers.source_forms import ArchiveForm, FolderForm, GitForm, PasteForm, SourceForm
 from formats.refusal import NotFound

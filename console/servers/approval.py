@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.pages import Request, errors_on, page, posted, view
+from console.common.pages import Request, errors_on, page, posted, view
 from console.servers.approval_form import ApprovalForm
 from formats.manifests.definition import Definition
 from formats.refusal import NotFound, Refusal

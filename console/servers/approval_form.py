@@ -8,7 +8,7 @@ from django import forms
 from django.http import QueryDict
 from django.utils.text import get_text_list
 
-from console.forms import literal_lines
+from console.common.forms import literal_lines
 from core.changes import change
 from core.confirmations import fingerprint_of
 from formats.manifests.definition import Definition

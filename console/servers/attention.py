@@ -10,8 +10,8 @@ from django.core.paginator import Page
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
-from console.installations.remedies import Remedy, remedy
-from console.pages import Request, paged
+from console.common.pages import Request, paged
+from console.installations.fix_buttons import Remedy, remedy
 from console.plugins.lookup import address_of
 from installations.health.readiness import statuses, waiting_pins
 from installations.models import Account, Connection, Installation

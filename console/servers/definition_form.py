@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from django.utils.text import slugify
 
-from console.forms import literal
+from console.common.forms import literal
 from console.servers.source_forms import SourceForm
 from formats.manifests.definition import HeaderSecret
 from formats.manifests.reader import MANIFEST

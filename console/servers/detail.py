@@ -11,8 +11,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.forms import literal
-from console.pages import Request, ask_first, errors_on, page, paged, posted, view
+from console.common.forms import literal
+from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from core.edit_forms import EditForm

@@ -13,8 +13,8 @@ from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.diffs import compared
-from console.pages import Request, errors_on, page, paged, view
+from console.common.diffs import compared
+from console.common.pages import Request, errors_on, page, paged, view
 from console.servers.adding import again
 from console.servers.approval_form import ApprovalForm
 from core.changes import change

@@ -10,7 +10,7 @@ from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.urls import path
 
-from console.pages import Request, page, paged, searched, view
+from console.common.pages import Request, page, paged, searched, view
 from console.servers.attention import needs
 from console.servers.checklist import first_steps
 from installations.health.readiness import Status, statuses

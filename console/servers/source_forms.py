@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from console.forms import literal, literal_lines
+from console.common.forms import literal, literal_lines
 from formats.archives.reader import MAX_ARCHIVE_BYTES
 from formats.manifests.reader import MANIFEST, PACKAGE_JSON
 from formats.refusal import Refusal

@@ -14,8 +14,8 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.forms import LITERAL, secret
-from console.pages import Request, errors_on, page, posted, view
+from console.common.forms import LITERAL, secret
+from console.common.pages import Request, errors_on, page, posted, view
 from console.sign_in.provider import send_to_provider
 from workspaces.models import Invitation
 from workspaces.people.accounts import clean_user_name, refuse_taken_name

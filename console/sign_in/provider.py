@@ -22,7 +22,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
 
-from console.pages import leave_for
+from console.common.pages import leave_for
 from egress.check import AddressForbidden, Egress
 from egress.fetch import fetch_session
 from formats.refusal import NotFound, Refusal

@@ -16,7 +16,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse_lazy
 
-from console.pages import Request, errors_as_messages, view
+from console.common.pages import Request, errors_as_messages, view
 from console.sign_in.joining import PASSWORD_RULE
 from console.sign_in.provider import answer_to, send_to_provider
 from formats.refusal import Forbidden, NotFound

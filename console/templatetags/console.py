@@ -18,8 +18,8 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 
-from console.diffs import revealed
-from console.pickers import options_of
+from console.common.diffs import revealed
+from console.common.pickers import options_of
 from console.plugins.lookup import address_of, address_of_owner
 
 register = template.Library()

@@ -195,13 +195,13 @@ CONTENT_SECURITY_POLICY = {
 # The API
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.ApiTokenAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["api.authentication.WithinTokenScope"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["api.common.authentication.ApiTokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["api.common.authentication.WithinTokenScope"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["api.parsing.JsonObjectParser"],
-    "DEFAULT_PAGINATION_CLASS": "api.pagination.Pages",
-    "DEFAULT_SCHEMA_CLASS": "api.schema.HubSchema",
-    "EXCEPTION_HANDLER": "api.problems.as_problems",
+    "DEFAULT_PARSER_CLASSES": ["api.common.parsing.JsonObjectParser"],
+    "DEFAULT_PAGINATION_CLASS": "api.common.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "api.common.schema.HubSchema",
+    "EXCEPTION_HANDLER": "api.common.problems.as_problems",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {

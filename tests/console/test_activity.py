@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from console.charts import chart
+from console.records.charts import chart
 from core.models import Job
 from gateway import totals
 from gateway.activity import Bucket, buckets

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.diffs import compared, compared_json, revealed
+from console.common.diffs import compared, compared_json, revealed
 from tests.support.mcp_server import tool
 from tests.support.visitor import Visitor
 

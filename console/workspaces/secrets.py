@@ -14,9 +14,9 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.forms import LITERAL, literal
-from console.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
-from console.workspaces import workspace_with_id
+from console.common.forms import LITERAL, literal
+from console.common.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
+from console.workspaces.overview import workspace_with_id
 from core.changes import change
 from formats.refusal import Conflict
 from plugins import deletion_previews, secrets

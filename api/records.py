@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text
+from api.common.base import Resource, Shape, optional_text
 from changelog.log import entries
 from changelog.models import Entry
 from gateway.activity import buckets, visible_calls

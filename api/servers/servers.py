@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Editable, Resource, Shape, optional_text
+from api.common.base import Editable, Resource, Shape, optional_text
 from core.confirmations import Loss
 from installations import deletion_previews
 from installations.models import OAuthOverride

@@ -11,8 +11,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Editable, Resource, Shape, texts
-from api.plugins import PluginSerializer, entries_in
+from api.common.base import Editable, Resource, Shape, texts
+from api.plugins.plugins import PluginSerializer, entries_in
 from core.changes import change
 from core.confirmations import Loss
 from formats.refusal import Refusal

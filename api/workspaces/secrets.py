@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, Shape, optional_text, texts
 from core.confirmations import Loss
 from plugins.deletion_previews import of_secret
 from plugins.secrets import delete_secret, masked_secrets, set_secret

@@ -12,8 +12,8 @@ from django.urls import path
 
 from changelog.log import entries
 from changelog.models import Entry, RepoEntry
-from console.forms import literal
-from console.pages import PAGE_SIZE, Request, matching, page, paged, searched, view
+from console.common.forms import literal
+from console.common.pages import PAGE_SIZE, Request, matching, page, paged, searched, view
 from formats.refusal import Refusal
 from workspaces.access import Standing
 from workspaces.repos import repo_name

@@ -8,9 +8,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.changelog import log_page
-from console.forms import literal
-from console.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
+from console.common.forms import literal
+from console.common.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
+from console.records.changelog import log_page
 from formats.refusal import Forbidden
 from formats.text import counted
 from installations.health.readiness import statuses

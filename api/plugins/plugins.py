@@ -11,8 +11,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
-from api.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
+from api.common.base import Resource, Shape, optional_text, texts
+from api.servers.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
 from plugins import drafts, workspace_plugins
 from plugins.health import Condition, Health, health_of
 from plugins.models import Plugin, PluginDraft

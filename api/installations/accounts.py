@@ -11,8 +11,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Editable, LossesSerializer, Shape, optional_text, texts
-from api.installations import OfInstallations
+from api.common.base import Editable, LossesSerializer, Shape, optional_text, texts
+from api.installations.installations import OfInstallations
 from core.confirmations import Loss, confirmed
 from installations import deletion_previews
 from installations.oauth import connect, device, disconnect, setup

@@ -1,4 +1,4 @@
-"""Workspaces. Their members and invitations are changed in console.members."""
+"""Workspaces. Their members and invitations are changed in console.workspaces.members."""
 
 from __future__ import annotations
 
@@ -10,8 +10,19 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils import timezone
 
-from console.forms import literal
-from console.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, searched, view
+from console.common.forms import literal
+from console.common.pages import (
+    Request,
+    ask_first,
+    errors_as_messages,
+    errors_on,
+    one,
+    page,
+    paged,
+    posted,
+    searched,
+    view,
+)
 from installations import workspace_deletion
 from installations.health.readiness import statuses
 from installations.scopes import visible_installations

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
-from api.problems import no_token
+from api.common.problems import no_token
 from core.tokens import bearer_digest
 from plugins.models import Bundle
 from sessions.lifecycle import heard_from, live_session

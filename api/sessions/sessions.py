@@ -12,7 +12,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, Shape, optional_text, texts
 from core import links
 from formats.plugins.contents import Launch
 from formats.refusal import Refusal

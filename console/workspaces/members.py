@@ -8,8 +8,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.pages import Request, ask_first, errors_on, one, page, posted, view
-from console.workspaces import MemberForm, workspace_page, workspace_with_id
+from console.common.pages import Request, ask_first, errors_on, one, page, posted, view
+from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
 from core.changes import change
 from formats.refusal import Conflict
 from workspaces import deletion_previews

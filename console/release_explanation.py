@@ -6,9 +6,9 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import path
 
-from console.forms import literal
-from console.pages import Request, errors_on, page, view
-from console.pickers import PickOne
+from console.common.forms import literal
+from console.common.pages import Request, errors_on, page, view
+from console.common.pickers import PickOne
 from installations.health.readiness import secret_references
 from installations.models import Installation
 from installations.release_explanations import explain_release

@@ -12,7 +12,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.db.models import Model, Q, QuerySet
 
-from console.pages import Request, matching
+from console.common.pages import Request, matching
 
 SHOWN = 20
 

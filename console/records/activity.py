@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 
-from console.charts import chart
-from console.forms import literal
-from console.pages import PAGE_SIZE, Request, page, view
+from console.common.forms import literal
+from console.common.pages import PAGE_SIZE, Request, page, view
+from console.records.charts import chart
 from gateway.activity import FILTERS, Span, buckets, visible_calls
 from gateway.models import Call
 

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape
+from api.common.base import Resource, Shape
 from workspaces.members import workspace_named
 from workspaces.models import ApiToken
 from workspaces.people import api_tokens

@@ -12,7 +12,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Editable, Resource, Shape, optional_text, texts
+from api.common.base import Editable, Resource, Shape, optional_text, texts
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from installations import deletion_previews, install

@@ -11,9 +11,9 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Resource, Shape, optional_text, texts
-from api.parsing import JsonObjectParser
-from api.servers import ServerSerializer, as_shown
+from api.common.base import Resource, Shape, optional_text, texts
+from api.common.parsing import JsonObjectParser
+from api.servers.servers import ServerSerializer, as_shown
 from formats.refusal import NotFound, Refusal
 from installations.upgrades import confirming as upgrades
 from installations.upgrades.previews import Preview, draft_with_id, requested_drafts, show

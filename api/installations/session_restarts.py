@@ -7,8 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Shape
-from api.installations import OfInstallations
+from api.common.base import Shape
+from api.installations.installations import OfInstallations
 from sessions.overridden_installations import restart_holdovers
 from workspaces.repos import repo_named
 
