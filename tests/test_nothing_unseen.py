@@ -12,7 +12,7 @@ from django.contrib import admin
 from django.contrib.admin.utils import quote
 from django.utils import timezone
 
-from tests.admin.conftest import list_of
+from tests.operators.conftest import list_of
 from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.routes import Request, requests_about
 from tests.test_every_route import client_of, walk

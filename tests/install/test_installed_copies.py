@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from tests.hub.outside import Outside
+from tests.hub.support import OwnHub, join
 from tests.install.conftest import run
 from tests.install.pythons import python
-from tests.operations.outside import Outside
-from tests.operations.support import OwnHub, join
 from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, environment_with, web
 from tests.support.program import serving

@@ -12,7 +12,7 @@ from packages.git.fetch import fetch_commit, list_refs
 from packages.git.package_files import package_files as pick_files
 from packages.git.reader import Newer, find_newer, read_git_package
 from packages.git.smart_http import Remote
-from tests.packages.samples import IDENTITY, package_files, problems
+from tests.formats.samples import IDENTITY, package_files, problems
 from tests.support.certificates import server_tls
 from tests.support.git_host import GitHost, Submodule, Symlink
 from tests.support.loopback import LoopbackServer, eventually, free_port

@@ -19,7 +19,7 @@ from plugins.secrets import set_secret
 from plugins.versions import upgrades
 from sessions.launches import launch
 from sessions.lifecycle import start_session
-from tests.plugins.trees import tree
+from tests.formats.plugins.trees import tree
 from tests.support.marketplace import marketplace
 from workspaces.models import Repo
 

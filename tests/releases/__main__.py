@@ -13,8 +13,8 @@ import django
 
 
 def store(archive):
-    from tests.operations.outside import Outside
-    from tests.operations.support import OwnHub, join
+    from tests.hub.outside import Outside
+    from tests.hub.support import OwnHub, join
     from tests.releases.test_stored_hubs import PORTS
     from tests.support.node import Node
 

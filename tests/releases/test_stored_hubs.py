@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.operations.outside import Outside
-from tests.operations.support import OwnHub, sign_in
+from tests.hub.outside import Outside
+from tests.hub.support import OwnHub, sign_in
 from tests.settings import SERVICES
 from tests.support.mcp_server import tool
 from tests.support.node import Node, hubctl
