@@ -10,8 +10,8 @@ from rest_framework.response import Response
 from api.common.base import Resource, Shape, optional_text
 from changelog.log import entries
 from changelog.models import Entry
-from gateway.activity import buckets, visible_calls
 from gateway.models import Call
+from gateway.records.activity import buckets, visible_calls
 from workspaces.access import Standing
 from workspaces.repos import repo_named
 

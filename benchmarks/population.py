@@ -28,7 +28,7 @@ from core import vault
 from core.tokens import digest, new_token
 from formats.manifests.definition import Definition, HeaderSecret
 from gateway.models import Call
-from gateway.totals import add_up
+from gateway.records.totals import add_up
 from installations.credentials.values import _place
 from installations.models import Account, Installation, Sighting, ToolPin, Value
 from installations.tools.versions import ToolVersion

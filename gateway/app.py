@@ -12,17 +12,17 @@ from starlette.types import Receive, Scope, Send
 
 from core import changes
 from egress.check import Egress
-from gateway.cache import CONFIRM_EVERY_SECONDS, Cache, are_sessions
+from gateway.cache.store import CONFIRM_EVERY_SECONDS, Cache, are_sessions
 from gateway.exchange import Exchange
-from gateway.health import Health
-from gateway.late_answers import LateAnswers
-from gateway.limits import MAX_OPEN_REQUESTS, Rates
-from gateway.pools import Pools
-from gateway.records import WRITE_EVERY_SECONDS, Records
-from gateway.sse_posts import SsePost
-from gateway.sse_streams import MESSAGE_QUERY, PASS_ON_EVERY_SECONDS, Streams
+from gateway.legacy_sse.posts import SsePost
+from gateway.legacy_sse.streams import MESSAGE_QUERY, PASS_ON_EVERY_SECONDS, Streams
+from gateway.proxy.late_answers import LateAnswers
+from gateway.proxy.pools import Pools
+from gateway.records.health import Health
+from gateway.records.writer import WRITE_EVERY_SECONDS, Records
+from gateway.steps.limits import MAX_OPEN_REQUESTS, Rates
+from gateway.steps.slow_work import Upkeep
 from gateway.threads import SharedWork
-from gateway.upkeep import Upkeep
 from gateway.watches import Watches
 from policy.denial import Code, Denial
 

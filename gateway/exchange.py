@@ -14,19 +14,19 @@ from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from core.tokens import bearer_digest
-from gateway import headers
-from gateway.answers import ServerFault, last_events, may_have_run, whole_answer
-from gateway.judge import judge
-from gateway.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
-from gateway.messages import TOOL_CALL, BadRequest, Id, Message, check_mirrored_headers, read_messages
-from gateway.outcomes import Answer, Observed
-from gateway.pools import Body
-from gateway.records import Record
-from gateway.relay import SPOILED_END, Relay, explanation_in
-from gateway.reply import Reply
-from gateway.routes import LiveSession, Route, where_to_mend
-from gateway.screening import BULK_METHODS, Screen
-from gateway.sse_streams import Stream
+from gateway.cache.routes import LiveSession, Route, where_to_mend
+from gateway.legacy_sse.streams import Stream
+from gateway.protocol import headers
+from gateway.protocol.error_replies import ServerFault, last_events, may_have_run, whole_answer
+from gateway.protocol.messages import TOOL_CALL, BadRequest, Id, Message, check_mirrored_headers, read_messages
+from gateway.protocol.reply import Reply
+from gateway.proxy.pools import Body
+from gateway.proxy.relay import SPOILED_END, Relay, explanation_in
+from gateway.proxy.screening import BULK_METHODS, Screen
+from gateway.records.outcomes import Answer, Observed
+from gateway.records.writer import Record
+from gateway.steps.authorize import judge
+from gateway.steps.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
 from gateway.watches import Guards
 from installations.credentials.headers import Credentials, are_fixed
 from installations.permits import Permit

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from core.jobs import enqueue, job
-from gateway.late_answers import KEPT_FOR
+from gateway.legacy_sse.streams import OWED_FOR
 from gateway.models import Call, CallTotal, OwedAnswer, SeenAnswer
-from gateway.sse_streams import OWED_FOR
-from gateway.totals import add_up
+from gateway.proxy.late_answers import KEPT_FOR
+from gateway.records.totals import add_up
 
 # Small enough that other writers never wait long.
 BATCH = 5000

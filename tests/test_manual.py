@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.answers import whole_answer
+from gateway.protocol.error_replies import whole_answer
 from policy.denial import Code, Denial
 from tests.support.routes import routes
 

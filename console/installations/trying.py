@@ -20,7 +20,7 @@ from console.installations.lookup import visible_installation
 from console.installations.tools import summary
 from formats.refusal import NotFound
 from formats.text import quoted_line
-from gateway.trials import MAX_SECONDS, try_tool
+from gateway.try_tool import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
 from installations.tools.pins import ListedTool, listed_tools
 from workspaces.access import Action, Standing

@@ -14,8 +14,8 @@ from django.urls import path
 from console.common.forms import literal
 from console.common.pages import PAGE_SIZE, Request, page, view
 from console.records.charts import chart
-from gateway.activity import FILTERS, Span, buckets, visible_calls
 from gateway.models import Call
+from gateway.records.activity import FILTERS, Span, buckets, visible_calls
 
 SPANS = {"hour": "Last hour", "day": "Last 24 hours", "month": "Last 30 days"}
 _LAST_ID = 2**63 - 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count, pairwise
 
-from gateway.activity import Bucket
+from gateway.records.activity import Bucket
 
 # Of a bucket's width.
 _BAR = 0.7

@@ -16,8 +16,8 @@ from prometheus_client.utils import floatToGoString
 
 from core.models import Job
 from gateway.app import Gateway
-from gateway.metrics import LATENCY_BOUNDS_SECONDS
 from gateway.models import Call
+from gateway.records.metrics import LATENCY_BOUNDS_SECONDS
 from sessions.lifecycle import in_state
 from sessions.models import Session
 

@@ -9,10 +9,10 @@ from django.db import connection
 from django.utils import timezone
 
 from core.tokens import digest
-from gateway.activity import visible_calls
+from gateway.cache.routes import load_session
 from gateway.models import BLOCK_SIZE, Call
-from gateway.records import Record, Records
-from gateway.routes import load_session
+from gateway.records.activity import visible_calls
+from gateway.records.writer import Record, Records
 from gateway.tasks import delete_old_calls
 from tests.support.records import only_records_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.health import FAILURES_IN_A_ROW
+from gateway.records.health import FAILURES_IN_A_ROW
 from installations.health.checks import run_check
 from installations.models import Account
 from tests.support.hub import SECRET

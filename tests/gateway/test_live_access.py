@@ -9,8 +9,8 @@ from django.db import connection
 
 from core.tokens import digest
 from gateway.app import Gateway
-from gateway.limits import MAX_OPEN_REQUESTS
-from gateway.routes import load_route, load_session
+from gateway.cache.routes import load_route, load_session
+from gateway.steps.limits import MAX_OPEN_REQUESTS
 from policy.denial import Denial
 from sessions.lifecycle import end
 from sessions.models import Session

@@ -4,9 +4,9 @@ import asyncio
 
 from django.db import OperationalError
 
-from gateway import records
-from gateway.metrics import LATENCY_BOUNDS_SECONDS
-from gateway.records import Record, Records
+from gateway.records import writer
+from gateway.records.metrics import LATENCY_BOUNDS_SECONDS
+from gateway.records.writer import Record, Records
 
 
 def record(method, outcome, seconds):
@@ -17,8 +17,8 @@ def test_each_call_is_counted_once_however_often_its_write_fails(monkeypatch):
     def database_is_away(*_):
         raise OperationalError
 
-    monkeypatch.setattr(records, "_write", database_is_away)
-    monkeypatch.setattr(records, "MAX_WAITING", 3)
+    monkeypatch.setattr(writer, "_write", database_is_away)
+    monkeypatch.setattr(writer, "MAX_WAITING", 3)
     kept = Records()
 
     for arrived in [

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formats.server_sent_events import EventSplitter
-from gateway.messages import BadRequest, read_messages
+from gateway.protocol.messages import BadRequest, read_messages
 
 JSON = {"content-type": "application/json"}
 FORBIDDEN = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"delete_issue"}}'

@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from core.models import Job
-from gateway.cache import TRUSTED_FOR_SECONDS
+from gateway.cache.store import TRUSTED_FOR_SECONDS
 from gateway.models import Call
 from tests.hub.support import OwnHub, call_under_way, hold_open, repeatedly, scrape, status_of, total
 from tests.support.agent import events

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from console.records.charts import chart
 from core.models import Job
-from gateway import totals
-from gateway.activity import Bucket, buckets
 from gateway.models import Call, CallTotal
+from gateway.records import totals
+from gateway.records.activity import Bucket, buckets
 from gateway.tasks import note_new_calls
 from tests.support.furnished import Furnished
 from tests.support.loopback import eventually

@@ -12,7 +12,7 @@ from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from gateway.models import BLOCK, BLOCK_SIZE, Call, CallTotal
-from gateway.totals import HOURLY, summed
+from gateway.records.totals import HOURLY, summed
 from workspaces.access import Action, Standing
 from workspaces.models import Repo, User
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from gateway.headers import RawHeaders, own
-from gateway.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
+from gateway.protocol.headers import RawHeaders, own
+from gateway.protocol.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 

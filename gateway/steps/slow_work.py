@@ -7,8 +7,8 @@ import time
 from collections.abc import Collection
 from functools import partial
 
-from gateway.cache import Cache
-from gateway.routes import LiveSession, Route
+from gateway.cache.routes import LiveSession, Route
+from gateway.cache.store import Cache
 from gateway.threads import SharedWork, Threads
 from installations.credentials.headers import Credentials, after_refusal, calls_an_issuer, credentials_for
 from installations.health.checks import check_in_background, heed_challenge, run_check

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gateway.health import Failure
-from gateway.messages import Id, Message
 from gateway.models import Call
+from gateway.protocol.messages import Id, Message
+from gateway.records.health import Failure
 from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
 

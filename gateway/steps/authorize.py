@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from formats.text import quoted_line
-from gateway.messages import TOOL_CALL, Message
+from gateway.protocol.messages import TOOL_CALL, Message
 from installations.tools.access import ToolRules
 from policy.denial import Code, Denial
 

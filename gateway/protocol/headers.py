@@ -12,7 +12,7 @@ from yarl import URL
 
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, is_loopback, origin_of
-from gateway.messages import HEADER_MISMATCH, BadRequest
+from gateway.protocol.messages import HEADER_MISMATCH, BadRequest
 from policy.masking import Mask
 
 RawHeaders = list[tuple[bytes, bytes]]

@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from gateway.messages import TOOL_CALL, Id, Message
-from gateway.outcomes import OK, Answer, answer_in
+from gateway.protocol.messages import TOOL_CALL, Id, Message
+from gateway.records.outcomes import OK, Answer, answer_in
 from installations.tools.access import ToolRules
 from installations.tools.versions import ToolVersion
 from policy.masking import Mask

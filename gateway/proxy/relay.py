@@ -10,12 +10,12 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 
 from formats.server_sent_events import EventSplitter, event_of, fields_of, is_endpoint
-from gateway.answers import ServerFault
-from gateway.headers import RawHeaders
-from gateway.outlines import EventOutline, Outline
-from gateway.reply import Reply
-from gateway.screening import Screen
-from gateway.sse_streams import Stream
+from gateway.legacy_sse.streams import Stream
+from gateway.protocol.error_replies import ServerFault
+from gateway.protocol.headers import RawHeaders
+from gateway.protocol.outlines import EventOutline, Outline
+from gateway.protocol.reply import Reply
+from gateway.proxy.screening import Screen
 from policy import error_bodies
 from policy.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from starlette.types import Send
 
-from gateway.headers import RawHeaders
+from gateway.protocol.headers import RawHeaders
 
 
 class Reply:

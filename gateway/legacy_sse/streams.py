@@ -13,12 +13,12 @@ from urllib.parse import quote
 from django.utils import timezone
 
 from core import vault
-from gateway.answers import last_events, may_have_run
-from gateway.late_answers import LateAnswers
-from gateway.messages import BadRequest, Id, Message
 from gateway.models import OwedAnswer
-from gateway.outcomes import Answer
-from gateway.reply import Reply
+from gateway.protocol.error_replies import last_events, may_have_run
+from gateway.protocol.messages import BadRequest, Id, Message
+from gateway.protocol.reply import Reply
+from gateway.proxy.late_answers import LateAnswers
+from gateway.records.outcomes import Answer
 from gateway.threads import Threads
 from installations.permits import Permit
 from installations.sse_message_urls import message_url

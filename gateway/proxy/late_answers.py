@@ -14,9 +14,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from gateway.messages import Id
 from gateway.models import SeenAnswer
-from gateway.outcomes import Answer
+from gateway.protocol.messages import Id
+from gateway.records.outcomes import Answer
 from gateway.threads import Threads
 from policy.denial import Denial
 

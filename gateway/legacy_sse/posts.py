@@ -7,13 +7,13 @@ from functools import cached_property
 import aiohttp
 from yarl import URL
 
-from gateway import headers
-from gateway.answers import last_events, may_have_run, whole_answer
+from gateway.cache.routes import Route, where_to_mend
 from gateway.exchange import Exchange, past_deadline
-from gateway.messages import BadRequest, Message
-from gateway.relay import explanation_in
-from gateway.routes import Route, where_to_mend
-from gateway.sse_streams import Stream, opened_address
+from gateway.legacy_sse.streams import Stream, opened_address
+from gateway.protocol import headers
+from gateway.protocol.error_replies import last_events, may_have_run, whole_answer
+from gateway.protocol.messages import BadRequest, Message
+from gateway.proxy.relay import explanation_in
 from installations.credentials.headers import Credentials
 from installations.permits import Permit
 from installations.sse_message_urls import message_url

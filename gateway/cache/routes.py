@@ -15,7 +15,7 @@ from core import links
 from core.changes import change, snapshot
 from core.prepared import first, prepared
 from formats.text import quoted_line
-from gateway.headers import SessionIds, dialled_url
+from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
 from installations.scopes import reaching

@@ -12,9 +12,9 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from formats.text import quoted_line
-from gateway.metrics import Metrics
+from gateway.cache.routes import LiveSession, Route
 from gateway.models import Call
-from gateway.routes import LiveSession, Route
+from gateway.records.metrics import Metrics
 from gateway.threads import Threads
 from policy.denial import Denial
 from sessions.lifecycle import note_seen
