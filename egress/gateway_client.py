@@ -12,7 +12,7 @@ from egress.check import Egress
 from egress.convoy import Convoy
 from egress.pool import USER_AGENT
 from egress.tls import tls_context
-from egress.write_batching import gathering
+from egress.write_batching import batch_writes
 from formats.urls.origins import host_of
 
 CONNECT_SECONDS = 10
@@ -29,7 +29,7 @@ class _Connector(aiohttp.TCPConnector):
         connection = await super().connect(*args, **kwargs)
         # A protocol is false while its queue of replies is empty.
         if (protocol := connection.protocol) is not None and protocol.transport:
-            protocol.transport = gathering(protocol.transport)
+            protocol.transport = batch_writes(protocol.transport)
         return connection
 
 

@@ -13,11 +13,13 @@ from typing import Any, cast
 MAX_HELD_BYTES = 16 * 1024
 
 
-def gathering(transport: asyncio.Transport) -> asyncio.Transport:
-    return transport if isinstance(transport, _Gathering) else cast(asyncio.Transport, _Gathering(transport))
+def batch_writes(transport: asyncio.Transport) -> asyncio.Transport:
+    return (
+        transport if isinstance(transport, _BatchedTransport) else cast(asyncio.Transport, _BatchedTransport(transport))
+    )
 
 
-class _Gathering:
+class _BatchedTransport:
     __slots__ = ("_held", "_loop", "_transport", "is_closing")
 
     def __init__(self, transport: asyncio.Transport) -> None:

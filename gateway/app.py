@@ -21,7 +21,7 @@ from gateway.proxy.pools import Pools
 from gateway.records.health import Health
 from gateway.records.writer import WRITE_EVERY_SECONDS, Records
 from gateway.steps.limits import MAX_OPEN_REQUESTS, Rates
-from gateway.steps.slow_work import Upkeep
+from gateway.steps.slow_work import SlowWork
 from gateway.threads import SharedWork
 from gateway.watches import Watches
 from policy.denial import Code, Denial
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 class Gateway:
     def __init__(self) -> None:
         self.cache = Cache(self._on_expiry)
-        self.upkeep = Upkeep(self.cache)
+        self.slow_work = SlowWork(self.cache)
         self.pools, self.rates, self.records = Pools(), Rates(), Records()
         self.streams, self.watches = Streams(), Watches()
         self.health, self.late_answers = Health(), LateAnswers()

@@ -25,7 +25,7 @@ from gateway.proxy.relay import SPOILED_END, Relay, explanation_in
 from gateway.proxy.screening import BULK_METHODS, Screen
 from gateway.records.outcomes import Answer, Observed
 from gateway.records.writer import Record
-from gateway.steps.authorize import judge
+from gateway.steps.authorize import check_message
 from gateway.steps.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
 from gateway.watches import Guards
 from installations.credentials.headers import Credentials, are_fixed
@@ -33,7 +33,7 @@ from installations.permits import Permit
 from policy.connection_failures import CredentialRefused, denial_for_error, redirected
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
-from policy.traffic_decision import Rule
+from policy.traffic_decision import EndpointPolicy
 
 if TYPE_CHECKING:
     from gateway.app import Gateway
@@ -167,7 +167,7 @@ class Exchange:
             if isinstance(permit, Denial):
                 raise Denial(permit.code, permit.sentence)
             if not permit.tools.is_pinned:
-                await self._gateway.upkeep.pin_first(self.session, route)
+                await self._gateway.slow_work.pin_first(self.session, route)
             elif route.credentials is None or (renewed is not route and route.credentials.renew_at <= time.time()):
                 await self._renew(renewed := route, permit)
             else:
@@ -177,7 +177,7 @@ class Exchange:
 
     async def _renew(self, route: Route, permit: Permit) -> None:
         try:
-            await self._gateway.upkeep.renew(route, permit)
+            await self._gateway.slow_work.renew(route, permit)
         except Denial as denial:
             self.permit, self._observed.fault = permit, denial
             raise
@@ -185,20 +185,20 @@ class Exchange:
     def _apply_rules(self, permit: Permit) -> None:
         assert self.session
         calls = sum(message.method not in _FREE_OF_RATE for message in self._messages) if self._messages else 1
-        self._gateway.rates.spend(self.session.subject, permit.rule, calls)
+        self._gateway.rates.spend(self.session.subject, permit.policy, calls)
         for message in self._messages:
-            judge(message, permit.tools, permit.caller.session)
+            check_message(message, permit.tools, permit.caller.session)
 
     async def _with_fresh_pins(self, denial: Denial, route: Route, permit: Permit) -> Denial:
         if denial.code == Code.TOOL_DRIFT:
             # The server may have undone its change.
-            self._gateway.upkeep.verify_soon(permit)
+            self._gateway.slow_work.verify_soon(permit)
         elif denial.code == Code.UNKNOWN_TOOL:
             # Only the server can say whether it is a typo, or a tool that it has added since it was last asked.
-            await self._gateway.upkeep.verify_now(route, permit)
+            await self._gateway.slow_work.verify_now(route, permit)
             _, permit, _ = await self._prepare()
             for message in self._messages:
-                judge(message, permit.tools, permit.caller.session)
+                check_message(message, permit.tools, permit.caller.session)
         return denial
 
     async def _forward(
@@ -224,11 +224,11 @@ class Exchange:
         self, route: Route, permit: Permit, sent: Credentials, refused: CredentialRefused, may_renew: bool
     ) -> Credentials:
         try:
-            return await self._gateway.upkeep.after_refusal(route, permit, sent, refused, may_renew=may_renew)
+            return await self._gateway.slow_work.after_refusal(route, permit, sent, refused, may_renew=may_renew)
         except CredentialRefused:
             # A server may forbid one tool to a credential that is good for the rest.
             if refused.status == 403 and self._is_content and "invalid_token" not in refused.challenge:
-                sentence = f"{permit.rule.origin} refused this call with HTTP 403{saying(refused.words)}"
+                sentence = f"{permit.policy.origin} refused this call with HTTP 403{saying(refused.words)}"
                 raise Denial(Code.SERVER_ERROR, sentence) from None
             raise
 
@@ -240,7 +240,7 @@ class Exchange:
     async def _pass_on(
         self, response: aiohttp.ClientResponse, route: Route, permit: Permit, credentials: Credentials
     ) -> None:
-        upkeep, late_answers, stream = self._gateway.upkeep, self._gateway.late_answers, None
+        slow_work, late_answers, stream = self._gateway.slow_work, self._gateway.late_answers, None
         on_other_answer: Callable[[Id, Answer], None] | None = None
         if permit.transport == "sse":
             self.stream = stream = Stream(self._reply, self._scope["path"], permit, credentials.mask, late_answers)
@@ -262,17 +262,17 @@ class Exchange:
             if screen.news:
                 # Before the agent hears the reply, so that its next call already meets the change.
                 news, screen.news = screen.news, []
-                await upkeep.record(route, permit, news)
+                await slow_work.record(route, permit, news)
             if screen.wants_check:
                 screen.wants_check = False
-                upkeep.verify_soon(permit)
+                slow_work.verify_soon(permit)
 
         relay = Relay(
             response,
             self._reply,
             screen,
             credentials.mask,
-            permit.rule,
+            permit.policy,
             is_content=self._is_content,
             is_listening=self.is_listening,
             take_note=take_note,
@@ -289,12 +289,12 @@ class Exchange:
         """Those that the Session's requests carry by now, which the server may echo on a stream that is older."""
         _, route = await self._gateway.cache.route(self.token_digest, self.qualifier, wake=False)
         tokens = [route.credentials.hub_token, route.credentials.account_token] if route.credentials else []
-        return list(filter(None, [*tokens, await self._gateway.upkeep.stored_token(permit)]))
+        return list(filter(None, [*tokens, await self._gateway.slow_work.stored_token(permit)]))
 
     async def _send(
         self, url: URL, permit: Permit, credentials: Credentials, outward: dict[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
-        origin, pools = permit.rule.origin, self._gateway.pools
+        origin, pools = permit.policy.origin, self._gateway.pools
         self._body = Body(body) if self._messages else None
         sent = outward | credentials.headers
         pools.convoy.join()
@@ -329,15 +329,15 @@ class Exchange:
         if self.is_listening:
             return [caller]
         assert self.permit
-        rule = self.permit.rule
-        left = self._forwarded_at + rule.limits.deadline_seconds - time.monotonic()
-        return [caller, asyncio.get_running_loop().call_later(left, self._pass_deadline, rule)]
+        policy = self.permit.policy
+        left = self._forwarded_at + policy.limits.deadline_seconds - time.monotonic()
+        return [caller, asyncio.get_running_loop().call_later(left, self._pass_deadline, policy)]
 
-    def _pass_deadline(self, rule: Rule) -> None:
+    def _pass_deadline(self, policy: EndpointPolicy) -> None:
         # Once the reply is done, it may be the caller that never came back for the answer.
         if not self._reply.is_done:
-            self._observed.fault = past_deadline(rule)
-        self.interrupt(past_deadline(rule))
+            self._observed.fault = past_deadline(policy)
+        self.interrupt(past_deadline(policy))
 
     async def _watch_caller(self) -> None:
         await self._receive()
@@ -390,7 +390,9 @@ class Exchange:
                 return
         name = (self._messages[0].name or "") if self._messages else ""
         was_sent = bool(self._body and self._body.was_sent)
-        failure = observed.failure(permit.rule.origin, name, was_sent=was_sent, in_mcp_session=bool(self._mcp_session))
+        failure = observed.failure(
+            permit.policy.origin, name, was_sent=was_sent, in_mcp_session=bool(self._mcp_session)
+        )
         if self._is_content and failure and not observed.has_worked:
             health.note_failure(permit, failure)
         # An agent whose handshake fails never gets as far as a call, so only a check can tell of that.
@@ -399,12 +401,12 @@ class Exchange:
             is_optional = not self._messages or self._messages[0].method == "server/discover"
             if not (is_optional and observed.status >= 400):
                 # One failure proves little, but a check soon tells whether the server is down.
-                self._gateway.upkeep.verify_soon(permit)
+                self._gateway.slow_work.verify_soon(permit)
 
 
-def past_deadline(rule: Rule) -> Denial:
-    owner = f"the deadline_seconds that an operator set for the {rule.tier} tier or its Endpoint"
-    return _cut_short(f"{rule.origin} took over {rule.limits.deadline_seconds} s, {owner},")
+def past_deadline(policy: EndpointPolicy) -> Denial:
+    owner = f"the deadline_seconds that an operator set for the {policy.tier} tier or its Endpoint"
+    return _cut_short(f"{policy.origin} took over {policy.limits.deadline_seconds} s, {owner},")
 
 
 def _cut_short(why: str) -> Denial:

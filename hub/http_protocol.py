@@ -6,12 +6,12 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from egress.write_batching import gathering
+from egress.write_batching import batch_writes
 
 
 class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(gathering(transport))
+        super().connection_made(batch_writes(transport))
 
     def eof_received(self) -> None:
         # The loop is about to close the connection, and does not know what is held.

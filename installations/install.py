@@ -13,7 +13,7 @@ from core.changes import change, expire
 from formats.refusal import NotFound, Refusal
 from formats.text import clean_name
 from installations.credentials.values import store_values
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.health.readiness import refuse_header_clashes
 from installations.log import changed
 from installations.models import Installation
@@ -59,12 +59,12 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     _assign(installation, fields)
     add_installation(installation, repos, actor)
     _store_values(installation, fields, actor)
-    reconsider([installation], check=True)
+    refresh_health([installation], force_check=True)
     return fresh_installation(installation)
 
 
 def add_installation(installation: Installation, repos: Collection[Repo], actor: object) -> None:
-    """One step of a change, which then reconsiders it."""
+    """One step of a change, which then refreshes its health."""
     _save(installation, repos)
     revision = installation.server.revision
     text = f"installed {revision.display_name} {revision.pin} as {installation}"
@@ -91,7 +91,7 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
     _store_values(installation, fields, actor)
-    reconsider([installation], check=bool(fields.get("values")))
+    refresh_health([installation], force_check=bool(fields.get("values")))
     return fresh_installation(installation)
 
 

@@ -14,12 +14,12 @@ from formats.manifests.header_templates import filled_headers, variables_in
 from installations.credentials.values import MAX_VALUE_LENGTH, open_value
 from installations.health.readiness import Readiness
 from installations.models import Installation
-from installations.tools.access import ToolRules, load_tool_rules
+from installations.tools.access import ToolAccess, load_tool_access
 from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
 from policy.models import Endpoint
-from policy.traffic_decision import Rule
+from policy.traffic_decision import EndpointPolicy
 from workspaces.models import Secret
 from workspaces.secrets.sealing import open_secret
 
@@ -45,8 +45,8 @@ class Permit:
     identity: tuple[object, ...] = field(repr=False)
     caller: Caller = field(compare=False)
     endpoint: Endpoint = field(compare=False)
-    rule: Rule = field(compare=False)
-    tools: ToolRules = field(compare=False, repr=False)
+    policy: EndpointPolicy = field(compare=False)
+    tools: ToolAccess = field(compare=False, repr=False)
     # When its Revision or one of its credentials was last set.
     set_at: datetime = field(compare=False)
     # Whether its last check failed, and whether its calls have lately.
@@ -65,7 +65,7 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
     if obstacles := readiness.obstacles(installation, revision, caller.workspace_id, caller.member_id):
         raise obstacles[0]
     definition = revision.definition
-    endpoint, rule = readiness.endpoints[definition.origin], readiness.rules[definition.origin]
+    endpoint, policy = readiness.endpoints[definition.origin], readiness.policies[definition.origin]
     value_rows = {secret: readiness.values[installation.pk, slot] for slot, secret in definition.slots.items()}
     named = (readiness.secrets.get((installation.workspace_id, name)) for name in definition.variables)
     secret_rows = list(filter(None, named))
@@ -105,8 +105,8 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
         endpoint=endpoint,
-        rule=shared(rule),
-        tools=shared(load_tool_rules(installation, account, definition.url, rule)),
+        policy=shared(policy),
+        tools=shared(load_tool_access(installation, account, definition.url, policy)),
         set_at=max([*times, connection.connected_at] if connection else times),
         check_fails=bool(installation.check_code or (account and account.check_code)),
         calls_fail=bool(account and account.calls_code),

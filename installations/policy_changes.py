@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from core.changes import change
-from installations.health.checks import AWAITING_APPROVAL, reconsider
+from installations.health.checks import AWAITING_APPROVAL, refresh_health
 from installations.health.readiness import refuse_header_clashes, secret_references
 from installations.models import Installation
 from installations.oauth.issuers import drop_listed, unlisted_sentence
@@ -30,7 +30,7 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     affected = _at([endpoint.origin])
     refuse_header_clashes(affected)
     drop_listed(affected, endpoint)
-    reconsider(affected, check=True)
+    refresh_health(affected, force_check=True)
     return endpoint
 
 
@@ -48,7 +48,7 @@ def approve_server(server: Server, changes: Mapping[str, Any], *, release: bool,
 @change()
 def delete_endpoint(endpoint: Endpoint, *, actor: User) -> None:
     endpoints.delete_endpoint(endpoint, actor=actor)
-    reconsider(_at([endpoint.origin]))
+    refresh_health(_at([endpoint.origin]))
 
 
 @change()
@@ -56,7 +56,7 @@ def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
     had_private_addresses = Tier.objects.get(pk=tier.pk).private_addresses
     tiers.save_tier(tier, changes, actor=actor)
     affected = _at(list(tier.endpoints.values_list("origin", flat=True)))
-    reconsider(affected, check=tier.private_addresses != had_private_addresses)
+    refresh_health(affected, force_check=tier.private_addresses != had_private_addresses)
 
 
 def servers_awaiting_approval() -> QuerySet[Server]:

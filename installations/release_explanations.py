@@ -10,7 +10,7 @@ from installations.models import Installation
 from installations.scopes import in_use
 from policy.denial import Code
 from policy.patterns import clean_release
-from policy.traffic_decision import Finding, judge
+from policy.traffic_decision import Finding, evaluate
 from workspaces.access import Action, require
 from workspaces.models import Repo, User
 
@@ -42,7 +42,7 @@ def explain_release(
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."
             findings.append(Finding(False, sentence, Code.NOT_RELEASED))
         use = replace(use, secrets=(reference,))
-    findings += judge(readiness.rules.get(definition.origin), use)
+    findings += evaluate(readiness.policies.get(definition.origin), use)
     # An address and a certificate are judged only on dialling, so the last check speaks for them.
     is_settled = installation.checks_done == installation.checks_asked
     if is_settled and installation.check_code in _FOUND_ON_DIALLING and not readiness.obstacles(installation):

@@ -14,7 +14,7 @@ from policy.traffic_decision import Use, denials
 
 def message_url(permit: Permit, announced: str, mask: Mask) -> str:
     """The server names it, and the credentials follow it, so it is held to the Endpoint like the server's own URL."""
-    origin = permit.rule.origin
+    origin = permit.policy.origin
     try:
         url = urljoin(permit.url, announced)
         is_at_home = origin_of(url) == origin
@@ -22,6 +22,6 @@ def message_url(permit: Permit, announced: str, mask: Mask) -> str:
         raise Denial(Code.UNREACHABLE, f"{origin} named a message URL that is not valid.") from None
     if not is_at_home:
         raise Denial(Code.REDIRECTED, f"{origin} asked for messages at another origin, which the Hub never follows.")
-    if refused := denials(permit.rule, Use(url, permit.caller.workspace_id)):
+    if refused := denials(permit.policy, Use(url, permit.caller.workspace_id)):
         raise Denial(refused[0].code, mask.text(refused[0].sentence))
     return url

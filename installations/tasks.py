@@ -10,7 +10,7 @@ from core.changes import change
 from core.jobs import job
 from core.notices import notify
 from installations.grants import cancel_sign_ins
-from installations.health.checks import check_in_background, reconsider, run_check
+from installations.health.checks import check_in_background, refresh_health, run_check
 from installations.health.readiness import State, statuses
 from installations.models import Account, Installation, SignIn
 from installations.oauth.accounts import forget_accounts
@@ -66,4 +66,4 @@ def disconnect_unauthorized(user_id: int) -> None:
     for installation in installations().filter(connections__member=user):
         if not standing.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):
             forget_accounts(installation, only=user)
-            reconsider([installation])
+            refresh_health([installation])

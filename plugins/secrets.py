@@ -16,7 +16,7 @@ from formats.plugins.contents import RESERVED_VARIABLES
 from formats.refusal import NotFound, Refusal
 from formats.text import quoted_line
 from installations import grants
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.scopes import installations
 from plugins.environment.withholding import named_by_remote_servers, plugins_of
 from plugins.models import Plugin
@@ -183,4 +183,4 @@ def _changed(workspace: Workspace, name: str, text: str, actor: User) -> None:
     # All of them: a Session may be pinned to a Revision that names it, though the current one does not.
     for installation in of_plugins:
         expire(installation.cache_subject)
-    reconsider([each for each in of_plugins if name in each.server.definition.variables], check=True)
+    refresh_health([each for each in of_plugins if name in each.server.definition.variables], force_check=True)

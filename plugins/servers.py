@@ -14,7 +14,7 @@ from formats.manifests.definition import Definition
 from formats.manifests.header_templates import variables_in
 from formats.plugins.contents import Contents, RemoteServer
 from formats.refusal import Refusal
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.install import add_installation
 from installations.models import Installation
 from installations.upgrades.confirming import drop_server, upgrade_to
@@ -129,7 +129,7 @@ def _install(
                 workspace=plugin.workspace,
             )
             add_installation(installation, [], actor)
-            reconsider([installation], check=True)
+            refresh_health([installation], force_check=True)
     except Refusal as refusal:
         why = str(refusal).removesuffix(": choose another.").removesuffix(".")
         advice = "A maintainer can put an Installation in its place"

@@ -8,7 +8,7 @@ from django.utils import timezone
 from core import vault
 from egress.check import Egress
 from egress.tls import TlsIdentity
-from policy.traffic_decision import Limits, Rule
+from policy.traffic_decision import EndpointPolicy, Limits
 from workspaces.models import Workspace
 
 
@@ -96,13 +96,13 @@ class Endpoint(models.Model):
     def workspace_names(self) -> list[str] | None:
         return None if self.all_workspaces else [each.name for each in self.workspaces.all()]
 
-    def rule(self) -> Rule:
+    def policy(self) -> EndpointPolicy:
         tier, lends_identity = self.tier, self.auth != self.Auth.NONE
 
         def tighter(name: str) -> int:
             return int(min(getattr(tier, name), getattr(self, name) or getattr(tier, name)))
 
-        return Rule(
+        return EndpointPolicy(
             origin=self.origin,
             tier=tier.name,
             limits=Limits(

@@ -19,7 +19,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Rule:
+class EndpointPolicy:
     """An Endpoint's grant under its tier's ceiling."""
 
     origin: str
@@ -57,37 +57,37 @@ class Finding:
     code: Code = Code.NOT_APPROVED
 
 
-def denials(rule: Rule | None, use: Use) -> list[Denial]:
-    return [Denial(found.code, found.sentence) for found in judge(rule, use) if not found.passed]
+def denials(policy: EndpointPolicy | None, use: Use) -> list[Denial]:
+    return [Denial(found.code, found.sentence) for found in evaluate(policy, use) if not found.passed]
 
 
-def judge(rule: Rule | None, use: Use) -> Iterator[Finding]:
+def evaluate(policy: EndpointPolicy | None, use: Use) -> Iterator[Finding]:
     """Every rule that bears on the use, with its verdict. One failure refuses it."""
-    if rule is None:
+    if policy is None:
         yield Finding(False, f"No Endpoint covers {origin_of(use.url)}: an operator must approve it.")
         return
-    endpoint = f"The Endpoint {rule.origin}"
-    yield Finding(True, f"{endpoint} is approved, in the {rule.tier} tier.")
-    if rule.origin.startswith("http:") and not is_loopback(host_of(rule.origin)):
-        yield Finding(rule.plain_http, f"{endpoint} {_does(rule.plain_http)} have the exception for plain http.")
-    if rule.workspace_ids is not None:
-        listed = bool(rule.workspace_ids) if use.workspace_id is None else use.workspace_id in rule.workspace_ids
+    endpoint = f"The Endpoint {policy.origin}"
+    yield Finding(True, f"{endpoint} is approved, in the {policy.tier} tier.")
+    if policy.origin.startswith("http:") and not is_loopback(host_of(policy.origin)):
+        yield Finding(policy.plain_http, f"{endpoint} {_does(policy.plain_http)} have the exception for plain http.")
+    if policy.workspace_ids is not None:
+        listed = bool(policy.workspace_ids) if use.workspace_id is None else use.workspace_id in policy.workspace_ids
         yield Finding(listed, f"{endpoint} {_does(listed)} list this Workspace.")
     if use.is_global:
-        allowed = rule.global_installations
-        yield Finding(allowed, f"{endpoint} {_does(allowed)} allow global Installations, under the {rule.tier} tier.")
-    if rule.paths is not None:
+        allowed = policy.global_installations
+        yield Finding(allowed, f"{endpoint} {_does(allowed)} allow global Installations, under the {policy.tier} tier.")
+    if policy.paths is not None:
         path = parse_url(use.url).raw_path
-        lent = any(is_under(path, prefix) for prefix in rule.paths)
+        lent = any(is_under(path, prefix) for prefix in policy.paths)
         yield Finding(lent, f"{endpoint} {_does(lent)} lend the Hub's identity to the path {path}.")
     if use.issuer:
-        trusted = trusts_issuer(rule.origin, rule.issuers, use.issuer)
+        trusted = trusts_issuer(policy.origin, policy.issuers, use.issuer)
         yield Finding(trusted, f"{endpoint} {_does(trusted)} list the issuer {use.issuer}.")
-    if clash := header_clash(rule, use):
+    if clash := header_clash(policy, use):
         yield Finding(False, clash)
     for secret in use.secrets:
-        yield _release(f"The {rule.tier} tier", rule.tier_release, secret)
-        yield _release(endpoint, rule.release, secret)
+        yield _release(f"The {policy.tier} tier", policy.tier_release, secret)
+        yield _release(endpoint, policy.release, secret)
 
 
 def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
@@ -95,11 +95,11 @@ def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
     return origin_of(issuer) == origin or issuer.rstrip("/") in {each.rstrip("/") for each in listed}
 
 
-def header_clash(rule: Rule, use: Use) -> str | None:
-    if rule.identity_header.lower() not in map(str.lower, use.headers):
+def header_clash(policy: EndpointPolicy, use: Use) -> str | None:
+    if policy.identity_header.lower() not in map(str.lower, use.headers):
         return None
     return (
-        f"The Endpoint {rule.origin} sends the Hub's identity in {rule.identity_header}, "
+        f"The Endpoint {policy.origin} sends the Hub's identity in {policy.identity_header}, "
         "which the MCP server's own credential needs too: give one of them another header."
     )
 

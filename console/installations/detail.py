@@ -12,7 +12,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
 from console.installations.connections import accounts_shown
-from console.installations.fix_buttons import may_use_account, remedy
+from console.installations.fix_buttons import fix_button, may_use_account
 from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
 from console.installations.tools import summary
@@ -57,7 +57,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         "installations/installation",
         installation=installation,
         status=status,
-        remedy=remedy(installation, status, standing),
+        fix_button=fix_button(installation, status, standing),
         manages=manages,
         warnings=pattern_warnings([installation])[pk] if manages else [],
         may_use_account=may_use_account(installation, standing),

@@ -13,7 +13,7 @@ from workspaces.access import Action, Standing
 
 
 @dataclass(frozen=True)
-class Remedy:
+class FixButton:
     label: str
     url: str
     posts: bool = False
@@ -24,7 +24,7 @@ def may_use_account(installation: Installation, standing: Standing) -> bool:
     return standing.may(installation.right_to_connect, installation.workspace_id)
 
 
-def remedy(installation: Installation, status: Status, standing: Standing) -> Remedy | None:
+def fix_button(installation: Installation, status: Status, standing: Standing) -> FixButton | None:
     def url(name: str) -> str:
         return reverse(f"console:{name}", args=[installation.pk])
 
@@ -36,19 +36,19 @@ def remedy(installation: Installation, status: Status, standing: Standing) -> Re
     needs_access = status.needs_more_scopes
 
     if status.state == State.NEEDS_APPROVAL or (failed and code == Code.IDENTITY_MISMATCH):
-        approve = Remedy("Approve", reverse("console:approve_server", args=[installation.server_id]))
+        approve = FixButton("Approve", reverse("console:approve_server", args=[installation.server_id]))
         return approve if standing.may(Action.MANAGE_POLICY) else None
     if (status.state == State.NEEDS_VALUE or refused) and definition.secrets and manages:
-        return Remedy("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
+        return FixButton("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
     if (status.state == State.NEEDS_VALUE or refused) and definition.variables and manages:
         secrets = reverse("console:secrets", args=[installation.workspace_id])
-        return Remedy("Replace the secret" if refused else "Set the secret", secrets)
+        return FixButton("Replace the secret" if refused else "Set the secret", secrets)
     if (status.state == State.NEEDS_CONNECTION or refused or needs_access) and connects:
-        return Remedy("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
+        return FixButton("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
     if status.waiting_tools and standing.may(Action.APPROVE_TOOLS, installation.workspace_id):
-        return Remedy("Review the tools", url("tools"))
+        return FixButton("Review the tools", url("tools"))
     if status.calls_fail:
-        return Remedy("Try a tool", url("try"))
+        return FixButton("Try a tool", url("try"))
     if failed and may_use_account(installation, standing):
-        return Remedy("Test again", url("test"), posts=True)
+        return FixButton("Test again", url("test"), posts=True)
     return None

@@ -69,7 +69,7 @@ def review(request: Request, pk: int) -> HttpResponse:
         reviews=[_review(tool) for tool in waiting],
         declined=declined,
         declined_reviews=[_review(tool) for tool in declined],
-        blocks=endpoint is None or endpoint.rule().limits.blocks_drift,
+        blocks=endpoint is None or endpoint.policy().limits.blocks_drift,
         may_approve=standing.may(Action.APPROVE_TOOLS, installation.workspace_id),
         manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
     )

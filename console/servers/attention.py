@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from console.common.pages import Request, paged
-from console.installations.fix_buttons import Remedy, remedy
+from console.installations.fix_buttons import FixButton, fix_button
 from console.plugins.lookup import address_of
 from installations.health.readiness import statuses, waiting_pins
 from installations.models import Account, Connection, Installation
@@ -36,7 +36,7 @@ class Need:
     title: str
     url: str
     problems: list[str]
-    remedy: Remedy | None
+    fix_button: FixButton | None
     symbol: str = "alert"
 
 
@@ -95,7 +95,7 @@ def _of_installations(rows: list[Installation], standing: Standing) -> list[Need
             each.name,
             reverse("console:installation", args=[each.pk]),
             states[each.pk].problems or ["The Hub is checking it again."],
-            remedy(each, states[each.pk], standing),
+            fix_button(each, states[each.pk], standing),
         )
         for each in rows
     ]
@@ -113,7 +113,7 @@ def _of_newer(rows: list[Server]) -> list[Need]:
 
 
 def _of_server(server: Server, problem: str, action: str, url_name: str, symbol: str) -> Need:
-    mend = Remedy(action, reverse(f"console:{url_name}", args=[server.pk]))
+    mend = FixButton(action, reverse(f"console:{url_name}", args=[server.pk]))
     return Need(server.revision.display_name, reverse("console:server", args=[server.pk]), [problem], mend, symbol)
 
 
@@ -122,7 +122,7 @@ def _of_drafts(rows: list[Draft]) -> list[Need]:
     for draft in rows:
         url = reverse("console:draft", args=[draft.pk])
         why = f"{draft.reader} asks for an Upgrade." if draft.requested_at else "Your Draft is not confirmed yet."
-        found.append(Need(draft.name, url, [why], Remedy("Review", url), "inbox"))
+        found.append(Need(draft.name, url, [why], FixButton("Review", url), "inbox"))
     return found
 
 
@@ -131,7 +131,7 @@ def _of_plugin_requests(rows: list[PluginDraft]) -> list[Need]:
     for draft in rows:
         url = reverse("console:plugin_draft", args=[draft.pk])
         why = f"{draft.reader} asks for this plugin in {draft.workspace}."
-        found.append(Need(draft.name, url, [why], Remedy("Review", url), "inbox"))
+        found.append(Need(draft.name, url, [why], FixButton("Review", url), "inbox"))
     return found
 
 
@@ -140,11 +140,16 @@ def _of_plugins(rows: list[Plugin]) -> list[Need]:
     for plugin in rows:
         title, url = f"The plugin {plugin} in {plugin.workspace}", address_of(plugin)
         if plugin.waiting:
-            review = Remedy("Review", address_of(plugin, "upgrade_plugin"))
+            review = FixButton("Review", address_of(plugin, "upgrade_plugin"))
             found.append(Need(title, url, [f"An Upgrade waits: {plugin.waiting.pin}.", *plugin.problems], review, "up"))
         else:
             found.append(
-                Need(title, url, plugin.problems, Remedy("Check again", address_of(plugin, "check_plugin"), posts=True))
+                Need(
+                    title,
+                    url,
+                    plugin.problems,
+                    FixButton("Check again", address_of(plugin, "check_plugin"), posts=True),
+                )
             )
     return found
 
@@ -156,6 +161,6 @@ def _of_secrets(rows: list[Secret]) -> list[Need]:
             f"The secret {secret} in {secret.workspace}",
             reverse("console:secrets", args=[secret.workspace_id]),
         )
-        replace = Remedy("Replace", f"{url}?name={secret.name}#set")
+        replace = FixButton("Replace", f"{url}?name={secret.name}#set")
         found.append(Need(title, url, [exposure_problem(secret.name)], replace, "key"))
     return found

@@ -20,7 +20,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
-from core.jobs.per_party_pool import Lanes
+from core.jobs.per_party_pool import PerPartyPool
 from core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class _ThisProcess:
     broker_failed_at = float("-inf")
     # No request waits for the broker.
     sender = ThreadPoolExecutor(1, "dispatch")
-    lanes = Lanes()
+    pool = PerPartyPool()
 
 
 def job(
@@ -69,7 +69,7 @@ def job(
                 return run(job_id)
             with surviving_the_database():
                 if row := _due().filter(pk=job_id).first():
-                    _ThisProcess.lanes.run(waits_for(**row.arguments), job_id, partial(run, job_id))
+                    _ThisProcess.pool.run(waits_for(**row.arguments), job_id, partial(run, job_id))
             return None
 
         shared_task(name=name)(task)

@@ -59,14 +59,14 @@ def check_folder(folder: Path) -> list[str]:
     marketplace = open_marketplace(files)
     problems: list[str] = []
     lines = list(marketplace.notes)
-    for offer in marketplace.offers:
-        if offer.problem:
-            problems.append(f"{offer.name}: {offer.problem}")
-        elif not offer.source.url:
+    for entry in marketplace.entries:
+        if entry.problem:
+            problems.append(f"{entry.name}: {entry.problem}")
+        elif not entry.source.url:
             try:
-                contents, _ = read_plugin_files(files, offer.source, offer.name, offer.fields)
+                contents, _ = read_plugin_files(files, entry.source, entry.name, entry.fields)
             except Refusal as refusal:
-                problems += [f"{offer.name}: {problem}" for problem in refusal.problems]
+                problems += [f"{entry.name}: {problem}" for problem in refusal.problems]
             else:
                 lines.append(_summary(contents))
                 lines += [f"  {remark}" for remark in [*contents.notes, *contents.unavailable.values()]]
@@ -74,10 +74,10 @@ def check_folder(folder: Path) -> list[str]:
         raise Refusal(*problems)
     if not marketplace.name:
         return lines
-    elsewhere = sum(bool(offer.source.url) for offer in marketplace.offers)
+    elsewhere = sum(bool(entry.source.url) for entry in marketplace.entries)
     unread = f", {elsewhere:,} of them in other repos and not fetched" if elsewhere else ""
     return [
-        f"The marketplace {marketplace.name} is valid: {counted(len(marketplace.offers), 'plugin')}{unread}",
+        f"The marketplace {marketplace.name} is valid: {counted(len(marketplace.entries), 'plugin')}{unread}",
         *lines,
     ]
 

@@ -42,7 +42,7 @@ class Listing(BaseModel):
 
 
 @dataclass(frozen=True)
-class Offer:
+class WrittenEntry:
     """An entry as it was written, with its source or else its problem."""
 
     name: str
@@ -55,22 +55,22 @@ class Offer:
 class Marketplace:
     name: str
     description: str
-    offers: list[Offer]
+    entries: list[WrittenEntry]
     renames: Document = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def offer_of(self, name: str) -> Offer:
+    def entry_named(self, name: str) -> WrittenEntry:
         if not PLUGIN_NAME.fullmatch(name):
             raise Refusal(f"A plugin's name {NAME_RULE}", field="name")
         if not self.name:
-            return replace(self.offers[0], name=name)
-        offer = next((offer for offer in self.offers if offer.name == name), None)
-        if offer is None:
+            return replace(self.entries[0], name=name)
+        entry = next((entry for entry in self.entries if entry.name == name), None)
+        if entry is None:
             hint = f" It is now called {renamed}." if (renamed := line_of(self.renames.get(name), 64)) else ""
             raise Refusal(f"The marketplace {self.name} has no plugin {name}.{hint}", field="name")
-        if offer.problem:
-            raise Refusal(offer.problem)
-        return offer
+        if entry.problem:
+            raise Refusal(entry.problem)
+        return entry
 
 
 def open_marketplace(files: Files) -> Marketplace:
@@ -86,14 +86,14 @@ def open_marketplace(files: Files) -> Marketplace:
         if len(entries) > MAX_ENTRIES:
             raise Refusal(f"plugins must list at most {MAX_ENTRIES:,} plugins.")
     taken: set[str] = set()
-    offers = [_offer(index, entry, metadata.get("pluginRoot"), taken) for index, entry in enumerate(entries)]
+    entries = [_written_entry(index, entry, metadata.get("pluginRoot"), taken) for index, entry in enumerate(entries)]
     description = line_of(document.get("description")) or line_of(metadata.get("description"))
-    return Marketplace(name, description, offers, object_of(document.get("renames")), notes)
+    return Marketplace(name, description, entries, object_of(document.get("renames")), notes)
 
 
 def list_plugins(files: Files, commit: str) -> Listing:
     marketplace = open_marketplace(files)
-    entries = [_entry(files, offer) for offer in marketplace.offers]
+    entries = [_entry(files, entry) for entry in marketplace.entries]
     return Listing(name=marketplace.name, description=marketplace.description, commit=commit, entries=entries)
 
 
@@ -103,10 +103,10 @@ def _single_plugin(files: Files) -> Marketplace:
         raise Refusal(f"The repo has neither {MARKETPLACE_JSON} nor {PLUGIN_JSON} at its root.")
     # Only a suggestion: whoever adds it chooses the name.
     name = re.sub("[^A-Za-z0-9_-]+", "-", line_of(manifest.get("name"))).strip("_-")[:64]
-    return Marketplace("", line_of(manifest.get("description")), [Offer(name or "plugin")])
+    return Marketplace("", line_of(manifest.get("description")), [WrittenEntry(name or "plugin")])
 
 
-def _offer(index: int, entry: object, plugin_root: object, taken: set[str]) -> Offer:
+def _written_entry(index: int, entry: object, plugin_root: object, taken: set[str]) -> WrittenEntry:
     fields = object_of(entry)
     name = fields["name"].strip() if isinstance(fields.get("name"), str) else ""
     try:
@@ -117,21 +117,21 @@ def _offer(index: int, entry: object, plugin_root: object, taken: set[str]) -> O
         if name in taken:
             raise Refusal("An earlier entry has this name too.")
         taken.add(name)
-        return Offer(name, fields, parse_source(fields.get("source"), plugin_root))
+        return WrittenEntry(name, fields, parse_source(fields.get("source"), plugin_root))
     except Refusal as refusal:
-        return Offer(quoted_line(name, 80) or f"plugins[{index}]", fields, problem=" ".join(refusal.problems))
+        return WrittenEntry(quoted_line(name, 80) or f"plugins[{index}]", fields, problem=" ".join(refusal.problems))
 
 
-def _entry(files: Files, offer: Offer) -> Entry:
+def _entry(files: Files, entry: WrittenEntry) -> Entry:
     """It reads a plugin's JSON files but copies none, since many entries may share one large folder."""
-    description, problem = line_of(offer.fields.get("description")), offer.problem
-    if not (problem or offer.source.url):
+    description, problem = line_of(entry.fields.get("description")), entry.problem
+    if not (problem or entry.source.url):
         try:
-            _, contents = read_declarations(files.plugin_at(offer.source.folder), offer.name, offer.fields, [])
+            _, contents = read_declarations(files.plugin_at(entry.source.folder), entry.name, entry.fields, [])
             description = description or contents.description
         except Refusal as refusal:
             problem = " ".join(refusal.problems)
-    category = line_of(offer.fields.get("category"), 80)
+    category = line_of(entry.fields.get("category"), 80)
     return Entry(
-        name=offer.name, description=description, category=category, elsewhere=offer.source.url, problem=problem
+        name=entry.name, description=description, category=category, elsewhere=entry.source.url, problem=problem
     )

@@ -47,14 +47,14 @@ class SsePost(Exchange):
                 self._body = None
             said = saying(await explanation_in(response, credentials.mask))
             raise Denial(
-                Code.UNREACHABLE, f"{permit.rule.origin} refused the message with HTTP {response.status}{said}"
+                Code.UNREACHABLE, f"{permit.policy.origin} refused the message with HTTP {response.status}{said}"
             )
         # Reading a short body lets the connection be used again.
         await response.content.read(1024)
         await self._reply.whole(202, headers.own(), b"")
         if self._expecting is None:
-            late = where_to_mend(may_have_run(past_deadline(permit.rule)), self.session, route)
-            seconds = permit.rule.limits.deadline_seconds
+            late = where_to_mend(may_have_run(past_deadline(permit.policy)), self.session, route)
+            seconds = permit.policy.limits.deadline_seconds
             self._gateway.streams.owe(self._stream_id, late, self._requests, in_seconds=seconds)
             if ids := [each.id for each in self._requests if each.id is not None]:
                 await self._gateway.late_answers.wait(

@@ -19,7 +19,7 @@ from gateway.proxy.screening import Screen
 from policy import error_bodies
 from policy.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask
-from policy.traffic_decision import Rule
+from policy.traffic_decision import EndpointPolicy
 
 # A message is held until it is whole. Past this size, content flows through, and only its outline is read.
 # Anything else is refused.
@@ -54,7 +54,7 @@ class Relay:
         reply: Reply,
         screen: Screen,
         mask: Mask,
-        rule: Rule,
+        policy: EndpointPolicy,
         *,
         is_content: bool,
         is_listening: bool,
@@ -62,7 +62,7 @@ class Relay:
         stream: Stream | None,
         later_tokens: Callable[[], Awaitable[list[str]]] | None,
     ) -> None:
-        self._response, self._reply, self._screen, self._mask, self._rule = response, reply, screen, mask, rule
+        self._response, self._reply, self._screen, self._mask, self._policy = response, reply, screen, mask, policy
         self._is_content, self._is_listening, self._take_note = is_content, is_listening, take_note
         self._hold = HOLD_CONTENT_BYTES if is_content else HOLD_SCREENED_BYTES
         self._stream, self._later_tokens = stream, later_tokens
@@ -77,7 +77,7 @@ class Relay:
         response = self._response
         if response.headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
             raise self._no_answer("answered in an encoding that the Hub can't read")
-        if (response.content_length or 0) > self._rule.limits.max_reply_bytes:
+        if (response.content_length or 0) > self._policy.limits.max_reply_bytes:
             raise self._past_reply_cap()
         if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
             await self._events(headers)
@@ -105,7 +105,7 @@ class Relay:
     async def _not_json_rpc(self, headers: RawHeaders, body: bytes, *, is_whole: bool) -> None:
         status = self._response.status
         if status >= 500:
-            raise ServerFault(self._rule.origin, status, error_bodies.explanation(body, self._mask))
+            raise ServerFault(self._policy.origin, status, error_bodies.explanation(body, self._mask))
         if status < 400 and self._screen.unanswered and status != 202:
             raise self._no_answer("answered with something that is not MCP")
         # Only a refusal's words are passed on: what we could not screen, a client might still read as a result.
@@ -191,21 +191,23 @@ class Relay:
                 return b""
             raise self._no_answer("broke off its answer") from None
         self._bytes_read += len(chunk)
-        if self._bytes_read > self._rule.limits.max_reply_bytes:
+        if self._bytes_read > self._policy.limits.max_reply_bytes:
             raise self._past_reply_cap()
         return chunk
 
     def _refuse_unless_content(self) -> None:
         if not self._is_content:
-            raise Denial(Code.TOO_LARGE, f"{self._rule.origin} sent a message of over {self._hold // 2**20} MiB.")
+            raise Denial(Code.TOO_LARGE, f"{self._policy.origin} sent a message of over {self._hold // 2**20} MiB.")
 
     def _past_reply_cap(self) -> Denial:
-        rule = self._rule
-        sentence = f"The reply is over {rule.limits.max_reply_bytes:,} bytes, the max_reply_bytes that an operator set"
-        return Denial(Code.TOO_LARGE, f"{sentence} for the {rule.tier} tier or the Endpoint {rule.origin}.")
+        policy = self._policy
+        sentence = (
+            f"The reply is over {policy.limits.max_reply_bytes:,} bytes, the max_reply_bytes that an operator set"
+        )
+        return Denial(Code.TOO_LARGE, f"{sentence} for the {policy.tier} tier or the Endpoint {policy.origin}.")
 
     def _no_answer(self, what: str) -> Denial:
-        return Denial(Code.UNREACHABLE, f"{self._rule.origin} {what}.")
+        return Denial(Code.UNREACHABLE, f"{self._policy.origin} {what}.")
 
 
 def _starts_like_json(body: bytes) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from gateway.protocol.messages import TOOL_CALL, Id, Message
 from gateway.records.outcomes import OK, Answer, answer_in
-from installations.tools.access import ToolRules
+from installations.tools.access import ToolAccess
 from installations.tools.versions import ToolVersion
 from policy.masking import Mask
 
@@ -26,7 +26,7 @@ class Screen:
         self,
         messages: list[Message],
         answers: dict[Id, Answer],
-        rules: ToolRules,
+        rules: ToolAccess,
         session: str,
         pin_mask: Mask,
         on_other_answer: Callable[[Id, Answer], None] | None = None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from formats.text import quoted_line
 from gateway.protocol.messages import TOOL_CALL, Message
-from installations.tools.access import ToolRules
+from installations.tools.access import ToolAccess
 from policy.denial import Code, Denial
 
 # With tools alone, whatever is not named here is refused, so that a method added to MCP later is too.
@@ -14,7 +14,7 @@ _AROUND_TOOLS = frozenset(
 _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
-def judge(message: Message, rules: ToolRules, session: str) -> None:
+def check_message(message: Message, rules: ToolAccess, session: str) -> None:
     if message.method == TOOL_CALL:
         assert message.name is not None
         if denial := rules.refusal(message.name, session):

@@ -6,7 +6,7 @@ import time
 from array import array
 
 from policy.denial import Code, Denial
-from policy.traffic_decision import Rule
+from policy.traffic_decision import EndpointPolicy
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 MAX_OPEN_REQUESTS = 1000
@@ -20,16 +20,16 @@ class Rates:
         # What is left, and as of when. Changed in place, so that a call frees nothing that has gone cold.
         self._buckets: dict[tuple[str, str, int], array[float]] = {}
 
-    def spend(self, session: str, rule: Rule, calls: int) -> None:
-        limit, now = rule.limits.calls_per_minute, time.monotonic()
-        key = (session, rule.tier, limit)
+    def spend(self, session: str, policy: EndpointPolicy, calls: int) -> None:
+        limit, now = policy.limits.calls_per_minute, time.monotonic()
+        key = (session, policy.tier, limit)
         bucket = self._buckets.get(key) or self._buckets.setdefault(key, array("d", [limit, now]))
         left = min(limit, bucket[0] + (now - bucket[1]) * limit / 60)
         if left < calls:
             raise Denial(
                 Code.RATE_LIMITED,
                 f"This Session is past {limit} calls a minute: wait a moment, or have an operator raise "
-                f"calls_per_minute of the {rule.tier} tier or the Endpoint {rule.origin}.",
+                f"calls_per_minute of the {policy.tier} tier or the Endpoint {policy.origin}.",
             )
         bucket[0], bucket[1] = left - calls, now
 

@@ -23,7 +23,7 @@ VERIFY_AT_MOST_EVERY_SECONDS = 5
 WAIT_FOR_A_CHECK_SECONDS = 3
 
 
-class Upkeep:
+class SlowWork:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._quick, self._slow = Threads("upkeep", 2), Threads("remote", 32, keep_connections=False)

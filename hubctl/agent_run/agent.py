@@ -23,7 +23,7 @@ from hubctl.harnesses import claude, codex, opencode
 from hubctl.harnesses.setup import Setup
 from hubctl.local import session_tokens
 from hubctl.local.files import cache_folder, scratch_folder
-from hubctl.local.logins import KeptSession
+from hubctl.local.logins import StoredSession
 from hubctl.terminal.output import note, warn
 
 HARNESSES = {"claude": claude, "codex": codex, "opencode": opencode}
@@ -78,14 +78,14 @@ def run_agent(run: Run) -> int:
         return supervisor.run([program, *arguments], environment)
 
 
-def _started(api: Api, run: Run) -> tuple[str, KeptSession]:
+def _started(api: Api, run: Run) -> tuple[str, StoredSession]:
     body = {**place(api, run.repo, run.workspace), "name": run.name, "confined": run.confined}
     with as_invalid_argument():
         session = api.post("sessions/", {field: value for field, value in body.items() if value})
-    return session["id"], KeptSession(session["token"], run.confined)
+    return session["id"], StoredSession(session["token"], run.confined)
 
 
-def _resumed(api: Api, name: str) -> tuple[str, KeptSession]:
+def _resumed(api: Api, name: str) -> tuple[str, StoredSession]:
     session_id = session_called(api, name)["id"]
     if session := session_tokens.sessions(api).get(session_id):
         return session_id, session
@@ -100,7 +100,7 @@ def _launch(api: Api, session_id: str) -> Launch:
         raise Failure("This hubctl can't read the Hub's reply: install the version that the Hub runs.") from None
 
 
-def _leave(api: Api, session_id: str, session: KeptSession, run: Run, *, began: bool) -> None:
+def _leave(api: Api, session_id: str, session: StoredSession, run: Run, *, began: bool) -> None:
     """Whatever goes wrong here, the exit code stays the harness's."""
     stays = run.keep if began else bool(run.resume)
     try:

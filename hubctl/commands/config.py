@@ -13,7 +13,7 @@ from hubctl.client.api import Api, logged_in
 from hubctl.client.session_start import place
 from hubctl.commands.options import SessionRepo, SessionWorkspace
 from hubctl.local import git, session_tokens
-from hubctl.local.logins import KeptSession
+from hubctl.local.logins import StoredSession
 from hubctl.terminal.output import Row, note, say, warn
 
 commands = typer.Typer()
@@ -75,7 +75,7 @@ def _session(api: Api, name: str, where: dict[str, str]) -> tuple[Row, str]:
         elif found["name"] == name and _is_at(found, where):
             return api.post(f"sessions/{session_id}/restart/"), stored.token
     session = api.post("sessions/", {**where, "name": name})
-    session_tokens.keep(api, session["id"], KeptSession(session["token"]))
+    session_tokens.keep(api, session["id"], StoredSession(session["token"]))
     return session, session["token"]
 
 

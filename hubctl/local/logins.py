@@ -26,7 +26,7 @@ class StoredToken:
 
 
 @dataclass
-class KeptSession:
+class StoredSession:
     # The Hub tells it only once.
     token: str = field(repr=False)
     confined: bool = False
@@ -37,7 +37,7 @@ class Login:
     # By scope.
     tokens: dict[str, StoredToken] = field(default_factory=dict)
     # By id, those that are to be used again.
-    sessions: dict[str, KeptSession] = field(default_factory=dict)
+    sessions: dict[str, StoredSession] = field(default_factory=dict)
 
 
 @dataclass
@@ -60,7 +60,7 @@ def read_logins() -> Logins:
         logins = Logins(stored["current"])
         for url, login in stored["hubs"].items():
             tokens = {scope: StoredToken(**token) for scope, token in login["tokens"].items()}
-            sessions = {session_id: KeptSession(**each) for session_id, each in login["sessions"].items()}
+            sessions = {session_id: StoredSession(**each) for session_id, each in login["sessions"].items()}
             logins.hubs[url] = Login({scope: each for scope, each in tokens.items() if each.is_live}, sessions)
     except FileNotFoundError:
         return Logins()

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from hubctl.client.api import Api
-from hubctl.local.logins import KeptSession, changing_logins, read_logins
+from hubctl.local.logins import StoredSession, changing_logins, read_logins
 
 
-def sessions(api: Api) -> dict[str, KeptSession]:
+def sessions(api: Api) -> dict[str, StoredSession]:
     """By id."""
     return read_logins().at(api.url).sessions
 
 
-def keep(api: Api, session_id: str, session: KeptSession) -> None:
+def keep(api: Api, session_id: str, session: StoredSession) -> None:
     with changing_logins() as logins:
         logins.at(api.url).sessions[session_id] = session
 

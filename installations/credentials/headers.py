@@ -32,12 +32,12 @@ class Credentials:
 
 
 def calls_an_issuer(permit: Permit) -> bool:
-    return permit.connection_id is not None or bool(permit.endpoint.auth_issuer and permit.rule.identity_header)
+    return permit.connection_id is not None or bool(permit.endpoint.auth_issuer and permit.policy.identity_header)
 
 
 def are_fixed(permit: Permit) -> bool:
     """Whether its Credentials are only its values, and so the same for every caller and at any time."""
-    return permit.connection_id is None and not permit.rule.identity_header
+    return permit.connection_id is None and not permit.policy.identity_header
 
 
 def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Credentials:
@@ -46,7 +46,9 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
         account = account_token(permit, rejected.account_token if rejected else None)
     except Unopenable as error:
         raise Denial(Code.NEEDS_VALUE, f"A credential can't be opened: {error}.") from None
-    bearers = [(name, each) for name, each in [(permit.rule.identity_header, hub), ("Authorization", account)] if each]
+    bearers = [
+        (name, each) for name, each in [(permit.policy.identity_header, hub), ("Authorization", account)] if each
+    ]
     headers = permit.headers | {name: f"Bearer {each.token}" for name, each in bearers}
     masked = [*permit.masked_values, *(each.token for _, each in bearers)]
     if rejected:

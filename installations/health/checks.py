@@ -36,11 +36,13 @@ def ask_for_check(installation: Installation, *, actor: User) -> None:
     """The "Test" button."""
     installation = fresh_installation(installation)
     require(actor, installation.right_to_connect, installation.workspace_id)
-    reconsider([installation], check=True, member_id=actor.pk)
+    refresh_health([installation], force_check=True, member_id=actor.pk)
 
 
-def reconsider(affected: Collection[Installation], *, check: bool = False, member_id: int | None = None) -> None:
-    """Ends a change that may have broken or mended these. Those that were broken are checked; with `check`, all."""
+def refresh_health(
+    affected: Collection[Installation], *, force_check: bool = False, member_id: int | None = None
+) -> None:
+    """For the end of a change to these Installations. It checks those that were broken, or all with `force_check`."""
     readiness, held_back = Readiness(affected), {}
     for installation in affected:
         row = Installation.objects.filter(pk=installation.pk)
@@ -49,7 +51,7 @@ def reconsider(affected: Collection[Installation], *, check: bool = False, membe
             row.update(checks_asked=F("checks_asked") + 1, checks_done=F("checks_asked") + 1)
             if _note(installation, obstacles[0]):
                 held_back[installation.server_id] = installation
-        elif check or installation.check_code or installation.checks_asked != installation.checks_done:
+        elif force_check or installation.check_code or installation.checks_asked != installation.checks_done:
             row.update(checks_asked=F("checks_asked") + 1)
             as_member = member_id if not readiness.obstacles(installation, member_id=member_id) else None
             enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
@@ -100,7 +102,7 @@ def heed_challenge(permit: Permit, refused: CredentialRefused) -> None:
     """Some servers list their tools to anyone and ask for a sign-in only on a call, which no check makes."""
     installation = installations().filter(pk=permit.installation_id, server__current=permit.revision_id).first()
     if installation and offer_oauth(installation, refused):
-        reconsider([installation])
+        refresh_health([installation])
 
 
 @dataclass

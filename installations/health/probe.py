@@ -39,7 +39,7 @@ _WHO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub")
 
 def probe(permit: Permit, credentials: Credentials) -> list[ToolVersion]:
     """Everything that the server shows to the kinds of client that agents are. Raises a Denial if it shows nothing."""
-    mask, seconds = credentials.mask, min(permit.rule.limits.deadline_seconds, DEADLINE_SECONDS)
+    mask, seconds = credentials.mask, min(permit.policy.limits.deadline_seconds, DEADLINE_SECONDS)
 
     async def ask(mode: str, capable: bool) -> tuple[bool, list[ToolVersion]]:
         deadline = asyncio.timeout(seconds)
@@ -48,7 +48,7 @@ def probe(permit: Permit, credentials: Credentials) -> list[ToolVersion]:
             async with deadline, aclosing(sdk_client(transport, credentials.headers)) as http:
                 return await _ask(Client(_streams(permit, http), **_as(mode, capable)), credentials)
         except Exception as error:
-            raise transport.failure or _explained(permit.rule.origin, error, mask) from None
+            raise transport.failure or _explained(permit.policy.origin, error, mask) from None
 
     async def ask_as_each() -> list[ToolVersion]:
         is_modern, versions = await ask("legacy" if permit.transport == "sse" else "auto", capable=True)
@@ -133,7 +133,7 @@ class _Watched(SdkTransport):
     def __init__(self, permit: Permit, mask: Mask, deadline: asyncio.Timeout) -> None:
         super().__init__(lambda _: permit.egress)
         self._permit, self._mask, self._deadline = permit, mask, deadline
-        self._origin, self._is_sse, self._bytes_left = permit.rule.origin, permit.transport == "sse", MAX_BYTES
+        self._origin, self._is_sse, self._bytes_left = permit.policy.origin, permit.transport == "sse", MAX_BYTES
         self.failure: Denial | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

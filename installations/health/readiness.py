@@ -19,7 +19,7 @@ from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.endpoints import endpoints_at
 from policy.patterns import server_secret, workspace_secret
-from policy.traffic_decision import Rule, Use, denials, header_clash
+from policy.traffic_decision import EndpointPolicy, Use, denials, header_clash
 from workspaces.models import Membership, Secret, User
 
 
@@ -80,7 +80,9 @@ class Readiness:
         self._waiting_tools: dict[int | None, Counter[int]] = {}
         revisions = [*pinned, *(each.server.revision for each in installations)]
         self.endpoints = endpoints_at(revision.origin for revision in revisions)
-        self.rules: dict[str, Rule] = {origin: endpoint.rule() for origin, endpoint in self.endpoints.items()}
+        self.policies: dict[str, EndpointPolicy] = {
+            origin: endpoint.policy() for origin, endpoint in self.endpoints.items()
+        }
         self.values: dict[tuple[int, Slot], Value] = {
             (row.installation_id, row.slot): row for row in _values(self._ids)
         }
@@ -134,7 +136,9 @@ class Readiness:
         """All that is known without dialling. The Gateway answers with the first."""
         revision = revision or installation.server.revision
         definition = revision.definition
-        found = denials(self.rules.get(definition.origin), self.use(installation, definition, workspace_id, member_id))
+        found = denials(
+            self.policies.get(definition.origin), self.use(installation, definition, workspace_id, member_id)
+        )
         empty = [slot for slot in definition.slots if (installation.pk, slot) not in self.values]
         lacking = [
             Denial(
@@ -226,7 +230,7 @@ def refuse_header_clashes(installations: Collection[Installation]) -> None:
     endpoints = endpoints_at(each.server.revision.origin for each in installations)
     for installation in installations:
         endpoint = endpoints.get(installation.server.revision.origin)
-        if endpoint and (clash := header_clash(endpoint.rule(), _use(installation, installation.server.definition))):
+        if endpoint and (clash := header_clash(endpoint.policy(), _use(installation, installation.server.definition))):
             raise Conflict(f"{installation.server}: {clash}")
 
 

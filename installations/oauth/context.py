@@ -55,7 +55,7 @@ def context_for(installation: Installation, definition: Definition, endpoint: En
 def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
     """For discovery alone, which carries no credential and so may come before approval."""
     # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
-    covered = endpoint and not denials(endpoint.rule(), Use(definition.url, None))
+    covered = endpoint and not denials(endpoint.policy(), Use(definition.url, None))
     egress = endpoint.egress() if endpoint and covered else Egress.for_fetches()
     return step_context(definition.url, egress, server_settings(server_id, definition, None, plain_http=True))
 
@@ -82,7 +82,7 @@ def server_settings(
 def _require_released(installation: Installation, endpoint: Endpoint) -> None:
     """A secret that a person entered leaves like a header value: only under a release rule."""
     use = Use(endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),))
-    if withheld := [str(each) for each in denials(endpoint.rule(), use) if each.code == Code.NOT_RELEASED]:
+    if withheld := [str(each) for each in denials(endpoint.policy(), use) if each.code == Code.NOT_RELEASED]:
         raise Refusal(*withheld)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from core.changes import change
 from core.confirmations import Loss
 from installations.deletion_previews import of_accounts
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.models import Installation
 from installations.oauth.accounts import Revocation, account_owner, drop_connections
 from installations.scopes import fresh_installation
@@ -21,7 +21,7 @@ def disconnect(installation: Installation, *, member: User | None = None, actor:
     installation = fresh_installation(installation)
     rows = list(installation.connections.filter(member=_owner(installation, member, actor)))
     revocations = drop_connections(installation, rows, actor)
-    reconsider([installation])
+    refresh_health([installation])
     return revocations
 
 

@@ -18,7 +18,7 @@ from core.vault import Unopenable
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.health.readiness import Readiness
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
@@ -83,7 +83,9 @@ def approved_endpoint(installation: Installation) -> Endpoint:
     """Signing in sends the server no token, so it need not wait for the release rule."""
     readiness, definition = Readiness([installation]), installation.server.definition
     use = replace(readiness.use(installation, definition, None, None), issuer="")
-    if unapproved := [d for d in denials(readiness.rules.get(definition.origin), use) if d.code == Code.NOT_APPROVED]:
+    if unapproved := [
+        d for d in denials(readiness.policies.get(definition.origin), use) if d.code == Code.NOT_APPROVED
+    ]:
         raise Refusal(*map(str, unapproved))
     return readiness.endpoints[definition.origin]
 
@@ -193,7 +195,7 @@ def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     scopes = f", with the scopes {' '.join(connection.scopes)}" if connection.scopes else ""
     verb = "reconnected" if replaced else "connected"
     changed(installation, f"{verb} {account_name(installation, owner)}{scopes}", actor=actor)
-    reconsider([installation], check=True, member_id=actor.pk)
+    refresh_health([installation], force_check=True, member_id=actor.pk)
     return installation
 
 

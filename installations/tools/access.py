@@ -13,13 +13,13 @@ from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
 from policy.denial import Code, Denial
 from policy.patterns import excluded_by, first_match, nearest_name
-from policy.traffic_decision import Rule
+from policy.traffic_decision import EndpointPolicy
 
 State = ToolPin.State
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
-class ToolRules:
+class ToolAccess:
     """For one account. `session` is always the id of the Session that asks."""
 
     installation: str
@@ -103,8 +103,10 @@ class ToolRules:
         return nearest_name(name[:MAX_NAME_LENGTH], allowed)
 
 
-def load_tool_rules(installation: Installation, account: Account | None, url: str, rule: Rule) -> ToolRules:
-    is_superseded, blocks_drift = url != installation.server.definition.url, rule.limits.blocks_drift
+def load_tool_access(
+    installation: Installation, account: Account | None, url: str, policy: EndpointPolicy
+) -> ToolAccess:
+    is_superseded, blocks_drift = url != installation.server.definition.url, policy.limits.blocks_drift
     pins, sightings = _pins_for_all(installation.pk), _sightings(account.pk) if account else []
     declined = {pin.sha256 for pin in pins if pin.state == State.DECLINED}
     approved = [pin for pin in pins if pin.state == State.APPROVED]
@@ -118,11 +120,11 @@ def load_tool_rules(installation: Installation, account: Account | None, url: st
     def names(state: str) -> frozenset[str]:
         return frozenset(pin.name for pin in pins if pin.kind == TOOL and pin.state == state)
 
-    return ToolRules(
+    return ToolAccess(
         installation=installation.name,
         allowed=None if installation.allowed_tools is None else tuple(installation.allowed_tools),
-        lent=rule.tools,
-        tools_only=installation.tools_only or rule.tools is not None,
+        lent=policy.tools,
+        tools_only=installation.tools_only or policy.tools is not None,
         blocks_drift=blocks_drift,
         is_pinned=account is not None and account.pinned_at is not None,
         is_superseded=is_superseded,

@@ -13,7 +13,7 @@ from core.notices import notify
 from formats.refusal import Conflict, Forbidden, Refusal
 from installations import grants
 from installations.credentials.values import keep_masked
-from installations.health.checks import reconsider
+from installations.health.checks import refresh_health
 from installations.health.readiness import refuse_header_clashes
 from installations.install import drop_installation
 from installations.log import changed
@@ -157,7 +157,7 @@ def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: byt
             installation.values.filter(key__in=clearing.keys).delete()
             changed(installation, f"cleared {', '.join(clearing.titles)} of {installation}", actor=actor)
         keep_masked(installation, old.definition, new)
-    reconsider(affected, check=True)
+    refresh_health(affected, force_check=True)
 
 
 def _request(shown: Preview, actor: User) -> None:

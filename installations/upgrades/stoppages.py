@@ -77,13 +77,13 @@ def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denia
     definition = installation.server.definition
     origin = definition.origin
     yield from readiness.obstacles(installation)
-    if (rule := readiness.rules.get(origin)) is None:
+    if (policy := readiness.policies.get(origin)) is None:
         # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
         for secret in readiness.use(installation, definition, None, None).secrets:
             yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {origin}: an operator must add a rule.")
         return
-    if rule.tools is not None:
-        yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(rule.tools)}.")
+    if policy.tools is not None:
+        yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(policy.tools)}.")
     endpoint, host = readiness.endpoints[origin], host_of(origin)
     egress = replace(Egress.for_fetches(), private=endpoint.tier.private_addresses and endpoint.private_addresses)
     try:
@@ -96,7 +96,7 @@ def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denia
 
 def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str) -> list[Denial]:
     """A global Installation is judged for each Session's Workspace, so it can stop for some and not for others."""
-    old, new = readiness.rules.get(old_origin), readiness.rules.get(new_origin)
+    old, new = readiness.policies.get(old_origin), readiness.policies.get(new_origin)
     if old is None or new is None or not new.workspace_ids:
         return []
     served = (

@@ -13,12 +13,12 @@ from egress.check import Egress
 from formats.git_source import COMMIT_ID, GitSource, parse_git_source
 from formats.plugins.contents import Contents, RemoteNames
 from formats.plugins.documents import problems_of
-from formats.plugins.marketplace import Entry, Listing, Offer
+from formats.plugins.marketplace import Entry, Listing, WrittenEntry
 from formats.plugins.sources import Source
 from formats.refusal import Refusal
 from packages.git.fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git.smart_http import MEGABYTE, Remote
-from plugins.git.trees import listing_in, offer_in, plugin_in
+from plugins.git.trees import entry_in, listing_in, plugin_in
 
 __all__ = [
     "Authorize",
@@ -82,13 +82,13 @@ def read_plugin(
 ) -> ReadPlugin:
     """If the entry names another repo, `other_commit` is read there in place of the entry's ref."""
     repo = parse_repo(url, ref)
-    listed = holder = fetch_commit(_remote(repo.url, egress, authorize), repo.ref, "", partial(offer_in, name))
+    listed = holder = fetch_commit(_remote(repo.url, egress, authorize), repo.ref, "", partial(entry_in, name))
     names = RemoteNames.model_validate(listed.result["remote_names"])
     try:
         plugin = _unless_refused(listed.result)
         source = Source(**plugin["source"])
         if source.url:
-            read = partial(plugin_in, Offer(name, plugin["fields"], source))
+            read = partial(plugin_in, WrittenEntry(name, plugin["fields"], source))
             with problems_of(f"In {source.url}"):
                 holder = fetch_commit(_remote(source.url, egress, authorize), other_commit or source.ref, "", read)
                 names |= RemoteNames.model_validate(holder.result["remote_names"])

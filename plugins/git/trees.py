@@ -12,7 +12,7 @@ from dulwich.objects import ObjectID
 from formats.plugins.contents import RemoteNames
 from formats.plugins.documents import Document
 from formats.plugins.files import Files, Kind
-from formats.plugins.marketplace import MARKETPLACE_JSON, Offer, list_plugins, open_marketplace
+from formats.plugins.marketplace import MARKETPLACE_JSON, WrittenEntry, list_plugins, open_marketplace
 from formats.plugins.plugin import read_plugin_files
 from formats.plugins.remote_names import find_remote_names
 from formats.refusal import Refusal
@@ -40,15 +40,15 @@ def listing_in(tree: Tree, _folder: str) -> dict[str, Any]:
     return list_plugins(_files(tree), tree.commit).model_dump()
 
 
-def offer_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
-    return read_offer(_files(tree), name)
+def entry_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
+    return read_entry(_files(tree), name)
 
 
-def plugin_in(offer: Offer, tree: Tree, _folder: str) -> dict[str, Any]:
-    return read_offered_plugin(_files(tree), offer, [offer.fields])
+def plugin_in(entry: WrittenEntry, tree: Tree, _folder: str) -> dict[str, Any]:
+    return read_listed_plugin(_files(tree), entry, [entry.fields])
 
 
-def read_offer(files: Files, name: str) -> dict[str, Any]:
+def read_entry(files: Files, name: str) -> dict[str, Any]:
     """The entry, and the plugin too if its files are in this repo. A refusal is returned, with the names found."""
     try:
         marketplace = open_marketplace(files)
@@ -57,22 +57,22 @@ def read_offer(files: Files, name: str) -> dict[str, Any]:
         folder = None if files.has(MARKETPLACE_JSON) else ""
         return _refused(refusal, find_remote_names(files, folder, name, []) | RemoteNames(is_complete=False))
     # A second entry of the same name is never used, but may declare servers too.
-    entries = [each.fields for each in marketplace.offers if each.name == name]
+    entries = [each.fields for each in marketplace.entries if each.name == name]
     try:
-        offer = marketplace.offer_of(name)
+        entry = marketplace.entry_named(name)
     except Refusal as refusal:
         # With a bad entry, the Hub can't tell where the plugin's files are.
         return _refused(refusal, find_remote_names(files, None, name, entries) | RemoteNames(is_complete=not entries))
-    listed = {"marketplace": marketplace.name, "fields": offer.fields, "source": asdict(offer.source)}
-    if offer.source.url:
+    listed = {"marketplace": marketplace.name, "fields": entry.fields, "source": asdict(entry.source)}
+    if entry.source.url:
         return listed | {"remote_names": find_remote_names(files, None, name, entries).model_dump()}
-    return listed | read_offered_plugin(files, offer, entries)
+    return listed | read_listed_plugin(files, entry, entries)
 
 
-def read_offered_plugin(files: Files, offer: Offer, entries: list[Document]) -> dict[str, Any]:
-    names = find_remote_names(files, offer.source.folder, offer.name, entries)
+def read_listed_plugin(files: Files, entry: WrittenEntry, entries: list[Document]) -> dict[str, Any]:
+    names = find_remote_names(files, entry.source.folder, entry.name, entries)
     try:
-        contents, bundle = read_plugin_files(files, offer.source, offer.name, offer.fields)
+        contents, bundle = read_plugin_files(files, entry.source, entry.name, entry.fields)
     except Refusal as refusal:
         return _refused(refusal, names)
     return {"contents": contents.model_dump(), "bundle": bundle, "remote_names": names.model_dump()}

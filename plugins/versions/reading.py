@@ -71,7 +71,7 @@ def read_version(plugin_id: int) -> None:
         now.save()
         withhold(now.workspace, now.last_read_names)
         if read:
-            _offer(now, store_version(read, now.source))
+            _written_entry(now, store_version(read, now.source))
         if lacks_names(now):
             enqueue("plugins.read_names", plugin_id=plugin_id)
         if now.reads_asked > now.reads_begun:
@@ -95,7 +95,7 @@ def _read_if_moved(plugin: Plugin) -> ReadPlugin | None:
     return read_plugin(plugin.clone_url, plugin.ref, plugin.name, egress, authorize)
 
 
-def _offer(plugin: Plugin, version: PluginVersion) -> None:
+def _written_entry(plugin: Plugin, version: PluginVersion) -> None:
     try:
         with transaction.atomic():
             _let_the_first_keep_the_name(plugin, version)

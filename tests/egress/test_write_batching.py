@@ -10,7 +10,7 @@ import uvloop
 
 from egress.check import Egress
 from egress.gateway_client import proxy_client
-from egress.write_batching import MAX_HELD_BYTES, gathering
+from egress.write_batching import MAX_HELD_BYTES, batch_writes
 from tests.support.loopback import LoopbackServer
 
 
@@ -31,7 +31,7 @@ def with_a_connection(scenario):
             transport, _ = await loop.create_connection(Writer, *listener.getsockname())
             with listener.accept()[0] as reader:
                 reader.settimeout(20)
-                await scenario(gathering(transport), reader)
+                await scenario(batch_writes(transport), reader)
             transport.abort()
         await asyncio.sleep(0)
         assert errors == []
@@ -93,7 +93,7 @@ def test_the_gateways_client_gathers_on_a_new_connection_and_only_once_on_a_kept
     async def two_requests():
         async with proxy_client(Egress(origin=server.origin, private=True)) as client:
             new, kept = [await transport_of_a_request(client) for _ in range(2)]
-            assert new is kept is gathering(new)
+            assert new is kept is batch_writes(new)
 
     visits = []
     with LoopbackServer(lambda visit: (visits.append(visit), visit.begin_stream())) as server:

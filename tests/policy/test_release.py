@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from policy.models import Endpoint, Tier
 from policy.patterns import matches
-from policy.traffic_decision import Limits, Rule, Use, denials
+from policy.traffic_decision import EndpointPolicy, Limits, Use, denials
 from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH, SERVER_ID
@@ -95,7 +95,7 @@ def test_only_a_first_party_endpoint_may_be_private_and_it_can_give_that_up(hub,
     [("http://a.example", False, False), ("http://a.example", True, True), ("http://localhost:81", False, True)],
 )
 def test_plain_http_is_for_loopback_or_by_exception(origin, excepted, passes):
-    rule = Rule(origin, "first-party", Limits(1, 1, 1, True), plain_http=excepted)
+    rule = EndpointPolicy(origin, "first-party", Limits(1, 1, 1, True), plain_http=excepted)
 
     assert (not denials(rule, Use(f"{origin}/mcp", 1))) == passes
 
@@ -103,7 +103,7 @@ def test_plain_http_is_for_loopback_or_by_exception(origin, excepted, passes):
 def test_an_endpoint_tightens_its_tier_and_never_loosens_it():
     def limits(tier_on_drift, **fields):
         tier = Tier("third-party", on_drift=tier_on_drift, deadline_seconds=60, calls_per_minute=60, max_reply_bytes=60)
-        return Endpoint(tier=tier, **fields).rule().limits
+        return Endpoint(tier=tier, **fields).policy().limits
 
     def each(number):
         return dict.fromkeys(["deadline_seconds", "calls_per_minute", "max_reply_bytes"], number)

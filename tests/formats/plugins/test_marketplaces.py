@@ -76,7 +76,7 @@ def test_one_bad_entry_says_why_and_the_rest_load(entry, words):
 def test_each_form_of_source_is_read_and_plugin_root_is_for_bare_names_only(written, source):
     files = marketplace(entries=[{"name": "linear", "source": written}], metadata={"pluginRoot": "./plugins"})
 
-    assert open_marketplace(tree(files)).offer_of("linear").source == source
+    assert open_marketplace(tree(files)).entry_named("linear").source == source
 
 
 def test_a_plugin_root_that_leaves_the_repo_is_not_followed():

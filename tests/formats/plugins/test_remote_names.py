@@ -6,7 +6,7 @@ import pytest
 
 from formats.plugins import remote_names
 from formats.plugins.contents import RemoteNames
-from plugins.git.trees import read_offer
+from plugins.git.trees import read_entry
 from tests.formats.plugins.trees import tree
 from tests.support.git_host import Symlink
 from tests.support.marketplace import MARKETPLACE_JSON, PLUGIN_JSON, local, marketplace, plugin, remote
@@ -16,7 +16,7 @@ SERVERS = {"mcpServers": {"board": NAMING}}
 
 
 def names_in(files):
-    return RemoteNames.model_validate(read_offer(tree(files), "kit")["remote_names"])
+    return RemoteNames.model_validate(read_entry(tree(files), "kit")["remote_names"])
 
 
 @pytest.mark.parametrize(

@@ -44,8 +44,8 @@ def tree(files):
 class Read:
     def __init__(self, files, name="linear"):
         repo = tree(files)
-        offer = open_marketplace(repo).offer_of(name)
-        self.contents, self.bundle = read_plugin_files(repo, offer.source, offer.name, offer.fields)
+        entry = open_marketplace(repo).entry_named(name)
+        self.contents, self.bundle = read_plugin_files(repo, entry.source, entry.name, entry.fields)
         self.files = files_in(self.bundle)
         self.manifest = json.loads(self.files[PLUGIN_JSON].content)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy.traffic_decision import Limits, Rule, Use, denials
+from policy.traffic_decision import EndpointPolicy, Limits, Use, denials
 from tests.policy.identity.verifiers import LENT
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 
@@ -47,7 +47,7 @@ def test_it_is_lent_only_to_the_listed_paths(hub, server, endpoint):
     ],
 )
 def test_a_path_that_any_server_could_read_as_leaving_the_prefix_is_outside_it(path, is_lent):
-    rule = Rule("https://a.example", "first-party", Limits(1, 1, 1, True), paths=("/mcp",))
+    rule = EndpointPolicy("https://a.example", "first-party", Limits(1, 1, 1, True), paths=("/mcp",))
 
     assert (not denials(rule, Use(rule.origin + path, 1))) == is_lent
 
