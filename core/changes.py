@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
 
 from core.models import ChangeCounter, Expiry
-from core.prepared import first, prepared
 
 EVERYTHING = "*"
 
@@ -54,7 +52,7 @@ def outdates(expired: set[str], subjects: Iterable[str]) -> bool:
 
 
 def latest_number() -> int:
-    return first(_numbers()) or 0
+    return ChangeCounter.objects.values_list("value", flat=True).first() or 0
 
 
 def expired_since(number: int) -> tuple[int, set[str]]:
@@ -62,28 +60,13 @@ def expired_since(number: int) -> tuple[int, set[str]]:
     latest = latest_number()
     if latest == number:
         return latest, set()
-    subjects = _subjects_between(number, latest)
+    subjects = Expiry.objects.filter(number__gt=number, number__lte=latest).values_list("subject", flat=True)
     # Rows are missing after a long pause or a restore, and then anything may have changed.
     return latest, set(subjects) if len(subjects) == latest - number else {EVERYTHING}
 
 
-@prepared
-def _numbers() -> QuerySet[ChangeCounter, int]:
-    return ChangeCounter.objects.values_list("value", flat=True)
-
-
-@prepared
-def _subjects_between(after: int, through: int) -> QuerySet[Expiry, str]:
-    return Expiry.objects.filter(number__gt=after, number__lte=through).values_list("subject", flat=True)
-
-
 def _locked_counter() -> ChangeCounter:
-    return first(_locked_counters()) or ChangeCounter.objects.select_for_update().get_or_create(pk=1)[0]
-
-
-@prepared
-def _locked_counters() -> QuerySet[ChangeCounter]:
-    return ChangeCounter.objects.select_for_update()
+    return ChangeCounter.objects.select_for_update().get_or_create(pk=1)[0]
 
 
 def _announce(subject: str) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from core.prepared import prepared
 from formats.refusal import Conflict, NotFound
 from installations.models import Installation
 from workspaces.access import Standing
@@ -40,18 +39,9 @@ def _offered(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
     return installations().filter(offered)
 
 
-_offered_rows = prepared(_offered)
-
-
-@prepared
 def _offered_briefly(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
     offered = _offered(workspace_id, repo_id).select_related(None).select_related("server")
     return offered.only("qualifier", "scope", "server__current")
-
-
-@prepared
-def _turned_off_for(repo_id: int) -> QuerySet[Installation, int]:
-    return Installation.objects.filter(off_for=repo_id).values_list("pk", flat=True)
 
 
 def reaching(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
@@ -75,11 +65,11 @@ class Standby:
 
 def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
     """For each qualifier the nearest Installation counts. Turning that one off uncovers no farther one."""
-    return _standbys(_offered_rows(workspace_id, repo.pk if repo else None), repo)
+    return _standbys(_offered(workspace_id, repo.pk if repo else None), repo)
 
 
-def _standbys(offered: list[Installation], repo: Repo | None) -> list[Standby]:
-    off = set(_turned_off_for(repo.pk)) if repo else set()
+def _standbys(offered: Iterable[Installation], repo: Repo | None) -> list[Standby]:
+    off = set(Installation.objects.filter(off_for=repo.pk).values_list("pk", flat=True)) if repo else set()
     nearest: dict[str, Installation] = {}
     found = []
     for installation in sorted(offered, key=lambda each: (each.qualifier, _NEAREST_FIRST.index(Scope(each.scope)))):

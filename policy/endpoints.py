@@ -9,11 +9,10 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 
 from changelog.log import record
 from core.changes import change, expire
-from core.prepared import prepared
 from core.tokens import digest
 from formats.refusal import Conflict, NotFound, Refusal
 from policy import validators
@@ -52,14 +51,9 @@ def origin_subject(origin: str) -> str:
 
 
 def endpoints_at(origins: Iterable[str]) -> dict[str, Endpoint]:
-    found = _endpoints(set(origins))
+    found = Endpoint.objects.filter(origin__in=set(origins)).select_related("tier")
     prefetch_related_objects([endpoint for endpoint in found if not endpoint.all_workspaces], "workspaces")
     return {endpoint.origin: endpoint for endpoint in found}
-
-
-@prepared
-def _endpoints(origins: set[str]) -> QuerySet[Endpoint]:
-    return Endpoint.objects.filter(origin__in=origins).select_related("tier")
 
 
 @change()

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from changelog.log import THE_HUB, record
 from core.changes import change, expire
-from core.prepared import first, prepared
 from core.tokens import digest, new_token
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
@@ -39,7 +37,7 @@ def visible_sessions(user: User) -> QuerySet[Session]:
 
 def visible_session(session_id: UUID, user: User) -> Session | None:
     """One of `visible_sessions`, as it is now."""
-    if session := first(_with_id(session_id)):
+    if session := sessions().filter(pk=session_id).first():
         needed = Action.SEE if session.member_id == user.pk else Action.OVERSEE_SESSIONS
         if Standing.of(user).may(needed, session.workspace_id):
             return session
@@ -57,7 +55,7 @@ def in_state(state: str) -> Q:
 
 def live_session(token_digest: str) -> Session | None:
     """The Session whose token this is, unless it has ended or its member may no longer have one."""
-    session = first(_with_digest(token_digest))
+    session = sessions().filter(token_digest=token_digest).first()
     return session if session and session.state != State.ENDED and is_authorized(session) else None
 
 
@@ -78,7 +76,7 @@ def start_session(
         confine(workspace, repo)
     with change():
         require(actor, Action.START_SESSION, workspace.pk)
-        if sum(_open_counts(actor.pk)) >= MAX_OPEN_SESSIONS:
+        if Session.objects.filter(member=actor, ended_at=None).count() >= MAX_OPEN_SESSIONS:
             raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
         session = Session.objects.create(
             member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined, token_digest=digest(token)
@@ -130,7 +128,7 @@ def wake(session: Session, *, actor: User) -> Session:
 @change()
 def wake_if_asleep(session: Session) -> Session:
     """For the Session's own request: its token was the right to."""
-    session = first(_with_id(session.pk)) or session
+    session = sessions().filter(pk=session.pk).first() or session
     if session.state == State.ASLEEP:
         _run_afresh(session)
     return session
@@ -196,9 +194,10 @@ def _pin(session: Session) -> None:
         Pin(session=session, qualifier=each.qualifier, installation=each, revision_id=each.server.current_id)
         for each in in_use(session.workspace_id, session.repo)
     )
+    ready = Plugin.objects.filter(workspace=session.workspace_id).exclude(current=None)
     PluginPin.objects.bulk_create(
         PluginPin(session=session, plugin_id=plugin_id, version_id=version_id, replace=replace)
-        for plugin_id, version_id, replace in _ready_plugins(session.workspace_id)
+        for plugin_id, version_id, replace in ready.values_list("pk", "current", "replace")
     )
 
 
@@ -207,24 +206,3 @@ def _log(session: Session, verb: str, actor: object) -> None:
     whose = "" if actor == session.member else f" of {session.member}"
     text = f"{verb} the Session {session}{whose} on {session.repo or session.workspace}"
     record(text, actor=actor, workspace=session.workspace)
-
-
-@prepared
-def _with_id(session_id: UUID) -> QuerySet[Session]:
-    return sessions().filter(pk=session_id)
-
-
-@prepared
-def _with_digest(token_digest: str) -> QuerySet[Session]:
-    return sessions().filter(token_digest=token_digest)
-
-
-@prepared
-def _open_counts(member_id: int) -> QuerySet[Any, int]:
-    theirs = Session.objects.filter(member=member_id, ended_at=None).values("member")
-    return theirs.annotate(count=Count("*")).values_list("count", flat=True)
-
-
-@prepared
-def _ready_plugins(workspace_id: int) -> QuerySet[Plugin, tuple[int, int, Any]]:
-    return Plugin.objects.filter(workspace=workspace_id).exclude(current=None).values_list("pk", "current", "replace")

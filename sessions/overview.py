@@ -9,7 +9,6 @@ from uuid import UUID
 from django.db.models import QuerySet, prefetch_related_objects
 
 from core import links
-from core.prepared import prepared
 from installations.health.readiness import Readiness
 from installations.scopes import explain, reaching
 from plugins.models import Plugin
@@ -32,13 +31,13 @@ class Overview:
 
 
 def overview(session: Session) -> Overview:
-    plugin_pins = _plugin_pins(session.pk)
+    plugin_pins = list(_plugin_pins(session.pk))
     if session.state == Session.State.ENDED:
-        return Overview(_pins_still_there(session.pk, session.workspace_id, session.repo_id), plugin_pins, [], [])
+        return Overview(list(_pins_still_there(session.pk, session.workspace_id, session.repo_id)), plugin_pins, [], [])
 
     offered = explain(session.workspace_id, session.repo)
     usable = {standby.installation.pk: standby.installation for standby in offered if not standby.turned_off}
-    pins = [pin for pin in _pins(session.pk) if pin.installation_id in usable]
+    pins = [pin for pin in Pin.objects.filter(session=session.pk) if pin.installation_id in usable]
     for pin in pins:
         pin.installation = usable[pin.installation_id]
         # Most are at the current Revision, which has been read already.
@@ -69,7 +68,7 @@ def overview(session: Session) -> Overview:
     restart_changes += [f"{qualifier} goes away." for qualifier in had]
 
     by_plugin = {pin.plugin_id: pin for pin in plugin_pins}
-    for plugin in _plugins_of(session.workspace_id):
+    for plugin in plugins().filter(workspace=session.workspace_id):
         link = links.plugin(plugin.workspace_id, plugin.name)
         told = _plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins})
         warnings += [f"The plugin {plugin} {warning} See {link}" for warning in told]
@@ -103,12 +102,6 @@ def _plugin_change(plugin: Plugin, pin: PluginPin | None) -> str:
     return "has other servers replaced" if pin.replace != plugin.replace else ""
 
 
-@prepared
-def _pins(session_id: UUID) -> QuerySet[Pin]:
-    return Pin.objects.filter(session=session_id)
-
-
-@prepared
 def _pins_still_there(session_id: UUID, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
     still_there = Pin.objects.filter(session=session_id, installation__in=reaching(workspace_id, repo_id))
     # Of an ended Session's Installations, only their icons are shown.
@@ -116,11 +109,5 @@ def _pins_still_there(session_id: UUID, workspace_id: int, repo_id: int | None) 
     return related.only("session", "qualifier", "revision", "installation__server__icon_sha256")
 
 
-@prepared
 def _plugin_pins(session_id: UUID) -> QuerySet[PluginPin]:
     return PluginPin.objects.filter(session=session_id).select_related("plugin__workspace", "version")
-
-
-@prepared
-def _plugins_of(workspace_id: int) -> QuerySet[Plugin]:
-    return plugins().filter(workspace=workspace_id)

@@ -6,9 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from core.prepared import prepared
 from formats.refusal import Forbidden, NotFound
 from workspaces.models import ApiToken, Membership, User
 
@@ -54,7 +53,7 @@ class Standing:
 
     @classmethod
     def of(cls, user: User) -> Standing:
-        rows = _memberships(user.pk)
+        rows = Membership.objects.filter(user=user.pk).values_list("workspace_id", "is_maintainer")
         return cls(user, {pk: Role.MAINTAINER if maintains else Role.MEMBER for pk, maintains in rows})
 
     def role_in(self, workspace_id: int | None) -> Role:
@@ -85,11 +84,6 @@ class Standing:
         ids = self.workspace_ids(action)
         # An empty Q() would vanish when or-ed with another.
         return Q(pk__isnull=False) if ids is None else Q(**{f"{field}__in": ids})
-
-
-@prepared
-def _memberships(user_id: int) -> QuerySet[Membership, tuple[int, bool]]:
-    return Membership.objects.filter(user=user_id).values_list("workspace_id", "is_maintainer")
 
 
 def require(user: User, action: Action, workspace_id: int | None = None) -> None:

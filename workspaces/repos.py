@@ -9,7 +9,6 @@ from django.db.models.functions import Lower
 
 from changelog.log import record
 from core.changes import change, expire
-from core.prepared import first, prepared
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
 from workspaces import grants
@@ -35,15 +34,10 @@ def visible_repos(user: User, action: Action = Action.SEE) -> QuerySet[Repo]:
 
 def repo_named(name: str, *, viewer: User) -> Repo:
     name = repo_name(name)
-    repo = first(_repos_called(name.lower()))
+    repo = Repo.objects.select_related("workspace").alias(lowered=Lower("name")).filter(lowered=name.lower()).first()
     if repo is None or not Standing.of(viewer).may(Action.SEE, repo.workspace_id):
         raise NotFound(f"None of your Workspaces has a Repo called {name}.", field="repo")
     return repo
-
-
-@prepared
-def _repos_called(lowered: str) -> QuerySet[Repo]:
-    return Repo.objects.select_related("workspace").alias(lowered=Lower("name")).filter(lowered=lowered)
 
 
 @change()

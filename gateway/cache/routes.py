@@ -13,7 +13,6 @@ from yarl import URL
 
 from core import links
 from core.changes import change, snapshot
-from core.prepared import first, prepared
 from formats.text import quoted_line
 from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
@@ -82,7 +81,7 @@ def _as_live(session: Session) -> LiveSession:
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
         recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,
-        qualifiers=tuple(map(intern, _qualifiers(session.pk))),
+        qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),
         last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
     )
 
@@ -91,7 +90,7 @@ def _as_live(session: Session) -> LiveSession:
 def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, Route]) -> Route:
     """If a Route that is already `loaded` is alike, it shares what it can, which saves most of the queries."""
     assert session.caller.workspace_id is not None
-    pin = first(_pins_that_reach(session.id, qualifier, session.caller.workspace_id, session.repo_id))
+    pin = _pins_that_reach(session.id, qualifier, session.caller.workspace_id, session.repo_id).first()
     if pin is None:
         # A Session goes with its Repo, and we may have yet to hear of that.
         raise not_installed(session, qualifier) if Session.objects.filter(pk=session.id).exists() else unauthorized()
@@ -121,12 +120,6 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
     )
 
 
-@prepared
-def _qualifiers(session_id: UUID) -> QuerySet[Pin, str]:
-    return Pin.objects.filter(session=session_id).values_list("qualifier", flat=True)
-
-
-@prepared
 def _pins_that_reach(session_id: UUID, qualifier: str, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
     pins = Pin.objects.filter(session=session_id, qualifier=qualifier, installation__in=reaching(workspace_id, repo_id))
     return pins.select_related("revision", "installation__server__current")

@@ -10,7 +10,6 @@ from functools import cached_property
 
 from django.db.models import Exists, Q, QuerySet
 
-from core.prepared import first, prepared
 from formats.manifests.definition import Definition, Slot
 from formats.refusal import Conflict
 from installations.models import Account, Connection, Installation, Sighting, ToolPin, Value
@@ -84,13 +83,13 @@ class Readiness:
             origin: endpoint.policy() for origin, endpoint in self.endpoints.items()
         }
         self.values: dict[tuple[int, Slot], Value] = {
-            (row.installation_id, row.slot): row for row in _values(self._ids)
+            (row.installation_id, row.slot): row for row in Value.objects.filter(installation__in=self._ids)
         }
         names = {name for revision in revisions for name in revision.definition.variables}
         secrets = _sendable_secrets({each.workspace_id for each in installations}, names) if names else []
         self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
         self._connections: dict[int, list[Connection]] = defaultdict(list)
-        for row in _newest_connections(self._ids):
+        for row in Connection.objects.filter(installation__in=self._ids).defer("sealed").order_by("-connected_at"):
             self._connections[row.installation_id].append(row)
 
     def connection(self, installation: Installation, origin: str, member_id: int | None) -> Connection | None:
@@ -99,13 +98,13 @@ class Readiness:
         if member_id is not None or not installation.is_personal:
             rows = [row for row in rows if row.member_id == (member_id if installation.is_personal else None)]
         if len(rows) < 2:
-            return first(rows)
+            return rows[0] if rows else None
         return min(rows, key=lambda row: (bool(row.lost), bool(self._failure(installation, row.member_id))))
 
     @cached_property
     def accounts(self) -> dict[tuple[int, int | None], Account]:
         """By the ids of their Installation and member."""
-        return {(row.installation_id, row.member_id): row for row in _accounts(self._ids)}
+        return {(row.installation_id, row.member_id): row for row in Account.objects.filter(installation__in=self._ids)}
 
     def use(
         self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
@@ -249,28 +248,11 @@ def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> b
     )
 
 
-@prepared
-def _values(installation_ids: list[int]) -> QuerySet[Value]:
-    return Value.objects.filter(installation__in=installation_ids)
-
-
-@prepared
 def _sendable_secrets(workspace_ids: set[int | None], names: set[str]) -> QuerySet[Secret]:
     """Only a secret that is withheld from agents may go to a server."""
     return Secret.objects.filter(is_withheld=True, workspace__in=workspace_ids, name__in=names)
 
 
-@prepared
-def _newest_connections(installation_ids: list[int]) -> QuerySet[Connection]:
-    return Connection.objects.filter(installation__in=installation_ids).defer("sealed").order_by("-connected_at")
-
-
-@prepared
-def _accounts(installation_ids: list[int]) -> QuerySet[Account]:
-    return Account.objects.filter(installation__in=installation_ids)
-
-
-@prepared
 def _waiting_names(installation_ids: list[int], member_id: int | None) -> QuerySet[ToolPin, tuple[int, str]]:
     waiting = waiting_pins(member_id).filter(installation__in=installation_ids)
     return waiting.values_list("installation_id", "name").distinct()

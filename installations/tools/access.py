@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from core.prepared import prepared
 from formats.text import quoted_line
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
@@ -107,7 +106,7 @@ def load_tool_access(
     installation: Installation, account: Account | None, url: str, policy: EndpointPolicy
 ) -> ToolAccess:
     is_superseded, blocks_drift = url != installation.server.definition.url, policy.limits.blocks_drift
-    pins, sightings = _pins_for_all(installation.pk), _sightings(account.pk) if account else []
+    pins, sightings = list(_pins_for_all(installation.pk)), list(_sightings(account.pk)) if account else []
     declined = {pin.sha256 for pin in pins if pin.state == State.DECLINED}
     approved = [pin for pin in pins if pin.state == State.APPROVED]
     approved += [each for each in sightings if each.is_approved and each.sha256 not in declined]
@@ -140,14 +139,12 @@ def load_tool_access(
     )
 
 
-@prepared
 def _pins_for_all(installation_id: int) -> QuerySet[ToolPin, Any]:
     """Without the first lists, which count only for their own accounts."""
     pins = ToolPin.objects.filter(installation=installation_id).exclude(state__in=[State.FIRST_LIST, State.WITHDRAWN])
     return pins.values_list("kind", "name", "sha256", "state", named=True)
 
 
-@prepared
 def _sightings(account_id: int) -> QuerySet[Sighting, Any]:
     sightings = Sighting.objects.filter(account=account_id)
     return sightings.values_list("session_id", "kind", "name", "sha256", "is_current", "is_approved", named=True)

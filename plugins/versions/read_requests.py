@@ -9,7 +9,6 @@ from django.db.models import Q, QuerySet
 
 from core.changes import change
 from core.jobs import enqueue
-from core.prepared import prepared
 from formats.git_source import COMMIT_ID
 from plugins.models import Plugin
 
@@ -55,6 +54,5 @@ def catch_up(workspace_id: int) -> None:
         time.sleep(0.1)
 
 
-@prepared
 def _due(workspace_id: int) -> QuerySet[Plugin]:
     return Plugin.objects.filter(Q(follow=True) | ~Q(chosen_by=""), workspace=workspace_id)

@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from changelog.log import record
 from core.changes import change
-from core.prepared import first, prepared
 from core.tokens import bearer_digest, digest, new_token
 from formats.refusal import Refusal
 from formats.text import clean_name
@@ -65,14 +64,9 @@ def revoke_token(row: ApiToken, *, actor: User) -> None:
 
 def authenticate(authorization: str) -> ApiToken | None:
     """The live token in an Authorization header."""
-    row = first(_live_with_digest(bearer_digest(authorization), timezone.now()))
+    row = live_tokens(timezone.now()).select_related("user").filter(digest=bearer_digest(authorization)).first()
     if row and (not row.last_used_at or row.last_used_at < timezone.now() - _NOTE_USE_EVERY):
         # On a full disk, reading must still work.
         with suppress(OperationalError):
             ApiToken.objects.filter(pk=row.pk).update(last_used_at=timezone.now())
     return row
-
-
-@prepared
-def _live_with_digest(token_digest: str, now: datetime) -> QuerySet[ApiToken]:
-    return live_tokens(now).select_related("user").filter(digest=token_digest).order_by()

@@ -12,7 +12,6 @@ from django.db.models import QuerySet
 from changelog.log import THE_HUB, record
 from core import vault
 from core.notices import notify
-from core.prepared import prepared
 from formats.credential_detection import is_masked
 from workspaces.access import Action, Standing
 from workspaces.models import RetiredValue, Secret, User, Workspace
@@ -40,7 +39,8 @@ def exposure_problem(name: str) -> str:
 
 
 def exposure_warnings(workspace_id: int) -> list[str]:
-    return [f"{exposure_problem(name)} See {secrets_link(workspace_id)}" for name in _exposed_names(workspace_id)]
+    names = exposed_secrets().filter(workspace=workspace_id).values_list("name", flat=True)
+    return [f"{exposure_problem(name)} See {secrets_link(workspace_id)}" for name in names]
 
 
 def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
@@ -104,8 +104,3 @@ def _hash(value: str) -> str:
 
 def _place(secret: Secret) -> tuple[str, ...]:
     return "retired value", str(secret.workspace_id)
-
-
-@prepared
-def _exposed_names(workspace_id: int) -> QuerySet[Secret, str]:
-    return exposed_secrets().filter(workspace=workspace_id).values_list("name", flat=True)
