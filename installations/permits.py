@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from core.sharing import shared
 from core.vault import Unopenable
 from egress.check import Egress
 from formats.credential_detection import is_masked
@@ -94,7 +93,7 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         revision_id=revision.pk,
         url=definition.url,
         transport=definition.transport,
-        egress=shared(egress),
+        egress=egress,
         values=(*values.values(), *secrets.values()),
         masked_values=tuple(value for value, _ in masked),
         masked_headers=tuple(name for _, names in masked for name in names),
@@ -105,8 +104,8 @@ def permit_for(installation: Installation, revision: Revision, caller: Caller) -
         identity=(*endpoint.credential_place, endpoint.platform_token, bytes(endpoint.sealed_credential or b"")),
         caller=caller,
         endpoint=endpoint,
-        policy=shared(policy),
-        tools=shared(load_tool_access(installation, account, definition.url, policy)),
+        policy=policy,
+        tools=load_tool_access(installation, account, definition.url, policy),
         set_at=max([*times, connection.connected_at] if connection else times),
         check_fails=bool(installation.check_code or (account and account.check_code)),
         calls_fail=bool(account and account.calls_code),

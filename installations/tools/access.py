@@ -17,7 +17,7 @@ from policy.traffic_decision import EndpointPolicy
 State = ToolPin.State
 
 
-@dataclass(frozen=True, slots=True, weakref_slot=True)
+@dataclass(frozen=True, slots=True)
 class ToolAccess:
     """For one account. `session` is always the id of the Session that asks."""
 
