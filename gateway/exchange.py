@@ -19,6 +19,7 @@ from gateway.legacy_sse.streams import Stream
 from gateway.protocol import headers
 from gateway.protocol.error_replies import ServerFault, last_events, may_have_run, whole_answer
 from gateway.protocol.messages import TOOL_CALL, BadRequest, Id, Message, check_mirrored_headers, read_messages
+from gateway.protocol.paths import PREFIX
 from gateway.protocol.reply import Reply
 from gateway.proxy.pools import Body
 from gateway.proxy.relay import SPOILED_END, Relay, explanation_in
@@ -38,7 +39,6 @@ from policy.traffic_decision import EndpointPolicy
 if TYPE_CHECKING:
     from gateway.app import Gateway
 
-PREFIX = "/gateway/"
 _MAX_PREPARATIONS = 8
 _LAST_WORDS_SECONDS = 1
 # They finish calls that were already counted.

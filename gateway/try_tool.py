@@ -17,7 +17,7 @@ from egress.check import Egress
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.refusal import Conflict
 from formats.text import quoted_line
-from gateway.exchange import PREFIX
+from gateway.protocol.paths import PREFIX
 from installations.health.probe import MAX_PAGES
 from installations.models import Installation
 from policy.connection_failures import causes

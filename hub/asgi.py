@@ -17,10 +17,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from gateway.app import Gateway
-from gateway.exchange import PREFIX
-from gateway.interpreter import favour_calls
+from gateway.protocol.paths import PREFIX
 from hub.celery import worker_and_schedule
 from hub.django_app import django_app
+from hub.interpreter import favour_calls
 from hub.logs import current_request
 from hub.monitoring.endpoints import Monitoring
 

@@ -22,6 +22,7 @@ if not (HUB_PASSWORDS or HUB_OIDC_ISSUER):
 SIGN_IN_APPS = ["allauth", "allauth.account", "allauth.socialaccount"]
 
 AUTH_USER_MODEL = "workspaces.User"
+# Each browser's sign-in stores this path, so moving the class would sign everyone out.
 AUTHENTICATION_BACKENDS = ["workspaces.sign_in.Passwords"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from core import jobs
 from core.changes import change
+from core.jobs import queue
 from core.models import Job
 from tests.support.loopback import eventually
 
@@ -74,8 +75,8 @@ def test_a_failing_job_waits_longer_each_time_then_fails_and_keeps_no_message(wo
         waits.append(row.due_at - timezone.now())
         work.set(due_at=timezone.now())
 
-    assert waits == sorted(waits) and len(waits) == jobs.MAX_ATTEMPTS - 1
-    assert (row.state, row.error, work.runs) == ("failed", "ValueError", jobs.MAX_ATTEMPTS)
+    assert waits == sorted(waits) and len(waits) == queue.MAX_ATTEMPTS - 1
+    assert (row.state, row.error, work.runs) == ("failed", "ValueError", queue.MAX_ATTEMPTS)
     work.action = lambda: None
     assert jobs.retry(Job.objects.filter(pk=row.pk)) == 1
     assert work.deliver().state == "done"
@@ -85,7 +86,7 @@ def test_a_job_whose_lease_ran_out_is_taken_over_unless_it_keeps_killing_workers
     work.set(state="running", attempts=1, due_at=timezone.now())
     assert work.deliver().state == "done"
 
-    work.set(state="running", attempts=jobs.MAX_ATTEMPTS, due_at=timezone.now())
+    work.set(state="running", attempts=queue.MAX_ATTEMPTS, due_at=timezone.now())
     assert work.deliver().error == "Its worker died each time."
     assert work.runs == 1
 
@@ -97,7 +98,7 @@ def test_a_worker_that_lost_its_lease_leaves_the_row_to_the_one_that_has_it(work
 
 
 def test_a_long_job_keeps_its_lease(work, monkeypatch):
-    monkeypatch.setattr(jobs, "LEASE", timedelta(seconds=0.15))
+    monkeypatch.setattr(queue, "LEASE", timedelta(seconds=0.15))
 
     def wait_for_a_renewal():
         first = Job.objects.get(pk=work.row.pk).due_at
@@ -130,4 +131,4 @@ def test_a_job_that_no_broker_can_carry_is_left_to_the_very_next_sweep(hub, sett
         jobs.enqueue("core.tidy")
         row = Job.objects.get(name="core.tidy", periodic=False)
 
-    assert row.dispatched_at <= timezone.now() - jobs.REDISPATCH_AFTER
+    assert row.dispatched_at <= timezone.now() - queue.REDISPATCH_AFTER

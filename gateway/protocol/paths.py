@@ -1,0 +1,5 @@
+"""The URL paths that the Gateway serves."""
+
+from __future__ import annotations
+
+PREFIX = "/gateway/"
