@@ -15,6 +15,7 @@ from django.db import OperationalError, ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
 from starlette.types import ASGIApp
 
+from core import open_files
 from formats.refusal import Refusal
 from hub.failures import DISK_FULL, is_disk_full
 
@@ -39,6 +40,7 @@ def set_up() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hub.settings")
     # The database holds sealed secrets and sign-in cookies.
     os.umask(0o077)
+    open_files.raise_limit()
     # Imports make many objects and little garbage, so collecting among them only slows each command's start.
     gc.disable()
     django.setup()
