@@ -7,10 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from formats.refusal import Refusal
+from formats.refusal import FieldPath, Refusal
 from formats.text import quoted_line
-
-Path = tuple[str | int, ...]
 
 
 class _Object(dict[str, Any]):
@@ -48,15 +46,15 @@ def _in_plain_words(error: json.JSONDecodeError) -> json.JSONDecodeError:
     return json.JSONDecodeError(cause, error.doc, position)
 
 
-def repeated_keys(value: object, depth: int, path: Path = ()) -> Iterator[Path]:
+def repeated_keys(value: object, depth: int, path: FieldPath = ()) -> Iterator[FieldPath]:
     """The keys that `decode_json` met twice in one object, down to `depth` levels."""
     if isinstance(value, _Object):
-        yield from ((*path, key) for key in value.repeated)
+        yield from (quoted_path((*path, key)) for key in value.repeated)
     if isinstance(value, dict | list) and len(path) < depth:
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from repeated_keys(child, depth, (*path, step))
 
 
-def path_text(path: Iterable[str | int]) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else "." + (quoted_line(step, 80) or '""') for step in path)
-    return "".join(steps).removeprefix(".")
+def quoted_path(steps: Iterable[str | int]) -> FieldPath:
+    """A path whose keys a stranger wrote, made fit to show."""
+    return tuple(step if isinstance(step, int) else quoted_line(step, 80) or '""' for step in steps)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -14,9 +14,9 @@ from formats.git_source import GitSource
 from formats.manifests.rules import MAX_NAME_LENGTH
 from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
 from formats.plugins.servers import MAX_SERVERS
-from formats.refusal import NotFound, Refusal
+from formats.refusal import NotFound, Problem, Refusal
 from formats.text import is_one_line, quoted_line
-from formats.urls.embedded_keys import url_key_problem
+from formats.urls.embedded_keys import KEY_IN_URL, url_key_problem
 from formats.urls.origins import MAX_URL_LENGTH
 from installations import grants
 from installations.models import Installation
@@ -120,51 +120,73 @@ def check_plugin(plugin: Plugin, *, actor: User) -> None:
     ask_for_read(plugin, afresh=True)
 
 
-def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[str]:
-    usable = Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
-    going = _servers_going(entries, had)
-    names: dict[str, int] = {}
-    sources: dict[str, tuple[int, GitSource]] = {}
+def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[Problem]:
+    removed_servers = _servers_to_remove(entries, had)
+    first_with_name: dict[str, int] = {}
+    first_from_repo: dict[str, tuple[int, GitSource]] = {}
     for index, entry in enumerate(entries):
-        at = f"plugins[{index}]:"
+        problems, stored = [], had.get(entry.name)
         if not PLUGIN_NAME.fullmatch(entry.name):
-            yield f"{at} name {NAME_RULE}"
+            problems.append(Problem.about(("name",), NAME_RULE))
         # A plugin becomes a folder, and some disks ignore case.
-        elif (first := names.setdefault(entry.name.lower(), index)) != index:
-            yield f"{at} the name {entry.name} is taken by plugins[{first}]: give each plugin a unique name."
+        elif (first := first_with_name.setdefault(entry.name.lower(), index)) != index:
+            message = f"the name {entry.name} is taken by plugins[{first}]: give each plugin a unique name."
+            problems.append(Problem(message, ("name",), "duplicate"))
         try:
-            if len(entry.clone_url) > MAX_URL_LENGTH:
-                raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
-            source = parse_repo(entry.clone_url, entry.ref)
-            # It is stored as it was typed, and every member sees it.
-            is_new = entry.name not in had or had[entry.name].clone_url != entry.clone_url
-            if is_new and (problem := url_key_problem(entry.clone_url, random_parts=False)):
-                raise Refusal(f"The repo's URL {problem} For a private repo, an operator adds a git credential.")
+            source = _checked_source(entry, stored)
         except Refusal as refusal:
-            yield f"{at} {refusal}"
+            field_name = "ref" if refusal.field == "ref" else "clone_url"
+            problems += [replace(problem, path=(field_name,)) for problem in refusal.details]
         else:
-            first, other = sources.setdefault(source.url, (index, source))
+            first, other = first_from_repo.setdefault(source.url, (index, source))
             if other != source:
                 refs = " and ".join(each.ref or "the default branch" for each in (other, source))
-                yield f"{at} plugins[{first}] is from the same repo, so both must use one ref, not {refs}."
-        if len(entry.replace) > MAX_SERVERS:
-            yield f"{at} replace may name {MAX_SERVERS} servers."
+                message = f"plugins[{first}] is from the same repo, so both must use one ref, not {refs}."
+                problems.append(Problem(message, ("ref",), "ref_differs"))
+        problems += _replacement_problems(workspace, entry, stored, removed_servers)
+        yield from (problem.under("plugins", index) for problem in problems)
+
+
+def _checked_source(entry: Entry, stored: Plugin | None) -> GitSource:
+    if len(entry.clone_url) > MAX_URL_LENGTH:
+        raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
+    source = parse_repo(entry.clone_url, entry.ref)
+    # The URL is stored as it was typed, and every member sees it.
+    is_new = stored is None or stored.clone_url != entry.clone_url
+    if is_new and (problem := url_key_problem(entry.clone_url, random_parts=False)):
+        advice = "For a private repo, an operator adds a git credential."
+        raise Refusal(f"The repo's URL {problem} {advice}", code=KEY_IN_URL)
+    return source
+
+
+def replacement_candidates(workspace: Workspace) -> QuerySet[Installation]:
+    """The Installations that a plugin of this Workspace may name in place of one of its servers."""
+    return Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
+
+
+def _replacement_problems(
+    workspace: Workspace, entry: Entry, stored: Plugin | None, removed_servers: set[str]
+) -> Iterator[Problem]:
+    if len(entry.replace) > MAX_SERVERS:
+        yield Problem.about(("replace",), f"may name {MAX_SERVERS} servers.")
+        return
+    if stored:
+        yield from (Problem(message).under("replace") for message in _outdated_replacements(stored, entry))
+    for server, qualifier in entry.replace.items():
+        if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
+            yield Problem.about(("replace",), f"must name a server in one line of 1 to {MAX_NAME_LENGTH} characters.")
             continue
-        kept = had[entry.name].replace if entry.name in had else {}
-        if entry.name in had:
-            yield from (f"{at} {problem}" for problem in _outdated_replacements(had[entry.name], entry))
-        for server, qualifier in entry.replace.items():
-            if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
-                yield f"{at} replace must name a server in one line of 1 to {MAX_NAME_LENGTH} characters."
-                continue
-            holders = set(usable.filter(qualifier=quoted_line(qualifier)).values_list("server", flat=True))
-            if not holders and kept.get(server) != qualifier:
-                yield f"{at} replace: {workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
-            elif holders and holders <= going:
-                yield (
-                    f"{at} replace: {qualifier} can't take the place of {server}, because it is the qualifier of a "
-                    "plugin's own server that this change would remove. Name another Installation."
-                )
+        named = replacement_candidates(workspace).filter(qualifier=quoted_line(qualifier))
+        their_servers = set(named.values_list("server", flat=True))
+        if not their_servers and not (stored and stored.replace.get(server) == qualifier):
+            message = f"{workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
+            yield Problem(message, (server,)).under("replace")
+        elif their_servers and their_servers <= removed_servers:
+            message = (
+                f"{qualifier} can't take the place of {server}, because it is the qualifier of a "
+                "plugin's own server that this change would remove. Name another Installation."
+            )
+            yield Problem(message, (server,)).under("replace")
 
 
 def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
@@ -174,10 +196,10 @@ def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
     for name, to in entry.replace.items():
         if to in ending and name not in names and name not in plugin.replace:
             unknown = quoted_line(name, MAX_NAME_LENGTH)
-            yield f"replace: {plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
+            yield f"{plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
 
 
-def _servers_going(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:
+def _servers_to_remove(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:
     """The ids of the MCP servers that this list leaves no place for."""
     replaced = {entry.name: entry.replace for entry in entries}
     return {

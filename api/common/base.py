@@ -26,7 +26,7 @@ class Shape(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> Any:
         # A mistyped `allowed_tools` or `workspaces`, if ignored, would leave something open.
         if isinstance(data, Mapping) and (unknown := sorted(data.keys() - self.fields.keys())):
-            raise serializers.ValidationError(dict.fromkeys(unknown, "There is no such field."))
+            raise serializers.ValidationError(dict.fromkeys(unknown, "There is no such field."), code="unknown_field")
         return super().to_internal_value(data)
 
 
@@ -133,7 +133,7 @@ class Resource(GenericViewSet[Any]):
         if isinstance(data, Mapping) and "fingerprint" in data:
             now = self.retrieve(self.request, **self.kwargs).data  # type: ignore[attr-defined]
             if data["fingerprint"] != now["fingerprint"]:
-                raise Conflict("Nothing was saved: it has changed since you read it. Read it again.")
+                raise Conflict("Nothing was saved: it has changed since you read it. Read it again.", code="stale")
 
 
 class OperatorsOnly(Resource):

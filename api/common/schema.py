@@ -6,7 +6,7 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.utils import OpenApiParameter
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import serializers
 
 _FINGERPRINT = OpenApiParameter(
@@ -14,8 +14,20 @@ _FINGERPRINT = OpenApiParameter(
 )
 
 
+@extend_schema_field({"type": "array", "items": {"oneOf": [{"type": "string"}, {"type": "integer"}]}})
+class _PathField(serializers.ListField):
+    pass
+
+
+class ProblemDetailSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField(help_text="The kind of problem, such as missing. More codes may be added.")
+    field = _PathField(help_text="The keys and list indexes that lead to its field. Empty if it is about no one field.")
+    message = serializers.CharField(help_text="Its line, without the file or field that starts the line.")
+
+
 class ProblemsSerializer(serializers.Serializer[Any]):
-    problems = serializers.ListField(child=serializers.CharField())
+    problems = serializers.ListField(child=serializers.CharField(), help_text="One line for each problem.")
+    details = ProblemDetailSerializer(many=True, help_text="The same problems, in the same order.")
 
 
 class HubSchema(AutoSchema):

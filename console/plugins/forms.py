@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -15,7 +14,7 @@ from console.common.pages import Request, errors_on, posted
 from console.common.pickers import PickOne
 from core.edit_forms import EditForm
 from formats.plugins.contents import Contents
-from formats.refusal import Refusal
+from formats.refusal import Problem, Refusal
 from installations.models import Installation
 from plugins.models import Plugin
 from plugins.workspace_plugins import Entry, plugin_named
@@ -77,21 +76,22 @@ class OptionsForm(forms.Form):
 
     @contextmanager
     def errors_here(self) -> Iterator[None]:
-        """The services name a plugin by its place in the Workspace's list, which no page shows."""
-        names = dict(Plugin.objects.filter(workspace=self.workspace).values_list("position", "name"))
-        in_order = [names[position] for position in sorted(names)]
-
-        def named(found: re.Match[str]) -> str:
-            return f"the plugin {in_order[int(found[1])]}" if int(found[1]) < len(in_order) else "this plugin"
-
+        """Like `errors_on`, but without a plugin's index in the Workspace's list, which no page shows."""
         with errors_on(self):
             try:
                 yield
             except Refusal as refusal:
-                plain = (re.sub(r"^plugins\[\d+]: (replace: )?", "", each) for each in refusal.problems)
-                lines = [re.sub(r"plugins\[(\d+)]", named, each) for each in plain]
-                refusal.problems = [re.sub("^th", "Th", each) for each in lines]
+                refusal.details = [_without_index(problem) for problem in refusal.details]
                 raise
+
+
+def _without_index(problem: Problem) -> Problem:
+    match problem.path, problem.code:
+        case ("plugins", _, "name"), "duplicate":
+            return Problem("Another plugin of this Workspace has this name, ignoring case: give each a unique name.")
+        case ("plugins", _, "ref"), "ref_differs":
+            return Problem("Another plugin of this Workspace is from the same repo, so both must use one ref.")
+    return Problem(problem.sentence)
 
 
 class SettingsForm(EditForm, OptionsForm):

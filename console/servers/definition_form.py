@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +11,8 @@ from django.utils.text import slugify
 from console.common.forms import literal
 from console.servers.source_forms import SourceForm
 from formats.manifests.definition import HeaderSecret
-from formats.manifests.reader import MANIFEST
 from formats.manifests.rules import MAX_HEADERS
-from formats.refusal import Refusal
+from formats.refusal import FieldPath, Problem, Refusal
 from formats.urls.embedded_keys import key_in_url
 from packages.catalogue import definition_to_apply
 from packages.drafts import draft_from_manifest
@@ -23,15 +21,14 @@ from workspaces.models import User
 
 _PARTS = {"title": "Title", "header": "Header", "template": "Template", "key": "Key"}
 _USUAL = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")
-_FIELDS = {
-    "displayName": "name",
-    "description": "description",
-    "icon": "icon",
-    "mcp.url": "url",
-    "auth.scopes": "scopes",
-    "auth.headers": "auth",
+_FIELDS: dict[FieldPath, str] = {
+    ("displayName",): "name",
+    ("description",): "description",
+    ("icon",): "icon",
+    ("mcp", "url"): "url",
+    ("auth", "scopes"): "scopes",
+    ("auth", "headers"): "auth",
 }
-_PROBLEM = re.compile(r"(?P<path>[\w.]+)(\[(?P<index>\d+)\](\.(?P<part>\w+))?)?(?P<colon>:)? (?P<words>.*)")
 
 
 @dataclass(frozen=True)
@@ -101,8 +98,8 @@ class DefinitionForm(SourceForm):
         try:
             return [draft_from_manifest(manifest, server=self.server, base_id=typed["base"], actor=actor)]
         except Refusal as refusal:
-            for problem in refusal.problems:
-                self.add_error(*self._placed(problem.removeprefix(f"{MANIFEST}: "), rows))
+            for problem in refusal.details:
+                self.add_error(*_form_error(problem, rows))
             # A refused key is not written back into the page.
             keyed = [name for name in ("url", "icon") if name in self.errors and key_in_url(self.data.get(name, ""))]
             self.data = {name: self.data[name] for name in self.data if name not in keyed}
@@ -113,14 +110,18 @@ class DefinitionForm(SourceForm):
         from_title = slugify(typed["title"]).replace("-", "_").lstrip("0123456789_")[:64]
         return typed | {"key": typed["key"] or from_title or f"secret{row}", "template": typed["template"] or "{value}"}
 
-    def _placed(self, problem: str, rows: list[int]) -> tuple[str | None, str]:
-        """The field that a manifest's problem is about, and the problem in the form's words."""
-        found = _PROBLEM.fullmatch(problem)
-        if found is None or found["path"] not in _FIELDS:
-            return None, problem
-        words = re.sub(r"auth\.headers\[\d+\]", "Another header secret", found["words"])
-        field = _FIELDS[found["path"]]
-        if field == "auth" and found["index"]:
-            part = found["part"] or ("key" if "each key once" in words else "header")
-            field = f"{part}_{rows[int(found['index'])]}"
-        return field, words if found["colon"] else f"This {words}"
+
+def _form_error(problem: Problem, rows: list[int]) -> tuple[str | None, str]:
+    """The form field that a manifest's problem is about, and the problem in the form's words.
+
+    `rows` holds the number of the form's row for each header of the manifest.
+    """
+    message = f"This {problem.message}" if problem.subject else problem.message
+    match problem.path:
+        case ("auth", "headers", int(index), str(part)):
+            if problem.code == "duplicate":
+                message = f"Another header secret has this {part} too: use each {part} once."
+            return f"{part}_{rows[index]}", message
+        case path if field := _FIELDS.get(path[:2]):
+            return field, message
+    return None, problem.sentence

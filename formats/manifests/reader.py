@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails
 
-from formats.json_files import decode_json, path_text, repeated_keys
+from formats.json_files import decode_json, quoted_path, repeated_keys
 from formats.manifests.definition import Definition, HeaderSecret, Package
 from formats.manifests.rules import HeadersAuth, Manifest, OAuth, list_problems
-from formats.refusal import Refusal
+from formats.refusal import Problem, Refusal
 from formats.text import quoted_line
-from formats.urls.embedded_keys import url_key_problem
+from formats.urls.embedded_keys import KEY_IN_URL, url_key_problem
 
 PACKAGE_JSON = "package.json"
 MANIFEST = "kndl.json"
@@ -38,6 +38,7 @@ _WORDS = {
     "model_type": "must be an object.",
     "model_attributes_type": "must be an object.",
 }
+_CODES = {"missing": "missing", "extra_forbidden": "unknown_field", "invalid_key": "unknown_field"}
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ def read_package(package_json: bytes, manifest: bytes) -> Package:
 
 def read_package_files(read: Callable[[str], bytes]) -> Package:
     """`read` gives a file's bytes by its name. What it refuses is listed with the other file's problems."""
-    problems: list[str] = []
+    problems: list[Problem] = []
 
     def parsed(name: str, parse: Callable[[object], T]) -> T | None:
         try:
@@ -56,7 +57,7 @@ def read_package_files(read: Callable[[str], bytes]) -> Package:
             check_file_size(len(content))
             return parse(decode_json(content))
         except Refusal as refusal:
-            problems.extend(_of_file(name, refusal.problems))
+            problems.extend(_of_file(name, refusal.details))
             return None
 
     identity, definition = parsed(PACKAGE_JSON, _name_and_version), parsed(MANIFEST, _definition)
@@ -73,7 +74,7 @@ def parse_manifest(data: object, *, edited: Definition | None = None) -> Definit
         # Scopes have no length of their own, so here too the file's limit bounds them.
         check_file_size(len(json.dumps(definition.as_manifest(), ensure_ascii=False).encode()))
     except Refusal as refusal:
-        raise Refusal(*_of_file(MANIFEST, refusal.problems)) from None
+        raise Refusal(*_of_file(MANIFEST, refusal.details)) from None
     return definition
 
 
@@ -87,17 +88,17 @@ def _refuse_keys_in_urls(definition: Definition, edited: Definition | None) -> N
     """Not a rule of a package's kndl.json, which every Hub must read alike."""
     problems = []
     if not (edited and edited.url == definition.url) and (problem := server_url_problem(definition.url)):
-        problems.append(f"mcp.url {problem}")
+        problems.append(Problem.about(("mcp", "url"), problem, KEY_IN_URL))
     is_new_icon = not (edited and edited.icon == definition.icon)
     if is_new_icon and (problem := url_key_problem(definition.icon, random_parts=False)):
-        problems.append(f"icon {problem} Use a public one.")
+        problems.append(Problem.about(("icon",), f"{problem} Use a public one.", KEY_IN_URL))
     if problems:
         raise Refusal(*problems)
 
 
 def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise Refusal("The file is larger than 64 KiB.")
+        raise Refusal("The file is larger than 64 KiB.", code="too_large")
 
 
 def manifest_schema() -> dict[str, Any]:
@@ -112,10 +113,10 @@ class _ForEditors(GenerateJsonSchema):
         return False
 
 
-def _of_file(name: str, problems: list[str]) -> list[str]:
+def _of_file(name: str, problems: list[Problem]) -> list[Problem]:
     if len(problems) > MAX_PROBLEMS:
-        problems = [*problems[: MAX_PROBLEMS - 1], f"And {len(problems) - MAX_PROBLEMS + 1} more problems."]
-    return [f"{name}: {problem}" for problem in problems]
+        problems = [*problems[: MAX_PROBLEMS - 1], Problem(f"And {len(problems) - MAX_PROBLEMS + 1} more problems.")]
+    return [problem.labelled(name) for problem in problems]
 
 
 def _name_and_version(data: object) -> tuple[str, str]:
@@ -124,9 +125,9 @@ def _name_and_version(data: object) -> tuple[str, str]:
     problems = []
     for field, problem_with in [("name", _name_problem), ("version", _version_problem)]:
         if field not in data:
-            problems.append(f"{field} is missing.")
+            problems.append(Problem.about((field,), "is missing.", "missing"))
         elif problem := problem_with(data[field]) if isinstance(data[field], str) else "must be a string.":
-            problems.append(f"{field} {problem}")
+            problems.append(Problem.about((field,), problem))
     if problems:
         raise Refusal(*problems)
     return data["name"], data["version"]
@@ -157,7 +158,7 @@ def _definition(data: object) -> Definition:
     if not isinstance(data, dict):
         raise Refusal(_NOT_AN_OBJECT)
     # No known field lies deeper than auth.headers[0].
-    problems = [f"{path_text(path)} is given more than once." for path in repeated_keys(data, depth=3)]
+    problems = [Problem.about(path, "is given more than once.", "duplicate") for path in repeated_keys(data, depth=3)]
     problems += list_problems(data)
     try:
         # With no "mcp" at all, the problem to name is still its url.
@@ -179,13 +180,14 @@ def _definition(data: object) -> Definition:
     )
 
 
-def _problem(error: ErrorDetails) -> str:
-    path = error["loc"]
+def _problem(error: ErrorDetails) -> Problem:
+    path = quoted_path(error["loc"])
     if error["type"] == "union_tag_not_found":
-        return "auth.type is missing."
+        return Problem.about(("auth", "type"), "is missing.", "missing")
     if error["type"] == "union_tag_invalid":
-        return 'auth.type must be "none", "headers" or "oauth".'
+        return Problem.about(("auth", "type"), 'must be "none", "headers" or "oauth".')
     if path[:1] == ("auth",):
         # pydantic puts the auth's type in the path.
         path = (path[0], *path[2:])
-    return f"{path_text(path) or 'The file'} {_WORDS.get(error['type']) or quoted_line(error['msg'])}"
+    predicate = _WORDS.get(error["type"]) or quoted_line(error["msg"])
+    return Problem.about(path, predicate, _CODES.get(error["type"], "")) if path else Problem(f"The file {predicate}")

@@ -6,13 +6,13 @@ A rule's message reads on from its field's path: "displayName" and "must be one 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 from pydantic_core import PydanticCustomError
 
-from formats.refusal import Refusal
+from formats.refusal import Problem, Refusal
 from formats.text import is_one_line
 from formats.urls.origins import MAX_URL_LENGTH, parse_url
 
@@ -159,30 +159,30 @@ class Manifest(_Strict):
     auth: NoAuth | HeadersAuth | OAuth = Field(default_factory=lambda: NoAuth(type="none"), discriminator="type")
 
 
-def list_problems(data: object) -> list[str]:
+def list_problems(data: object) -> Iterator[Problem]:
     """The rules that span a list. They look at the raw data, so that a mistake elsewhere hides none of them."""
     match data:
         case {"auth": {"type": "oauth", "scopes": list(scopes)}} if len(scopes) > MAX_SCOPES:
-            return [f"auth.scopes must list at most {MAX_SCOPES} scopes."]
+            yield Problem.about(("auth", "scopes"), f"must list at most {MAX_SCOPES} scopes.")
         case {"auth": {"type": "headers", "headers": list(headers)}}:
-            count = [] if 1 <= len(headers) <= MAX_HEADERS else [f"auth.headers must list 1 to {MAX_HEADERS} headers."]
-            return count + _header_problems(headers)
-    return []
+            if not 1 <= len(headers) <= MAX_HEADERS:
+                yield Problem.about(("auth", "headers"), f"must list 1 to {MAX_HEADERS} headers.")
+            yield from _header_problems(headers)
 
 
-def _header_problems(headers: list[object]) -> list[str]:
-    problems = []
-    keys: dict[str, int] = {}
-    names: dict[str, int] = {}
+def _header_problems(headers: list[object]) -> Iterator[Problem]:
+    first_with_key: dict[str, int] = {}
+    first_with_name: dict[str, int] = {}
     for index, header in enumerate(headers):
-        where = f"auth.headers[{index}]"
+        item = ("auth", "headers", index)
         match header:
-            case {"key": str(key)} if KEY.match(key) and keys.setdefault(key, index) != index:
-                problems.append(f"{where}: auth.headers[{keys[key]}] has the key {key} too: use each key once.")
+            case {"key": str(key)} if KEY.match(key) and (first := first_with_key.setdefault(key, index)) != index:
+                message = f"auth.headers[{first}] has the key {key} too: use each key once."
+                yield Problem(message, ("key",), "duplicate").under(*item)
         match header:
             case {"header": str(name)} if HEADER_NAME.match(name):
                 if RESERVED_HEADER.match(name):
-                    problems.append(f"{where}: The Gateway sets {name} itself: use another header.")
-                elif (first := names.setdefault(name.lower(), index)) != index:
-                    problems.append(f"{where}: auth.headers[{first}] sets {name} too: use each header once.")
-    return problems
+                    yield Problem(f"The Gateway sets {name} itself: use another header.", ("header",)).under(*item)
+                elif (first := first_with_name.setdefault(name.lower(), index)) != index:
+                    message = f"auth.headers[{first}] sets {name} too: use each header once."
+                    yield Problem(message, ("header",), "duplicate").under(*item)

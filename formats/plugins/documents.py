@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from formats.json_files import decode_json, path_text, repeated_keys
+from formats.json_files import decode_json, repeated_keys
 from formats.plugins.files import Files
-from formats.refusal import Refusal
+from formats.refusal import Refusal, path_text
 from formats.text import quoted_line
 
 MAX_DOCUMENT_BYTES = 512 * 1024
@@ -61,7 +61,7 @@ def problems_of(subject: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(*(f"{quoted_line(subject)}: {problem}" for problem in refusal.problems)) from None
+        raise Refusal(*(problem.labelled(quoted_line(subject)) for problem in refusal.details)) from None
 
 
 def line_of(value: object, limit: int = MAX_DESCRIPTION_LENGTH) -> str:

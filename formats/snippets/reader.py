@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from formats.json_files import repeated_keys
 from formats.manifests.definition import Definition
 from formats.manifests.header_secrets import declared_headers
-from formats.manifests.reader import MANIFEST, MAX_PROBLEMS, parse_manifest, server_url_problem
+from formats.manifests.reader import MAX_PROBLEMS, parse_manifest, server_url_problem
 from formats.manifests.rules import MAX_DESCRIPTION_LENGTH, MAX_NAME_LENGTH, RESERVED_HEADER
 from formats.refusal import Refusal
 from formats.snippets.layouts import Pasted, servers_in
@@ -40,7 +40,7 @@ def read_snippet(text: str) -> Snippet:
         try:
             definitions.append(_definition(server, taken={each.display_name.lower() for each in definitions}))
         except Refusal as refusal:
-            notes += [f"{label} was left out: {problem.removeprefix(f'{MANIFEST}: ')}" for problem in refusal.problems]
+            notes += [f"{label} was left out: {problem.sentence}" for problem in refusal.details]
         else:
             notes += [f"{definitions[-1].display_name}: {note}" for note in _notes(server, definitions[-1])]
         if len(definitions) > MAX_SERVERS:

@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from formats.credential_detection import looks_random, names_a_credential
 
+# The code of a problem that `url_key_problem` describes.
+KEY_IN_URL = "key_in_url"
 _PARAMETER = re.compile(r"(?<=[/?&;#])(?P<name>[^/?&;#=]+)=(?P<value>[^&;#]*)")
 # A parameter may hold JSON, as in ?config={"apiKey":"..."}.
 _JSON_MEMBER = re.compile(r'"(?P<name>[^"]+)"[\s+]*:[\s+]*"(?P<value>[^"]*)"')
