@@ -1,4 +1,4 @@
-"""hubctl. Commands import what they need when they run, so that those without Django start quickly."""
+"""The `hubctl` program. Each command imports its heavy libraries when it runs, so that hubctl starts quickly."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from hubctl.commands import (
     changelog,
     config,
     connect,
-    hosting,
     installations,
     login,
     packages,
     plugins,
     run,
     secrets,
+    server_entry_points,
     servers,
     sessions,
     workspaces,
@@ -25,14 +25,15 @@ from hubctl.errors import ReportingGroup
 
 app = typer.Typer(
     cls=ReportingGroup,
-    help="Start agents with your team's MCP servers and plugins, manage them, and run a Hub.",
+    help="Start agents with your team's MCP servers and plugins, and manage them.",
     no_args_is_help=True,
     rich_markup_mode=None,
     # Rich's tracebacks can print local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
-for module in (run, config, login, connect, changelog, packages, hosting):
+for module in (run, config, login, connect, changelog, packages):
     app.add_typer(module.commands)
+server_entry_points.add_to(app)
 for module in (servers, installations, plugins, sessions, secrets, workspaces):
     app.add_typer(module.commands)
 

@@ -1,4 +1,7 @@
-"""The commands that run on the Hub's own machines."""
+"""`hubctl serve`, `worker` and `manage`, which hubctl finds as entry points (see pyproject.toml).
+
+hubctl loads this module at every start, so each command imports Django only when it runs.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,12 @@ from typing import Annotated
 
 import typer
 
-commands = typer.Typer()
+serve_command = typer.Typer()
+worker_command = typer.Typer()
+manage_command = typer.Typer()
 
 
-@commands.command()
+@serve_command.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
@@ -28,7 +33,7 @@ def serve(
     serving.serve(host, port, workers)
 
 
-@commands.command()
+@worker_command.command()
 def worker() -> None:
     """Run the jobs and schedule of a Hub with REDIS_URL."""
     from hub.startup import set_up
@@ -40,7 +45,9 @@ def worker() -> None:
     serving.work()
 
 
-@commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
+@manage_command.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False
+)
 def manage(context: typer.Context) -> None:
     """Run a Django management command, such as create_token."""
     from hub import startup
