@@ -11,6 +11,7 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from formats.manifests.rules import SCOPE
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.embedded_keys import url_key_problem
@@ -21,7 +22,6 @@ Cleaner = Callable[[Any, str], Any]
 
 MAX_PEM_BYTES = 64 * 1024
 LIMIT_CEILINGS = {"deadline_seconds": 24 * 3600, "calls_per_minute": 1_000_000_000, "max_reply_bytes": 1024**4}
-_SCOPE = re.compile(r"[!#-\[\]-~]+")
 
 
 def flag(value: bool, field: str) -> bool:
@@ -108,7 +108,7 @@ def header(text: str, field: str) -> str:
 
 def scopes(texts: list[str], field: str) -> list[str]:
     cleaned = clean_lines(texts, field)
-    if not all(map(_SCOPE.fullmatch, cleaned)):
+    if not all(map(SCOPE.match, cleaned)):
         raise Refusal("Each scope must be one word of printable ASCII.", field=field)
     return cleaned
 

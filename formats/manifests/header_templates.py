@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # ${NAME} or ${NAME:-default}. The plugin reader writes every other way to name a variable in this form.
-VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<default>[^}]*))?\}")
+VARIABLE = re.compile(rf"\$\{{(?P<name>{VARIABLE_NAME.pattern})(?::-(?P<default>[^}}]*))?\}}")
 
 
 def variables_in(texts: Iterable[str]) -> dict[str, bool]:

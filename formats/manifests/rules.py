@@ -38,7 +38,7 @@ def _in_any_case(pattern: str) -> str:
 RESERVED_HEADER = re.compile(f"^({_in_any_case('|'.join(_RESERVED_NAMES))}){_END}")
 HEADER_NAME = re.compile(rf"^[!#$%&'*+.^_`|~0-9A-Za-z-]{{1,128}}{_END}")
 KEY = re.compile(rf"^[A-Za-z][A-Za-z0-9_]{{0,63}}{_END}")
-_SCOPE = re.compile(rf"^[\x21\x23-\x5b\x5d-\x7e]+{_END}")
+SCOPE = re.compile(rf"^[\x21\x23-\x5b\x5d-\x7e]+{_END}")
 _PLAIN = re.compile(rf"^[ -~]{{0,1024}}{_END}")
 _VALUE_ONCE = r"^(?!.*\{value\}.*\{value\}).*\{value\}"
 _LINE = rf"^(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]*{_END}"
@@ -105,7 +105,7 @@ HeaderName = Annotated[
     _string(pattern=HEADER_NAME.pattern, **{"not": {"pattern": RESERVED_HEADER.pattern}}),
 ]
 Scope = Annotated[
-    str, _matching(_SCOPE, 'must be one word of printable ASCII without " or \\.'), _string(pattern=_SCOPE.pattern)
+    str, _matching(SCOPE, 'must be one word of printable ASCII without " or \\.'), _string(pattern=SCOPE.pattern)
 ]
 
 

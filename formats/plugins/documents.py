@@ -14,7 +14,6 @@ from formats.text import quoted_line
 
 MAX_DOCUMENT_BYTES = 512 * 1024
 MAX_NESTING = 32
-MAX_DESCRIPTION_LENGTH = 1000
 
 Document = dict[str, Any]
 
@@ -62,25 +61,3 @@ def problems_of(subject: str) -> Iterator[None]:
         yield
     except Refusal as refusal:
         raise Refusal(*(problem.labelled(quoted_line(subject)) for problem in refusal.details)) from None
-
-
-def line_of(value: object, limit: int = MAX_DESCRIPTION_LENGTH) -> str:
-    """Text that is only shown. Nothing is refused for it."""
-    return quoted_line(" ".join(value.split()), limit) if isinstance(value, str) else ""
-
-
-def object_of(value: object) -> Document:
-    return value if isinstance(value, dict) else {}
-
-
-def list_of(value: object) -> list[Any]:
-    """Many fields take one value, or a list of them."""
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(child)

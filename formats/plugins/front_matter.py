@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import yaml
 
-from formats.plugins.documents import line_of
+from formats.json_values import line_of
 
 MAX_FIELD_BYTES = 4096
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---[ \t]*\r?\n(.*?)^---", re.DOTALL | re.MULTILINE)

@@ -1,38 +1,26 @@
-"""A remote server's headers, from Claude Code's one field and Codex's three."""
+"""The rules for the headers of a plugin's remote server."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from formats.manifests.rules import HEADER_NAME, MAX_HEADERS, RESERVED_HEADER
 from formats.plugins.contents import FOLDER_VARIABLES, VARIABLE
-from formats.plugins.documents import Document, object_of
-from formats.plugins.variables import NAME, Variables
+from formats.plugins.variables import Variables
 from formats.refusal import Refusal
+from formats.server_entries import RemoteEntry
 from formats.text import quoted_line
 
 MAX_VALUE_LENGTH = 1024
 _PLAIN = re.compile(f"[ -~]{{1,{MAX_VALUE_LENGTH}}}")
 
 
-def written_headers(server: Document) -> Iterator[tuple[str, object]]:
-    """Of two with one name the first counts, so those with variables go before Codex's fixed ones."""
-    yield from object_of(server.get("headers")).items()
-    if bearer := server.get("bearer_token_env_var"):
-        yield "Authorization", _naming(bearer, "Bearer ")
-    yield from ((name, _naming(variable)) for name, variable in object_of(server.get("env_http_headers")).items())
-    yield from object_of(server.get("http_headers")).items()
-
-
-def read_headers(server: Document, variables: Variables, notes: list[str]) -> dict[str, str]:
-    for field in ("headers", "env_http_headers", "http_headers"):
-        if not isinstance(server.get(field) or {}, dict):
-            notes.append(f"{field} was left out: it must be an object.")
+def checked_headers(entry: RemoteEntry, variables: Variables, notes: list[str]) -> dict[str, str]:
+    """The headers that the Gateway can send. Each of the others is left out with a note."""
+    notes += [f"{field} was left out: it must be an object." for field in entry.malformed_fields]
     headers: dict[str, tuple[str, str]] = {}
-    for written_name, written in written_headers(server):
-        name = written_name.strip()
-        value = variables.rewritten(str(written)).strip() if type(written) in (str, int) else ""
+    for name, written in entry.headers:
+        value = variables.rewritten(written).strip()
         if problem := _problem(name, value):
             notes.append(f'The header "{quoted_line(name, 80)}" was left out: {problem}')
         elif headers.setdefault(name.lower(), (name, value))[1] != value:
@@ -42,14 +30,6 @@ def read_headers(server: Document, variables: Variables, notes: list[str]) -> di
     if len(headers) > MAX_HEADERS:
         raise Refusal(f"it has more than {MAX_HEADERS} headers.")
     return dict(headers.values())
-
-
-def _naming(variable: object, prefix: str = "") -> str | None:
-    if not isinstance(variable, str):
-        return None
-    # Codex wants the bare name, but people copy ${NAME} from the line below.
-    name = variable.strip().removeprefix("$").removeprefix("{").removesuffix("}")
-    return f"{prefix}${{{name}}}" if NAME.fullmatch(name.removeprefix("user_config.")) else None
 
 
 def _problem(name: str, value: str) -> str:

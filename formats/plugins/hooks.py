@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from formats.plugins.documents import Document, line_of, list_of, object_of, strings_in
+from formats.json_values import line_of, list_of, object_of, strings_in
+from formats.plugins.documents import Document
 from formats.plugins.files import Files
 from formats.plugins.manifest import Manifest
 from formats.plugins.variables import refuse_reserved

@@ -6,10 +6,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from formats.json_values import line_of, list_of, object_of
 from formats.paths import joined
 from formats.plugins.bundles import File
 from formats.plugins.contents import Item
-from formats.plugins.documents import Document, line_of, list_of, object_of
+from formats.plugins.documents import Document
 from formats.plugins.front_matter import field_of
 from formats.plugins.manifest import Manifest
 from formats.text import quoted_line

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from formats.git_source import MAX_FOLDER_LENGTH
+from formats.json_values import list_of, object_of
 from formats.paths import inner_path
-from formats.plugins.documents import Document, list_of, object_of, read_document, read_json
+from formats.plugins.documents import Document, read_document, read_json
 from formats.plugins.files import Files
 from formats.refusal import Refusal
 from formats.text import quoted_line

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
-from formats.plugins.documents import Document, line_of, object_of, problems_of, read_document
+from formats.json_values import line_of, object_of
+from formats.plugins.documents import Document, problems_of, read_document
 from formats.plugins.files import Files
 from formats.plugins.manifest import PLUGIN_JSON
 from formats.plugins.plugin import read_declarations

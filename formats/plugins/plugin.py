@@ -7,16 +7,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from formats.json_values import line_of, strings_in
 from formats.plugins.bundles import File, pack
 from formats.plugins.contents import PLUGIN_ROOT, Contents, Item, LocalServer, RemoteServer
 from formats.plugins.copying import copy_files, folded
-from formats.plugins.documents import Document, line_of, strings_in
+from formats.plugins.documents import Document
 from formats.plugins.files import Files
 from formats.plugins.front_matter import without_field, without_front_field
 from formats.plugins.hooks import read_hooks, read_programs
 from formats.plugins.items import SKILL_MD, Items
 from formats.plugins.manifest import COMPONENT_FIELDS, DEFAULT_FILES, ITEM_FIELDS, PLUGIN_JSON, Manifest, read_manifest
-from formats.plugins.servers import by_name, read_servers, why_not_in_opencode
+from formats.plugins.servers import entries_by_name, read_servers, why_not_in_opencode
 from formats.plugins.sources import Source
 from formats.plugins.variables import Variables
 from formats.text import counted
@@ -34,7 +35,7 @@ _IN_THE_PLUGIN = re.compile(rf"\$\{{?{PLUGIN_ROOT}\}}?\"?/(?:\./)?([\w.@/-]+)")
 def read_declarations(files: Files, name: str, entry: Document, notes: list[str]) -> tuple[Manifest, Contents]:
     """All that the plugin's JSON files say."""
     manifest = read_manifest(files, name, entry, notes)
-    declared = by_name(manifest.declarations(files, "mcpServers", notes))
+    declared = entries_by_name(manifest.declarations(files, "mcpServers", notes))
     for unread in [DEFAULT_FILES["mcpServers"]] if manifest.only_listed else ["mcp.json", ".claude-plugin/.mcp.json"]:
         if not declared and unread not in manifest.paths("mcpServers") and files.has(unread):
             notes.append(f"{unread} was left out: to use its servers, name it in mcpServers.")

@@ -13,14 +13,16 @@ from contextlib import suppress
 
 import yaml
 
+from formats.manifests.header_templates import VARIABLE_NAME
 from formats.paths import joined
 from formats.plugins.contents import FOLDER_VARIABLES, RemoteNames
 from formats.plugins.copying import folded
 from formats.plugins.documents import Document
 from formats.plugins.files import Files, Node
 from formats.plugins.front_matter import field_lines, front_matter_of
-from formats.plugins.variables import NAME, option_variable
+from formats.plugins.variables import option_variable
 from formats.refusal import Refusal
+from formats.server_entries import SERVER_LIST_KEYS
 
 # Past any of these, the result says that it is incomplete.
 MAX_PATHS = 100_000
@@ -30,7 +32,6 @@ MAX_YAML_BYTES = 64 * 1024
 
 _MANIFEST = re.compile(r"(\.(claude|codex|cursor)-plugin/)?plugin\.json")
 _SERVER_FILE = re.compile(r"(.*/)?\.mcp\.json|(\.claude-plugin/)?mcp\.json|\.app\.json")
-_SERVER_FIELDS = ("mcpServers", "mcp_servers")
 _REMOTE_FIELD = re.compile(r"(url|uri|endpoint)$|header|bearer|auth(?!or$)", re.IGNORECASE)
 _URL = re.compile(r"\s*[a-z]+://", re.IGNORECASE)
 # Such as bearer_token_env_var, env_http_headers and clientSecretEnv, which hold bare names.
@@ -38,7 +39,7 @@ _HOLDS_BARE_NAMES = re.compile("env|var", re.IGNORECASE)
 
 # $NAME, ${NAME…, {{ secrets.NAME }}, {env:NAME}, $env:NAME, $(NAME), <NAME> and %NAME%.
 _REFERENCE = re.compile(
-    rf"[$<{{][{{(!#\s]{{0,8}}(?:(?i:process\.env|env|localenv|input|secrets?|vars)[:.])?(?P<name>{NAME.pattern})"
+    rf"[$<{{][{{(!#\s]{{0,8}}(?:(?i:process\.env|env|localenv|input|secrets?|vars)[:.])?(?P<name>{VARIABLE_NAME.pattern})"
     rf"|%(?P<windows>[A-Za-z_][A-Za-z0-9_]{{2,127}})%"
 )
 _OPTION = re.compile(r"user_config\.([A-Za-z0-9_-]+)")
@@ -74,7 +75,7 @@ class _Search:
 
     def manifest(self, manifest: object) -> None:
         for field, value in _pairs(manifest):
-            for each in _items(value) if field in _SERVER_FIELDS else ():
+            for each in _items(value) if field in SERVER_LIST_KEYS else ():
                 if isinstance(each, str) and "://" not in each:
                     self._listed.add(each.strip().removeprefix("${CLAUDE_PLUGIN_ROOT}/").replace("\\", "/"))
                 else:
@@ -180,13 +181,17 @@ class _Search:
         """Searches the keys of an object in a remote server, and returns its values for the stack."""
         for key, _ in pairs:
             self.certain |= variables_in_any_form(key) - FOLDER_VARIABLES
-            if bare and NAME.fullmatch(key) and key.isupper():
+            if bare and VARIABLE_NAME.fullmatch(key) and key.isupper():
                 self.certain.add(key)
         return [(child, True, bare or bool(_HOLDS_BARE_NAMES.search(key))) for key, child in pairs]
 
     def _names_in(self, text: str, *, bare: bool) -> set[str]:
         options = {option_variable(self._plugin, option) for option in _OPTION.findall(text)}
-        words = {word for word in NAME.findall(_OPTION.sub("", text)) if bare or _LOOKS_LIKE_A_VARIABLE.fullmatch(word)}
+        words = {
+            word
+            for word in VARIABLE_NAME.findall(_OPTION.sub("", text))
+            if bare or _LOOKS_LIKE_A_VARIABLE.fullmatch(word)
+        }
         names = variables_in_any_form(text) | options | words
         return {name for name in names if len(name) <= _MAX_NAME_LENGTH} - FOLDER_VARIABLES
 
@@ -216,6 +221,6 @@ def _is_remote(pairs: list[tuple[str, object]]) -> bool:
     if _is_local(pairs) or _types(pairs) or any(key == "url" and not _pairs(value) for key, value in pairs):
         return not _is_local(pairs)
     # With no type, url or command, it is either a collection of servers or a server with other words for those.
-    if any(key in (*_SERVER_FIELDS, "servers") or _is_server(_pairs(value)) for key, value in pairs):
+    if any(key in (*SERVER_LIST_KEYS, "servers") or _is_server(_pairs(value)) for key, value in pairs):
         return False
     return any(_REMOTE_FIELD.search(key) or (isinstance(value, str) and _URL.match(value)) for key, value in pairs)

@@ -1,36 +1,41 @@
-"""A plugin's MCP servers. One that can't be used is left out, with a note."""
+"""Decides which of a plugin's server entries the Hub can use. Each of the others is left out, with a note."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable
 
-from pydantic import ValidationError
-
-from formats.manifests.rules import MAX_NAME_LENGTH, MAX_SCOPES, OAuth
+from formats.json_values import line_of, object_of, strings_in
+from formats.manifests.header_templates import VARIABLE_NAME
+from formats.manifests.rules import MAX_NAME_LENGTH, MAX_SCOPES, SCOPE
 from formats.plugins.contents import PLUGIN_ROOT, VARIABLE, LocalServer, RemoteServer
-from formats.plugins.documents import Document, line_of, object_of, strings_in
-from formats.plugins.headers import read_headers, written_headers
-from formats.plugins.variables import NAME, ReservedVariable, Variables, refuse_reserved
+from formats.plugins.documents import Document
+from formats.plugins.headers import checked_headers
+from formats.plugins.variables import ReservedVariable, Variables, refuse_reserved
 from formats.refusal import Refusal
+from formats.server_entries import (
+    SERVER_LIST_KEYS,
+    CommandEntry,
+    RemoteEntry,
+    read_server_entry,
+    unsupported_fields,
+    values_with_variables,
+)
 from formats.text import is_one_line, quoted_line
 from formats.urls.embedded_keys import url_key_problem
 from formats.urls.origins import MAX_URL_LENGTH, parse_url
 
 MAX_SERVERS = 100
-MAX_ARGUMENTS = 200
 MAX_TEXT_LENGTH = 8192
-_HTTP = ("http", "streamable-http", "streamable_http", "streamablehttp")
 _LEFT_OUT = re.compile(r'The server "(?P<name>.*?)" was left out: (?P<why>.*)')
-_WITH_DEFAULT = re.compile(rf"\$\{{({NAME.pattern}):-")
+_WITH_DEFAULT = re.compile(rf"\$\{{({VARIABLE_NAME.pattern}):-")
 
 
-def by_name(declarations: Iterable[object]) -> Document:
-    """Wrapped or bare. As in Claude Code, a later server takes an earlier namesake's place."""
+def entries_by_name(declarations: Iterable[object]) -> Document:
+    """Joins the declarations, wrapped or bare. As in Claude Code, the last entry of a name wins."""
     servers: Document = {}
     for declared in map(object_of, declarations):
-        wrapper = next((key for key in ("mcpServers", "mcp_servers") if key in declared), None)
+        wrapper = next((key for key in SERVER_LIST_KEYS if key in declared), None)
         if wrapper and not isinstance(declared[wrapper] or {}, dict):
             raise Refusal(f"{wrapper} must be an object, with a server under each name.")
         servers |= object_of(declared[wrapper]) if wrapper else {k: v for k, v in declared.items() if k != "$schema"}
@@ -42,7 +47,7 @@ def by_name(declarations: Iterable[object]) -> Document:
 def read_servers(declared: Document, variables: Variables, notes: list[str]) -> list[RemoteServer | LocalServer]:
     servers = []
     for name, server in declared.items():
-        refuse_reserved(_used_values(object_of(server)))
+        refuse_reserved(values_with_variables(object_of(server)))
         subject = f'The server "{quoted_line(name, MAX_NAME_LENGTH)}"'
         remarks: list[str] = []
         try:
@@ -64,7 +69,7 @@ def left_out_servers(notes: Iterable[str]) -> dict[str, str]:
 def why_not_in_opencode(declared: Document) -> str:
     for name, server in declared.items():
         subject = f'the server "{quoted_line(name, MAX_NAME_LENGTH)}"'
-        for text in strings_in(_used_values(object_of(server))):
+        for text in strings_in(values_with_variables(object_of(server))):
             if found := _WITH_DEFAULT.search(text):
                 variable = quoted_line(found[1], 80)
                 return f"OpenCode takes no ${{NAME:-default}}, and {subject} gives {variable} a default."
@@ -75,32 +80,30 @@ def why_not_in_opencode(declared: Document) -> str:
     return ""
 
 
-def _used_values(server: Document) -> list[object]:
-    return [*map(server.get, ("url", "command", "args", "env")), *(value for _, value in written_headers(server))]
-
-
-def _server(name: str, server: object, variables: Variables, notes: list[str]) -> RemoteServer | LocalServer:
+def _server(name: str, written: object, variables: Variables, notes: list[str]) -> RemoteServer | LocalServer:
     if not name.strip() or len(name) > MAX_NAME_LENGTH or not is_one_line(name):
         raise Refusal(f"its name must be one line of 1 to {MAX_NAME_LENGTH} characters.")
-    if not isinstance(server, dict) or not server.keys() & {"url", "command"}:
-        raise Refusal("it has neither a url nor a command.")
-    notes += [f"Its {field} is not used." for field in ("headersHelper", "cwd") if server.get(field)]
-    kind = line_of(server.get("type"), 40).lower() or ("stdio" if server.get("command") else "http")
-    if kind == "stdio":
-        return _local(name, server, variables)
-    if kind not in (*_HTTP, "sse"):
-        raise Refusal(f'its type is "{kind}", and the Hub knows only http, sse and stdio.')
+    entry = read_server_entry(written)
+    notes += [f"Its {field} is not used." for field in unsupported_fields(object_of(written))]
+    if isinstance(entry, CommandEntry):
+        return _local_server(name, entry, variables)
+    return _remote_server(name, entry, variables, notes)
+
+
+def _remote_server(name: str, entry: RemoteEntry, variables: Variables, notes: list[str]) -> RemoteServer:
+    if entry.transport not in ("", "http", "sse"):
+        raise Refusal(f'its type is "{entry.transport}", and the Hub knows only http, sse and stdio.')
     return RemoteServer(
         name=name,
-        transport="sse" if kind == "sse" else "http",
-        url=_url(server.get("url"), variables, notes),
-        headers=read_headers(server, variables, notes),
-        declares_oauth=isinstance(server.get("oauth"), dict) or server.get("oauth") is True,
-        scopes=_scopes(object_of(server.get("oauth")).get("scopes") or server.get("scopes") or [], notes),
+        transport="sse" if entry.transport == "sse" else "http",
+        url=_url(entry.url, variables, notes),
+        headers=checked_headers(entry, variables, notes),
+        declares_oauth=entry.declares_oauth,
+        scopes=_scopes(entry.scopes, notes),
     )
 
 
-def _url(written: object, variables: Variables, notes: list[str]) -> str:
+def _url(written: str, variables: Variables, notes: list[str]) -> str:
     """Variables are settled now: an Endpoint is approved for a known origin, and a URL is no place for a secret."""
 
     def default(found: re.Match[str]) -> str:
@@ -109,7 +112,7 @@ def _url(written: object, variables: Variables, notes: list[str]) -> str:
         notes.append(f"Its url takes the default of {quoted_line(found['name'], 80)}.")
         return found["default"]
 
-    url = _text(written or "", "url", variables, MAX_URL_LENGTH)
+    url = _checked_text(written, "url", variables, MAX_URL_LENGTH)
     url = VARIABLE.sub(default, url).strip()
     if not url:
         raise Refusal("its url is empty.")
@@ -125,40 +128,25 @@ def _url(written: object, variables: Variables, notes: list[str]) -> str:
     return url
 
 
-def _scopes(written: object, notes: list[str]) -> list[str]:
-    try:
-        scopes = OAuth.model_validate(
-            {"type": "oauth", "scopes": written.split() if isinstance(written, str) else written}
-        )
-        if len(scopes.scopes) <= MAX_SCOPES:
-            return scopes.scopes
-    except ValidationError:
-        pass
+def _scopes(scopes: list[str], notes: list[str]) -> list[str]:
+    if len(scopes) <= MAX_SCOPES and all(map(SCOPE.match, scopes)):
+        return scopes
     notes.append(f"Its OAuth scopes were left out: they must be at most {MAX_SCOPES} words of printable ASCII.")
     return []
 
 
-def _local(name: str, server: Document, variables: Variables) -> LocalServer:
-    command, args, env = server.get("command"), server.get("args") or [], server.get("env") or {}
-    if not isinstance(command, str) or not command.strip():
-        raise Refusal("its command must be a program's name or path.")
-    if not isinstance(args, list) or len(args) > MAX_ARGUMENTS:
-        raise Refusal(f"its args must be a list of at most {MAX_ARGUMENTS} strings.")
-    if not isinstance(env, dict) or len(env) > MAX_ARGUMENTS or not all(map(NAME.fullmatch, env)):
-        raise Refusal(f"its env must be an object of at most {MAX_ARGUMENTS} variables, named like API_KEY.")
+def _local_server(name: str, entry: CommandEntry, variables: Variables) -> LocalServer:
     return LocalServer(
         name=name,
-        command=_text(command.strip(), "command", variables),
-        args=[_text(argument, "args", variables) for argument in args],
-        env={key: _text(value, "env", variables) for key, value in env.items()},
+        command=_checked_text(entry.command, "command", variables),
+        args=[_checked_text(argument, "args", variables) for argument in entry.args],
+        env={key: _checked_text(value, "env", variables) for key, value in entry.env.items()},
     )
 
 
-def _text(value: object, field: str, variables: Variables, limit: int = MAX_TEXT_LENGTH) -> str:
-    if not isinstance(value, str | int | float):
-        raise Refusal(f"its {field} must hold text.")
-    text = value if isinstance(value, str) else json.dumps(value)
-    # Measured first too, because defaults make it longer.
+def _checked_text(text: str, field: str, variables: Variables, limit: int = MAX_TEXT_LENGTH) -> str:
+    """The text with its variables rewritten as ${NAME}."""
+    # Defaults make the text longer, so its length is checked both before and after.
     if len(text) > limit or len(text := variables.rewritten(text)) > limit:
         raise Refusal(f"its {field} holds more than {limit:,} characters in one string.")
     # An argument may be a script of several lines.

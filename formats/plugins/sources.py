@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass
 
 from formats.git_source import COMMIT_ID, MAX_FOLDER_LENGTH, parse_git_source
+from formats.json_values import line_of
 from formats.paths import inner_path, joined
-from formats.plugins.documents import Document, line_of
+from formats.plugins.documents import Document
 from formats.refusal import Refusal
 from formats.text import is_one_line, quoted_line
 

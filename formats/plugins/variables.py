@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 
+from formats.json_values import object_of, strings_in
+from formats.manifests.header_templates import VARIABLE_NAME
 from formats.plugins.contents import RESERVED_VARIABLES
-from formats.plugins.documents import object_of, strings_in
 from formats.refusal import Refusal
 
 MAX_DEFAULT_LENGTH = 2048
-NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Claude Code's options, then the editors' and OpenCode's spellings of a variable.
-_OTHER_FORM = re.compile(rf"\$\{{user_config\.(?P<option>[A-Za-z0-9_-]+)\}}|\$?\{{env:(?P<name>{NAME.pattern})\}}")
+_OTHER_FORM = re.compile(
+    rf"\$\{{user_config\.(?P<option>[A-Za-z0-9_-]+)\}}|\$?\{{env:(?P<name>{VARIABLE_NAME.pattern})\}}"
+)
 # $NAME counts too: a shell would fill it in.
 _RESERVED = re.compile(rf"(?:\$\{{?|\{{env:)({'|'.join(sorted(RESERVED_VARIABLES))})(?![A-Za-z0-9_])")
 

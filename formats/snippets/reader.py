@@ -8,12 +8,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from formats.json_files import repeated_keys
+from formats.json_values import text_of
 from formats.manifests.definition import Definition
 from formats.manifests.header_secrets import declared_headers
 from formats.manifests.reader import MAX_PROBLEMS, parse_manifest, server_url_problem
 from formats.manifests.rules import MAX_DESCRIPTION_LENGTH, MAX_NAME_LENGTH, RESERVED_HEADER
 from formats.refusal import Refusal
-from formats.snippets.layouts import Pasted, servers_in
+from formats.server_entries import RemoteEntry, read_server_entry, transport_of, unsupported_fields
+from formats.snippets.layouts import PastedServer, servers_in
 from formats.snippets.pasted_json import decode_pasted
 from formats.text import is_one_line, quoted_line
 from formats.urls.embedded_keys import key_in_url
@@ -22,8 +24,7 @@ from formats.urls.origins import host_of, parse_url
 MAX_SNIPPET_LENGTH = 256 * 1024
 MAX_SERVERS = 20
 
-_STREAMABLE = ("", "http", "streamable", "streamablehttp", "remote")
-_VARIABLE = re.compile(r"[{}<>]|\$[A-Z_]{2}|YOUR[_-]")
+_PLACEHOLDER = re.compile(r"[{}<>]|\$[A-Z_]{2}|YOUR[_-]")
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ def read_snippet(text: str) -> Snippet:
     for server in _servers(text):
         label = quoted_line(server.name, MAX_NAME_LENGTH) or "The server"
         try:
-            definitions.append(_definition(server, taken={each.display_name.lower() for each in definitions}))
+            entry = _remote_entry(server)
+            definitions.append(_definition(server, entry, taken={each.display_name.lower() for each in definitions}))
         except Refusal as refusal:
             notes += [f"{label} was left out: {problem.sentence}" for problem in refusal.details]
         else:
-            notes += [f"{definitions[-1].display_name}: {note}" for note in _notes(server, definitions[-1])]
+            notes += [f"{definitions[-1].display_name}: {note}" for note in _notes(server, entry, definitions[-1])]
         if len(definitions) > MAX_SERVERS:
             raise Refusal(f"The snippet has more than {MAX_SERVERS} remote servers: paste them in parts.")
     if len(notes) > MAX_PROBLEMS:
@@ -52,7 +54,7 @@ def read_snippet(text: str) -> Snippet:
     return Snippet(definitions, notes)
 
 
-def _servers(text: str) -> list[Pasted]:
+def _servers(text: str) -> list[PastedServer]:
     if len(text) > MAX_SNIPPET_LENGTH:
         raise Refusal(f"The snippet is longer than {MAX_SNIPPET_LENGTH:,} characters: paste only its servers.")
     data = decode_pasted(text) if text.strip() else {}
@@ -64,41 +66,44 @@ def _servers(text: str) -> list[Pasted]:
         raise Refusal("The JSON is nested too deeply.") from None
 
 
-def _definition(server: Pasted, taken: set[str]) -> Definition:
-    _check_transport(server)
-    _check_url(server.url)
-    name = base = _line(server.name, MAX_NAME_LENGTH) or host_of(server.url)[:MAX_NAME_LENGTH]
+def _definition(server: PastedServer, entry: RemoteEntry, taken: set[str]) -> Definition:
+    name = base = _line(server.name, MAX_NAME_LENGTH) or host_of(entry.url)[:MAX_NAME_LENGTH]
     # A Hub-only server's id is made from its name.
     for number in range(2, len(taken) + 2):
         if name.lower() in taken:
             name = f"{base[: MAX_NAME_LENGTH - 3]} {number}"
-    manifest: dict[str, Any] = {"displayName": name, "mcp": {"url": server.url}}
+    manifest: dict[str, Any] = {"displayName": name, "mcp": {"url": entry.url}}
     if description := _line(server.description, MAX_DESCRIPTION_LENGTH):
         manifest["description"] = description
     if server.icon.startswith("https://") and not key_in_url(server.icon, random_parts=False):
         manifest["icon"] = server.icon
-    if server.scopes is not None:
-        manifest["auth"] = {"type": "oauth", "scopes": server.scopes}
-    elif headers := [(header, value) for header, value in server.headers if not RESERVED_HEADER.match(header)]:
+    if entry.declares_oauth:
+        manifest["auth"] = {"type": "oauth", "scopes": entry.scopes}
+    elif headers := [(header, text_of(value)) for header, value in entry.headers if not RESERVED_HEADER.match(header)]:
         manifest["auth"] = {"type": "headers", "headers": declared_headers(headers)}
     return parse_manifest(manifest)
 
 
-def _check_transport(server: Pasted) -> None:
-    transport = re.sub("[-_ ]", "", server.transport.lower())
-    if transport in ("stdio", "local"):
+def _remote_entry(server: PastedServer) -> RemoteEntry:
+    """The server's entry, if a Hub-only server can be made of it."""
+    entry = None if transport_of(server.entry) == "stdio" else read_server_entry(server.entry)
+    if not isinstance(entry, RemoteEntry):
         raise Refusal("it runs as a local command, and the Hub takes only remote servers.")
-    if transport == "sse" or (not transport and server.url.partition("?")[0].rstrip("/").endswith("/sse")):
+    # Cursor's entries name no transport.
+    looks_like_sse = entry.url.partition("?")[0].rstrip("/").endswith("/sse")
+    if entry.transport == "sse" or (not entry.transport and looks_like_sse):
         raise Refusal("it uses the older SSE transport. Use its Streamable HTTP URL, which often ends in /mcp.")
-    if transport not in _STREAMABLE:
+    if entry.transport not in ("", "http"):
         raise Refusal("its transport is not Streamable HTTP.")
-    if not server.url:
+    if not entry.url:
         raise Refusal("it has no URL.")
+    _check_url(entry.url)
+    return entry
 
 
 def _check_url(text: str) -> None:
     """No problem quotes the URL, which may hold a key."""
-    if _VARIABLE.search(unquote(text)):
+    if _PLACEHOLDER.search(unquote(text)):
         raise Refusal("its URL has a variable or placeholder in it. Put the real value there, unless it is a key.")
     try:
         parse_url(text)
@@ -108,18 +113,20 @@ def _check_url(text: str) -> None:
         raise Refusal(f"its URL {problem}")
 
 
-def _notes(server: Pasted, definition: Definition) -> list[str]:
+def _notes(server: PastedServer, entry: RemoteEntry, definition: Definition) -> list[str]:
     notes = []
     if definition.secrets:
         headers = ", ".join(secret.header for secret in definition.secrets)
         notes.append(f"no pasted value was kept for {headers}. Each Installation enters its own.")
-    if reserved := [header for header, _ in server.headers if RESERVED_HEADER.match(header)]:
+    if reserved := [header for header, _ in entry.headers if RESERVED_HEADER.match(header)]:
         notes.append(f"left out {quoted_line(', '.join(reserved))}, which the Gateway sets itself.")
+    notes += [f"left out {field}, which must be an object." for field in entry.malformed_fields]
+    notes += [f"left out {field}, which the Hub can't use." for field in unsupported_fields(server.entry)]
     if key_in_url(server.icon, random_parts=False):
         notes.append("left out its icon, whose URL seems to hold a key.")
     if server.optional_headers:
         notes.append(f"left out {quoted_line(', '.join(server.optional_headers))}, which the server calls optional.")
-    if definition.auth_type == "oauth" and len(server.headers) > len(reserved):
+    if definition.auth_type == "oauth" and len(entry.headers) > len(reserved):
         notes.append("its headers were left out, because it signs in with OAuth.")
     if definition.auth_type == "none":
         notes.append("the snippet names no credentials. If the server signs people in, edit it to use OAuth.")

@@ -9,7 +9,9 @@ from formats.manifests.reader import parse_manifest
 from formats.refusal import Refusal
 from formats.snippets.reader import MAX_SNIPPET_LENGTH, read_snippet
 from formats.text import is_one_line
+from tests.formats.plugins.trees import Read
 from tests.formats.samples import json_values, places, problems, replaced, seeded
+from tests.support.marketplace import plugin
 
 URL = "https://mcp.linear.example/mcp"
 KEY = "lin9Xq4T7bZ2mK8pW3vR"
@@ -153,6 +155,30 @@ def test_a_snippet_with_nothing_usable_is_refused(text, words):
     [problem] = problems(read_snippet, text)
 
     assert words in problem and KEY not in problem
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"serverUrl": URL, "transport": "Streamable_HTTP", "headers": {" Authorization ": "Bearer ${KEY}"}},
+        {"url": URL, "bearer_token_env_var": "KEY"},
+        {"httpUrl": URL, "http_headers": {"Authorization": "Bearer ${KEY}"}},
+    ],
+)
+def test_an_entry_means_the_same_pasted_as_in_a_plugin(entry):
+    [pasted] = read_snippet(json.dumps({"mcp_servers": {"a": entry}})).definitions
+    [in_plugin] = Read(plugin(servers={"a": entry})).contents.remote_servers
+
+    assert pasted.url == in_plugin.url == URL
+    assert {each.header: each.filled("${KEY}") for each in pasted.secrets} == in_plugin.headers
+    assert in_plugin.headers == {"Authorization": "Bearer ${KEY}"}
+
+
+@pytest.mark.parametrize("fields", [{"headers": [f"Authorization: Bearer {KEY}"]}, {"headersHelper": "./sign"}])
+def test_headers_that_cannot_be_read_are_not_dropped_in_silence(fields):
+    read = read_snippet(snippet(a={"url": URL} | fields))
+
+    assert read.notes[0].startswith(f"a: left out {next(iter(fields))}, ") and KEY not in repr(read)
 
 
 def test_a_snippet_may_have_twenty_servers_and_a_stated_length():

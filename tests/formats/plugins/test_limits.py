@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from formats.json_values import strings_in
 from formats.plugins import copying, documents, hooks, manifest, servers
 from formats.plugins import marketplace as marketplaces
 from formats.plugins.contents import VARIABLE
-from formats.plugins.documents import strings_in
 from formats.refusal import Refusal
 from formats.text import is_one_line
 from formats.urls.origins import parse_url
