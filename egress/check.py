@@ -1,9 +1,10 @@
-"""The one egress check. Every client asks it about the address that it is about to dial."""
+"""The egress check, which judges each address before it is dialled, and the dialling itself."""
 
 from __future__ import annotations
 
 import ipaddress
 import socket
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_network
@@ -11,6 +12,9 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 from egress.tls import TlsIdentity
 
 Address = IPv4Address | IPv6Address
+
+USER_AGENT = "mcp-team-hub"
+CONNECT_SECONDS = 10
 
 # Cloud metadata services that sit outside the link-local ranges: Alibaba, Oracle, Azure, AWS and Google.
 _METADATA = tuple(
@@ -36,7 +40,7 @@ class Egress:
     identity: TlsIdentity = field(default_factory=TlsIdentity)
 
     def __hash__(self) -> int:
-        # Every call looks its pool up by this, and few differ in the rest alone.
+        # Every Gateway call looks its pool up by this hash, and the origin alone tells most pools apart.
         return hash(self.origin)
 
     @classmethod
@@ -47,6 +51,7 @@ class Egress:
         return cls(allow=tuple(settings.HUB_EGRESS_ALLOW), ca_bundle=settings.HUB_CA_BUNDLE)
 
     def check(self, host: str, dialled: str) -> None:
+        """Raises `AddressForbidden` unless `dialled`, an IP address of `host`, may be connected to."""
         address = _unwrapped(ipaddress.ip_address(dialled.partition("%")[0]))
         where = host if host == str(address) else f"{host} ({address})"
         if address.is_link_local or address.is_multicast or address.is_unspecified or _within(address, _METADATA):
@@ -72,12 +77,15 @@ class Egress:
             raise forbidden[0]
         return permitted
 
-    def connect(self, host: str, port: int, timeout: float | None) -> socket.socket:
-        *first, last = self.resolve(host, port)
-        for address in first:
+    def connect(self, host: str, port: int, seconds: float) -> socket.socket:
+        """Makes every connection but aiohttp's: those of `fetch`, of the MCP SDK and of allauth."""
+        deadline = time.monotonic() + seconds
+        *others, last = self.resolve(host, port)
+        for address in others:
+            # Half of the time that is left, so that an address which drops packets leaves the next one its turn.
             with suppress(OSError):
-                return socket.create_connection((address, port), timeout)
-        return socket.create_connection((last, port), timeout)
+                return _open_socket(address, port, seconds_until(deadline) / 2)
+        return _open_socket(last, port, seconds_until(deadline))
 
     def _allows(self, host: str, address: Address) -> bool:
         for entry in self.allow:
@@ -88,6 +96,19 @@ class Egress:
                 if entry.lower().rstrip(".") == host.lower().rstrip("."):
                     return True
         return False
+
+
+def seconds_until(deadline: float) -> float:
+    """Raises TimeoutError once the deadline, in `time.monotonic()`, has passed."""
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return seconds
+
+
+def _open_socket(address: str, port: int, seconds: float) -> socket.socket:
+    connection = socket.create_connection((address, port), seconds)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
 def _within(address: Address, networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...]) -> bool:

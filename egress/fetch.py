@@ -1,32 +1,159 @@
-"""The client for tasks: requests, with the egress check on every connection and so at every hop."""
+"""One HTTP request, bounded in time and size, with the egress check at every hop.
+
+Child processes import this module, so it uses httpcore2 alone, which loads sooner than httpx2.
+"""
 
 from __future__ import annotations
 
+import io
+import socket
+import ssl
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
-import requests
-from requests.adapters import HTTPAdapter
+import httpcore2
 
-from egress.check import Egress
-from egress.pool import MAX_REDIRECTS, USER_AGENT, pool_manager
+from egress.check import CONNECT_SECONDS, USER_AGENT, Egress, seconds_until
+from egress.failures import why_unreachable
+from egress.tls import tls_context
+from formats.refusal import Refusal
+from formats.urls.origins import host_of, origin_of, parse_url
 
-
-class _CheckedAdapter(HTTPAdapter):
-    def __init__(self, egress: Egress) -> None:
-        super().__init__()
-        self.poolmanager = pool_manager(egress)
-
-    def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The pool's connections bring their own roots."""
+MAX_REDIRECTS = 5
+_REDIRECTS = (301, 302, 303, 307, 308)
 
 
-def fetch_session(egress: Egress) -> requests.Session:
-    session = requests.Session()
-    # Ambient proxies and .netrc would send traffic, or credentials, that nobody asked for.
-    session.trust_env = False
-    session.max_redirects = MAX_REDIRECTS
-    session.headers["User-Agent"] = USER_AGENT
-    adapter = _CheckedAdapter(egress)
-    session.mount("http://", adapter)
-    session.mount("https://", adapter)
-    return session
+class FetchFailed(Refusal):
+    """The message names the host, but no more of the URL, whose path may be a credential."""
+
+
+class ReplyTooLarge(FetchFailed):
+    pass
+
+
+@dataclass(frozen=True)
+class Reply:
+    # Where the last redirect led.
+    url: str = field(repr=False)
+    status: int
+    # By lowercase name.
+    headers: dict[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+
+
+def fetch(
+    url: str,
+    egress: Egress,
+    *,
+    purpose: str,
+    seconds: float,
+    max_bytes: int,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+    follow_redirects: bool = False,
+    truncate: bool = False,
+) -> Reply:
+    """A GET, or a POST if there is a body. Raises `AddressForbidden`, or a Refusal.
+
+    `purpose` goes into the User-Agent, so that the logs of a host or a proxy say why the Hub called. `seconds` covers
+    all hops and the whole reply; only the system's resolver can overrun it. A body over `max_bytes` is an error, or
+    with `truncate` is cut there. A POST is never redirected, and Authorization never leaves the first origin.
+    """
+    # Key pins hook into asynchronous handshakes only, so an Endpoint's traffic can't come this way.
+    assert not egress.origin
+    dialer, first_url = _Dialer(egress, time.monotonic() + seconds), url
+    sent = {"user-agent": f"{USER_AGENT} ({purpose})", "accept-encoding": "identity"}
+    sent |= {name.lower(): value for name, value in (headers or {}).items()}
+    for _ in range(MAX_REDIRECTS + 1):
+        with _request(dialer, url, sent, body) as response:
+            received = {name.decode().lower(): value.decode(errors="replace") for name, value in response.headers}
+            if not (follow_redirects and body is None and response.status in _REDIRECTS and "location" in received):
+                content = _read(response, received, max_bytes if truncate else max_bytes + 1)
+                if len(content) > max_bytes:
+                    raise ReplyTooLarge(f"{host_of(url)} sent too long an answer: more than {max_bytes:,} bytes.")
+                return Reply(url, response.status, received, content)
+        try:
+            url = linked_url(url, received["location"])
+        except (Refusal, ValueError):
+            raise FetchFailed(f"{host_of(url)} redirects to something that is not a plain https:// URL.") from None
+        if origin_of(url) != origin_of(first_url):
+            sent.pop("authorization", None)
+    raise FetchFailed(f"{host_of(first_url)} redirects more than {MAX_REDIRECTS} times.")
+
+
+def linked_url(base: str, link: str) -> str:
+    """Where a link or a redirect leads. It may leave the origin of `base` only for https."""
+    url = urldefrag(urljoin(base, link.strip().replace(" ", "%20"))).url
+    if parse_url(url).scheme != "https" and origin_of(url) != origin_of(base):
+        raise Refusal("must start with https://.")
+    return url
+
+
+@contextmanager
+def _request(dialer: _Dialer, url: str, headers: dict[str, str], body: bytes | None) -> Iterator[httpcore2.Response]:
+    parsed, written = parse_url(url), urlsplit(url)
+    # The path and query keep the escapes that they were written with, since a signature may cover them.
+    target = quote((written.path or "/") + (f"?{written.query}" if written.query else ""), safe="%/:?@!$&'()*+,;=")
+    address = httpcore2.URL(scheme=parsed.scheme, host=host_of(url), port=parsed.port, target=target)
+    lines = {"host": parsed.host_port_subcomponent or "", **headers}
+    tls = tls_context(dialer.egress.ca_bundle, dialer.egress.identity) if parsed.scheme == "https" else None
+    try:
+        with (
+            httpcore2.ConnectionPool(ssl_context=tls, network_backend=dialer) as pool,
+            pool.stream("GET" if body is None else "POST", address, headers=[*lines.items()], content=body) as response,
+        ):
+            yield response
+    except (OSError, httpcore2.ProtocolError, zlib.error) as error:
+        raise FetchFailed(f"{host_of(url)} could not be reached: {why_unreachable(error)}.") from error
+
+
+def _read(response: httpcore2.Response, headers: dict[str, str], limit: int) -> bytes:
+    """At most `limit` bytes of the body. Some hosts send gzip unasked, and it is inflated no further than that."""
+    content, pieces = io.BytesIO(), response.iter_stream()
+    gzip = zlib.decompressobj(wbits=31) if headers.get("content-encoding", "").lower() == "gzip" else None
+    while (room := limit - content.tell()) and not (gzip and gzip.eof) and (piece := next(pieces, b"")):
+        content.write(gzip.decompress(piece, room) if gzip else piece[:room])
+    return content.getvalue()
+
+
+@dataclass
+class _Dialer(httpcore2.NetworkBackend):
+    egress: Egress
+    deadline: float
+
+    def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> _Connection:
+        seconds = min(seconds_until(self.deadline), CONNECT_SECONDS)
+        return _Connection(self.egress.connect(host, port, seconds), self.deadline)
+
+
+@dataclass
+class _Connection(httpcore2.NetworkStream):
+    """httpcore2's own time-outs start anew at each read, so a host that drips bytes would never meet one."""
+
+    sock: socket.socket
+    deadline: float
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._timed().recv(max_bytes)
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        while buffer:
+            buffer = buffer[self._timed().send(buffer) :]
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> _Connection:
+        with self.sock:
+            return _Connection(ssl_context.wrap_socket(self._timed(), server_hostname=server_hostname), self.deadline)
+
+    def close(self) -> None:
+        self.sock.close()
+
+    def _timed(self) -> socket.socket:
+        self.sock.settimeout(seconds_until(self.deadline))
+        return self.sock

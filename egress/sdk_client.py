@@ -1,54 +1,49 @@
-"""The client that the MCP SDK gets, for listing tools and for OAuth."""
+"""The HTTP client that the MCP SDK is given, for listing tools and for OAuth. It dials with `Egress.connect`."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
+from typing import Any
 
+import anyio
 import httpcore2
 import httpx2
+from anyio.abc import SocketStream
+from httpcore2._backends.anyio import AnyIOStream
 
-from egress.check import AddressForbidden, Egress
-from egress.pool import USER_AGENT
+from egress.check import CONNECT_SECONDS, USER_AGENT, AddressForbidden, Egress
 from egress.tls import tls_context
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
 
-CONNECT_SECONDS = 10
 
-
-class _CheckedBackend(httpcore2.AnyIOBackend):
+class _Dialer(httpcore2.AsyncNetworkBackend):
     def __init__(self, egress: Egress) -> None:
         self._egress = egress
 
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,  # noqa: ASYNC109
-        local_address: str | None = None,
-        socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
-    ) -> httpcore2.AsyncNetworkStream:
+    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore2.AsyncNetworkStream:
         try:
-            *first, last = await asyncio.to_thread(self._egress.resolve, host, port)
-        except (OSError, UnicodeError) as error:
+            # The thread is abandoned on cancellation, so that a slow resolver can't hold a caller past its deadline.
+            connected = await anyio.to_thread.run_sync(
+                self._egress.connect, host, port, CONNECT_SECONDS, abandon_on_cancel=True
+            )
+            return AnyIOStream(await SocketStream.from_socket(connected))
+        except TimeoutError as error:
+            raise httpcore2.ConnectTimeout from error
+        # anyio raises ValueError for a socket that the server has already reset.
+        except (OSError, ValueError) as error:
             raise httpcore2.ConnectError from error
-        for address in first:
-            with suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
-                return await super().connect_tcp(address, port, timeout)
-        return await super().connect_tcp(last, port, timeout)
 
 
 class _CheckedTransport(httpx2.AsyncHTTPTransport):
     def __init__(self, egress: Egress) -> None:
         # httpx2 takes no backend, so the pool that it would build is built here.
         context = tls_context(egress.ca_bundle, egress.identity)
-        self._pool = httpcore2.AsyncConnectionPool(ssl_context=context, network_backend=_CheckedBackend(egress))
+        self._pool = httpcore2.AsyncConnectionPool(ssl_context=context, network_backend=_Dialer(egress))
 
 
 class SdkTransport(httpx2.AsyncBaseTransport):
-    """Sends each request under the Egress that `egress_for` gives its origin. That may raise to refuse it."""
+    """Sends each request under the Egress that `egress_for` returns for the request's origin."""
 
     def __init__(self, egress_for: Callable[[str], Egress]) -> None:
         self._egress_for = egress_for

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from cryptography import x509
 
+from core.outbound import default_egress
 from egress.check import AddressForbidden, Egress
 from egress.tls import TlsIdentity, spki_sha256, tls_context
 from formats.refusal import Refusal
@@ -37,7 +38,7 @@ def presented_certificate(origin: str, *, private: bool = False, actor: User) ->
     origin = validators.origin(origin)
     if not origin.startswith("https:"):
         raise Refusal(f"{origin} uses no TLS, so it has no certificate.")
-    egress = replace(Egress.for_fetches(), private=private)
+    egress = replace(default_egress(), private=private)
     distrust = ""
     try:
         try:

@@ -1,19 +1,18 @@
-"""What a failed attempt to reach a server means, whichever client made it."""
+"""Turns a failed attempt to reach a server into a Denial, whichever client made the attempt."""
 
 from __future__ import annotations
 
-import socket
 import ssl
-from collections.abc import Iterator
 
 from egress.check import AddressForbidden
-from formats.text import quoted_line
+from egress.failures import causes as causes
+from egress.failures import why_unreachable
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 
 
 class NotReached(Denial):
-    """The server was not there to answer, whoever asked."""
+    """No connection could be made, so the failure says nothing about the caller or its credentials."""
 
 
 class CredentialRefused(Denial):
@@ -44,28 +43,3 @@ def denial_for_error(origin: str, error: BaseException) -> Denial:
                 sentence = f"The certificate of {origin} is not the approved one: {why}."
                 return NotReached(Code.IDENTITY_MISMATCH, sentence)
     return NotReached(Code.UNREACHABLE, f"{origin} could not be reached: {why_unreachable(error)}.")
-
-
-def why_unreachable(error: BaseException) -> str:
-    reason = "the connection failed"
-    for cause in causes(error):
-        match cause:
-            case ssl.SSLCertVerificationError():
-                return f"its certificate is not trusted ({quoted_line(cause.verify_message).removesuffix('.')})"
-            case ssl.SSLError():
-                reason = "the TLS handshake failed"
-            case socket.gaierror():
-                reason = "its name does not resolve"
-            case ConnectionRefusedError():
-                reason = "it refused the connection"
-            case TimeoutError():
-                reason = "it did not answer in time"
-    return reason
-
-
-def causes(error: BaseException | None, depth: int = 12) -> Iterator[BaseException]:
-    if error is None or depth == 0:
-        return
-    yield error
-    for inner in error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]:
-        yield from causes(inner, depth - 1)

@@ -12,10 +12,12 @@ from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
+from core.outbound import default_egress
 from egress.check import AddressForbidden, Egress
+from egress.failures import causes
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.text import quoted_line
-from policy.connection_failures import causes, denial_for_error
+from policy.connection_failures import denial_for_error
 from policy.denial import Code
 from policy.masking import Mask
 
@@ -33,7 +35,7 @@ def step_context(server_url: str, egress: Egress, settings: ServerSettings, **fi
     """`egress` is for the server's own origin. Any other that it or its issuer names is an ordinary fetch."""
 
     def egress_for(origin: str) -> Egress:
-        return egress if origin == egress.origin else Egress.for_fetches()
+        return egress if origin == egress.origin else default_egress()
 
     return StepContext(
         server_url=server_url,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,18 +22,22 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
+from requests.adapters import BaseAdapter
 
 from console.common.pages import leave_for
-from egress.check import AddressForbidden, Egress
-from egress.fetch import fetch_session
+from core.outbound import default_egress
+from egress.check import AddressForbidden
+from egress.failures import causes
+from egress.fetch import FetchFailed, fetch
 from formats.refusal import NotFound, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback, parse_url
-from policy.connection_failures import causes, denial_for_error
+from policy.connection_failures import denial_for_error
 from policy.masking import Mask
 from workspaces.sign_in import Identity
 
 TIMEOUT_SECONDS = 10
+MAX_REPLY_BYTES = 1024 * 1024
 
 logger = logging.getLogger(__name__)
 
@@ -63,20 +68,42 @@ def answer_to(request: HttpRequest) -> Proven:
     raise AssertionError("The hooks end every callback.")
 
 
+class _FetchAdapter(BaseAdapter):
+    """Sends allauth's requests with `fetch`."""
+
+    def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
+        url, body, egress = request.url or "", request.body, default_egress()
+        _require_tls(url)
+        reply = fetch(
+            url,
+            # The operator named this host, so it may be private: for sign-in only, not for what members have fetched.
+            replace(egress, allow=(*egress.allow, host_of(settings.HUB_OIDC_ISSUER))),
+            purpose="sign-in",
+            seconds=TIMEOUT_SECONDS,
+            max_bytes=MAX_REPLY_BYTES,
+            headers=request.headers,
+            body=body.encode() if isinstance(body, str) else body,
+        )
+        response = requests.Response()
+        response.url, response.status_code, response.raw = url, reply.status, io.BytesIO(reply.body)
+        # With no Location header, requests follows no redirect. A 307 would take the client secret along.
+        response.headers["Content-Type"] = reply.headers.get("content-type", "")
+        return response
+
+    def close(self) -> None:
+        """`fetch` keeps no connection open."""
+
+
 class Hooks(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """allauth's SOCIALACCOUNT_ADAPTER."""
+
     def get_requests_session(self) -> requests.Session:
-        # The operator named this host, so it may be private: for sign-in only, not for what members have fetched.
-        egress = Egress.for_fetches()
-        session = fetch_session(replace(egress, allow=(*egress.allow, host_of(settings.HUB_OIDC_ISSUER))))
-        send = session.send
-
-        def guarded(request: requests.PreparedRequest, **options: Any) -> requests.Response:
-            _require_tls(request.url or "")
-            # A 307 would take the client secret along.
-            options.update(timeout=TIMEOUT_SECONDS, allow_redirects=False)
-            return send(request, **options)
-
-        session.send = guarded  # type: ignore[method-assign]
+        session = requests.Session()
+        # A .netrc file would add credentials that nobody asked for.
+        session.trust_env = False
+        session.headers = {"Accept": "*/*"}
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, _FetchAdapter())
         return session
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
@@ -172,9 +199,11 @@ def _failures_explained() -> Iterator[None]:
     """Anyone can see the page, so only the log has the cause."""
     try:
         yield
-    except (OAuth2Error, requests.RequestException, AddressForbidden) as error:
-        if isinstance(error, requests.ConnectionError | requests.Timeout | AddressForbidden):
+    except (OAuth2Error, requests.RequestException, FetchFailed, AddressForbidden) as error:
+        if isinstance(error, AddressForbidden):
             cause = denial_for_error("it", error).sentence
+        elif isinstance(error, FetchFailed):
+            cause = str(error)
         else:
             cause = ": ".join(map(str, causes(error, 2)))
         masked = Mask([settings.HUB_OIDC_CLIENT_SECRET]).text(cause)

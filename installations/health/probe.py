@@ -16,6 +16,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter, ValidationError
 
+from egress.failures import causes
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from formats.text import quoted_line
@@ -24,7 +25,7 @@ from installations.permits import Permit
 from installations.sse_message_urls import message_url
 from installations.tools.sightings import MAX_TOOLS
 from installations.tools.versions import ToolVersion
-from policy.connection_failures import CredentialRefused, causes, denial_for_error, redirected
+from policy.connection_failures import CredentialRefused, denial_for_error, redirected
 from policy.denial import Code, Denial
 from policy.error_bodies import explanation, read_start, saying
 from policy.masking import Mask
@@ -116,7 +117,7 @@ def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
             case Denial() | TimeoutError():
                 return denial_for_error(origin, cause)
             # The SDK's own parse errors quote the reply cut short, and half a credential can't be masked.
-            case MCPError() if cause.message.startswith("Failed to parse"):
+            case MCPError() if cause.code == types.PARSE_ERROR:
                 break
             case MCPError():
                 said = quoted_line(mask.text(cause.message))

@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from mcp.client.oauth import RegisteredClient, ServerSettings, StepContext, issuer_hash
 
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.manifests.definition import Definition
 from formats.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
@@ -56,7 +56,7 @@ def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint |
     """For discovery alone, which carries no credential and so may come before approval."""
     # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
     covered = endpoint and not denials(endpoint.policy(), Use(definition.url, None))
-    egress = endpoint.egress() if endpoint and covered else Egress.for_fetches()
+    egress = endpoint.egress() if endpoint and covered else default_egress()
     return step_context(definition.url, egress, server_settings(server_id, definition, None, plain_http=True))
 
 

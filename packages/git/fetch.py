@@ -74,7 +74,7 @@ def _in_child(remote: Remote, call: Callable[[], T]) -> T:
 def _list_refs(remote: Remote, prefixes: list[str]) -> dict[str, str]:
     client = GitClient(remote)
     with _bad_answers_refused(remote):
-        refs = client.at_either_spelling(partial(client.get_refs, ref_prefix=[p.encode() for p in prefixes])).refs
+        refs = client.at_either_url(partial(client.get_refs, ref_prefix=[p.encode() for p in prefixes])).refs
     named = {name.decode(errors="replace"): (target or b"").decode(errors="replace") for name, target in refs.items()}
     # "tag^{}" is the commit behind an annotated tag.
     commits = {name: named.get(name + "^{}", target) for name, target in named.items() if not name.endswith("^{}")}
@@ -105,7 +105,7 @@ def _fetch_and_read(remote: Remote, source: GitSource, read: Callable[[Tree, str
     )
     with _bad_answers_refused(remote):
         try:
-            client.at_either_spelling(fetch)
+            client.at_either_url(fetch)
         except (Refusal, MemoryError):
             raise
         except Exception:

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from dulwich.client import AbstractHttpGitClient
-from urllib3 import Timeout
-from urllib3.exceptions import HTTPError
 
 from egress.check import AddressForbidden, Egress
-from egress.downloads import open_url
-from egress.pool import pool_manager
+from egress.fetch import FetchFailed, Reply, ReplyTooLarge, fetch
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, origin_of
-from policy.connection_failures import why_unreachable
 
 MEGABYTE = 1024 * 1024
-CONNECT_SECONDS = 10
 T = TypeVar("T")
 
 
@@ -44,18 +39,19 @@ class _NoRepoHere(Exception):
 
 
 class GitClient(AbstractHttpGitClient):
+    """dulwich's client over `fetch`. `_http_request` is the method that dulwich asks a subclass to provide."""
+
     def __init__(self, remote: Remote) -> None:
         super().__init__(remote.url, thin_packs=False, quiet=True)
         self._remote = remote
-        self._pool = pool_manager(remote.egress)
         self._bytes_left = remote.max_bytes
 
-    def at_either_spelling(self, ask: Callable[[str], T]) -> T:
-        """Some hosts serve only /x, and some only /x.git."""
+    def at_either_url(self, ask: Callable[[str], T]) -> T:
+        """Calls `ask` with the repo's URL, then with .git added: some hosts serve only one of the two."""
         url, wants_sign_in = self._remote.url, False
-        for spelling in (url, f"{url}.git"):
+        for candidate in (url, f"{url}.git"):
             try:
-                return ask(spelling)
+                return ask(candidate)
             except _NoRepoHere as answer:
                 wants_sign_in |= answer.wants_sign_in
         if not wants_sign_in:
@@ -76,33 +72,32 @@ class GitClient(AbstractHttpGitClient):
         if self._remote.authorization and origin_of(url) == origin_of(self._remote.url):
             headers["Authorization"] = self._remote.authorization
         body = data if data is None or isinstance(data, bytes) else b"".join(data)
-        with _network_faults_refused(url):
-            reply, final_url = open_url(self._pool, url, headers, Timeout(connect=CONNECT_SECONDS, read=None), body)
-        content_type = reply.headers.get("Content-Type", "")
+        reply = self._fetch(url, headers, body)
+        content_type = reply.headers.get("content-type", "")
         # Anything else would send dulwich on to the dumb protocol, which has no shallow fetch.
         if reply.status != 200 or not content_type.startswith("application/x-git-"):
-            reply.close()
             if reply.status in (200, 401, 403, 404, 410):
                 raise _NoRepoHere(wants_sign_in=reply.status in (401, 403))
-            raise Refusal(f"{host_of(final_url)} answered with HTTP {reply.status}.", field="url")
+            raise Refusal(f"{host_of(reply.url)} answered with HTTP {reply.status}.", field="url")
+        self._bytes_left -= len(reply.body)
+        content, moved_to = io.BytesIO(reply.body), "" if reply.url == url else reply.url
+        return SimpleNamespace(content_type=content_type, redirect_location=moved_to, close=content.close), content.read
 
-        def read(size: int) -> bytes:
-            with _network_faults_refused(url):
-                piece = reply.read(min(size, self._bytes_left + 1))
-            self._bytes_left -= len(piece)
-            if self._bytes_left < 0:
-                raise Refusal(f"The repo is larger than {self._remote.max_bytes / MEGABYTE:g} MB at that ref.")
-            return piece
-
-        moved_to = "" if final_url == url else final_url
-        return SimpleNamespace(content_type=content_type, redirect_location=moved_to, close=reply.close), read
-
-
-@contextmanager
-def _network_faults_refused(url: str) -> Iterator[None]:
-    try:
-        yield
-    except AddressForbidden as forbidden:
-        raise Refusal(f"The Hub may not fetch this repo: {forbidden}.", field="url") from None
-    except (HTTPError, OSError) as error:
-        raise Refusal(f"{host_of(url)} could not be reached: {why_unreachable(error)}.", field="url") from None
+    def _fetch(self, url: str, headers: dict[str, str], body: bytes | None) -> Reply:
+        try:
+            return fetch(
+                url,
+                self._remote.egress,
+                purpose="git",
+                seconds=self._remote.seconds,
+                max_bytes=self._bytes_left,
+                headers=headers,
+                body=body,
+                follow_redirects=True,
+            )
+        except AddressForbidden as forbidden:
+            raise Refusal(f"The Hub may not fetch this repo: {forbidden}.", field="url") from None
+        except ReplyTooLarge:
+            raise Refusal(f"The repo is larger than {self._remote.max_bytes / MEGABYTE:g} MB at that ref.") from None
+        except FetchFailed as failure:
+            raise Refusal(str(failure), field="url") from None

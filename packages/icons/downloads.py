@@ -4,49 +4,52 @@ from __future__ import annotations
 
 from html.parser import HTMLParser
 
-from urllib3 import PoolManager, Timeout
-from urllib3.exceptions import HTTPError
-
 from egress.check import AddressForbidden, Egress
-from egress.downloads import linked_url, open_url
-from egress.pool import pool_manager
+from egress.fetch import fetch, linked_url
 from formats.paths import MAX_ICON_BYTES
 from formats.refusal import Refusal
 from packages.icons.images import Checked, checked_image
 
 MAX_PAGE_BYTES = 256 * 1024
 MAX_LINKS = 3
-_TIMEOUT = Timeout(connect=3, read=3)
+DOWNLOAD_SECONDS = 4
 
 
 def image_at(url: str, egress: Egress) -> Checked | None:
-    return _image(pool_manager(egress), url, url)
+    return _image(egress, url, url)
 
 
 def favicon_of(origin: str, egress: Egress) -> Checked | None:
-    pool = pool_manager(egress)
-    page, page_url = _download(pool, origin, "/", "text/html", MAX_PAGE_BYTES)
+    page, page_url = _download(egress, origin, "/", "text/html", MAX_PAGE_BYTES)
     links = _IconLinks()
     links.feed(page.decode(errors="replace"))
     for link in links.found[:MAX_LINKS]:
-        if image := _image(pool, page_url, link):
+        if image := _image(egress, page_url, link):
             return image
-    return _image(pool, origin, "/favicon.ico")
+    return _image(egress, origin, "/favicon.ico")
 
 
-def _image(pool: PoolManager, base: str, link: str) -> Checked | None:
+def _image(egress: Egress, base: str, link: str) -> Checked | None:
     accepted = "image/png, image/svg+xml, image/webp, image/jpeg, image/x-icon, */*;q=0.1"
-    return checked_image(_download(pool, base, link, accepted, MAX_ICON_BYTES + 1)[0])
+    return checked_image(_download(egress, base, link, accepted, MAX_ICON_BYTES + 1)[0])
 
 
-def _download(pool: PoolManager, base: str, link: str, accept: str, max_bytes: int) -> tuple[bytes, str]:
+def _download(egress: Egress, base: str, link: str, accept: str, max_bytes: int) -> tuple[bytes, str]:
     """The body's start, which is empty after any failure, and the URL that gave it."""
     try:
-        reply, url = open_url(pool, linked_url(base, link), {"Accept": accept}, _TIMEOUT)
-        with reply:
-            return reply.read(max_bytes) if reply.status == 200 else b"", url
-    except (Refusal, AddressForbidden, HTTPError, OSError, ValueError):
+        reply = fetch(
+            linked_url(base, link),
+            egress,
+            purpose="icon",
+            seconds=DOWNLOAD_SECONDS,
+            max_bytes=max_bytes,
+            headers={"Accept": accept},
+            follow_redirects=True,
+            truncate=True,
+        )
+    except (Refusal, AddressForbidden, ValueError):
         return b"", base
+    return reply.body if reply.status == 200 else b"", reply.url
 
 
 class _IconLinks(HTMLParser):

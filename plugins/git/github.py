@@ -10,13 +10,12 @@ from datetime import datetime
 from typing import Any
 
 import jwt
-import requests
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from egress.check import AddressForbidden, Egress
-from egress.fetch import fetch_session
+from egress.fetch import FetchFailed, ReplyTooLarge, fetch
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import is_loopback, origin_of, parse_url
@@ -60,27 +59,26 @@ def mint_token(app: GitHubApp, repos: list[str], permissions: dict[str, str], eg
     if not (1 <= len(repos) <= MAX_REPOS and permissions):
         raise Refusal(f"A GitHub token needs 1 to {MAX_REPOS} repos, and at least one permission.")
     owner = repos[0].partition("/")[0]
-    with fetch_session(egress) as session:
-        api = _Api(app, session)
-        installations = []
-        for repo in repos:
-            if not _REPO.fullmatch(repo):
-                raise NotCovered(repo, "it is not a GitHub repo's owner/name")
-            installations.append(api.installation_of(repo))
-            if repo.partition("/")[0].lower() != owner.lower():
-                raise NotCovered(repo, f"one token covers one owner's repos, and this one is for {owner}")
-        if token := api.mint(installations[0], repos, permissions):
-            return token
-        # GitHub says neither which repo it refused nor, reliably, whether it was a repo at all.
-        for repo in repos:
-            if not api.mint(installations[0], [repo], {"metadata": "read"}):
-                raise NotCovered(repo)
+    api = _Api(app, egress)
+    installations = []
+    for repo in repos:
+        if not _REPO.fullmatch(repo):
+            raise NotCovered(repo, "it is not a GitHub repo's owner/name")
+        installations.append(api.installation_of(repo))
+        if repo.partition("/")[0].lower() != owner.lower():
+            raise NotCovered(repo, f"one token covers one owner's repos, and this one is for {owner}")
+    if token := api.mint(installations[0], repos, permissions):
+        return token
+    # GitHub says neither which repo it refused nor, reliably, whether it was a repo at all.
+    for repo in repos:
+        if not api.mint(installations[0], [repo], {"metadata": "read"}):
+            raise NotCovered(repo)
     asked = ", ".join(f"{name}: {level}" for name, level in permissions.items())
     raise Refusal(f"The GitHub App's installation for {owner} does not have these permissions: {quoted_line(asked)}.")
 
 
 def signing_key(private_key: str) -> RSAPrivateKey:
-    """For checking a key when it is entered, too."""
+    """The App's key, parsed. Forms call this too, to refuse a bad key when it is entered."""
     try:
         # A key kept in an environment variable often has its line breaks spelled out.
         key = load_pem_private_key(private_key.replace("\\n", "\n").encode(), password=None)
@@ -92,18 +90,21 @@ def signing_key(private_key: str) -> RSAPrivateKey:
 
 
 class _Api:
-    """Its refusals never quote GitHub's reply, which may hold a token."""
+    """GitHub's API, called as the App. No refusal quotes GitHub's reply, which may hold a token."""
 
-    def __init__(self, app: GitHubApp, session: requests.Session) -> None:
-        self._url, self._session = checked_api_url(app.api_url), session
+    def __init__(self, app: GitHubApp, egress: Egress) -> None:
+        self._url, self._egress = checked_api_url(app.api_url), egress
         now = int(time.time())
         # GitHub takes ten minutes at most, by its own clock.
         claims = {"iss": app.app_id.strip(), "iat": now - 60, "exp": now + 8 * 60}
-        session.headers["Authorization"] = f"Bearer {jwt.encode(claims, signing_key(app.private_key), 'RS256')}"
-        session.headers["Accept"] = "application/vnd.github+json"
+        self._headers = {
+            "Authorization": f"Bearer {jwt.encode(claims, signing_key(app.private_key), 'RS256')}",
+            "Accept": "application/vnd.github+json",
+            "Content-Type": "application/json",
+        }
 
     def installation_of(self, repo: str) -> int:
-        status, reply = self._ask("GET", f"/repos/{repo}/installation")
+        status, reply = self._ask(f"/repos/{repo}/installation")
         # 301 is a repo that has moved, and whoever granted this name did not grant the new one.
         if status in (301, 404):
             raise NotCovered(repo)
@@ -116,7 +117,7 @@ class _Api:
         """None if the installation lacks one of the repos or permissions."""
         names = list(dict.fromkeys(repo.partition("/")[2].lower() for repo in repos))
         asked = {"repositories": names, "permissions": permissions}
-        status, reply = self._ask("POST", f"/app/installations/{installation}/access_tokens", asked)
+        status, reply = self._ask(f"/app/installations/{installation}/access_tokens", asked)
         match status, reply:
             case 422, _:
                 return None
@@ -127,22 +128,26 @@ class _Api:
                     pass
         raise self._unexpected(status)
 
-    def _ask(self, method: str, path: str, body: object = None) -> tuple[int, Any]:
-        content, give_up = b"", time.monotonic() + TIMEOUT_SECONDS
+    def _ask(self, path: str, body: object = None) -> tuple[int, Any]:
+        """The status and the JSON of a GET, or of a POST if there is a body."""
         try:
-            with self._session.request(
-                method, self._url + path, json=body, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True
-            ) as reply:
-                for piece in reply.iter_content(64 * 1024):
-                    content += piece
-                    if len(content) > MAX_REPLY_BYTES or time.monotonic() > give_up:
-                        raise Refusal(f"{origin_of(self._url)} sent too long an answer, or took too long over it.")
-        except (requests.RequestException, AddressForbidden) as error:
+            reply = fetch(
+                self._url + path,
+                self._egress,
+                purpose="GitHub App",
+                seconds=TIMEOUT_SECONDS,
+                max_bytes=MAX_REPLY_BYTES,
+                headers=self._headers,
+                body=None if body is None else json.dumps(body).encode(),
+            )
+        except ReplyTooLarge:
+            raise
+        except (FetchFailed, AddressForbidden) as error:
             raise Refusal(str(denial_for_error(origin_of(self._url), error))) from None
         try:
-            return reply.status_code, json.loads(content)
+            return reply.status, json.loads(reply.body)
         except (ValueError, RecursionError):
-            return reply.status_code, None
+            return reply.status, None
 
     def _unexpected(self, status: int) -> Refusal:
         origin = origin_of(self._url)

@@ -4,7 +4,7 @@ import asyncio
 import socket
 from dataclasses import replace
 
-from egress.fetch import fetch_session
+from egress.fetch import fetch
 from egress.gateway_client import proxy_client
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.urls.origins import origin_of
@@ -34,9 +34,8 @@ class Network:
         monkeypatch.setattr(socket.socket, "connect", connect)
 
 
-def tasks_client(egress, url):
-    with fetch_session(egress) as session:
-        return session.get(url, timeout=5).status_code
+def fetch_client(egress, url):
+    return fetch(url, egress, purpose="test", seconds=5, max_bytes=100, follow_redirects=True).status
 
 
 def sdks_client(egress, url):
@@ -55,7 +54,7 @@ def gateways_client(egress, url):
     return asyncio.run(get())
 
 
-CLIENTS = [tasks_client, sdks_client, gateways_client]
+CLIENTS = [fetch_client, sdks_client, gateways_client]
 
 
 def outcome(client, egress, url):

@@ -3,8 +3,9 @@
 import pytest
 
 from egress.check import AddressForbidden, Egress
+from egress.fetch import FetchFailed
 from formats.urls.origins import origin_of
-from tests.egress.network import CLIENTS, Network, outcome, tasks_client
+from tests.egress.network import CLIENTS, Network, fetch_client, outcome
 from tests.support.loopback import LoopbackServer
 
 PUBLIC, OTHER_PUBLIC = "93.184.216.34", "93.184.216.35"
@@ -94,7 +95,7 @@ def test_of_several_answers_only_the_permitted_ones_are_tried(client, network):
 
 def test_a_redirect_is_judged_like_the_first_hop(client, network, site):
     network.names["inside.example"] = [["10.0.0.1"]]
-    for target in ("http://inside.example/", "http://169.254.169.254/"):
+    for target in ("https://inside.example/", "https://169.254.169.254/"):
         site.handle = lambda visit, target=target: visit.answer(302, headers={"Location": target})
 
         assert outcome(client, Egress(), f"http://{PUBLIC}/") == "not_approved"
@@ -105,8 +106,8 @@ def test_a_redirect_is_judged_like_the_first_hop(client, network, site):
 def test_a_redirect_to_what_is_no_host_name_is_an_ordinary_failure(network, site):
     site.handle = lambda visit: visit.answer(302, headers={"Location": f"http://{'a' * 64}.example/"})
 
-    with pytest.raises(OSError, match="no host name"):
-        tasks_client(Egress(), f"http://{PUBLIC}/")
+    with pytest.raises(FetchFailed, match="redirects to something"):
+        fetch_client(Egress(), f"http://{PUBLIC}/")
 
 
 def test_the_allow_list_takes_networks_and_names(client, network, site):

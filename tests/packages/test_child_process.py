@@ -45,4 +45,4 @@ def test_what_the_child_runs_loads_none_of_the_servers_libraries():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
     assert "dulwich" in loaded
-    assert not {"django", "pydantic", "requests", "cryptography", "asyncio"} & set(loaded)
+    assert not {"django", "pydantic", "requests", "httpx2", "cryptography", "asyncio"} & set(loaded)

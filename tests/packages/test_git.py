@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.git_source import GitSource, parse_git_source
 from packages.git import fetch, reader
 from packages.git.fetch import fetch_commit, list_refs
@@ -35,11 +35,11 @@ def repo(host):
 
 
 def read(url, ref="", folder=""):
-    return read_git_package(parse_git_source(url, ref, folder), Egress.for_fetches())
+    return read_git_package(parse_git_source(url, ref, folder), default_egress())
 
 
 def newer(repo, ref, commit, version="1.2.0"):
-    return find_newer(GitSource(repo.url, ref), version, commit, Egress.for_fetches())
+    return find_newer(GitSource(repo.url, ref), version, commit, default_egress())
 
 
 def version(number):
@@ -138,7 +138,7 @@ def test_an_empty_a_private_and_a_missing_repo_and_a_dead_host_each_have_their_o
     ("change", "words"), [({"allow": ()}, "is not a public address"), ({"ca_bundle": ""}, "certificate is not trusted")]
 )
 def test_nothing_is_sent_to_a_forbidden_address_or_an_untrusted_host(host, repo, change, words):
-    assert words in problems(read_git_package, GitSource(repo.url), replace(Egress.for_fetches(), **change))[0]
+    assert words in problems(read_git_package, GitSource(repo.url), replace(default_egress(), **change))[0]
     assert host.seen == []
 
 
@@ -207,7 +207,7 @@ def redirect_to(origin):
 def test_a_redirect_is_followed_but_a_credential_stays_at_its_origin(host, repo):
     commit = repo.commit(package_files())
     with redirect_to(host.origin) as old:
-        remote = Remote(f"{old.origin}/acme/linear-mcp", Egress.for_fetches(), MB, 60, "Bearer secret")
+        remote = Remote(f"{old.origin}/acme/linear-mcp", default_egress(), MB, 60, "Bearer secret")
 
         fetched = fetch_commit(remote, "", "", partial(pick_files, ["kndl.json"], 1000))
 
@@ -219,7 +219,7 @@ def test_a_credential_opens_a_private_repo(repo):
     commit = repo.commit(package_files())
     repo.authorization = "Bearer secret"
 
-    assert list_refs(Remote(repo.url, Egress.for_fetches(), MB, 60, "Bearer secret"), ["HEAD"]) == {"HEAD": commit}
+    assert list_refs(Remote(repo.url, default_egress(), MB, 60, "Bearer secret"), ["HEAD"]) == {"HEAD": commit}
 
 
 def test_a_redirect_to_plain_http_is_not_followed():
@@ -229,7 +229,7 @@ def test_a_redirect_to_plain_http_is_not_followed():
 
 
 def test_a_redirect_passes_the_egress_check_too(host):
-    by_name_only = replace(Egress.for_fetches(), allow=("localhost",))
+    by_name_only = replace(default_egress(), allow=("localhost",))
     with redirect_to(host.origin) as old:
         [problem] = problems(read_git_package, GitSource(f"https://localhost:{old.port}/a/b"), by_name_only)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image as Pillow
 
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.manifests.definition import Definition
 from packages.icons import discovery
 from packages.icons.discovery import Image, find_icon, websites
@@ -42,7 +42,7 @@ def website(pages, tls=True):
 
 
 def find(site, icon="", icon_file=None):
-    return find_icon(Definition("x", f"{site.origin}/mcp", icon=icon), icon_file, Egress.for_fetches())
+    return find_icon(Definition("x", f"{site.origin}/mcp", icon=icon), icon_file, default_egress())
 
 
 def test_the_packages_file_comes_first_and_nothing_is_fetched():
@@ -80,11 +80,11 @@ def test_a_host_that_never_finishes_is_given_up_on(monkeypatch):
 def test_the_icon_that_a_home_page_names_goes_before_favicon_ico():
     page = b'<![odd]><link rel="icon" href="gone.png"><LINK REL="Shortcut Icon" href="i.png?v=1&amp;w=2">'
     with website({"/": "/en/", "/en/": page, "/en/i.png?v=1&w=2": PNG, "/favicon.ico": ICO}) as site:
-        assert favicon_of(site.origin, Egress.for_fetches()) == (PNG, "image/png")
+        assert favicon_of(site.origin, default_egress()) == (PNG, "image/png")
 
 
 def test_dead_forbidden_downgraded_and_looping_hosts_give_nothing():
-    egress = Egress.for_fetches()
+    egress = default_egress()
     with website({"/i": PNG}, tls=False) as plain, website({"/down": f"{plain.origin}/i", "/loop": "/loop"}) as site:
         assert image_at(f"{site.origin}/i", replace(egress, allow=())) is None
         assert site.seen == []
@@ -96,8 +96,8 @@ def test_dead_forbidden_downgraded_and_looping_hosts_give_nothing():
 def test_a_download_may_be_512_kb_and_no_more():
     largest = PNG.ljust(512 * 1024, b"\0")
     with website({"/a": largest, "/b": largest + b"\0"}) as site:
-        assert image_at(f"{site.origin}/a", Egress.for_fetches()) == (largest, "image/png")
-        assert image_at(f"{site.origin}/b", Egress.for_fetches()) is None
+        assert image_at(f"{site.origin}/a", default_egress()) == (largest, "image/png")
+        assert image_at(f"{site.origin}/b", default_egress()) is None
 
 
 @pytest.mark.parametrize(

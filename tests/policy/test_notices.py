@@ -10,7 +10,8 @@ from django.db import transaction
 from core.models import Job
 from egress.check import AddressForbidden
 from packages.tasks import look_for_upgrade
-from policy.tasks import NoticeNotPosted, post_notice
+from policy.tasks import post_notice
+from policy.webhook import NoticeNotPosted
 from tests.console.forms import draft_page
 from tests.support.git_host import GitHost
 from tests.support.hub import SECRET
@@ -148,6 +149,15 @@ def test_a_notice_passes_the_egress_check_and_a_failure_never_repeats_the_url(se
         assert "secret-part" not in str(failure.value)
 
     assert private.seen == []
+
+
+def test_a_user_and_password_in_the_webhooks_url_are_sent_as_basic_auth(settings, closing):
+    chat = closing(LoopbackServer(lambda visit: visit.answer(200, b"ok")))
+    settings.HUB_WEBHOOK_URL = f"http://hub:p%40ss@127.0.0.1:{chat.port}/hook"
+
+    post_notice("Something waits.", "https://hub.example/")
+
+    assert (chat.seen[0].path, chat.seen[0].headers["Authorization"]) == ("/hook", "Basic aHViOnBAc3M=")
 
 
 def test_a_worker_without_the_webhook_names_the_setting():

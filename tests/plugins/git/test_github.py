@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.refusal import Refusal
 from plugins.git import github as client
 from plugins.git.github import NotCovered, mint_token
@@ -21,12 +21,12 @@ def github(closing):
 
 def refusal_of(app, repos=("acme/web",), permissions=READ, egress=None):
     with pytest.raises(Refusal) as raised:
-        mint_token(app, list(repos), permissions, egress or Egress.for_fetches())
+        mint_token(app, list(repos), permissions, egress or default_egress())
     return raised.value
 
 
 def test_a_token_is_minted_for_just_the_repos_and_permissions_asked_for(github):
-    token = mint_token(github.app, ["Acme/Web", "acme/plugins", "acme/web"], READ, Egress.for_fetches())
+    token = mint_token(github.app, ["Acme/Web", "acme/plugins", "acme/web"], READ, default_egress())
 
     [minted] = github.minted
     assert (minted.token, minted.repos, minted.permissions) == (token.token, ["acme/web", "acme/plugins"], READ)
@@ -83,12 +83,12 @@ def test_a_key_and_a_url_work_as_people_paste_them(github, line_break):
     key = github.private_key.replace("\n", line_break)
     app = replace(github.app, app_id=" 4242 ", private_key=key, api_url=f"{github.api_url}/")
 
-    assert mint_token(app, ["acme/web"], READ, Egress.for_fetches()).token == github.minted[0].token
+    assert mint_token(app, ["acme/web"], READ, default_egress()).token == github.minted[0].token
 
 
 def test_nothing_is_sent_to_a_forbidden_address_or_an_untrusted_host(github):
-    assert "not a public address" in str(refusal_of(github.app, egress=replace(Egress.for_fetches(), allow=())))
-    assert "certificate" in str(refusal_of(github.app, egress=replace(Egress.for_fetches(), ca_bundle="")))
+    assert "not a public address" in str(refusal_of(github.app, egress=replace(default_egress(), allow=())))
+    assert "certificate" in str(refusal_of(github.app, egress=replace(default_egress(), ca_bundle="")))
     assert github.seen == []
 
 

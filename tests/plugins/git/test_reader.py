@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.plugins.bundles import File, files_in
 from plugins.git import reader
 from plugins.git.reader import head_commit, read_marketplace, read_plugin
@@ -23,7 +23,7 @@ def host(closing):
 
 @pytest.fixture
 def egress():
-    return Egress.for_fetches()
+    return default_egress()
 
 
 def public(_url):

@@ -1,0 +1,36 @@
+"""Reads a failed connection's chain of exceptions, whichever client raised it."""
+
+from __future__ import annotations
+
+import socket
+import ssl
+from collections.abc import Iterator
+
+from formats.text import quoted_line
+
+
+def why_unreachable(error: BaseException) -> str:
+    """The end of a sentence such as "The host could not be reached: ...". It repeats no URL and no header."""
+    reason = "the connection failed"
+    for cause in causes(error):
+        match cause:
+            case ssl.SSLCertVerificationError():
+                return f"its certificate is not trusted ({quoted_line(cause.verify_message).removesuffix('.')})"
+            case ssl.SSLError():
+                reason = "the TLS handshake failed"
+            case socket.gaierror():
+                reason = "its name does not resolve"
+            case ConnectionRefusedError():
+                reason = "it refused the connection"
+            case TimeoutError():
+                reason = "it did not answer in time"
+    return reason
+
+
+def causes(error: BaseException | None, depth: int = 12) -> Iterator[BaseException]:
+    """The error and those that led to it, through exception groups too."""
+    if error is None or depth == 0:
+        return
+    yield error
+    for inner in error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]:
+        yield from causes(inner, depth - 1)
