@@ -12,8 +12,9 @@ from rest_framework.response import Response
 
 from api.common.base import Editable, OperatorsOnly, optional_text, texts
 from core.confirmations import Loss
-from formats.refusal import Refusal
-from installations import deletion_previews, policy_changes
+from installations import deletion_previews
+from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
+from policy.editing.fields import preload_private_key
 from policy.models import Endpoint, Tier
 from workspaces.members import workspace_named
 
@@ -64,12 +65,12 @@ class Endpoints(OperatorsOnly):
     queryset: QuerySet[Endpoint] = Endpoint.objects.select_related("tier").prefetch_related("workspaces")
 
     def create(self, request: Request) -> Response:
-        return self.one(policy_changes.save_endpoint(None, self._changes(), actor=self.user), 201)
+        return self.one(save_endpoint(None, self._changes(), actor=self.user), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
         changes = self._changes()
         with self.as_read():
-            endpoint = policy_changes.save_endpoint(self.get_object(), changes, actor=self.user)
+            endpoint = save_endpoint(self.get_object(), changes, actor=self.user)
         return self.one(endpoint)
 
     def losses(self) -> Sequence[Loss]:
@@ -77,11 +78,12 @@ class Endpoints(OperatorsOnly):
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.as_confirmed():
-            policy_changes.delete_endpoint(self.get_object(), actor=self.user)
+            delete_endpoint(self.get_object(), actor=self.user)
         return Response(status=204)
 
     def _changes(self) -> dict[str, Any]:
         changes = self.body()
+        preload_private_key(changes.get("private_key", ""))
         if "workspace_names" in changes:
             names = changes.pop("workspace_names")
             changes["workspaces"] = names and [workspace_named(name, viewer=self.user) for name in names]
@@ -106,8 +108,6 @@ class Tiers(OperatorsOnly):
 
     def partial_update(self, request: Request, pk: str) -> Response:
         tier, changes = self.get_object(), self.body()
-        if changes.pop("name", tier.name) != tier.name:
-            raise Refusal("A tier's name can't change.")
         with self.as_read():
-            policy_changes.save_tier(tier, changes, actor=self.user)
+            save_tier(tier, changes, actor=self.user)
         return self.one(tier)

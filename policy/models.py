@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from core import vault
+from core.outbound import default_egress
 from egress.check import Egress
 from egress.tls import TlsIdentity
 from policy.traffic_decision import EndpointPolicy, Limits
@@ -126,7 +127,7 @@ class Endpoint(models.Model):
         """For its own traffic, and for nothing else."""
         client_pem = self.open_credential() if self.auth == self.Auth.MTLS else ""
         return replace(
-            Egress.for_fetches(),
+            default_egress(),
             origin=self.origin,
             private=self.tier.private_addresses and self.private_addresses,
             identity=TlsIdentity(self.ca_pem, frozenset(self.spki_sha256), client_pem),

@@ -15,12 +15,12 @@ from console.common.pages import Request, errors_on, page, posted, view
 from console.servers.approval_form import ApprovalForm
 from formats.manifests.definition import Definition
 from formats.refusal import NotFound, Refusal
-from installations.health.checks import AWAITING_APPROVAL
 from installations.oauth.setup import find_issuer
+from installations.policy.server_review import policy_problems
 from installations.upgrades.previews import draft_with_id
 from packages.catalogue import server_with_id
 from policy.certificates import presented_certificate
-from policy.models import Endpoint, Tier
+from policy.endpoints import endpoint_at, may_be_private
 from workspaces.access import Action, require
 
 
@@ -35,22 +35,21 @@ def approve(request: Request, server_id: str) -> HttpResponse:
             form.save(server, request.user)
             messages.success(request, f"Approved the Endpoint {form.origin}.")
             return redirect("console:server", server.pk)
-    # Some rules that hold an Installation back are set only in admin, so the page names them.
-    waiting = server.installations.filter(check_code__in=AWAITING_APPROVAL).order_by("check_problem")
-    held_back = waiting.values_list("check_problem", flat=True).distinct()[:5]
-    return page(request, "servers/approve", server=server, approval=form, held_back=held_back)
+    return page(request, "servers/approve", server=server, approval=form, held_back=policy_problems(server))
 
 
 @sensitive_post_parameters("ca_pem")
 @view("POST")
 def certificate(request: Request, **subject: Any) -> HttpResponse:
     origin = _definition(request, **subject)[1].origin
-    is_private = request.POST.get("tier") == Tier.FIRST_PARTY
+    endpoint = endpoint_at(origin)
+    is_private = may_be_private(
+        request.POST.get("tier", ""), endpoint_allows=not endpoint or endpoint.private_addresses
+    )
     try:
         presented = presented_certificate(origin, private=is_private, actor=request.user)
     except Refusal as refusal:
         return page(request, "servers/parts/certificate", problems=refusal.problems)
-    endpoint = Endpoint.objects.filter(origin=origin).first()
     ticked = request.POST.getlist("spki_sha256")
     return page(request, "servers/parts/certificate", certificate=presented, endpoint=endpoint, ticked=ticked)
 

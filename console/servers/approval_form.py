@@ -1,4 +1,4 @@
-"""An operator's approval of a server's Endpoint, on a Draft's page or on its own."""
+"""The form in which an operator approves a server's Endpoint, on a Draft's page or on a page of its own."""
 
 from __future__ import annotations
 
@@ -9,22 +9,15 @@ from django.http import QueryDict
 from django.utils.text import get_text_list
 
 from console.common.forms import literal_lines
-from core.changes import change
-from core.confirmations import fingerprint_of
 from formats.manifests.definition import Definition
-from formats.refusal import Conflict
-from formats.urls.origins import host_of, is_loopback
-from installations.health.readiness import secret_references
-from installations.policy_changes import approve_server
-from packages.catalogue import server_with_id
+from installations.policy.server_review import ReviewOutdated, approve_server, review_server
 from packages.models import Server
-from policy.models import Endpoint, Tier
-from policy.patterns import first_match
+from policy.models import Tier
 from workspaces.models import User
 
 
-class Ticked(forms.MultipleChoiceField):
-    """Boxes that the page loads later, once the Hub has asked the server. The services check their values."""
+class LateCheckboxes(forms.MultipleChoiceField):
+    """Checkboxes that the page loads once the Hub has asked the server. The service checks their values."""
 
     def valid_value(self, value: str) -> bool:
         return True
@@ -45,47 +38,35 @@ class ApprovalForm(forms.Form):
         help_text="Anyone on the way can read and change its traffic, credentials included. "
         "Without this exception the Gateway sends it nothing.",
     )
-    spki_sha256 = Ticked(required=False)
+    spki_sha256 = LateCheckboxes(required=False)
     ca_pem = literal_lines(
         "Private CA, as PEM",
         required=False,
         placeholder="-----BEGIN CERTIFICATE-----",
         help_text="The Hub will trust only this CA here. For a self-signed server, paste its own certificate.",
     )
-    issuers = Ticked(required=False)
+    issuers = LateCheckboxes(required=False)
     release = forms.BooleanField(required=False)
     seen = forms.CharField(required=False)
 
     def __init__(self, data: Any, server_id: str, definition: Definition) -> None:
         super().__init__(data)
-        self.definition, self.origin = definition, definition.origin
-        self.endpoint = endpoint = Endpoint.objects.filter(origin=self.origin).first()
+        self.definition = definition
+        self.review = review = review_server(server_id, definition)
+        self.origin, self.endpoint = review.origin, review.endpoint
+        self.is_needed, self.unreleased = review.is_needed, review.unreleased
         self.uses_tls = self.origin.startswith("https:")
-        self.references = secret_references(server_id, definition)
-        self.unreleased = [each for each in self.references if not (endpoint and first_match(endpoint.release, each))]
-        tier = endpoint.tier_id if endpoint else Tier.THIRD_PARTY
         self.initial = {
-            "tier": tier,
-            "release": tier == Tier.FIRST_PARTY,
-            "plain_http": endpoint and endpoint.plain_http,
+            "tier": review.tier,
+            "release": review.tier == Tier.FIRST_PARTY,
+            "plain_http": review.allows_plain_http,
         }
-        # What the page shows. If it differs by the time of the post, the operator judged something else.
-        self.facts = {
-            "the server's origin": self.origin,
-            "the secrets that it declares": self.references,
-            "the Endpoint's tier": endpoint and tier,
-            "whether plain http is allowed": bool(endpoint and endpoint.plain_http),
-            "the private CA": endpoint.ca_pem if endpoint else "",
-            "which secrets are released": self.unreleased,
-        }
-        self.subject = " ".join(fingerprint_of(fact)[:32] for fact in self.facts.values())
-
         titles = [*(secret.title for secret in definition.secrets), *definition.variables]
         secrets = get_text_list([*titles, *["OAuth tokens"] * (definition.auth_type == "oauth")], "and")
-        self.fields["approve"].label = f"{'Change' if endpoint else 'Approve'} the Endpoint {self.origin}"
+        self.fields["approve"].label = f"{'Change' if self.endpoint else 'Approve'} the Endpoint {self.origin}"
         self.fields["release"].label = f"Release its {secrets} to {self.origin}"
         self.fields["release"].help_text = "Until then the Gateway sends no credential there, and calls are refused."
-        if self.uses_tls or is_loopback(host_of(self.origin)):
+        if not review.needs_plain_http:
             del self.fields["plain_http"]
 
     def clean_ca_pem(self) -> str:
@@ -99,31 +80,14 @@ class ApprovalForm(forms.Form):
         return pem
 
     def first_subject(self) -> str:
-        """A form that is shown again after an error still holds what was chosen for the first subject."""
-        return str(self.data.get("seen", self.subject))
+        """The fingerprint of the review that was first shown: a redisplayed form keeps the choices made for it."""
+        return str(self.data.get("seen", self.review.fingerprint))
 
-    @property
-    def is_needed(self) -> bool:
-        lacks_exception = "plain_http" in self.fields and not self.initial["plain_http"]
-        return self.endpoint is None or bool(self.unreleased) or lacks_exception
-
-    @change()
     def save(self, server: Server, actor: User) -> None:
-        """Pins and issuers are only ever added here. Admin takes them away."""
-        typed = self.cleaned_data
-        server = server_with_id(server.pk, viewer=actor)
-        now = ApprovalForm(None, server.pk, server.definition)
-        if typed["seen"] != now.subject:
-            # What was ticked for the old subject must be ticked afresh.
-            self.data = {"approve": "on", "tier": now.initial["tier"]}
-            pairs = zip(now.facts, now.subject.split(), typed["seen"].split(), strict=False)
-            what = get_text_list([label for label, current, seen in pairs if current != seen], "and")
-            raise Conflict(
-                "The server or its Endpoint changed while you were looking. Check it again, as it is now.",
-                *([f"What changed: {what}."] if what else []),
-            )
-        changes: dict[str, Any] = {name: typed[name] for name in ("tier", "plain_http") if name in typed}
-        changes |= {name: [*getattr(now.endpoint, name, []), *typed[name]] for name in ("spki_sha256", "issuers")}
-        if typed["ca_pem"]:
-            changes["ca_pem"] = typed["ca_pem"]
-        approve_server(server, changes, release=typed["release"], actor=actor)
+        choices = {name: value for name, value in self.cleaned_data.items() if name != "approve"}
+        try:
+            approve_server(server, **choices, actor=actor)
+        except ReviewOutdated as outdated:
+            # The boxes were ticked for another server or Endpoint, so they start empty again.
+            self.data = {"approve": "on", "tier": outdated.current.tier}
+            raise

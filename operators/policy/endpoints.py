@@ -10,11 +10,14 @@ from django.utils.html import format_html
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from formats.text import counted
-from installations import deletion_previews, policy_changes
+from installations import deletion_previews
+from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.policy.forms import SHOW_CERTIFICATE, EndpointForm, TierForm
 from policy.certificates import Certificate, presented_certificate
+from policy.editing.fields import preload_private_key
+from policy.endpoints import may_be_private
 from policy.models import Endpoint, Tier
 from workspaces.models import User
 
@@ -72,13 +75,13 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         return super().get_queryset(request).prefetch_related("workspaces")
 
     def create(self, values: dict[str, Any], actor: User) -> Endpoint:
-        return policy_changes.save_endpoint(None, values, actor=actor)
+        return save_endpoint(None, values, actor=actor)
 
     def update(self, endpoint: Endpoint, changes: dict[str, Any], actor: User) -> None:
-        policy_changes.save_endpoint(endpoint, changes, actor=actor)
+        save_endpoint(endpoint, changes, actor=actor)
 
     def destroy(self, endpoint: Endpoint, actor: User) -> None:
-        policy_changes.delete_endpoint(endpoint, actor=actor)
+        delete_endpoint(endpoint, actor=actor)
 
     def losses(self, row: Endpoint) -> list[Loss]:
         return deletion_previews.of_endpoint(row)
@@ -89,7 +92,8 @@ class EndpointAdmin(HubAdmin[Endpoint]):
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        # Here, because Django's view is one transaction, and none may wait for the network.
+        # Slow work comes first, because Django's view is one transaction.
+        preload_private_key(request.POST.get("private_key", ""))
         if SHOW_CERTIFICATE in request.POST:
             try:
                 extra_context = {"certificate": self._presented(request, object_id)}
@@ -101,8 +105,7 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         assert isinstance(request.user, User)
         saved = self.get_object(request, object_id) if object_id else None
         origin = saved.origin if saved else request.POST.get("origin", "")
-        may_be_private = Tier.objects.filter(private_addresses=True).values_list("name", flat=True)
-        private = "private_addresses" in request.POST and request.POST.get("tier") in may_be_private
+        private = may_be_private(request.POST.get("tier", ""), endpoint_allows="private_addresses" in request.POST)
         return presented_certificate(origin, private=private, actor=request.user)
 
     def certificate(self, endpoint: Endpoint) -> str:
@@ -142,7 +145,7 @@ class TierAdmin(HubAdmin[Tier]):
         return ["name", "release"] if obj and obj.name == Tier.LOCAL else self.fields
 
     def update(self, tier: Tier, changes: dict[str, Any], actor: User) -> None:
-        policy_changes.save_tier(tier, changes, actor=actor)
+        save_tier(tier, changes, actor=actor)
 
     def releases(self, tier: Tier) -> str:
         return lines(tier.release)

@@ -8,7 +8,7 @@ from django.contrib.admin.utils import quote
 from django.test import Client
 from django.urls import get_resolver
 
-from console.servers.approval_form import ApprovalForm
+from installations.policy.server_review import review_server
 from installations.upgrades.previews import preview
 from plugins.versions.upgrades import preview_upgrade
 
@@ -127,7 +127,7 @@ def _bodies(acme):
     placed = {"name": "New", "scope": "repos", "workspace": workspace.pk, "repos": repo.pk, "revision": 1}
     shown = {"fingerprint": preview(acme.request, acme.maintainer.user).fingerprint}
     plugin_shown = {"fingerprint": preview_upgrade(acme.plugin).fingerprint}
-    seen = ApprovalForm(None, server, acme.server.definition).subject
+    seen = review_server(server, acme.server.definition).fingerprint
     api = {
         "GET installations/": [{}, {"workspace": workspace.name}, {"server": server}],
         "GET installations/<pk>/explain/": {"repo": repo.name},

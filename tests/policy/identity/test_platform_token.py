@@ -8,7 +8,7 @@ import pytest
 from django.conf import settings
 
 from formats.refusal import Refusal
-from policy.endpoints import save_endpoint
+from installations.policy.changes import save_endpoint
 from tests.support.issuer import OAuthMcpServer
 from tests.support.packages import NO_AUTH
 

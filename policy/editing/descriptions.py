@@ -1,28 +1,11 @@
-"""Applying an operator's changes to an Endpoint or a tier, and saying in the change log what each one was."""
+"""The phrases in which the change log says how a field of an Endpoint or a tier changed."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Model
 
-from policy.validators import Cleaner
-
-
-def assign(row: Model, changes: Mapping[str, Any], cleaners: Mapping[str, Cleaner]) -> list[str]:
-    """Sets the cleaned values on the row, and returns a phrase for each that differs."""
-    said = []
-    for field, value in changes.items():
-        before = getattr(row, field)
-        # What an earlier release stored is not judged again, so that it can't hold another field's change up.
-        if value != before and (after := cleaners[field](value, field)) != before:
-            setattr(row, field, after)
-            said.append(difference(field, before, after, is_new=row._state.adding))
-    return said
-
-
-def difference(field: str, before: Any, after: Any, *, is_new: bool) -> str:
+def describe_change(field: str, before: Any, after: Any, *, is_new: bool) -> str:
     if is_new:
         return f"{field} to {_shown(field, after)}"
     if field == "ca_pem" and before and after:
