@@ -51,7 +51,7 @@ def requests(request: Request) -> HttpResponse:
         .exclude(requested_at=None)
         .select_related("reader")
         .defer("icon_file"),
-        "own_plugins": visible_plugin_drafts(user).filter(reader=user).exclude(requested_at=None),
+        "own_plugins": visible_plugin_drafts(standing).filter(reader=user).exclude(requested_at=None),
         "others_tools": drifted.exclude(reviewable),
     }
     pages = {name: paged(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}

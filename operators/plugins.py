@@ -15,7 +15,9 @@ from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.common.forms import Lines, ServiceForm, WriteOnly
+from operators.servers.servers import BaseDraftAdmin
 from plugins import deletion_previews
+from plugins.drafts import discard_plugin_draft
 from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.health import Health, health_of
 from plugins.models import GitCredential, Plugin, PluginDraft, PluginVersion
@@ -80,11 +82,15 @@ class PluginVersionAdmin(HubAdmin[PluginVersion]):
 
 
 @admin.register(PluginDraft)
-class PluginDraftAdmin(HubAdmin[PluginDraft]):
+class PluginDraftAdmin(BaseDraftAdmin[PluginDraft]):
     list_display = ["clone_url", "name", "workspace", "reader", "state", "requested_at", "expires_at"]
     list_filter = ["state", "workspace"]
     list_select_related = ["workspace", "reader"]
     search_fields = ["clone_url", "name", "reader__username"]
+    details = ("why_refused",)
+
+    def destroy(self, draft: PluginDraft, actor: User) -> None:
+        discard_plugin_draft(draft, actor=actor)
 
 
 @admin.register(Secret)

@@ -1,18 +1,14 @@
-"""Drafts: beginning one, and reading its package. Previews and confirming are in installations."""
+"""Begins and reads Drafts of MCP servers. installations.upgrades previews and confirms them."""
 
 from __future__ import annotations
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.text import slugify
 
-from core.changes import change
-from core.jobs import enqueue
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.archives.reader import read_archive
 from formats.git_source import GitSource, parse_git_source
 from formats.manifests.definition import Definition, Package
@@ -20,31 +16,36 @@ from formats.manifests.reader import parse_manifest, read_package
 from formats.refusal import Conflict, Refusal
 from formats.snippets.reader import read_snippet
 from formats.urls.origins import host_of
+from packages import draft_lifecycle
 from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
 from packages.differences import changes
+from packages.draft_lifecycle import IS_REQUEST
 from packages.edits import overwritten
 from packages.git.reader import read_git_package
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, require
 from workspaces.models import User
 
-LIFETIME = timedelta(minutes=30)
-MAX_READING = 20
-MAX_KEPT = 200
-
-_NOTHING_LEFT_TO_READ = {"archive": None, "package_json": None, "kndl_json": None}
-
 
 def live_drafts() -> QuerySet[Draft]:
-    return Draft.objects.filter(expires_at__gt=timezone.now()).defer(*_NOTHING_LEFT_TO_READ)
+    return draft_lifecycle.live(Draft)
+
+
+def own_drafts(user: User) -> QuerySet[Draft]:
+    return live_drafts().filter(reader=user).defer("icon_file")
+
+
+def unconfirmed_drafts(user: User) -> QuerySet[Draft]:
+    """The person's Drafts that are ready, and that they have neither confirmed nor sent as a request."""
+    return own_drafts(user).filter(~IS_REQUEST, state=Draft.State.READY)
 
 
 def requests_for(server: Server) -> QuerySet[Draft]:
-    return live_drafts().filter(name=server.pk).exclude(requested_at=None).defer("icon_file")
+    return live_drafts().filter(IS_REQUEST, name=server.pk).defer("icon_file")
 
 
 def draft_from_archive(archive: bytes, *, server: Server | None = None, actor: User) -> Draft:
-    """With a `server`, here and below, the Draft can only be an Upgrade of that one."""
+    """Given a `server`, this and the other `draft_from_` functions make a Draft that can only upgrade that server."""
     return _begin(actor, server, source_kind=SourceKind.UPLOAD, archive=archive)
 
 
@@ -65,39 +66,31 @@ def draft_from_manifest(
     base = server.revisions.filter(pk=base_id or server.revision.pk).first() if server else None
     if server and base is None:
         raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
-    return _hub_only(parse_manifest(manifest, edited=base.definition if base else None), base, actor)
+    return _begin_hub_only(parse_manifest(manifest, edited=base.definition if base else None), base, actor)
 
 
 def drafts_from_snippet(text: str, *, actor: User) -> tuple[list[Draft], list[str]]:
     """A Draft for each remote server of a pasted mcp.json or server.json, and notes on what was left out."""
     snippet = read_snippet(text)
-    return [_hub_only(definition, None, actor) for definition in snippet.definitions], snippet.notes
+    return [_begin_hub_only(definition, None, actor) for definition in snippet.definitions], snippet.notes
 
 
 def draft_from_revision(revision: Revision, *, actor: User) -> Draft:
-    """Going back is an Upgrade like any other."""
+    """A Draft that takes a server back to an earlier Revision, as an Upgrade like any other."""
     server = revision.server
     base = server.revision if server.source_kind == SourceKind.HUB else None
-    fields = _read_fields(revision.package())
+    fields = _package_fields(revision.package())
     return _begin(actor, server, **server.source, git_ref=revision.git_ref, base=base, **fields)
 
 
 def read_draft(draft_id: UUID | str) -> None:
-    waiting = Draft.objects.filter(pk=draft_id, state=Draft.State.READING)
-    if (draft := waiting.first()) is None:
-        return
-    # Should the reader itself fail, its person is told instead of being left waiting.
-    outcome: dict[str, Any] = _refused("The Hub failed while reading this package; its log says why.")
-    try:
-        outcome = _read(draft)
-    except Refusal as refusal:
-        outcome = _refused(*refusal.problems)
-    finally:
-        waiting.update(**outcome, **_NOTHING_LEFT_TO_READ)
+    if draft := draft_lifecycle.unread(Draft, draft_id).first():
+        with draft_lifecycle.reading(draft):
+            draft_lifecycle.mark_ready(draft, **_read(draft))
 
 
 def server_to_upgrade(draft: Draft) -> Server | None:
-    """None if the Draft adds a server. Refuses one that may do neither."""
+    """The server that the Draft upgrades, or None if it adds one. Refuses a Draft that can do neither."""
     server = Server.objects.select_related("current").filter(pk=draft.name).first()
     if draft.meant_for and draft.meant_for != draft.name:
         raise Conflict(f"package.json: name is {draft.name}, so this is no Upgrade of {draft.meant_for}.")
@@ -127,46 +120,37 @@ def _read(draft: Draft) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if draft.source_kind == SourceKind.GIT:
         asked = GitSource(draft.git_url, draft.git_ref, draft.git_folder)
-        package, source = read_git_package(asked, Egress.for_fetches())
+        package, source = read_git_package(asked, default_egress())
         fields = _git_fields(source)
     elif draft.archive is not None:
         package = read_archive(bytes(draft.archive))
     else:
         package = read_package(bytes(draft.package_json or b""), bytes(draft.kndl_json or b""))
-    fields |= _read_fields(package)
+    fields |= _package_fields(package)
     vars(draft).update(fields)
     server_to_upgrade(draft)
     return fields
 
 
-def _hub_only(definition: Definition, base: Revision | None, actor: User) -> Draft:
+def _begin_hub_only(definition: Definition, base: Revision | None, actor: User) -> Draft:
     server = base.server if base else None
     slug = slugify(definition.display_name) or slugify(host_of(definition.url).replace(".", "-"))
     package = Package(server.pk if server else f"hub:{slug[:100]}", "", definition)
-    return _begin(actor, server, source_kind=SourceKind.HUB, base=base, **_read_fields(package))
+    return _begin(actor, server, source_kind=SourceKind.HUB, base=base, **_package_fields(package))
 
 
-@change()
 def _begin(actor: User, server: Server | None, **fields: Any) -> Draft:
     require(actor, Action.ADD_SERVER)
     if server:
         refuse_if_of_a_plugin(server)
-    if live_drafts().filter(reader=actor, state=Draft.State.READING).count() >= MAX_READING:
-        raise Refusal(f"The Hub is still reading {MAX_READING} of your packages: wait for those first.")
-    oldest = actor.drafts.filter(requested_at=None).values_list("pk", flat=True)[MAX_KEPT - 1 :]
-    Draft.objects.filter(pk__in=list(oldest)).delete()
-    meant_for = server.pk if server else ""
-    draft = Draft.objects.create(reader=actor, meant_for=meant_for, expires_at=timezone.now() + LIFETIME, **fields)
-    if draft.state == Draft.State.READING:
-        enqueue("packages.read_draft", draft_id=str(draft.pk))
-    return draft
+    return draft_lifecycle.begin(Draft(reader=actor, meant_for=server.pk if server else "", **fields))
 
 
 def _git_fields(source: GitSource) -> dict[str, Any]:
     return {"git_url": source.url, "git_ref": source.ref, "git_folder": source.folder}
 
 
-def _read_fields(package: Package) -> dict[str, Any]:
+def _package_fields(package: Package) -> dict[str, Any]:
     return {
         "state": Draft.State.READY,
         "name": package.name,
@@ -175,7 +159,3 @@ def _read_fields(package: Package) -> dict[str, Any]:
         "manifest": package.definition.as_manifest(),
         "icon_file": package.icon_file,
     }
-
-
-def _refused(*problems: str) -> dict[str, Any]:
-    return {"state": Draft.State.REFUSED, "problems": list(problems)}

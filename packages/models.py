@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import uuid
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db import models
 from django.utils import timezone
@@ -134,20 +134,59 @@ class Icon(models.Model):
         return str(self.pk)
 
 
-class Draft(Sourced):
+class BaseDraft(models.Model):
+    """What the Hub read, and shows for confirmation. packages.draft_lifecycle has the rules for every kind."""
+
     class State(models.TextChoices):
         READING = "reading"
         READY = "ready"
         REFUSED = "refused"
 
+    # The job that reads a Draft of this kind, and what messages call the thing that it reads.
+    READ_JOB: ClassVar[str]
+    SOURCE_NOUN: ClassVar[str]
+    # The fields that are emptied once the Draft has been read.
+    UPLOAD_FIELDS: ClassVar[tuple[str, ...]] = ()
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    reader = models.ForeignKey(User, models.CASCADE, related_name="drafts")
+    reader = models.ForeignKey(User, models.CASCADE)
     state = models.CharField(max_length=10, choices=State, default=State.READING)
     problems = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(db_index=True)
     # Set once its reader, who may not confirm it, has asked those who may.
     requested_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        abstract = True
+        ordering = ["-created_at"]
+
+    @property
+    def request_words(self) -> str:
+        """What follows "the request of Ada" in the change log."""
+        raise NotImplementedError
+
+    @property
+    def log_workspace(self) -> Workspace | None:
+        """The Workspace whose members may read about the request in the change log. None is everyone."""
+        return None
+
+    def same_subject(self) -> models.Q:
+        """A filter for the Drafts that are about the same server or plugin."""
+        raise NotImplementedError
+
+    def same_contents(self) -> models.Q:
+        """A filter for those Drafts of the same subject that would make the same change."""
+        raise NotImplementedError
+
+
+class Draft(BaseDraft, Sourced):
+    """A package or a Hub-only definition, which would add, upgrade or edit an MCP server."""
+
+    READ_JOB = "packages.read_draft"
+    SOURCE_NOUN = "package"
+    UPLOAD_FIELDS = ("archive", "package_json", "kndl_json")
+
     # For each person, by id, the fingerprint of the preview that they saw last.
     previews = models.JSONField(default=dict)
     # For each of them, what that preview said would stop working. See installations.upgrades.stoppages.at_stake.
@@ -170,11 +209,21 @@ class Draft(Sourced):
     # For an edit of a Hub-only server, the Revision that its person began from.
     base = models.ForeignKey(Revision, models.SET_NULL, null=True, blank=True, related_name="+")
 
-    class Meta:
-        ordering = ["-created_at"]
+    class Meta(BaseDraft.Meta):
+        default_related_name = "drafts"
 
     def __str__(self) -> str:
         return self.name or str(self.pk)
+
+    @property
+    def request_words(self) -> str:
+        return f"to upgrade {self.name}"
+
+    def same_subject(self) -> models.Q:
+        return models.Q(name=self.name)
+
+    def same_contents(self) -> models.Q:
+        return models.Q(version=self.version, commit=self.commit, manifest=self.manifest, base=self.base_id)
 
     def package(self) -> Package:
         assert self.manifest is not None

@@ -4,16 +4,14 @@ import hashlib
 from contextlib import suppress
 from datetime import timedelta
 
-from django.utils import timezone
-
 from core import links
 from core.changes import change
 from core.jobs import enqueue, job
 from core.notices import notify
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.git_source import GitSource
 from formats.refusal import Refusal
-from packages import drafts
+from packages import draft_lifecycle, drafts
 from packages.catalogue import servers
 from packages.git.reader import find_newer
 from packages.icons.discovery import find_icon
@@ -29,7 +27,7 @@ def read_draft(draft_id: str) -> None:
 
 @job("packages.delete_expired_drafts", every=timedelta(minutes=10))
 def delete_expired_drafts() -> None:
-    Draft.objects.filter(expires_at__lte=timezone.now()).delete()
+    draft_lifecycle.delete_expired(Draft)
 
 
 @job("packages.fetch_icon")
@@ -37,7 +35,7 @@ def fetch_icon(revision_id: int) -> None:
     still_current = servers().filter(current=revision_id)
     if (server := still_current.first()) is None:
         return
-    image = find_icon(server.definition, server.revision.package().icon_file, Egress.for_fetches())
+    image = find_icon(server.definition, server.revision.package().icon_file, default_egress())
     with change():
         if not still_current.update(icon_sha256=hashlib.sha256(image.content).hexdigest() if image else ""):
             return
@@ -63,7 +61,7 @@ def look_for_upgrade(server_id: str) -> None:
     source = GitSource(server.git_url, revision.git_ref, server.git_folder)
     # A host that is down says nothing about versions.
     with suppress(Refusal):
-        newer = find_newer(source, revision.version, revision.commit, Egress.for_fetches())
+        newer = find_newer(source, revision.version, revision.commit, default_egress())
         ref, label = (newer.ref, newer.label) if newer else ("", "")
         with change():
             unchanged = Server.objects.filter(current=revision).exclude(newer_ref=ref, newer_label=label)

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import uuid
 from functools import cached_property
 
 from django.db import models
@@ -11,7 +10,8 @@ from django.utils import timezone
 from formats.git_source import GitSource, parse_git_source
 from formats.manifests.definition import pin_label
 from formats.plugins.contents import Contents, RemoteNames
-from workspaces.models import User, Workspace
+from packages.models import BaseDraft
+from workspaces.models import Workspace
 
 MAX_UNAPPROVED = 100
 
@@ -175,33 +175,38 @@ class Plugin(InRepo):
         return f"plugin:{self.workspace.name}/{self.name}/"
 
 
-class PluginDraft(InRepo):
+class PluginDraft(BaseDraft, InRepo):
     """A marketplace's list or, given a name, one of its plugins, read so that someone can look before adding it."""
 
-    class State(models.TextChoices):
-        READING = "reading"
-        READY = "ready"
-        REFUSED = "refused"
+    READ_JOB = "plugins.read_draft"
+    SOURCE_NOUN = "repo"
 
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    reader = models.ForeignKey(User, models.CASCADE, related_name="plugin_drafts")
-    # Whose git credentials it is read with, and where it would be added.
+    # The Workspace whose git credentials read the repo, and to which the plugin would be added.
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="plugin_drafts")
     name = models.CharField(max_length=64, blank=True)
-    state = models.CharField(max_length=10, choices=State, default=State.READING)
-    problems = models.JSONField(default=list)
     listing = models.JSONField(null=True)
     version = models.ForeignKey(PluginVersion, models.PROTECT, null=True, related_name="drafts")
-    created_at = models.DateTimeField(default=timezone.now)
-    expires_at = models.DateTimeField(db_index=True)
-    # Set once its reader, who may not add it, has asked the maintainers.
-    requested_at = models.DateTimeField(null=True, blank=True)
 
-    class Meta:
-        ordering = ["-created_at"]
+    class Meta(BaseDraft.Meta):
+        default_related_name = "plugin_drafts"
 
     def __str__(self) -> str:
         return self.name or self.clone_url
+
+    @property
+    def request_words(self) -> str:
+        return f"for the plugin {self}"
+
+    @property
+    def log_workspace(self) -> Workspace:
+        return self.workspace
+
+    def same_subject(self) -> models.Q:
+        return models.Q(workspace=self.workspace_id, name=self.name)
+
+    def same_contents(self) -> models.Q:
+        commit = self.version.commit if self.version else ""
+        return models.Q(clone_url=self.clone_url, ref=self.ref, version__commit=commit)
 
 
 class GitCredential(models.Model):

@@ -2,10 +2,9 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from django.utils import timezone
-
 from core.changes import change
 from core.jobs import enqueue, job
+from packages import draft_lifecycle
 from plugins.drafts import read_plugin_draft
 from plugins.environment.withholding import lacks_names, read_missing_names
 from plugins.models import Plugin, PluginDraft
@@ -49,5 +48,5 @@ def look_for_upgrade(plugin_id: int) -> None:
 
 @job("plugins.tidy", every=timedelta(minutes=10))
 def tidy() -> None:
-    PluginDraft.objects.filter(expires_at__lte=timezone.now()).delete()
+    draft_lifecycle.delete_expired(PluginDraft)
     delete_unused_versions()

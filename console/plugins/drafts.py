@@ -1,4 +1,4 @@
-"""A marketplace's list, and a plugin as it would be added."""
+"""The pages of a plugin Draft: a marketplace's list, or one plugin as it would be added."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from console.common.pages import Request, errors_as_messages, page, paged, poste
 from console.plugins.contents import contents_shown
 from console.plugins.forms import OptionsForm
 from console.plugins.lookup import address_of
-from installations.upgrades.confirming import Requested
+from packages.draft_lifecycle import Requested
 from plugins import drafts
 from plugins.models import PluginDraft, PluginVersion
 from workspaces.access import Action, Standing
@@ -32,8 +32,8 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
 
 
 @view("POST")
-def look_at(request: Request, draft_id: UUID) -> HttpResponse:
-    """Reads one entry of the list."""
+def preview_entry(request: Request, draft_id: UUID) -> HttpResponse:
+    """Begins the Draft of one entry in a marketplace's list."""
     listed = drafts.plugin_draft_with_id(draft_id, viewer=request.user)
     with errors_as_messages(request):
         name = request.POST.get("name", "")
@@ -49,13 +49,13 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
     drafts.discard_plugin_draft(draft, actor=request.user)
     is_own = draft.reader_id == request.user.pk
     messages.success(request, "Discarded the Draft." if is_own else f"Declined the request of {draft.reader}.")
-    return redirect(_list_of(request, draft) or "console:plugins")
+    return redirect(_marketplace_url(request, draft) or "console:plugins")
 
 
 def _marketplace(request: Request, draft: PluginDraft) -> HttpResponse:
     search = searched(request)
     listing = drafts.listing_of(draft, search)
-    added = {each.name for each in draft.workspace.plugins.all() if each.source.url == draft.clone_url}
+    added = drafts.names_already_added(draft)
     entries = paged(request, listing.entries)
     return page(
         request, "plugins/marketplace", draft=draft, listing=listing, entries=entries, added=added, search=search
@@ -79,22 +79,19 @@ def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> Htt
         draft=draft,
         version=version,
         form=form,
-        back=_list_of(request, draft),
+        back=_marketplace_url(request, draft),
         may_add=Standing.of(request.user).may(Action.MANAGE_PLUGINS, draft.workspace_id),
         **contents_shown(request, draft.workspace, version.contents),
     )
 
 
-def _list_of(request: Request, draft: PluginDraft) -> str:
-    """The address of the list that they picked it from, while that lasts."""
-    place = {"workspace": draft.workspace_id, "clone_url": draft.clone_url, "ref": draft.ref}
-    lists = drafts.visible_plugin_drafts(request.user).filter(**place, name="", state=PluginDraft.State.READY)
-    found = lists.values_list("pk", flat=True).first()
-    return reverse("console:plugin_draft", args=[found]) if found else ""
+def _marketplace_url(request: Request, draft: PluginDraft) -> str:
+    listing = drafts.marketplace_draft_of(draft, viewer=request.user)
+    return reverse("console:plugin_draft", args=[listing.pk]) if listing else ""
 
 
 urlpatterns = [
     path("plugins/drafts/<uuid:draft_id>/", draft_page, name="plugin_draft"),
-    path("plugins/drafts/<uuid:draft_id>/look/", look_at, name="look_at_plugin"),
+    path("plugins/drafts/<uuid:draft_id>/look/", preview_entry, name="look_at_plugin"),
     path("plugins/drafts/<uuid:draft_id>/discard/", discard, name="discard_plugin_draft"),
 ]

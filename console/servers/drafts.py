@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.db import transaction
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -23,7 +22,8 @@ from installations.upgrades import confirming
 from installations.upgrades.previews import Preview, draft_with_id, show
 from packages.catalogue import definition_to_apply, server_with_id, servers
 from packages.differences import keeps_accounts
-from packages.drafts import live_drafts
+from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePreview
+from packages.drafts import own_drafts, unconfirmed_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint
 from workspaces.access import Action, Standing
@@ -32,8 +32,8 @@ _STOPS_LISTED = 50
 
 
 @view("GET")
-def own_drafts(request: Request) -> HttpResponse:
-    return page(request, "servers/drafts", drafts=paged(request, _own(request)))
+def draft_list(request: Request) -> HttpResponse:
+    return page(request, "servers/drafts", drafts=paged(request, own_drafts(request.user)))
 
 
 @sensitive_post_parameters("ca_pem")
@@ -49,14 +49,14 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
     try:
         if server := _confirm(request, draft, approving):
             return _confirmed(request, server)
-    except confirming.Requested:
+    except Requested:
         messages.success(request, "Your request is sent. Nothing changes until someone who may confirms it.")
         return redirect("console:draft", draft.pk)
-    except confirming.StalePreview:
+    except StalePreview:
         messages.error(request, f"Nothing was changed, because {_since(request, draft)}. Here is the new preview.")
     except Conflict as conflict:
         messages.error(request, str(conflict))
-    except confirming.NotReady:
+    except NotReady:
         messages.error(request, "Nothing was changed.")
     response = _dialog(request, draft, approval)
     response.status_code = 400 if approval and approval.errors else 409
@@ -69,7 +69,8 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
     confirming.discard(draft, actor=request.user)
     is_own = draft.reader_id == request.user.pk
     messages.success(request, "Discarded the Draft." if is_own else f"Declined the request of {draft.reader}.")
-    return redirect("console:drafts" if is_own and _own(request).filter(requested_at=None).exists() else "console:mcp")
+    has_more = is_own and own_drafts(request.user).exclude(IS_REQUEST).exists()
+    return redirect("console:drafts" if has_more else "console:mcp")
 
 
 def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> Server | None:
@@ -101,7 +102,7 @@ def _confirmed(request: Request, server: Server) -> HttpResponse:
         messages.success(request, f"{revision.display_name} is now at {revision.pin}.")
         return redirect("console:server", server.pk)
     messages.success(request, f"Added {revision.display_name}.")
-    if _own(request).filter(requested_at=None, state=Draft.State.READY).exists():
+    if unconfirmed_drafts(request.user).exists():
         return redirect("console:drafts")
     return redirect("console:server", server.pk)
 
@@ -147,12 +148,8 @@ def _approval(request: Request, draft: Draft) -> ApprovalForm | None:
     return form if form.is_needed or form.is_bound else None
 
 
-def _own(request: Request) -> QuerySet[Draft]:
-    return live_drafts().filter(reader=request.user).defer("icon_file")
-
-
 urlpatterns = [
-    path("mcp/drafts/", own_drafts, name="drafts"),
+    path("mcp/drafts/", draft_list, name="drafts"),
     path("mcp/drafts/<uuid:draft_id>/", draft_page, name="draft"),
     path("mcp/drafts/<uuid:draft_id>/discard/", discard, name="discard_draft"),
 ]

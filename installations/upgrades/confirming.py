@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
-
-from django.utils import timezone
-
 from changelog.log import record
 from core import links
 from core.changes import change
 from core.notices import notify
-from formats.refusal import Conflict, Forbidden, Refusal
+from formats.refusal import Forbidden
 from installations import grants
 from installations.credentials.values import keep_masked
 from installations.health.checks import refresh_health
@@ -20,34 +16,22 @@ from installations.log import changed
 from installations.oauth.accounts import destroy_oauth_rows
 from installations.scopes import installations
 from installations.upgrades.previews import Preview, clearings, draft_with_id, may_change_server, preview
+from packages import draft_lifecycle
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
 from packages.differences import changes, for_the_log, keeps_accounts
-from packages.drafts import requests_for
+from packages.draft_lifecycle import NotReady, Requested, StalePreview
 from packages.models import Draft, Revision, Server, SourceKind
 from policy.models import Endpoint
 from workspaces.grants import take_away
 from workspaces.models import Repo, User
 
-REQUEST_LIFETIME = timedelta(days=14)
 _WHO_MAY = "an operator, or whoever added it while it is installed only where they maintain"
-
-
-class StalePreview(Conflict):
-    """The Draft is still good: show its preview again."""
-
-
-class NotReady(Refusal):
-    """The Draft is still being read, or has been refused: its preview says which."""
 
 
 class Overtaken(NotReady):
     """The Draft is an edit of something that another edit has changed since."""
 
     status = 409
-
-
-class Requested(Forbidden):
-    """The Draft now waits for those who may confirm it."""
 
 
 def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Server:
@@ -73,10 +57,7 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
 @change()
 def discard(draft: Draft, *, actor: User) -> None:
     """Drops one's own Draft, or declines a request."""
-    draft = draft_with_id(draft.pk, viewer=actor)
-    if draft.requested_at:
-        record(f"dropped the request of {draft.reader} to upgrade {draft.name}", actor=actor, for_everyone=True)
-    draft.delete()
+    draft_lifecycle.discard(draft_with_id(draft.pk, viewer=actor), actor=actor)
 
 
 @change()
@@ -114,10 +95,7 @@ def _apply(shown: Preview, actor: User) -> Server:
     elif not shown.changes_nothing:
         _log_change(shown, server, revision, actor)
         upgrade_to(revision, server, actor, draft.package().icon_file)
-        # Whoever asked for the very same has got it.
-        met = requests_for(server).filter(version=draft.version, commit=draft.commit, manifest=draft.manifest)
-        met.filter(base=draft.base).delete()
-    draft.delete()
+    draft_lifecycle.close_confirmed(draft, was_applied=not shown.changes_nothing)
     return server
 
 
@@ -161,18 +139,13 @@ def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: byt
 
 
 def _request(shown: Preview, actor: User) -> None:
-    draft = shown.draft
-    if draft.requested_at:
-        return
-    # One request a person for each server: the newest is the one they mean.
-    if actor.drafts.filter(name=draft.name).exclude(requested_at=None).delete()[0]:
-        record(f"dropped their earlier request to upgrade {draft.name}", actor=actor, for_everyone=True)
-    now = timezone.now()
-    Draft.objects.filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
-    what = "an edit" if draft.base else "an Upgrade"
-    said = for_the_log(shown.changes)
-    record(f"asked for {what} of {draft.name}{f': {said}' if said else ''}", actor=actor, for_everyone=True)
-    notify(f"{actor} asks for an Upgrade of {draft.name}.", links.draft(draft.pk))
+    draft, said = shown.draft, for_the_log(shown.changes)
+    draft_lifecycle.request(
+        draft,
+        log=f"asked for {'an edit' if draft.base else 'an Upgrade'} of {draft.name}{f': {said}' if said else ''}",
+        notice=f"{actor} asks for an Upgrade of {draft.name}.",
+        link=links.draft(draft.pk),
+    )
 
 
 def _named(server: Server) -> str:

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from core.changes import change
 from formats.manifests.definition import Definition, HeaderSecret
-from formats.refusal import NotFound, Refusal
+from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
 from installations.grants import overrides_of
 from installations.models import Installation
 from installations.scopes import installations
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
+from packages import draft_lifecycle
 from packages.catalogue import next_revision
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
+from packages.draft_lifecycle import IS_REQUEST
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing
@@ -77,22 +80,29 @@ def may_change_server(user: User, server: Server) -> bool:
     return Standing.of(user).may_change_server(server.added_by_id, installed_in)
 
 
+def may_confirm_drafts(standing: Standing) -> Q:
+    """A filter for the requests that this person may confirm."""
+    user = standing.user
+    if user.is_operator:
+        return IS_REQUEST
+    requested = Server.objects.filter(added_by=user, pk__in=live_drafts().filter(IS_REQUEST).values("name"))
+    installed_in: dict[str, set[int | None]] = defaultdict(set)
+    for server_id, installation_id, workspace_id in requested.values_list(
+        "pk", "installations", "installations__workspace"
+    ):
+        installed_in[server_id] |= {workspace_id} if installation_id else set()
+    return Q(name__in=[pk for pk, places in installed_in.items() if standing.may_change_server(user.pk, places)])
+
+
 def requested_drafts(user: User) -> QuerySet[Draft]:
     """The Upgrades that others have asked for, and this person may confirm."""
-    requested = live_drafts().exclude(requested_at=None).select_related("reader").defer("icon_file")
-    if user.is_operator:
-        return requested
-    standing = Standing.of(user)
-    added = Server.objects.filter(added_by=user, pk__in=requested.values("name")).prefetch_related("installations")
-    places = {server.pk: {each.workspace_id for each in server.installations.all()} for server in added}
-    return requested.filter(name__in=[name for name in places if standing.may_change_server(user.pk, places[name])])
+    requested = live_drafts().filter(IS_REQUEST, may_confirm_drafts(Standing.of(user)))
+    return requested.select_related("reader").defer("icon_file")
 
 
 def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:
-    draft = live_drafts().filter(pk=draft_id, reader=viewer).first()
-    if draft := draft or requested_drafts(viewer).filter(pk=draft_id).first():
-        return draft
-    raise NotFound("You have no such Draft. One lasts 30 minutes, or until it is confirmed: read the package again.")
+    visible = draft_lifecycle.visible_to(viewer, live_drafts(), may_confirm=may_confirm_drafts(Standing.of(viewer)))
+    return draft_lifecycle.find(visible.select_related("reader"), draft_id)
 
 
 def show(draft: Draft, *, viewer: User) -> Preview:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
+from core.outbound import default_egress
 from core.tokens import digest
-from egress.check import AddressForbidden, Egress
+from egress.check import AddressForbidden
 from formats.manifests.definition import Definition
 from formats.text import counted
 from formats.urls.origins import host_of
@@ -85,7 +86,7 @@ def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denia
     if policy.tools is not None:
         yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(policy.tools)}.")
     endpoint, host = readiness.endpoints[origin], host_of(origin)
-    egress = replace(Egress.for_fetches(), private=endpoint.tier.private_addresses and endpoint.private_addresses)
+    egress = replace(default_egress(), private=endpoint.tier.private_addresses and endpoint.private_addresses)
     try:
         # A ValueError is a host name, whose address only dialling would show.
         with suppress(ValueError):

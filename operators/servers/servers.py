@@ -1,8 +1,8 @@
-"""Neither a server nor a Draft is edited here: only a confirmed Draft changes a server."""
+"""Admin for MCP servers and Drafts. Neither can be edited here: only a confirmed Draft changes a server."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.db.models import Count, QuerySet
@@ -18,8 +18,10 @@ from installations.upgrades import confirming
 from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link
-from packages.models import Draft, Revision, Server, SourceKind
+from packages.models import BaseDraft, Draft, Revision, Server, SourceKind
 from workspaces.models import User
+
+_Draft = TypeVar("_Draft", bound=BaseDraft)
 
 
 @admin.register(Server)
@@ -77,25 +79,30 @@ class ServerAdmin(HubAdmin[Server]):
         enqueue("packages.fetch_icon", revision_id=server.revision.pk)
 
 
+class BaseDraftAdmin(HubAdmin[_Draft]):
+    """Operators may decline any request, but discard only their own Drafts."""
+
+    delete_label = "Discard"
+    delete_warning = "A request is declined. Other people's Drafts are their own, and expire by themselves."
+
+    def has_delete_permission(self, request: HttpRequest, obj: _Draft | None = None) -> bool:
+        is_open_to_them = obj is None or obj.requested_at is not None or obj.reader == request.user
+        return is_open_to_them and super().has_delete_permission(request, obj)
+
+    def why_refused(self, draft: _Draft) -> str:
+        return lines(draft.problems)
+
+
 @admin.register(Draft)
-class DraftAdmin(HubAdmin[Draft]):
+class DraftAdmin(BaseDraftAdmin[Draft]):
     list_display = ["__str__", "version", "state", "reader", "source_kind", "requested_at", "expires_at"]
     list_filter = ["state", "source_kind", ("requested_at", admin.EmptyFieldListFilter)]
     list_select_related = ["reader"]
     search_fields = ["name", "reader__username", "git_url"]
     details = ("git_url", "git_ref", "git_folder", "commit", "why_refused")
-    delete_label = "Discard"
-    delete_warning = "A request is declined. Other people's Drafts are their own, and expire by themselves."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Draft]:
-        return super().get_queryset(request).defer("archive", "package_json", "kndl_json", "icon_file")
-
-    def has_delete_permission(self, request: HttpRequest, obj: Draft | None = None) -> bool:
-        is_open_to_them = obj is None or obj.requested_at is not None or obj.reader == request.user
-        return is_open_to_them and super().has_delete_permission(request, obj)
+        return super().get_queryset(request).defer(*Draft.UPLOAD_FIELDS, "icon_file")
 
     def destroy(self, draft: Draft, actor: User) -> None:
         confirming.discard(draft, actor=actor)
-
-    def why_refused(self, draft: Draft) -> str:
-        return lines(draft.problems)

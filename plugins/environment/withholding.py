@@ -8,7 +8,7 @@ from contextlib import suppress
 from django.db.models import Q, QuerySet
 
 from core.changes import change
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
 from plugins.git.credentials import authorizer
@@ -79,7 +79,7 @@ def _versions_without_names(plugin: Plugin) -> QuerySet[PluginVersion]:
 
 
 def _read_at(plugin: Plugin, url: str, commit: str, other_commit: str) -> ReadPlugin | None:
-    access = Egress.for_fetches(), authorizer(plugin.workspace_id)
+    access = default_egress(), authorizer(plugin.workspace_id)
     with suppress(Refusal):
         return read_plugin(url, commit, plugin.name, *access, other_commit=other_commit)
     return None

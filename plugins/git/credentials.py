@@ -12,7 +12,7 @@ from django.utils import timezone
 from changelog.log import record
 from core import vault
 from core.changes import change
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.refusal import NotFound, Refusal
 from formats.urls.origins import is_under, origin_of, parse_url
 from plugins.git.github import GitHubApp, NotCovered, checked_api_url, mint_token, signing_key
@@ -110,7 +110,7 @@ def authorizer(workspace_id: int) -> Authorize:
             if not credential.app_id:
                 return _basic(credential.username or _USUAL_USERNAME, _opened(credential))
             try:
-                minted = mint_token(app_of(credential), [github_name(url)], {"contents": "read"}, Egress.for_fetches())
+                minted = mint_token(app_of(credential), [github_name(url)], {"contents": "read"}, default_egress())
             except NotCovered:
                 # It may be public.
                 continue

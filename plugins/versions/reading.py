@@ -11,7 +11,7 @@ from core import links
 from core.changes import change
 from core.jobs import enqueue
 from core.notices import notify
-from egress.check import Egress
+from core.outbound import default_egress
 from formats.git_source import COMMIT_ID, GitSource
 from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
@@ -88,7 +88,7 @@ def delete_unused_versions() -> None:
 
 
 def _read_if_moved(plugin: Plugin) -> ReadPlugin | None:
-    egress, authorize = Egress.for_fetches(), authorizer(plugin.workspace_id)
+    egress, authorize = default_egress(), authorizer(plugin.workspace_id)
     heads = plugin.heads.items()
     if heads and all(head_commit(url, ref, egress, authorize) == commit for url, (ref, commit) in heads):
         return None

@@ -10,10 +10,10 @@ from core.changes import change
 from formats.plugins import bundles
 from formats.refusal import Conflict, NotFound
 from formats.urls.origins import origin_of
-from installations.upgrades.confirming import StalePreview
 from installations.upgrades.previews import Clearing
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
 from packages.differences import Change, version_changes
+from packages.draft_lifecycle import StalePreview
 from plugins.environment.withholding import withhold
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from packages.drafts import MAX_READING
+from packages.draft_lifecycle import MAX_READING
 from packages.models import Draft
 from packages.tasks import delete_expired_drafts
 from tests.support.packages import manifest, package

@@ -4,7 +4,7 @@ import pytest
 
 from formats.refusal import Refusal
 from installations.models import Installation
-from installations.upgrades.confirming import StalePreview
+from packages.draft_lifecycle import StalePreview
 from plugins import workspace_plugins
 from plugins.health import health_of
 from plugins.versions import upgrades

@@ -1,0 +1,143 @@
+"""The life of every kind of Draft: begun, read by a job, perhaps requested, and then confirmed, discarded or expired.
+
+A kind of Draft is a subclass of `packages.models.BaseDraft`, with services that read, preview and apply it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from changelog.log import record
+from core.changes import change
+from core.jobs import enqueue
+from core.notices import notify
+from formats.refusal import Conflict, Forbidden, NotFound, Refusal
+from packages.models import BaseDraft
+from workspaces.models import User
+
+LIFETIME = timedelta(minutes=30)
+REQUEST_LIFETIME = timedelta(days=14)
+# Both limits are for one person's Drafts of one kind.
+MAX_READING = 20
+MAX_KEPT = 200
+
+State = BaseDraft.State
+IS_REQUEST = Q(requested_at__isnull=False)
+_Draft = TypeVar("_Draft", bound=BaseDraft)
+
+
+class NotReady(Refusal):
+    """The Draft can't be confirmed, because it is still being read or has been refused."""
+
+
+class StalePreview(Conflict):
+    """What would be applied is no longer what the person was shown. Callers show the new preview."""
+
+    code = "stale"
+
+
+class Requested(Forbidden):
+    """The person may not confirm the Draft, so it now waits as a request for those who may."""
+
+
+def live(kind: type[_Draft]) -> QuerySet[_Draft]:
+    return kind._default_manager.filter(expires_at__gt=timezone.now()).defer(*kind.UPLOAD_FIELDS)
+
+
+def visible_to(viewer: User, drafts: QuerySet[_Draft], *, may_confirm: Q) -> QuerySet[_Draft]:
+    """A Draft is private to its reader, even from operators, until it is a request that the viewer may confirm."""
+    return drafts.filter(Q(reader=viewer) | (IS_REQUEST & may_confirm))
+
+
+def find(visible: QuerySet[_Draft], draft_id: UUID) -> _Draft:
+    if draft := visible.filter(pk=draft_id).first():
+        return draft
+    again = f"read the {visible.model.SOURCE_NOUN} again"
+    raise NotFound(f"You have no such Draft. One lasts 30 minutes, or until it is confirmed: {again}.")
+
+
+@transaction.atomic
+def begin(draft: _Draft) -> _Draft:
+    """Saves a new Draft, and queues the job that reads it. The reader's oldest Drafts make room."""
+    kind = type(draft)
+    draft.expires_at = timezone.now() + LIFETIME
+    # An upload can be megabytes, so the row is written before the global lock is taken.
+    draft.save(force_insert=True)
+    with change():
+        others = live(kind).filter(reader=draft.reader).exclude(pk=draft.pk)
+        if others.filter(state=State.READING).count() >= MAX_READING:
+            what = f"{MAX_READING} of your {kind.SOURCE_NOUN}s"
+            raise Refusal(f"The Hub is still reading {what}: wait for those first.")
+        oldest = others.exclude(IS_REQUEST).values_list("pk", flat=True)[MAX_KEPT - 1 :]
+        others.filter(pk__in=list(oldest)).delete()
+    if draft.state == State.READING:
+        enqueue(kind.READ_JOB, draft_id=str(draft.pk))
+    return draft
+
+
+def unread(kind: type[_Draft], draft_id: UUID | str) -> QuerySet[_Draft]:
+    """The Draft, unless it has been read or discarded: a job may run late, or twice."""
+    return kind._default_manager.filter(pk=draft_id, state=State.READING)
+
+
+@contextmanager
+def reading(draft: BaseDraft) -> Iterator[None]:
+    """Wraps the reading of a Draft, which ends with `mark_ready`. Any failure refuses the Draft, with the reason."""
+    try:
+        yield
+    except Refusal as refusal:
+        _end_reading(draft, state=State.REFUSED, problems=refusal.problems)
+    except Exception:
+        problem = f"The Hub failed while reading this {draft.SOURCE_NOUN}; its log says why."
+        _end_reading(draft, state=State.REFUSED, problems=[problem])
+        raise
+
+
+def mark_ready(draft: BaseDraft, **what_was_read: Any) -> None:
+    _end_reading(draft, **what_was_read | {"state": State.READY})
+
+
+def request(draft: BaseDraft, *, log: str, notice: str, link: str) -> None:
+    """One step of a change: makes the Draft a request, which replaces its reader's earlier one on that subject."""
+    if draft.requested_at:
+        return
+    kind, now = type(draft), timezone.now()
+    if live(kind).filter(IS_REQUEST, draft.same_subject(), reader=draft.reader).delete()[0]:
+        _log(draft, f"dropped their earlier request {draft.request_words}", draft.reader)
+    live(kind).filter(pk=draft.pk).update(requested_at=now, expires_at=now + REQUEST_LIFETIME)
+    _log(draft, log, draft.reader)
+    notify(notice, link)
+
+
+def close_confirmed(draft: BaseDraft, *, was_applied: bool = True) -> None:
+    """One step of a change: ends a confirmed Draft, and others' requests for the very same thing."""
+    if was_applied:
+        live(type(draft)).filter(IS_REQUEST, draft.same_subject(), draft.same_contents()).delete()
+    draft.delete()
+
+
+def discard(draft: BaseDraft, *, actor: User) -> None:
+    """One step of a change: ends a Draft that is visible to the actor. For another's request, that declines it."""
+    if draft.requested_at:
+        _log(draft, f"dropped the request of {draft.reader} {draft.request_words}", actor)
+    draft.delete()
+
+
+def delete_expired(kind: type[BaseDraft]) -> None:
+    kind._default_manager.filter(expires_at__lte=timezone.now()).delete()
+
+
+def _end_reading(draft: BaseDraft, **fields: Any) -> None:
+    unread(type(draft), draft.pk).update(**fields, **dict.fromkeys(draft.UPLOAD_FIELDS))
+
+
+def _log(draft: BaseDraft, text: str, actor: User) -> None:
+    record(text, actor=actor, workspace=draft.log_workspace, for_everyone=draft.log_workspace is None)
