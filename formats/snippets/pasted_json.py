@@ -1,19 +1,15 @@
-"""JSON as people paste it from a README or an editor's settings."""
+"""Decodes JSON as people paste it from a README or an editor's settings."""
 
 from __future__ import annotations
 
-import re
-
+from formats import jsonc
 from formats.json_files import decode_json
 
-# Strings are matched only to be stepped over. An unclosed one, or comment, runs to the end, so the scan is linear.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_NOT_JSON = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|```[\w-]*|[\ufeff\u00a0\u200b]")
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+(?:[}}\]]|\Z))")
+# A Markdown fence, and the invisible spaces that come along from a web page.
+_COPIED_ALONG = r"```[\w-]*|[\u00a0\u200b]"
 
 
 def decode_pasted(text: str) -> object:
-    """Allows comments, last commas, a Markdown fence, and members without their braces. Lines keep their numbers."""
-    for pattern in (_NOT_JSON, _LAST_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub("[^\n]", " ", found[0]), text)
-    return decode_json(f"{{{text}}}" if text.lstrip().startswith('"') else text)
+    """Allows what JSONC does, a Markdown fence, and members without their braces. Lines keep their numbers."""
+    text = jsonc.blank_outside_strings(_COPIED_ALONG, jsonc.blank_comments(text)).rstrip().removesuffix(",")
+    return decode_json(jsonc.blank_last_commas(f"{{{text}}}" if text.lstrip().startswith('"') else text))
