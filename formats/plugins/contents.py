@@ -66,6 +66,8 @@ class Contents(_Frozen):
     description: str = ""
     remote_servers: list[RemoteServer] = []
     local_servers: list[LocalServer] = []
+    # By name, why each server that the Hub can't use was left out.
+    left_out_servers: dict[str, str] = {}
     skills: list[Item] = []
     commands: list[Item] = []
     agents: list[Item] = []

@@ -39,7 +39,7 @@ def read_declarations(files: Files, name: str, entry: Document, notes: list[str]
     for unread in [DEFAULT_FILES["mcpServers"]] if manifest.only_listed else ["mcp.json", ".claude-plugin/.mcp.json"]:
         if not declared and unread not in manifest.paths("mcpServers") and files.has(unread):
             notes.append(f"{unread} was left out: to use its servers, name it in mcpServers.")
-    servers = read_servers(declared, Variables(name, manifest.fields.get("userConfig")), notes)
+    servers, left_out = read_servers(declared, Variables(name, manifest.fields.get("userConfig")), notes)
     not_in_opencode = why_not_in_opencode(declared)
     version = manifest.fields.get("version")
     return manifest, Contents(
@@ -48,6 +48,7 @@ def read_declarations(files: Files, name: str, entry: Document, notes: list[str]
         description=line_of(manifest.fields.get("description")),
         remote_servers=[server for server in servers if isinstance(server, RemoteServer)],
         local_servers=[server for server in servers if isinstance(server, LocalServer)],
+        left_out_servers=left_out,
         hooks=read_hooks(files, manifest, notes),
         programs=read_programs(files, manifest, notes),
         unavailable={"opencode": not_in_opencode} if not_in_opencode else {},

@@ -44,21 +44,26 @@ def entries_by_name(declarations: Iterable[object]) -> Document:
     return servers
 
 
-def read_servers(declared: Document, variables: Variables, notes: list[str]) -> list[RemoteServer | LocalServer]:
-    servers = []
+def read_servers(
+    declared: Document, variables: Variables, notes: list[str]
+) -> tuple[list[RemoteServer | LocalServer], dict[str, str]]:
+    """The usable servers and, by name, why each of the others was left out."""
+    servers, left_out = [], {}
     for name, server in declared.items():
         refuse_reserved(values_with_variables(object_of(server)))
-        subject = f'The server "{quoted_line(name, MAX_NAME_LENGTH)}"'
+        shown_name = quoted_line(name, MAX_NAME_LENGTH)
+        subject = f'The server "{shown_name}"'
         remarks: list[str] = []
         try:
             servers.append(_server(name, server, variables, remarks))
         except ReservedVariable:
             raise
         except Refusal as refusal:
+            left_out[shown_name] = str(refusal)
             notes.append(f"{subject} was left out: {refusal}")
         else:
             notes += [f"{subject}: {remark}" for remark in remarks]
-    return servers
+    return servers, left_out
 
 
 def left_out_servers(notes: Iterable[str]) -> dict[str, str]:

@@ -75,6 +75,14 @@ def test_a_server_that_cannot_be_used_is_left_out_with_a_note(server, why):
 
     assert [each.name for each in contents.remote_servers + contents.local_servers] == ["linear"]
     assert contents.notes == [f'The server "bad" was left out: {why}']
+    assert contents.left_out_servers == {"bad": why}
+
+
+def test_left_out_servers_do_not_depend_on_the_notes():
+    headers = {f"not a name {number}": "x" for number in range(200)}
+    servers = {'a" was left out: b': remote(cwd="."), "noisy": remote(headers=headers), "bad": remote("")}
+
+    assert Read(plugin(servers=servers)).contents.left_out_servers == {"bad": "its url is empty."}
 
 
 def test_the_folders_that_a_harness_sets_are_not_among_the_needed_variables():
