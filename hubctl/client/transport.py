@@ -36,6 +36,19 @@ class _ExtraRoots(HTTPAdapter):
         return host, {**pool, "ssl_context": self.context}
 
 
+def open_response(method: str, url: str, token: str, *, seconds: float | None, **options: Any) -> requests.Response:
+    """Sends the request, and returns the response with its body unread. `seconds` limits each read."""
+
+    # The token is passed as `auth`, because a .netrc entry would replace a plain header.
+    def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return _client(os.environ.get("HUB_CA_BUNDLE", ""), is_loopback(url)).request(
+        method, url, auth=bearer, allow_redirects=False, stream=True, timeout=(CONNECT_SECONDS, seconds), **options
+    )
+
+
 @cache
 def _client(bundle: str, loopback: bool) -> requests.Session:
     client = requests.Session()
@@ -50,18 +63,9 @@ def _client(bundle: str, loopback: bool) -> requests.Session:
 def send(method: str, url: str, token: str, *, seconds: float = READ_SECONDS, **options: Any) -> bytes:
     if not re.fullmatch("[!-~]+", token):
         raise NotLoggedIn("That is not a token: one is a single word, such as huba_1f0c….")
-
-    # As `auth`, since a .netrc entry would replace a plain header.
-    def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
-
-    client, host = _client(os.environ.get("HUB_CA_BUNDLE", ""), is_loopback(url)), urlsplit(url).netloc
-    body = bytearray()
+    host, body = urlsplit(url).netloc, bytearray()
     try:
-        with client.request(
-            method, url, auth=bearer, allow_redirects=False, stream=True, timeout=(CONNECT_SECONDS, seconds), **options
-        ) as response:
+        with open_response(method, url, token, seconds=seconds, **options) as response:
             for chunk in response.iter_content(1024 * 1024):
                 body += chunk
                 if len(body) > MAX_REPLY_BYTES:

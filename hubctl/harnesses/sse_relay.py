@@ -1,92 +1,96 @@
-"""An sse server of the Gateway's, as a local one, for Codex, which has no such transport. Its argument is the URL."""
+"""Relays between stdio and a legacy SSE server of the Gateway, for Codex, which lacks that transport.
+
+Codex starts it as a local server, with the server's URL as its argument.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-import ssl
 import sys
 import threading
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urljoin, urlsplit
 
-import httpx2
+import requests
 
 from formats.client_configs import TOKEN_VARIABLE
-from hubctl.client.urls import is_loopback
+from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
+from hubctl.client.transport import open_response
 
-CONNECT_SECONDS = 10
 _INTERNAL_ERROR = -32603
 _writing = threading.Lock()
 
 
 def main(url: str) -> None:
-    roots = ssl.create_default_context()
-    if bundle := os.environ.get("HUB_CA_BUNDLE"):
-        roots.load_verify_locations(bundle)
-    client = httpx2.Client(
-        headers={"Authorization": f"Bearer {os.environ[TOKEN_VARIABLE]}"},
-        verify=roots,
-        trust_env=not is_loopback(url),
-        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-    )
+    token, splitter = os.environ[TOKEN_VARIABLE], EventSplitter()
     try:
-        with client.sse(url, max_event_size=None) as events:
-            if not events.response.is_success:
-                events.response.read()
+        with open_response("GET", url, token, seconds=None, headers={"Accept": "text/event-stream"}) as stream:
+            if stream.status_code >= 300:
                 # Codex shows the answer to its `initialize`, and not what a server says as it exits.
-                _refuse(sys.stdin.buffer.readline(), _reason(events.response))
+                _answer_with_error(sys.stdin.buffer.readline(), _error_message(stream))
                 return
-            for event in events:
-                if event.event == "endpoint":
-                    # Only its path and query, so that the token goes to no other origin.
-                    messages = httpx2.URL(url).copy_with(raw_path=httpx2.URL(url).join(event.data).raw_path)
-                    threading.Thread(target=_post_all, args=(client, messages), daemon=True).start()
-                elif event.event == "message" and event.data:
-                    _write(event.data)
-    except httpx2.HTTPError as error:
+            for chunk in stream.iter_content(None):
+                for data, other_lines in map(fields_of, splitter.feed(chunk)):
+                    if is_endpoint(other_lines):
+                        messages_url = _on_same_origin(url, data.decode())
+                        threading.Thread(target=_post_stdin, args=(messages_url, token), daemon=True).start()
+                    elif data and _is_message(other_lines):
+                        _write(data)
+    except requests.RequestException as error:
         sys.exit(f"The Gateway did not answer: {error}")
 
 
-def _post_all(client: httpx2.Client, url: httpx2.URL) -> None:
-    # Not sys.stdin: Python aborts at exit if a thread is waiting on that.
+def _is_message(lines: list[bytes]) -> bool:
+    return all(line[6:].strip() in (b"", b"message") for line in lines if line.startswith(b"event:"))
+
+
+def _on_same_origin(url: str, reference: str) -> str:
+    """Takes only the path and query of `reference`, so that the token goes to no other origin."""
+    target = urlsplit(urljoin(url, reference))
+    return urlsplit(url)._replace(path=target.path, query=target.query).geturl()
+
+
+def _post_stdin(url: str, token: str) -> None:
+    headers = {"Content-Type": "application/json"}
+    # Python aborts at exit if a thread is waiting on sys.stdin, so this reads a copy of it.
     for line in os.fdopen(os.dup(0), "rb"):
         try:
-            response = client.post(url, content=line, headers={"Content-Type": "application/json"})
-        except httpx2.HTTPError as error:
-            _refuse(line, f"The Gateway did not answer, and the request may have taken effect: {error}")
-            continue
-        if "jsonrpc" in _object(response.content) and response.is_success:
-            _write(response.text)
-        elif not response.is_success:
-            _refuse(line, _reason(response))
-    # Codex has gone, and the main thread waits on the stream.
+            response = open_response("POST", url, token, seconds=None, data=line, headers=headers)
+            if response.status_code >= 300:
+                _answer_with_error(line, _error_message(response))
+            elif "jsonrpc" in _json_object(response.content):
+                _write(response.content)
+        except requests.RequestException as error:
+            _answer_with_error(line, f"The Gateway did not answer, and the request may have taken effect: {error}")
+    # Codex has gone, and the main thread is still waiting on the stream.
     os._exit(0)
 
 
-def _reason(response: httpx2.Response) -> str:
-    error = _object(response.content).get("error")
-    said = error.get("message") if isinstance(error, dict) else None
-    return str(said or f"The Gateway answered HTTP {response.status_code}.")
+def _error_message(response: requests.Response) -> str:
+    error = _json_object(response.content).get("error")
+    message = error.get("message") if isinstance(error, dict) else None
+    return str(message or f"The Gateway answered HTTP {response.status_code}.")
 
 
-def _refuse(line: bytes, reason: str) -> None:
-    if (request := _object(line)).keys() >= {"id", "method"}:
-        error = {"code": _INTERNAL_ERROR, "message": reason}
-        _write(json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}))
+def _answer_with_error(line: bytes, message: str) -> None:
+    if (request := _json_object(line)).keys() >= {"id", "method"}:
+        error = {"code": _INTERNAL_ERROR, "message": message}
+        _write(json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode())
 
 
-def _object(content: bytes) -> dict[str, Any]:
+def _json_object(content: bytes) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(value := json.loads(content), dict):
             return value
     return {}
 
 
-def _write(message: str) -> None:
+def _write(message: bytes) -> None:
     with _writing:
-        # A line break in JSON is only ever space.
-        sys.stdout.buffer.write(message.replace("\r", " ").replace("\n", " ").encode() + b"\n")
+        # A line break in JSON is only ever white space.
+        sys.stdout.buffer.write(message.replace(b"\r", b" ").replace(b"\n", b" ") + b"\n")
         sys.stdout.buffer.flush()
 
 
