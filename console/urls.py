@@ -25,6 +25,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.workspaces.overview")),
     path("", include("console.workspaces.members")),
     path("", include("console.account")),
+    path("", include("console.download")),
     path("", include("console.records.changelog")),
     path("", include("console.requests")),
     path("", include("console.records.activity")),

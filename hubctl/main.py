@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from importlib.metadata import distributions
 from typing import Annotated
 
 import typer
 
+from formats.distributions import CLI_DISTRIBUTION, HUB_DISTRIBUTION
 from hubctl.commands import (
     changelog,
     config,
@@ -40,9 +42,8 @@ for module in (servers, installations, plugins, sessions, secrets, workspaces):
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version
-
-        typer.echo(f"hubctl {version('mcp-team-hub')}")
+        installed = [*distributions(name=CLI_DISTRIBUTION), *distributions(name=HUB_DISTRIBUTION)]
+        typer.echo(f"hubctl {installed[0].version}")
         raise typer.Exit
 
 

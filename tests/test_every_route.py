@@ -16,6 +16,7 @@ from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
+from core.hubctl_wheel import current_wheel
 from core.models import Job
 from tests.support.furnished import PRIVATE, Furnished, furnish_the_hub
 from tests.support.hub import SECRET
@@ -32,6 +33,8 @@ PUBLIC = {
     "api/v1/schema/",
     "api/v1/kndl.schema.json",
     "client-metadata.json",
+    "download/",
+    f"download/{current_wheel().filename}",
     ".well-known/openid-configuration",
     ".well-known/jwks.json",
 }

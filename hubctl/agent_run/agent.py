@@ -97,7 +97,7 @@ def _launch(api: Api, session_id: str) -> Launch:
         return Launch.model_validate(api.post(f"sessions/{session_id}/launch/"))
     except ValidationError:
         # Its message would quote the reply, which holds secrets.
-        raise Failure("This hubctl can't read the Hub's reply: install the version that the Hub runs.") from None
+        raise Failure(f"This hubctl can't read the Hub's reply: install the version at {api.url}/download/.") from None
 
 
 def _leave(api: Api, session_id: str, session: StoredSession, run: Run, *, began: bool) -> None:

@@ -1,10 +1,15 @@
+import io
 import json
 import os
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
+from core.hubctl_wheel import current_wheel
+from hubctl.commands.server_entry_points import SERVER_COMMANDS
+from tests.support import node
 from tests.support.node import HUBCTL
 
 HEAVY = {"django", "celery", "pydantic", "requests", "rich", "yaml", "tomlkit", "cryptography", "dulwich", "mcp"}
@@ -26,14 +31,12 @@ def test_the_version_is_the_projects(terminal):
     assert terminal("--version").stdout == f"hubctl {project['version']}\n"
 
 
-def test_no_client_module_imports_django():
-    every_module = """
-import hubctl, importlib, pkgutil
-for module in pkgutil.walk_packages(hubctl.__path__, "hubctl."):
-    importlib.import_module(module.name)
-import formats.archives.reader, formats.manifests.folders"""
+def test_the_server_refuses_to_run_beside_the_members_wheel(tmp_path):
+    zipfile.ZipFile(io.BytesIO(current_wheel().content)).extractall(tmp_path)
 
-    assert imported_by(every_module) & {"django", "celery", "requests"} == {"requests"}
+    for command in SERVER_COMMANDS:
+        refused = node.hubctl(command, PYTHONPATH=str(tmp_path))
+        assert refused.returncode == 1 and "uninstall both" in refused.stderr
 
 
 def completions(line):

@@ -1,9 +1,12 @@
-"""`make test-install`. These tests download packages, and try the last commit, not the working tree."""
+"""`make test-install`. These tests download packages. Those that clone try the last commit, not the working tree."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.support.node import web
 
 ROOT = Path(__file__).parents[2]
 # Variables of this run, which a user's shell would not have.
@@ -16,6 +19,12 @@ def run(*command, **options):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
     assert done.returncode == 0, done.stdout[-20_000:]
     return done.stdout
+
+
+def wheel_url(hub_url):
+    """The wheel that the Hub's download page links."""
+    [path] = re.findall(r'href="([^"]+\.whl)"', web().get(f"{hub_url}/download/").text)
+    return hub_url + path
 
 
 @pytest.fixture(autouse=True)

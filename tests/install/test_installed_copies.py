@@ -1,15 +1,17 @@
+import io
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from tests.hub.outside import Outside
 from tests.hub.support import OwnHub, join
-from tests.install.conftest import run
+from tests.install.conftest import run, wheel_url
 from tests.install.pythons import python
 from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, environment_with, web
@@ -32,6 +34,7 @@ def test_an_installed_copy_serves_the_pages_the_admin_and_the_main_job(clone, tm
         run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=clone)
     run(programs / "pip", "install", next(clone.glob("dist/*.whl")) if source == "wheel" else f"git+{clone.as_uri()}")
     example = shutil.move(clone / "examples/notes-mcp", tmp_path)
+    sources = _hubctls_sources(clone)
     shutil.rmtree(clone)
 
     node = closing(Node(program=str(programs / "hubctl"), HUB_DATA_DIR=str(tmp_path / "data")))
@@ -44,9 +47,20 @@ def test_an_installed_copy_serves_the_pages_the_admin_and_the_main_job(clone, tm
         files = [tag.get("src") or tag["href"] for tag in browser.page.select("script[src], link[rel=stylesheet]")]
         assert {web().get(node.url + file).status_code for file in files} == {200}
     assert node.hubctl("check", example).returncode == 0
+    assert _files_of_wheel(node.url) == sources
     assert _upgrade_keeps_the_value(hub, outside.server)
     assert "How to plan." in _seen_by_a_harness(hub, node.program, tmp_path)
     assert node.stop() == 0 and node.errors == []
+
+
+def _hubctls_sources(clone):
+    files = [*clone.glob("hubctl/**/*.py"), *clone.glob("formats/**/*.py")]
+    return {str(file.relative_to(clone)): file.read_bytes() for file in files}
+
+
+def _files_of_wheel(hub_url):
+    wheel = zipfile.ZipFile(io.BytesIO(web().get(wheel_url(hub_url)).content))
+    return {name: wheel.read(name) for name in wheel.namelist() if ".dist-info/" not in name}
 
 
 def _upgrade_keeps_the_value(hub, server):
@@ -79,4 +93,5 @@ def test_the_dockerfiles_commands_install_a_hub_that_passes_its_health_check(clo
     with serving([*entry, *command, "--port", str(port)], port, **options):
         eventually(lambda: subprocess.run(health_check, capture_output=True, **options).returncode == 0)
         assert web().get(f"http://127.0.0.1:{port}/accounts/login/").status_code == 200
+        assert _files_of_wheel(f"http://127.0.0.1:{port}") == _hubctls_sources(clone)
     assert subprocess.run(health_check, capture_output=True, **options).returncode == 1
