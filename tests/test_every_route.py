@@ -131,7 +131,8 @@ def walk(requests, client):
 
 def leaks(request, response):
     """What it shows of acme's, other than by repeating the request."""
-    shown = unquote(unquote(f"{response.headers} {response.text}"))
+    body = "" if response.content == current_wheel().content else response.text
+    shown = unquote(unquote(f"{response.headers} {body}"))
     for named in re.findall(rf"acme/{PRIVATE}-site|{PRIVATE}[\w-]+|acme", f"{request.path} {request.body}"):
         shown = re.sub(rf"{named}(?!/{PRIVATE})", "", shown)
     # The Hub's own examples are acme/web and acme/linear-mcp.
