@@ -1,4 +1,4 @@
-"""JSON files, and the paths by which problems name their fields."""
+"""Decodes a stranger's JSON file, and says in plain words what is wrong with a file that is not valid."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from formats.text import quoted_line
 
 
 class _Object(dict[str, Any]):
+    """A JSON object that remembers which of its keys were given more than once."""
+
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
         self.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
@@ -22,8 +24,7 @@ def decode_json(content: bytes | str) -> object:
         # No field is a number, and int() refuses very long ones.
         return json.loads(content, object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
-        plain = _in_plain_words(error)
-        raise Refusal(f"Not valid JSON at line {plain.lineno}, column {plain.colno}: {plain.msg}.") from None
+        raise Refusal(f"Not valid JSON {describe_syntax_error(error)}.") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Refusal(f"Not valid text at line {line}: save the file as UTF-8.") from None
@@ -31,8 +32,8 @@ def decode_json(content: bytes | str) -> object:
         raise Refusal("The JSON is nested too deeply.") from None
 
 
-def _in_plain_words(error: json.JSONDecodeError) -> json.JSONDecodeError:
-    """For the common slips, the parser says only what it expected."""
+def describe_syntax_error(error: json.JSONDecodeError) -> str:
+    """Says "at line 1, column 2: " and the cause. For the common slips, the parser says only what it expected."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     cause, position = error.msg.removesuffix(" at").removesuffix(" starting"), error.pos
     if not (before or after):
@@ -41,9 +42,12 @@ def _in_plain_words(error: json.JSONDecodeError) -> json.JSONDecodeError:
         cause = "JSON has no comments"
     elif after.startswith(("'", "\u201c", "\u201d")):
         cause = "Use straight double quotes"
+    elif after.startswith("```"):
+        cause = "Remove the Markdown fence"
     elif before.endswith(",") and after.startswith(("}", "]")):
         cause, position = "Remove the comma before the closing bracket", len(before) - 1
-    return json.JSONDecodeError(cause, error.doc, position)
+    located = json.JSONDecodeError(cause, error.doc, position)
+    return f"at line {located.lineno}, column {located.colno}: {cause}"
 
 
 def repeated_keys(value: object, depth: int, path: FieldPath = ()) -> Iterator[FieldPath]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from formats.json_files import describe_syntax_error
+
 # An unclosed string or comment is matched as far as it goes, which keeps the scan linear.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT_OR_BOM = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)|\ufeff"
@@ -25,8 +27,11 @@ class _Member:
 
 
 def loads(text: str) -> dict[str, Any]:
+    """The object that the text holds. The message of a ValueError can continue a sentence."""
     try:
         document = json.loads(_plain_json(text))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON {describe_syntax_error(error)}") from None
     except RecursionError:
         raise ValueError("it nests too deeply") from None
     if not isinstance(document, dict):

@@ -31,8 +31,8 @@ def parse_source(source: object, plugin_root: object) -> Source:
             # As in Claude Code, pluginRoot is for bare names only.
             bare = path.partition("/")[0] != "." and plugin_root is not None
             return Source(joined(_folder(plugin_root, "metadata.pluginRoot") if bare else "", _folder(path, "source")))
-        case {"source": "url" | "git-subdir" | "github"} if isinstance(source, dict):
-            return _in_another_repo(source)
+        case {"source": str(kind)} if kind.strip() in ("url", "git-subdir", "github") and isinstance(source, dict):
+            return _in_another_repo(kind.strip(), source)
         case {"source": str(kind)}:
             raise Refusal(
                 f'The Hub can\'t fetch a source of type "{line_of(kind, 40)}": only url, git-subdir or github.'
@@ -40,8 +40,8 @@ def parse_source(source: object, plugin_root: object) -> Source:
     raise Refusal("source must be a path such as ./linear, or an object that names another repo.")
 
 
-def _in_another_repo(source: Document) -> Source:
-    field = "repo" if source["source"] == "github" else "url"
+def _in_another_repo(kind: str, source: Document) -> Source:
+    field = "repo" if kind == "github" else "url"
     url, ref, sha, path = (_text(source, key) for key in (field, "ref", "sha", "path"))
     if _OWNER_AND_NAME.fullmatch(url):
         url = f"https://github.com/{url}"
@@ -49,7 +49,7 @@ def _in_another_repo(source: Document) -> Source:
         raise Refusal("source.repo must be a GitHub repo's owner/name.")
     if sha and not COMMIT_ID.fullmatch(sha):
         raise Refusal("source.sha must be all 40 characters of a commit's id.")
-    if source["source"] == "git-subdir" and not path:
+    if kind == "git-subdir" and not path:
         raise Refusal("source.path must name the plugin's folder.")
     repo = parse_git_source(url, ref, _folder(path, "source.path"))
     return Source(repo.folder, repo.url, sha.lower() or repo.ref)

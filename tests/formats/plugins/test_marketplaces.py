@@ -64,7 +64,7 @@ def test_one_bad_entry_says_why_and_the_rest_load(entry, words):
         ("./linear/", Source("linear")),
         (".\\a\\linear", Source("a/linear")),
         ("./", Source("")),
-        ({"source": "github", "repo": "Acme/x", "ref": "v1"}, Source("", "https://github.com/acme/x", "v1")),
+        ({"source": "github ", "repo": "Acme/x", "ref": "v1"}, Source("", "https://github.com/acme/x", "v1")),
         ({"source": "git-subdir", "url": "acme/x", "path": "./p/"}, Source("p", "https://github.com/acme/x")),
         (
             {"source": "url", "url": "https://git.example/a/b.git", "path": "p", "ref": "main", "sha": SHA.upper()},

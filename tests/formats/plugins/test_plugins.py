@@ -1,7 +1,9 @@
 import pytest
 
 from formats.plugins.contents import Item
-from tests.formats.plugins.trees import Read, refusal_of
+from formats.plugins.front_matter import body_of, field_of
+from formats.plugins.remote_names import find_remote_names
+from tests.formats.plugins.trees import Read, refusal_of, tree
 from tests.support.git_host import Executable, Submodule, Symlink
 from tests.support.marketplace import PLUGIN_JSON, local, markdown, marketplace, plugin, remote, under
 
@@ -47,10 +49,33 @@ def test_skills_commands_agents_hooks_and_programs_are_found_in_their_default_pl
         "---\ndescription: >-\n  It's\n\n  good\nother: [broken\n---\ndescription: body",
         "---\ndescription:\n  'It''s good'\n---",
         "---\rdescription: It's good\rname: a\r---\r",
+        "---\ndescription: It's good # checked\n#model: fast\n# a remark\n---\n",
     ],
 )
 def test_front_matter_is_read_as_people_write_it(text):
     assert Read(plugin(files={"skills/a/SKILL.md": text})).contents.skills[0].description == "It's good"
+
+
+def test_an_issue_number_in_front_matter_is_no_comment():
+    assert field_of(b"---\ndescription: Fixes #12 in C# code\n---\n", "description") == "Fixes #12 in C# code"
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_any_line_ending_ends_a_line_of_front_matter(newline):
+    fields = "model: fast\nmcpServers:\n- x:\n    url: https://direct.example/${KEY}\n".replace("\n", newline)
+    whole = f"---{newline}{fields}---{newline}Do it."
+    skill_settings = fields.replace("mcpServers", "dependencies")
+
+    for files in [
+        {"agents/a.md": whole},
+        {"agents/a.md": f"---\n{fields}\n---\n"},
+        {"agents/openai.yaml": skill_settings},
+    ]:
+        [path] = files
+        kept = Read(plugin(files=files)).files[path].content
+        assert b"model: fast" in kept and b"direct.example" not in kept
+        assert find_remote_names(tree(plugin(files=files)), "", "linear", []).certain == ["KEY"]
+    assert body_of(whole.encode()) == b"Do it."
 
 
 def test_a_plugin_without_plugin_json_gets_one_from_its_entry():
