@@ -17,6 +17,6 @@ def test_a_version_that_the_first_release_stored_is_the_same_as_one_read_now(off
     assert len(version.stored_contents.pop("left_out_servers")) == 2
     version.save()
 
-    import_module("plugins.migrations.0004_left_out_servers").list_left_out_servers(apps, None)
+    import_module("plugins.migrations.0005_left_out_servers").list_left_out_servers(apps, None)
 
     assert PluginVersion.objects.get().stored_contents == read_now

@@ -16,6 +16,6 @@ def list_left_out_servers(apps: Apps, _schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("plugins", "0003_read_stored_plugins_again")]
+    dependencies = [("plugins", "0004_share_a_base_draft")]
 
     operations = [migrations.RunPython(list_left_out_servers, migrations.RunPython.noop)]
