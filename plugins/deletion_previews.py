@@ -10,11 +10,12 @@ from installations.deletion_previews import of_installations
 from installations.models import Installation
 from packages.models import Server
 from plugins.models import GitCredential, GitGrant, Plugin
-from plugins.secrets import plugins_by_variable, secret_named
+from plugins.secret_usage import plugins_by_variable
 from plugins.servers import server_ids
 from plugins.versions.transitions import restrictions_of
 from plugins.workspace_plugins import plugin_named
 from workspaces.models import Workspace
+from workspaces.secrets.values import secret_named
 
 AFTER_PLUGIN = (
     "Running Sessions lose its remote servers at once, and the rest of it when their agent next starts. "

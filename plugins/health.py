@@ -13,10 +13,10 @@ from formats.plugins.servers import left_out_servers
 from installations.health.readiness import State, Status, statuses
 from installations.models import Installation
 from installations.scopes import installations
-from plugins.environment.mounts import SHELL_BASICS
 from plugins.models import Plugin
 from plugins.servers import server_ids
 from workspaces.models import Secret
+from workspaces.secrets.agent_environment import SHELL_BASICS
 from workspaces.secrets.exposure import exposure_problem
 
 _WIDEST_LAST = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]

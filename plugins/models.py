@@ -48,7 +48,7 @@ class PluginVersion(models.Model):
     stored_contents = models.JSONField()
     # By repo URL, the ref and the commit that were read. While none has moved, there is nothing to fetch.
     heads = models.JSONField()
-    # Null for a version that release 0.1.0 stored, until plugins.environment.withholding has read its commit again.
+    # Null for a version that release 0.1.0 stored, until plugins.versions.missing_names has read its commit again.
     stored_remote_names = models.JSONField(null=True, blank=True)
     # By the name of each remote server, the id of its MCP server. Set when the version goes into use.
     server_ids = models.JSONField(default=dict, blank=True)

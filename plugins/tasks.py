@@ -6,8 +6,8 @@ from core.changes import change
 from core.jobs import enqueue, job
 from packages import draft_lifecycle
 from plugins.drafts import read_plugin_draft
-from plugins.environment.withholding import lacks_names, read_missing_names
 from plugins.models import Plugin, PluginDraft
+from plugins.versions.missing_names import lacks_names, read_missing_names
 from plugins.versions.read_requests import ask_for_read, can_change
 from plugins.versions.reading import delete_unused_versions, read_version
 

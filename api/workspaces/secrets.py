@@ -1,4 +1,4 @@
-"""Workspaces' secrets, whose values go in and never come out."""
+"""The API for Workspaces' secrets, whose values are write-only."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from rest_framework.response import Response
 from api.common.base import Resource, Shape, optional_text, texts
 from core.confirmations import Loss
 from plugins.deletion_previews import of_secret
-from plugins.secrets import delete_secret, masked_secrets, set_secret
+from plugins.secret_changes import delete_secret, set_secret
+from plugins.secret_usage import headers_in_use
 from workspaces.access import Action, require
 from workspaces.members import workspace_named
 from workspaces.models import Secret
 from workspaces.secrets.exposure import exposure_problem
-from workspaces.secrets.sealing import visible_secrets
+from workspaces.secrets.masking import masked_secrets
+from workspaces.secrets.values import visible_secrets
 
 
 class SecretSerializer(Shape):
@@ -43,8 +45,8 @@ class SecretSerializer(Shape):
     set_at = serializers.DateTimeField(read_only=True)
 
 
-def _shown(secrets: list[Secret]) -> list[dict[str, Any]]:
-    masked = masked_secrets(secrets)
+def _as_rows(secrets: list[Secret]) -> list[dict[str, Any]]:
+    masked = masked_secrets(secrets, headers_in_use({each.workspace_id for each in secrets}))
     return [
         {
             "workspace": each.workspace.name,
@@ -77,12 +79,12 @@ class Secrets(Resource):
     def list(self, request: Request) -> Response:
         found, name = visible_secrets(self.user), self.query(SecretQuerySerializer).get("workspace")
         found = found.filter(workspace=workspace_named(name, viewer=self.user)) if name else found
-        return self.page(found, _shown)
+        return self.page(found, _as_rows)
 
     def create(self, request: Request) -> Response:
         body = self.body()
         workspace = workspace_named(body.pop("workspace"), viewer=self.user)
-        return self.one(_shown([set_secret(workspace, **body, actor=self.user)])[0], 201)
+        return self.one(_as_rows([set_secret(workspace, **body, actor=self.user)])[0], 201)
 
     def destroy(self, request: Request, name: str, secret: str) -> Response:
         with self.as_confirmed():

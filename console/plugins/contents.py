@@ -11,9 +11,9 @@ from django.utils.text import get_text_list
 
 from console.common.pages import Request, paged
 from formats.plugins.contents import Contents, Harness
-from plugins.environment.mounts import mounts
-from plugins.environment.withholding import named_by_remote_servers, plugins_of
+from plugins.secret_usage import mount_limits, named_by_remote_servers
 from workspaces.models import Workspace
+from workspaces.secrets.agent_environment import mounts
 from workspaces.secrets.exposure import exposure_problem
 
 SHOWN = 12
@@ -53,8 +53,8 @@ def contents_shown(request: Request, workspace: Workspace, contents: Contents) -
 def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collection[str]) -> list[Variable]:
     """`named` tells whether each needs a value. The Gateway fills in those in `remote`."""
     stored = {secret.name: secret for secret in workspace.secrets.defer("sealed")}
-    held_back = {mount.name: mount.held_back for mount in mounts(workspace)}
-    withheld = named_by_remote_servers(plugins_of(workspace))
+    held_back = {mount.name: mount.held_back for mount in mounts(workspace, mount_limits(workspace))}
+    withheld = named_by_remote_servers(workspace)
 
     def judged(name: str, is_needed: bool) -> tuple[str, str, str]:
         if name in stored and stored[name].needs_replacing:

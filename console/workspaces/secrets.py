@@ -1,14 +1,14 @@
-"""A Workspace's secrets: who gets each, and setting, mounting and deleting them."""
+"""The page of a Workspace's secrets: who gets each, and setting, mounting and deleting them."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core import signing
-from django.db.models import Max
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -17,18 +17,21 @@ from django.views.decorators.debug import sensitive_post_parameters
 from console.common.forms import LITERAL, literal
 from console.common.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
 from console.workspaces.overview import workspace_with_id
-from core.changes import change
-from formats.refusal import Conflict
-from plugins import deletion_previews, secrets
-from plugins.environment.mounts import mounts
+from plugins import deletion_previews
+from plugins.secret_changes import delete_secret, set_secret
+from plugins.secret_usage import headers_in_use, mount_limits, plugins_by_variable, sent_by_the_gateway
 from workspaces.access import Action, Standing, require
 from workspaces.models import Workspace
+from workspaces.secrets.agent_environment import mounts
+from workspaces.secrets.masking import masked_secrets
+from workspaces.secrets.mounts import set_mounted
+from workspaces.secrets.values import last_set_at
 
 _SALT = "console.secrets"
 
 
 class _PastedValue(forms.Textarea):
-    """A password field would turn a key's line breaks into spaces. Like one, this is never filled in."""
+    """A password field would turn a key's line breaks into spaces. This field, too, is never filled in."""
 
     def format_value(self, value: object) -> None:
         return None
@@ -60,22 +63,18 @@ class SecretForm(forms.Form):
 
     def __init__(self, data: Any, workspace: Workspace, initial: dict[str, str]) -> None:
         super().__init__(data, initial=initial)
-        self._secrets = workspace.secrets
+        self._workspace = workspace
 
     def shown_token(self) -> str:
-        """When the newest value was set. A form that is refused comes back with the page's list as it is now."""
-        newest = self._secrets.aggregate(newest=Max("set_at"))["newest"]
+        """Signs the time of the newest value that the page lists. A refused form comes back with a fresh token."""
+        newest = last_set_at(self._workspace)
         return signing.dumps(newest.timestamp() if newest else 0, salt=_SALT)
 
-    def refuse_unseen_value(self) -> None:
-        """Inside the change that saves. A value is replaced only if it was already there when the page was made."""
-        stored = self._secrets.filter(name=self.cleaned_data["name"]).first()
-        shown_up_to = 0
+    def seen_until(self) -> datetime:
+        timestamp = 0
         with suppress(signing.BadSignature):
-            shown_up_to = signing.loads(self.data.get("shown", ""), salt=_SALT)
-        if stored and self.cleaned_data["value"] and stored.set_at.timestamp() > shown_up_to:
-            advice = "Enter yours again to replace theirs"
-            raise Conflict(f"{stored.set_by} set {stored} while this page was open. {advice}.", field="value")
+            timestamp = signing.loads(self.data.get("shown", ""), salt=_SALT)
+        return datetime.fromtimestamp(timestamp, UTC)
 
     def clean_value(self) -> str | None:
         # A browser sends each line break as CRLF, whatever was pasted.
@@ -88,22 +87,20 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
     form = SecretForm(posted(request), workspace, {key: request.GET.get(key, "") for key in ("name", "masked")})
     if form.is_valid():
-        require(request.user, Action.MANAGE_SECRETS, pk)
-        with errors_on(form), change():
-            form.refuse_unseen_value()
-            saved = secrets.set_secret(workspace, **form.cleaned_data, actor=request.user)
+        with errors_on(form):
+            saved = set_secret(workspace, **form.cleaned_data, seen_until=form.seen_until(), actor=request.user)
             is_entered = form.cleaned_data["value"] is not None
             done = f"Saved {saved}. The Hub will never show it again." if is_entered else f"{saved} is now masked."
             messages.success(request, done)
             return redirect("console:secrets", pk)
     stored = {each.name: each for each in workspace.secrets.all()}
-    mounted = {mount.name: mount for mount in mounts(workspace)}
-    users = secrets.plugins_by_variable(workspace)
+    mounted = {mount.name: mount for mount in mounts(workspace, mount_limits(workspace))}
+    users = plugins_by_variable(workspace)
 
     def urgent_first(name: str) -> tuple[bool, str]:
         return name in stored and not stored[name].needs_replacing, name
 
-    names = paged(request, sorted({*stored, *mounted, *secrets.sent_by_the_gateway(workspace)}, key=urgent_first))
+    names = paged(request, sorted({*stored, *mounted, *sent_by_the_gateway(workspace)}, key=urgent_first))
     return page(
         request,
         "workspaces/secrets",
@@ -111,15 +108,15 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
         form=form,
         names=names,
         rows=[(name, stored.get(name), mounted.get(name), users.get(name, [])) for name in names],
-        masked=secrets.masked_secrets([stored[name] for name in names if name in stored]),
+        masked=masked_secrets([stored[name] for name in names if name in stored], headers_in_use([pk])),
         manages=Standing.of(request.user).may(Action.MANAGE_SECRETS, pk),
     )
 
 
 @view("POST")
-def set_mounted(request: Request, pk: int, secret: str, mounted: bool) -> HttpResponse:
+def mount_or_unmount(request: Request, pk: int, secret: str, mounted: bool) -> HttpResponse:
     with errors_as_messages(request):
-        secrets.set_mounted(workspace_with_id(request, pk), secret, mounted=mounted, actor=request.user)
+        set_mounted(workspace_with_id(request, pk), secret, mounted=mounted, actor=request.user)
         messages.success(request, f"{'Mounted' if mounted else 'Unmounted'} {secret}, for agents that start from now.")
     return redirect("console:secrets", pk)
 
@@ -130,7 +127,7 @@ def delete(request: Request, pk: int, secret: str) -> HttpResponse:
     require(request.user, Action.MANAGE_SECRETS, pk)
 
     def act() -> HttpResponse:
-        secrets.delete_secret(workspace, secret, actor=request.user)
+        delete_secret(workspace, secret, actor=request.user)
         messages.success(request, f"Deleted {secret}.")
         return redirect("console:secrets", pk)
 
@@ -146,7 +143,12 @@ def delete(request: Request, pk: int, secret: str) -> HttpResponse:
 
 urlpatterns = [
     path("workspaces/<int:pk>/secrets/", secrets_page, name="secrets"),
-    path("workspaces/<int:pk>/secrets/<slug:secret>/mount/", set_mounted, {"mounted": True}, name="mount_secret"),
-    path("workspaces/<int:pk>/secrets/<slug:secret>/unmount/", set_mounted, {"mounted": False}, name="unmount_secret"),
+    path("workspaces/<int:pk>/secrets/<slug:secret>/mount/", mount_or_unmount, {"mounted": True}, name="mount_secret"),
+    path(
+        "workspaces/<int:pk>/secrets/<slug:secret>/unmount/",
+        mount_or_unmount,
+        {"mounted": False},
+        name="unmount_secret",
+    ),
     path("workspaces/<int:pk>/secrets/<slug:secret>/delete/", delete, name="delete_secret"),
 ]

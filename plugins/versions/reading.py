@@ -15,15 +15,16 @@ from core.outbound import default_egress
 from formats.git_source import COMMIT_ID, GitSource
 from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
-from plugins.environment.withholding import lacks_names, withhold
 from plugins.git.credentials import authorizer
 from plugins.git.reader import ReadPlugin, RefusedPlugin, head_commit, read_plugin
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
+from plugins.versions.missing_names import lacks_names
 from plugins.versions.read_requests import ask_for_read
 from plugins.versions.transitions import transition_to
 from plugins.versions.upgrades import marketplace_rivals, put_in_use, refuse_marketplace_clash
 from plugins.workspace_plugins import plugins
+from workspaces.secrets.exposure import withhold
 
 
 def store_version(read: ReadPlugin, source: GitSource) -> PluginVersion:
@@ -69,7 +70,7 @@ def read_version(plugin_id: int) -> None:
             # The ref may go back to where it was, and must then be read again.
             now.heads = {}
         now.save()
-        withhold(now.workspace, now.last_read_names)
+        withhold(now.workspace, now.last_read_names.certain)
         if read:
             _written_entry(now, store_version(read, now.source))
         if lacks_names(now):

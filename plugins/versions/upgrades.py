@@ -14,16 +14,17 @@ from installations.upgrades.previews import Clearing
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
-from plugins.environment.withholding import withhold
 from plugins.log import changed
 from plugins.models import Bundle, Plugin, PluginVersion
-from plugins.secrets import keep_masked
+from plugins.secret_usage import headers_of
 from plugins.servers import bring_servers_in_line
 from plugins.versions.differences import content_changes, version_warnings
 from plugins.versions.transitions import Transition, transition_to
 from plugins.workspace_plugins import plugin_named, plugins
 from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.secrets.exposure import withhold
+from workspaces.secrets.masking import keep_masked
 
 
 @dataclass(frozen=True)
@@ -126,12 +127,12 @@ def put_in_use(plugin: Plugin, version: PluginVersion | None, actor: object) -> 
         changed(plugin, f"{text} {version.pin}" + (renames and f", which renames its server {renames}"), actor)
         for sentence in transition.lifted:
             changed(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
-        withhold(plugin.workspace, version.remote_names)
-    # Before, for the headers that this version drops, and after, for those that it adds.
-    keep_masked(plugin.workspace)
+        withhold(plugin.workspace, version.remote_names.certain)
+    # The old version counts too: dropping a header must not unmask what was sent in it.
+    headers = headers_of((plugin.workspace_id, each) for each in (old, version))
+    keep_masked(plugin.workspace.secrets.filter(name__in=[name for _, name in headers]), headers)
     plugin.current, plugin.waiting = version, None
     plugin.save()
-    keep_masked(plugin.workspace)
     bring_servers_in_line(plugin, actor)
 
 

@@ -15,7 +15,7 @@ from installations.models import Installation
 from packages.git.fetch import Fetched
 from plugins import tasks, workspace_plugins
 from plugins.git import reader, trees
-from plugins.secrets import set_secret
+from plugins.secret_changes import set_secret
 from plugins.versions import upgrades
 from sessions.launches import launch
 from sessions.lifecycle import start_session

@@ -1,4 +1,7 @@
-"""Values that agents have had. One that a remote server then names needs someone, until it is replaced."""
+"""Withholds remote servers' secrets from agents, and tracks the values that agents have had.
+
+A secret that is both withheld and has been given is exposed, until a maintainer replaces its value.
+"""
 
 from __future__ import annotations
 
@@ -40,15 +43,23 @@ def exposure_problem(name: str) -> str:
 
 def exposure_warnings(workspace_id: int) -> list[str]:
     names = exposed_secrets().filter(workspace=workspace_id).values_list("name", flat=True)
-    return [f"{exposure_problem(name)} See {secrets_link(workspace_id)}" for name in names]
+    return [f"{exposure_problem(name)} See {_secrets_link(workspace_id)}" for name in names]
+
+
+def withhold(workspace: Workspace, names: Iterable[str]) -> None:
+    """One step of a change. A value stays withheld until it is replaced, even once no server names it."""
+    named = set(names)
+    newly = [secret for secret in workspace.secrets.filter(is_withheld=False).defer("sealed") if secret.name in named]
+    workspace.secrets.filter(pk__in=[secret.pk for secret in newly]).update(is_withheld=True)
+    announce_exposed(workspace, [secret.name for secret in newly if secret.was_given])
 
 
 def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
-    """One step of a change."""
+    """One step of a change: logs and announces secrets that have just become exposed."""
     for name in names:
         text = f"withheld the secret {name}, whose value agents have had and a remote server names"
         record(text, actor=THE_HUB, workspace=workspace, repos=workspace.repos.all())
-        notify(f"In {workspace}: {exposure_problem(name)}", secrets_link(workspace.pk))
+        notify(f"In {workspace}: {exposure_problem(name)}", _secrets_link(workspace.pk))
 
 
 def note_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
@@ -68,10 +79,10 @@ def withheld_credentials(secrets: Iterable[Secret]) -> dict[str, str]:
 
 
 def retire(secret: Secret) -> None:
-    """One step of replacing or deleting a value."""
+    """One step of replacing or deleting a value: keeps a sealed hash of it, if agents have had it."""
     if secret.was_given and (value := value_if_openable(secret)):
         retired = RetiredValue.objects.filter(workspace=secret.workspace_id)
-        retired.create(workspace_id=secret.workspace_id, sealed=vault.seal(_hash(value), _place(secret)))
+        retired.create(workspace_id=secret.workspace_id, sealed=vault.seal(_hash(value), _retired_place(secret)))
         retired.filter(pk__in=list(retired.order_by("-pk").values_list("pk", flat=True)[MAX_RETIRED_VALUES:])).delete()
 
 
@@ -84,12 +95,12 @@ def have_agents_had(secret: Secret, value: str) -> bool:
     wanted = _hash(value)
     for retired in secret.workspace.retired_values.all():
         with suppress(vault.Unopenable):
-            if vault.unseal(retired.sealed, _place(secret)) == wanted:
+            if vault.unseal(retired.sealed, _retired_place(secret)) == wanted:
                 return True
     return False
 
 
-def secrets_link(workspace_id: int) -> str:
+def _secrets_link(workspace_id: int) -> str:
     return f"{settings.HUB_PUBLIC_URL}/workspaces/{workspace_id}/secrets/"
 
 
@@ -102,5 +113,5 @@ def _hash(value: str) -> str:
     return hashlib.sha256(value.strip().encode()).hexdigest()
 
 
-def _place(secret: Secret) -> tuple[str, ...]:
+def _retired_place(secret: Secret) -> tuple[str, ...]:
     return "retired value", str(secret.workspace_id)

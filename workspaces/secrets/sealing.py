@@ -1,18 +1,11 @@
-"""A Workspace's secrets, sealed. plugins.secrets sets and mounts them, since it knows which servers name them."""
+"""Seals a secret's value to its Workspace and name, and opens it."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
-from django.db.models import QuerySet
-
 from core import vault
-from workspaces.access import Standing
-from workspaces.models import Secret, User
-
-
-def visible_secrets(user: User) -> QuerySet[Secret]:
-    return Secret.objects.filter(Standing.of(user).where()).select_related("workspace")
+from workspaces.models import Secret
 
 
 def seal_secret(secret: Secret, value: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 
 from plugins.models import PluginVersion
-from plugins.secrets import delete_secret, set_mounted
+from plugins.secret_changes import delete_secret
 from plugins.tasks import read_names
 from tests.plugins.offline import URLS
 from tests.support.hub import SECRET
@@ -15,6 +15,7 @@ from tests.support.team import TOKEN_NAME, WORKSPACE
 from tests.support.visitor import Visitor
 from workspaces.models import Secret, Workspace
 from workspaces.secrets.exposure import secrets_needing_someone
+from workspaces.secrets.mounts import set_mounted
 
 LEFT_OUT = {"board": remote("", "LEFT_TOKEN")}
 

@@ -1,37 +1,18 @@
-"""The variables that a Workspace's remote servers name, and withholding their values from agents."""
+"""Fills in the variables that remote servers name, for plugin versions that release 0.1.0 stored without them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db.models import Q, QuerySet
 
 from core.changes import change
 from core.outbound import default_egress
-from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
 from plugins.git.credentials import authorizer
 from plugins.git.reader import ReadPlugin, read_plugin
 from plugins.models import Plugin, PluginVersion, version_digest
-from workspaces.models import Workspace
-from workspaces.secrets.exposure import announce_exposed
-
-
-def plugins_of(workspace: Workspace) -> list[Plugin]:
-    return list(Plugin.objects.filter(workspace=workspace).select_related("current", "waiting"))
-
-
-def named_by_remote_servers(plugins: Iterable[Plugin]) -> set[str]:
-    return {name for plugin in plugins for name in plugin.remote_names.certain}
-
-
-def withhold(workspace: Workspace, names: RemoteNames) -> None:
-    """One step of a change. A value stays withheld until it is replaced, even once no server names it."""
-    named = set(names.certain)
-    newly = [secret for secret in workspace.secrets.filter(is_withheld=False).defer("sealed") if secret.name in named]
-    workspace.secrets.filter(pk__in=[secret.pk for secret in newly]).update(is_withheld=True)
-    announce_exposed(workspace, [secret.name for secret in newly if secret.was_given])
+from workspaces.secrets.exposure import withhold
 
 
 def lacks_names(plugin: Plugin) -> bool:
@@ -47,12 +28,12 @@ def read_missing_names(plugin_id: int) -> None:
     if plugin is None:
         return
     for version in _versions_without_names(plugin):
-        # Its heads name the marketplace's repo and, if that is another, the repo of its files.
+        # The version's heads name the marketplace's repo and, if that is another, the repo of its files.
         url = next((url for url in version.heads if url != version.url), version.url)
         if url in version.heads and (read := _read_at(plugin, url, version.heads[url][1], version.commit)):
             with change():
                 PluginVersion.objects.filter(pk=version.pk).update(stored_remote_names=read.remote_names.model_dump())
-                withhold(plugin.workspace, read.remote_names)
+                withhold(plugin.workspace, read.remote_names.certain)
     if plugin.stored_remote_names is None and (url := plugin.source.url) in plugin.heads:
         other_commit = next((commit for each, (_, commit) in plugin.heads.items() if each != url), "")
         if read := _read_at(plugin, url, plugin.heads[url][1], other_commit):
@@ -69,7 +50,7 @@ def _keep_last_read(plugin_id: int, read: ReadPlugin) -> None:
     if plugin.current and plugin.current.digest != digest:
         plugin.note_unapproved(digest)
     plugin.save(update_fields=["stored_remote_names", "unapproved"])
-    withhold(plugin.workspace, read.remote_names)
+    withhold(plugin.workspace, read.remote_names.certain)
 
 
 def _versions_without_names(plugin: Plugin) -> QuerySet[PluginVersion]:

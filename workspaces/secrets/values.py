@@ -1,0 +1,121 @@
+"""Finds, sets and deletes a Workspace's secrets.
+
+Pages, API and admin set and delete through plugins.secret_changes, which then checks the servers that use the secret.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from changelog.log import record
+from formats.refusal import Conflict, NotFound, Refusal
+from formats.text import quoted_line
+from workspaces.access import Standing
+from workspaces.models import Secret, User, Workspace
+from workspaces.secrets.exposure import announce_exposed, have_agents_had, retire
+from workspaces.secrets.masking import HeadersBySecret, keep_masked
+from workspaces.secrets.mounts import set_mounted
+from workspaces.secrets.names import MAX_SECRETS, checked_name
+from workspaces.secrets.sealing import seal_secret, value_if_openable
+
+# Linux lets one variable be four times this.
+MAX_VALUE_BYTES = 32 * 1024
+
+
+def visible_secrets(user: User) -> QuerySet[Secret]:
+    return Secret.objects.filter(Standing.of(user).where()).select_related("workspace")
+
+
+def secret_named(workspace: Workspace, name: str) -> Secret:
+    if secret := workspace.secrets.filter(name=quoted_line(name, 200)).first():
+        return secret
+    raise NotFound(f"{workspace} has no secret {quoted_line(name, 128)}.")
+
+
+def last_set_at(workspace: Workspace) -> datetime | None:
+    newest: datetime | None = workspace.secrets.aggregate(newest=Max("set_at"))["newest"]
+    return newest
+
+
+def refuse_if_set_since(workspace: Workspace, name: str, seen_until: datetime) -> None:
+    """One step of a change, so that a page replaces only a value that it showed."""
+    if stored := workspace.secrets.filter(name=name, set_at__gt=seen_until).first():
+        problem = f"{stored.set_by} set {stored} while this page was open. Enter yours again to replace theirs."
+        raise Conflict(problem, field="value", code="stale")
+
+
+def save_secret(
+    workspace: Workspace,
+    name: str,
+    value: str | None,
+    *,
+    masked: bool | None,
+    remote_names: Collection[str],
+    headers: HeadersBySecret,
+    actor: User,
+) -> Secret:
+    """One step of a change. `masked` is the maintainer's choice, if any. Only turning masking on needs no value.
+
+    `remote_names` are the secrets that the Workspace's remote servers name, which agents must not get.
+    """
+    name = checked_name(name, "name")
+    secret = workspace.secrets.filter(name=name).first() or Secret(workspace=workspace, name=name)
+    if value is not None or secret.pk is None or masked is None:
+        _store(secret, _checked_value(value or ""), masked, is_remote=name in remote_names, actor=actor)
+        keep_masked([secret], headers)
+    elif not masked:
+        raise Refusal(f"To stop masking {name}, enter its value again.", field="value")
+    elif not secret.masked:
+        secret.masked = True
+        secret.save(update_fields=["masked"])
+        _log(workspace, f"set the secret {name} to be masked", actor)
+    return secret
+
+
+def destroy_secret(secret: Secret, *, actor: User) -> None:
+    """One step of a change: destroys the value, and unmounts its name."""
+    retire(secret)
+    secret.delete()
+    _log(secret.workspace, f"deleted the secret {secret}", actor)
+    set_mounted(secret.workspace, secret.name, mounted=False, actor=actor)
+
+
+def _store(secret: Secret, value: str, masked: bool | None, *, is_remote: bool, actor: User) -> None:
+    workspace, name, is_first = secret.workspace, secret.name, secret.pk is None
+    if is_first and workspace.secrets.count() >= MAX_SECRETS:
+        raise Refusal(f"A Workspace may have {MAX_SECRETS} secrets: delete some first.")
+    needed_replacing, old = secret.needs_replacing, None if is_first else value_if_openable(secret)
+    if old is None or old.strip() != value.strip():
+        retire(secret)
+        secret.is_withheld, secret.was_given = False, have_agents_had(secret, value)
+    secret.is_withheld = secret.is_withheld or is_remote
+    # A choice not to mask was about the old value, and the new one may be a credential.
+    secret.masked = masked if masked is not None else secret.masked or None
+    secret.set_by, secret.set_at = str(actor), timezone.now()
+    seal_secret(secret, value)
+    secret.save()
+    choice = "" if masked is None else f", to be {'masked' if masked else 'left unmasked'}"
+    _log(workspace, f"{'set' if is_first else 'replaced'} the secret {name}{choice}", actor)
+    if secret.needs_replacing and not needed_replacing:
+        announce_exposed(workspace, [name])
+
+
+def _checked_value(text: str) -> str:
+    value = text.strip().strip("\u200b\ufeff")
+    if not value:
+        raise Refusal("The value is empty.", field="value")
+    # Several lines are a file's content, and ssh refuses a key that has lost its last line break.
+    if "\n" in value:
+        value = text.removeprefix("\ufeff")
+    if re.search("[\0\ud800-\udfff]", value) or len(value.encode()) > MAX_VALUE_BYTES:
+        raise Refusal(f"The value must be text of at most {MAX_VALUE_BYTES // 1024} KiB, with no NUL.", field="value")
+    return value
+
+
+def _log(workspace: Workspace, text: str, actor: User) -> None:
+    record(text, actor=actor, workspace=workspace, repos=workspace.repos.all())
