@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_safe
 
-from api.common.problems import no_token
+from api.common.problems import no_token, refusal_response
 from core import links
 from formats.refusal import Refusal
 from installations.oauth.connect import finish_sign_in
@@ -45,10 +45,9 @@ def oauth_callback(request: HttpRequest, issuer_hash: str) -> HttpResponse:
     try:
         installation = finish_sign_in(request.get_full_path(), actor=user)
     except Refusal as refusal:
-        said = {"problems": refusal.problems}
         if is_browser:
-            return render(request, "refused.html", said, status=refusal.status)
-        return JsonResponse(said, status=refusal.status)
+            return render(request, "refused.html", {"problems": refusal.problems}, status=refusal.status)
+        return refusal_response(refusal)
     if not is_browser:
         return JsonResponse({"installation": installation.pk})
     messages.success(request, f"{installation} is connected.")

@@ -11,6 +11,9 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
+from api.common.problems import refusal_response
+from formats.refusal import NotFound
+
 
 def document(content: Callable[[], Mapping[str, Any]]) -> Callable[[HttpRequest], HttpResponse]:
     @login_not_required
@@ -26,4 +29,4 @@ def document(content: Callable[[], Mapping[str, Any]]) -> Callable[[HttpRequest]
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     hint = "" if request.path.endswith("/") else " Routes end with a slash."
-    return JsonResponse({"problems": [f"The API has no such route.{hint}"]}, status=404)
+    return refusal_response(NotFound(f"The API has no such route.{hint}"))

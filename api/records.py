@@ -8,12 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Resource, Shape, optional_text
-from changelog.log import entries
 from changelog.models import Entry
 from gateway.models import Call
 from gateway.records.activity import buckets, visible_calls
-from workspaces.access import Standing
 from workspaces.repos import repo_named
+from workspaces.teams.log_access import visible_entries
 
 
 class EntrySerializer(Shape):
@@ -36,11 +35,11 @@ class ChangeLog(Resource):
     @extend_schema(parameters=[EntryQuerySerializer])
     def list(self, request: Request) -> Response:
         repo = self.query(EntryQuerySerializer).get("repo", "")
-        workspace_ids = Standing.of(self.user).workspace_ids()
+        found = visible_entries(self.user, repo)
         # The log outlives its Repo, so only a name with no log at all is looked up, and refused if unknown.
-        if repo and not entries(workspace_ids, repo).exists():
-            repo = repo_named(repo, viewer=self.user).name
-        return self.page(entries(workspace_ids, repo))
+        if repo and not found.exists():
+            repo_named(repo, viewer=self.user)
+        return self.page(found)
 
 
 class CallSerializer(Shape):

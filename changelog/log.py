@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Protocol
 
 from django.db import connection
@@ -10,7 +11,7 @@ from django.db.models import Q, QuerySet
 
 from changelog.models import Entry, RepoEntry
 
-# Actors that are no person.
+# The actors that are not people.
 THE_HUB = "the Hub"
 THE_COMMAND_LINE = "hubctl manage"
 
@@ -27,6 +28,16 @@ class InWorkspace(Named, Protocol):
     def workspace_id(self) -> int: ...
 
 
+@dataclass(frozen=True)
+class Line:
+    """An entry that is yet to be written. The fields are the arguments of `record`."""
+
+    text: str
+    workspace: Named | None = None
+    repos: Iterable[InWorkspace] = ()
+    for_everyone: bool = False
+
+
 def record(
     text: str,
     *,
@@ -35,17 +46,28 @@ def record(
     repos: Iterable[InWorkspace] = (),
     for_everyone: bool = False,
 ) -> None:
-    """The text reads on from the actor's name: "installed Linear"."""
+    """Writes one entry. Its text continues a sentence that starts with the actor's name: "installed Linear"."""
+    record_all([Line(text, workspace, repos, for_everyone)], actor=actor)
+
+
+def record_all(lines: Iterable[Line], *, actor: object = THE_HUB) -> None:
+    """Writes many entries of one actor, in order, with one insert for each table."""
     assert connection.in_atomic_block, "an entry commits together with its change"
-    entry = Entry.objects.create(
-        text=text,
-        actor=str(actor),
-        for_everyone=for_everyone,
-        workspace_id=workspace.pk if workspace else None,
-        workspace=workspace.name if workspace else "",
+    lines = list(lines)
+    saved = Entry.objects.bulk_create(
+        Entry(
+            text=line.text,
+            actor=str(actor),
+            for_everyone=line.for_everyone,
+            workspace_id=line.workspace.pk if line.workspace else None,
+            workspace=line.workspace.name if line.workspace else "",
+        )
+        for line in lines
     )
     RepoEntry.objects.bulk_create(
-        RepoEntry(entry=entry, repo=repo.name.lower(), workspace_id=repo.workspace_id) for repo in repos
+        RepoEntry(entry=entry, repo=repo.name.lower(), workspace_id=repo.workspace_id)
+        for entry, line in zip(saved, lines, strict=True)
+        for repo in line.repos
     )
 
 

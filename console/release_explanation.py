@@ -9,11 +9,9 @@ from django.urls import path
 from console.common.forms import literal
 from console.common.pages import Request, errors_on, page, view
 from console.common.pickers import PickOne
-from installations.health.readiness import secret_references
 from installations.models import Installation
-from installations.release_explanations import explain_release
 from installations.scopes import visible_installations
-from sessions.overridden_installations import holdovers
+from sessions.release_explanations import explain_release
 from workspaces.access import Action, Standing
 from workspaces.models import Repo
 from workspaces.repos import visible_repos
@@ -53,16 +51,7 @@ def why(request: Request) -> HttpResponse:
     form, answer = Question(request), {}
     if form.is_valid():
         with errors_on(form):
-            asked = form.cleaned_data
-            holdover = holdovers(asked["repo"], viewer=request.user).get(asked["installation"].pk)
-            findings = explain_release(**asked, still_using=holdover.sessions if holdover else 0, viewer=request.user)
-            server = asked["installation"].server
-            answer = asked | {
-                "findings": findings,
-                "holdover": holdover,
-                "allowed": all(finding.passed for finding in findings),
-                "secrets": [asked["secret"]] if asked["secret"] else secret_references(server.pk, server.definition),
-            }
+            answer = form.cleaned_data | {"explanation": explain_release(**form.cleaned_data, viewer=request.user)}
     may_change = Standing.of(request.user).may(Action.MANAGE_POLICY)
     can_ask = visible_installations(request.user).exists() and visible_repos(request.user).exists()
     return page(request, "why", form=form, can_ask=can_ask, may_change=may_change, **answer)

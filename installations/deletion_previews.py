@@ -12,7 +12,7 @@ from core.confirmations import Loss, counted_loss, fingerprint, fingerprint_of, 
 from formats.refusal import Forbidden
 from formats.text import counted
 from installations import grants
-from installations.models import Connection, Installation, OAuthClient, Value
+from installations.models import Connection, Installation, OAuthClient, ToolPin, Value
 from installations.oauth.accounts import account_name
 from installations.scopes import fresh_installation
 from installations.upgrades.previews import may_change_server
@@ -68,6 +68,21 @@ def of_accounts(installation: Installation, **only: User | None) -> list[Loss]:
 def of_client(installation: Installation) -> list[Loss]:
     clients = installation.oauthclients.values_list("pk", "client_id")
     return [Loss(f"The OAuth client {client_id}, with its secret if it has one", pk) for pk, client_id in clients]
+
+
+def of_client_change(installation: Installation) -> list[Loss]:
+    return [
+        *(
+            Loss(f"The OAuth client {client_id}, if you give another id", pk)
+            for pk, client_id in installation.oauthclients.values_list("pk", "client_id")
+        ),
+        Loss(f"Unfinished sign-ins at {installation.server.revision.origin}", None),
+    ]
+
+
+def of_tool_approval(pin: ToolPin) -> list[Loss]:
+    declined = ToolPin.objects.filter(pk=pin.pk, state=ToolPin.State.DECLINED)
+    return [Loss("A maintainer's decision to decline it", each.decided_at) for each in declined]
 
 
 def of_change(installation: Installation, changes: Mapping[str, Any]) -> list[Loss]:

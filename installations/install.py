@@ -136,6 +136,9 @@ def _place(installation: Installation, repos: Collection[Repo], fields: Fields, 
     if repos and installation.scope != Scope.REPOS:
         raise Refusal(f"An Installation whose scope is {installation.scope} names no Repos.", field="repos")
     if installation.scope == Scope.GLOBAL:
+        # If the Workspace were ignored, one team's values would go to every team.
+        if fields.get("workspace"):
+            raise Refusal("An Installation whose scope is global names no Workspace.", field="workspace")
         installation.workspace = None
     else:
         named = {repo.workspace for repo in repos} | {fields.get("workspace")}

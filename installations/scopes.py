@@ -84,6 +84,21 @@ def in_use(workspace_id: int, repo: Repo | None) -> list[Installation]:
     return [standby.installation for standby in _standbys(offered, repo) if standby.in_use]
 
 
+def reached_repos(some: QuerySet[Installation]) -> set[Repo]:
+    """The Repos that any of these Installations is on for. Only inherited ones cost a query each."""
+    named = Repo.objects.filter(installations__in=some.filter(scope=Scope.REPOS))
+    return {*named, *(repo for each in some.exclude(scope=Scope.REPOS) for repo in each.reached_repos())}
+
+
+class QualifierTaken(Conflict):
+    code = "qualifier_taken"
+
+    def __init__(self, holder: Installation) -> None:
+        where = f"in {holder.workspace}" if holder.workspace else "everywhere"
+        self.reason = f"The qualifier {holder.qualifier} is taken by the Installation {holder} ({where})"
+        super().__init__(f"{self.reason}: choose another.", field="qualifier")
+
+
 def refuse_qualifier_clash(installation: Installation, repos: Collection[Repo]) -> None:
     """Only the same server, at a nearer scope, may take over a qualifier."""
     others = installations().filter(qualifier=installation.qualifier).exclude(pk=installation.pk)
@@ -92,8 +107,4 @@ def refuse_qualifier_clash(installation: Installation, repos: Collection[Repo]) 
     if installation.scope == Scope.REPOS:
         others = others.filter(~Q(scope=Scope.REPOS) | Q(repos__in=repos))
     if other := others.filter(Q(scope=installation.scope) | ~Q(server=installation.server_id)).first():
-        place = f"in {other.workspace}" if other.workspace else "everywhere"
-        raise Conflict(
-            f"The qualifier {other.qualifier} is taken by the Installation {other} ({place}): choose another.",
-            field="qualifier",
-        )
+        raise QualifierTaken(other)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from django.db.models import ProtectedError
-
 from changelog.log import record
 from core.changes import change, expire
 from core.confirmations import Loss, counted_loss
 from formats.refusal import Conflict
 from installations import grants
+from packages.models import Server
 from workspaces.access import Action, require
 from workspaces.deletion_previews import SESSIONS_END
 from workspaces.grants import take_away
@@ -33,12 +32,12 @@ def losses_of_workspace(workspace: Workspace) -> list[Loss]:
 @change()
 def delete_workspace(workspace: Workspace, *, actor: User) -> None:
     require(actor, Action.MANAGE_WORKSPACES)
+    servers = Server.objects.filter(workspace=workspace)
+    if any(rows.exists() for rows in (workspace.repos, workspace.installations, workspace.plugins, servers)):
+        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.")
     take_away(grants.of_workspace(workspace), actor=actor)
     secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
     text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
     record(text, actor=actor, workspace=workspace)
-    try:
-        workspace.delete()
-    except ProtectedError:
-        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.") from None
+    workspace.delete()
     expire()

@@ -1,14 +1,11 @@
-"""Jobs in admin. This is not in `core`, which is below the change log and so could not log a retry."""
+"""Admin pages for background jobs."""
 
 from __future__ import annotations
 
 from django.contrib import admin
 
-from changelog.log import record
-from core import jobs
-from core.changes import change
+from changelog.job_retries import retry_job
 from core.models import Job
-from formats.refusal import Conflict
 from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 
@@ -22,10 +19,5 @@ class JobAdmin(HubAdmin[Job]):
     actions = ["run_now"]
 
     @for_each("Run now, or try again", "Queued")
-    @change()
     def run_now(self, job: Job, actor: object) -> None:
-        if not jobs.retry(Job.objects.filter(pk=job.pk)):
-            raise Conflict("It is running.")
-        arguments = "".join(f", {name} {value}" for name, value in job.arguments.items() if value is not None)
-        verb = "retried" if job.error else "queued"
-        record(f"{verb} the job {job.name} (number {job.pk}{arguments}), which was {job.state}", actor=actor)
+        retry_job(job, actor=actor)

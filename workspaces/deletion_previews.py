@@ -25,6 +25,16 @@ def of_membership(membership: Membership) -> list[Loss]:
     return of_leaving(membership.workspace, [membership.user.username])
 
 
+def of_member_change(
+    workspace: Workspace, members: Collection[str] | None, maintainers: Collection[str] | None
+) -> list[Loss]:
+    """What `set_members` would destroy."""
+    if members is None:
+        return []
+    present = set(workspace.memberships.values_list("user__username", flat=True))
+    return of_leaving(workspace, present - {*members, *(maintainers or ())})
+
+
 def of_leaving(workspace: Workspace, usernames: Collection[str]) -> list[Loss]:
     """An operator loses only the role, since they may do everything without it."""
     leaving = workspace.memberships.filter(user__username__in=usernames).select_related("user").order_by("user")

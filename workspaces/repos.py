@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
@@ -15,16 +16,18 @@ from workspaces import grants
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
 
+MAX_NAMED_AT_ONCE = 100
+
 # More than one slash is a GitLab subgroup.
 _NAME = re.compile(r"(?=.{3,200}$)[\w.~-]+(/[\w.-]+)+", re.ASCII)
 _GIT_HOST = re.compile(r"^(\w+://[^/]+/|[\w.-]+@[\w.-]+:)")
 
 
-def repo_name(text: str) -> str:
+def repo_name(text: str, *, field: str = "name") -> str:
     """`owner/name`, from that or from a pasted clone URL."""
     name = _GIT_HOST.sub("", text.strip()).strip("/").removesuffix(".git")
     if not _NAME.fullmatch(name) or {".", ".."} & set(name.split("/")):
-        raise Refusal(f"{quoted_line(name)!r} is not a Repo's name: write owner/name, such as acme/web.", field="name")
+        raise Refusal(f"{quoted_line(name)!r} is not a Repo's name: write owner/name, such as acme/web.", field=field)
     return name
 
 
@@ -49,6 +52,21 @@ def create_repo(name: str, workspace: Workspace, *, actor: User) -> Repo:
     repo = Repo.objects.create(name=name, workspace=workspace)
     record(f"added the Repo {name}", actor=actor, workspace=workspace, repos=[repo])
     return repo
+
+
+@change()
+def find_or_create_repos(names: Collection[str], workspace: Workspace | None, *, actor: User) -> list[Repo]:
+    if not names:
+        return []
+    if len(names) > MAX_NAMED_AT_ONCE:
+        raise Refusal(f"Name at most {MAX_NAMED_AT_ONCE} Repos at once.")
+    if workspace is None:
+        raise Refusal("A Repo belongs to a Workspace, and the Hub has none: make one first.")
+    require(actor, Action.MANAGE_REPOS, workspace.pk)
+    return [
+        workspace.repos.filter(name__iexact=name).first() or create_repo(name, workspace, actor=actor)
+        for name in map(repo_name, names)
+    ]
 
 
 @change()

@@ -20,13 +20,12 @@ from installations.credentials.values import value_is_masked, value_version
 from installations.health.checks import ask_for_check
 from installations.health.readiness import Status, statuses
 from installations.models import Connection, Installation
-from installations.release_explanations import explain_release
 from installations.scopes import visible_installations
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools, listed_tools
 from packages.catalogue import refuse_if_of_a_plugin, server_with_id
-from sessions.overridden_installations import holdovers
-from workspaces.access import Action, Standing, require
+from sessions.release_explanations import explain_release
+from workspaces.access import Action, require
 from workspaces.members import workspace_named
 from workspaces.repos import repo_named
 
@@ -206,20 +205,14 @@ class Installations(OfInstallations):
     def explain(self, request: Request, pk: int) -> Response:
         installation, query = self.get_object(), self.query(QuestionSerializer)
         repo = repo_named(query["repo"], viewer=self.user)
-        holdover = holdovers(repo, viewer=self.user).get(installation.pk)
-        count = holdover.sessions if holdover else 0
-        findings = explain_release(installation, repo, query.get("secret", ""), still_using=count, viewer=self.user)
-        shown = {"allowed": all(each.passed for each in findings), "findings": findings, "still_used_by": count}
-        return Response(ExplanationSerializer(shown).data)
+        explanation = explain_release(installation, repo, query.get("secret", ""), viewer=self.user)
+        return Response(ExplanationSerializer(explanation).data)
 
     def _fields(self) -> dict[str, Any]:
         fields = self.body()
         if "repos" in fields:
             fields["repos"] = [repo_named(name, viewer=self.user) for name in fields["repos"]]
         if fields.get("workspace"):
-            # If ignored, one team's values would go to every team.
-            if fields.get("scope") == Installation.Scope.GLOBAL:
-                raise Refusal("An Installation whose scope is global names no Workspace.")
             fields["workspace"] = workspace_named(fields["workspace"], viewer=self.user)
         return fields
 
@@ -227,10 +220,8 @@ class Installations(OfInstallations):
         found = statuses(installations, self.user.pk)
         accounts = Prefetch("connections", Connection.objects.only("installation"))
         prefetch_related_objects(installations, "repos", "values", accounts)
-        standing = Standing.of(self.user)
-        managed = [each for each in installations if standing.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)]
-        warnings = pattern_warnings(managed)
-        return [Shown(each, found[each.pk], warnings.get(each.pk, [])) for each in installations]
+        warnings = pattern_warnings(installations, viewer=self.user)
+        return [Shown(each, found[each.pk], warnings[each.pk]) for each in installations]
 
 
 class Tools(OfInstallations):

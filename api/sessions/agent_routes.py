@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
-from api.common.problems import no_token
+from api.common.problems import no_token, refusal_response
 from core.tokens import bearer_digest
-from plugins.models import Bundle
+from formats.refusal import NotFound
 from sessions.lifecycle import heard_from, live_session
 from sessions.models import Session
+from sessions.plugin_bundles import pinned_bundle
 
 _NO_TOKEN = "Send the token of a live Session, as Authorization: Bearer <token>."  # noqa: S105
 
@@ -31,10 +32,10 @@ def heartbeat(request: HttpRequest) -> HttpResponse:
 def bundle(request: HttpRequest, sha256: str) -> HttpResponse:
     if (session := _session(request)) is None:
         return no_token(_NO_TOKEN)
-    found = Bundle.objects.filter(pk=sha256, pk__in=session.plugin_pins.values("version__sha256")).first()
-    if found is None:
-        return JsonResponse({"problems": ["This Session has no such plugin."]}, status=404)
-    return HttpResponse(bytes(found.content), "application/zip", headers={"Cache-Control": "no-store"})
+    try:
+        return HttpResponse(pinned_bundle(session, sha256), "application/zip", headers={"Cache-Control": "no-store"})
+    except NotFound as refusal:
+        return refusal_response(refusal)
 
 
 def _session(request: HttpRequest) -> Session | None:

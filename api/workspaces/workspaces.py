@@ -13,18 +13,15 @@ from rest_framework.response import Response
 
 from api.common.base import Editable, Resource, Shape, texts
 from api.plugins.plugins import PluginSerializer, entries_in
-from core.changes import change
 from core.confirmations import Loss
-from formats.refusal import Refusal
 from installations import workspace_deletion
 from installations.scopes import explain
 from plugins.models import Plugin
-from plugins.secrets import set_mounts
-from plugins.workspace_plugins import set_plugins
+from plugins.workspace_settings import change_settings, create_with_settings
 from sessions.overridden_installations import holdovers
 from workspaces import deletion_previews, repos
-from workspaces import members as teams
 from workspaces.access import Action, require
+from workspaces.members import visible_workspaces, workspace_named
 from workspaces.models import Membership, Repo, Workspace
 
 
@@ -68,30 +65,22 @@ class Workspaces(Resource):
     lookup_field = ordering = "name"
 
     def get_queryset(self) -> QuerySet[Workspace]:
-        return teams.visible_workspaces(self.user)
+        return visible_workspaces(self.user)
 
     def list(self, request: Request) -> Response:
         return self.page(self.get_queryset(), _shown)
 
     def create(self, request: Request) -> Response:
-        body = self.body()
-        with change():
-            people = body.get("members", ()), body.get("maintainers", ())
-            workspace = teams.create_workspace(body["name"], *people, actor=self.user)
-            self._equip(workspace, body)
+        workspace = create_with_settings(**self._settings(), actor=self.user)
         return self.one(_shown([workspace])[0], 201)
 
     def retrieve(self, request: Request, name: str) -> Response:
         return self.one(_shown([self.get_object()])[0])
 
     def partial_update(self, request: Request, name: str) -> Response:
-        workspace, body = teams.workspace_named(name, viewer=self.user), self.body()
-        if body.get("name", workspace.name) != workspace.name:
-            raise Refusal("A Workspace's name can't change.")
+        workspace, settings = workspace_named(name, viewer=self.user), self._settings()
         with self.as_read():
-            self._equip(workspace, body)
-            # Last, since a maintainer may be stepping down.
-            teams.set_members(workspace, body.get("members"), body.get("maintainers"), actor=self.user)
+            change_settings(workspace, **settings, actor=self.user)
         return self.one(_shown([workspace])[0])
 
     def losses(self) -> Sequence[Loss]:
@@ -104,11 +93,9 @@ class Workspaces(Resource):
             workspace_deletion.delete_workspace(self.get_object(), actor=self.user)
         return Response(status=204)
 
-    def _equip(self, workspace: Workspace, body: dict[str, Any]) -> None:
-        if "plugins" in body:
-            set_plugins(workspace, entries_in(body["plugins"]), actor=self.user)
-        if "secret_mounts" in body:
-            set_mounts(workspace, body["secret_mounts"], actor=self.user)
+    def _settings(self) -> dict[str, Any]:
+        body = self.body()
+        return body | {"plugins": entries_in(body["plugins"])} if "plugins" in body else body
 
 
 class RepoSerializer(Shape):
@@ -140,7 +127,7 @@ class Repos(Resource):
 
     def create(self, request: Request) -> Response:
         body = self.body()
-        workspace = teams.workspace_named(body["workspace"], viewer=self.user)
+        workspace = workspace_named(body["workspace"], viewer=self.user)
         return self.one(repos.create_repo(body["name"], workspace, actor=self.user), 201)
 
     @extend_schema(responses=RepoDetailSerializer)

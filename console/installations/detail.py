@@ -15,7 +15,7 @@ from console.installations.connections import accounts_shown
 from console.installations.fix_buttons import fix_button, may_use_account
 from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
-from console.installations.tools import summary
+from console.installations.tools import summarize
 from console.plugins.contents import variables
 from core import links
 from core.changes import change
@@ -26,7 +26,7 @@ from installations.health.checks import ask_for_check
 from installations.health.readiness import State, statuses
 from installations.install import change_installation
 from installations.models import Installation
-from installations.tools.allow_lists import pattern_warnings
+from installations.tools.allow_lists import pattern_warnings, tool_limits
 from installations.tools.pins import listed_tools
 from workspaces.access import Action, Standing
 
@@ -51,6 +51,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         return HttpResponse(status=204)
     tools = paged(request, sorted(listed_tools(installation, request.user), key=lambda tool: not tool.is_waiting))
     repos, named = installation.repos.all(), installation.server.definition.variables
+    limits = tool_limits(installation)
     manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     return page(
         request,
@@ -59,7 +60,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         status=status,
         fix_button=fix_button(installation, status, standing),
         manages=manages,
-        warnings=pattern_warnings([installation])[pk] if manages else [],
+        warnings=pattern_warnings([installation], viewer=request.user)[pk],
         may_use_account=may_use_account(installation, standing),
         gateway_url=links.gateway(installation.qualifier),
         repos=repos[:REPOS_SHOWN],
@@ -69,7 +70,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
         accounts=accounts_shown(request, installation),
         tools=tools,
-        summaries=[summary(installation, tool) for tool in tools],
+        summaries=[summarize(tool, limits) for tool in tools],
     )
 
 

@@ -21,10 +21,9 @@ from packages.models import Server
 from workspaces.access import Action, Standing
 from workspaces.members import visible_workspaces
 from workspaces.models import Repo, Workspace
-from workspaces.repos import create_repo, repo_name
+from workspaces.repos import find_or_create_repos
 
 Scope = Installation.Scope
-MAX_TYPED_REPOS = 100
 
 
 class ValuesForm(forms.Form):
@@ -111,7 +110,8 @@ class PlaceForm(forms.Form):
         fields = cast(
             Fields, {name: typed[name] for name in ("name", "qualifier", "scope", "accounts") if name in typed}
         )
-        fields["workspace"] = self.place
+        if typed.get("scope") != Scope.GLOBAL:
+            fields["workspace"] = self.place
         if "scope" in typed:
             fields["repos"] = {*typed["repos"], *self._typed_repos()} if typed["scope"] == Scope.REPOS else []
         return fields
@@ -119,16 +119,9 @@ class PlaceForm(forms.Form):
     def _typed_repos(self) -> list[Repo]:
         texts = re.findall(r"[^\s,]+", self.cleaned_data["new_repos"])
         try:
-            if len(texts) > MAX_TYPED_REPOS:
-                raise Refusal(f"Name at most {MAX_TYPED_REPOS} Repos at once.")
-            return [self._repo(repo_name(text)) for text in texts]
+            return find_or_create_repos(texts, self.place, actor=self.actor)
         except Refusal as refusal:
             raise Refusal(*refusal.problems, field="new_repos") from None
-
-    def _repo(self, name: str) -> Repo:
-        if self.place is None:
-            raise Refusal("A Repo belongs to a Workspace, and the Hub has none: make one first.")
-        return self.place.repos.filter(name__iexact=name).first() or create_repo(name, self.place, actor=self.actor)
 
 
 class InstallForm(PlaceForm, ValuesForm):

@@ -15,9 +15,8 @@ from console.common.pages import Request, errors_as_messages, page, paged, view
 from console.installations.lookup import visible_installation
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
+from installations.tools.allow_lists import ToolLimits, tool_limits
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
-from policy.endpoints import endpoints_at
-from policy.patterns import first_match
 from workspaces.access import Action, Standing
 
 
@@ -39,14 +38,17 @@ class Review:
 
 
 def summary(installation: Installation, tool: ListedTool) -> Summary:
-    pin, patterns = tool.pin, installation.allowed_tools
+    patterns = installation.allowed_tools
+    return summarize(tool, ToolLimits([] if patterns is None else [patterns], blocks_drift=True))
+
+
+def summarize(tool: ListedTool, limits: ToolLimits) -> Summary:
+    pin = tool.pin
     if pin.kind == ToolPin.Kind.INSTRUCTIONS:
         return Summary(pin.name, "What the server tells agents about itself.", tool.state, is_allowed=True)
     description = json.loads(pin.definition).get("description")
     line = quoted_line(" ".join(description.split())) if isinstance(description, str) else ""
-    return Summary(
-        revealed(pin.name), line, tool.state, patterns is None or first_match(patterns, pin.name) is not None
-    )
+    return Summary(revealed(pin.name), line, tool.state, limits.allows(pin.name))
 
 
 @view("GET", "POST")
@@ -56,11 +58,10 @@ def review(request: Request, pk: int) -> HttpResponse:
         with errors_as_messages(request):
             _decide(request, installation)
         return redirect("console:tools", pk)
-    standing, origin = Standing.of(request.user), installation.server.revision.origin
+    standing = Standing.of(request.user)
     tools = listed_tools(installation, request.user)
     waiting = paged(request, [tool for tool in tools if tool.is_waiting])
     declined = paged(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
-    endpoint = endpoints_at([origin]).get(origin)
     return page(
         request,
         "installations/review",
@@ -69,7 +70,7 @@ def review(request: Request, pk: int) -> HttpResponse:
         reviews=[_review(tool) for tool in waiting],
         declined=declined,
         declined_reviews=[_review(tool) for tool in declined],
-        blocks=endpoint is None or endpoint.policy().limits.blocks_drift,
+        blocks=tool_limits(installation).blocks_drift,
         may_approve=standing.may(Action.APPROVE_TOOLS, installation.workspace_id),
         manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
     )

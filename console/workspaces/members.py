@@ -10,14 +10,12 @@ from django.urls import path, reverse
 
 from console.common.pages import Request, ask_first, errors_on, one, page, posted, view
 from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
-from core.changes import change
-from formats.refusal import Conflict
 from workspaces import deletion_previews
 from workspaces.access import Action, Role, Standing, require
-from workspaces.members import set_role
 from workspaces.models import Membership
 from workspaces.people import invitations
 from workspaces.people.accounts import people_named
+from workspaces.teams import members
 
 
 class InvitationForm(forms.Form):
@@ -36,11 +34,9 @@ def add_member(request: Request, pk: int) -> HttpResponse:
     require(request.user, Action.MANAGE_MEMBERS, pk)
     form = MemberForm(request.POST)
     if form.is_valid():
-        with errors_on(form), change():
-            [person] = people_named([form.cleaned_data["username"]], field="username")
-            if workspace.memberships.filter(user=person).exists():
-                raise Conflict(f"{person} is already in {workspace}.", field="username")
-            set_role(workspace, person, Role[form.cleaned_data["role"]], actor=request.user)
+        with errors_on(form):
+            [person] = people_named([form.cleaned_data["user"]], field="user")
+            members.add_member(workspace, person, Role[form.cleaned_data["role"]], actor=request.user)
             messages.success(request, f"Added {person} to {workspace}.")
             return redirect("console:workspace", pk)
     return workspace_page(request, workspace, form)
@@ -48,10 +44,8 @@ def add_member(request: Request, pk: int) -> HttpResponse:
 
 @view("POST")
 def change_role(request: Request, pk: int, user_id: int, role: Role) -> HttpResponse:
-    # One change, or this could add back someone who was removed a moment ago.
-    with change():
-        membership = _membership(request, pk, user_id)
-        set_role(membership.workspace, membership.user, role, actor=request.user)
+    membership = _membership(request, pk, user_id)
+    members.set_role(membership.workspace, membership.user, role, actor=request.user)
     messages.success(request, f"{membership.user} is now a {role.name.lower()} of {membership.workspace}.")
     return redirect("console:workspace", pk)
 
@@ -63,7 +57,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
     require(request.user, Action.MANAGE_MEMBERS, pk)
 
     def act() -> HttpResponse:
-        set_role(workspace, person, Role.NOBODY, actor=request.user)
+        members.set_role(workspace, person, Role.NOBODY, actor=request.user)
         messages.success(request, f"Removed {person} from {workspace}.")
         still_in = Standing.of(request.user).may(Action.SEE, pk)
         return redirect("console:workspace", pk) if still_in else redirect("console:workspaces")

@@ -8,7 +8,6 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
-from django.utils import timezone
 
 from console.common.forms import literal
 from console.common.pages import (
@@ -27,9 +26,10 @@ from installations import workspace_deletion
 from installations.health.readiness import statuses
 from installations.scopes import visible_installations
 from plugins.workspace_plugins import plugins
-from workspaces import members as teams
 from workspaces.access import Action, Standing, require
+from workspaces.members import create_workspace, visible_workspaces
 from workspaces.models import Workspace
+from workspaces.people.invitations import pending_invitations
 from workspaces.repos import visible_repos
 
 SECTION_SIZE = 15
@@ -43,14 +43,14 @@ class WorkspaceForm(forms.Form):
 
 
 class MemberForm(forms.Form):
-    username = literal("Add someone", placeholder="User name")
+    user = literal("Add someone", placeholder="User name")
     role = forms.ChoiceField(choices=[("MEMBER", "Member"), ("MAINTAINER", "Maintainer")], label="As")
 
 
 @view("GET")
 def workspaces(request: Request) -> HttpResponse:
     search, standing = searched(request), Standing.of(request.user)
-    listed = paged(request, teams.visible_workspaces(request.user).filter(name__icontains=search))
+    listed = paged(request, visible_workspaces(request.user).filter(name__icontains=search))
     # Counted apart: one query would multiply members by Repos.
     on_page = Workspace.objects.filter(pk__in=[each.pk for each in listed])
     members, repos = (dict(on_page.values_list("pk", Count(related))) for related in ("memberships", "repos"))
@@ -66,7 +66,7 @@ def make_workspace(request: Request) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             maintainers = form.cleaned_data["maintainers"].replace(",", " ").split()
-            made = teams.create_workspace(form.cleaned_data["name"], maintainers=maintainers, actor=request.user)
+            made = create_workspace(form.cleaned_data["name"], maintainers=maintainers, actor=request.user)
             return redirect("console:workspace", made.pk)
     return page(request, "workspaces/make", form=form)
 
@@ -86,8 +86,7 @@ def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> 
         "plugins": plugins().filter(workspace=workspace),
     }
     if may["manage_people"]:
-        waiting = workspace.invitation_set.filter(expires_at__gt=timezone.now()).exclude(invited_by=None)
-        sections["invitations"] = waiting.select_related("invited_by").order_by("-expires_at")
+        sections["invitations"] = pending_invitations(workspace)
     pages = {name: paged(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}
     found = statuses(list(pages["installations"]), user.pk)
     installed = [(each, found[each.pk]) for each in pages["installations"]]
@@ -118,7 +117,7 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
 
 
 def workspace_with_id(request: Request, pk: int) -> Workspace:
-    return one(teams.visible_workspaces(request.user), "Workspace", pk=pk)
+    return one(visible_workspaces(request.user), "Workspace", pk=pk)
 
 
 urlpatterns = [

@@ -10,7 +10,6 @@ from django.urls import path, reverse
 
 from console.common.forms import literal
 from console.common.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
-from console.records.changelog import log_page
 from formats.refusal import Forbidden
 from formats.text import counted
 from installations.health.readiness import statuses
@@ -23,6 +22,7 @@ from workspaces.access import Action, Standing, require
 from workspaces.members import visible_workspaces
 from workspaces.models import Repo, User, Workspace
 from workspaces.repos import create_repo, delete_repo, visible_repos
+from workspaces.teams.log_access import repo_entries
 
 
 class RepoForm(forms.Form):
@@ -67,7 +67,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
         standbys=standbys,
         rows=[(standby, found[standby.installation.pk], held.get(standby.installation.pk)) for standby in standbys],
         plugins=paged(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
-        entries=log_page(request, [repo.workspace_id], repo.name, size=10),
+        entries=paged(request, repo_entries(repo), size=10, parameter="log"),
         may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
         may_remove=standing.may(Action.MANAGE_REPOS, repo.workspace_id),
     )

@@ -19,11 +19,11 @@ from installations.oauth.accounts import account_owner
 from installations.oauth.context import callback_url, context_to_look
 from installations.oauth.issuers import unlisted_issuers
 from installations.oauth.sealed import opened, seal_into
-from installations.scopes import fresh_installation
+from installations.scopes import fresh_installation, reached_repos
 from packages.catalogue import server_with_id
 from packages.models import Server
 from policy import validators
-from policy.models import Endpoint
+from policy.endpoints import endpoint_at
 from policy.oauth_steps import run_step, steps
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -40,7 +40,7 @@ class FoundIssuer:
 def find_issuer(server_id: str, definition: Definition, *, actor: User) -> FoundIssuer:
     """For the approval page."""
     require(actor, Action.MANAGE_POLICY)
-    endpoint = Endpoint.objects.filter(origin=definition.origin).first()
+    endpoint = endpoint_at(definition.origin)
     with sign_ins.refusing():
         metadata = run_step(steps.discover(context_to_look(server_id, definition, endpoint))).authorization_server
     unlisted = unlisted_issuers(metadata, definition.origin, endpoint.issuers if endpoint else [])
@@ -165,7 +165,7 @@ def set_override(
         "no resource is sent": omit_resource,
     }
     said = "; ".join(text for text, is_set in exceptions.items() if is_set) or "none"
-    repos = {repo for installation in server.installations.all() for repo in installation.reached_repos()}
+    repos = reached_repos(server.installations.all())
     record(f"set the OAuth overrides of {server}: {said}", actor=actor, repos=repos, for_everyone=True)
     return override
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from django.db.models import Q
 
 from formats.refusal import Refusal
 from installations.models import Installation, Sighting, ToolPin
-from policy.patterns import clean_patterns, unmatched
+from policy.endpoints import endpoint_at
+from policy.patterns import clean_patterns, first_match, unmatched
+from workspaces.access import Action, Standing
+from workspaces.models import User
 
 
 def clean_allowed_tools(installation: Installation, patterns: list[str] | None) -> list[str] | None:
@@ -20,10 +24,34 @@ def clean_allowed_tools(installation: Installation, patterns: list[str] | None) 
     return clean_patterns(patterns, "allowed_tools", known=known, qualifier=installation.qualifier)
 
 
-def pattern_warnings(installations: Collection[Installation]) -> dict[int, list[str]]:
-    """For each Installation, a sentence for each of its patterns that matches none of its tools."""
-    names = _tool_names(installations)
-    return {each.pk: _warnings(each, names[each.pk]) for each in installations}
+def pattern_warnings(installations: Collection[Installation], *, viewer: User | None = None) -> dict[int, list[str]]:
+    """By Installation, a sentence for each pattern that matches no tool. A viewer must maintain it to get any."""
+    standing = viewer and Standing.of(viewer)
+    managed = [
+        each for each in installations if not standing or standing.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)
+    ]
+    names = _tool_names(managed)
+    return {each.pk: [] for each in installations} | {each.pk: _warnings(each, names[each.pk]) for each in managed}
+
+
+@dataclass(frozen=True)
+class ToolLimits:
+    """The limits that the Installation and its Endpoint put on tools, whatever their pins say."""
+
+    # A tool must match every list.
+    pattern_lists: list[Sequence[str]]
+    # Whether a new or changed tool is refused until it is approved.
+    blocks_drift: bool
+
+    def allows(self, tool_name: str) -> bool:
+        return all(first_match(patterns, tool_name) for patterns in self.pattern_lists)
+
+
+def tool_limits(installation: Installation) -> ToolLimits:
+    endpoint = endpoint_at(installation.server.revision.origin)
+    policy = endpoint.policy() if endpoint else None
+    lists = [installation.allowed_tools, policy.tools if policy else None]
+    return ToolLimits([each for each in lists if each is not None], policy is None or policy.limits.blocks_drift)
 
 
 def _warnings(installation: Installation, names: set[str]) -> list[str]:

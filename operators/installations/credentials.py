@@ -55,6 +55,9 @@ class ConnectionAdmin(HubAdmin[Connection]):
         revocations = disconnect(connection.installation, member=connection.member, actor=actor)
         transaction.on_commit(lambda: revoke(revocations))
 
+    def losses(self, row: Connection) -> list[Loss]:
+        return deletion_previews.of_accounts(row.installation, member=row.member)
+
     def account(self, connection: Connection) -> str:
         return str(connection.member or "shared")
 
@@ -77,6 +80,9 @@ class OAuthClientAdmin(HubAdmin[OAuthClient]):
 
     def destroy(self, client: OAuthClient, actor: User) -> None:
         clear_client(client.installation, actor=actor)
+
+    def losses(self, row: OAuthClient) -> list[Loss]:
+        return deletion_previews.of_client(row.installation)
 
 
 @admin.register(SignIn)

@@ -83,16 +83,6 @@ class ClientForm(forms.Form):
     public = forms.BooleanField(required=False, label="A public client", help_text="Any stored secret is destroyed.")
 
 
-def _present_client(installation: Installation) -> list[Loss]:
-    return [
-        *(
-            Loss(f"The OAuth client {client_id}, if you give another id", pk)
-            for pk, client_id in installation.oauthclients.values_list("pk", "client_id")
-        ),
-        Loss(f"Unfinished sign-ins at {installation.server.revision.origin}", None),
-    ]
-
-
 @admin.register(Installation)
 class InstallationAdmin(HubAdmin[Installation]):
     form = InstallationForm
@@ -176,7 +166,7 @@ class InstallationAdmin(HubAdmin[Installation]):
         warning="For an issuer that registers no clients.",
         form=ClientForm,
         waits=True,
-        losses=_present_client,
+        losses=deletion_previews.of_client_change,
     )
     def set_oauth_client(self, installation: Installation, actor: User, **client: Any) -> None:
         set_client(installation, **client, actor=actor)
@@ -193,11 +183,6 @@ def _values(installation: Installation) -> dict[str, forms.Field]:
         masking = fields[f"masked.{secret.key}"] = masking_field(secret.title)
         masking.help_text = masking_sentence(value, definition) if value else "Unless you choose, the Hub decides."
     return fields
-
-
-def _refusal_of(pin: ToolPin) -> list[Loss]:
-    declined = ToolPin.objects.filter(pk=pin.pk, state=ToolPin.State.DECLINED)
-    return [Loss("A maintainer's decision to decline it", each.decided_at) for each in declined]
 
 
 @admin.register(ToolPin)
@@ -217,7 +202,10 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
         return preformatted(json.dumps(json.loads(pin.definition), indent=2))
 
     @for_each(
-        "Approve", "Approved", warning="Agents will see these definitions. Read each one first.", losses=_refusal_of
+        "Approve",
+        "Approved",
+        warning="Agents will see these definitions. Read each one first.",
+        losses=deletion_previews.of_tool_approval,
     )
     def approve(self, pin: ToolPin, actor: User) -> None:
         approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)

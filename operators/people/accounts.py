@@ -9,13 +9,16 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.decorators import method_decorator
+from django.views.decorators.debug import sensitive_post_parameters
 
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from operators.common.actions import for_each, form_page, page
 from operators.common.base import HubAdmin
 from operators.common.display import lines
-from operators.common.forms import ServiceForm, WriteOnly, show_refusal
+from operators.common.forms import WriteOnly, ask_again_for_secrets, show_refusal
 from operators.people.own_password import change_own_password
 from workspaces import sign_in
 from workspaces.models import ApiToken, Invitation, User, Workspace
@@ -29,8 +32,10 @@ _DEACTIVATING = (
 admin.site.password_change = change_own_password  # type: ignore[method-assign]
 
 
-class NewPersonForm(ServiceForm):
+class NewPersonForm(forms.Form):
+    username = forms.CharField(label="User name")
     password = WriteOnly("Left empty, they can't sign in until you set one. An invitation lets them choose their own.")
+    is_operator = forms.BooleanField(required=False, label="Operator")
 
 
 class PasswordForm(forms.Form):
@@ -42,7 +47,6 @@ class PersonAdmin(HubAdmin[User]):
     list_display = ["username", "is_active", "is_operator", "roles", "last_login"]
     list_filter = ["is_active", "is_operator", "memberships__workspace"]
     search_fields = ["username"]
-    add_fields = ("username", "password", "is_operator")
     fields = ["username", "is_operator", "is_active", "roles", "signs_in_with", "joined_at", "last_login"]
     readonly_fields = ["is_active", "roles", "signs_in_with", "joined_at", "last_login"]
     fixed_fields = ("username",)
@@ -51,12 +55,25 @@ class PersonAdmin(HubAdmin[User]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("memberships__workspace")
 
-    def form_for(self, row: User | None) -> type[ServiceForm]:
-        return ServiceForm if row else NewPersonForm
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
 
-    def create(self, values: dict[str, Any], actor: User) -> User:
-        password = values["password"] or None
-        return accounts.add_person(values["username"], password, is_operator=values["is_operator"], actor=actor)
+    @method_decorator(sensitive_post_parameters())
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        """Replaces Django's view, which would hash the password inside a transaction and so hold up every change."""
+        assert isinstance(request.user, User)
+        form = NewPersonForm(request.POST or None)
+        if form.is_valid():
+            typed = form.cleaned_data | {"password": form.cleaned_data["password"] or None}
+            try:
+                person = accounts.add_person(**typed, actor=request.user)
+            except Refusal as refusal:
+                show_refusal(form, refusal)
+            else:
+                messages.success(request, f"Added {person}.")
+                return redirect("admin:workspaces_user_changelist")
+        ask_again_for_secrets(form)
+        return form_page(self, request, "Add the person", form)
 
     def update(self, person: User, changes: dict[str, Any], actor: User) -> None:
         accounts.change_person(person, **changes, actor=actor)

@@ -5,11 +5,11 @@ from typing import Any
 from django.contrib import admin
 
 from core.confirmations import Loss
-from formats.refusal import Conflict
 from operators.common.base import HubAdmin
-from workspaces import deletion_previews, members, repos
+from workspaces import deletion_previews, repos
 from workspaces.access import Role
 from workspaces.models import Membership, Repo, User
+from workspaces.teams import members
 
 
 @admin.register(Membership)
@@ -25,11 +25,7 @@ class MembershipAdmin(HubAdmin[Membership]):
     delete_warning = "Unless they are an operator, they lose sight of the Workspace at once."
 
     def create(self, values: dict[str, Any], actor: User) -> Membership:
-        workspace, user = values["workspace"], values["user"]
-        if workspace.memberships.filter(user=user).exists():
-            raise Conflict(f"{user} is already in {workspace}.", field="user")
-        members.set_role(workspace, user, _role(values["is_maintainer"]), actor=actor)
-        return Membership.objects.get(workspace=workspace, user=user)
+        return members.add_member(values["workspace"], values["user"], _role(values["is_maintainer"]), actor=actor)
 
     def update(self, membership: Membership, changes: dict[str, Any], actor: User) -> None:
         role = _role(changes.get("is_maintainer", membership.is_maintainer))

@@ -15,8 +15,9 @@ from operators.common.base import HubAdmin
 from operators.common.display import list_link
 from operators.common.forms import Lines, ServiceForm
 from workspaces import deletion_previews
-from workspaces import members as teams
+from workspaces.members import create_workspace
 from workspaces.models import Membership, Repo, User, Workspace
+from workspaces.teams.members import set_members
 
 
 class WorkspaceForm(ServiceForm):
@@ -63,10 +64,10 @@ class WorkspaceAdmin(HubAdmin[Workspace]):
         return super().get_queryset(request).annotate(**counts)
 
     def create(self, values: dict[str, Any], actor: User) -> Workspace:
-        return teams.create_workspace(**values, actor=actor)
+        return create_workspace(**values, actor=actor)
 
     def update(self, workspace: Workspace, changes: dict[str, Any], actor: User) -> None:
-        teams.set_members(workspace, changes.get("members"), changes.get("maintainers"), actor=actor)
+        set_members(workspace, changes.get("members"), changes.get("maintainers"), actor=actor)
 
     def destroy(self, workspace: Workspace, actor: User) -> None:
         delete_workspace(workspace, actor=actor)
@@ -75,10 +76,7 @@ class WorkspaceAdmin(HubAdmin[Workspace]):
         return losses_of_workspace(row)
 
     def losses_of_update(self, row: Workspace, changes: dict[str, Any]) -> list[Loss]:
-        members = set(row.memberships.values_list("user__username", flat=True))
-        return deletion_previews.of_leaving(
-            row, members - {*changes.get("members", members), *changes.get("maintainers", ())}
-        )
+        return deletion_previews.of_member_change(row, changes.get("members"), changes.get("maintainers"))
 
     @admin.display(description="Members", ordering="members")
     def member_count(self, workspace: Any) -> str:

@@ -22,7 +22,7 @@ def test_the_answer_is_the_gateways_and_names_the_rule(hub, server):
     page = ask(ada)
     assert page.each("#answer") == ["No"] and page.each(".row code") == [agent.call().error]
     assert f"has no release rule for server:{SERVER_ID}#apiKey" in page.words
-    assert "Its approval" not in page.words and "Its approval" in ask(hub).words
+    assert "Its Endpoint" not in page.each("a") and "Its Endpoint" in ask(hub).each("a")
 
 
 def test_another_servers_secret_may_not_go_there(hub, server):

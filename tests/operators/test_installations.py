@@ -161,3 +161,13 @@ def test_sessions_are_restarted_put_to_sleep_and_ended(operator, acme):
 
     assert [text.split()[0] for text in operator.logged[:3]] == ["ended", "put", "restarted"]
     assert "has ended" in operator.act("wake", acme.session).words
+
+
+def test_a_workspace_with_the_global_scope_is_refused_as_in_the_api(hub, operator, server):
+    hub.stock(server.url)
+    refusal = hub.refused("POST", "installations/", {"server": SERVER_ID, "scope": "global", "workspace": "acme"})
+
+    operator.add(Installation, server=SERVER_ID, scope="Every Workspace", workspace="acme")
+
+    assert operator.error_beside("workspace") == refusal
+    assert not Installation.objects.exists()

@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test import Client
 
 from operators.common.actions import MAX_ROWS
 from tests.operators.conftest import list_of
@@ -11,18 +13,18 @@ PASSWORD = "a long and unusual password"
 
 
 def test_adding_a_person_follows_the_rules_for_names_and_passwords(operator):
-    operator.add(User, username=" Ada ", password="short")
+    operator.open(list_of(User) + "add/").press("Add the person", username=" Ada ", password="short")
     assert "too short" in operator.error_beside("password")
     assert (operator.typed("username"), operator.typed("password")) == (" Ada ", "")
 
-    operator.press("Save", password=PASSWORD)
+    operator.press("Add the person", password=PASSWORD)
 
     assert User.objects.get(username="ada").check_password(PASSWORD)
     assert operator.logged[0] == "added ada"
 
 
 def test_a_secret_is_asked_for_again_when_another_field_is_refused(operator):
-    operator.add(User, username="not a name", password=PASSWORD)
+    operator.open(list_of(User) + "add/").press("Add the person", username="not a name", password=PASSWORD)
 
     assert "A user name is" in operator.error_beside("username")
     assert "Enter this again" in operator.error_beside("password")
@@ -160,3 +162,13 @@ def test_taking_the_operator_role_says_what_ends_and_a_token_made_meanwhile_is_n
     ada.post("tokens/", {"name": "later", "scope": "full"})
     assert "Their 2 API tokens" in operator.press("Deactivate").words
     assert ada.get("me/")["username"] == "ada"
+
+
+def test_a_new_persons_password_is_hashed_outside_any_transaction(hub, monkeypatch):
+    in_transaction, client = [], Client()
+    client.force_login(hub.user)
+    monkeypatch.setattr(User, "set_password", lambda *_: in_transaction.append(connection.in_atomic_block))
+
+    client.post(list_of(User) + "add/", {"username": "ada", "password": PASSWORD})
+
+    assert in_transaction == [False]

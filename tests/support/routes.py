@@ -182,7 +182,7 @@ def _bodies(acme):
         "POST workspaces/<pk>/secrets/": {"name": "NEW", "value": "new"},
         "POST repos/add/": {"name": "new/new", "workspace": workspace.pk},
         "POST workspaces/make/": {"name": "new"},
-        "POST workspaces/<pk>/members/": {"username": "outsider", "role": "MAINTAINER"},
+        "POST workspaces/<pk>/members/": {"user": "outsider", "role": "MAINTAINER"},
         "POST workspaces/<pk>/invite/": {"note": "new"},
         "POST sessions/start/": [{"on": "repo", "repo": repo.pk}, {"on": "workspace", "workspace": workspace.pk}],
         "POST mcp/servers/<server_id>/approve/": {"approve": "on", "tier": "first-party", "seen": seen},

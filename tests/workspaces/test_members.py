@@ -1,7 +1,9 @@
 import pytest
 
 from tests.support.hub import REPO
+from tests.support.queries import captured_queries
 from workspaces.models import Membership, User, Workspace
+from workspaces.teams.members import set_members
 
 pytestmark = pytest.mark.both_databases
 
@@ -71,3 +73,15 @@ def test_a_workspace_of_a_thousand_members_can_be_listed(hub):
     Membership.objects.bulk_create(Membership(workspace=acme, user=each) for each in people)
 
     assert [len(each["members"]) for each in hub.all("workspaces/")] == [1100]
+
+
+def test_adding_many_members_takes_as_many_queries_as_adding_one(hub):
+    names = [user.username for user in User.objects.bulk_create(User(username=f"p{n}") for n in range(40))]
+    acme, counts = Workspace.objects.get(), []
+    for listed in (names[:1], names):
+        with captured_queries() as made:
+            set_members(acme, listed, listed, actor=hub.user)
+        counts.append(len(made))
+
+    assert counts[0] == counts[1]
+    assert hub.get("workspaces/acme/")["maintainers"] == sorted(names)

@@ -1,50 +1,65 @@
-"""What a person loses for good with their account, the operator role or a place in a Workspace."""
+"""Ends what a person held through a right that they lost: their account, the operator role or a membership."""
 
 from __future__ import annotations
+
+from collections.abc import Collection
+from itertools import product
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from changelog.log import record
-from core.changes import expire
+from core.changes import EVERYTHING, expire
 from core.confirmations import Loss, counted_loss
 from core.jobs import enqueue, run_here
 from workspaces.access import Standing
-from workspaces.models import Invitation, User
+from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
 
 _JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
+# For more people than this, one expiry of all the Gateway's caches is cheaper than one for each person.
+_MAX_EXPIRIES = 20
 
 
-def access_withdrawn(user: User) -> None:
-    """One step of the change that takes a right away. The Gateway refuses them at once.
+def remove_access(people: Collection[User]) -> None:
+    """One step of the change that takes a right from these people. The Gateway refuses them at once.
 
-    Jobs end their Sessions and accounts, of which there may be too many to hold other changes up for.
+    Jobs end their Sessions and connected accounts, since there may be too many to end under the global lock.
     """
-    standing = Standing.of(user)
-    if not user.is_active:
-        for token in user.api_tokens.filter(revoked_at=None).exclude(expires_at__lte=timezone.now()):
-            record(f"revoked the API token {token} of {user}")
-        user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
-        for draft in user.drafts.filter(_is_a_request()).only("name", "reader"):
-            record(f"dropped the request of {user} to upgrade {draft.name}", for_everyone=True)
-        user.drafts.all().delete()
-        withdraw_links(user.reset_links.all())
-    if not (user.is_active and user.is_operator):
-        withdraw_links(user.invitations.all())
-    plugin_drafts = user.plugin_drafts.exclude(standing.where())
-    for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
-        record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
-    plugin_drafts.delete()
-    expire(user.cache_subject)
-    for name in _JOBS:
+    if not people:
+        return
+    for user in people:
+        if not user.is_active:
+            _end_tokens_and_requests(user)
+    not_operators = [user for user in people if not (user.is_active and user.is_operator)]
+    withdraw_links(Invitation.objects.filter(invited_by__in=not_operators))
+    for user in User.objects.filter(pk__in=[each.pk for each in people], plugin_drafts__isnull=False).distinct():
+        plugin_drafts = user.plugin_drafts.exclude(Standing.of(user).where())
+        for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
+            record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
+        plugin_drafts.delete()
+    for subject in [user.cache_subject for user in people] if len(people) <= _MAX_EXPIRIES else [EVERYTHING]:
+        expire(subject)
+    for user, name in product(people, _JOBS):
         enqueue(name, user_id=user.pk)
 
 
-def finish_withdrawals(user: User) -> None:
-    """Before a right is given. A job of `access_withdrawn` that ran only afterwards would find nothing to end."""
+def finish_removals(user: User) -> None:
+    """Call this before giving a right. A job of `remove_access` that ran only afterwards would find nothing to end."""
     for name in _JOBS:
         run_here(name, user_id=user.pk)
+
+
+def finish_removals_in(workspace: Workspace, people: Collection[User]) -> None:
+    """`finish_removals` before a role in one Workspace is given, for the people who still hold anything there."""
+    holders = {
+        *workspace.sessions.filter(ended_at=None, member__in=people).values_list("member", flat=True),
+        *workspace.installations.filter(connections__member__in=people).values_list("connections__member", flat=True),
+        *workspace.installations.filter(signins__member__in=people).values_list("signins__member", flat=True),
+    }
+    for user in people:
+        if user.pk in holders:
+            finish_removals(user)
 
 
 def withdraw_links(links: QuerySet[Invitation]) -> None:
@@ -72,6 +87,16 @@ def of_demoting(operator: User) -> list[Loss]:
     elsewhere = ~Q(workspace__in=own)
     accounts = Q(installation__workspace__isnull=False) & ~Q(installation__workspace__in=own)
     return _held(operator, elsewhere, accounts, elsewhere)
+
+
+def _end_tokens_and_requests(user: User) -> None:
+    for token in user.api_tokens.filter(revoked_at=None).exclude(expires_at__lte=timezone.now()):
+        record(f"revoked the API token {token} of {user}")
+    user.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+    for draft in user.drafts.filter(_is_a_request()).only("name", "reader"):
+        record(f"dropped the request of {user} to upgrade {draft.name}", for_everyone=True)
+    user.drafts.all().delete()
+    withdraw_links(user.reset_links.all())
 
 
 def _held(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:

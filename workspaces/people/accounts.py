@@ -15,7 +15,7 @@ from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
 from workspaces.access import Action, require
 from workspaces.models import User
-from workspaces.people.access_removal import access_withdrawn, finish_withdrawals, withdraw_links
+from workspaces.people.access_removal import finish_removals, remove_access, withdraw_links
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]{0,149}")
 
@@ -86,7 +86,7 @@ def change_person(
         require(actor, Action.MANAGE_PEOPLE)
     user.refresh_from_db()
     if is_active or is_operator:
-        finish_withdrawals(user)
+        finish_removals(user)
     said = []
     if is_operator not in (None, user.is_operator):
         user.is_operator = not user.is_operator
@@ -101,7 +101,7 @@ def change_person(
     user.save()
     if not has_operator():
         raise Refusal("The Hub needs an active operator: make someone else one first.")
-    access_withdrawn(user)
+    remove_access([user])
     for text in said:
         record(text, actor=actor)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from changelog.log import record
@@ -72,6 +73,12 @@ def withdraw(invitation: Invitation, *, actor: User) -> None:
     if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
         raise Conflict(f"The link for {invitation} has just been used or withdrawn.")
     record(f"withdrew {link_name(invitation)}", actor=actor)
+
+
+def pending_invitations(workspace: Workspace) -> QuerySet[Invitation]:
+    """The unused invitations to a Workspace, newest first, without the first operator's link."""
+    pending = workspace.invitation_set.filter(expires_at__gt=timezone.now()).exclude(invited_by=None)
+    return pending.select_related("invited_by").order_by("-expires_at")
 
 
 def open_invitation(token: str) -> Invitation:

@@ -115,3 +115,14 @@ def test_a_member_sees_an_installation_without_its_controls_and_a_stranger_not_a
         statuses = [visitor.post(path + part).status_code for visitor in (member, stranger)]
         assert statuses == [403, 404], part
     assert member.open(INSTALL).status == 403
+
+
+def test_a_tool_that_the_endpoint_leaves_out_is_shown_as_not_allowed(hub, server):
+    installation = hub.set_up(server)
+    assert "Not allowed" not in page_of(hub, installation).words
+    lent = {"auth": "workload_identity", "auth_header": "X-Identity", "workspaces": ["acme"], "paths": ["/"]}
+
+    hub.patch(hub.endpoint, lent | {"tools": ["other_*"]})
+
+    assert hub.start_session().call().error == "tool_denied"
+    assert "Not allowed" in page_of(hub, installation).words

@@ -25,6 +25,7 @@ def test_the_log_of_a_removed_repo_can_still_be_searched(hub):
     ada = Visitor(hub.person("ada")).open("/changelog/")
 
     assert len(ada.press("Search", repo="https://git.example/acme/old.git").each(".row")) == 2
+    assert len(hub.log("https://git.example/acme/old.git")) == 2
     assert ada.press("Search", q="operator REMOVED").each(".row p") == ["operator removed the Repo acme/Old"]
     assert "No change matches" in ada.press("Search", q="nothing").words
     assert "write owner/name" in ada.press("Search", repo="old").error_beside("repo")

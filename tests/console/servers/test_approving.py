@@ -113,3 +113,15 @@ def test_only_an_operator_has_the_hub_ask_a_server_anything(hub, server):
     visitor = Visitor(hub.person("grace", maintainer=True))
 
     assert [visitor.post(APPROVE + part).status_code for part in ("", "certificate/", "issuer/")] == [403] * 3
+
+
+def test_a_certificate_is_fetched_from_a_private_address_only_if_the_tier_allows_those(hub, closing):
+    server = closing(McpServer(host="127.0.0.2", tls=server_tls(AUTHORITY.issue_cert("127.0.0.2"))))
+    hub.stock(server.url)
+
+    def is_shown():
+        return "spki_sha256" in Visitor(hub).post(APPROVE + "certificate/", tier="first-party").text
+
+    assert is_shown()
+    hub.patch("tiers/first-party/", {"private_addresses": False})
+    assert not is_shown()

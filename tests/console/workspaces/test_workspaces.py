@@ -33,10 +33,10 @@ def test_a_workspace_with_repos_is_not_deleted(hub, acme):
 def test_a_maintainer_adds_promotes_and_removes_a_member(hub, acme):
     bo = hub.person("bo", workspace=None)
     ada = Visitor(hub.person("ada", maintainer=True)).open(acme)
-    assert "Nobody here is called bob" in ada.press("Add", username="bob").error_beside("username")
-    assert "already in acme" in ada.press("Add", username="ada").error_beside("username")
+    assert "Nobody here is called bob" in ada.press("Add", user="bob").error_beside("user")
+    assert "already in acme" in ada.press("Add", user="ada").error_beside("user")
 
-    ada.press("Add", username=" Bo ").press("Make a maintainer: bo")
+    ada.press("Add", user=" Bo ").press("Make a maintainer: bo")
     assert hub.get("workspaces/acme/")["maintainers"] == ["ada", "bo"]
     agent = bo.start_session()
 
@@ -58,7 +58,7 @@ def test_a_member_is_offered_no_change_and_refused_each(hub, acme):
     # They may see the secrets' names, and ask for a plugin.
     assert bo.each("main .button:not([href='/mcp/'])") == ["Secrets", "Add a plugin"]
     for path in ("members/", f"members/{person.user.pk}/promote/", "invite/", "delete/"):
-        assert bo.post(acme + path, username="operator", role="MEMBER", note="x").status_code == 403
+        assert bo.post(acme + path, user="operator", role="MEMBER", note="x").status_code == 403
     assert "Make a Workspace" not in bo.open("/workspaces/").words
 
 

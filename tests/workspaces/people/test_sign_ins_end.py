@@ -13,12 +13,11 @@ from core.models import Job
 from installations.models import SignIn
 from plugins.models import PluginDraft
 from tests.support.packages import package
-from workspaces.access import Role
-from workspaces.members import set_role
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.accounts import change_person, set_password
 from workspaces.people.invitations import reset_link
 from workspaces.sign_in import Identity, link_identity
+from workspaces.teams.members import set_members
 
 pytestmark = pytest.mark.both_databases
 
@@ -73,7 +72,7 @@ def test_access_that_is_given_back_at_once_brings_back_no_session_account_or_sig
     with before_any_job_runs():
         for has_it in (False, True):
             if lost == "membership":
-                set_role(acme, bo.user, Role.MEMBER if has_it else Role.NOBODY, actor=hub.user)
+                set_members(acme, ["bo"] if has_it else [], None, actor=hub.user)
             else:
                 change_person(bo.user, **{"is_active" if lost == "account" else "is_operator": has_it}, actor=hub.user)
 
