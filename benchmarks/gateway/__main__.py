@@ -6,12 +6,12 @@ import signal
 import sys
 import time
 
-from benchmarks.gateway import installing, memory, size, speed, stalls
+from benchmarks.gateway import installing, other_work, size, speed, streams
 from benchmarks.gateway.load import upstream
 from benchmarks.gateway.processes import LOAD_CORE, PROXY_CORE
 from benchmarks.gateway.report import DOCUMENT, Findings, goals_table, hardware, write
 
-PARTS = {"speed": speed.measure, "memory": memory.measure, "stalls": stalls.measure, "size": size.measure}
+PARTS = {"speed": speed.measure, "memory": streams.measure, "stalls": other_work.measure, "size": size.measure}
 
 
 def main() -> None:

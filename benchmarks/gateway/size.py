@@ -10,8 +10,8 @@ from statistics import mean, stdev
 
 import aiohttp
 
-from benchmarks.gateway.beside import repeating
-from benchmarks.gateway.hubs import Hub, running_hub
+from benchmarks.gateway.background import repeating
+from benchmarks.gateway.hub import Hub, running_hub
 from benchmarks.gateway.load import CONNECTIONS, Target, Throughput, latency, throughput
 from benchmarks.gateway.processes import Server
 from benchmarks.gateway.report import Findings, Goal, table

@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.gateway import installing, peers
 from benchmarks.gateway.chart import bar_chart
-from benchmarks.gateway.hubs import running_hub
+from benchmarks.gateway.hub import running_hub
 from benchmarks.gateway.load import Target, latency, throughput
 from benchmarks.gateway.processes import ROOT, Server
 from benchmarks.gateway.report import Findings, Goal, table

@@ -6,8 +6,8 @@ import os
 import time
 from collections.abc import Callable
 
-from benchmarks.gateway.beside import repeating
-from benchmarks.gateway.hubs import Hub, running_hub
+from benchmarks.gateway.background import repeating
+from benchmarks.gateway.hub import Hub, running_hub
 from benchmarks.gateway.load import calling, latency
 from benchmarks.gateway.processes import Server
 from benchmarks.gateway.report import Findings, table

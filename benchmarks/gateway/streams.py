@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 
 import aiohttp
 
-from benchmarks.gateway.hubs import running_hub
+from benchmarks.gateway.hub import running_hub
 from benchmarks.gateway.load import Target, latency
 from benchmarks.gateway.processes import Server
 from benchmarks.gateway.report import Findings, Goal
