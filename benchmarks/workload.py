@@ -6,7 +6,7 @@ from typing import Any
 
 QUALIFIER = "tools"
 SECRET = "benchmark_5d1c0b7e9a34f268"  # noqa: S105
-# The operator's.
+# The operator's password.
 PASSWORD = "a benchmark's own password"  # noqa: S105
 TOOLS: list[dict[str, Any]] = [
     {
@@ -14,8 +14,7 @@ TOOLS: list[dict[str, Any]] = [
         "description": f"Stands in for a tool that would {name}.",
         "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
     }
-    for name in ("echo", "download", "search", "create", "update")
+    for name in ("echo", "download", "upload", "create", "update")
 ]
-# What `echo` answers, and how much `download` does.
+# What the tool `echo` answers.
 ECHOED = "The benchmark server heard you."
-DOWNLOAD_BYTES = 100_000_000

@@ -1,52 +1,85 @@
+"""The command line of `make bench`."""
+
 from __future__ import annotations
 
 import argparse
+import os
 import resource
 import signal
 import sys
 import time
 
-from benchmarks.gateway import installing, other_work, size, speed, streams
-from benchmarks.gateway.load import upstream
+from benchmarks.gateway import holdups, installing, memory, other_work, release, size, speed, streams, traffic
+from benchmarks.gateway.options import Options
 from benchmarks.gateway.processes import LOAD_CORE, PROXY_CORE
 from benchmarks.gateway.report import DOCUMENT, Findings, goals_table, hardware, write
+from benchmarks.gateway.upstream import running_upstream
 
-PARTS = {"speed": speed.measure, "memory": streams.measure, "stalls": other_work.measure, "size": size.measure}
+PARTS = {
+    "release": release.measure,
+    "speed": speed.measure,
+    "traffic": traffic.measure,
+    "holdups": holdups.measure,
+    "memory": memory.measure,
+    "streams": streams.measure,
+    "other-work": other_work.measure,
+    "size": size.measure,
+}
+_CASES = {"traffic": traffic.CASES.keys(), "holdups": holdups.CASES.keys(), "memory": memory.CASES.keys()}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks.gateway",
-        description=f"Measures the Gateway, and exits 1 if it misses a target. A whole run rewrites {DOCUMENT.name}.",
-    )
-    parser.add_argument("--only", choices=PARTS, action="append", help="run this part, and write nothing")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 21), metavar="N", help="default: 5")
-    parser.add_argument("--seconds", type=int, default=3, choices=range(1, 21), metavar="N", help="of each; default: 3")
-    options = parser.parse_args()
+    parts, options = _read_arguments()
     if LOAD_CORE == PROXY_CORE:
         sys.exit("The benchmark needs two cores.")
     installing.system_programs()
-    # Each idle stream takes two of the Hub's files.
+    # This process is part of the load, and must not take time from the proxy under test.
+    os.sched_setaffinity(0, {LOAD_CORE})
+    # Each open request takes two of the Hub's files.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    # So that its servers are stopped too.
+    # Exiting by an exception stops the servers too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
 
     found = []
-    with upstream() as behind:
-        for name in options.only or PARTS:
+    with running_upstream() as upstream:
+        for name in parts or PARTS:
             print(f"Measuring {name}.", flush=True)
             began = time.monotonic()
-            found.append(PARTS[name](behind, options.rounds, options.seconds))
+            found.append(PARTS[name](upstream, options))
             print(*found[-1].sections.values(), f"That took {time.monotonic() - began:.0f} s.\n", sep="\n", flush=True)
     goals = [goal for findings in found for goal in findings.goals]
     summary = f"{goals_table(goals)}\n\n{hardware()}"
     if goals:
         print(summary)
-    if not options.only:
+    if not parts:
         for findings in [*found, Findings(goals, {"targets": summary})]:
             write(findings)
     sys.exit(0 if all(goal.is_met for goal in goals) else 1)
+
+
+def _read_arguments() -> tuple[list[str], Options]:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.gateway",
+        description=f"Measures the Gateway, and exits 1 if it misses a target. A whole run rewrites {DOCUMENT.name}.",
+    )
+    parser.add_argument("--only", choices=PARTS, action="append", default=[], help="run this part, and write nothing")
+    parser.add_argument(
+        "--case", action="append", default=[], metavar="TEXT", help="run the cases with this in the name"
+    )
+    parser.add_argument("--hub-only", action="store_true", help="leave out nginx and FastMCP")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 101), metavar="N", help="default: 5")
+    parser.add_argument(
+        "--seconds", type=int, default=2, choices=range(1, 101), metavar="N", help="of each; default: 2"
+    )
+    given = parser.parse_args()
+    options = Options(given.rounds, given.seconds, given.hub_only, given.case)
+    if (given.case or given.hub_only) and not given.only:
+        parser.error("--case and --hub-only need --only.")
+    for part in given.only:
+        if given.case and not any(map(options.selects, _CASES.get(part, ()))):
+            parser.error(f"No case of {part} matches --case. Its cases: {'; '.join(_CASES.get(part, ['none']))}.")
+    return given.only, options
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
--- wrk's script: calls one tool with each token in turn, and checks every reply.
-local tokens, tool, expected, sent = {}, nil, nil, 0
+-- wrk's script: calls the tool `echo` with each token in turn, and checks every reply.
+local tokens, expected, sent = {}, nil, 0
 local threads = {}
 wrong, first_wrong = 0, ""
 
@@ -9,8 +9,8 @@ end
 
 function init(args)
   for token in io.lines(args[1]) do table.insert(tokens, "Bearer " .. token) end
-  tool, expected = args[2], args[3]
-  local pause_ms = tonumber(args[4])
+  expected = args[2]
+  local pause_ms = tonumber(args[3])
   if pause_ms > 0 then delay = function() return pause_ms end end
 end
 
@@ -22,7 +22,7 @@ function request()
     ["Content-Type"] = "application/json",
     ["MCP-Protocol-Version"] = "2025-11-25",
   }
-  local params = '{"name":"' .. tool .. '","arguments":{"text":"Is anyone there?"}}'
+  local params = '{"name":"echo","arguments":{"text":"Is anyone there?"}}'
   return wrk.format("POST", nil, headers, '{"jsonrpc":"2.0","id":' .. sent .. ',"method":"tools/call","params":' .. params .. "}")
 end
 

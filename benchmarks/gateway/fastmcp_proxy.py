@@ -10,11 +10,9 @@ from fastmcp import Client
 from fastmcp.server.auth.providers.jwt import StaticTokenVerifier
 from fastmcp.server.providers.proxy import FastMCPProxy
 
-from benchmarks.workload import SECRET
 
-
-async def serve(port: int, url: str, token: str) -> None:
-    async with Client(url, auth=SECRET) as client:
+async def serve(port: int, url: str, token: str, secret: str) -> None:
+    async with Client(url, auth=secret) as client:
         auth = StaticTokenVerifier({token: {"client_id": "benchmark", "scopes": []}})
         proxy = FastMCPProxy(client_factory=lambda: client, auth=auth)
         app = proxy.http_app(stateless_http=True, json_response=True)

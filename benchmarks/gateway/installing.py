@@ -1,4 +1,4 @@
-"""Gets what is measured, and the load generator."""
+"""Installs the proxies that are measured, and the load generator."""
 
 from __future__ import annotations
 
@@ -7,15 +7,25 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from benchmarks.gateway.processes import ROOT, Command
 
 CACHE = ROOT / ".cache" / "bench"
-FASTMCP, CONTEXTFORGE = "4.2.10", "1.1.0"
-# All three run on one interpreter, as builds of Python differ much in speed. ContextForge needs this version.
+FASTMCP = "4.2.10"
+RELEASE, _RELEASE_COMMIT = "0.1.0", "60df084"
+# Every Python proxy runs on one interpreter, as builds differ much in speed. The Hub's image has this version.
 PYTHON = "3.12"
+
+
+@dataclass(frozen=True)
+class Build:
+    """A copy of the Hub's source, and the Python of the environment that it is installed in."""
+
+    source: Path
+    python: Path
 
 
 def system_programs() -> None:
@@ -29,24 +39,38 @@ def system_programs() -> None:
 
 
 @cache
-def hub() -> Path:
-    """This checkout, with the versions that requirements.txt pins today."""
-    requirements = ROOT / "requirements.txt"
-    pins = hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]
-    return _environment(f"hub-{pins}", f"--requirement={requirements}", f"--editable={ROOT}")
+def checkout() -> Build:
+    return _build("hub", ROOT)
+
+
+@cache
+def release() -> Build:
+    source = CACHE / f"source-{_RELEASE_COMMIT}"
+    if not source.exists():
+        archive = subprocess.run(["git", "-C", ROOT, "archive", _RELEASE_COMMIT], capture_output=True, check=False)
+        if archive.returncode:
+            sys.exit(f"Comparing with {RELEASE} needs a git clone with the commit {_RELEASE_COMMIT} in its history.")
+        (unfinished := source.with_suffix(".part")).mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x", "-C", unfinished], input=archive.stdout, check=True)
+        unfinished.rename(source)
+    return _build("release", source)
 
 
 def fastmcp() -> Path:
-    # It would otherwise serve on a slower loop and parser than the Hub's.
+    # FastMCP would otherwise serve on a slower loop and parser than the Hub's.
     return _environment(f"fastmcp-{FASTMCP}", f"fastmcp=={FASTMCP}", "uvloop", "httptools")
 
 
-def contextforge() -> Path:
-    return _environment(f"contextforge-{CONTEXTFORGE}", f"mcp-contextforge-gateway=={CONTEXTFORGE}")
+def _build(name: str, source: Path) -> Build:
+    """Installs `source` with the versions that it pins, and again whenever its pins or entry points change."""
+    requirements = source / "requirements.txt"
+    inputs = bytes(source) + requirements.read_bytes() + (source / "pyproject.toml").read_bytes()
+    name += f"-{hashlib.sha256(inputs).hexdigest()[:8]}"
+    return Build(source, _environment(name, f"--requirement={requirements}", f"--editable={source}"))
 
 
 def _interpreter() -> str | Path:
-    """Without micromamba, uv finds or downloads one."""
+    """A Python from conda-forge or, without micromamba, a version for uv to find or download."""
     if not shutil.which("micromamba"):
         return PYTHON
     prefix = CACHE / f"python-{PYTHON}"
@@ -56,7 +80,7 @@ def _interpreter() -> str | Path:
 
 
 def _environment(name: str, *requirements: str) -> Path:
-    """The Python of a virtual environment that has these."""
+    """The Python of a virtual environment that has the requirements."""
     folder, uv = CACHE / f"{name}-on-{PYTHON}", CACHE / "uv" / "bin" / "uv"
     if not (folder / "installed").exists():
         print(f"Installing {name} into {folder}.", flush=True)

@@ -1,4 +1,4 @@
-"""Loads a proxy with wrk, and measures it."""
+"""Loads a proxy with small calls from wrk, and measures its rate and latency."""
 
 from __future__ import annotations
 
@@ -10,28 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-import requests
-
-from benchmarks.gateway.processes import LOAD_CORE, Server, free_port, on_core, serving
+from benchmarks.gateway.client import Target
+from benchmarks.gateway.processes import LOAD_CORE, on_core
+from benchmarks.gateway.report import table
+from benchmarks.gateway.upstream import Upstream
 from benchmarks.workload import ECHOED
 
 CONNECTIONS = 32
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    server: Server
-    path: str
-    tokens: Sequence[str]
-    tool: str = "echo"
-    # A slow proxy needs longer for its rate to settle.
-    patience: int = 1
-
-    @property
-    def url(self) -> str:
-        return self.server.origin + self.path
 
 
 @dataclass(frozen=True)
@@ -46,48 +33,35 @@ class Latency:
     p99_ms: float = 0
 
 
-def web() -> requests.Session:
-    client = requests.Session()
-    client.trust_env = False
-    return client
+def measure_throughput(target: Target, upstream: Upstream, seconds: int) -> Throughput:
+    """Counts at the MCP server, inside a longer run: calls cut off by either end would cost a slow proxy most."""
 
+    def sample() -> tuple[float, float, int]:
+        return target.server.cpu_seconds(), time.monotonic(), upstream.requests_served()
 
-@contextmanager
-def upstream() -> Iterator[Server]:
-    port = free_port()
-    with serving([sys.executable, "-m", "benchmarks.gateway.upstream", port], port, LOAD_CORE, {}) as server:
-        yield server
-
-
-def throughput(target: Target, behind: Server, seconds: int) -> Throughput:
-    """Counted at the MCP server, inside a longer run: calls cut off by either end would cost a slow proxy most."""
-
-    def sample() -> tuple[float, int, float]:
-        return time.monotonic(), calls_served(behind), target.server.cpu_seconds()
-
-    with calling(target, (seconds + 1) * target.patience):
-        time.sleep(0.7 * target.patience)
+    with calling(target, seconds + 1):
+        time.sleep(0.7)
         before = sample()
-        time.sleep(seconds * target.patience)
-        elapsed, calls, cpu = (now - then for now, then in zip(sample(), before, strict=True))
-    _until_idle(target.server)
+        time.sleep(seconds)
+        cpu, elapsed, calls = (now - then for now, then in zip(sample(), before, strict=True))
+    target.server.wait_until_idle()
     return Throughput(calls / elapsed, cpu / calls * 1e6)
 
 
-def latency(target: Target, seconds: int, connections: int = 1, pause_ms: int = 0) -> Latency:
-    with calling(target, seconds, connections, pause_ms) as measured:
+def measure_latency(target: Target, seconds: int, connections: int = 1) -> Latency:
+    with calling(target, seconds, connections) as measured:
         pass
-    _until_idle(target.server)
+    target.server.wait_until_idle()
     return measured
 
 
-def calls_served(server: Server) -> int:
-    return int(web().get(f"{server.origin}/calls", timeout=30).text)
+def warm_up(target: Target) -> None:
+    measure_latency(target, 2, connections=4)
 
 
 @contextmanager
 def calling(target: Target, seconds: int, connections: int = CONNECTIONS, pause_ms: int = 0) -> Iterator[Latency]:
-    """The Latency is filled in at the end. One wrong reply stops the benchmark."""
+    """Runs wrk during the block, and fills in the Latency at its end. One wrong reply stops the benchmark."""
     with tempfile.NamedTemporaryFile("w") as tokens:
         print(*target.tokens, sep="\n", file=tokens, flush=True)
         flags = [
@@ -97,23 +71,31 @@ def calling(target: Target, seconds: int, connections: int = CONNECTIONS, pause_
             "--timeout=60s",
             f"-s{Path(__file__).with_name('calls.lua')}",
         ]
-        command = on_core(LOAD_CORE, ["wrk", *flags, target.url, "--", tokens.name, target.tool, ECHOED, pause_ms])
+        command = on_core(LOAD_CORE, ["wrk", *flags, target.url, "--", tokens.name, ECHOED, pause_ms])
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
             try:
                 yield (measured := Latency())
                 report = wrk.communicate(timeout=seconds + 60)[0]
             finally:
                 wrk.kill()
-    replies, failed, median, p99, first_wrong = report.partition("RESULT\t")[2].split("\t", 4)
+    replies, failed, p50, p99, first_wrong = report.partition("RESULT\t")[2].split("\t", 4)
     if int(failed) or not int(replies):
         sys.exit(f"{target.name} answered {replies} calls, and {failed} went wrong. {first_wrong[:500]}")
-    measured.median_ms, measured.p99_ms = float(median) / 1000, float(p99) / 1000
+    measured.median_ms, measured.p99_ms = float(p50) / 1000, float(p99) / 1000
 
 
-def _until_idle(server: Server) -> None:
-    """What one proxy has left to do must not be charged to the next."""
-    for _ in range(50):
-        before = server.cpu_seconds()
-        time.sleep(0.2)
-        if server.cpu_seconds() - before < 0.015:
-            return
+def alternate(targets: Sequence[Target], upstream: Upstream, rounds: int, seconds: int) -> dict[str, list[Throughput]]:
+    """Measures each target in turn, by name. Every other round is in reverse, which cancels a steady drift."""
+    runs: dict[str, list[Throughput]] = {target.name: [] for target in targets}
+    for number in range(rounds):
+        for target in reversed(targets) if number % 2 else targets:
+            runs[target.name].append(measure_throughput(target, upstream, seconds))
+    return runs
+
+
+def throughput_table(subject: str, runs: dict[str, list[Throughput]]) -> str:
+    rows = []
+    for name, each in runs.items():
+        rates, cpu_us = [run.calls_a_second for run in each], median(run.cpu_us for run in each)
+        rows.append([name, f"{median(rates):,.0f}", f"{min(rates):,.0f} to {max(rates):,.0f}", f"{cpu_us:,.0f}"])
+    return table([subject, "Calls a second", f"Range of {len(rates)} rounds", "CPU µs a call"], *rows)

@@ -18,7 +18,8 @@ DOCUMENT = ROOT / "docs" / "performance.md"
 @dataclass(frozen=True)
 class Goal:
     what: str
-    measured: float
+    # None if the figure could not be had, which misses the goal.
+    measured: float | None
     bound: float
     # How a figure is written, such as "{:.1f}x".
     form: str
@@ -26,10 +27,14 @@ class Goal:
 
     @property
     def is_met(self) -> bool:
+        if self.measured is None:
+            return False
         return self.measured <= self.bound if self.is_ceiling else self.measured >= self.bound
 
     def row(self) -> list[str]:
         target = f"{'at most' if self.is_ceiling else 'at least'} {self.form.format(self.bound)}"
+        if self.measured is None:
+            return [self.what, "", target, "not measured"]
         verdict = "met" if self.is_met else f"missed by {abs(self.measured / self.bound - 1):.0%}"
         return [self.what, self.form.format(self.measured), target, verdict]
 

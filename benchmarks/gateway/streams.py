@@ -1,4 +1,4 @@
-"""What idle streams, and a large reply to a slow reader, cost in resident memory."""
+"""Measures the memory that idle streams take, and a large reply to a slow reader."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ from contextlib import AsyncExitStack
 
 import aiohttp
 
-from benchmarks.gateway.hub import running_hub
-from benchmarks.gateway.load import Target, latency
-from benchmarks.gateway.processes import Server
+from benchmarks.gateway.cases import download
+from benchmarks.gateway.client import Target
+from benchmarks.gateway.hub import populated_hub
+from benchmarks.gateway.load import warm_up
+from benchmarks.gateway.options import Options
 from benchmarks.gateway.report import Findings, Goal
-from benchmarks.workload import DOWNLOAD_BYTES
+from benchmarks.gateway.upstream import Upstream
 
 STREAMS = 5000
+_DOWNLOAD_BYTES = 100_000_000
 _READ_BYTES_A_SECOND = 20_000_000
 
 
-def measure(behind: Server, rounds: int, seconds: int) -> Findings:
-    with running_hub(0.01, behind.origin) as hub:
+def measure(upstream: Upstream, options: Options) -> Findings:
+    with populated_hub(upstream, 0.01) as hub:
         target = hub.target()
-        latency(target, 3, connections=4)
-        # First, as it could otherwise grow unseen into memory that the streams had freed.
+        warm_up(target)
+        # The download goes first, or it could grow unseen into memory that the streams had freed.
         growth = asyncio.run(_slow_download(target))
         for_each_stream = asyncio.run(_idle_streams(target)) / STREAMS
     return Findings(
@@ -34,23 +37,23 @@ def measure(behind: Server, rounds: int, seconds: int) -> Findings:
 
 
 async def _slow_download(target: Target) -> int:
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "download"}}
+    call = download("one letter", _DOWNLOAD_BYTES).body
     before = peak = target.server.resident_bytes()
     received = 0
-    async with aiohttp.ClientSession() as client, client.post(target.url, json=call, headers=_as(target, 0)) as reply:
+    async with aiohttp.ClientSession() as client, client.post(target.url, data=call, headers=target.headers()) as reply:
         await asyncio.sleep(2)
-        async for chunk in reply.content.iter_chunked(2**18):
+        async for chunk in reply.content.iter_chunked(2**20):
             received += chunk.count(b"x")
             peak = max(peak, target.server.resident_bytes())
             await asyncio.sleep(len(chunk) / _READ_BYTES_A_SECOND)
-    if received < DOWNLOAD_BYTES:
+    if received < _DOWNLOAD_BYTES:
         sys.exit(f"Only {received:,} bytes of the large reply came.")
     return peak - before
 
 
 async def _idle_streams(target: Target) -> int:
     async def open_stream(number: int) -> aiohttp.ClientResponse:
-        reply = await opened.enter_async_context(client.get(target.url, headers=_as(target, number)))
+        reply = await opened.enter_async_context(client.get(target.url, headers=target.headers(number)))
         if await reply.content.readany() != b":\n\n":
             sys.exit(f"A stream began with HTTP {reply.status}, not with the server's first event.")
         return reply
@@ -64,8 +67,3 @@ async def _idle_streams(target: Target) -> int:
         if any(stream.closed for stream in streams):
             sys.exit("Some of the idle streams were closed.")
         return target.server.resident_bytes() - before
-
-
-def _as(target: Target, number: int) -> dict[str, str]:
-    token = target.tokens[number % len(target.tokens)]
-    return {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}

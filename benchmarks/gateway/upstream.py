@@ -1,84 +1,49 @@
-"""The MCP server behind every proxy. It does as little as it can, so that it is never what limits a rate."""
+"""Starts the MCP server that every proxy forwards to, with and without TLS."""
 
 from __future__ import annotations
 
-import asyncio
-import json
 import sys
-from typing import Any, ClassVar, cast
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
-import httptools
-import uvloop
+import trustme
 
-from benchmarks.workload import DOWNLOAD_BYTES, ECHOED, SECRET, TOOLS
-
-_AUTHORIZATION = f"Bearer {SECRET}".encode()
-_RESULTS: dict[str, object] = {
-    "initialize": {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {"tools": {}},
-        "serverInfo": {"name": "benchmark", "version": "1"},
-    },
-    "ping": {},
-    "tools/list": {"tools": TOOLS},
-}
-_ECHO = json.dumps({"content": [{"type": "text", "text": ECHOED}], "isError": False}).encode()
-_STREAM = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n3\r\n:\n\n\r\n"
+from benchmarks.gateway.client import Target, http_session
+from benchmarks.gateway.processes import LOAD_CORE, ROOT, Server, free_port, serving
+from benchmarks.gateway.sites import PLAIN, Site
 
 
-class Connection(asyncio.Protocol):
-    calls: ClassVar[int] = 0
+@dataclass(frozen=True)
+class Upstream:
+    server: Server
+    tls_origin: str
+    # The certificate to trust, as a PEM file.
+    authority: Path
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._write = cast(asyncio.Transport, transport).write
-        self._parser = httptools.HttpRequestParser(cast(Any, self))
+    def origin(self, site: Site) -> str:
+        return self.tls_origin if site.uses_tls else self.server.origin
 
-    def data_received(self, data: bytes) -> None:
-        self._parser.feed_data(data)
+    def url(self, site: Site) -> str:
+        return self.origin(site) + site.path
 
-    def on_url(self, url: bytes) -> None:
-        self._url, self._body, self._is_authorized = url, b"", False
+    def target(self, site: Site = PLAIN) -> Target:
+        """The site with no proxy before it, and no TLS."""
+        return Target("The server", self.server, site.path, [site.secret])
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._is_authorized |= value == _AUTHORIZATION
-
-    def on_body(self, body: bytes) -> None:
-        self._body += body
-
-    def on_message_complete(self) -> None:
-        if self._url == b"/calls":
-            self._answer(200, b"%d" % Connection.calls)
-        elif not self._is_authorized:
-            self._answer(401)
-        elif self._body:
-            self._answer_message(json.loads(self._body))
-        elif self._parser.get_method() == b"GET":
-            self._write(_STREAM)
-        else:
-            self._answer(405)
-
-    def _answer_message(self, message: dict[str, Any]) -> None:
-        if "id" not in message:
-            return self._answer(202)
-        if message["method"] == "tools/call":
-            Connection.calls += 1
-            is_download = message["params"]["name"] == "download"
-            outcome = b'"result":' + (_ECHO.replace(ECHOED.encode(), b"x" * DOWNLOAD_BYTES) if is_download else _ECHO)
-        elif message["method"] in _RESULTS:
-            outcome = b'"result":' + json.dumps(_RESULTS[message["method"]]).encode()
-        else:
-            outcome = b'"error":{"code":-32601,"message":"No such method."}'
-        return self._answer(200, b'{"jsonrpc":"2.0","id":%s,%s}' % (json.dumps(message["id"]).encode(), outcome))
-
-    def _answer(self, status: int, body: bytes = b"") -> None:
-        head = b"HTTP/1.1 %d -\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % (status, len(body))
-        self._write(head + body)
+    def requests_served(self) -> int:
+        return int(http_session().get(f"{self.server.origin}/requests-served", timeout=30).text)
 
 
-async def serve(port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", port, backlog=4096)
-    await server.serve_forever()
-
-
-if __name__ == "__main__":
-    uvloop.run(serve(int(sys.argv[1])))
+@contextmanager
+def running_upstream() -> Iterator[Upstream]:
+    port, tls_port, authority = free_port(), free_port(), trustme.CA()
+    with tempfile.TemporaryDirectory() as folder:
+        authority.cert_pem.write_to_path(trusted := Path(folder, "authority.pem"))
+        certificate = authority.issue_cert("127.0.0.1", "localhost")
+        certificate.private_key_and_cert_chain_pem.write_to_path(chain := f"{folder}/server.pem")
+        command = [sys.executable, "-m", "benchmarks.gateway.mcp_server", str(port), str(tls_port), chain]
+        with serving(command, port, LOAD_CORE, {"PYTHONPATH": str(ROOT)}) as server:
+            yield Upstream(server, f"https://127.0.0.1:{tls_port}", trusted)

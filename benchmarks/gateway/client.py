@@ -1,0 +1,75 @@
+"""Sends MCP requests one at a time, and reads their replies without parsing them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+
+import requests
+
+from benchmarks.gateway.processes import Server
+
+PROTOCOL_VERSION = "2025-11-25"
+
+
+class WrongReply(Exception):
+    """A proxy did not deliver what the server sent."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """An MCP URL, the process that serves it, and the tokens that it takes."""
+
+    name: str
+    server: Server
+    path: str
+    tokens: Sequence[str]
+
+    @property
+    def url(self) -> str:
+        return self.server.origin + self.path
+
+    def headers(self, token_number: int = 0, version: str = PROTOCOL_VERSION) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self.tokens[token_number % len(self.tokens)]}",
+            "Accept": "application/json, text/event-stream",
+            "Content-Type": "application/json",
+            "MCP-Protocol-Version": version,
+        }
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    is_events: bool
+    # The code in the Hub-Error header, if the Hub refused.
+    refusal: str
+    body: bytes
+
+
+class Client:
+    """One kept-alive connection. It spends its time in system calls, so it hardly delays the other threads."""
+
+    def __init__(self, target: Target, timeout: float = 120) -> None:
+        self._target = target
+        self._connection = HTTPConnection(target.server.origin.removeprefix("http://"), timeout=timeout)
+
+    def post(self, body: bytes, version: str = PROTOCOL_VERSION) -> Reply:
+        try:
+            self._connection.request("POST", self._target.path, body, self._target.headers(version=version))
+            response = self._connection.getresponse()
+            is_events = response.getheader("Content-Type", "").startswith("text/event-stream")
+            return Reply(response.status, is_events, response.getheader("Hub-Error", ""), response.read())
+        except (OSError, HTTPException) as error:
+            raise WrongReply("no answer in time" if isinstance(error, TimeoutError) else "broken connection") from error
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def http_session() -> requests.Session:
+    """A client for pages and the API that ignores the caller's proxy settings."""
+    session = requests.Session()
+    session.trust_env = False
+    return session

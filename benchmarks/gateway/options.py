@@ -1,0 +1,18 @@
+"""What the command line asks each part of the benchmark to measure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    rounds: int
+    seconds: int
+    hub_only: bool
+    # A case runs if its name holds one of these texts, or if there are none.
+    cases: Sequence[str]
+
+    def selects(self, name: str) -> bool:
+        return not self.cases or any(text.casefold() in name.casefold() for text in self.cases)
