@@ -1,4 +1,4 @@
-"""The two routes that a browser's cookie and an API token both reach."""
+"""Icons and the OAuth callback: the two routes that accept either a browser's cookie or an API token."""
 
 from __future__ import annotations
 

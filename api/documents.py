@@ -1,4 +1,4 @@
-"""What anyone may fetch: editors, issuers, and the servers that verify the Hub's identity."""
+"""Public JSON documents, for editors, issuers and the servers that verify the Hub's identity."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Endpoints and tiers, which are the operators'."""
+"""API resources for Endpoints and tiers, which only operators may use."""
 
 from __future__ import annotations
 

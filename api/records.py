@@ -1,4 +1,4 @@
-"""The change log and the call records."""
+"""API resources for the change log and the call records."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from api import browser_routes
 from api.documents import document, no_such_route
 from api.installations.accounts import Accounts, Disconnection, OAuthClients
 from api.installations.installations import Installations, Tools
-from api.installations.session_restarts import Holdovers
+from api.installations.session_restarts import SessionRestarts
 from api.plugins.git_credentials import GitCredentials
 from api.plugins.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
@@ -33,12 +33,12 @@ _SHOW: dict[str, Any] = {"get": "retrieve"}
 _SHOW_AND_DELETE: dict[str, Any] = {"get": "retrieve", "delete": "destroy"}
 _EDIT: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 
-_of_an_installation = [
+_installation_routes = [
     path("", Installations.as_view(_EDIT)),
     path("check/", Installations.as_view({"post": "check"})),
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
-    path("restart-sessions/", Holdovers.as_view({"post": "restart"})),
+    path("restart-sessions/", SessionRestarts.as_view({"post": "restart"})),
     path("tools/", Tools.as_view(_SHOW)),
     path("tools/approve/", Tools.as_view({"post": "approve"})),
     path("tools/decline/", Tools.as_view({"post": "decline"})),
@@ -50,7 +50,7 @@ _of_an_installation = [
     path("oauth-client/", OAuthClients.as_view({"get": "retrieve", "put": "update", "delete": "destroy"})),
 ]
 
-_of_a_plugin = [
+_plugin_routes = [
     path("", Plugins.as_view(_SHOW)),
     path("check/", Plugins.as_view({"post": "check"})),
     path("upgrade/", Plugins.as_view({"get": "preview", "post": "upgrade"})),
@@ -64,7 +64,7 @@ _v1: list[URLPattern | URLResolver] = [
     path("invitations/", Invitations.as_view({"post": "create"})),
     path("workspaces/", Workspaces.as_view(_LIST_AND_CREATE)),
     path("workspaces/<slug:name>/", Workspaces.as_view(_EDIT)),
-    path("workspaces/<slug:name>/plugins/<slug:plugin>/", include(_of_a_plugin)),
+    path("workspaces/<slug:name>/plugins/<slug:plugin>/", include(_plugin_routes)),
     path("plugin-drafts/", PluginDrafts.as_view(_LIST_AND_CREATE)),
     path("plugin-drafts/<uuid:pk>/", PluginDrafts.as_view(_SHOW_AND_DELETE)),
     path("plugin-drafts/<uuid:pk>/confirm/", PluginDrafts.as_view({"post": "confirm"})),
@@ -87,7 +87,7 @@ _v1: list[URLPattern | URLResolver] = [
     path("tiers/", Tiers.as_view(_LIST)),
     path("tiers/<slug:pk>/", Tiers.as_view({"get": "retrieve", "patch": "partial_update"})),
     path("installations/", Installations.as_view(_LIST_AND_CREATE)),
-    path("installations/<int:pk>/", include(_of_an_installation)),
+    path("installations/<int:pk>/", include(_installation_routes)),
     path("sessions/", Sessions.as_view(_LIST_AND_CREATE)),
     path("sessions/<uuid:pk>/", Sessions.as_view(_SHOW)),
     *(

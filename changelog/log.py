@@ -1,4 +1,4 @@
-"""Writing and reading the change log."""
+"""Writes and reads the change log."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def record_all(lines: Iterable[Line], *, actor: object = THE_HUB) -> None:
 
 
 def entries(workspace_ids: Collection[int] | None, repo: str = "") -> QuerySet[Entry]:
-    """What a member of these Workspaces may read, newest first. None is an operator."""
+    """The entries that a member of these Workspaces may read, newest first. None is every Workspace."""
     if repo:
         in_repo = RepoEntry.objects.filter(repo=repo.lower())
         if workspace_ids is not None:

@@ -42,7 +42,7 @@ class Entry(_AppendOnlyRow):
     text = models.TextField()
     actor = models.CharField(max_length=150)
     at = models.DateTimeField(default=timezone.now)
-    # With neither of these, only operators see it.
+    # An entry that is not for everyone and has no Workspace is shown only to operators.
     for_everyone = models.BooleanField(default=False)
     workspace_id = models.BigIntegerField(null=True, blank=True, db_index=True)
     workspace = models.CharField(max_length=64, blank=True)

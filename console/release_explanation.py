@@ -1,4 +1,4 @@
-"""May this secret go to this server from this Repo, and why?"""
+"""The Policy page, which explains whether a secret may go to a server from a Repo."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ from workspaces.models import Repo
 from workspaces.repos import visible_repos
 
 
-def _place(installation: Installation) -> str:
-    """An override often has the name and the qualifier of what it overrides."""
+def _describe_scope(installation: Installation) -> str:
+    """Tells apart an Installation and the one that it overrides, which often share a name and a qualifier."""
     if installation.workspace is None:
         return "global"
     return f"{'some Repos' if installation.scope == Installation.Scope.REPOS else 'all'} of {installation.workspace}"
 
 
-class Question(forms.Form):
+class ExplanationForm(forms.Form):
     installation = PickOne(
         Installation.objects.none(),
         searches=("name", "qualifier", "workspace__name"),
-        detail=lambda each: f"{each.qualifier}, {_place(each)}",
+        detail=lambda each: f"{each.qualifier}, {_describe_scope(each)}",
     )
     repo = PickOne(Repo.objects.none())
     secret = literal(
@@ -47,8 +47,8 @@ class Question(forms.Form):
 
 
 @view("GET")
-def why(request: Request) -> HttpResponse:
-    form, answer = Question(request), {}
+def explanation_page(request: Request) -> HttpResponse:
+    form, answer = ExplanationForm(request), {}
     if form.is_valid():
         with errors_on(form):
             answer = form.cleaned_data | {"explanation": explain_release(**form.cleaned_data, viewer=request.user)}
@@ -57,4 +57,4 @@ def why(request: Request) -> HttpResponse:
     return page(request, "why", form=form, can_ask=can_ask, may_change=may_change, **answer)
 
 
-urlpatterns = [path("policy/why/", why, name="why")]
+urlpatterns = [path("policy/why/", explanation_page, name="why")]

@@ -1,4 +1,4 @@
-"""Sessions: listing, starting and controlling them."""
+"""Pages that list, start and control Sessions."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ def _page(request: Request, session: Session, token: str | None = None) -> HttpR
         "sessions/session",
         session=session,
         overview=seen,
-        # Each ends with the address at which to mend it. Only that is a link: the rest may quote a server.
+        # Each warning ends with the URL of its fix. Only that becomes a link, since the rest may quote a server.
         warnings=[warning.rsplit(" See ", 1) for warning in seen.warnings],
         pins=paged(request, seen.pins),
         plugin_pins=paged(request, seen.plugins, parameter="plugins"),

@@ -1,4 +1,4 @@
-"""What removing or changing an Installation, a server or an Endpoint destroys, for the pages that ask first."""
+"""Lists what removing or changing an Installation, a server or an Endpoint would destroy."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from packages.models import Server
 from policy.models import Endpoint
 from workspaces.models import User
 
-# The columns that tell a row from its successor. Only a value is replaced in place.
-_HELD: dict[str, tuple[type[Value | Connection | OAuthClient], tuple[str, ...]]] = {
+# What an Installation holds, and the columns that tell each row from its replacement. Only values change in place.
+_CREDENTIAL_ROWS: dict[str, tuple[type[Value | Connection | OAuthClient], tuple[str, ...]]] = {
     "value": (Value, ("pk", "set_at")),
     "connected account": (Connection, ("pk",)),
     "OAuth client": (OAuthClient, ("pk",)),
@@ -52,7 +52,7 @@ def of_values(installation: Installation, key: str | None = None) -> list[Loss]:
 
 
 def of_accounts(installation: Installation, **only: User | None) -> list[Loss]:
-    """Every connected account, or with `member`, that one. None is the shared account."""
+    """Lists every connected account, or only that of `member`, where None means the shared account."""
     rows = installation.connections.filter(**only).defer("sealed").select_related("member").order_by("pk")
     losses = [
         Loss(
@@ -97,9 +97,9 @@ def of_change(installation: Installation, changes: Mapping[str, Any]) -> list[Lo
 
 
 def of_installations(installations: QuerySet[Installation]) -> list[Loss]:
-    """One line for each."""
+    """One line for each Installation, which counts what it holds."""
     held: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for noun, (model, columns) in _HELD.items():
+    for noun, (model, columns) in _CREDENTIAL_ROWS.items():
         rows = model.objects.filter(installation__in=installations).order_by("pk")
         for pk, *identity in rows.values_list("installation", *columns):
             held[pk][noun].append(identity)
@@ -110,15 +110,15 @@ def of_installations(installations: QuerySet[Installation]) -> list[Loss]:
 
     losses = []
     for each in installations.select_related("workspace"):
-        place = f"in {each.workspace}" if each.workspace else "global"
+        where = f"in {each.workspace}" if each.workspace else "global"
         holding = ", ".join(counted(len(found), noun) for noun, found in held[each.pk].items())
         identity = [[getattr(each, name) for name in _SETTINGS], held[each.pk], repos[each.pk]]
-        losses.append(Loss(f"The Installation {each} ({place}){holding and f', with {holding}'}", identity))
+        losses.append(Loss(f"The Installation {each} ({where}){holding and f', with {holding}'}", identity))
     return losses
 
 
 def of_server(server: Server, viewer: User | None = None) -> list[Loss]:
-    """With no viewer, it is for an operator. Whoever else may delete a server maintains all of its Installations."""
+    """No viewer means an operator. Anyone else who may delete a server maintains all of its Installations."""
     if viewer:
         server = server_with_id(server.pk, viewer=viewer)
         refuse_if_of_a_plugin(server)
@@ -126,7 +126,7 @@ def of_server(server: Server, viewer: User | None = None) -> list[Loss]:
             raise Forbidden(f"You may not delete {server.revision.display_name}: ask an operator.")
     named: list[Loss] = [*grants.of_server(server)]
     if named and viewer and not viewer.is_operator:
-        # Their lines name Endpoints, and people of other Workspaces.
+        # The grants name Endpoints and people of other Workspaces, which only operators may see.
         words = f"Every release rule, OAuth override and request for an Upgrade that names it: {len(named)} in all"
         named = [Loss(words, fingerprint(named))]
     return [
@@ -158,7 +158,7 @@ def of_endpoint_change(endpoint: Endpoint, changes: Mapping[str, Any]) -> list[L
 
 
 def credential_version(endpoint: Endpoint) -> str:
-    """Changes when the credential is replaced. A new vault key changes only the start of the sealed bytes."""
+    """A text that changes with the credential, but not with the vault key, which alters only the first bytes."""
     return fingerprint_of(bytes(endpoint.sealed_credential)[-16:].hex()) if endpoint.sealed_credential else ""
 
 

@@ -1,4 +1,4 @@
-"""The release rules and other grants that name a server, a plugin, a secret or a Workspace. See workspaces.grants."""
+"""Finds the release rules and other grants that name a server, a plugin, a secret or a Workspace."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def of_workspace(workspace: Workspace) -> list[Grant]:
     names = (
         Name(kind + workspace.name, "/", [kind + name for name in longer]) for kind in ("secret:", "server:plugin:")
     )
-    places = [
+    endpoint_grants = [
         Grant(f"The place of {workspace} at the Endpoint {endpoint}", partial(endpoint.workspaces.remove, workspace))
         for endpoint in workspace.endpoints.all()
     ]
@@ -57,23 +57,23 @@ def of_workspace(workspace: Workspace) -> list[Grant]:
         Grant(f"The right of {workspace} to use {grant.credential}", grant.delete)
         for grant in workspace.git_grants.select_related("credential").order_by("pk")
     ]
-    return [*_release_rules(*names), *places, *git_grants]
+    return [*_release_rules(*names), *endpoint_grants, *git_grants]
 
 
 def cancel_sign_ins(user_id: int) -> None:
-    """Their unfinished OAuth sign-ins, wherever they may no longer connect an account."""
+    """Deletes a person's unfinished OAuth sign-ins wherever they may no longer connect an account."""
     for row in SignIn.objects.filter(member=user_id).select_related("installation", "member"):
         if not Standing.of(row.member).may(row.installation.right_to_connect, row.installation.workspace_id):
             row.delete()
 
 
 def _release_rules(*names: Name) -> list[Grant]:
-    """On every Endpoint, since a server may have moved, and a rule may have been written ahead of a move."""
+    """Searches every Endpoint and tier: a server may have moved, or a release rule may anticipate a move."""
     holders: list[Endpoint | Tier] = [*Endpoint.objects.only("origin", "release"), *Tier.objects.only("release")]
     return [
         Grant(
-            f"The release rule {pattern} of {_called(holder)}{name.caveat(pattern)}",
-            partial(_remove_rule, holder, name, pattern),
+            f"The release rule {pattern} of {_describe_holder(holder)}{name.caveat(pattern)}",
+            partial(_remove_release_rule, holder, name, pattern),
         )
         for holder in holders
         for name in names
@@ -81,11 +81,11 @@ def _release_rules(*names: Name) -> list[Grant]:
     ]
 
 
-def _called(holder: Endpoint | Tier) -> str:
+def _describe_holder(holder: Endpoint | Tier) -> str:
     return f"the Endpoint {holder}" if isinstance(holder, Endpoint) else f"the {holder} tier"
 
 
-def _remove_rule(holder: Endpoint | Tier, name: Name, pattern: str) -> None:
+def _remove_release_rule(holder: Endpoint | Tier, name: Name, pattern: str) -> None:
     holder.refresh_from_db(fields=["release"])
     holder.release = name.without(pattern, holder.release)
     holder.save(update_fields=["release"])

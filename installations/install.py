@@ -1,4 +1,4 @@
-"""Making, changing and removing Installations."""
+"""Makes, changes and removes Installations."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _QUALIFIER = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 
 
 class Fields(TypedDict, total=False):
-    """What is left out stays as it is."""
+    """The fields of an Installation. A field that is left out stays as it is."""
 
     name: str
     qualifier: str
@@ -55,8 +55,8 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     server = server_with_id(server.pk, viewer=actor)
     refuse_if_of_a_plugin(server)
     installation = Installation(server=server, name=server.definition.display_name, scope=Scope.REPOS)
-    repos = _place(installation, [], fields, actor)
-    _assign(installation, fields)
+    repos = _set_scope(installation, [], fields, actor)
+    _set_fields(installation, fields)
     add_installation(installation, repos, actor)
     _store_values(installation, fields, actor)
     refresh_health([installation], force_check=True)
@@ -64,11 +64,11 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
 
 
 def add_installation(installation: Installation, repos: Collection[Repo], actor: object) -> None:
-    """One step of a change, which then refreshes its health."""
+    """Saves and logs a new Installation, inside the caller's change. The caller refreshes its health."""
     _save(installation, repos)
     revision = installation.server.revision
     text = f"installed {revision.display_name} {revision.pin} as {installation}"
-    changed(installation, f"{text} ({installation.qualifier}), {_whereabouts(installation, repos)}", actor=actor)
+    changed(installation, f"{text} ({installation.qualifier}), {_describe_scope(installation, repos)}", actor=actor)
 
 
 @change()
@@ -76,17 +76,17 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
     before, installation = fresh_installation(installation), fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, before.workspace_id)
     reached, repos_before = set(before.reached_repos()), list(before.repos.all())
-    repos = _place(installation, repos_before, fields, actor)
+    repos = _set_scope(installation, repos_before, fields, actor)
     if installation.workspace_id != before.workspace_id:
-        # Its values and accounts were given by one team, for that team.
+        # The Installation's values and accounts were given by one team, for that team.
         raise Refusal("An Installation stays in its Workspace, or global: make a new one there.", field="scope")
-    _assign(installation, fields)
+    _set_fields(installation, fields)
     _save(installation, repos)
 
-    said = _differences(before, installation)
+    phrases = _describe_changes(before, installation)
     if installation.scope != before.scope or set(repos) != set(repos_before):
-        said.append(f"set {installation} to be {_whereabouts(installation, repos)}")
-    for text in said:
+        phrases.append(f"set {installation} to be {_describe_scope(installation, repos)}")
+    for text in phrases:
         changed(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
@@ -104,7 +104,7 @@ def remove_installation(installation: Installation, *, actor: User) -> None:
 
 
 def drop_installation(installation: Installation, actor: object) -> None:
-    """One step of a change."""
+    """Deletes an Installation and its accounts, inside the caller's change. It checks no permission."""
     forget_accounts(installation, actor=actor)
     changed(installation, f"removed the Installation {installation}", actor=actor)
     installation.delete()
@@ -129,8 +129,8 @@ def default_qualifier(name: str) -> str:
     return slugify(re.sub(r"[_./]", " ", name))[:64].strip("-")
 
 
-def _place(installation: Installation, repos: Collection[Repo], fields: Fields, actor: User) -> Collection[Repo]:
-    """Sets the scope and the Workspace, if the actor may install there. Returns the Repos that it names."""
+def _set_scope(installation: Installation, repos: Collection[Repo], fields: Fields, actor: User) -> Collection[Repo]:
+    """Sets the scope and the Workspace, if the actor may install there. Returns the Repos that the scope names."""
     installation.scope = one_of(*Scope.values)(fields.get("scope", installation.scope), "scope")
     repos = fields.get("repos", repos if installation.scope == Scope.REPOS else [])
     if repos and installation.scope != Scope.REPOS:
@@ -153,7 +153,7 @@ def _place(installation: Installation, repos: Collection[Repo], fields: Fields, 
     return repos
 
 
-def _assign(installation: Installation, fields: Fields) -> None:
+def _set_fields(installation: Installation, fields: Fields) -> None:
     installation.name = clean_name(fields.get("name", installation.name), "The name")
     # Renaming keeps the qualifier: agents' tool names and saved URLs depend on it.
     qualifier = fields.get("qualifier", "").strip() or installation.qualifier or default_qualifier(installation.name)
@@ -184,22 +184,23 @@ def _store_values(installation: Installation, fields: Fields, actor: User) -> No
     store_values(installation, values, revision, actor, masked=fields.get("masked"), shown_url=fields.get("server_url"))
 
 
-def _whereabouts(installation: Installation, repos: Collection[Repo]) -> str:
+def _describe_scope(installation: Installation, repos: Collection[Repo]) -> str:
     if installation.scope == Scope.REPOS:
         return f"on for {', '.join(sorted(map(str, repos))) or 'no Repo'}"
     return f"on for all of {installation.workspace}" if installation.workspace else "on everywhere"
 
 
-def _differences(before: Installation, after: Installation) -> list[str]:
-    said = {
+def _describe_changes(before: Installation, after: Installation) -> list[str]:
+    old_tools, new_tools = _describe_allowed_tools(before), _describe_allowed_tools(after)
+    phrases = {
         "name": f"renamed {before} to {after}",
         "qualifier": f"changed the qualifier of {after} from {before.qualifier} to {after.qualifier}",
-        "allowed_tools": f"set the allowed tools of {after} to {_allowed(after)} (before: {_allowed(before)})",
+        "allowed_tools": f"set the allowed tools of {after} to {new_tools} (before: {old_tools})",
         "tools_only": f"{'limited' if after.tools_only else 'stopped limiting'} {after} to tools alone",
         "accounts": f"set {after} to use {after.get_accounts_display().lower()}",
     }
-    return [text for field, text in said.items() if getattr(before, field) != getattr(after, field)]
+    return [text for field, text in phrases.items() if getattr(before, field) != getattr(after, field)]
 
 
-def _allowed(installation: Installation) -> str:
+def _describe_allowed_tools(installation: Installation) -> str:
     return "all" if installation.allowed_tools is None else ", ".join(installation.allowed_tools) or "none"

@@ -1,3 +1,5 @@
+"""Logs a change to an Installation, and tells the Gateway about it."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable
@@ -11,7 +13,7 @@ from workspaces.models import Repo
 def changed(
     installation: Installation, text: str, *, actor: object = THE_HUB, repos: Iterable[Repo] | None = None
 ) -> None:
-    """Logs a change in each Repo that the Installation is on for, and has the Gateway read it afresh."""
+    """Logs a change in each Repo that the Installation is on for, and expires the Gateway's copy of it."""
     record(
         text,
         actor=actor,

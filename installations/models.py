@@ -27,10 +27,10 @@ class Installation(models.Model):
     name = models.CharField(max_length=80)
     qualifier = models.CharField(max_length=64, db_index=True)
     scope = models.CharField(max_length=10, choices=Scope)
-    # Null for a global one.
+    # Null for a global Installation.
     workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, blank=True, related_name="installations")
     repos = models.ManyToManyField(Repo, blank=True, related_name="installations")
-    # Repos that would inherit it, and have turned it off.
+    # The Repos that would inherit the Installation, and have turned it off.
     off_for = models.ManyToManyField(Repo, blank=True, related_name="turned_off")
     # Patterns. Null allows every tool.
     allowed_tools = models.JSONField(null=True, blank=True)
@@ -42,10 +42,10 @@ class Installation(models.Model):
     checks_asked = models.PositiveIntegerField(default=0)
     checks_done = models.PositiveIntegerField(default=0)
     checked_at = models.DateTimeField(null=True, blank=True)
-    # The Gateway code of what kept it from working when the Hub last looked, and why.
+    # The Gateway's error code and sentence for the problem that the Hub last found. Empty if there was none.
     check_code = models.CharField(max_length=20, blank=True, db_index=True)
     check_problem = models.TextField(blank=True)
-    # What its Endpoint's issuers lacked when someone last tried to connect, separated by spaces.
+    # The issuers that the Endpoint did not list when someone last tried to connect, separated by spaces.
     unlisted_issuers = models.TextField(blank=True, editable=False)
 
     class Meta:
@@ -71,11 +71,11 @@ class Installation(models.Model):
 
     @property
     def right_to_connect(self) -> Action:
-        """Also the right to test it: a member may do that with their own account."""
+        """The right that connecting an account or testing the Installation needs."""
         return Action.CONNECT_OWN_ACCOUNT if self.is_personal else Action.MANAGE_INSTALLATIONS
 
     def reached_repos(self) -> QuerySet[Repo]:
-        """The Repos that it is on for."""
+        """The Repos that the Installation is on for."""
         if self.scope == self.Scope.REPOS:
             return self.repos.all()
         inheriting = Repo.objects.filter(workspace=self.workspace_id) if self.workspace_id else Repo.objects.all()
@@ -108,7 +108,7 @@ class Value(models.Model):
 
 class _Accounts(QuerySet["Account"]):
     def in_use(self) -> Self:
-        """Without those that are disconnected, or left from before the Installation changed its kind of accounts."""
+        """Leaves out accounts that are disconnected, or date from before the Installation's `accounts` changed."""
         uses_oauth = models.Q(installation__server__current__manifest__auth__type="oauth")
         is_personal = uses_oauth & models.Q(installation__accounts=Installation.Accounts.PERSONAL)
         connected = Connection.objects.filter(
@@ -118,21 +118,21 @@ class _Accounts(QuerySet["Account"]):
 
 
 class Account(models.Model):
-    """Whom the server takes the Hub for: the Installation itself, or one member.
+    """The identity under which the Hub calls a server: the Installation's shared one, or one member's.
 
-    It outlives the credentials, so that reconnecting starts no new first list of tools.
+    An Account outlives its credentials, so that reconnecting starts no new first list of tools.
     """
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="server_accounts")
-    # Null for the shared one, whether or not the server wants a credential.
+    # Null for the shared account, whether or not the server wants a credential.
     member = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
     pinned_at = models.DateTimeField(null=True, blank=True)
-    # When its last check began.
+    # When the account's last check began.
     checked_at = models.DateTimeField(null=True, blank=True)
-    # What that check found wrong with a member's own account. What troubles everyone is on the Installation.
+    # What that check found wrong with a member's own account. A problem for everyone is on the Installation.
     check_code = models.CharField(max_length=20, blank=True)
     check_problem = models.TextField(blank=True)
-    # Set while its calls fail.
+    # Set while the account's calls fail.
     calls_code = models.CharField(max_length=20, blank=True)
     calls_problem = models.TextField(blank=True)
     calls_failed_at = models.DateTimeField(null=True, blank=True)
@@ -152,7 +152,7 @@ class Account(models.Model):
 
 
 class ToolPin(models.Model):
-    """One version that a server has shown. A tool may have several, as lists differ by account and client."""
+    """One version of a tool or of a server's instructions. Accounts and clients may be shown different versions."""
 
     class Kind(models.TextChoices):
         TOOL = versions.TOOL
@@ -164,19 +164,19 @@ class ToolPin(models.Model):
         APPROVED = "approved"
         WAITING = "waiting"
         DECLINED = "declined"
-        # The server took it back before anyone decided.
+        # The server stopped offering this version before anyone decided.
         WITHDRAWN = "withdrawn"
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="tool_pins")
     kind = models.CharField(max_length=12, choices=Kind)
     name = models.CharField(max_length=256)
     sha256 = models.CharField(max_length=64)
-    # The very JSON text that was hashed.
+    # The exact JSON text that was hashed.
     definition = models.TextField()
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     decided_at = models.DateTimeField(null=True, blank=True)
     first_shown_to = models.ForeignKey(Account, models.SET_NULL, null=True, blank=True, related_name="+")
-    # True until one of the Hub's own checks finds it.
+    # True until one of the Hub's own checks finds this version.
     only_sessions = models.BooleanField("only shown to Sessions", default=False)
     seen_at = models.DateTimeField("first seen", default=timezone.now)
 
@@ -192,15 +192,15 @@ class Sighting(models.Model):
     """An account was shown a version of a tool. While that version is not approved, the tool is blocked for it."""
 
     account = models.ForeignKey(Account, models.CASCADE, related_name="sightings")
-    # Set if one Session's list had it, and then it blocks that Session alone. Null if the Hub's own check found it.
+    # The Session that was shown the version, and is alone blocked by it. Null if the Hub's own check found it.
     session_id = models.UUIDField(null=True, blank=True)
     kind = models.CharField(max_length=12, choices=ToolPin.Kind)
     name = models.CharField(max_length=256)
     # Not a key to the pin: when too many wait and one is dropped, the block must stay.
     sha256 = models.CharField(max_length=64)
-    # False once a later check no longer found it.
+    # False once a later check no longer found the version.
     is_current = models.BooleanField(default=True)
-    # It came in the account's first list.
+    # Whether the version came in the account's first list.
     is_approved = models.BooleanField(default=False)
 
     def __str__(self) -> str:
@@ -208,7 +208,7 @@ class Sighting(models.Model):
 
 
 class OAuthRow(models.Model):
-    """Something secret that OAuth keeps for an Installation, sealed for one origin and one issuer."""
+    """The base of the rows that hold an Installation's OAuth secrets, sealed for one origin and one issuer."""
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="%(class)ss")
     origin = models.CharField(max_length=300)
@@ -243,9 +243,9 @@ class Connection(OAuthRow):
     scopes = models.JSONField(default=list)
     # Scopes that the server has asked for since. Null while it asks for none.
     wanted_scopes = models.JSONField(null=True, blank=True)
-    # Why it needs reconnecting. Empty while it works.
+    # Why the account needs reconnecting. Empty while it works.
     lost = models.TextField(blank=True)
-    # Whoever sets this is the one process that refreshes. After a failure it holds the others off a moment.
+    # A lease: only the process that set it refreshes the tokens. After a failure it delays the next attempt.
     refreshing_until = models.DateTimeField(null=True, blank=True)
     refresh_problem = models.TextField(blank=True)
 
@@ -264,7 +264,7 @@ class SignIn(OAuthRow):
     member = models.ForeignKey(User, models.CASCADE, related_name="+")
     state_digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
-    # Set when a callback or a poll takes it, so that a second one finds it taken.
+    # A lease that a callback or a poll takes, so that no second one handles the same sign-in.
     busy_until = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -272,7 +272,7 @@ class SignIn(OAuthRow):
 
 
 class OAuthOverride(models.Model):
-    """An operator's exceptions for a server whose OAuth breaks the rules. They hold for one origin."""
+    """An operator's exceptions for a server whose OAuth departs from the standard. They hold for one origin."""
 
     server = models.OneToOneField(Server, models.CASCADE, primary_key=True, related_name="oauth_override")
     origin = models.CharField(max_length=300)

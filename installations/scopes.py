@@ -1,4 +1,4 @@
-"""Which Installations a Repo gets, and which may share a qualifier."""
+"""Decides which Installations a Repo gets: for each qualifier, the one with the nearest scope."""
 
 from __future__ import annotations
 
@@ -25,28 +25,28 @@ def visible_installations(user: User) -> QuerySet[Installation]:
 
 
 def fresh_installation(installation: Installation) -> Installation:
-    """The row as it is now. Inside a change, it stays so."""
+    """Reads the Installation again. Inside a change, nobody else can alter it afterwards."""
     if fresh := installations().filter(pk=installation.pk).first():
         return fresh
     raise NotFound(f"{installation} has been removed.")
 
 
-def _offered(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
-    # Only global ones lack a Workspace, and unlike their scope that has an index.
+def _in_scope(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+    # Only global Installations lack a Workspace, and that column has an index, which `scope` has not.
     offered = Q(workspace=None) | Q(scope=Scope.WORKSPACE, workspace=workspace_id)
     if repo_id is not None:
         offered |= Q(pk__in=Installation.repos.through.objects.filter(repo_id=repo_id).values("installation_id"))
     return installations().filter(offered)
 
 
-def _offered_briefly(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
-    offered = _offered(workspace_id, repo_id).select_related(None).select_related("server")
+def _in_scope_for_pinning(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+    offered = _in_scope(workspace_id, repo_id).select_related(None).select_related("server")
     return offered.only("qualifier", "scope", "server__current")
 
 
 def reaching(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
-    """Those that a Session there may use. Several may share a qualifier."""
-    offered = _offered(workspace_id, repo_id)
+    """The Installations that a Session in this Workspace and Repo may use. Several may share a qualifier."""
+    offered = _in_scope(workspace_id, repo_id)
     return offered if repo_id is None else offered.exclude(off_for=repo_id)
 
 
@@ -64,8 +64,8 @@ class Standby:
 
 
 def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
-    """For each qualifier the nearest Installation counts. Turning that one off uncovers no farther one."""
-    return _standbys(_offered(workspace_id, repo.pk if repo else None), repo)
+    """Every Installation that could serve the Repo. Turning the nearest one off does not uncover a farther one."""
+    return _standbys(_in_scope(workspace_id, repo.pk if repo else None), repo)
 
 
 def _standbys(offered: Iterable[Installation], repo: Repo | None) -> list[Standby]:
@@ -79,8 +79,8 @@ def _standbys(offered: Iterable[Installation], repo: Repo | None) -> list[Standb
 
 
 def in_use(workspace_id: int, repo: Repo | None) -> list[Installation]:
-    """With only what it takes to pin them: the qualifier, and the id of the server's current Revision."""
-    offered = _offered_briefly(workspace_id, repo.pk if repo else None)
+    """The Installations that a new Session gets. Only their qualifiers and current Revisions' ids are loaded."""
+    offered = _in_scope_for_pinning(workspace_id, repo.pk if repo else None)
     return [standby.installation for standby in _standbys(offered, repo) if standby.in_use]
 
 

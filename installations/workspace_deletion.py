@@ -1,4 +1,4 @@
-"""Deleting a Workspace. It takes release rules away, which the `workspaces` package is too low to know of."""
+"""Deletes a Workspace. This also takes release rules away, which the `workspaces` package can't import."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""Admin pages for Sessions and their pins."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -71,7 +73,7 @@ class SessionAdmin(HubAdmin[Session]):
 
 @admin.register(Pin)
 class PinAdmin(HubAdmin[Pin]):
-    """For finding the Sessions that still have an old Revision."""
+    """Lets an operator find the Sessions that still have an old Revision."""
 
     list_display = ["qualifier", "session", "installation", "revision"]
     list_filter = [("session__ended_at", admin.EmptyFieldListFilter), "session__workspace"]

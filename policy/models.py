@@ -59,7 +59,7 @@ class Endpoint(models.Model):
     plain_http = models.BooleanField(default=False, help_text="Allow http:// although it is not on loopback.")
     issuers = models.JSONField(default=list, blank=True, help_text="OAuth issuers on other origins that it may name.")
 
-    # Its TLS identity. With neither, that is its host name under the public roots.
+    # The server's TLS identity. With neither field, its host name is verified under the public roots.
     ca_pem = models.TextField("private CA", blank=True)
     spki_sha256 = models.JSONField("public-key pins", default=list, blank=True)
 
@@ -77,7 +77,7 @@ class Endpoint(models.Model):
     paths = models.JSONField(default=list, blank=True)
     tools = models.JSONField(default=list, blank=True)
 
-    # These only ever tighten the tier.
+    # These fields can only tighten the tier's limits.
     private_addresses = models.BooleanField(default=True)
     global_installations = models.BooleanField(default=True)
     on_drift = models.CharField(max_length=10, choices=OnDrift, blank=True)
@@ -124,7 +124,7 @@ class Endpoint(models.Model):
         )
 
     def egress(self) -> Egress:
-        """For its own traffic, and for nothing else."""
+        """The egress settings for traffic to this Endpoint's origin, and for no other traffic."""
         client_pem = self.open_credential() if self.auth == self.Auth.MTLS else ""
         return replace(
             default_egress(),
@@ -142,7 +142,7 @@ class Endpoint(models.Model):
 
 
 class SigningKey(models.Model):
-    """Signs the Hub's workload identity tokens. It is published before it signs, and after."""
+    """A key that signs the Hub's workload identity tokens. It is also published before and after it is in use."""
 
     kid = models.CharField(max_length=32, primary_key=True)
     public_jwk = models.JSONField()

@@ -1,4 +1,4 @@
-"""The decision whether traffic, and the secrets in it, may go to an origin. Pure: it needs no database."""
+"""Decides whether traffic, and the secrets in it, may go to an origin. It uses no database."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class EndpointPolicy:
-    """An Endpoint's grant under its tier's ceiling."""
+    """What an Endpoint grants, already limited by its tier."""
 
     origin: str
     tier: str
@@ -62,7 +62,7 @@ def denials(policy: EndpointPolicy | None, use: Use) -> list[Denial]:
 
 
 def evaluate(policy: EndpointPolicy | None, use: Use) -> Iterator[Finding]:
-    """Every rule that bears on the use, with its verdict. One failure refuses it."""
+    """Runs every check that applies to the use. The use is refused if any of them fails."""
     if policy is None:
         yield Finding(False, f"No Endpoint covers {origin_of(use.url)}: an operator must approve it.")
         return
@@ -86,12 +86,12 @@ def evaluate(policy: EndpointPolicy | None, use: Use) -> Iterator[Finding]:
     if clash := header_clash(policy, use):
         yield Finding(False, clash)
     for secret in use.secrets:
-        yield _release(f"The {policy.tier} tier", policy.tier_release, secret)
-        yield _release(endpoint, policy.release, secret)
+        yield _release_finding(f"The {policy.tier} tier", policy.tier_release, secret)
+        yield _release_finding(endpoint, policy.release, secret)
 
 
 def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
-    """A server could name somebody else's real issuer, to be sent the tokens meant for them."""
+    """An issuer on another origin must be listed, or a server could name it to collect another server's tokens."""
     return origin_of(issuer) == origin or issuer.rstrip("/") in {each.rstrip("/") for each in listed}
 
 
@@ -104,7 +104,7 @@ def header_clash(policy: EndpointPolicy, use: Use) -> str | None:
     )
 
 
-def _release(owner: str, patterns: tuple[str, ...], secret: str) -> Finding:
+def _release_finding(owner: str, patterns: tuple[str, ...], secret: str) -> Finding:
     if pattern := first_match(patterns, secret):
         return Finding(True, f"{owner} releases {secret}, by the pattern {pattern}.", Code.NOT_RELEASED)
     return Finding(False, f"{owner} has no release rule for {secret}: an operator must add one.", Code.NOT_RELEASED)

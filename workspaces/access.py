@@ -1,4 +1,4 @@
-"""Who may do what. Pages, admin, API and Gateway all ask here."""
+"""Decides who may do what, for the pages, admin, the API and the Gateway."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Action(Enum):
 
 @dataclass(frozen=True)
 class Standing:
-    """A person's roles, read once. A `workspace_id` of None is the Hub as a whole: everyone is a member there."""
+    """What a person may do, read once. A `workspace_id` of None is the whole Hub, where everyone is a member."""
 
     user: User
     roles: dict[int, Role]
@@ -67,20 +67,20 @@ class Standing:
         return self.role_in(workspace_id) >= action.role
 
     def may_change_server(self, added_by_id: int | None, installed_in: Collection[int | None]) -> bool:
-        """Upgrade, edit or delete. `installed_in` holds None for a global Installation."""
+        """Whether the person may upgrade, edit or delete a server. In `installed_in`, None is a global one."""
         if self.role_in(None) is Role.OPERATOR:
             return True
         is_theirs = self.may(Action.ADD_SERVER) and added_by_id == self.user.pk
         return is_theirs and all(self.may(Action.MANAGE_INSTALLATIONS, place) for place in installed_in)
 
     def workspace_ids(self, action: Action = Action.SEE) -> list[int] | None:
-        """Where they may take the action. None is everywhere."""
+        """The Workspaces in which the person may take the action. None is all of them."""
         if self.role_in(None) is Role.OPERATOR:
             return None
         return [pk for pk in self.roles if self.may(action, pk)]
 
     def where(self, action: Action = Action.SEE, field: str = "workspace_id") -> Q:
-        """A filter for the rows on which they may take the action."""
+        """A filter for the rows on which the person may take the action."""
         ids = self.workspace_ids(action)
         # An empty Q() would vanish when or-ed with another.
         return Q(pk__isnull=False) if ids is None else Q(**{f"{field}__in": ids})

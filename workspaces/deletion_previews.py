@@ -1,4 +1,4 @@
-"""What removing a Repo or a member destroys, for the pages that ask first."""
+"""Lists what removing a Repo or a member would destroy."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""Grants that name a thing, and must end with it: otherwise they would serve the next thing of that name.
+"""Ends the grants that name a thing when it is deleted, so that they can't serve the next thing of that name.
 
-Each `of_` function lists them without changing anything, for the page that asks first. The service that deletes the
-thing passes the same list to `take_away`. installations.grants lists the rest, release rules among them.
+Grants are first listed without changing anything, for the deletion preview. The service that deletes the thing passes
+the same list to `take_away`. installations.grants lists the other kinds of grant, such as release rules.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _TAILS = {"/": ".*", "#": r"#?\w*", "": ""}
 
 
 class Grant(Loss):
-    """Its words start with "The", and name it whole."""
+    """A grant and the function that ends it. Its words start with "The", and go into the change log."""
 
     end: Callable[[], object]
 
@@ -35,7 +35,7 @@ class Name:
 
     text: str
     separator: str = ""
-    # The other things of its kind, spelled the same way.
+    # The names of the other things of the same kind, spelled the same way.
     others: Collection[str] = ()
 
     def is_named_by(self, pattern: str) -> bool:
@@ -64,14 +64,14 @@ class Name:
 
 
 def take_away(grants: Iterable[Grant], *, actor: object) -> None:
-    """One step of the change that deletes their subject. Call it first, while the subject still exists."""
+    """Ends and logs the grants, in the change that deletes what they name. Call it while that still exists."""
     for grant in grants:
         grant.end()
         record(f"took away t{grant.words[1:]}", actor=actor)
 
 
 def of_repo(repo: Repo) -> list[Grant]:
-    """Only its own Workspace's: one that another Workspace has for that name never served this Repo."""
+    """The grants of the Repo's own Workspace. Another Workspace's grant for that name never served this Repo."""
     workspace = repo.workspace
     name = Name(repo.name.lower(), others=[each.lower() for each in workspace.repos.values_list("name", flat=True)])
 

@@ -39,7 +39,7 @@ def create_workspace(
     if not _NAME.fullmatch(name):
         raise Refusal("A Workspace's name is 1 to 64 letters, digits, - or _, such as platform.", field="name")
     if Workspace.objects.filter(name=name).exists():
-        raise Conflict(f"There is already a Workspace called {name}.", field="name")
+        raise Conflict(f"There is already a Workspace called {name}.", field="name", code="duplicate")
     workspace = Workspace.objects.create(name=name)
     record(f"made the Workspace {name}", actor=actor, workspace=workspace)
     set_members(workspace, members, maintainers, actor=actor)

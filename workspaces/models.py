@@ -15,7 +15,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField("active", default=True)
     is_operator = models.BooleanField("operator", default=False)
     joined_at = models.DateTimeField(default=timezone.now)
-    # Raising it ends every browser sign-in that the person has.
+    # Raising this number ends every browser sign-in that the person has.
     sign_in_generation = models.PositiveIntegerField(default=0, editable=False)
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
@@ -32,7 +32,7 @@ class User(AbstractBaseUser):
         of_password: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
         return f"{of_password}.{self.sign_in_generation}" if self.sign_in_generation else of_password
 
-    # Django admin asks these three. It is the operators', all of it.
+    # Django admin uses these three. Operators have all of admin, and nobody else has any.
     @property
     def is_staff(self) -> bool:
         return self.is_operator
@@ -97,7 +97,7 @@ class Secret(models.Model):
     sealed = models.BinaryField()
     # A maintainer's choice of whether echoes of this value are masked. Null leaves it to formats.credential_detection.
     masked = models.BooleanField(null=True, blank=True)
-    # A remote server has named it since this value was set. Then the Gateway may send it, and no agent gets it.
+    # A remote server has named the secret since this value was set, so the Gateway may send it and no agent gets it.
     is_withheld = models.BooleanField("withheld from agents", default=False)
     # This value has been in an agent's environment.
     was_given = models.BooleanField("agents have had it", default=False)
@@ -121,7 +121,7 @@ class RetiredValue(models.Model):
     """Recognises a credential that agents have had, if it is entered again after it was replaced or deleted."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="retired_values")
-    # Of the value's hash. The value itself is destroyed.
+    # The sealed hash of the value. The value itself is destroyed.
     sealed = models.BinaryField()
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Repos."""
+"""Finds, adds and removes Repos."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def create_repo(name: str, workspace: Workspace, *, actor: User) -> Repo:
     require(actor, Action.MANAGE_REPOS, workspace.pk)
     name = repo_name(name)
     if Repo.objects.filter(name__iexact=name).exists():
-        raise Conflict(f"The Hub already has a Repo called {name}.", field="name")
+        raise Conflict(f"The Hub already has a Repo called {name}.", field="name", code="duplicate")
     repo = Repo.objects.create(name=name, workspace=workspace)
     record(f"added the Repo {name}", actor=actor, workspace=workspace, repos=[repo])
     return repo
@@ -71,7 +71,7 @@ def find_or_create_repos(names: Collection[str], workspace: Workspace | None, *,
 
 @change()
 def delete_repo(repo: Repo, *, actor: User) -> None:
-    """Its Sessions go with it, and its Installations stay for their other Repos."""
+    """Deletes the Repo and its Sessions. Its Installations stay for their other Repos."""
     require(actor, Action.MANAGE_REPOS, repo.workspace_id)
     grants.take_away(grants.of_repo(repo), actor=actor)
     record(f"removed the Repo {repo}", actor=actor, workspace=repo.workspace, repos=[repo])

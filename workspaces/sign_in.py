@@ -1,4 +1,4 @@
-"""The two ways in: a password, and an account at the Hub's OpenID Connect provider."""
+"""The two ways to sign in: a password, and an account at the Hub's OpenID Connect provider."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ class ClosedSignUp(DefaultAccountAdapter):  # type: ignore[misc]
         set_password(user, password, actor=user)
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        """Wrong guesses count against one password, so a new one lifts the lock-out, under every name of the Hub."""
+        """Counts wrong guesses for each password, whatever the host name, so a new password lifts the lock-out."""
         name = credentials.get("username", "").lower()
         return f"{name} {User.objects.filter(username=name).values_list('password', flat=True).first()}"
 
     def lift_lock_out(self, request: HttpRequest, user: User) -> None:
-        """Also the one on their address, which repeated tries of a forgotten password bring about."""
+        """Lifts the lock-outs on the person's name and address that guessing at a forgotten password causes."""
         self._delete_login_attempts_cached_email(request, username=user.username)
 
 
@@ -46,7 +46,7 @@ class Passwords(AuthenticationBackend):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class Identity:
-    """Only the subject says who it is. People can often set their own name and address at a provider."""
+    """An account at the provider. Only the subject identifies it, since people can often edit their own label."""
 
     subject: str
     label: str
@@ -88,7 +88,7 @@ def unlink_identity(user: User) -> None:
 
 
 def forget_identities(user: User) -> None:
-    """One step of a change. It ends their browser sign-ins, since any of them may have come through that account."""
+    """Unlinks a person's provider accounts inside the caller's change, and ends their browser sign-ins."""
     for account in SocialAccount.objects.filter(user=user):
         account.delete()
         User.objects.filter(pk=user.pk).update(sign_in_generation=F("sign_in_generation") + 1)

@@ -1,4 +1,4 @@
-"""Connecting an Installation to an OAuth account."""
+"""API resources for an Installation's OAuth accounts and client."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Editable, LossesSerializer, Shape, optional_text, texts
-from api.installations.installations import OfInstallations
+from api.installations.installations import InstallationResource
 from core.confirmations import Loss, confirmed
 from installations import deletion_previews
 from installations.oauth import connect, device, disconnect, setup
@@ -73,7 +73,7 @@ class OAuthClientSerializer(Editable):
         return instance.version
 
 
-class Accounts(OfInstallations):
+class Accounts(InstallationResource):
     serializer_class = ConnectionListSerializer
 
     def retrieve(self, request: Request, pk: int) -> Response:
@@ -94,7 +94,7 @@ class Accounts(OfInstallations):
         return Response({"connected": interval is None, "interval": interval})
 
 
-class Disconnection(OfInstallations):
+class Disconnection(InstallationResource):
     serializer_class = DisconnectionSerializer
 
     @extend_schema(parameters=[AccountQuerySerializer], responses=LossesSerializer)
@@ -118,7 +118,7 @@ def _person(name: str | None) -> User | None:
     return people_named([name], field="member").pop() if name else None
 
 
-class OAuthClients(OfInstallations):
+class OAuthClients(InstallationResource):
     serializer_class = OAuthClientSerializer
 
     def retrieve(self, request: Request, pk: int) -> Response:

@@ -1,4 +1,4 @@
-"""Installations and their tools."""
+"""API resources for Installations and their tools."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from workspaces.repos import repo_named
 
 
 @dataclass(frozen=True)
-class Shown:
+class InstallationWithStatus:
     installation: Installation
     status: Status
     warnings: list[str]
@@ -70,7 +70,7 @@ class InstallationSerializer(Editable):
     problems = texts(read_only=True)
     warnings = texts(read_only=True, help_text="For its maintainers: the allowed tools that match no tool.")
 
-    def fields_of(self, instance: Shown) -> dict[str, Any]:
+    def fields_of(self, instance: InstallationWithStatus) -> dict[str, Any]:
         installation, definition = instance.installation, instance.installation.server.definition
         plain = ["id", "name", "qualifier", "scope", "allowed_tools", "tools_only", "accounts"]
         return {name: getattr(installation, name) for name in plain} | {
@@ -84,9 +84,9 @@ class InstallationSerializer(Editable):
             "warnings": instance.warnings,
         }
 
-    def unshown_state(self, instance: Shown) -> object:
+    def unshown_state(self, instance: InstallationWithStatus) -> object:
         installation = instance.installation
-        # The accounts too, since a change of `accounts` disconnects them.
+        # Connected accounts are part of the state, since a change of `accounts` disconnects them.
         accounts = sorted(each.pk for each in installation.connections.all())
         return [sorted(map(value_version, installation.values.all())), accounts]
 
@@ -112,7 +112,7 @@ class ToolListSerializer(Shape):
     next = serializers.URLField(allow_null=True)
 
 
-class ApprovalSerializer(Shape):
+class ToolVersionsSerializer(Shape):
     tools = serializers.DictField(child=serializers.CharField(), help_text="{name: sha256}")
 
 
@@ -121,7 +121,7 @@ class InheritanceSerializer(Shape):
     on = serializers.BooleanField()
 
 
-class QuestionSerializer(Shape):
+class ExplanationQuerySerializer(Shape):
     repo = serializers.CharField()
     secret = optional_text(help_text="A secret reference. By default, all that the server declares.")
 
@@ -137,7 +137,7 @@ class ExplanationSerializer(Shape):
     still_used_by = serializers.IntegerField(help_text="Running Sessions that have kept it since it was taken over.")
 
 
-class OfInstallations(Resource):
+class InstallationResource(Resource):
     queryset = Installation.objects.none()
 
     def get_queryset(self) -> QuerySet[Installation]:
@@ -149,24 +149,24 @@ class OfInstallations(Resource):
         return installation
 
 
-class Installations(OfInstallations):
+class Installations(InstallationResource):
     serializer_class = InstallationSerializer
 
     @extend_schema(parameters=[InstallationQuerySerializer])
     def list(self, request: Request) -> Response:
         columns = {"server": "server", "workspace": "workspace__name"}
         wanted = {columns[name]: text for name, text in self.query(InstallationQuerySerializer).items() if text}
-        return self.page(self.get_queryset().filter(**wanted), self._shown)
+        return self.page(self.get_queryset().filter(**wanted), self._with_status)
 
     def create(self, request: Request) -> Response:
         fields = self._fields()
         installation = install.install(
             server_with_id(fields.pop("server"), viewer=self.user), **fields, actor=self.user
         )
-        return self.one(self._shown([installation])[0], 201)
+        return self.one(self._with_status([installation])[0], 201)
 
     def retrieve(self, request: Request, pk: int) -> Response:
-        return self.one(self._shown([self.get_object()])[0])
+        return self.one(self._with_status([self.get_object()])[0])
 
     def partial_update(self, request: Request, pk: int) -> Response:
         installation, fields = self.get_object(), self._fields()
@@ -178,7 +178,7 @@ class Installations(OfInstallations):
                 shown = self.retrieve(request, pk).data["masked"]
                 fields["masked"] = dict(fields["masked"].items() - shown.items())
             installation = install.change_installation(installation, **fields, actor=self.user)
-        return self.one(self._shown([installation])[0])
+        return self.one(self._with_status([installation])[0])
 
     def losses(self) -> Sequence[Loss]:
         installation = self.managed()
@@ -193,7 +193,7 @@ class Installations(OfInstallations):
     @extend_schema(request=None, responses={202: InstallationSerializer})
     def check(self, request: Request, pk: int) -> Response:
         ask_for_check(self.get_object(), actor=self.user)
-        return self.one(self._shown([self.get_object()])[0], 202)
+        return self.one(self._with_status([self.get_object()])[0], 202)
 
     @extend_schema(request=InheritanceSerializer, responses={204: None})
     def inherit(self, request: Request, pk: int) -> Response:
@@ -201,9 +201,9 @@ class Installations(OfInstallations):
         install.set_inherited(installation, repo_named(body["repo"], viewer=self.user), on=body["on"], actor=self.user)
         return Response(status=204)
 
-    @extend_schema(parameters=[QuestionSerializer], responses=ExplanationSerializer)
+    @extend_schema(parameters=[ExplanationQuerySerializer], responses=ExplanationSerializer)
     def explain(self, request: Request, pk: int) -> Response:
-        installation, query = self.get_object(), self.query(QuestionSerializer)
+        installation, query = self.get_object(), self.query(ExplanationQuerySerializer)
         repo = repo_named(query["repo"], viewer=self.user)
         explanation = explain_release(installation, repo, query.get("secret", ""), viewer=self.user)
         return Response(ExplanationSerializer(explanation).data)
@@ -216,30 +216,30 @@ class Installations(OfInstallations):
             fields["workspace"] = workspace_named(fields["workspace"], viewer=self.user)
         return fields
 
-    def _shown(self, installations: Sequence[Installation]) -> Any:
+    def _with_status(self, installations: Sequence[Installation]) -> Any:
         found = statuses(installations, self.user.pk)
         accounts = Prefetch("connections", Connection.objects.only("installation"))
         prefetch_related_objects(installations, "repos", "values", accounts)
         warnings = pattern_warnings(installations, viewer=self.user)
-        return [Shown(each, found[each.pk], warnings[each.pk]) for each in installations]
+        return [InstallationWithStatus(each, found[each.pk], warnings[each.pk]) for each in installations]
 
 
-class Tools(OfInstallations):
+class Tools(InstallationResource):
     serializer_class = ToolListSerializer
 
     def retrieve(self, request: Request, pk: int) -> Response:
         # One page: a review must show everything that it approves.
         return self.one({"results": listed_tools(self.get_object(), self.user), "next": None})
 
-    @extend_schema(request=ApprovalSerializer)
+    @extend_schema(request=ToolVersionsSerializer)
     def approve(self, request: Request, pk: int) -> Response:
         approve_tools(self.get_object(), self._names_by_hash(), actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=ApprovalSerializer)
+    @extend_schema(request=ToolVersionsSerializer)
     def decline(self, request: Request, pk: int) -> Response:
         decline_tools(self.get_object(), self._names_by_hash(), actor=self.user)
         return self.retrieve(request, pk)
 
     def _names_by_hash(self) -> dict[str, str]:
-        return {sha256: name for name, sha256 in self.body(ApprovalSerializer)["tools"].items()}
+        return {sha256: name for name, sha256 in self.body(ToolVersionsSerializer)["tools"].items()}

@@ -1,4 +1,4 @@
-"""Restarting the Sessions that still use an Installation after a nearer one took over its qualifier."""
+"""The API route that restarts Sessions that still use an Installation whose qualifier a nearer one took over."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Shape
-from api.installations.installations import OfInstallations
+from api.installations.installations import InstallationResource
 from sessions.overridden_installations import restart_holdovers
 from workspaces.repos import repo_named
 
@@ -22,7 +22,7 @@ class RestartedSerializer(Shape):
     still_used_by = serializers.IntegerField(help_text="Other members' Sessions, or those past the limit of a request.")
 
 
-class Holdovers(OfInstallations):
+class SessionRestarts(InstallationResource):
     serializer_class = RestartSerializer
 
     @extend_schema(responses=RestartedSerializer)

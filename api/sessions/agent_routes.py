@@ -1,4 +1,4 @@
-"""Besides its Gateway routes, all that a Session's token may do."""
+"""The routes that a Session's token opens besides the Gateway: the heartbeat and plugin downloads."""
 
 from __future__ import annotations
 

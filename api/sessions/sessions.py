@@ -1,4 +1,4 @@
-"""Sessions."""
+"""The API resource that starts, lists and controls Sessions."""
 
 from __future__ import annotations
 
@@ -113,18 +113,18 @@ class Sessions(Resource):
     @extend_schema(request=StartSerializer, responses={201: SessionSerializer})
     def create(self, request: Request) -> Response:
         body = self.body(StartSerializer)
-        place = self._place(body.get("repo"), body.get("workspace"))
+        place = self._repo_or_workspace(body.get("repo"), body.get("workspace"))
         name, confined = body.get("name", ""), body.get("confined", False)
         session, token = lifecycle.start_session(place, name, confined=confined, actor=self.user)
-        return Response(_whole(session) | {"token": token}, 201)
+        return Response(_with_overview(session) | {"token": token}, 201)
 
     @extend_schema(responses=SessionSerializer)
     def retrieve(self, request: Request, pk: UUID) -> Response:
-        return Response(_whole(self.get_object()))
+        return Response(_with_overview(self.get_object()))
 
     @extend_schema(request=None, responses=SessionSerializer)
     def control(self, request: Request, pk: UUID, service: Callable[..., Session]) -> Response:
-        return Response(_whole(service(self.get_object(), actor=self.user)))
+        return Response(_with_overview(service(self.get_object(), actor=self.user)))
 
     @extend_schema(request=None, responses=Launch)
     def launch(self, request: Request, pk: UUID) -> Response:
@@ -135,7 +135,7 @@ class Sessions(Resource):
         confinement = github_tokens(self.get_object(), actor=self.user)
         return Response(ConfinementSerializer(confinement).data, headers=_NO_STORE)
 
-    def _place(self, repo_name: str | None, workspace_name: str | None) -> Repo | Workspace:
+    def _repo_or_workspace(self, repo_name: str | None, workspace_name: str | None) -> Repo | Workspace:
         workspace = workspace_named(workspace_name, viewer=self.user) if workspace_name else None
         repo = repo_named(repo_name, viewer=self.user) if repo_name else None
         if repo and workspace and repo.workspace != workspace:
@@ -145,9 +145,9 @@ class Sessions(Resource):
         raise Refusal("Give a repo, or a workspace alone.")
 
 
-# Made once: a new serializer copies all of its fields.
+# These serializers are made once, because making one copies all of its fields.
 _LISTED, _OVERVIEW = ListedSessionSerializer(), OverviewSerializer()
 
 
-def _whole(session: Session) -> dict[str, object]:
+def _with_overview(session: Session) -> dict[str, object]:
     return _LISTED.to_representation(session) | _OVERVIEW.to_representation(overview(session))

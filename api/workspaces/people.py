@@ -1,4 +1,4 @@
-"""The caller, their API tokens, and invitations."""
+"""API resources for the caller, their API tokens, and invitations."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Workspaces and Repos."""
+"""API resources for Workspaces and Repos."""
 
 from __future__ import annotations
 
@@ -36,8 +36,8 @@ class WorkspaceSerializer(Editable):
         return instance["id"]
 
 
-def _shown(workspaces: list[Workspace]) -> list[dict[str, Any]]:
-    """Not prefetched: a page may hold thousands of members, and their rows would cost most of its time."""
+def _with_members_and_plugins(workspaces: list[Workspace]) -> list[dict[str, Any]]:
+    """Reads members as plain values, because building thousands of prefetched rows would take most of the time."""
     shown: dict[int, dict[str, Any]] = {
         each.pk: {
             "id": each.pk,
@@ -68,20 +68,20 @@ class Workspaces(Resource):
         return visible_workspaces(self.user)
 
     def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset(), _shown)
+        return self.page(self.get_queryset(), _with_members_and_plugins)
 
     def create(self, request: Request) -> Response:
         workspace = create_with_settings(**self._settings(), actor=self.user)
-        return self.one(_shown([workspace])[0], 201)
+        return self.one(_with_members_and_plugins([workspace])[0], 201)
 
     def retrieve(self, request: Request, name: str) -> Response:
-        return self.one(_shown([self.get_object()])[0])
+        return self.one(_with_members_and_plugins([self.get_object()])[0])
 
     def partial_update(self, request: Request, name: str) -> Response:
         workspace, settings = workspace_named(name, viewer=self.user), self._settings()
         with self.as_read():
             change_settings(workspace, **settings, actor=self.user)
-        return self.one(_shown([workspace])[0])
+        return self.one(_with_members_and_plugins([workspace])[0])
 
     def losses(self) -> Sequence[Loss]:
         workspace = self.get_object()

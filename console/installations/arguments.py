@@ -49,7 +49,7 @@ class JsonForm(forms.Form):
 
 
 class SchemaForm(forms.Form):
-    """A field left empty is left out. The server checks the rest of its own schema."""
+    """One field for each property of a schema. Empty fields are left out, and the server checks the rest."""
 
     prefix = "argument"
 
@@ -61,7 +61,7 @@ class SchemaForm(forms.Form):
             self.fields[name] = _field(name, _plain(properties[name], schema), name in required)
 
     def typed(self) -> dict[str, Any]:
-        """After an error, the values that were good."""
+        """The arguments that were entered. After an error, only the valid ones."""
         given = {name: value for name, value in self.cleaned_data.items() if value != ""}
         # An empty number comes as None, and so does a JSON null.
         return {name: value for name, value in given.items() if self.data.get(self.add_prefix(name), "")}
@@ -78,7 +78,7 @@ def has_form(schema: object) -> bool:
 
 
 def _plain(schema: object, root: _Schema) -> _Schema:
-    """Without the wrappers that generators put round a simple type: a reference, and "or null"."""
+    """Strips the wrappers that schema generators put around a simple type: a reference, and "or null"."""
     if not isinstance(schema, dict):
         return {}
     if isinstance(choices := schema.get("anyOf") or schema.get("allOf"), list):

@@ -1,4 +1,4 @@
-"""An Installation's OAuth accounts and client."""
+"""Pages that connect and disconnect an Installation's OAuth accounts, and set its OAuth client."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class ClientForm(EditForm, forms.Form):
     public = forms.BooleanField(
         label="Make it a public client", required=False, help_text="The stored secret is destroyed."
     )
-    # The one that the page names. The service asks the server again, and refuses another.
+    # The issuer that the page names. The service asks the server again, and refuses another.
     issuer = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, installation: Installation, issuer: str = "") -> None:
@@ -73,7 +73,7 @@ class ClientForm(EditForm, forms.Form):
             raise
 
 
-def accounts_shown(request: Request, installation: Installation) -> dict[str, Any] | None:
+def accounts_context(request: Request, installation: Installation) -> dict[str, Any] | None:
     if installation.server.definition.auth_type != "oauth":
         return None
     own_id = request.user.pk if installation.is_personal else None

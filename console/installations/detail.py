@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
-from console.installations.connections import accounts_shown
+from console.installations.connections import accounts_context
 from console.installations.fix_buttons import fix_button, may_use_account
 from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
@@ -68,7 +68,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         form=form,
         values=_values(installation, form),
         variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
-        accounts=accounts_shown(request, installation),
+        accounts=accounts_context(request, installation),
         tools=tools,
         summaries=[summarize(tool, limits) for tool in tools],
     )

@@ -1,4 +1,4 @@
-"""Where an Installation is on, what it allows, and its values."""
+"""Forms for an Installation's scope, allowed tools and values."""
 
 from __future__ import annotations
 
@@ -66,14 +66,14 @@ class StoredValuesForm(EditForm, ValuesForm):
         return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
 
     def edits(self) -> Fields:
-        """Inside the change that saves them."""
+        """The fields that the person changed. Call it inside the change that saves them."""
         fields, masked = self.values(), masking_choices(self.changes())
         if not (fields["values"] or masked):
             raise Refusal("Type a value to save.")
         return fields | {"masked": masked}
 
 
-class PlaceForm(forms.Form):
+class ScopeForm(forms.Form):
     name = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}), help_text="As the Hub's pages show it.")
     qualifier = literal("Qualifier", required=False, help_text="Its name in the Gateway's URL and in tool names.")
     workspace = forms.ModelChoiceField(Workspace.objects.none(), required=False, empty_label=None)
@@ -93,8 +93,8 @@ class PlaceForm(forms.Form):
         ],
     )
 
-    def offer(self, server: Server, standing: Standing, workspace: Workspace | None, scopes: list[Scope]) -> None:
-        self.actor, self.place = standing.user, workspace
+    def set_choices(self, server: Server, standing: Standing, workspace: Workspace | None, scopes: list[Scope]) -> None:
+        self.actor, self.chosen_workspace = standing.user, workspace
         fields: Any = self.fields
         fields["scope"].choices = [(scope.value, scope.label) for scope in scopes]
         fields["workspace"].queryset = visible_workspaces(standing.user, Action.MANAGE_INSTALLATIONS)
@@ -103,15 +103,15 @@ class PlaceForm(forms.Form):
             del self.fields["accounts"]
 
     def has_repos(self) -> bool:
-        return Repo.objects.filter(workspace=self.place).exists()
+        return Repo.objects.filter(workspace=self.chosen_workspace).exists()
 
-    def placement(self, typed: Mapping[str, Any]) -> Fields:
-        """Inside the change that saves the Installation, since it makes the Repos that were named."""
+    def scope_fields(self, typed: Mapping[str, Any]) -> Fields:
+        """The name and scope to save. Call it inside the change that saves them, since it makes any new Repos."""
         fields = cast(
             Fields, {name: typed[name] for name in ("name", "qualifier", "scope", "accounts") if name in typed}
         )
         if typed.get("scope") != Scope.GLOBAL:
-            fields["workspace"] = self.place
+            fields["workspace"] = self.chosen_workspace
         if "scope" in typed:
             fields["repos"] = {*typed["repos"], *self._typed_repos()} if typed["scope"] == Scope.REPOS else []
         return fields
@@ -119,16 +119,18 @@ class PlaceForm(forms.Form):
     def _typed_repos(self) -> list[Repo]:
         texts = re.findall(r"[^\s,]+", self.cleaned_data["new_repos"])
         try:
-            return find_or_create_repos(texts, self.place, actor=self.actor)
+            return find_or_create_repos(texts, self.chosen_workspace, actor=self.actor)
         except Refusal as refusal:
-            raise Refusal(*refusal.problems, field="new_repos") from None
+            raise Refusal(*refusal.problems, field="new_repos", code=refusal.code) from None
 
 
-class InstallForm(PlaceForm, ValuesForm):
+class InstallForm(ScopeForm, ValuesForm):
     def __init__(self, data: Any, server: Server, standing: Standing, workspace: Workspace | None) -> None:
         super().__init__(data, server)
         may_be_global = standing.may(Action.MANAGE_INSTALLATIONS)
-        self.offer(server, standing, workspace, [scope for scope in Scope if scope != Scope.GLOBAL or may_be_global])
+        self.set_choices(
+            server, standing, workspace, [scope for scope in Scope if scope != Scope.GLOBAL or may_be_global]
+        )
         name = server.revision.display_name
         self.initial = {"name": name, "scope": Scope.REPOS, "workspace": workspace, "accounts": "shared"}
         self.fields["qualifier"].widget.attrs["placeholder"] = default_qualifier(name)
@@ -140,7 +142,7 @@ class InstallForm(PlaceForm, ValuesForm):
             self.add_error("new_repos", "Choose a Repo, or name a new one.")
 
 
-class SettingsForm(EditForm, PlaceForm):
+class SettingsForm(EditForm, ScopeForm):
     together = (("scope", "repos"), ("allows", "allowed_tools"))
 
     allows = forms.ChoiceField(
@@ -163,7 +165,7 @@ class SettingsForm(EditForm, PlaceForm):
         super().__init__(data)
         # An Installation stays in its Workspace, or global.
         scopes = [Scope.REPOS, Scope.WORKSPACE] if installation.workspace else [Scope.GLOBAL]
-        self.offer(installation.server, standing, installation.workspace, scopes)
+        self.set_choices(installation.server, standing, installation.workspace, scopes)
         del self.fields["workspace"]
         self.installation = installation
         self.initial = self.stored()
@@ -181,7 +183,7 @@ class SettingsForm(EditForm, PlaceForm):
         }
 
     def edits(self) -> Fields:
-        """Inside the change that saves them."""
+        """The fields that the person changed. Call it inside the change that saves them."""
         changes = self.changes()
         if "new_repos" in changes and "scope" not in changes:
             stored = fresh_installation(self.installation)
@@ -189,7 +191,7 @@ class SettingsForm(EditForm, PlaceForm):
                 now = stored.get_scope_display()
                 raise Conflict(f"Someone else chose “{now}” while this page was open: reload it.", field="scope")
             changes |= {"scope": stored.scope, "repos": stored.repos.all()}
-        fields = self.placement(changes)
+        fields = self.scope_fields(changes)
         if "allows" in changes:
             fields["allowed_tools"] = changes["allowed_tools"].splitlines() if changes["allows"] == "some" else None
         if "tools_only" in changes:

@@ -1,4 +1,4 @@
-"""Making, changing and removing an Installation."""
+"""Pages that make, change and remove an Installation."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def new(request: Request, server_id: str) -> HttpResponse:
     form = InstallForm(posted(request), server, standing, workspace)
     if form.is_valid():
         with errors_on(form), change():
-            installation = install(server, **form.placement(form.cleaned_data) | form.values(), actor=request.user)
+            installation = install(server, **form.scope_fields(form.cleaned_data) | form.values(), actor=request.user)
             messages.success(request, f"Installed {installation}.")
             return redirect("console:installation", installation.pk)
     return page(request, "installations/new", server=server, form=form, several_workspaces=len(workspaces) > 1)

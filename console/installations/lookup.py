@@ -1,4 +1,4 @@
-"""The Installation that an address names."""
+"""Finds the Installation that a page's URL names."""
 
 from __future__ import annotations
 

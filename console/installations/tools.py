@@ -1,4 +1,4 @@
-"""Reviewing new and changed tools."""
+"""The page on which a maintainer approves or declines new and changed tools."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from workspaces.access import Action, Standing
 
 
 @dataclass(frozen=True)
-class Summary:
+class ToolSummary:
     name: str
     description: str
     state: str
@@ -29,7 +29,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Review:
+class ToolReview:
     tool: ListedTool
     name: str
     changed: list[Row]
@@ -37,18 +37,18 @@ class Review:
     hides_text: bool
 
 
-def summary(installation: Installation, tool: ListedTool) -> Summary:
+def summary(installation: Installation, tool: ListedTool) -> ToolSummary:
     patterns = installation.allowed_tools
     return summarize(tool, ToolLimits([] if patterns is None else [patterns], blocks_drift=True))
 
 
-def summarize(tool: ListedTool, limits: ToolLimits) -> Summary:
+def summarize(tool: ListedTool, limits: ToolLimits) -> ToolSummary:
     pin = tool.pin
     if pin.kind == ToolPin.Kind.INSTRUCTIONS:
-        return Summary(pin.name, "What the server tells agents about itself.", tool.state, is_allowed=True)
+        return ToolSummary(pin.name, "What the server tells agents about itself.", tool.state, is_allowed=True)
     description = json.loads(pin.definition).get("description")
     line = quoted_line(" ".join(description.split())) if isinstance(description, str) else ""
-    return Summary(revealed(pin.name), line, tool.state, limits.allows(pin.name))
+    return ToolSummary(revealed(pin.name), line, tool.state, limits.allows(pin.name))
 
 
 @view("GET", "POST")
@@ -89,11 +89,11 @@ def _decide(request: Request, installation: Installation) -> None:
     )
 
 
-def _review(tool: ListedTool) -> Review:
+def _review(tool: ListedTool) -> ToolReview:
     rows = compared_json(tool.approved.definition if tool.approved else None, tool.pin.definition)
     changed = [row for row in rows if row.changed or not tool.approved]
     unchanged = [row for row in rows if tool.approved and not row.changed]
-    return Review(tool, revealed(tool.pin.name), changed, unchanged, any(row.hides_text for row in rows))
+    return ToolReview(tool, revealed(tool.pin.name), changed, unchanged, any(row.hides_text for row in rows))
 
 
 urlpatterns = [path("mcp/installations/<int:pk>/tools/", review, name="tools")]

@@ -1,4 +1,4 @@
-"""The Gateway's call records."""
+"""The Activity page, which lists and charts the Gateway's call records."""
 
 from __future__ import annotations
 
@@ -38,8 +38,8 @@ class CallFilter(forms.Form):
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """A page of records, found by id: counting or skipping them would read them all."""
+class CallPage:
+    """A page of call records. It is found by id, because counting or skipping records would read them all."""
 
     calls: list[Call]
     has_newer: bool
@@ -55,21 +55,21 @@ def activity(request: Request) -> HttpResponse:
         filters = {name: value for name, value in asked.items() if name in FILTERS and value}
         calls = visible_calls(request.user, filters)
         span: Span = asked["span"] or "day"
-        stretch = _stretch(calls, asked["before"], asked["after"])
-        found = {"stretch": stretch, "span": span, "filtered": bool(filters)}
-        if stretch.calls and not stretch.has_newer:
+        records = _call_page(calls, asked["before"], asked["after"])
+        found = {"records": records, "span": span, "filtered": bool(filters)}
+        if records.calls and not records.has_newer:
             found["chart"] = chart(buckets(request.user, filters, span))
     return page(request, "activity", form=form, spans=SPANS, retention=settings.HUB_CALL_RETENTION_DAYS, **found)
 
 
-def _stretch(calls: QuerySet[Call], before: int | None, after: int | None) -> Stretch:
+def _call_page(calls: QuerySet[Call], before: int | None, after: int | None) -> CallPage:
     if after is not None:
         newer = list(calls.filter(pk__gt=after).order_by("pk")[: PAGE_SIZE + 1])
         if len(newer) > PAGE_SIZE:
-            return Stretch(newer[:PAGE_SIZE][::-1], has_newer=True, has_older=True)
+            return CallPage(newer[:PAGE_SIZE][::-1], has_newer=True, has_older=True)
         before = None
     older = list((calls if before is None else calls.filter(pk__lt=before)).order_by("-pk")[: PAGE_SIZE + 1])
-    return Stretch(older[:PAGE_SIZE], has_newer=before is not None, has_older=len(older) > PAGE_SIZE)
+    return CallPage(older[:PAGE_SIZE], has_newer=before is not None, has_older=len(older) > PAGE_SIZE)
 
 
 urlpatterns = [path("activity/", activity, name="activity")]

@@ -1,4 +1,4 @@
-"""The change log, Hub-wide and by Repo."""
+"""The page that lists and searches the change log."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Where the activity chart's marks go. In percentages, so that it fits any width without scaling its text."""
+"""Lays out the activity chart. Positions are percentages, so that it fits any width without scaling its text."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from itertools import count, pairwise
 
 from gateway.records.activity import Bucket
 
-# Of a bucket's width.
+# A bar's share of its bucket's width.
 _BAR = 0.7
-# So that one error among a million calls can still be seen.
+# The least height of a bar, so that one error among a million calls can still be seen.
 _LEAST_HEIGHT = 1.5
 _TIME_LABELS = 4
 

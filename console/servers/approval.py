@@ -1,4 +1,4 @@
-"""Approving an existing server, and the parts of the approval form that must ask the server first."""
+"""The page that approves a server's Endpoint, and its parts that fetch the server's certificate and issuer."""
 
 from __future__ import annotations
 

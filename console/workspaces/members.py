@@ -1,4 +1,4 @@
-"""Who is in a Workspace, and who is invited to it."""
+"""Pages that change a Workspace's members and invite people to it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class InvitationForm(forms.Form):
 @view("POST")
 def add_member(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
-    # Before the form, whose errors say who has an account.
+    # The permission is checked before the form, whose errors reveal who has an account.
     require(request.user, Action.MANAGE_MEMBERS, pk)
     form = MemberForm(request.POST)
     if form.is_valid():

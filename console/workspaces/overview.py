@@ -1,4 +1,4 @@
-"""Workspaces. Their members and invitations are changed in console.workspaces.members."""
+"""Pages that list, show, make and delete Workspaces."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class MemberForm(forms.Form):
 def workspaces(request: Request) -> HttpResponse:
     search, standing = searched(request), Standing.of(request.user)
     listed = paged(request, visible_workspaces(request.user).filter(name__icontains=search))
-    # Counted apart: one query would multiply members by Repos.
+    # Members and Repos are counted separately, because one query would multiply them.
     on_page = Workspace.objects.filter(pk__in=[each.pk for each in listed])
     members, repos = (dict(on_page.values_list("pk", Count(related))) for related in ("memberships", "repos"))
     rows = [(each, standing.roles.get(each.pk), members.get(each.pk), repos.get(each.pk)) for each in listed]

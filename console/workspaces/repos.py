@@ -1,4 +1,4 @@
-"""Repos, and what each one's Sessions get."""
+"""Pages that list, add and remove Repos, and show which Installations a Repo gets."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
 
 
 @view("POST")
-def switch(request: Request, pk: int, installation_id: int, on: bool) -> HttpResponse:
+def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) -> HttpResponse:
     repo = _repo(request, pk)
     installation = one(visible_installations(request.user), "Installation", pk=installation_id)
     set_inherited(installation, repo, on=on, actor=request.user)
@@ -130,8 +130,8 @@ urlpatterns = [
     path("repos/", repos, name="repos"),
     path("repos/add/", add_repo, name="add_repo"),
     path("repos/<int:pk>/", repo, name="repo"),
-    path("repos/<int:pk>/installations/<int:installation_id>/on/", switch, {"on": True}, name="turn_on"),
-    path("repos/<int:pk>/installations/<int:installation_id>/off/", switch, {"on": False}, name="turn_off"),
+    path("repos/<int:pk>/installations/<int:installation_id>/on/", turn_on_or_off, {"on": True}, name="turn_on"),
+    path("repos/<int:pk>/installations/<int:installation_id>/off/", turn_on_or_off, {"on": False}, name="turn_off"),
     path("repos/<int:pk>/installations/<int:installation_id>/restart/", restart_sessions, name="restart_holdovers"),
     path("repos/<int:pk>/remove/", remove_repo, name="remove_repo"),
 ]

@@ -1,4 +1,4 @@
-"""Header secrets' values: write-only, and sealed for the place that they were entered for."""
+"""Stores the values of header secrets: write-only, and sealed for the origin and header they were entered for."""
 
 from __future__ import annotations
 
@@ -18,17 +18,17 @@ from policy.validators import plain_line
 from workspaces.models import User
 
 MAX_VALUE_LENGTH = 8000
-# Web pages and editors add the invisible ones, in any order.
-_AROUND_A_PASTE = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
+# Characters to strip from a pasted value. Web pages and editors add the invisible ones, in any order.
+_PASTE_PADDING = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
 
 
 def open_value(value: Value, slot: Slot) -> str:
-    """The slot is the one about to be filled, not the row's own: an edited row then fails to open."""
+    """Unseals a value for the slot that is about to be filled, so that a row with an edited slot fails to open."""
     return vault.unseal(value.sealed, _place(value.installation_id, slot))
 
 
 def value_is_masked(value: Value, definition: Definition) -> bool:
-    """Whether the Gateway masks echoes of it. One that can't be opened is never sent, and counts as masked."""
+    """Whether the Gateway masks echoes of the value. A value that can't be unsealed counts as masked."""
     secret = definition.slots.get(value.slot)
     try:
         text = open_value(value, value.slot)
@@ -53,7 +53,7 @@ def masking_sentence(value: Value, definition: Definition) -> str:
 
 
 def value_version(value: Value | None) -> str:
-    """Changes whenever the value or its masking does."""
+    """A text that changes whenever the value or its masking does."""
     return f"{value.pk} {value.set_at} {value.masked}" if value else ""
 
 
@@ -79,9 +79,9 @@ def store_values(
             raise Refusal(f"{server} has no header secret {unknown[0]}: {known}.", field=field)
     shown = server.revision if shown_revision is None else server.revisions.filter(number=shown_revision).first()
     if shown is None or any(slots[key][0] not in shown.definition.slots for key in values):
-        raise Conflict(f"{server} was upgraded while you typed, and the value would go elsewhere: look again.")
+        raise _stale(f"{server} was upgraded")
     if values and shown_url not in (None, shown.definition.url):
-        raise Conflict(f"{server} was replaced while you typed, and the value would go elsewhere: look again.")
+        raise _stale(f"{server} was replaced")
 
     for key, text in values.items():
         slot, secret = slots[key]
@@ -97,6 +97,10 @@ def store_values(
         changed(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
     for key, choice in masked.items():
         _choose_masking(installation, slots[key][1], choice, was_entered=key in values, actor=actor)
+
+
+def _stale(what_happened: str) -> Conflict:
+    return Conflict(f"{what_happened} while you typed, and the value would go elsewhere: look again.", code="stale")
 
 
 def _choose_masking(
@@ -119,7 +123,7 @@ def _choose_masking(
 
 def _cleaned(text: str, secret: HeaderSecret) -> str:
     field = f"values.{secret.key}"
-    value = plain_line(text.strip(_AROUND_A_PASTE), field, what=secret.title, most=MAX_VALUE_LENGTH)
+    value = plain_line(text.strip(_PASTE_PADDING), field, what=secret.title, most=MAX_VALUE_LENGTH)
     if not value:
         raise Refusal(f"{secret.title} is empty.", field=field)
     scheme = secret.template.partition("{value}")[0]

@@ -1,4 +1,4 @@
-"""What keeps an Installation from being used. Pages, Sessions, checks and the Gateway all ask here."""
+"""Works out an Installation's state, and what keeps it from being used, for pages, checks and the Gateway."""
 
 from __future__ import annotations
 
@@ -42,12 +42,12 @@ _STATES: dict[str, State] = {
 @dataclass(frozen=True)
 class Status:
     state: State
-    # What is wrong, and what would mend it. A ready Installation has some if tools or scopes wait for someone.
+    # What is wrong, and how to fix it. A ready Installation has problems too if tools or scopes wait for someone.
     problems: list[str]
     waiting_tools: int = 0
     # The Gateway's code for what a check or real calls ran into.
     failure: str = ""
-    # Whether it is calls that fail, though the Hub can list the tools.
+    # Whether calls fail although the Hub can list the tools.
     calls_fail: bool = False
     needs_more_scopes: bool = False
 
@@ -103,7 +103,7 @@ class Readiness:
 
     @cached_property
     def accounts(self) -> dict[tuple[int, int | None], Account]:
-        """By the ids of their Installation and member."""
+        """The Accounts, by the ids of their Installation and member."""
         return {(row.installation_id, row.member_id): row for row in Account.objects.filter(installation__in=self._ids)}
 
     def use(
@@ -132,7 +132,7 @@ class Readiness:
         workspace_id: int | None = None,
         member_id: int | None = None,
     ) -> list[Denial]:
-        """All that is known without dialling. The Gateway answers with the first."""
+        """Every reason to refuse a call that is known without connecting. The Gateway answers with the first."""
         revision = revision or installation.server.revision
         definition = revision.definition
         found = denials(
@@ -158,13 +158,13 @@ class Readiness:
         return found + lacking
 
     def status(self, installation: Installation, member_id: int | None = None) -> Status:
-        """As one member sees it: with personal accounts, their own is the one that counts."""
+        """The status as one member sees it. With personal accounts, only that member's account counts."""
         if obstacles := self.obstacles(installation, member_id=member_id):
             return Status(_STATES[obstacles[0].code], list(map(str, obstacles)), self._waiting(installation, member_id))
         return self.status_past_obstacles(installation, member_id)
 
     def status_past_obstacles(self, installation: Installation, member_id: int | None) -> Status:
-        """For one that is known to have none."""
+        """The status of an Installation that is known to have no obstacles."""
         waiting = self._waiting(installation, member_id)
         if installation.checks_done != installation.checks_asked:
             return Status(State.CHECKING, [], waiting)
@@ -182,7 +182,7 @@ class Readiness:
         return Status(State.READY, problems, waiting, needs_more_scopes=wanted_scopes is not None)
 
     def _failure(self, installation: Installation, account_member_id: int | None) -> Status | None:
-        """What the last check found, or else what real calls have lately shown."""
+        """The failure that the last check found, or else the one that recent calls met."""
         account = self.accounts.get((installation.pk, account_member_id))
         checked = installation if installation.check_code or account is None else account
         if code := checked.check_code:
@@ -214,7 +214,7 @@ def statuses(installations: Collection[Installation], member_id: int | None = No
 
 
 def waiting_pins(member_id: int | None) -> QuerySet[ToolPin]:
-    """With a member, without those that only other members' accounts were shown, unless they may review them."""
+    """The pins that await review. A member who may not review them sees none that only other members were shown."""
     waiting = ToolPin.objects.filter(state=ToolPin.State.WAITING)
     if member_id is None:
         return waiting

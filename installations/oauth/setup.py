@@ -1,4 +1,4 @@
-"""What people set up by hand for OAuth: a client, the issuers, and an operator's exceptions."""
+"""The manual parts of OAuth: entering a client, finding the issuer, and an operator's overrides."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class FoundIssuer:
 
 
 def find_issuer(server_id: str, definition: Definition, *, actor: User) -> FoundIssuer:
-    """For the approval page."""
+    """Asks the server which issuer it uses, for the page that approves its Endpoint."""
     require(actor, Action.MANAGE_POLICY)
     endpoint = endpoint_at(definition.origin)
     with sign_ins.refusing():
@@ -49,7 +49,7 @@ def find_issuer(server_id: str, definition: Definition, *, actor: User) -> Found
 
 @dataclass(frozen=True)
 class EnteredClient:
-    """What may be shown of the client that a maintainer entered. It is all empty if nobody has."""
+    """The parts of a manually entered OAuth client that may be shown. All are empty if there is no such client."""
 
     client_id: str = ""
     issuer: str = ""
@@ -59,6 +59,10 @@ class EnteredClient:
 
 
 class OtherIssuer(Conflict):
+    """The server names another issuer than the one that the client was entered for."""
+
+    code = "stale"
+
     def __init__(self, issuer: str) -> None:
         super().__init__(f"Nothing was saved: the server now names the issuer {issuer}. Enter a client of that one.")
         self.issuer = issuer
@@ -85,10 +89,10 @@ def set_client(
     check: Callable[[], object] = lambda: None,
     actor: User,
 ) -> None:
-    """The client is bound to the issuer that the server names now, and is never sent to another.
+    """Stores an OAuth client for the issuer that the server names now. The client is never sent to another.
 
     An empty secret keeps the stored one, unless `public` is set. Finding the issuer takes the network, so the caller
-    can't hold a change open around this. Its `check` is called inside the change that saves.
+    can't hold a change open around this. `check` is called inside the change that saves.
     """
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)

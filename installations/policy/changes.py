@@ -83,7 +83,7 @@ def save_tier(tier: Tier, changes: Mapping[str, Any], *, actor: User) -> None:
 def _new_endpoint(url: str) -> Endpoint:
     origin = validators.origin(url)
     if Endpoint.objects.filter(origin=origin).exists():
-        raise Conflict(f"{origin} already has an Endpoint: change that one.", field="origin")
+        raise Conflict(f"{origin} already has an Endpoint: change that one.", field="origin", code="duplicate")
     return Endpoint(origin=origin, tier_id=Tier.THIRD_PARTY)
 
 

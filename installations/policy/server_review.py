@@ -29,6 +29,8 @@ MAX_PROBLEMS = 5
 class ReviewOutdated(Conflict):
     """The server or its Endpoint is no longer as the operator saw it."""
 
+    code = "stale"
+
     def __init__(self, current: ServerReview, seen: str) -> None:
         pairs = zip(current.facts, current.fingerprint.split(), seen.split(), strict=False)
         changed = get_text_list([label for label, now, before in pairs if now != before], "and")

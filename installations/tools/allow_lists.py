@@ -1,4 +1,4 @@
-"""An Installation's allowed tools, checked against the tools that its server offers."""
+"""Checks an Installation's list of allowed tools, and warns of patterns that match no tool."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from workspaces.models import User
 
 
 def clean_allowed_tools(installation: Installation, patterns: list[str] | None) -> list[str] | None:
-    """A list that is stored already stays as it is, so that an old entry blocks no other change."""
+    """Checks a new list. The stored list is not checked again, so that an old entry blocks no other change."""
     if patterns is None or patterns == installation.allowed_tools:
         return patterns
     known = _tool_names([installation])[installation.pk] if installation.pk else set()

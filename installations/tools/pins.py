@@ -1,4 +1,4 @@
-"""An Installation's tools as people see them, and a maintainer's verdict on a new or changed one."""
+"""Lists an Installation's pinned tools for a viewer, and approves or declines new and changed ones."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ class ListedTool:
     pin: ToolPin
     # "approved", "changed", "new" or "declined".
     state: str
-    # For one that is not approved, the version to compare it with.
+    # If this version is not approved, the approved version to compare it with.
     approved: ToolPin | None = None
-    # Whether the Hub's last check of some account found it.
+    # Whether the Hub's last check of some account found this version.
     is_current: bool = True
 
     @property
@@ -38,7 +38,7 @@ class ListedTool:
 
     @property
     def account(self) -> str:
-        """The member whose personal account was first shown it."""
+        """The member whose personal account was first shown this version."""
         account = self.pin.first_shown_to
         return str(account.member) if account and account.member else ""
 
@@ -95,35 +95,40 @@ def approve_tools(
 ) -> None:
     """Approves exactly the versions given, as `{sha256: name}`, for every account, or none of them.
 
-    Without `declined_too`, the person saw them waiting, and must not undo another's verdict unawares.
+    Without `declined_too`, a version that someone has declined since the page was shown refuses the whole request.
     """
     installation = fresh_installation(installation)
     # A first list needs no approval, and giving it one would extend it to the other accounts.
-    pins = _as_shown(installation, hashes, actor).filter(state__in=[State.WAITING, State.DECLINED])
+    pins = _pins_as_shown(installation, hashes, actor).filter(state__in=[State.WAITING, State.DECLINED])
     if not declined_too and (declined := pins.filter(state=State.DECLINED).values_list("name", flat=True)):
-        raise Conflict(f"Someone has declined {some_names(declined)} meanwhile, so nothing was approved: look again.")
+        problem = f"Someone has declined {some_names(declined)} meanwhile, so nothing was approved: look again."
+        raise Conflict(problem, code="stale")
     of_sessions = Sighting.objects.filter(account__installation=installation).exclude(session_id=None)
     of_sessions.filter(sha256__in=pins.values("sha256")).delete()
-    _decide(installation, pins, State.APPROVED, actor)
+    _set_state(installation, pins, State.APPROVED, actor)
 
 
 @change()
 def decline_tools(installation: Installation, hashes: Mapping[str, str], *, actor: User) -> None:
-    """The versions stay hidden and refused for every account, and no longer wait for anyone."""
+    """Keeps these versions hidden and refused for every account, and takes them off the list to review."""
     installation = fresh_installation(installation)
-    _decide(installation, _as_shown(installation, hashes, actor).exclude(state=State.DECLINED), State.DECLINED, actor)
+    _set_state(
+        installation, _pins_as_shown(installation, hashes, actor).exclude(state=State.DECLINED), State.DECLINED, actor
+    )
 
 
-def _as_shown(installation: Installation, hashes: Mapping[str, str], actor: User) -> QuerySet[ToolPin]:
+def _pins_as_shown(installation: Installation, hashes: Mapping[str, str], actor: User) -> QuerySet[ToolPin]:
     require(actor, Action.APPROVE_TOOLS, installation.workspace_id)
     pins = installation.tool_pins.filter(sha256__in=list(hashes)).exclude(state=State.WITHDRAWN)
     found = dict(pins.values_list("sha256", "name"))
     if stale := [quoted_line(name) for sha256, name in hashes.items() if found.get(sha256) != name]:
-        raise Conflict(*(f"{installation} no longer offers {name} as you saw it: look again." for name in stale))
+        raise Conflict(
+            *(f"{installation} no longer offers {name} as you saw it: look again." for name in stale), code="stale"
+        )
     return pins
 
 
-def _decide(installation: Installation, pins: QuerySet[ToolPin], state: State, actor: User) -> None:
+def _set_state(installation: Installation, pins: QuerySet[ToolPin], state: State, actor: User) -> None:
     if names := list(pins.values_list("name", flat=True)):
         pins.update(state=state, decided_at=timezone.now())
         changed(installation, f"{state} tools of {installation}: {some_names(names, most=len(names))}", actor=actor)

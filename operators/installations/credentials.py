@@ -1,4 +1,4 @@
-"""That a credential exists, who gave it and where it goes: never the credential."""
+"""Admin pages for values, OAuth accounts, clients and overrides. They never show a credential itself."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""Admin pages for Installations and their tool pins."""
+
 from __future__ import annotations
 
 import json
@@ -198,7 +200,7 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
         return links.tools(pin.installation_id)
 
     def as_the_server_shows_it(self, pin: ToolPin) -> str:
-        # In ASCII, so that no character can hide.
+        # The JSON is escaped to ASCII, so that invisible characters show.
         return preformatted(json.dumps(json.loads(pin.definition), indent=2))
 
     @for_each(

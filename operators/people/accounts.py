@@ -1,3 +1,5 @@
+"""Admin pages for people, API tokens and invitations."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -64,7 +66,7 @@ class PersonAdmin(HubAdmin[User]):
         assert isinstance(request.user, User)
         form = NewPersonForm(request.POST or None)
         if form.is_valid():
-            typed = form.cleaned_data | {"password": form.cleaned_data["password"] or None}
+            typed: dict[str, Any] = form.cleaned_data | {"password": form.cleaned_data["password"] or None}
             try:
                 person = accounts.add_person(**typed, actor=request.user)
             except Refusal as refusal:
@@ -111,7 +113,7 @@ class PersonAdmin(HubAdmin[User]):
         "Set the password of",
         warning="They are signed out everywhere, and any reset link of theirs stops working.",
         form=PasswordForm,
-        # Hashing is too slow for a change.
+        # Hashing is too slow to run under the global lock.
         waits=True,
     )
     def set_password(self, person: User, actor: User, password: str, check: Callable[[], None]) -> None:
@@ -178,7 +180,7 @@ class InvitationAdmin(HubAdmin[Invitation]):
         return self.has_view_permission(request)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
-        """Answers with the link itself: after a redirect, it would have to be stored somewhere."""
+        """Shows the link in the reply, since after a redirect the link would have to be stored somewhere."""
         if not isinstance(request.user, User):
             raise PermissionDenied
         form = InvitationForm(request.POST or None)

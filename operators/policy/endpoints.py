@@ -1,3 +1,5 @@
+"""Admin pages for Endpoints and tiers."""
+
 from __future__ import annotations
 
 from typing import Any

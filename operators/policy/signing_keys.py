@@ -1,4 +1,4 @@
-"""Endpoints and tiers are in installations.admin, as a change to one also looks at its Installations again."""
+"""Admin pages for the keys that sign the Hub's workload identity tokens."""
 
 from __future__ import annotations
 

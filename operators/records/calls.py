@@ -1,3 +1,5 @@
+"""Admin pages for the Gateway's call records."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -11,7 +13,7 @@ from operators.common.base import HubAdmin
 
 
 class OutcomeFilter(admin.SimpleListFilter):
-    """Django's own would read every record to find the choices."""
+    """A filter with fixed choices. Django's default would read every record to find them."""
 
     title = parameter_name = "outcome"
 

@@ -1,3 +1,5 @@
+"""Admin pages for the change log."""
+
 from __future__ import annotations
 
 from django.contrib import admin

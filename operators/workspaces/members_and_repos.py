@@ -1,3 +1,5 @@
+"""Admin pages for memberships and Repos."""
+
 from __future__ import annotations
 
 from typing import Any

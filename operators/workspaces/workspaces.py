@@ -1,4 +1,4 @@
-"""Admin's pages for Workspaces. They are here because deleting one takes release rules away."""
+"""Admin pages for Workspaces."""
 
 from __future__ import annotations
 

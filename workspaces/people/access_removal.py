@@ -74,7 +74,7 @@ def link_name(link: Invitation) -> str:
 
 def of_deactivating(user: User) -> list[Loss]:
     return [
-        *_held(user, Q(), Q(), Q()),
+        *_held_through_access(user, Q(), Q(), Q()),
         *counted_loss("Their {}", "API token", live_tokens().filter(user=user).values_list("pk", flat=True)),
         *counted_loss("Their {} for an Upgrade", "request", user.drafts.filter(_is_a_request()).values_list("pk")),
         *counted_loss("Their {}", "reset link", user.reset_links.values_list("pk")),
@@ -86,7 +86,7 @@ def of_demoting(operator: User) -> list[Loss]:
     own = operator.memberships.values("workspace")
     elsewhere = ~Q(workspace__in=own)
     accounts = Q(installation__workspace__isnull=False) & ~Q(installation__workspace__in=own)
-    return _held(operator, elsewhere, accounts, elsewhere)
+    return _held_through_access(operator, elsewhere, accounts, elsewhere)
 
 
 def _end_tokens_and_requests(user: User) -> None:
@@ -99,7 +99,7 @@ def _end_tokens_and_requests(user: User) -> None:
     withdraw_links(user.reset_links.all())
 
 
-def _held(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:
+def _held_through_access(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:
     running = user.sessions.filter(sessions, ended_at=None)
     requests = user.plugin_drafts.filter(plugin_drafts, _is_a_request())
     links = user.invitations.filter(expires_at__gt=timezone.now())

@@ -1,4 +1,4 @@
-"""Accounts."""
+"""Adds people, sets their passwords, deactivates them and makes them operators."""
 
 from __future__ import annotations
 
@@ -40,14 +40,14 @@ def has_operator() -> bool:
 
 
 def new_person(username: str, password: str | None = None, *, is_operator: bool = False) -> User:
-    """Not saved yet: hashing a password is slow, so it happens outside the change."""
+    """Builds an unsaved person. Call it outside a change, because hashing a password is slow."""
     user = User(username=clean_user_name(username), is_operator=is_operator)
     choose_password(user, password)
     return user
 
 
 def choose_password(user: User, password: str | None) -> None:
-    """Saves nothing. Once saved it signs them out everywhere, even with None, which leaves them no password."""
+    """Validates and hashes a password, or sets none, without saving. Saving signs the person out everywhere."""
     if password is not None:
         if not settings.HUB_PASSWORDS:
             raise Refusal("Passwords are turned off on this Hub.", field="password")
@@ -60,12 +60,12 @@ def choose_password(user: User, password: str | None) -> None:
 
 def refuse_taken_name(username: str) -> None:
     if User.objects.filter(username=username).exists():
-        raise Conflict(f"The user name {username} is taken.", field="username")
+        raise Conflict(f"The user name {username} is taken.", field="username", code="duplicate")
 
 
 @change()
 def admit(user: User, *, admitted_by: object) -> User:
-    """Saves a new person. The caller has checked the right to."""
+    """Saves a new person. The caller has checked the permission."""
     refuse_taken_name(user.username)
     user.save()
     record(f"added {user}{' as an operator' if user.is_operator else ''}", actor=admitted_by)
@@ -81,33 +81,33 @@ def add_person(username: str, password: str | None, *, is_operator: bool = False
 def change_person(
     user: User, *, is_active: bool | None = None, is_operator: bool | None = None, actor: User | str
 ) -> None:
-    """An actor that is text, here and below, is a command on the Hub's machine, which needs no right."""
+    """Sets whether a person is active or an operator. A `str` actor is a local command, and needs no right."""
     if isinstance(actor, User):
         require(actor, Action.MANAGE_PEOPLE)
     user.refresh_from_db()
     if is_active or is_operator:
         finish_removals(user)
-    said = []
+    phrases = []
     if is_operator not in (None, user.is_operator):
         user.is_operator = not user.is_operator
-        said.append(f"made {user} an operator" if user.is_operator else f"took the operator role from {user}")
+        phrases.append(f"made {user} an operator" if user.is_operator else f"took the operator role from {user}")
     if is_active not in (None, user.is_active):
         user.is_active = not user.is_active
         # On reactivating too, for a sign-in that was completed just as they were deactivated.
         user.sign_in_generation += 1
-        said.append(f"{'reactivated' if user.is_active else 'deactivated'} {user}")
-    if not said:
+        phrases.append(f"{'reactivated' if user.is_active else 'deactivated'} {user}")
+    if not phrases:
         return
     user.save()
     if not has_operator():
         raise Refusal("The Hub needs an active operator: make someone else one first.")
     remove_access([user])
-    for text in said:
+    for text in phrases:
         record(text, actor=actor)
 
 
 def set_password(user: User, password: str, *, actor: User | str) -> None:
-    """Every change of a password but that by a reset link. People's own forms have asked for the current one."""
+    """Sets a password, other than by a reset link. For people's own, the form has checked the current one."""
     if isinstance(actor, User) and actor != user:
         require(actor, Action.MANAGE_PEOPLE)
     choose_password(user, password)

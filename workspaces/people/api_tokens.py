@@ -1,4 +1,4 @@
-"""API tokens: shown once, stored as digests."""
+"""Makes, revokes and authenticates API tokens, which are shown once and stored as digests."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def create_token(
     by: ApiToken | None = None,
     actor: object = None,
 ) -> tuple[ApiToken, str]:
-    """A token made `by` another ends no later than that one. The `actor` is by default its own person."""
+    """Returns the row and the token. A token made `by` another token expires no later than that one."""
     # The request may have been let in just before its person was deactivated.
     if not User.objects.filter(pk=user.pk, is_active=True).exists():
         raise Refusal(f"{user} is deactivated.")

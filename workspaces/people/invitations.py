@@ -1,4 +1,4 @@
-"""Single-use links that make an account, or let its person back in. They need no mail server."""
+"""Invitations and reset links: single-use links that need no mail server."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ RESET_LIFETIME = timedelta(hours=24)
 
 @change()
 def first_operator_link() -> str | None:
-    """A new link each time, for as long as the Hub has no operator."""
+    """Makes a new link for the first operator, or returns None if the Hub has an operator."""
     if has_operator():
         return None
     record("made a link for the first operator")
     default = Workspace.objects.filter(name="default").first()
-    return _link(Invitation(as_operator=True, workspace=default, as_maintainer=True, note="the first operator"))
+    return _save_link(Invitation(as_operator=True, workspace=default, as_maintainer=True, note="the first operator"))
 
 
 @change()
@@ -47,16 +47,16 @@ def invite(
     note = clean_name(note, "Who it is for", field="note")
     if as_maintainer and workspace is None:
         raise Refusal("Name the Workspace that they are to maintain.", field="workspace")
-    place = f" to {_place(workspace, as_maintainer)}" if workspace else ""
+    role = f" to {_describe_role(workspace, as_maintainer)}" if workspace else ""
     operator = f"{', and' if workspace else ''} as an operator" if as_operator else ""
-    record(f"invited {note}{place}{operator}", actor=actor)
+    record(f"invited {note}{role}{operator}", actor=actor)
     roles = {"as_maintainer": as_maintainer, "as_operator": as_operator}
-    return _link(Invitation(invited_by=actor, note=note, workspace=workspace, **roles))
+    return _save_link(Invitation(invited_by=actor, note=note, workspace=workspace, **roles))
 
 
 @change()
 def reset_link(person: User, *, actor: User | str) -> str:
-    """Replaces any earlier one. An actor that is text is a command on the Hub's machine, which needs no right."""
+    """Makes a reset link and withdraws earlier ones. A `str` actor is a local command, and needs no right."""
     operator = actor if isinstance(actor, User) else None
     if operator:
         require(operator, Action.MANAGE_PEOPLE)
@@ -64,7 +64,9 @@ def reset_link(person: User, *, actor: User | str) -> str:
         raise Refusal(f"{person} is deactivated: reactivate them first.")
     withdraw_links(person.reset_links.all())
     record(f"made a reset link for {person}", actor=actor)
-    return _link(Invitation(invited_by=operator, person=person, note=f"{person} (reset link)"[:80]), RESET_LIFETIME)
+    return _save_link(
+        Invitation(invited_by=operator, person=person, note=f"{person} (reset link)"[:80]), RESET_LIFETIME
+    )
 
 
 @change()
@@ -93,7 +95,7 @@ def still_open(token_digest: str) -> Invitation:
 
 
 def accept(invitation: Invitation, username: str, way_in: str | Identity) -> User:
-    """`way_in` is a password or an account at the provider. After a reset it is the person's only one."""
+    """Uses a link. After a reset, `way_in` (a password or a provider account) is the person's only way in."""
     user = invitation.person or new_person(username, is_operator=invitation.as_operator)
     choose_password(user, way_in if isinstance(way_in, str) else None)
     with change():
@@ -110,15 +112,15 @@ def accept(invitation: Invitation, username: str, way_in: str | Identity) -> Use
             link_identity(user, way_in)
         if workspace := invitation.workspace:
             Membership.objects.create(workspace=workspace, user=user, is_maintainer=invitation.as_maintainer)
-            record(f"joined {_place(workspace, invitation.as_maintainer)}", actor=user, workspace=workspace)
+            record(f"joined {_describe_role(workspace, invitation.as_maintainer)}", actor=user, workspace=workspace)
     return user
 
 
-def _place(workspace: Workspace, as_maintainer: bool) -> str:
+def _describe_role(workspace: Workspace, as_maintainer: bool) -> str:
     return f"{workspace} as a {'maintainer' if as_maintainer else 'member'}"
 
 
-def _link(invitation: Invitation, lifetime: timedelta = LIFETIME) -> str:
+def _save_link(invitation: Invitation, lifetime: timedelta = LIFETIME) -> str:
     token = new_token("hubi")
     invitation.digest, invitation.expires_at = digest(token), timezone.now() + lifetime
     invitation.save()

@@ -33,7 +33,7 @@ def set_members(
 def add_member(workspace: Workspace, user: User, role: Role, *, actor: User) -> Membership:
     require(actor, Action.MANAGE_MEMBERS, workspace.pk)
     if workspace.memberships.filter(user=user).exists():
-        raise Conflict(f"{user} is already in {workspace}.", field="user")
+        raise Conflict(f"{user} is already in {workspace}.", field="user", code="duplicate")
     _change_roles(workspace, {}, {user: role}, actor)
     return workspace.memberships.get(user=user)
 

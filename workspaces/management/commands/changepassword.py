@@ -1,4 +1,4 @@
-"""Takes the place of Django's command, which would go round the change log and leave reset links working."""
+"""Replaces Django's `changepassword`, which would skip the change log and leave reset links working."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""The command that prints a new API token, and makes its person if needed."""
+
 from __future__ import annotations
 
 from argparse import ArgumentParser

@@ -1,3 +1,5 @@
+"""The command that prints a reset link for a person who can't sign in."""
+
 from __future__ import annotations
 
 from argparse import ArgumentParser
