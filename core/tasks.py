@@ -1,3 +1,5 @@
+"""The periodic job that deletes old expiries, jobs and browser sign-ins."""
+
 from __future__ import annotations
 
 from datetime import timedelta
@@ -12,8 +14,8 @@ from core.models import Expiry, Job
 
 @shared_task(name="core.sweep")
 def sweep() -> None:
-    with jobs.surviving_the_database():
-        jobs.sweep()
+    """Release 0.1.0 sent this message every second, so Redis may still hold one."""
+    jobs.sweep()
 
 
 @jobs.job("core.tidy", every=timedelta(hours=1))

@@ -8,12 +8,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from celery import Celery
-from celery.beat import EmbeddedService, Scheduler
 
-# Most jobs wait for the network.
+# Jobs that wait for an outside party have threads of their own, in core.jobs.per_party_pool.
 THREADS = 16
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hub.settings")
@@ -27,30 +25,22 @@ app.autodiscover_tasks()
 app.set_default()
 
 
-class _Punctual(Scheduler):
-    def adjust(self, n: float, drift: float = 0) -> float:
-        """Celery's wakes 10 ms early and then spins, which holds up the calls in this process."""
-        return n
-
-
 @contextmanager
 def worker_and_schedule() -> Iterator[None]:
-    """Runs both in threads of this process."""
-    from core.jobs import working
+    """Runs a Celery worker and the schedule in threads of this process."""
+    from core.jobs import sweep_for_ever, working
 
     worker = app.WorkController(
         pool_cls="threads", concurrency=THREADS, without_heartbeat=True, without_mingle=True, without_gossip=True
     )
-    # Celery's default scheduler keeps files in the working directory, which may be read-only.
-    schedule: Any = EmbeddedService(app, thread=True, max_interval=1, scheduler_cls=_Punctual)
     with working():
-        for name, run in [("worker", worker.start), ("schedule", schedule.run)]:
-            threading.Thread(target=_vital, args=[run], name=name, daemon=True).start()
+        for name, run in [("worker", worker.start), ("schedule", sweep_for_ever)]:
+            threading.Thread(target=_run_or_exit, args=[run], name=name, daemon=True).start()
         yield
 
 
-def _vital(run: Callable[[], None]) -> None:
-    """A process that lived on without it would look healthy and do no jobs. This way, it is started again."""
+def _run_or_exit(run: Callable[[], None]) -> None:
+    """Ends the process when `run` ends. Otherwise it would look healthy, do no jobs, and never be started again."""
     try:
         run()
     finally:

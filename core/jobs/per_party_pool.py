@@ -1,39 +1,54 @@
-"""Keeps one party that stalls from taking every thread of a pool."""
+"""Threads for the jobs that wait for an outside party, shared out so that parties that hang can't take them all."""
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable, Hashable
 
+logger = logging.getLogger(__name__)
+
+MAX_THREADS = 32
 THREADS_PER_PARTY = 4
+# The threads past this number go only to a party that has none yet.
+SHARED_THREADS = 16
+
+_Work = Callable[[], None]
 
 
 class PerPartyPool:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._busy: Counter[Hashable] = Counter()
-        self._waiting: dict[Hashable, OrderedDict[Hashable, Callable[[], None]]] = {}
+        self._running: Counter[Hashable] = Counter()
+        self._waiting: dict[Hashable, dict[Hashable, _Work]] = {}
 
-    def run(self, party: Hashable, key: Hashable, work: Callable[[], None]) -> None:
-        """If the lane is full this returns at once, and one of its threads does the work. A key waits only once."""
+    def submit(self, party: Hashable, key: Hashable, work: _Work) -> None:
+        """Returns at once. Work that is already waiting under the same key is not queued again."""
         with self._lock:
-            self._waiting.setdefault(party, OrderedDict())[key] = work
-            if self._busy[party] == THREADS_PER_PARTY:
+            self._waiting.setdefault(party, {})[key] = work
+            self._start_waiting_work()
+
+    def _start_waiting_work(self) -> None:
+        while self._waiting:
+            party = min(self._waiting, key=self._running.__getitem__)
+            own, total = self._running[party], self._running.total()
+            if own >= THREADS_PER_PARTY or total >= (SHARED_THREADS if own else MAX_THREADS):
                 return
-            self._busy[party] += 1
-        try:
-            while following := self._next_or_leave(party):
-                following()
-        except BaseException:
-            with self._lock:
-                self._busy[party] -= 1
-            raise
+            # Taken out and put back at the end, so that parties with equal shares take turns.
+            queue = self._waiting.pop(party)
+            work = queue.pop(next(iter(queue)))
+            if queue:
+                self._waiting[party] = queue
+            threading.Thread(target=self._run, args=[party, work], name="outside job", daemon=True).start()
+            self._running[party] += 1
 
-    def _next_or_leave(self, party: Hashable) -> Callable[[], None] | None:
-        with self._lock:
-            if waiting := self._waiting.get(party):
-                return waiting.popitem(last=False)[1]
-            self._waiting.pop(party, None)
-            self._busy -= Counter([party])
-            return None
+    def _run(self, party: Hashable, work: _Work) -> None:
+        try:
+            work()
+        except Exception:
+            logger.exception("A job's thread failed.")
+        finally:
+            with self._lock:
+                self._running -= Counter([party])
+                self._start_waiting_work()

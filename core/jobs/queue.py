@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
@@ -16,10 +16,11 @@ from celery import current_app, shared_task
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Value
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
+from core import open_files
 from core.jobs.per_party_pool import PerPartyPool
 from core.models import Job
 
@@ -29,7 +30,10 @@ LEASE = timedelta(seconds=15)
 # A message that no worker took in this time is taken for lost.
 REDISPATCH_AFTER = timedelta(seconds=5)
 MAX_ATTEMPTS = 4
+SWEEP_EVERY_SECONDS = 1
 SWEEP_BATCH = 200
+# Nodes' clocks may differ by this much. A time that is further ahead was written before the clock stepped back.
+CLOCK_TOLERANCE = timedelta(seconds=10)
 # When a worker stops, jobs that are under way get this long to finish.
 GRACE_SECONDS = 5
 
@@ -42,12 +46,12 @@ _intervals: dict[str, timedelta] = {}
 class _ThisProcess:
     has_worker = False
     is_stopping = False
-    # One for each job that is under way.
+    # An event for each job that is under way, set when the job ends.
     running: set[threading.Event] = set()
     broker_failed_at = float("-inf")
     # No request waits for the broker.
     sender = ThreadPoolExecutor(1, "dispatch")
-    pool = PerPartyPool()
+    outside_pool = PerPartyPool()
 
 
 def job(
@@ -55,21 +59,29 @@ def job(
 ) -> Callable[[_Work], _Work]:
     """Registers a function as the Celery task `name`. With `every`, one worker of the Hub runs it that often.
 
-    `waits_for` names, from the job's arguments, the party that may keep it waiting. Each gets only a few threads.
+    A job that dials out needs `waits_for`, which names the outside party from the job's arguments. Such jobs run on
+    threads of their own, of which each party gets only a few.
     """
 
     def register(work: _Work) -> _Work:
         def run(job_id: int) -> None:
             if not _ThisProcess.is_stopping:
-                with _counted_as_running(), surviving_the_database():
+                with _counted_as_running(), _surviving_the_database():
                     _run(job_id, work)
+
+        def run_on_own_thread(job_id: int) -> None:
+            try:
+                run(job_id)
+            finally:
+                connection.close()
 
         def task(job_id: int) -> None:
             if waits_for is None:
                 return run(job_id)
-            with surviving_the_database():
+            with _surviving_the_database():
                 if row := _due().filter(pk=job_id).first():
-                    _ThisProcess.pool.run(waits_for(**row.arguments), job_id, partial(run, job_id))
+                    party = waits_for(**row.arguments)
+                    _ThisProcess.outside_pool.submit(party, job_id, partial(run_on_own_thread, job_id))
             return None
 
         shared_task(name=name)(task)
@@ -103,8 +115,8 @@ def run_here(name: str, **arguments: str | int | None) -> None:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """For as long as this process has a worker. Jobs cut off at the end are finished by the next one."""
-    schedule_periodic_jobs()
+    """Lasts for as long as this process has a worker. Jobs cut off at the end are finished by the next worker."""
+    _add_periodic_rows()
     connection.close()
     _ThisProcess.has_worker = True
     try:
@@ -116,32 +128,59 @@ def working() -> Iterator[None]:
             finished.wait(max(0, give_up - time.monotonic()))
 
 
-def schedule_periodic_jobs() -> None:
-    rows = [Job(name=name, periodic=True, due_at=timezone.now() + every) for name, every in _intervals.items()]
-    Job.objects.bulk_create(rows, ignore_conflicts=True)
+def sweep_for_ever() -> None:
+    """The Hub's schedule. Celery's own follows the wall clock, so it would stop for as long as that stepped back."""
+    while True:
+        time.sleep(SWEEP_EVERY_SECONDS)
+        try:
+            sweep()
+        except Exception:
+            logger.exception("The sweep for due jobs failed.")
+        connection.close_if_unusable_or_obsolete()
 
 
 def sweep() -> None:
     """Dispatches what is due: periodic and delayed jobs, retries, lost messages and leases that ran out."""
-    now = timezone.now()
-    due = list(_due().filter(dispatched_at__lte=now - REDISPATCH_AFTER).order_by("dispatched_at")[:SWEEP_BATCH])
-    if due:
-        Job.objects.filter(pk__in=[row.pk for row in due]).update(dispatched_at=now)
-    for row in due:
-        _dispatch(row)
-
-
-@contextmanager
-def surviving_the_database() -> Iterator[None]:
-    """The rows stay as they were, so a later sweep takes up what could not be done."""
-    try:
-        yield
-    except DatabaseError as error:
-        logger.warning("The worker could not use the database: %s", error)
+    with _surviving_the_database():
+        now = timezone.now()
+        _follow_clock_back(now)
+        due = list(_due().filter(dispatched_at__lte=now - REDISPATCH_AFTER).order_by("dispatched_at")[:SWEEP_BATCH])
+        if due:
+            Job.objects.filter(pk__in=[row.pk for row in due]).update(dispatched_at=now)
+        for row in due:
+            _dispatch(row)
 
 
 def retry(jobs: QuerySet[Job]) -> int:
     return jobs.exclude(state=Job.State.RUNNING).update(state=Job.State.WAITING, attempts=0, due_at=timezone.now())
+
+
+def _add_periodic_rows() -> None:
+    rows = [Job(name=name, periodic=True, due_at=timezone.now() + every) for name, every in _intervals.items()]
+    Job.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _follow_clock_back(now: datetime) -> None:
+    """Moves rows that were written before the clock stepped back, so that none waits longer than was meant."""
+    unfinished, latest = Job.objects.filter(state__in=_UNFINISHED), now + CLOCK_TOLERANCE
+    # Each is read first, because on SQLite even an update of no rows takes the write lock.
+    if (written_later := unfinished.filter(dispatched_at__gt=latest)).exists():
+        written_later.update(due_at=Value(now) + (F("due_at") - F("dispatched_at")), dispatched_at=now)
+    if (leased_for_longer := unfinished.filter(state=Job.State.RUNNING, due_at__gt=latest + LEASE)).exists():
+        leased_for_longer.update(due_at=now + LEASE)
+    for name, due_at in unfinished.filter(periodic=True, state=Job.State.WAITING).values_list("name", "due_at"):
+        if name in _intervals and due_at > latest + _intervals[name]:
+            unfinished.filter(periodic=True, name=name, due_at=due_at).update(due_at=now + _intervals[name])
+
+
+@contextmanager
+def _surviving_the_database() -> Iterator[None]:
+    """Logs a database error and goes on. The rows stay as they were, so a later sweep takes them up."""
+    try:
+        yield
+    except DatabaseError as error:
+        cause = open_files.OUT_OF_FILES if open_files.caused(error) else error
+        logger.warning("The worker could not use the database: %s", cause)
 
 
 def _due() -> QuerySet[Job]:
@@ -179,13 +218,13 @@ def _run(job_id: int, work: Callable[..., None]) -> None:
 
 def _settle(row: Job, error: str) -> None:
     # If our lease ran out and another worker took the job, the row is theirs.
-    now, this = timezone.now(), Job.objects.filter(pk=row.pk, state=Job.State.RUNNING, attempts=row.attempts)
+    now, ours = timezone.now(), Job.objects.filter(pk=row.pk, state=Job.State.RUNNING, attempts=row.attempts)
     if row.periodic:
-        this.update(state=Job.State.WAITING, due_at=now + _intervals[row.name], attempts=0, error=error)
+        ours.update(state=Job.State.WAITING, due_at=now + _intervals[row.name], attempts=0, error=error)
     elif error and row.attempts < MAX_ATTEMPTS:
-        this.update(state=Job.State.WAITING, due_at=now + timedelta(seconds=4**row.attempts), error=error)
+        ours.update(state=Job.State.WAITING, due_at=now + timedelta(seconds=4**row.attempts), error=error)
     else:
-        this.update(state=Job.State.FAILED if error else Job.State.DONE, due_at=now, error=error)
+        ours.update(state=Job.State.FAILED if error else Job.State.DONE, due_at=now, error=error)
 
 
 @contextmanager

@@ -138,7 +138,7 @@ TEMPLATES = [
 
 DATABASES = {"default": database()}
 
-# Only sign-in throttling uses the cache. In the database, it counts across nodes and restarts.
+# The cache holds only counts, of sign-ins and of reports. In the database, they hold across nodes and restarts.
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
@@ -227,4 +227,3 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 5}}}

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from celery import current_app
@@ -21,10 +22,11 @@ pytestmark = pytest.mark.both_databases
 class Work:
     def __init__(self):
         self.runs, self.action = 0, lambda: None
-        self.row = Job.objects.create(name="tests.work", dispatched_at=timezone.now() + timedelta(days=1))
+        self.row = Job.objects.create(name="tests.work", dispatched_at=timezone.now() + queue.CLOCK_TOLERANCE)
         _current[:] = [self]
 
     def deliver(self):
+        self.set(dispatched_at=timezone.now() + queue.CLOCK_TOLERANCE)
         current_app.tasks["tests.work"].run(self.row.pk)
         return Job.objects.get(pk=self.row.pk)
 
@@ -122,6 +124,22 @@ def test_a_job_commits_with_its_change_and_another_process_runs_it(hub):
 
     enqueued = Job.objects.filter(name="core.tidy", periodic=False).order_by("pk").values_list("state", flat=True)
     eventually(lambda: list(enqueued.all()) == ["waiting", "done"])
+
+
+def test_rows_from_before_the_clock_stepped_back_wait_only_as_long_as_they_were_meant_to(hub):
+    then, wait = timezone.now() + timedelta(hours=2), timedelta(minutes=10)
+    written_then = partial(Job.objects.create, name="core.tidy", dispatched_at=then)
+    at_once = [written_then(due_at=then).pk, written_then(due_at=then, state="running", attempts=1).pk]
+    delayed = written_then(due_at=then + wait)
+    leased = Job.objects.create(name="core.tidy", state="running", attempts=1, due_at=then + queue.LEASE)
+    Job.objects.filter(periodic=True).update(due_at=then)
+
+    eventually(lambda: not Job.objects.filter(pk__in=at_once).exclude(state="done").exists())
+
+    due = dict(Job.objects.values_list("pk", "due_at"))
+    assert timezone.now() + wait / 2 < due[delayed.pk] < timezone.now() + wait
+    assert due[leased.pk] < timezone.now() + queue.LEASE
+    assert Job.objects.get(name="installations.check_due").due_at < timezone.now() + timedelta(minutes=5)
 
 
 def test_a_job_that_no_broker_can_carry_is_left_to_the_very_next_sweep(hub, settings):

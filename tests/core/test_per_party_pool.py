@@ -1,35 +1,58 @@
+"""Jobs that wait for parties that hang leave threads for the jobs of other parties."""
+
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
 from functools import partial
 
 import pytest
 
-from core.jobs.per_party_pool import THREADS_PER_PARTY, PerPartyPool
+from core.jobs.per_party_pool import MAX_THREADS, SHARED_THREADS, THREADS_PER_PARTY, PerPartyPool
+from tests.support.loopback import eventually
 
 
-def test_work_for_a_full_lane_waits_without_a_thread_and_is_done_once():
-    pool, done, may_finish = PerPartyPool(), [], threading.Event()
-    all_stuck = threading.Barrier(THREADS_PER_PARTY + 1)
+class Parties:
+    def __init__(self):
+        self.pool, self.begun, self.may_finish = PerPartyPool(), [], threading.Event()
 
-    def be_stuck():
-        all_stuck.wait(20)
-        may_finish.wait(20)
+    def hang(self, party, keys):
+        for key in keys:
+            self.pool.submit(party, key, partial(self._wait, party))
 
-    with ThreadPoolExecutor(THREADS_PER_PARTY) as threads:
-        for key in range(THREADS_PER_PARTY):
-            threads.submit(pool.run, "slow", key, be_stuck)
-        all_stuck.wait(20)
-        for party, key in [("slow", "a"), ("slow", "b"), ("slow", "a"), ("other", "c")]:
-            pool.run(party, key, partial(done.append, key))
-        assert done == ["c"]
-        may_finish.set()
-
-    assert sorted(done) == ["a", "b", "c"]
+    def _wait(self, party):
+        self.begun.append(party)
+        self.may_finish.wait(60)
 
 
-def test_work_that_fails_gives_its_place_back():
-    pool = PerPartyPool()
+@pytest.fixture
+def parties():
+    yield (made := Parties())
+    made.may_finish.set()
 
-    for key in range(THREADS_PER_PARTY + 1):
-        with pytest.raises(ZeroDivisionError):
-            pool.run("lane", key, lambda: 1 / 0)
+
+def test_a_party_gets_a_few_threads_and_work_that_waits_twice_is_done_once(parties):
+    parties.hang("slow", [*range(THREADS_PER_PARTY), "a", "b", "a"])
+    parties.hang("other", ["c"])
+
+    eventually(lambda: Counter(parties.begun) == {"slow": THREADS_PER_PARTY, "other": 1})
+    parties.may_finish.set()
+    eventually(lambda: not parties.pool._running)
+    assert parties.begun.count("slow") == THREADS_PER_PARTY + 2
+
+
+def test_many_parties_that_hang_leave_a_thread_for_the_next(parties):
+    for party in range(SHARED_THREADS):
+        parties.hang(party, range(MAX_THREADS))
+    parties.hang("healthy", [1])
+
+    eventually(lambda: "healthy" in parties.begun)
+    for party in range(100, 200):
+        parties.hang(party, [1])
+    assert parties.pool._running.total() == MAX_THREADS
+
+
+def test_work_that_fails_gives_its_thread_back(parties):
+    for key in range(THREADS_PER_PARTY):
+        parties.pool.submit("party", key, lambda: 1 / 0)
+    parties.hang("party", ["last"])
+
+    eventually(lambda: parties.begun)
