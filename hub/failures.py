@@ -9,6 +9,7 @@ from django.db import DataError, InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from core import open_files
 from hub.logs import request_id
 
 # PostgreSQL's SQLSTATE, and SQLite's names. SQLite reports a quota or a file size limit as a failed write.
@@ -30,6 +31,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     status, problem = _explained(sys.exception())
     if request.path.startswith("/api/"):
         return JsonResponse({"problems": [problem]}, status=status)
+    if problem == open_files.OUT_OF_FILES:
+        # A template is a file too.
+        return HttpResponse(problem, status=status, content_type="text/plain")
     template = "500.html" if status == 500 else "refused.html"
     return HttpResponse(render_to_string(template, {"problems": [problem]}), status=status)
 
@@ -37,6 +41,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _explained(error: BaseException | None) -> tuple[int, str]:
     if is_disk_full(error):
         return 507, DISK_FULL
+    if open_files.caused(error):
+        return 503, open_files.OUT_OF_FILES
     if isinstance(error, OperationalError | InterfaceError):
         return 503, "The Hub can't use its database just now: try again in a moment."
     if isinstance(error, DataError):

@@ -17,7 +17,7 @@ from django.db import connection
 
 from hub.celery import worker_and_schedule
 from hub.database import prepare
-from hub.http_protocol import HttpProtocol
+from hub.http_protocol import KEEP_ALIVE_SECONDS, HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.startup import exiting_with_the_cause
 from workspaces.people.invitations import first_operator_link
@@ -80,7 +80,7 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
         proxy_headers=False,
         server_header=False,
         timeout_worker_healthcheck=60,
-        timeout_keep_alive=75,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
 

@@ -21,6 +21,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from core import open_files
 from core.tokens import bearer_digest, digest
 from gateway.app import Gateway
 from gateway.threads import Threads
@@ -56,7 +57,8 @@ class Monitoring:
         """Redis is left out: without it jobs wait, but every call and page is served."""
         if self._gateway.cache.is_trusted:
             return PlainTextResponse("ready")
-        return PlainTextResponse("This node can't reach its database.", 503)
+        problem = open_files.OUT_OF_FILES if open_files.caused(None) else "This node can't reach its database."
+        return PlainTextResponse(problem, 503)
 
     async def _metrics(self, request: Request) -> Response:
         if not settings.HUB_METRICS_TOKEN:
@@ -96,7 +98,7 @@ def _leave(folder: Path, text: bytes) -> None:
 def _of_every_process(folder: Path) -> list[Metric]:
     merged: dict[str, Metric] = {}
     for file in folder.glob("*.prom"):
-        if time.time() - file.stat().st_mtime < _GONE_AFTER_SECONDS:
+        if abs(time.time() - file.stat().st_mtime) < _GONE_AFTER_SECONDS:
             for family in text_string_to_metric_families(file.read_text()):
                 into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
                 into.samples += [each._replace(labels=each.labels | {"process": file.stem}) for each in family.samples]
