@@ -1,110 +1,163 @@
-"""Django as an ASGI app, with what surrounds each of its requests: limits, the proxy's headers, and a log line."""
+"""Serves Django's pages and API from threads, with limits, the proxy's headers, a request id and a log line.
+
+A request takes a thread only once its whole body is here, and gives it back once Django has made the reply. So a slow
+upload holds no thread, and nor does a slow reader, unless the reply is streamed.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
-from typing import IO, Any, cast
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from io import BytesIO
+from typing import Any, cast
 from urllib.parse import urlsplit
 
+from a2wsgi import WSGIMiddleware
 from django.conf import settings
-from django.core.exceptions import RequestAborted
-from django.core.handlers.asgi import ASGIHandler
-from django.core.signals import request_started
+from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
-from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from core import outside_waits
+from formats.refusal import NotFound, Refusal
 from hub.logs import request_id
 from hub.monitoring import metrics
 
 logger = logging.getLogger("hub.requests")
 
-# Each takes a thread and a database connection, and a burst must not use up PostgreSQL's. The rest wait their turn.
+# Each running request has a database connection, and a burst must not use up PostgreSQL's. The rest wait for a turn.
 MAX_AT_ONCE = 20
+# Bodies are read before anyone is authenticated, so the memory that they hold is limited. Small ones are not counted.
+SMALL_BODY_BYTES = 64 * 1024
+MAX_BODY_BYTES_IN_ALL = 128 * 2**20
+MAX_BODY_BYTES_OF_ONE_ADDRESS = 64 * 2**20
+
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
+# WSGI spells X_A like X-A, so a client could overwrite a header that the proxy has set.
+_UNDERSCORE = ord("_")
 
 
-class _Handler(ASGIHandler):
-    """Every view is synchronous and none streams, so a request crosses once, to a thread that outlives it."""
+class _TooLarge(Refusal):
+    status = 413
 
-    def __init__(self) -> None:
-        self.load_middleware(is_async=False)
-        self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "django")
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        with suppress(RequestAborted):
-            body = await self.read_body(receive)
-            responding = self._threads.submit(copy_context().run, self._respond, scope, body, time.monotonic())
-            # One whose caller leaves while it waits for a thread is not run.
-            leaving = asyncio.create_task(receive())
-            leaving.add_done_callback(lambda _: responding.cancel())
-            try:
-                await asyncio.wait([response := asyncio.wrap_future(responding)])
-            finally:
-                leaving.cancel()
-            if not response.cancelled():
-                await self.send_response(response.result(), send)
+class _Busy(Refusal):
+    status = 503
 
-    def _respond(self, scope: Any, body: IO[bytes], began: float) -> HttpResponseBase:
-        request_started.send(sender=type(self), scope=scope)
-        request, response = self.create_request(scope, body)
-        if request:
-            response = self.get_response(request)
-            _note(request, response.status_code, time.monotonic() - began)
-        assert response is not None
+
+class _Turn:
+    """One request's place among those that run at once. Its thread hands it on while waiting for the network."""
+
+    def __init__(self, turns: asyncio.Semaphore) -> None:
+        self._turns, self._loop = turns, asyncio.get_running_loop()
+        self.has_reached_a_thread = False
+
+    def acquire(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._turns.acquire(), self._loop).result()
+
+    def release(self) -> None:
+        self._loop.call_soon_threadsafe(self._turns.release)
+
+
+class _LoggingHandler(WSGIHandler):
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        request.scope = request.META["asgi.scope"]  # type: ignore[attr-defined]
+        response = super().get_response(request)
         response["X-Request-ID"] = str(request_id())
-        response.close()
+        # The route and not the path, which may hold an invitation.
+        route = f"/{request.resolver_match.route}" if request.resolver_match else ""
+        method = request.method if request.method in _METHODS else "other"
+        status, seconds = response.status_code, time.monotonic() - request.META["asgi.scope"]["hub.queued_at"]
+        metrics.note_request(method, route, status, seconds)
+        fields = {"method": method, "route": route, "status": status, "duration_ms": round(seconds * 1000, 1)}
+        client = request.META.get("REMOTE_ADDR")
+        logger.info("%s %s %d", method, route, status, extra={"fields": fields | {"client": client}})
         return response
 
 
-def _note(request: HttpRequest, status: int, seconds: float) -> None:
-    # The route and not the path, which may hold an invitation.
-    route = f"/{request.resolver_match.route}" if request.resolver_match else ""
-    method = request.method if request.method in _METHODS else "other"
-    metrics.note_request(method, route, status, seconds)
-    fields = {"method": method, "route": route, "status": status, "duration_ms": round(seconds * 1000, 1)}
-    client = request.META.get("REMOTE_ADDR")
-    logger.info("%s %s %d", method, route, status, extra={"fields": fields | {"client": client}})
+class DjangoApp:
+    def __init__(self) -> None:
+        self._django = _LoggingHandler()
+        self._on_a_thread = cast(ASGIApp, WSGIMiddleware(self._respond, MAX_AT_ONCE + outside_waits.MAX_WAITING))
+        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
+        self._body_bytes_by_address: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        address, held = scope["client"][0] if scope.get("client") else "", 0
+        body = BytesIO()
+        try:
+            if "\x00" in scope["path"]:
+                # No name holds one, and PostgreSQL fails when asked about it.
+                raise NotFound("There is nothing at this address.")
+            async for chunk in Request(scope, receive).stream():
+                body.write(chunk)
+                if body.tell() > SMALL_BODY_BYTES:
+                    self._body_bytes_by_address[address] += body.tell() - held
+                    held = body.tell()
+                    self._require_room(address, held)
+            await self._run_in_turn(scope | {"hub.body": body}, receive, send)
+        except ClientDisconnect:
+            pass
+        except Refusal as refusal:
+            is_api, status = scope["path"].startswith("/api/"), refusal.status
+            as_json = JSONResponse({"problems": refusal.problems}, status)
+            await (as_json if is_api else PlainTextResponse(str(refusal), status))(scope, receive, send)
+        finally:
+            if held:
+                self._body_bytes_by_address -= Counter({address: held})
+
+    def _require_room(self, address: str, body_bytes: int) -> None:
+        if body_bytes > (limit := settings.HUB_MAX_REQUEST_BYTES):
+            raise _TooLarge(f"The request is over {limit // 2**20} MiB. An archive may be at most 4 MiB.")
+        held = self._body_bytes_by_address
+        if held[address] > MAX_BODY_BYTES_OF_ONE_ADDRESS or held.total() > MAX_BODY_BYTES_IN_ALL:
+            raise _Busy("Too many large requests are under way: try again in a moment.")
+
+    async def _run_in_turn(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["headers"] = [(name, value) for name, value in scope["headers"] if _UNDERSCORE not in name]
+        scope["hub.queued_at"] = time.monotonic()
+        turn = scope["hub.turn"] = _Turn(self._turns)
+        # After the body, the only message left is that the client has gone.
+        leaving = scope["hub.leaving"] = asyncio.ensure_future(receive())
+        try:
+            await self._turns.acquire()
+            try:
+                if not leaving.done():
+                    await self._on_a_thread(scope, receive, send)
+            finally:
+                if not turn.has_reached_a_thread:
+                    self._turns.release()
+        finally:
+            leaving.cancel()
+
+    def _respond(self, environ: Any, start_response: Any) -> Iterator[bytes]:
+        """The WSGI app, which a2wsgi runs on one thread from start to end."""
+        scope = environ["asgi.scope"]
+        body, turn = scope["hub.body"], scope["hub.turn"]
+        turn.has_reached_a_thread = True
+        # Django takes a body with no length for an empty one, and a2wsgi takes SCRIPT_NAME from the environment.
+        environ |= {"wsgi.input": body, "CONTENT_LENGTH": str(body.tell()), "SCRIPT_NAME": ""}
+        body.seek(0)
+        with outside_waits.holding(turn), closing(self._django(environ, start_response)) as response:
+            for chunk in response:  # type: ignore[attr-defined]
+                yield chunk
+                if scope["hub.leaving"].done():
+                    return
 
 
-class _TooLarge(Exception):
-    pass
-
-
-_django = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, _Handler()), settings.HUB_TRUSTED_PROXIES))
+_behind_proxy = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, DjangoApp()), settings.HUB_TRUSTED_PROXIES))
 _public_scheme = urlsplit(settings.HUB_PUBLIC_URL).scheme
 
 
 async def django_app(scope: Scope, receive: Receive, send: Send) -> None:
     # TLS always ends in front of the Hub. Were a silent proxy taken to mean http, the redirect to https would loop.
     scope["scheme"] = _public_scheme
-    limit, received = settings.HUB_MAX_REQUEST_BYTES, 0
-
-    async def counting() -> Message:
-        """Django spools a whole body to disk before any view can refuse it."""
-        nonlocal received
-        message = await receive()
-        if (received := received + len(message.get("body", b""))) > limit:
-            raise _TooLarge
-        return message
-
-    if "\x00" in scope["path"]:
-        # No name holds one, and PostgreSQL fails when asked about it.
-        return await _refusal(scope, 404, "There is nothing at this address.")(scope, receive, send)
-    try:
-        return await _django(scope, counting, send)
-    except _TooLarge:
-        problem = f"The request is over {limit // 2**20} MiB. An archive may be at most 4 MiB."
-        return await _refusal(scope, 413, problem)(scope, receive, send)
-
-
-def _refusal(scope: Scope, status: int, problem: str) -> Response:
-    is_api = scope["path"].startswith("/api/")
-    return JSONResponse({"problems": [problem]}, status) if is_api else PlainTextResponse(problem, status)
+    await _behind_proxy(scope, receive, send)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from egress.check import Egress
+from core.outbound import default_egress
+from core.outside_waits import waiting_for
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import origin_of
@@ -22,13 +23,14 @@ TO_READ = {"contents": "read"}
 
 @dataclass(frozen=True)
 class Confinement:
-    # GitHub's, with its port if it has one.
+    # GitHub's host, with its port if it has one.
     host: str
-    # The Repo's comes first.
+    # The Repo's token comes first.
     tokens: list[Token]
 
 
 def confine(workspace: Workspace, repo: Repo | None) -> Confinement:
+    """Has GitHub mint the tokens, or raises a Refusal that names the repo which no granted App covers."""
     grants = [grant for grant in grants_of(workspace.pk) if grant.credential.app_id]
     own = _app_to_write(grants, repo) if repo else None
     origin = origin_of((own or grants[0].credential).prefix) if grants else GITHUB
@@ -47,8 +49,9 @@ def confine(workspace: Workspace, repo: Repo | None) -> Confinement:
     wanted += [(app, names, TO_READ) for (app, _), names in to_read.items()]
     if not wanted:
         raise Refusal("A confined Session needs a Repo, or a plugin, to be confined to.")
-    egress = Egress.for_fetches()
-    tokens = [mint_token(app_of(app), names, permissions, egress) for app, names, permissions in wanted]
+    apps = [(app_of(credential), names, permissions) for credential, names, permissions in wanted]
+    with waiting_for(origin):
+        tokens = [mint_token(app, names, permissions, default_egress()) for app, names, permissions in apps]
     return Confinement(origin.removeprefix("https://"), tokens)
 
 

@@ -5,11 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hub.celery import THREADS
+from core.jobs.per_party_pool import MAX_THREADS
+from hub.django_app import MAX_AT_ONCE
+from plugins.models import Plugin
 from tests.hub.support import scrape, total
 from tests.support.loopback import eventually
+from tests.support.marketplace import plugin
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH
+from tests.support.team import Team
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +67,7 @@ def test_calls_and_requests_go_on_beside_a_server_that(hub, agent, slow, is_over
 @pytest.mark.services
 def test_other_jobs_run_while_a_server_stalls_the_checks_of_its_many_installations(hub, agent, server, slow, is_over):
     slow.guard = lambda _: is_over.wait(60) and False
-    stalled = [hub.install(server="slow", name=f"Slow {number}") for number in range(2 * THREADS)]
+    stalled = [hub.install(server="slow", name=f"Slow {number}") for number in range(MAX_THREADS)]
     eventually(lambda: slow.seen)
 
     hub.wait_until(hub.install(name="Second", values={"apiKey": "another-key"}))
@@ -72,3 +76,20 @@ def test_other_jobs_run_while_a_server_stalls_the_checks_of_its_many_installatio
     is_over.set()
     for each in stalled:
         hub.wait_until(each)
+
+
+def test_the_api_goes_on_while_more_sessions_than_it_serves_at_once_wait_for_a_git_host(hub, closing, is_over):
+    team = closing(Team(hub))
+    team.has({"kit": plugin()}, follow=True)
+    answer, before = team.host.handle, Plugin.objects.get().reads_asked
+    team.host.handle = lambda visit: is_over.wait(60) and answer(visit)
+
+    with ThreadPoolExecutor(MAX_AT_ONCE + 5) as threads:
+        starts = [threads.submit(hub.start_session) for _ in range(MAX_AT_ONCE + 5)]
+        eventually(lambda: Plugin.objects.get().reads_asked > before + 1)
+        for _ in range(10):
+            hub.get("me/")
+        assert not any(start.done() for start in starts)
+        is_over.set()
+
+    assert len({start.result().id for start in starts}) == len(starts)
