@@ -1,26 +1,22 @@
+"""The jobs of Installations: checks, notices, and tidying up after sign-ins and members."""
+
 from __future__ import annotations
 
 from datetime import timedelta
 
-from django.db.models import Q
 from django.utils import timezone
 
-from core import links
 from core.changes import change
 from core.jobs import job
-from core.notices import notify
 from installations.grants import cancel_sign_ins
-from installations.health.checks import check_in_background, refresh_health, run_check
-from installations.health.readiness import State, statuses
-from installations.models import Account, Installation, SignIn
+from installations.health.checks import RETRY_EVERY, announce_if_waiting, queue_due_checks, refresh_health, run_check
+from installations.models import Installation, SignIn
 from installations.oauth.accounts import forget_accounts
 from installations.scopes import installations
-from policy.denial import Code
 from workspaces.access import Action, Standing
 from workspaces.models import User
 
 VERIFY_EVERY = timedelta(hours=6)
-RETRY_EVERY = timedelta(minutes=5)
 
 
 def _origin(installation_id: int, **_: object) -> str | None:
@@ -34,21 +30,12 @@ def check(installation_id: int, member_id: int | None, follows_up: bool = False)
 
 @job("installations.announce_waiting")
 def announce_waiting(installation_id: int) -> None:
-    if installation := installations().filter(pk=installation_id).first():
-        status = statuses([installation])[installation.pk]
-        if status.state == State.NEEDS_APPROVAL:
-            notify(f"{installation} waits for an operator. {status.problems[0]}", links.requests())
+    announce_if_waiting(installation_id)
 
 
 @job("installations.check_due", every=RETRY_EVERY)
 def check_due() -> None:
-    """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
-    is_due = Q(checked_at__lt=timezone.now() - VERIFY_EVERY) | Q(check_code=Code.UNREACHABLE)
-    whole = Installation.objects.filter(is_due).values_list("pk", flat=True)
-    accounts = Account.objects.in_use().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
-    due = [*((pk, None) for pk in whole), *accounts.values_list("installation", "member")]
-    for position, (installation_id, member_id) in enumerate(due):
-        check_in_background(installation_id, member_id, delay=RETRY_EVERY * position / len(due))
+    queue_due_checks(VERIFY_EVERY)
 
 
 @job("installations.delete_expired_sign_ins", every=timedelta(hours=1))

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db.models import F, Q
 from django.utils import timezone
 
+from core import links
 from core.changes import change, expire
 from core.jobs import enqueue
+from core.models import Job
+from core.notices import notify
+from core.outside_waits import waiting_for
 from installations.credentials.headers import after_refusal, credentials_for
 from installations.health.probe import probe
-from installations.health.readiness import Readiness
+from installations.health.readiness import Readiness, State, statuses
 from installations.health.results import note_check, troubles_everyone
 from installations.models import Account, Installation
 from installations.oauth.challenges import offer_oauth
@@ -29,11 +34,14 @@ from workspaces.access import require
 from workspaces.models import User
 
 AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
+RETRY_EVERY = timedelta(minutes=5)
+# A server can give cause for a check at every call. Past this many, an account is checked once in RETRY_EVERY.
+MAX_PROMPT_CHECKS_AN_HOUR = 10
 
 
 @change()
 def ask_for_check(installation: Installation, *, actor: User) -> None:
-    """The "Test" button."""
+    """Has the Installation checked now, for the "Test" button."""
     installation = fresh_installation(installation)
     require(actor, installation.right_to_connect, installation.workspace_id)
     refresh_health([installation], force_check=True, member_id=actor.pk)
@@ -42,14 +50,14 @@ def ask_for_check(installation: Installation, *, actor: User) -> None:
 def refresh_health(
     affected: Collection[Installation], *, force_check: bool = False, member_id: int | None = None
 ) -> None:
-    """For the end of a change to these Installations. It checks those that were broken, or all with `force_check`."""
+    """Ends a change to these Installations: notes what holds each back, and checks the broken, or all if forced."""
     readiness, held_back = Readiness(affected), {}
     for installation in affected:
         row = Installation.objects.filter(pk=installation.pk)
         if obstacles := readiness.obstacles(installation):
             # Also outdates a check that is under way.
             row.update(checks_asked=F("checks_asked") + 1, checks_done=F("checks_asked") + 1)
-            if _note(installation, obstacles[0]):
+            if _store_state(installation, obstacles[0]):
                 held_back[installation.server_id] = installation
         elif force_check or installation.check_code or installation.checks_asked != installation.checks_done:
             row.update(checks_asked=F("checks_asked") + 1)
@@ -57,26 +65,58 @@ def refresh_health(
             enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
     # An operator approves a server, so its Installations share one notice.
     for installation in held_back.values():
-        _announce(installation)
+        _announce_after_commit(installation)
 
 
-def check_in_background(
-    installation_id: int, member_id: int | None = None, delay: timedelta | None = None, *, follows_up: bool = False
-) -> None:
+def check_in_background(installation_id: int, member_id: int | None = None, *, follows_up: bool = False) -> None:
     """Verifies the pins again without showing the Installation as being checked.
 
     A check that `follows_up` on another asks for no more, or a server that changes all the time would keep them going.
     """
-    arguments = {"installation_id": installation_id, "member_id": member_id, "follows_up": follows_up}
-    enqueue("installations.check", delay=delay, **arguments)
+    _queue_checks([(installation_id, member_id)], follows_up=follows_up)
+
+
+def queue_due_checks(verify_every: timedelta) -> None:
+    """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
+    is_due = Q(checked_at__lt=timezone.now() - verify_every) | Q(check_code=Code.UNREACHABLE)
+    whole = Installation.objects.filter(is_due).values_list("pk", flat=True)
+    accounts = Account.objects.in_use().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
+    due = [*((pk, None) for pk in whole), *accounts.values_list("installation", "member")]
+    _queue_checks(due, spread_over=RETRY_EVERY)
+
+
+def _queue_checks(
+    accounts: Sequence[tuple[int, int | None]], *, follows_up: bool = False, spread_over: timedelta = timedelta()
+) -> None:
+    """Queues a check for each Installation and member, unless one that waits will do the same work as soon."""
+    now, recent = timezone.now(), defaultdict(list)
+    is_recent = Q(state=Job.State.WAITING) | Q(state=Job.State.DONE, due_at__gt=now - timedelta(hours=1))
+    jobs = Job.objects.filter(is_recent, name="installations.check")
+    for job in jobs.filter(arguments__installation_id__in={installation_id for installation_id, _ in accounts}):
+        recent[job.arguments["installation_id"], job.arguments["member_id"]].append(job)
+    for position, (installation_id, member_id) in enumerate(accounts):
+        earlier, delay = recent[installation_id, member_id], spread_over * position / len(accounts)
+        if not spread_over and len(earlier) >= MAX_PROMPT_CHECKS_AN_HOUR:
+            delay = RETRY_EVERY
+        waiting = [job for job in earlier if job.state == Job.State.WAITING and job.due_at <= now + delay]
+        if not any(follows_up or not job.arguments.get("follows_up") for job in waiting):
+            arguments = {"installation_id": installation_id, "member_id": member_id, "follows_up": follows_up}
+            enqueue("installations.check", delay=delay, **arguments)
+
+
+def announce_if_waiting(installation_id: int) -> None:
+    if installation := installations().filter(pk=installation_id).first():
+        status = statuses([installation])[installation.pk]
+        if status.state == State.NEEDS_APPROVAL:
+            notify(f"{installation} waits for an operator. {status.problems[0]}", links.requests())
 
 
 def run_check(installation_id: int, member_id: int | None = None, *, follows_up: bool = False) -> Denial | None:
-    """Returns what went wrong, which it also records. With personal accounts and no member, it has each checked."""
+    """Checks now, and records and returns what went wrong. With no member, personal accounts are each checked later."""
     installation = installations().filter(pk=installation_id).first()
     if installation is None:
         return None
-    check = _run(installation, member_id)
+    check = _ask_server(installation, member_id)
     with change():
         fresh = installations().filter(pk=installation.pk).first()
         if fresh is None:
@@ -91,7 +131,7 @@ def run_check(installation_id: int, member_id: int | None = None, *, follows_up:
             if not follows_up:
                 check_in_background(fresh.pk)
         else:
-            found_change = _record(fresh, check)
+            found_change = _record_check(fresh, check)
             if not follows_up:
                 _follow_up(fresh, check, whole_server=found_change, own_accounts=member_id is None)
     return check.failure
@@ -99,7 +139,7 @@ def run_check(installation_id: int, member_id: int | None = None, *, follows_up:
 
 @change()
 def heed_challenge(permit: Permit, refused: CredentialRefused) -> None:
-    """Some servers list their tools to anyone and ask for a sign-in only on a call, which no check makes."""
+    """Offers OAuth for a server that lists its tools to anyone, and asks for a sign-in only on a call."""
     installation = installations().filter(pk=permit.installation_id, server__current=permit.revision_id).first()
     if installation and offer_oauth(installation, refused):
         refresh_health([installation])
@@ -108,14 +148,14 @@ def heed_challenge(permit: Permit, refused: CredentialRefused) -> None:
 @dataclass
 class _Check:
     began: datetime
-    # None if it did not get as far as dialling.
+    # None if the check did not get as far as dialling.
     permit: Permit | None = None
     failure: Denial | None = None
     versions: list[ToolVersion] = field(default_factory=list)
     pin_mask: Mask = field(default_factory=lambda: Mask([]))
 
 
-def _run(installation: Installation, member_id: int | None) -> _Check:
+def _ask_server(installation: Installation, member_id: int | None) -> _Check:
     check, workspace = _Check(timezone.now()), installation.workspace
     caller = Caller(installation.workspace_id, workspace.name if workspace else "", member_id=member_id)
     try:
@@ -123,7 +163,8 @@ def _run(installation: Installation, member_id: int | None) -> _Check:
         credentials = credentials_for(permit)
         for may_renew in (True, False):
             try:
-                check.versions, check.pin_mask = probe(permit, credentials), credentials.pin_mask
+                with waiting_for(installation.server.revision.origin):
+                    check.versions, check.pin_mask = probe(permit, credentials), credentials.pin_mask
                 break
             except CredentialRefused as refused:
                 credentials = after_refusal(permit, credentials, refused, may_renew=may_renew)
@@ -132,8 +173,8 @@ def _run(installation: Installation, member_id: int | None) -> _Check:
     return check
 
 
-def _record(installation: Installation, check: _Check) -> bool:
-    """Returns whether it found a change to the tools."""
+def _record_check(installation: Installation, check: _Check) -> bool:
+    """Returns whether the check found a change to the tools."""
     row = Installation.objects.filter(pk=installation.pk)
     row.update(checks_done=installation.checks_asked, checked_at=timezone.now())
     if offer_oauth(installation, check.failure):
@@ -141,8 +182,8 @@ def _record(installation: Installation, check: _Check) -> bool:
     failure, found_change = check.failure, False
     if permit := check.permit:
         account = installation.server_accounts.get_or_create(member_id=permit.account_member_id)[0]
-        if account.checked_at and account.checked_at > check.began:
-            # A check that began later has ended first.
+        if account.checked_at and check.began < account.checked_at <= timezone.now():
+            # A check that began later has ended first. A time in the future is from before the clock stepped back.
             return False
         note_check(account, permit, failure, check.began)
         if not failure:
@@ -150,8 +191,8 @@ def _record(installation: Installation, check: _Check) -> bool:
             found_change = record_account_list(account, check.versions)
         elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure):
             failure = None
-    if _note(installation, failure):
-        _announce(installation)
+    if _store_state(installation, failure):
+        _announce_after_commit(installation)
     return found_change
 
 
@@ -162,13 +203,13 @@ def _follow_up(checked: Installation, check: _Check, *, whole_server: bool, own_
     if whole_server or (own_accounts and checked.is_personal):
         others = Installation.objects.filter(Q(server=checked.server_id) if whole_server else Q(pk=checked.pk))
         accounts = Account.objects.in_use().filter(installation__in=others)
-        for installation_id, member_id in accounts.values_list("installation", "member"):
-            if (installation_id, member_id) != (checked.pk, check.permit.account_member_id):
-                check_in_background(installation_id, member_id, follows_up=True)
+        just_checked = (checked.pk, check.permit.account_member_id)
+        due = [each for each in accounts.values_list("installation", "member") if each != just_checked]
+        _queue_checks(due, follows_up=True)
 
 
-def _note(installation: Installation, failure: Denial | None) -> bool:
-    """Returns whether it has just begun to wait for an operator."""
+def _store_state(installation: Installation, failure: Denial | None) -> bool:
+    """Returns whether the Installation has just begun to wait for an operator."""
     code, problem = (failure.code, failure.sentence) if failure else ("", "")
     if (code, problem) == (installation.check_code, installation.check_problem):
         return False
@@ -177,6 +218,6 @@ def _note(installation: Installation, failure: Denial | None) -> bool:
     return code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL
 
 
-def _announce(installation: Installation) -> None:
-    # Judged after the commit, because a later step of the same change may be the approval.
+def _announce_after_commit(installation: Installation) -> None:
+    # A later step of the same change may be the approval.
     enqueue("installations.announce_waiting", installation_id=installation.pk)

@@ -27,7 +27,7 @@ def troubles_everyone(failure: Denial) -> bool:
 
 
 def note_check(account: Account, permit: Permit, failure: Denial | None, began: datetime) -> None:
-    """One step of a check, before the Installation's own result is stored."""
+    """Stores a check's result for the account, in the check's change and before the Installation's own result."""
     is_own = failure is not None and account.member_id is not None and not troubles_everyone(failure)
     found: dict[str, object] = {"check_code": "", "check_problem": ""}
     if failure and is_own:
@@ -57,18 +57,19 @@ def note_calls_working(used: Permit) -> None:
 
 
 def _outdates_failed_calls(account: Account, permit: Permit, failure: Denial | None, began: datetime) -> bool:
-    """A server can list its tools to a key that it refuses on calls, so passing a check is not enough by itself."""
+    """Whether a check clears failed calls. A server may list its tools to a key that it refuses on calls."""
     assert account.calls_failed_at
     if permit.set_at > account.calls_failed_at:
         return True
-    if failure or began < account.calls_failed_at:
+    # A time in the future is from before the clock stepped back.
+    if failure or began < account.calls_failed_at <= timezone.now():
         return False
     has_recovered = bool(account.check_code or account.installation.check_code)
     return has_recovered or account.calls_code in _SEEN_BY_A_CHECK or began - account.calls_failed_at > CALLS_COUNT_FOR
 
 
 def _is_still_used(installation: Installation, used: Permit) -> bool:
-    """Calls to an earlier URL, or with a credential that has been replaced since, say nothing of today's."""
+    """Whether the calls went to the current URL with the current credential. Other calls say nothing of its health."""
     try:
         now = permit_for(installation, installation.server.revision, used.caller)
     except Denial:

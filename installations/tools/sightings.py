@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from django.db.models import Q
 from django.utils import timezone
 
-from core import links
+from core.bulk_inserts import insert_rows
 from core.changes import change, expire
-from core.notices import notify
-from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Account, Installation, Sighting, ToolPin
+from installations.tools.change_reports import keeps_changing, report_waiting_tools, some_names
 from installations.tools.versions import TOOL, ToolVersion
 from policy.masking import Mask
 
@@ -23,11 +22,12 @@ MAX_TOOLS = 5000
 MAX_WAITING_FOR_A_NAME = 5
 
 State = ToolPin.State
+_PIN_COLUMNS, _SIGHTING_COLUMNS = ("kind", "name", "sha256", "definition"), ("kind", "name", "sha256")
 _APPROVED, _UNDECIDED = (State.FIRST_LIST, State.APPROVED), (State.WAITING, State.WITHDRAWN)
 
 
 def record_account_list(account: Account, versions: Collection[ToolVersion]) -> bool:
-    """One step of a check: the whole list that the Hub was shown. Returns whether it blocks a tool that was free."""
+    """Records the whole list that a check was shown, in its change. Returns whether a tool is newly blocked."""
     installation, shown = account.installation, {version.sha256: version for version in versions}
     if is_first := account.pinned_at is None:
         _approve_first_list(account, shown.values())
@@ -37,7 +37,7 @@ def record_account_list(account: Account, versions: Collection[ToolVersion]) -> 
     if before.keys() != shown.keys():
         sightings.filter(is_approved=False).delete()
         sightings.update(is_current=False)
-        _sight(account, shown.values())
+        _add_sightings(account, shown.values())
         installation.tool_pins.filter(only_sessions=True, sha256__in=shown).update(only_sessions=False)
         expire(installation.cache_subject)
     unapproved = [version for version in shown.values() if version.sha256 not in approved]
@@ -47,29 +47,44 @@ def record_account_list(account: Account, versions: Collection[ToolVersion]) -> 
     return not is_first and any(version.name not in were_blocked for version in unapproved)
 
 
-@change()
 def record_session_list(
     installation_id: int, member_id: int | None, session_id: str, versions: Collection[ToolVersion]
-) -> None:
-    """A list that passed the Gateway speaks only for its Session, and only for the names in it."""
-    account = Account.objects.filter(installation=installation_id, member=member_id).first()
-    if account is None:
-        return
-    approved, theirs = _approved_hashes(account), account.sightings.filter(session_id=session_id)
-    theirs.filter(name__in={version.name for version in versions}).delete()
+) -> bool:
+    """Records a list that passed the Gateway, which speaks only for its Session and only for the names in it.
+
+    Returns whether anything was stored. Only then does it take the global lock, to tell the other nodes.
+    """
+    accounts = Account.objects.select_related("installation").filter(installation=installation_id, member=member_id)
+    account = accounts.first()
+    if account and keeps_changing(account.installation):
+        # A name with no pin is refused or allowed by the tier alone, whether or not it is stored.
+        pinned = set(account.installation.tool_pins.values_list("name", flat=True))
+        pinned.update(account.sightings.filter(session_id=session_id).values_list("name", flat=True))
+        versions = [version for version in versions if version.name in pinned]
+    if not (account and versions):
+        return False
+    with change():
+        if account := accounts.first():
+            _store_session_list(account, session_id, versions)
+    return True
+
+
+def _store_session_list(account: Account, session_id: str, versions: Collection[ToolVersion]) -> None:
+    approved, of_session = _approved_hashes(account), account.sightings.filter(session_id=session_id)
+    of_session.filter(name__in={version.name for version in versions}).delete()
     unapproved = {version.sha256: version for version in versions if version.sha256 not in approved}
     # A change to a tool that can be called must block it, however many new names came before.
     known = set(account.installation.tool_pins.filter(state__in=_APPROVED).values_list("name", flat=True))
     changes = {each.name: each for each in unapproved.values() if each.name in known}
-    room = max(MAX_TOOLS - theirs.count(), 0)
-    kept = [*changes.values(), *[each for each in unapproved.values() if each.name not in known][:room]]
-    _sight(account, kept, session_id=session_id)
-    _hold_for_review(account, kept, only_sessions=True)
+    room = max(MAX_TOOLS - of_session.count(), 0)
+    stored = [*changes.values(), *[each for each in unapproved.values() if each.name not in known][:room]]
+    _add_sightings(account, stored, session_id=session_id)
+    _hold_for_review(account, stored, only_sessions=True)
     expire(account.installation.cache_subject)
 
 
 def mask_stored_pins(installation: Installation, listed: Collection[ToolVersion], mask: Mask) -> None:
-    """One step of a check. A pin may hold a value that was not masked when it was stored; its verdict stays."""
+    """Masks values in pins that were stored before those values were secret, in a check's change. Verdicts stay."""
     _mask_definitions(installation, listed, mask)
     # A name follows what agents are shown, or they could not call the tool.
     names = {version.sha256: version.name for version in listed}
@@ -99,12 +114,6 @@ def _mask_definitions(installation: Installation, listed: Collection[ToolVersion
             expire(installation.cache_subject)
 
 
-def some_names(names: Iterable[str], most: int = 10) -> str:
-    ordered = sorted(set(names))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(quoted_line(name, 64) for name in ordered[:most]) + rest
-
-
 def _approved_hashes(account: Account) -> set[str]:
     first_list = account.sightings.filter(is_approved=True).values("sha256")
     pins = account.installation.tool_pins.filter(Q(state=State.APPROVED) | Q(sha256__in=first_list))
@@ -112,7 +121,7 @@ def _approved_hashes(account: Account) -> set[str]:
 
 
 def _approve_first_list(account: Account, versions: Collection[ToolVersion]) -> None:
-    """For this account alone, and without what someone has yet to approve or has declined."""
+    """Approves the list for this account alone, except for versions that wait for review or were declined."""
     installation, now = account.installation, timezone.now()
     blocked = ToolPin.objects.filter(state__in=[State.WAITING, State.DECLINED, State.WITHDRAWN])
     blocked_here = blocked.filter(installation=installation).exclude(state=State.WITHDRAWN)
@@ -127,35 +136,32 @@ def _approve_first_list(account: Account, versions: Collection[ToolVersion]) -> 
         # A version that others already use is not made suspect by another version of the tool.
         and (version.sha256 in known or (version.kind, version.name) not in blocked_names)
     ]
-    pin = {"installation": installation, "state": State.FIRST_LIST, "first_shown_to": account, "decided_at": now}
-    ToolPin.objects.bulk_create(ToolPin(**pin, **vars(each)) for each in approved if each.sha256 not in known)
-    _sight(account, approved, is_approved=True)
+    unknown = [each for each in approved if each.sha256 not in known]
+    pin = ToolPin(installation=installation, state=State.FIRST_LIST, first_shown_to=account, decided_at=now)
+    insert_rows(pin, _PIN_COLUMNS, unknown)
+    _add_sightings(account, approved, is_approved=True)
     Account.objects.filter(pk=account.pk).update(pinned_at=now)
     whose = f" for the account of {account.member}" if account.member else ""
     names = some_names(version.name for version in approved if version.kind == TOOL)
     changed(installation, f"pinned the tools of {installation}{whose}: {names or 'none'}")
 
 
-def _sight(
+def _add_sightings(
     account: Account, versions: Collection[ToolVersion], *, session_id: str | None = None, is_approved: bool = False
 ) -> None:
-    stored = account.sightings.filter(session_id=session_id, sha256__in=[version.sha256 for version in versions])
-    known = set(stored.values_list("sha256", flat=True))
-    stored.update(is_current=True)
-    whose = {"account": account, "session_id": session_id, "is_approved": is_approved}
-    Sighting.objects.bulk_create(
-        Sighting(**whose, kind=each.kind, name=each.name, sha256=each.sha256)
-        for each in versions
-        if each.sha256 not in known
-    )
+    sightings = account.sightings.filter(session_id=session_id)
+    known = set(sightings.values_list("sha256", flat=True))
+    sightings.filter(sha256__in=known.intersection(each.sha256 for each in versions)).update(is_current=True)
+    sighting = Sighting(account=account, session_id=session_id, is_approved=is_approved)
+    insert_rows(sighting, _SIGHTING_COLUMNS, [each for each in versions if each.sha256 not in known])
 
 
 def _hold_for_review(account: Account, versions: Collection[ToolVersion], *, only_sessions: bool) -> None:
-    """The versions are not approved for this account, so a maintainer must see them."""
+    """Puts versions that are not approved for this account before the maintainers."""
     if not versions:
         return
     installation = account.installation
-    pins = list(installation.tool_pins.defer("definition"))
+    pins = list(installation.tool_pins.values_list("name", "sha256", "state", named=True))
     states, names_waiting = {pin.sha256: pin.state for pin in pins}, {p.name for p in pins if p.state == State.WAITING}
     is_full, known_names = len(names_waiting) >= MAX_TOOLS, {pin.name for pin in pins}
     fresh = [each for each in versions if each.sha256 not in states and (each.name in known_names or not is_full)]
@@ -165,19 +171,20 @@ def _hold_for_review(account: Account, versions: Collection[ToolVersion], *, onl
 
     waiting = {"state": State.WAITING, "first_shown_to": account, "only_sessions": only_sessions}
     installation.tool_pins.filter(sha256__in=[each.sha256 for each in stored]).update(**waiting)
-    ToolPin.objects.bulk_create(ToolPin(installation=installation, **waiting, **vars(each)) for each in fresh)
-    _drop_oldest_undecided(account)
-    if news := {each.name for each in fresh + stored} - names_waiting:
-        changed(installation, f"found new or changed tools in {installation}: {some_names(news)}")
-        notify(f"{installation} has new or changed tools to review: {some_names(news)}.", links.tools(installation.pk))
-    else:
-        expire(installation.cache_subject)
+    insert_rows(ToolPin(installation=installation, **waiting), _PIN_COLUMNS, fresh)
+    names = {each.name for each in fresh + stored}
+    if not known_names.isdisjoint(names):
+        _drop_oldest_undecided(account)
+    expire(installation.cache_subject)
+    if news := names - names_waiting:
+        unchanged = {p.name for p in pins if p.state in _APPROVED} - {p.name for p in pins if p.state in _UNDECIDED}
+        report_waiting_tools(installation, news, first_changes=unchanged.intersection(each.name for each in fresh))
 
 
 def _withdraw(account: Account, hashes: Collection[str]) -> None:
-    """A check no longer finds these, so they stop waiting unless another account has them. No first list approves one.
+    """Stops versions that a check no longer finds from waiting, unless another account has them.
 
-    A version that no check ever found is not among them: it waits until someone decides.
+    No first list approves a withdrawn version. A version that no check ever found waits until someone decides.
     """
     if not hashes:
         return
@@ -187,13 +194,15 @@ def _withdraw(account: Account, hashes: Collection[str]) -> None:
     sightings = Sighting.objects.filter(account__installation=account.installation_id)
     gone = gone.exclude(sha256__in=sightings.filter(is_approved=False).values("sha256"))
     gone.filter(sha256__in=sightings.values("sha256")).update(state=State.FIRST_LIST)
+    if keeps_changing(account.installation):
+        gone.exclude(name__in=pins.filter(state__in=_APPROVED).values("name")).delete()
     gone.update(state=State.WITHDRAWN)
     oldest = pins.filter(state=State.WITHDRAWN).order_by("-pk").values_list("pk", flat=True)[MAX_TOOLS:]
     pins.filter(pk__in=list(oldest)).delete()
 
 
 def _drop_oldest_undecided(account: Account) -> None:
-    """Whoever was shown one stays blocked. A version that some account has is never dropped."""
+    """Keeps the newest few versions of each name, and any that an account has. A dropped version still blocks."""
     pins = account.installation.tool_pins.filter(state__in=_UNDECIDED, first_shown_to=account)
     of_accounts = Sighting.objects.filter(account__installation=account.installation_id, session_id=None)
     in_use = set(of_accounts.filter(sha256__in=pins.values("sha256")).values_list("sha256", flat=True))
