@@ -216,6 +216,10 @@ class Draft(BaseDraft, Sourced):
         return self.name or str(self.pk)
 
     @property
+    def display_name(self) -> str:
+        return str(self.manifest["displayName"]) if self.manifest else str(self)
+
+    @property
     def request_words(self) -> str:
         return f"to upgrade {self.name}"
 

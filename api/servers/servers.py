@@ -13,10 +13,10 @@ from rest_framework.response import Response
 
 from api.common.base import Editable, Resource, Shape, optional_text
 from core.confirmations import Loss
+from inbox.sources import servers_awaiting_approval
 from installations import deletion_previews
 from installations.models import OAuthOverride
 from installations.oauth.setup import set_override
-from installations.policy_changes import servers_awaiting_approval
 from installations.upgrades.confirming import delete_server
 from packages.catalogue import server_with_id, visible_servers
 from packages.models import Revision, Server

@@ -11,8 +11,9 @@ from django.http import HttpResponse
 from django.urls import path
 
 from console.common.pages import Request, page, paged, searched, view
-from console.servers.attention import needs
+from console.inbox_rows import inbox_rows
 from console.servers.checklist import first_steps
+from inbox.listing import inbox_of
 from installations.health.readiness import Status, statuses
 from installations.models import Installation
 from installations.scopes import visible_installations
@@ -23,6 +24,7 @@ from workspaces.access import Standing
 from workspaces.models import User
 
 INSTALLATIONS_SHOWN = 3
+INBOX_ITEMS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def overview(request: Request) -> HttpResponse:
     servers = visible_servers(request.user, search).order_by(Lower("current__display_name"), "pk")
     found = paged(request, servers.prefetch_related(few))
     steps = [] if search else first_steps(standing)
+    inbox = paged(request, [] if search else inbox_of(standing).everything, size=INBOX_ITEMS_SHOWN, parameter="needs")
     return page(
         request,
         "servers/overview",
@@ -50,7 +53,8 @@ def overview(request: Request) -> HttpResponse:
         listed=_listed(list(found), request.user),
         steps=steps,
         next_step=next((step for step in steps if not step.done), None),
-        needs=None if search else needs(request, standing),
+        inbox=inbox,
+        inbox_rows=inbox_rows(inbox, standing),
     )
 
 

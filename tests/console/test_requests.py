@@ -16,8 +16,8 @@ def test_a_server_waits_for_an_operator_with_the_reason_until_it_is_released(hub
     ada, outsider = hub.person("ada", maintainer=True), hub.person("bo", "beta")
     ada.add(server.url)
     assert f"No Endpoint covers {server.origin}" in sections(hub)["MCP servers to approve"]
-    assert "Review" not in sections(ada)["An operator's approval"]
-    assert Visitor(hub).open("/requests/").follow("Review").response.url.endswith(f"/{SERVER_ID}/approve/")
+    assert "Approve" not in sections(ada)["An operator's approval"]
+    assert Visitor(hub).open("/requests/").follow("Approve").response.url.endswith(f"/{SERVER_ID}/approve/")
 
     endpoint = hub.approve(server.origin, release=[])
     ada.install()
@@ -25,7 +25,7 @@ def test_a_server_waits_for_an_operator_with_the_reason_until_it_is_released(hub
     assert sections(outsider) == {}
 
     hub.patch(f"endpoints/{endpoint['id']}/", {"release": ["server:*"]})
-    assert list(sections(ada)) == ["Values and accounts to give"]
+    assert list(sections(ada)) == ["Installations to connect or mend"]
 
 
 def test_upgrades_and_tools_wait_for_those_who_may_and_are_awaited_by_the_rest(hub, server):
@@ -33,9 +33,13 @@ def test_upgrades_and_tools_wait_for_those_who_may_and_are_awaited_by_the_rest(h
 
     lead, member = sections(acme.maintainer), sections(acme.member)
 
-    assert f"Asked by {acme.member.name}" in lead["Upgrades to confirm"]
+    assert f"{acme.member.name} asks for an Upgrade" in lead["Upgrades to confirm"]
     assert "1 new or changed tool" in lead["Tools to review"]
-    assert list(member) == ["Upgrades that you asked for", "Plugins that you asked for", "Someone's review of tools"]
+    assert list(member)[1:] == [
+        "Someone's review of tools",
+        "Upgrades that you asked for",
+        "Plugins that you asked for",
+    ]
     assert "Upgrades to confirm" not in sections(hub.person("cy", maintainer=True))
 
 

@@ -16,8 +16,7 @@ from changelog.log import THE_HUB, record
 from core import vault
 from core.notices import notify
 from formats.credential_detection import is_masked
-from workspaces.access import Action, Standing
-from workspaces.models import RetiredValue, Secret, User, Workspace
+from workspaces.models import RetiredValue, Secret, Workspace
 from workspaces.secrets.sealing import value_if_openable
 
 # For each Workspace. The oldest are forgotten.
@@ -26,12 +25,6 @@ MAX_RETIRED_VALUES = 1000
 
 def exposed_secrets() -> QuerySet[Secret]:
     return Secret.objects.filter(is_withheld=True, was_given=True).defer("sealed")
-
-
-def secrets_needing_someone(user: User) -> QuerySet[Secret]:
-    """Of those that they may replace."""
-    theirs = exposed_secrets().filter(Standing.of(user).where(Action.MANAGE_SECRETS))
-    return theirs.select_related("workspace").order_by("workspace__name", "name")
 
 
 def exposure_problem(name: str) -> str:

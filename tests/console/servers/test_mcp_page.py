@@ -29,11 +29,9 @@ def test_the_checklist_offers_each_next_step_to_whoever_may_take_it(hub, server)
 def test_what_needs_someone_comes_with_a_button_only_for_those_who_may_mend_it(hub, server):
     team = Furnished(hub, server)
 
-    [as_maintainer, *_], [as_member, *_] = (
-        needs(Visitor(each).open("/mcp/")) for each in (team.maintainer, team.member)
-    )
+    as_maintainer, as_member = (needs(Visitor(each).open("/mcp/")) for each in (team.maintainer, team.member))
 
-    assert as_maintainer == f"{as_member} Review the tools"
+    assert as_maintainer[0] == f"{as_member[1]} Review the tools"
 
 
 def test_other_workspaces_show_only_as_a_count(hub, server):

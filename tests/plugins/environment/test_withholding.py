@@ -14,7 +14,7 @@ from tests.support.marketplace import elsewhere, local, marketplace, plugin, rem
 from tests.support.team import TOKEN_NAME, WORKSPACE
 from tests.support.visitor import Visitor
 from workspaces.models import Secret, Workspace
-from workspaces.secrets.exposure import secrets_needing_someone
+from workspaces.secrets.exposure import exposed_secrets
 from workspaces.secrets.mounts import set_mounted
 
 LEFT_OUT = {"board": remote("", "LEFT_TOKEN")}
@@ -73,7 +73,7 @@ def test_a_value_that_got_out_needs_someone_until_it_is_replaced_by_one_that_did
     offline.publish(kit=plugin(servers={"a": remote(URLS[0], "TOKEN"), "b": remote(URLS[1], "COPY_TOKEN")}))
     offline.put()
 
-    assert [each.name for each in secrets_needing_someone(offline.actor)] == ["COPY_TOKEN", "TOKEN"]
+    assert [each.name for each in exposed_secrets()] == ["COPY_TOKEN", "TOKEN"]
     delete_secret(offline.workspace, "COPY_TOKEN", actor=offline.actor)
     assert offline.mount("TOKEN", f"{SECRET}\n").needs_replacing
     assert not offline.mount("TOKEN", "a-new-value").needs_replacing
@@ -91,7 +91,7 @@ def test_a_remote_servers_credential_is_held_back_under_a_second_name_too_but_it
 
     given = offline.launch()
 
-    assert given.environment == {"AWS_REGION": "eu"} and not secrets_needing_someone(offline.actor)
+    assert given.environment == {"AWS_REGION": "eu"} and not exposed_secrets()
     assert "COPY was left out: it has the value of LINEAR" in given.warnings[-1]
 
 
@@ -120,7 +120,7 @@ def test_what_the_first_release_stored_fails_closed_until_its_commits_are_read_a
     offline.is_down = False
     read_names(offline.plugin().pk)
     assert set(offline.launch().environment) == {"HAD", "NEW"}
-    assert [each.name for each in secrets_needing_someone(offline.actor)] == ["SEEN_TOKEN"]
+    assert [each.name for each in exposed_secrets()] == ["SEEN_TOKEN"]
 
 
 @pytest.mark.slow

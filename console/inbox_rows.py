@@ -1,0 +1,79 @@
+"""How pages show the items of an inbox: the headings, and each item's link and button."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import assert_never
+
+from django.urls import reverse
+
+from console.installations.fix_buttons import FixButton, fix_button
+from console.plugins.lookup import address_of
+from inbox.items import Item, Kind
+from workspaces.access import Standing
+
+HEADINGS_FOR_ME = {
+    Kind.SERVER_APPROVAL: "MCP servers to approve",
+    Kind.INSTALLATION_PROBLEM: "Installations to connect or mend",
+    Kind.TOOL_REVIEW: "Tools to review",
+    Kind.UPGRADE_REQUEST: "Upgrades to confirm",
+    Kind.PLUGIN_REQUEST: "Plugins to add",
+    Kind.PLUGIN_PROBLEM_OR_UPGRADE: "Plugins to upgrade or mend",
+    Kind.SECRET_EXPOSURE: "Secrets to replace",
+    Kind.NEWER_VERSION: "MCP servers with a newer version",
+    Kind.UNCONFIRMED_DRAFT: "Drafts to confirm",
+}
+HEADINGS_FOR_OTHERS = {
+    Kind.SERVER_APPROVAL: "An operator's approval",
+    Kind.INSTALLATION_PROBLEM: "Someone to mend an Installation",
+    Kind.TOOL_REVIEW: "Someone's review of tools",
+    Kind.UPGRADE_REQUEST: "Upgrades that you asked for",
+    Kind.PLUGIN_REQUEST: "Plugins that you asked for",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """The context of inbox/rows.html for one item."""
+
+    item: Item
+    url: str
+    button: FixButton | None
+
+
+def inbox_rows(items: Iterable[Item], standing: Standing) -> list[Row]:
+    """Only an item that waits for this person gets a button."""
+    linked = ((item, *_link_and_button(item, standing)) for item in items)
+    return [Row(item, url, button if item.is_mine else None) for item, url, button in linked]
+
+
+def _link_and_button(item: Item, standing: Standing) -> tuple[str, FixButton | None]:
+    subject = item.subject
+
+    def url(name: str) -> str:
+        return reverse(f"console:{name}", args=[subject.pk])
+
+    match item.kind:
+        case Kind.SERVER_APPROVAL:
+            return url("server"), FixButton("Approve", url("approve_server"))
+        case Kind.INSTALLATION_PROBLEM:
+            status = item.description.status
+            return url("installation"), fix_button(subject, status, standing) if status else None
+        case Kind.TOOL_REVIEW:
+            return url("tools"), FixButton("Review the tools", url("tools"))
+        case Kind.UPGRADE_REQUEST | Kind.UNCONFIRMED_DRAFT:
+            return url("draft"), FixButton("Review", url("draft"))
+        case Kind.PLUGIN_REQUEST:
+            return url("plugin_draft"), FixButton("Review", url("plugin_draft"))
+        case Kind.PLUGIN_PROBLEM_OR_UPGRADE:
+            if subject.waiting_id:
+                return address_of(subject), FixButton("Review", address_of(subject, "upgrade_plugin"))
+            return address_of(subject), FixButton("Check again", address_of(subject, "check_plugin"), posts=True)
+        case Kind.SECRET_EXPOSURE:
+            secrets = reverse("console:secrets", args=[subject.workspace_id])
+            return secrets, FixButton("Replace", f"{secrets}?name={subject.name}#set")
+        case Kind.NEWER_VERSION:
+            return url("server"), FixButton("Upgrade", url("upgrade"))
+        case _:
+            assert_never(item.kind)

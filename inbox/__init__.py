@@ -1,0 +1,1 @@
+"""Everything that waits for a person, and everything that they wait for."""

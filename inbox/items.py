@@ -1,0 +1,61 @@
+"""What an inbox is made of: items, and the sources that find them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from installations.health.readiness import Status
+
+# For `Source.is_mine`. An empty Q() would match every row even when negated.
+ALL, NONE = Q(pk__isnull=False), Q(pk__isnull=True)
+
+
+class Kind(StrEnum):
+    SERVER_APPROVAL = "servers"
+    INSTALLATION_PROBLEM = "installations"
+    TOOL_REVIEW = "tools"
+    UPGRADE_REQUEST = "upgrades"
+    PLUGIN_REQUEST = "plugin_requests"
+    PLUGIN_PROBLEM_OR_UPGRADE = "plugins"
+    SECRET_EXPOSURE = "secrets"  # noqa: S105  The name of a kind, not a secret.
+    NEWER_VERSION = "newer_versions"
+    UNCONFIRMED_DRAFT = "drafts"
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Kind
+    # The row that waits: a Server, an Installation, a Draft, a Plugin or a Secret, as the kind says.
+    subject: Any
+    # True if it waits for this person, and False if they wait for someone else.
+    is_mine: bool
+    description: Description
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    reasons: list[str]
+    # Where it is, for a thing whose name other Workspaces may use too.
+    place: str = ""
+    icon_path: str | None = None
+    # Set for an Installation's problem.
+    status: Status | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kind of item, for one person."""
+
+    kind: Kind
+    # All that concern the person, in a fixed order.
+    rows: QuerySet[Any]
+    # A filter for the rows that the person can act on.
+    is_mine: Q
+    # Describes a page of rows, in a fixed number of queries.
+    describe: Callable[[list[Any]], list[Description]]

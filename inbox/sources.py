@@ -1,0 +1,185 @@
+"""For each kind of item in an inbox: what waits, whom it concerns, who can act on it, and why it waits."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from formats.text import counted
+from inbox.items import ALL, NONE, Description, Kind, Source
+from installations.health.checks import AWAITING_APPROVAL
+from installations.health.readiness import Status, statuses, waiting_pins
+from installations.models import Account, Connection, Installation
+from installations.oauth.issuers import unlisted_sentence
+from installations.scopes import installations
+from installations.upgrades.previews import may_confirm_drafts
+from packages.catalogue import servers
+from packages.draft_lifecycle import IS_REQUEST, visible_to
+from packages.drafts import live_drafts, unconfirmed_drafts
+from packages.models import Draft, Server
+from plugins.drafts import visible_plugin_drafts
+from plugins.models import Plugin, PluginDraft
+from plugins.workspace_plugins import plugins
+from policy.denial import Code
+from policy.models import Endpoint
+from workspaces.access import Action, Standing
+from workspaces.models import Secret
+from workspaces.secrets.exposure import exposed_secrets, exposure_problem
+
+_HELD_BACK = Q(check_code__in=AWAITING_APPROVAL) | ~Q(unlisted_issuers="")
+
+
+def servers_awaiting_approval() -> QuerySet[Server]:
+    """Servers that have no Endpoint yet, or have an Installation that policy holds back."""
+    held_back = Installation.objects.filter(_HELD_BACK).values("server")
+    return servers().filter(~Q(current__origin__in=Endpoint.objects.values("origin")) | Q(pk__in=held_back))
+
+
+def server_approvals(standing: Standing) -> Source:
+    held_back = _visible_installations(standing).filter(_HELD_BACK)
+
+    def describe(rows: list[Server]) -> list[Description]:
+        origins = {server.pk: server.revision.origin for server in rows}
+        approved = set(Endpoint.objects.filter(origin__in=origins.values()).values_list("origin", flat=True))
+        causes = held_back.filter(server__in=rows).order_by("check_problem", "unlisted_issuers").distinct()
+        reasons: dict[str, list[str]] = defaultdict(list)
+        for pk, code, problem, issuers in causes.values_list(
+            "server", "check_code", "check_problem", "unlisted_issuers"
+        ):
+            reasons[pk].append(
+                problem if code in AWAITING_APPROVAL else unlisted_sentence(origins[pk], issuers.split())
+            )
+        reasons |= {pk: [f"No Endpoint covers {origin}."] for pk, origin in origins.items() if origin not in approved}
+        return [_about_server(server, list(dict.fromkeys(reasons[server.pk]))) for server in rows]
+
+    if standing.may(Action.MANAGE_POLICY):
+        return Source(Kind.SERVER_APPROVAL, servers_awaiting_approval(), ALL, describe)
+    concerns_them = Q(added_by=standing.user) | Q(pk__in=held_back.values("server"))
+    return Source(Kind.SERVER_APPROVAL, servers_awaiting_approval().filter(concerns_them), NONE, describe)
+
+
+def installation_problems(standing: Standing) -> Source:
+    """Installations that fail, or lack a value or an account. One that policy holds back is listed as its server."""
+
+    def describe(rows: list[Installation]) -> list[Description]:
+        found = statuses(rows, standing.user.pk)
+        checking = ["The Hub is checking it again."]
+        return [_about_installation(each, found[each.pk].problems or checking, found[each.pk]) for each in rows]
+
+    they_use = Q(member=None) | Q(member=standing.user)
+    connections = Connection.objects.filter(they_use, installation=OuterRef("pk"))
+    accounts = Account.objects.in_use().filter(they_use, installation=OuterRef("pk"))
+    is_personal = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
+    has_problem = (
+        ~Q(check_code="")
+        | Exists(connections.exclude(lost="", refresh_problem="", wanted_scopes__isnull=True))
+        | Exists(accounts.exclude(check_code="", calls_code=""))
+        | (is_personal & ~Exists(connections))
+    )
+    is_mine = is_personal | standing.where(Action.MANAGE_INSTALLATIONS)
+    if not standing.may(Action.MANAGE_POLICY):
+        is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
+    rows = _visible_installations(standing).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
+    return Source(Kind.INSTALLATION_PROBLEM, rows, is_mine, describe)
+
+
+def tool_reviews(standing: Standing) -> Source:
+    waiting = waiting_pins(standing.user.pk)
+
+    def describe(rows: list[Installation]) -> list[Description]:
+        names = waiting.filter(installation__in=rows).order_by().values_list("installation", "name").distinct()
+        counts = Counter(pk for pk, _ in names)
+        return [
+            _about_installation(each, [f"{counted(counts[each.pk], 'new or changed tool')} to review."])
+            for each in rows
+        ]
+
+    rows = _visible_installations(standing).filter(pk__in=waiting.values("installation"))
+    return Source(Kind.TOOL_REVIEW, rows, standing.where(Action.APPROVE_TOOLS), describe)
+
+
+def upgrade_requests(standing: Standing) -> Source:
+    def describe(rows: list[Draft]) -> list[Description]:
+        return [
+            Description(
+                draft.display_name,
+                [f"{draft.reader} asks for {f'an Upgrade to {draft.version}' if draft.version else 'an edit'}."],
+            )
+            for draft in rows
+        ]
+
+    may_confirm = may_confirm_drafts(standing)
+    rows = visible_to(standing.user, live_drafts().filter(IS_REQUEST), may_confirm=may_confirm)
+    return Source(Kind.UPGRADE_REQUEST, rows.select_related("reader").defer("icon_file"), may_confirm, describe)
+
+
+def plugin_requests(standing: Standing) -> Source:
+    def describe(rows: list[PluginDraft]) -> list[Description]:
+        return [
+            Description(str(each.version), [f"{each.reader} asks for this plugin in {each.workspace}."])
+            for each in rows
+        ]
+
+    rows = visible_plugin_drafts(standing).filter(IS_REQUEST)
+    return Source(Kind.PLUGIN_REQUEST, rows, standing.where(Action.MANAGE_PLUGINS), describe)
+
+
+def plugin_problems_and_upgrades(standing: Standing) -> Source:
+    def describe(plugin: Plugin) -> Description:
+        upgrade = [f"An Upgrade waits: {plugin.waiting.pin}."] if plugin.waiting else []
+        return Description(plugin.name, [*upgrade, *plugin.problems], f"plugin in {plugin.workspace}")
+
+    waits = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
+    rows = plugins().filter(waits, standing.where(Action.MANAGE_PLUGINS))
+    return Source(Kind.PLUGIN_PROBLEM_OR_UPGRADE, rows, ALL, lambda rows: list(map(describe, rows)))
+
+
+def secrets_to_replace(standing: Standing) -> Source:
+    def describe(rows: list[Secret]) -> list[Description]:
+        return [Description(each.name, [exposure_problem(each.name)], f"secret in {each.workspace}") for each in rows]
+
+    rows = exposed_secrets().filter(standing.where(Action.MANAGE_SECRETS)).select_related("workspace")
+    return Source(Kind.SECRET_EXPOSURE, rows.order_by("workspace__name", "name"), ALL, describe)
+
+
+def newer_versions(standing: Standing) -> Source:
+    def describe(rows: list[Server]) -> list[Description]:
+        return [_about_server(server, [f"Upgrade available: {server.newer_label}."]) for server in rows]
+
+    rows = servers().exclude(newer_label="").filter(ALL if standing.user.is_operator else Q(added_by=standing.user))
+    return Source(Kind.NEWER_VERSION, rows, ALL, describe)
+
+
+def drafts_to_confirm(standing: Standing) -> Source:
+    def describe(rows: list[Draft]) -> list[Description]:
+        return [Description(draft.display_name, ["Your Draft is not confirmed yet."]) for draft in rows]
+
+    return Source(Kind.UNCONFIRMED_DRAFT, unconfirmed_drafts(standing.user), ALL, describe)
+
+
+IN_ORDER: list[Callable[[Standing], Source]] = [
+    server_approvals,
+    installation_problems,
+    tool_reviews,
+    upgrade_requests,
+    plugin_requests,
+    plugin_problems_and_upgrades,
+    secrets_to_replace,
+    newer_versions,
+    drafts_to_confirm,
+]
+
+
+def _visible_installations(standing: Standing) -> QuerySet[Installation]:
+    return installations().filter(standing.where() | Q(workspace=None))
+
+
+def _about_installation(installation: Installation, reasons: list[str], status: Status | None = None) -> Description:
+    place = str(installation.workspace or "global")
+    return Description(installation.name, reasons, place, installation.server.icon_path, status)
+
+
+def _about_server(server: Server, reasons: list[str]) -> Description:
+    return Description(server.revision.display_name, reasons, icon_path=server.icon_path)
