@@ -17,7 +17,8 @@ from installations.scopes import in_use
 from plugins.git.confinement import confine
 from plugins.models import Plugin
 from plugins.versions.read_requests import catch_up
-from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session
+from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session, SessionToken
+from sessions.tokens import issue_token
 from workspaces.access import Action, Standing, require
 from workspaces.models import Repo, User, Workspace
 
@@ -53,10 +54,17 @@ def in_state(state: str) -> Q:
     return {State.RUNNING: running, State.ENDED: ended, State.ASLEEP: ~running & ~ended}[State(state)]
 
 
+def token_of_live_session(token_digest: str) -> SessionToken | None:
+    """The token with this digest, expired or not, unless its Session has ended or is no longer authorized."""
+    tokens = SessionToken.objects.select_related("session__member", "session__workspace", "session__repo")
+    token = tokens.filter(digest=token_digest).first()
+    return token if token and token.session.state != State.ENDED and is_authorized(token.session) else None
+
+
 def live_session(token_digest: str) -> Session | None:
-    """The Session whose token this is, unless it has ended or its member may no longer have one."""
-    session = sessions().filter(token_digest=token_digest).first()
-    return session if session and session.state != State.ENDED and is_authorized(session) else None
+    """The Session that this token opens now."""
+    token = token_of_live_session(token_digest)
+    return token.session if token and not token.has_expired else None
 
 
 def is_authorized(session: Session) -> bool:
@@ -69,7 +77,7 @@ def start_session(
     """Returns the Session and its token, which is not stored."""
     repo, workspace = (place, place.workspace) if isinstance(place, Repo) else (None, place)
     require(actor, Action.START_SESSION, workspace.pk)
-    name, token = clean_name(name, "The name") if name.strip() else "", new_token("hubs")
+    name = clean_name(name, "The name") if name.strip() else ""
     catch_up(workspace.pk)
     if confined:
         # Only GitHub can say whether the App reaches every repo.
@@ -78,9 +86,8 @@ def start_session(
         require(actor, Action.START_SESSION, workspace.pk)
         if Session.objects.filter(member=actor, ended_at=None).count() >= MAX_OPEN_SESSIONS:
             raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
-        session = Session.objects.create(
-            member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined, token_digest=digest(token)
-        )
+        session = Session.objects.create(member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined)
+        token = issue_token(session)
         _pin(session)
         _log(session, "started and confined" if confined else "started", actor)
     return session, token

@@ -28,7 +28,6 @@ class Session(models.Model):
     name = models.CharField(max_length=80, blank=True)
     # Whether it gets GitHub tokens in place of the member's.
     is_confined = models.BooleanField("confined", default=False)
-    token_digest = models.CharField(max_length=64, unique=True, editable=False)
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     pinned_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)
@@ -53,6 +52,23 @@ class Session(models.Model):
         if self.ended_at or now >= asleep_since + ENDS_AFTER_ASLEEP:
             return self.State.ENDED
         return self.State.ASLEEP if self.slept_at or now >= asleep_since else self.State.RUNNING
+
+
+class SessionToken(models.Model):
+    """One bearer token of a Session. Ending the Session ends all of its tokens."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    made_at = models.DateTimeField(default=timezone.now)
+    # Null for a token that lasts as long as its Session.
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"A token of {self.session_id}"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class Pin(models.Model):

@@ -10,6 +10,7 @@ from installations.models import Installation, Sighting
 from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, is_authorized, sessions
 from sessions.models import Pin, Session
+from sessions.tokens import delete_old_tokens
 
 KEEP_ENDED = timedelta(days=90)
 
@@ -26,6 +27,7 @@ def tidy() -> None:
     with change():
         end_all(list(sessions().filter(in_state(Session.State.ENDED), ended_at=None)))
     Session.objects.filter(ended_at__lt=timezone.now() - KEEP_ENDED).delete()
+    delete_old_tokens()
     unended = Session.objects.filter(ended_at=None).values("pk")
     Sighting.objects.exclude(session_id=None).exclude(session_id__in=unended).delete()
 

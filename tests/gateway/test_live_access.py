@@ -175,7 +175,7 @@ def test_a_warm_call_reads_nothing_from_the_database_even_after_changes_to_other
         for table in ["agent_sessions_pin", "installations_value", "installations_toolpin"]:
             cursor.execute(f"DELETE FROM {table}")
         cursor.execute("UPDATE policy_endpoint SET origin = 'https://gone.invalid'")
-        cursor.execute("UPDATE agent_sessions_session SET token_digest = id")
+        cursor.execute("UPDATE agent_sessions_sessiontoken SET digest = id")
     hub.post(other.path + "end/")
     hub.patch("workspaces/acme/", {"members": []})
     hub.delete("repos/acme/old/")
