@@ -14,14 +14,14 @@ from core import changes
 from egress.check import Egress
 from gateway.cache.store import CONFIRM_EVERY_SECONDS, Cache, are_sessions
 from gateway.exchange import Exchange
-from gateway.legacy_sse.posts import SsePost
 from gateway.legacy_sse.streams import MESSAGE_QUERY, PASS_ON_EVERY_SECONDS, Streams
+from gateway.limits.rates import MAX_OPEN_REQUESTS, Rates
 from gateway.proxy.late_answers import LateAnswers
 from gateway.proxy.pools import Pools
 from gateway.records.health import Health
 from gateway.records.writer import WRITE_EVERY_SECONDS, Records
-from gateway.steps.limits import MAX_OPEN_REQUESTS, Rates
-from gateway.steps.slow_work import SlowWork
+from gateway.senders.legacy_sse import SsePost
+from gateway.slow_work import SlowWork
 from gateway.threads import SharedWork
 from gateway.watches import Watches
 from policy.denial import Code, Denial

@@ -16,6 +16,7 @@ from yarl import URL
 from core.tokens import bearer_digest
 from gateway.cache.routes import LiveSession, Route, where_to_mend
 from gateway.legacy_sse.streams import Stream
+from gateway.limits.rates import MAX_REQUEST_BYTES, UPLOAD_SECONDS
 from gateway.protocol import headers
 from gateway.protocol.error_replies import ServerFault, last_events, may_have_run, whole_answer
 from gateway.protocol.messages import TOOL_CALL, BadRequest, Id, Message, check_mirrored_headers, read_messages
@@ -27,7 +28,6 @@ from gateway.proxy.screening import BULK_METHODS, Screen
 from gateway.records.outcomes import Answer, Observed
 from gateway.records.writer import Record
 from gateway.steps.authorize import check_message
-from gateway.steps.limits import MAX_REQUEST_BYTES, UPLOAD_SECONDS
 from gateway.watches import Guards
 from installations.credentials.headers import Credentials, are_fixed
 from installations.permits import Permit

@@ -13,8 +13,8 @@ from formats.server_sent_events import EventSplitter, event_of, fields_of, is_en
 from gateway.legacy_sse.streams import Stream
 from gateway.protocol.error_replies import ServerFault
 from gateway.protocol.headers import RawHeaders
-from gateway.protocol.outlines import EventOutline, Outline
 from gateway.protocol.reply import Reply
+from gateway.proxy.outlines import EventOutline, Outline
 from gateway.proxy.screening import Screen
 from policy import error_bodies
 from policy.denial import Code, Denial

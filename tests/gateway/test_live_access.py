@@ -10,7 +10,7 @@ from django.db import connection
 from core.tokens import digest
 from gateway.app import Gateway
 from gateway.cache.routes import load_route, load_session
-from gateway.steps.limits import MAX_OPEN_REQUESTS
+from gateway.limits.rates import MAX_OPEN_REQUESTS
 from policy.denial import Denial
 from sessions.lifecycle import end
 from sessions.models import Session

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.protocol.outlines import EventOutline, Outline
+from gateway.proxy.outlines import EventOutline, Outline
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.mcp_server import McpServer, text_result, tool
