@@ -9,7 +9,6 @@ import aiohttp
 from aiohttp.connector import Connection
 
 from egress.check import Egress
-from egress.convoy import Convoy
 from egress.pool import USER_AGENT
 from egress.tls import tls_context
 from egress.write_batching import batch_writes
@@ -22,10 +21,7 @@ _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
 
 
 class _Connector(aiohttp.TCPConnector):
-    convoy: Convoy
-
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        await self.convoy
         connection = await super().connect(*args, **kwargs)
         # A protocol is false while its queue of replies is empty.
         if (protocol := connection.protocol) is not None and protocol.transport:
@@ -33,7 +29,7 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def proxy_client(egress: Egress, convoy: Convoy | None = None) -> aiohttp.ClientSession:
+def proxy_client(egress: Egress) -> aiohttp.ClientSession:
     host = host_of(egress.origin)
 
     # A resolver would be skipped for IP literals; every connection comes through here.
@@ -48,7 +44,6 @@ def proxy_client(egress: Egress, convoy: Convoy | None = None) -> aiohttp.Client
         socket_factory=checked_socket,
         keepalive_timeout=_KEEP_ALIVE_SECONDS[egress.origin.partition(":")[0]],
     )
-    connector.convoy = convoy or Convoy()
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),

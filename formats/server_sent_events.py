@@ -6,6 +6,7 @@ import codecs
 import re
 
 _END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
+_ENDPOINT = re.compile(rb"\nevent:[ \t]*+endpoint[ \t]*+(?![^\n])")
 _LONGEST_END = len(b"\r\n\r\n")
 
 
@@ -24,9 +25,13 @@ class EventSplitter:
         searched = max(len(self._unfinished) - _LONGEST_END + 1, 0)
         self._unfinished += chunk
         events, start = [], 0
-        for end in _END.finditer(self._unfinished, searched):
-            events.append(bytes(self._unfinished[start : end.end()]))
-            start = end.end()
+        # The pattern is tried only at line breaks, which are found many times faster.
+        while (searched := next_line_break(self._unfinished, searched)) >= 0:
+            if end := _END.match(self._unfinished, searched):
+                events.append(bytes(memoryview(self._unfinished)[start : end.end()]))
+                start = searched = end.end()
+            else:
+                searched += 1
         self._unfinished = self._unfinished[start:] if start else self._unfinished
         if events and self._is_at_start:
             # A stream may begin with this mark, but the SDK takes it for part of a field's name.
@@ -39,21 +44,34 @@ class EventSplitter:
         return spilled
 
 
-def fields_of(event: bytes) -> tuple[bytes, list[bytes]]:
-    """The event's data, and its other lines."""
+def next_line_break(text: bytes | bytearray, start: int) -> int:
+    """The position of the first CR or LF from `start` on, or -1."""
+    line_feed = text.find(b"\n", start)
+    carriage_return = text.find(b"\r", start, line_feed if line_feed >= 0 else len(text))
+    return carriage_return if carriage_return >= 0 else line_feed
+
+
+def fields_of(event: bytes) -> tuple[bytes, bytes]:
+    """The event's data, and its other lines, each with a line feed before it."""
     data, others = [], []
     for line in event.removeprefix(codecs.BOM_UTF8).splitlines():
         if line.startswith(b"data:"):
             data.append(line[5:])
         elif line:
-            others.append(line)
-    return b"\n".join(data).strip(), others
+            others += [b"\n", line]
+    return b"\n".join(data).strip(), b"".join(others)
 
 
-def is_endpoint(others: list[bytes]) -> bool:
+def is_endpoint(others: bytes) -> bool:
     """Whether these lines make it the event in which an HTTP+SSE server names its message URL."""
-    return any(line.startswith(b"event:") and line[6:].strip() == b"endpoint" for line in others)
+    return _ENDPOINT.search(others) is not None
 
 
-def event_of(data: bytes, others: list[bytes]) -> bytes:
-    return b"".join(line + b"\n" for line in [*others, *([b"data: " + data] if data else [])]) + b"\n"
+def has_id(others: bytes) -> bool:
+    return b"\nid:" in others
+
+
+def event_of(data: bytes, others: bytes) -> bytes:
+    """The opposite of `fields_of`, for data that is JSON or a URL. In JSON, a line feed is only white space."""
+    data_line = [b"\ndata: ", data.replace(b"\n", b" ")] if data else []
+    return b"".join([others, *data_line, b"\n\n"]).removeprefix(b"\n")

@@ -8,10 +8,12 @@ from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from core import open_files
 from policy.denial import Code, Denial
 
 logger = logging.getLogger(__name__)
@@ -21,17 +23,23 @@ _Result = TypeVar("_Result")
 
 
 class Threads:
-    """Each kind of work has its own, so that a slow issuer can't hold up a token check."""
+    """A pool for one kind of work, so that a slow issuer can't hold up the loading of a Session."""
 
-    def __init__(self, name: str, size: int, *, keep_connections: bool = True) -> None:
+    def __init__(self, name: str, size: int, *, for_each_party: int = 1, keep_connections: bool = True) -> None:
         self._executor = ThreadPoolExecutor(size, f"gateway-{name}")
-        self._keep_connections = keep_connections
+        self._for_each_party, self._keep_connections = for_each_party, keep_connections
+        self._shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 
     async def run(
         self, work: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._executor, self._guarded, partial(work, *args, **kwargs))
+
+    async def run_for(self, party: Hashable, work: Callable[[], _Result]) -> _Result:
+        """Gives the work for one party, such as a server's origin, only a few threads, so it can't fill the pool."""
+        async with self._shares.setdefault(party, asyncio.Semaphore(self._for_each_party)):
+            return await self.run(work)
 
     def _guarded(self, work: Callable[[], _Result]) -> _Result:
         try:
@@ -42,7 +50,9 @@ class Threads:
         except DatabaseError as error:
             logger.warning("The Gateway could not use the database: %s", error)
             connection.close()
-            raise Denial(Code.UNREACHABLE, "The Hub can't use its database just now: try again.") from None
+            if open_files.caused(error):
+                raise Denial(Code.RATE_LIMITED, open_files.OUT_OF_FILES) from None
+            raise Denial(Code.UNREACHABLE, "The Hub can't use its database just now.", try_again=True) from None
         finally:
             if not self._keep_connections:
                 connection.close()

@@ -1,4 +1,4 @@
-"""Calling one tool for a person as an agent would: with a Session of its own, over HTTP, through the Gateway."""
+"""Calling one tool for a person as an agent would: with a Session of its own, through the Gateway's steps."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import httpx2
 import mcp_types as types
 from django.views.decorators.debug import sensitive_variables
 from mcp import Client, MCPError
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from egress.check import Egress
-from egress.sdk_client import SdkTransport, sdk_client
 from formats.refusal import Conflict
 from formats.text import quoted_line
+from gateway.in_process import GatewayTransport
 from gateway.protocol.paths import PREFIX
 from installations.health.probe import MAX_PAGES
 from installations.models import Installation
@@ -42,15 +42,15 @@ class Trial:
 
 @sensitive_variables()
 def try_tool(
-    installation: Installation, place: Repo | Workspace, tool: str, arguments: dict[str, Any], *, hub: str, actor: User
+    installation: Installation, place: Repo | Workspace, tool: str, arguments: dict[str, Any], *, actor: User
 ) -> Trial:
-    """`hub` is the origin of this process's own socket. The Session's token never leaves this function."""
+    """The Session's token never leaves this function."""
     session, token = lifecycle.start_session(place, f"Trying {quoted_line(tool, 60)}", actor=actor)
     try:
         if not session.pins.filter(installation=installation).exists():
             raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
-        agent = _Agent(hub)
-        answer = asyncio.run(agent.call(f"{hub}{PREFIX}{installation.qualifier}", token, tool, arguments))
+        agent = _Agent(installation)
+        answer = asyncio.run(agent.call(token, tool, arguments))
     finally:
         lifecycle.end(session, actor=actor)
     if isinstance(answer, str):
@@ -58,21 +58,28 @@ def try_tool(
     return Trial(session, answer, "", agent.code)
 
 
-class _Agent(SdkTransport):
-    def __init__(self, hub: str) -> None:
-        super().__init__(lambda _: Egress(origin=hub, private=True))
+class _Agent(GatewayTransport):
+    def __init__(self, installation: Installation) -> None:
+        self._qualifier = installation.qualifier
+        self._is_legacy_sse = installation.server.definition.transport == "sse"
         self.code, self.bytes_left = "", MAX_BYTES
 
-    async def call(self, url: str, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
+    async def call(self, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
         """The result, or a sentence about why there is none."""
         answer: types.CallToolResult | str = ""
         was_sent = False
+        # The host is never looked up or dialled.
+        url = f"http://gateway.invalid{PREFIX}{self._qualifier}"
+        http = httpx2.AsyncClient(transport=self, headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+        # MAX_BYTES takes the place of the SDK's smaller cap on each event.
+        if self._is_legacy_sse:
+            streams = sse_client(url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
+        else:
+            streams = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+        mode = "legacy" if self._is_legacy_sse else "auto"
         try:
-            async with asyncio.timeout(MAX_SECONDS), sdk_client(self, {"Authorization": f"Bearer {token}"}) as http:
-                http.timeout = httpx2.Timeout(None)
-                # MAX_BYTES takes the place of the SDK's smaller cap on each event.
-                streams = streamable_http_client(url, http_client=http, max_sse_event_size=None)
-                async with Client(streams, validate_tool_results=False) as client:
+            async with asyncio.timeout(MAX_SECONDS):
+                async with Client(streams, mode=mode, validate_tool_results=False) as client:
                     await _list_up_to(client, tool)
                     was_sent = True
                     # The session's method, since the client's may send a call twice.
@@ -95,8 +102,8 @@ class _Agent(SdkTransport):
         return f"{why} The call was sent and may have taken effect." if was_sent else f"{why} The tool was not called."
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        # The listening stream carries nothing that one call needs.
-        if request.method == "GET" and "Last-Event-ID" not in request.headers:
+        # On Streamable HTTP, the listening stream carries nothing that one call needs.
+        if request.method == "GET" and not self._is_legacy_sse and "Last-Event-ID" not in request.headers:
             return httpx2.Response(405)
         response = await super().handle_async_request(request)
         if request.method == "POST":

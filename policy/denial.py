@@ -30,13 +30,16 @@ class Code(StrEnum):
 class Denial(Exception):
     """One sentence that says what is wrong. It never holds a credential: agents and pages show it."""
 
-    def __init__(self, code: Code, sentence: str) -> None:
-        super().__init__(code, sentence)
-        self.code, self.sentence = code, sentence
+    def __init__(self, code: Code, cause: str, *, try_again: bool = False, reply_status: int | None = None) -> None:
+        super().__init__(code, cause)
+        self.code, self.cause = code, cause
+        self.sentence = f"{cause.removesuffix('.')}: try again." if try_again else cause
+        # The HTTP status of the Gateway's reply, where it does not follow from the code.
+        self.reply_status = reply_status
 
     def __str__(self) -> str:
         return self.sentence
 
     def at(self, link: str) -> Denial:
         """The same, saying where to mend it."""
-        return Denial(self.code, f"{self.sentence.removesuffix('.')} (see {link}).")
+        return Denial(self.code, f"{self.sentence.removesuffix('.')} (see {link}).", reply_status=self.reply_status)

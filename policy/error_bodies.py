@@ -29,7 +29,7 @@ async def read_start(chunks: AsyncIterable[bytes]) -> bytes:
 
 def explanation(body: bytes, mask: Mask) -> str:
     """Masked before it is cut short, so that no half of a credential is left."""
-    text = mask.plain(body)[:MAX_BYTES].decode(errors="replace").strip()
+    text = mask.plain(body[: MAX_BYTES * 2])[:MAX_BYTES].decode(errors="replace").strip()
     if len(body) > MAX_BYTES:
         # Reading stopped in the last word, which may be the start of a credential.
         text = text.rpartition(" ")[0] or text[:MAX_WORDS_LENGTH]

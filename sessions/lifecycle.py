@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from changelog.log import THE_HUB, record
 from core.changes import change, expire
-from core.tokens import digest, new_token
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
 from installations.scopes import in_use

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.protocol.error_replies import whole_answer
+from gateway.protocol.error_replies import whole_reply
 from policy.denial import Code, Denial
 from tests.support.routes import routes
 
@@ -42,7 +42,7 @@ def test_the_reference_has_every_api_route_with_its_methods():
 def test_the_reference_has_every_gateway_error_with_its_status():
     listed = re.findall(r"^\| `(\w+)` \| (\d{3})\b", REFERENCE, re.MULTILINE)
 
-    assert dict(listed) == {code: str(whole_answer(Denial(code, ""), [], False)[0]) for code in Code}
+    assert dict(listed) == {code: str(whole_reply(Denial(code, ""), [], False)[0]) for code in Code}
 
 
 def test_the_reference_has_every_setting():

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Any, cast
+from typing import Any
 
 import mcp_types as types
 from django import forms
-from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
-from yarl import URL
 
 from console.common.pages import Request, errors_on, page, paged, posted, searched, view
 from console.common.pickers import PickOne
@@ -78,8 +76,8 @@ def _tried(request: Request, installation: Installation, tool: ListedTool) -> di
         form = JsonForm(initial={"arguments": _as_json(form.typed() if as_fields else {})})
     elif form.is_valid() and where.is_valid():
         with errors_on(form):
-            place, hub = where.cleaned_data["place"], _own_origin(request)
-            trial = try_tool(installation, place, tool.pin.name, form.typed(), hub=hub, actor=request.user)
+            place = where.cleaned_data["place"]
+            trial = try_tool(installation, place, tool.pin.name, form.typed(), actor=request.user)
             shown = {"trial": trial, "parts": _parts(trial.result) if trial.result else []}
     return shown | {
         "form": form,
@@ -91,12 +89,6 @@ def _tried(request: Request, installation: Installation, tool: ListedTool) -> di
         "tool": summary(installation, tool),
         "only_reads": isinstance(hints, dict) and hints.get("readOnlyHint") is True,
     }
-
-
-def _own_origin(request: Request) -> str:
-    """The socket that this request came in on. The public address may lead nowhere from here."""
-    host, port = cast(ASGIRequest, request).scope["server"]
-    return str(URL.build(scheme="http", host=host, port=port).origin())
 
 
 def _parts(result: types.CallToolResult) -> list[tuple[str, str]]:

@@ -1,10 +1,11 @@
-"""What the Gateway reads from the database. All of it blocks, and runs in threads."""
+"""Loads Sessions and their Routes from the database. Loading blocks, so the cache does it in threads."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import inf
 from sys import intern
 from uuid import UUID
 
@@ -21,8 +22,8 @@ from installations.scopes import reaching
 from policy.denial import Code, Denial
 from policy.endpoints import origin_subject
 from policy.identity.workload_tokens import Caller
-from sessions.lifecycle import live_session, wake_if_asleep
-from sessions.models import Pin, Session
+from sessions.lifecycle import token_of_live_session, wake_if_asleep
+from sessions.models import Pin, Session, SessionToken
 
 # All that a Permit depends on: Installation, Revision, Workspace, and the member if accounts are personal.
 Likeness = tuple[int, int, int | None, int | None]
@@ -34,20 +35,30 @@ class Route:
 
     installation_id: int
     server_id: str
-    # Its Installation's, and its origin's.
+    # The cache subjects of its Installation and its origin.
     subjects: tuple[str, str]
     likeness: Likeness
     verdict: Permit | Denial
     url: URL
     session_ids: SessionIds
     credentials: Credentials | None = None
+    # Unix time.
+    credentials_due_at: float = inf
+
+    @property
+    def installation_subject(self) -> str:
+        return self.subjects[0]
+
+    def use_credentials(self, credentials: Credentials) -> None:
+        # A token that is due as soon as it is issued must still serve the calls that waited for it.
+        self.credentials, self.credentials_due_at = credentials, max(credentials.renew_at, time.time() + 0.1)
 
 
 @dataclass(slots=True, eq=False)
 class LiveSession:
     id: UUID
     subject: str
-    # Its own, its member's and its Repo's.
+    # The cache subjects of the Session, its member and its Repo.
     subjects: tuple[str, ...]
     caller: Caller
     # How call records name it: its id, its Workspace's and its member's, then the member's name and the Repo's.
@@ -56,21 +67,26 @@ class LiveSession:
     qualifiers: tuple[str, ...]
     # Unix time. Zero if it has been put to sleep.
     last_seen: float
+    # By digest, when each of its tokens that this process has met expires. Unix time.
+    token_expiries: dict[str, float]
     routes: dict[str, Route] = field(default_factory=dict)
 
 
 def load_session(token_digest: str, wake: bool) -> LiveSession:
+    """Also for a token that has expired, under which a call may still be running. Such a token wakes nothing."""
     with snapshot():
-        session = live_session(token_digest)
-        if session is None:
+        token = token_of_live_session(token_digest)
+        if token is None:
             raise unauthorized()
-        if not (wake and session.state == Session.State.ASLEEP):
-            return _as_live(session)
+        if not (wake and token.session.state == Session.State.ASLEEP):
+            return _as_live(token.session, token)
+    if token.has_expired:
+        raise unauthorized()
     with change():
-        return _as_live(wake_if_asleep(session))
+        return _as_live(wake_if_asleep(token.session), token)
 
 
-def _as_live(session: Session) -> LiveSession:
+def _as_live(session: Session, token: SessionToken) -> LiveSession:
     repo = session.repo.name if session.repo else ""
     member = session.member
     subjects = tuple(each.cache_subject for each in (session, member, session.repo) if each)
@@ -83,6 +99,7 @@ def _as_live(session: Session) -> LiveSession:
         repo_id=session.repo_id,
         qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),
         last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
+        token_expiries={token.digest: token.expires_at.timestamp() if token.expires_at else inf},
     )
 
 

@@ -29,11 +29,12 @@ _Key = TypeVar("_Key")
 
 
 class Cache:
-    def __init__(self, on_expiry: Callable[[set[str]], None]) -> None:
-        self._on_expiry = on_expiry
+    def __init__(self) -> None:
+        # Each is told the subjects of every expiry, once the cache has dropped them.
+        self.listeners: list[Callable[[set[str]], None]] = []
+        # By each Session's own subject, and by the digest of each of its tokens.
         self._sessions: dict[str, LiveSession] = {}
-        # By each Session's own subject: Sessions end too often for a look at all the others.
-        self._token_digests: dict[str, str] = {}
+        self._by_token: dict[str, LiveSession] = {}
         self._alike: dict[Likeness, Route] = {}
         self._threads, self._confirming = Threads("load", 4), Threads("confirm", 1)
         self._shared = SharedWork()
@@ -47,15 +48,15 @@ class Cache:
         self._number = await self._confirming.run(latest_number)
 
     async def session(self, token_digest: str, *, wake: bool = True) -> LiveSession:
-        """Without `wake`, looking does not count as the Session's own request."""
+        """The token may have expired. Without `wake`, looking does not count as the Session's own request."""
         if not token_digest:
             raise unauthorized()
         if not self.is_trusted:
             await self._confirm_or_refuse()
         for _ in range(_MAX_LOADS):
-            if session := self._sessions.get(token_digest):
+            if session := self._by_token.get(token_digest):
                 idle = time.time() - session.last_seen
-                if not wake or idle < _NOTE_SEEN_EVERY_SECONDS:
+                if not wake or idle < _NOTE_SEEN_EVERY_SECONDS or session.token_expiries[token_digest] <= time.time():
                     return session
                 if idle < _SLEEPS_AFTER_SECONDS:
                     session.last_seen += idle
@@ -65,7 +66,7 @@ class Cache:
         raise _too_busy()
 
     async def route(self, token_digest: str, qualifier: str, *, wake: bool = True) -> tuple[LiveSession, Route]:
-        """Both are current when this returns: it ends on a look that did not wait."""
+        """The Session and the Route are both current on return, since the last look at them does not wait."""
         for _ in range(_MAX_LOADS):
             session = await self.session(token_digest, wake=wake)
             if route := session.routes.get(qualifier):
@@ -86,14 +87,16 @@ class Cache:
         for expired in self._loading.values():
             expired |= subjects
         if are_sessions(subjects):
-            for subject in self._token_digests.keys() & subjects:
-                del self._sessions[self._token_digests.pop(subject)]
+            # Sessions end too often for a look at all the others.
+            for subject in self._sessions.keys() & subjects:
+                self._drop(self._sessions[subject])
         else:
             self._drop_sessions(lambda session: outdates(subjects, session.subjects))
             for session in self._sessions.values():
                 session.routes = _current(session.routes, subjects)
             self._alike = _current(self._alike, subjects)
-        self._on_expiry(subjects)
+        for listener in self.listeners:
+            listener(subjects)
 
     def forget_idle(self) -> None:
         fell_asleep = time.time() - _SLEEPS_AFTER_SECONDS
@@ -101,8 +104,13 @@ class Cache:
         self._alike = {route.likeness: route for each in self._sessions.values() for route in each.routes.values()}
 
     def _drop_sessions(self, is_outdated: Callable[[LiveSession], bool]) -> None:
-        for token_digest in [key for key, session in self._sessions.items() if is_outdated(session)]:
-            del self._token_digests[self._sessions.pop(token_digest).subject]
+        for session in list(filter(is_outdated, self._sessions.values())):
+            self._drop(session)
+
+    def _drop(self, session: LiveSession) -> None:
+        del self._sessions[session.subject]
+        for token_digest in session.token_expiries:
+            del self._by_token[token_digest]
 
     async def _confirm(self) -> None:
         asked_at = time.monotonic()
@@ -115,14 +123,19 @@ class Cache:
         with suppress(Denial, TimeoutError):
             await asyncio.wait_for(asyncio.shield(self.confirm()), 1)
         if not self.is_trusted:
-            raise Denial(Code.UNREACHABLE, "The Hub can't confirm access against its database just now: try again.")
+            raise Denial(
+                Code.UNREACHABLE, "The Hub can't confirm access against its database just now.", try_again=True
+            )
 
     async def _load_session(self, token_digest: str, wake: bool) -> None:
         with self._watching() as expired:
             session = await self._threads.run(load_session, token_digest, wake)
-        if not outdates(expired, session.subjects):
-            self._sessions[token_digest] = session
-            self._token_digests[session.subject] = token_digest
+        if outdates(expired, session.subjects):
+            return
+        # Another token may have loaded the Session already, and its Routes are still good.
+        cached = self._by_token[token_digest] = self._sessions.setdefault(session.subject, session)
+        cached.token_expiries |= session.token_expiries
+        cached.last_seen = max(cached.last_seen, session.last_seen)
 
     async def _load_route(self, session: LiveSession, qualifier: str) -> None:
         with self._watching() as expired:
@@ -132,7 +145,7 @@ class Cache:
 
     @contextmanager
     def _watching(self) -> Iterator[set[str]]:
-        """What a load read may be outdated by the time that it comes back."""
+        """Collects the subjects that expire during a load, since what it read may be outdated when it comes back."""
         key = object()
         try:
             yield self._loading.setdefault(key, set())
@@ -149,4 +162,4 @@ def _current(routes: dict[_Key, Route], expired: set[str]) -> dict[_Key, Route]:
 
 
 def _too_busy() -> Denial:
-    return Denial(Code.UNREACHABLE, "This Session's set-up kept changing while the Gateway read it: try again.")
+    return Denial(Code.UNREACHABLE, "This Session's set-up kept changing while the Gateway read it.", try_again=True)

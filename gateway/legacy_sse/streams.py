@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import json
 import secrets
 from contextlib import suppress
 from datetime import timedelta
-from urllib.parse import quote
 
 from django.utils import timezone
 
-from core import vault
+from gateway.legacy_sse.message_urls import seal_message_url
 from gateway.models import OwedAnswer
 from gateway.protocol.error_replies import last_events, may_have_run
 from gateway.protocol.messages import BadRequest, Id, Message
@@ -25,7 +23,6 @@ from installations.sse_message_urls import message_url
 from policy.denial import Denial
 from policy.masking import Mask
 
-MESSAGE_QUERY = b"message="
 PASS_ON_EVERY_SECONDS = 0.25
 # An owed answer that no stream has taken by then has lost its stream.
 OWED_FOR = timedelta(seconds=10)
@@ -33,24 +30,10 @@ _MAX_UNWRITTEN = 5000
 _MAX_REMEMBERED_ANSWERS = 10_000
 
 
-def opened_address(query: bytes, permit: Permit) -> tuple[str, str]:
-    """The stream that a message URL of the Gateway belongs to, and the server's own message URL."""
-    try:
-        sealed = base64.urlsafe_b64decode(query.removeprefix(MESSAGE_QUERY).partition(b"&")[0] + b"==")
-        stream_id, _, url = vault.unseal(sealed, _place(permit)).partition(" ")
-    except (ValueError, vault.Unopenable):
-        raise BadRequest("This message URL is another Session's or Revision's: connect again.", 404) from None
-    return stream_id, url
-
-
-def _place(permit: Permit) -> list[str]:
-    return ["message URL", permit.caller.session, str(permit.installation_id), str(permit.revision_id)]
-
-
 class Stream:
-    def __init__(self, reply: Reply, path: str, permit: Permit, mask: Mask, late_answers: LateAnswers) -> None:
+    def __init__(self, reply: Reply, qualifier: str, permit: Permit, mask: Mask, late_answers: LateAnswers) -> None:
         self.id = secrets.token_hex(16)
-        self._reply, self._path, self._permit, self._mask = reply, path, permit, mask
+        self._reply, self._qualifier, self._permit, self._mask = reply, qualifier, permit, mask
         self._late_answers = late_answers
         # Requests that were posted to this process. Each future gets the answer, or why none will come.
         self._waiting: dict[Id, tuple[Message, asyncio.Future[Denial | Answer]]] = {}
@@ -58,11 +41,10 @@ class Stream:
         self._answered: dict[Id, None] = {}
         self._has_ended = False
 
-    def address(self, announced: bytes) -> bytes:
-        """The Gateway's URL in place of the server's: sealed, as that may be a credential, and so needs no storing."""
+    def message_url(self, announced: bytes) -> bytes:
+        """The Gateway's message URL, in place of the one that the server announced."""
         url = message_url(self._permit, announced.decode(errors="replace"), self._mask)
-        sealed = vault.seal(f"{self.id} {url}", _place(self._permit))
-        return b"%s?%s%s" % (quote(self._path).encode(), MESSAGE_QUERY, base64.urlsafe_b64encode(sealed).rstrip(b"="))
+        return seal_message_url(self._qualifier, self.id, url, self._permit)
 
     def expect(self, requests: list[Message]) -> dict[Id, asyncio.Future[Denial | Answer]]:
         expected = {each.id: (each, asyncio.Future[Denial | Answer]()) for each in requests if each.id is not None}
@@ -112,7 +94,7 @@ def _settle(future: asyncio.Future[Denial | Answer], outcome: Denial | Answer) -
 
 
 class Streams:
-    """Those of this process. For the others, answers go by way of the database."""
+    """The streams of this process. Answers for those of other processes go by way of the database."""
 
     def __init__(self) -> None:
         self.here: dict[str, Stream] = {}

@@ -1,4 +1,4 @@
-"""Bounds on what one Session may ask of one Gateway process."""
+"""Limits the calls a minute that one Session may make through one Gateway process."""
 
 from __future__ import annotations
 
@@ -7,10 +7,6 @@ from array import array
 
 from policy.denial import Code, Denial
 from policy.traffic_decision import EndpointPolicy
-
-MAX_REQUEST_BYTES = 16 * 1024 * 1024
-MAX_OPEN_REQUESTS = 1000
-UPLOAD_SECONDS = 120
 
 
 class Rates:

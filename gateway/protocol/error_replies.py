@@ -9,6 +9,7 @@ from gateway.protocol.headers import RawHeaders, own
 from gateway.protocol.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
+from policy.traffic_decision import EndpointPolicy
 
 # Outside the range that JSON-RPC and MCP reserve.
 GATEWAY_ERROR = -31000
@@ -42,25 +43,28 @@ _EXTRA_HEADERS = {
 }
 
 
-class ServerFault(Denial):
-    """A 5xx with no JSON-RPC answer in it. Clients fall back to older protocols by its status, so that is kept."""
+def server_failed(origin: str, status: int, words: str) -> Denial:
+    """For a 5xx with no JSON-RPC answer in it. Clients fall back to older protocols by its status, so that is kept."""
+    return Denial(Code.UNREACHABLE, f"{origin} failed with HTTP {status}{saying(words)}", reply_status=status)
 
-    def __init__(self, origin: str, status: int, words: str) -> None:
-        super().__init__(Code.UNREACHABLE, f"{origin} failed with HTTP {status}{saying(words)}")
-        self.status = status
+
+def past_deadline(policy: EndpointPolicy) -> Denial:
+    owner = f"the deadline_seconds that an operator set for the {policy.tier} tier or its Endpoint"
+    sentence = f"{policy.origin} took over {policy.limits.deadline_seconds} s, {owner}, before the answer came."
+    return Denial(Code.UNREACHABLE, sentence)
 
 
 def may_have_run(denial: Denial) -> Denial:
-    """The same failure, once the request has gone out."""
+    """The same failure once the request has gone out, and so without any advice to try again."""
     code = Code.OUTCOME_UNKNOWN if denial.code == Code.UNREACHABLE else denial.code
-    said = denial.sentence.removesuffix(".").removesuffix(": try again")
-    return Denial(code, f"{said}; the request was sent and may have taken effect, so check before repeating it.")
+    warning = "the request was sent and may have taken effect, so check before repeating it"
+    return Denial(code, f"{denial.cause.removesuffix('.')}; {warning}.", reply_status=denial.reply_status)
 
 
-def whole_answer(
-    denial: Denial, messages: list[Message], is_batch: bool, status: int | None = None, *, as_error: bool = False
+def whole_reply(
+    denial: Denial, messages: list[Message], is_batch: bool, *, as_error: bool = False
 ) -> tuple[int, RawHeaders, bytes]:
-    status = status or _STATUSES[denial.code]
+    status = denial.reply_status or _STATUSES[denial.code]
     # The protocol fixes the status of these, and clients act on it.
     is_fixed = status in (401, 404) or (isinstance(denial, BadRequest) and denial.rpc_code == HEADER_MISMATCH)
     replies = _replies(denial, messages, as_tool_results=not (is_fixed or as_error))

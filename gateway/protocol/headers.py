@@ -1,4 +1,4 @@
-"""The headers that cross the Gateway. Both ways it is a list of what may, so cookies and challenges never do."""
+"""The headers that cross the Gateway. Only listed ones do, either way, so cookies and challenges never cross."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from policy.masking import Mask
 RawHeaders = list[tuple[bytes, bytes]]
 
 SESSION_ID = "mcp-session-id"
-_OUTWARD = frozenset([b"accept", b"content-type", b"last-event-id"])
-_BACK = frozenset([b"allow", b"retry-after"])
-_ALWAYS_BACK = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_TO_SERVER = frozenset([b"accept", b"content-type", b"last-event-id"])
+_TO_CALLER = frozenset([b"allow", b"retry-after"])
+_ON_EVERY_REPLY = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 class SessionIds:
@@ -52,12 +52,12 @@ def authorization(raw: Iterable[tuple[bytes, bytes]]) -> str:
     return ""
 
 
-def outward(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+def to_server(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     """The caller's headers that go on to the server."""
     kept: dict[str, str] = {}
     for name, value in raw:
         # Some servers read _ as -, which would let a second Mcp-Session-Id past its check.
-        if name in _OUTWARD or (name.startswith(b"mcp-") and (b"_" not in name or name.startswith(b"mcp-param-"))):
+        if name in _TO_SERVER or (name.startswith(b"mcp-") and (b"_" not in name or name.startswith(b"mcp-param-"))):
             key = name.decode()
             if not value.isascii() or (key in kept and key != "accept"):
                 raise BadRequest(f"The {key} header is repeated, or is not ASCII.", rpc_code=HEADER_MISMATCH)
@@ -70,13 +70,13 @@ def outward(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     return kept
 
 
-def back(raw: Iterable[tuple[bytes, bytes]], session_ids: SessionIds, mask: Mask) -> RawHeaders:
+def to_caller(raw: Iterable[tuple[bytes, bytes]], session_ids: SessionIds, mask: Mask) -> RawHeaders:
     """The server's headers that go back to the caller, but for its Content-Type."""
-    kept = _ALWAYS_BACK.copy()
+    kept = _ON_EVERY_REPLY.copy()
     for name, value in raw:
         name = name.lower()
         if (
-            (name in _BACK or name.startswith(b"mcp-"))
+            (name in _TO_CALLER or name.startswith(b"mcp-"))
             and value.isascii()
             and (text := mask.plain(value).decode()).isprintable()
         ):
@@ -85,7 +85,8 @@ def back(raw: Iterable[tuple[bytes, bytes]], session_ids: SessionIds, mask: Mask
 
 
 def own(*headers: tuple[bytes, bytes]) -> RawHeaders:
-    return [*_ALWAYS_BACK, *headers]
+    """The headers of a reply that the Gateway makes itself."""
+    return [*_ON_EVERY_REPLY, *headers]
 
 
 @lru_cache(maxsize=4096)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import base64
 import binascii
-import json
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
+from msgspec import Raw
+
+from gateway.limits.pacing import Sliced
+from gateway.protocol.outer_json import MAX_KEYS, OuterJsonReader, TooManyParts
 from policy.denial import Code, Denial
 
 MAX_BATCH = 100
@@ -16,6 +19,8 @@ MAX_METHOD_LENGTH = 128
 PARSE_ERROR, INVALID_REQUEST, HEADER_MISMATCH = -32700, -32600, -32020
 
 TOOL_CALL = "tools/call"
+# The results of these are content, which may be of any size and say anything.
+CONTENT_METHODS = frozenset([TOOL_CALL, "resources/read", "prompts/get", "tasks/result"])
 # Where the Mcp-Name header's twin is in `params`.
 _NAMED_BY = {TOOL_CALL: "name", "prompts/get": "name", "resources/read": "uri"}
 _ENVELOPE_KEYS = frozenset(["jsonrpc", "id", "method", "params"])
@@ -30,8 +35,8 @@ class BadRequest(Denial):
     """Carries the status and JSON-RPC code that the protocol prescribes, where it prescribes one."""
 
     def __init__(self, sentence: str, status: int = 400, rpc_code: int = INVALID_REQUEST) -> None:
-        super().__init__(Code.BAD_REQUEST, sentence)
-        self.status, self.rpc_code = status, rpc_code
+        super().__init__(Code.BAD_REQUEST, sentence, reply_status=status)
+        self.rpc_code = rpc_code
 
 
 @dataclass(slots=True)
@@ -45,22 +50,21 @@ class Message:
     watches_resources: bool = False
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(name)
-
-
 # Objects stay tuples of pairs, in which a repeated key can still be seen.
-_DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=_refuse_constant)
+_READER = OuterJsonReader(is_strict=True)
 
 
-def read_messages(body: bytes, headers: dict[str, str]) -> tuple[list[Message], bool]:
-    """The POST's messages, and whether they came as a batch."""
+def read_messages(body: bytes, headers: dict[str, str]) -> Sliced[tuple[list[Message], bool]]:
+    """The POST's messages, and whether they came as a batch. The arguments of a large call are checked, not built."""
     if headers.get("content-type", "").lower().replace(" ", "") not in _JSON_TYPES:
         raise BadRequest("The Content-Type must be application/json, in UTF-8.", 415)
     try:
-        parsed = _DECODER.decode(body.decode())
+        parsed = yield from _READER.read(body, levels=2)
     except (ValueError, RecursionError):
         raise BadRequest("The body is not valid JSON in UTF-8, or nests too deeply.", rpc_code=PARSE_ERROR) from None
+    except TooManyParts:
+        limits = f"{MAX_BATCH} messages, and {MAX_KEYS:,} keys outside their arguments"
+        raise BadRequest(f"A request may hold {limits}.") from None
     if type(parsed) is not list:
         return [_message(parsed)], False
     if headers.get("mcp-protocol-version", _BATCHING_VERSION) != _BATCHING_VERSION:
@@ -103,6 +107,8 @@ def _message(parsed: object) -> Message:
         raise BadRequest("A tool call needs params.name, as one line of text.")
     wanted = named.get("notifications")
     watches = type(wanted) is tuple and any(key.casefold() == "resourcesubscriptions" and on for key, on in wanted)
+    # In a large message this is not opened, and so is taken to ask for the most.
+    watches = watches or isinstance(wanted, Raw)
     return Message(method, message_id, name if type(name) is str else None, watches)
 
 
@@ -112,7 +118,7 @@ def _unambiguous(pairs: tuple[tuple[str, Any], ...], read: frozenset[str]) -> di
     if len(found) != len(pairs):
         raise BadRequest("The message repeats a key.")
     for key in found.keys() - read:
-        if key.partition("\0")[0].casefold() in read:
+        if key[:32].partition("\0")[0].casefold() in read:
             raise BadRequest("The message spells a JSON-RPC or MCP key in another case.")
     return found
 

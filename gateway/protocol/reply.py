@@ -2,32 +2,62 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections import deque
+
 from starlette.types import Send
 
+from gateway.limits.pacing import slices_of
 from gateway.protocol.headers import RawHeaders
+
+# The HTTP server takes a write whole, so this is about what it holds for a caller that has stopped reading.
+_WRITE_BYTES = 128 * 1024
 
 
 class Reply:
-    """The caller's side: what has been sent decides how a failure can still be told."""
+    """The caller's side of an exchange. What has been sent decides how a failure can still be told."""
 
-    __slots__ = ("_send", "in_mid_event", "is_done", "is_events", "is_started")
+    __slots__ = ("_send", "_unsent", "_writing", "in_mid_event", "is_done", "is_events", "is_started")
 
     def __init__(self, send: Send) -> None:
         self._send = send
+        self._unsent: deque[bytes | bytearray] = deque()
+        # An HTTP+SSE stream is also written to by the tasks of its POSTs.
+        self._writing = asyncio.Lock()
         self.is_started = self.is_events = self.in_mid_event = self.is_done = False
 
     async def start(self, status: int, headers: RawHeaders) -> None:
         self.is_started = True
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
-    async def write(self, data: bytes) -> None:
-        if data:
-            await self._send({"type": "http.response.body", "body": data, "more_body": True})
+    def add(self, data: bytes) -> None:
+        """Queues data for the next write. If the exchange is interrupted, it still goes out before the last words."""
+        last = self._unsent[-1] if self._unsent and not self._writing.locked() else None
+        if last is not None and len(last) + len(data) <= _WRITE_BYTES:
+            self._unsent[-1] = last = last if isinstance(last, bytearray) else bytearray(last)
+            last += data
+        else:
+            self._unsent += slices_of(data, _WRITE_BYTES)
+
+    async def write(self, data: bytes = b"") -> None:
+        """Sends what is queued, and then `data`, no faster than the caller reads."""
+        async with self._writing:
+            await self._send_queued()
+            self._unsent += slices_of(data, _WRITE_BYTES)
+            await self._send_queued()
 
     async def finish(self, data: bytes = b"") -> None:
+        if self._unsent or len(data) > _WRITE_BYTES:
+            await self.write(data)
+            data = b""
         await self._send({"type": "http.response.body", "body": data})
         self.is_done = True
 
     async def whole(self, status: int, headers: RawHeaders, body: bytes) -> None:
         await self.start(status, headers if status == 204 else [*headers, (b"content-length", b"%d" % len(body))])
         await self.finish(body)
+
+    async def _send_queued(self) -> None:
+        while self._unsent:
+            await self._send({"type": "http.response.body", "body": bytes(self._unsent[0]), "more_body": True})
+            self._unsent.popleft()

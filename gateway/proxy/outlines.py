@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 
 from formats.json_text import with_plain_escapes
+from formats.server_sent_events import next_line_break
+from gateway.limits.pacing import Sliced
 
 MAX_OUTLINE_BYTES = 1024 * 1024
 MAX_STRING_BYTES = 4096
 # A message's own members, and those of its result or error.
 _LEVELS_KEPT = 2
+_STEPS_A_SLICE = 500
 _DATA = b"data:"
 
 _UP_TO_A_MARK = re.compile(rb'[^"\[\]{}]*+')
@@ -37,12 +40,15 @@ class Outline:
     def text(self) -> bytes:
         return bytes(self._kept)
 
-    def feed(self, piece: bytes) -> None:
+    def feed(self, piece: bytes) -> Sliced[None]:
         data = self._unfinished_escape + piece
         plain = with_plain_escapes(data)
         self._unfinished_escape = b"\\" * plain.endswith(b"\\")
         position, end = 0, len(plain) - len(self._unfinished_escape)
+        steps = 0
         while position < end and len(self._kept) < MAX_OUTLINE_BYTES:
+            if (steps := steps + 1) % _STEPS_A_SLICE == 0:
+                yield None
             if self._string is not None:
                 position = self._read_string(data, plain, position, end)
                 continue
@@ -87,9 +93,9 @@ class EventOutline(Outline):
         self.has_id = False
         self._line_start = b""
 
-    def feed(self, piece: bytes) -> None:
+    def feed(self, piece: bytes) -> Sliced[None]:
         data = []
-        for line in piece.splitlines(keepends=True):
+        for line in piece.splitlines(keepends=True) if next_line_break(piece, 0) >= 0 else [piece]:
             missing = len(_DATA) - len(self._line_start)
             self._line_start += line[:missing]
             if self._line_start == _DATA:
@@ -97,4 +103,4 @@ class EventOutline(Outline):
             self.has_id = self.has_id or self._line_start.startswith(b"id:")
             if line.endswith((b"\n", b"\r")):
                 self._line_start = b""
-        super().feed(b"".join(data))
+        yield from super().feed(b"".join(data))

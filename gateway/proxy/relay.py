@@ -9,12 +9,16 @@ from collections.abc import Awaitable, Callable
 
 import aiohttp
 
-from formats.server_sent_events import EventSplitter, event_of, fields_of, is_endpoint
+from formats.server_sent_events import EventSplitter, event_of, fields_of, has_id, is_endpoint, next_line_break
 from gateway.legacy_sse.streams import Stream
-from gateway.protocol.error_replies import ServerFault
+from gateway.limits.allowances import Allowance
+from gateway.limits.memory import UNCOUNTED_BYTES, Reservation
+from gateway.limits.pacing import SLICE_BYTES, Sliced, slices_of
+from gateway.protocol.error_replies import server_failed
 from gateway.protocol.headers import RawHeaders
 from gateway.protocol.reply import Reply
-from gateway.proxy.outlines import EventOutline, Outline
+from gateway.proxy.masking import masked
+from gateway.proxy.outlines import MAX_OUTLINE_BYTES, EventOutline, Outline
 from gateway.proxy.screening import Screen
 from policy import error_bodies
 from policy.denial import Code, Denial
@@ -25,6 +29,8 @@ from policy.traffic_decision import EndpointPolicy
 # Anything else is refused.
 HOLD_CONTENT_BYTES = 1024 * 1024
 HOLD_SCREENED_BYTES = 16 * 1024 * 1024
+# What the two connections of a reply may hold while its caller does not read.
+_BUFFER_BYTES = 256 * 1024
 # Ends an event that is partly sent, as one that no client takes for a message.
 SPOILED_END = b"\nevent: withheld\ndata: -\n\n"
 
@@ -55,20 +61,23 @@ class Relay:
         screen: Screen,
         mask: Mask,
         policy: EndpointPolicy,
+        allowance: Allowance,
         *,
         is_content: bool,
         is_listening: bool,
-        take_note: Callable[[], Awaitable[None]],
+        store_findings: Callable[[], Awaitable[None]],
         stream: Stream | None,
         later_tokens: Callable[[], Awaitable[list[str]]] | None,
     ) -> None:
         self._response, self._reply, self._screen, self._mask, self._policy = response, reply, screen, mask, policy
-        self._is_content, self._is_listening, self._take_note = is_content, is_listening, take_note
+        self._pacer, self._memory = allowance.pacer, Reservation(allowance.memory)
+        self._is_content, self._is_listening, self._store_findings = is_content, is_listening, store_findings
         self._hold = HOLD_CONTENT_BYTES if is_content else HOLD_SCREENED_BYTES
         self._stream, self._later_tokens = stream, later_tokens
         self._first_mask = mask
         self._tokens_since: list[str] = []
-        self._bytes_read = 0
+        # In all, and those of them that no longer count against the cap.
+        self._bytes_read = self._bytes_excused = 0
         # Set while a message that is too large to hold is passing.
         self._large: tuple[JsonStreamMask, Outline] | None = None
         self.is_resumable = False
@@ -79,72 +88,83 @@ class Relay:
             raise self._no_answer("answered in an encoding that the Hub can't read")
         if (response.content_length or 0) > self._policy.limits.max_reply_bytes:
             raise self._past_reply_cap()
-        if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
-            await self._events(headers)
-        else:
-            await self._body(headers)
+        try:
+            if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
+                await self._relay_events(headers)
+            else:
+                await self._relay_body(headers)
+        finally:
+            self._memory.resize(0)
 
-    async def _body(self, headers: RawHeaders) -> None:
-        status, chunks = self._response.status, []
-        while chunk := await self._read():
-            chunks.append(chunk)
-            if self._bytes_read > self._hold:
-                self._refuse_unless_content()
-                start = b"".join(chunks)
-                if _starts_like_json(start) and (status < 400 or b'"jsonrpc"' in start):
-                    return await self._large_body(headers, start)
-                return await self._not_json_rpc(headers, start[: error_bodies.MAX_BYTES * 2], is_whole=False)
-            if self._response.content.at_eof():
-                break
-        body = b"".join(chunks)
-        if (screened := self._screen(self._mask.json(body))) is None:
-            return await self._not_json_rpc(headers, body, is_whole=True)
-        await self._take_note()
-        return await self._reply.whole(status, [*headers, _JSON], screened)
+    async def _relay_body(self, headers: RawHeaders) -> None:
+        status, body = self._response.status, await self._read_body()
+        if len(body) > self._hold:
+            self._refuse_unless_content()
+            if _starts_like_json(body) and (status < 400 or b'"jsonrpc"' in body):
+                return await self._relay_large_body(headers, body)
+        elif (screened := await self._pacer.run(self._screened_body(body))) is not None:
+            del body
+            await self._store_findings()
+            return await self._reply.whole(status, [*headers, _JSON], screened)
+        return await self._relay_refusal(headers, body)
 
-    async def _not_json_rpc(self, headers: RawHeaders, body: bytes, *, is_whole: bool) -> None:
+    async def _read_body(self) -> bytes:
+        """The whole body, or its start if it is too large to hold."""
+        chunk = await self._read(held=0)
+        if self._response.content.at_eof():
+            return chunk
+        body = bytearray(chunk)
+        while chunk and len(body) <= self._hold:
+            # A compressed body is inflated by reads that never wait.
+            await asyncio.sleep(0)
+            body += (chunk := await self._read(held=len(body)))
+        return bytes(body)
+
+    def _screened_body(self, body: bytes) -> Sliced[bytes | None]:
+        return (yield from self._screen.screened((yield from masked(body, self._mask))))
+
+    async def _relay_refusal(self, headers: RawHeaders, body: bytes) -> None:
+        """For a body that is not JSON-RPC."""
         status = self._response.status
         if status >= 500:
-            raise ServerFault(self._policy.origin, status, error_bodies.explanation(body, self._mask))
+            raise server_failed(self._policy.origin, status, error_bodies.explanation(body, self._mask))
         if status < 400 and self._screen.unanswered and status != 202:
             raise self._no_answer("answered with something that is not MCP")
-        # Only a refusal's words are passed on: what we could not screen, a client might still read as a result.
+        # Only a refusal's words are passed on: a client might read as a result what could not be screened.
         words = b""
-        if status >= 400 and is_whole:
+        if status >= 400 and len(body) <= error_bodies.MAX_BYTES:
             words = self._mask.json(body) if _is_json(body) else self._mask.plain(body)
         elif status >= 400:
             words = error_bodies.explanation(body, self._mask).encode()
         await self._reply.whole(status, [*headers, _TEXT], words)
 
-    async def _large_body(self, headers: RawHeaders, chunk: bytes) -> None:
-        self._large = JsonStreamMask(self._mask), Outline()
+    async def _relay_large_body(self, headers: RawHeaders, chunk: bytes) -> None:
+        self._large, held = (JsonStreamMask(self._mask), Outline()), len(chunk)
         await self._reply.start(self._response.status, [*headers, _JSON])
         while chunk:
-            await self._reply.write(self._large_part(chunk))
-            chunk = await self._read()
-        end, may_pass = self._large_end(b"")
+            await self._pacer.run(self._pass_large_part(chunk))
+            await self._reply.write()
+            chunk = await self._read(held)
+        end, may_pass = await self._pacer.run(self._large_end(b""))
         if not may_pass and self._response.ok:
             raise self._no_answer("answered with something that is not MCP")
         await self._reply.finish(end)
 
-    async def _events(self, headers: RawHeaders) -> None:
+    async def _relay_events(self, headers: RawHeaders) -> None:
         reply, splitter = self._reply, EventSplitter()
         reply.is_events = True
         await reply.start(self._response.status, headers + _EVENTS)
-        while chunk := await self._read():
-            if (events := splitter.feed(chunk)) and self._later_tokens:
+        while chunk := await self._read(held=len(splitter)):
+            if self._later_tokens:
                 self._mask_also(await self._later_tokens())
-            passed = b"".join(map(self._event, events))
-            await self._take_note()
-            await reply.write(passed)
-            if len(splitter) > (0 if reply.in_mid_event else self._hold):
-                self._refuse_unless_content()
-                reply.in_mid_event = True
-                self._large = self._large or (JsonStreamMask(self._mask), EventOutline())
-                await reply.write(self._large_part(splitter.spill()))
+            await self._pacer.run(self._pass_events(splitter, chunk))
+            await self._store_findings()
+            await reply.write()
+            self._memory.resize(len(splitter) + reply.in_mid_event * MAX_OUTLINE_BYTES)
             if self._is_listening:
-                # It may run for weeks, so the cap is on each event.
-                self._bytes_read = len(splitter)
+                # A listening stream may run for weeks, so the cap is on each event.
+                self._bytes_excused = self._bytes_read - len(splitter)
+            del chunk
         # A server that numbers its events may hang up on purpose, for the client to resume.
         if self._screen.unanswered and not (self._is_listening or (self.is_resumable and not reply.in_mid_event)):
             raise self._no_answer("ended its stream without an answer")
@@ -155,35 +175,53 @@ class Relay:
             self._tokens_since = list(dict.fromkeys(tokens + self._tokens_since))[:_MAX_LATER_TOKENS]
             self._mask = self._first_mask.including(self._tokens_since)
 
-    def _event(self, event: bytes) -> bytes:
-        if self._reply.in_mid_event:
-            self._reply.in_mid_event = False
-            end, may_pass = self._large_end(event)
-            return end if may_pass else SPOILED_END
-        data, others = fields_of(event)
+    def _pass_events(self, splitter: EventSplitter, chunk: bytes) -> Sliced[None]:
+        """Adds to the reply the events that this chunk finishes, and what it has of one too large to hold."""
+        reply = self._reply
+        for piece in slices_of(chunk):
+            for event in splitter.feed(piece):
+                if reply.in_mid_event:
+                    end, may_pass = yield from self._large_end(event)
+                    reply.add(end if may_pass else SPOILED_END)
+                    reply.in_mid_event = False
+                else:
+                    reply.add((yield from self._screened_event(event)))
+                yield None
+            if len(splitter) > (0 if reply.in_mid_event else self._hold):
+                self._refuse_unless_content()
+                reply.in_mid_event = True
+                self._large = self._large or (JsonStreamMask(self._mask), EventOutline())
+                yield from self._pass_large_part(splitter.spill())
+
+    def _screened_event(self, event: bytes) -> Sliced[bytes]:
+        if self._stream and len(event) <= SLICE_BYTES and is_endpoint((fields := fields_of(event))[1]):
+            return event_of(self._stream.message_url(fields[0]), b"\nevent: endpoint")
+        event = yield from masked(event, self._mask)
+        data, others = yield from _fields_of(event)
         if self._stream and is_endpoint(others):
-            return event_of(self._stream.address(data), [b"event: endpoint"])
-        if (masked := self._mask.json(event)) is not event:
-            event = masked
-            data, others = fields_of(event)
-        self.is_resumable = self.is_resumable or any(line.startswith(b"id:") for line in others)
-        screened = self._screen(data) if data else data
+            raise self._no_answer("named a message URL that is too long")
+        self.is_resumable = self.is_resumable or has_id(others)
+        screened = (yield from self._screen.screened(data)) if data else data
         return event if screened is data else event_of(screened or b"", others)
 
-    def _large_part(self, data: bytes, *, is_last: bool = False) -> bytes:
+    def _pass_large_part(self, data: bytes) -> Sliced[None]:
         assert self._large
         mask, outline = self._large
-        outline.feed(masked := mask.feed(data, is_last=is_last))
-        return masked
+        for piece in slices_of(data):
+            yield from outline.feed(part := mask.feed(piece))
+            self._reply.add(part)
+            yield None
 
-    def _large_end(self, data: bytes) -> tuple[bytes, bool]:
+    def _large_end(self, data: bytes) -> Sliced[tuple[bytes, bool]]:
         """The rest to pass on, and whether it may: not if the outline is no JSON-RPC, or shows a list to screen."""
         assert self._large
-        masked, outline, self._large = self._large_part(data, is_last=True), self._large[1], None
+        (mask, outline), self._large = self._large, None
+        yield from outline.feed(end := mask.feed(data, is_last=True))
         self.is_resumable = self.is_resumable or (isinstance(outline, EventOutline) and outline.has_id)
-        return masked, self._screen(text := outline.text) is text
+        return end, (yield from self._screen.screened(text := outline.text)) is text
 
-    async def _read(self) -> bytes:
+    async def _read(self, held: int) -> bytes:
+        """The next chunk, with memory reserved for it and for the `held` bytes that the caller of this still has."""
         try:
             chunk = await self._response.content.readany()
         except _BROKEN_REPLY:
@@ -191,8 +229,10 @@ class Relay:
                 return b""
             raise self._no_answer("broke off its answer") from None
         self._bytes_read += len(chunk)
-        if self._bytes_read > self._policy.limits.max_reply_bytes:
+        if self._bytes_read - self._bytes_excused > self._policy.limits.max_reply_bytes:
             raise self._past_reply_cap()
+        if self._bytes_read > UNCOUNTED_BYTES:
+            self._memory.resize(held + len(chunk) + _BUFFER_BYTES)
         return chunk
 
     def _refuse_unless_content(self) -> None:
@@ -208,6 +248,19 @@ class Relay:
 
     def _no_answer(self, what: str) -> Denial:
         return Denial(Code.UNREACHABLE, f"{self._policy.origin} {what}.")
+
+
+def _fields_of(event: bytes) -> Sliced[tuple[bytes, bytes]]:
+    """The same as `fields_of`, but for white space at the ends of data lines."""
+    data, others, start = [], [], 0
+    while (end := next_line_break(event, start + SLICE_BYTES)) >= 0:
+        yield None
+        fields = fields_of(event[start:end])
+        data.append(fields[0])
+        others.append(fields[1])
+        start = end
+    last_data, last_others = fields_of(event[start:])
+    return b"\n".join(filter(None, [*data, last_data])), b"".join([*others, last_others])
 
 
 def _starts_like_json(body: bytes) -> bool:

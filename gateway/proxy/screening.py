@@ -3,103 +3,137 @@
 from __future__ import annotations
 
 import codecs
-import json
 from collections.abc import Callable
 from typing import Any
 
-from gateway.protocol.messages import TOOL_CALL, Id, Message
+from msgspec import Raw
+
+from gateway.limits.pacing import Sliced
+from gateway.protocol import outer_json
+from gateway.protocol.messages import CONTENT_METHODS, Id, Message
+from gateway.proxy.tool_versions import instructions_version, remembered_version, tool_version
 from gateway.records.outcomes import OK, Answer, answer_in
 from installations.tools.access import ToolAccess
 from installations.tools.versions import ToolVersion
+from policy.denial import Code, Denial
 from policy.masking import Mask
 
-# Their results are content, which may be of any size and say anything.
-BULK_METHODS = frozenset([TOOL_CALL, "resources/read", "prompts/get", "tasks/result"])
+_READER = outer_json.OuterJsonReader(is_strict=False)
 _SCREENED_KEYS = frozenset(["tools", "instructions", "capabilities"])
 _BEYOND_TOOLS = ("resources", "prompts", "completions")
+# Answers to other requests are remembered by id, and no client makes one this long.
+_MAX_OTHER_ID_LENGTH = 256
 
 
 class Screen:
-    """A result is known by its shape, not by the request: a resumed stream can answer one that we never saw."""
+    """Knows a result by its shape, not by its request: a resumed stream can answer one that it never saw."""
 
     def __init__(
         self,
         messages: list[Message],
         answers: dict[Id, Answer],
-        rules: ToolAccess,
+        tools: ToolAccess,
         session: str,
         pin_mask: Mask,
         on_other_answer: Callable[[Id, Answer], None] | None = None,
     ) -> None:
-        """It fills in `answers`, and tells `on_other_answer` of those to requests that are not among `messages`."""
-        self.rules, self._session, self._pin_mask = rules, session, pin_mask
+        """Fills in `answers`, and tells `on_other_answer` of those to requests that are not among `messages`."""
+        self.tools, self._session, self._pin_mask = tools, session, pin_mask
         self._answers, self._on_other_answer = answers, on_other_answer
         self.unanswered = {message.id: message for message in messages if message.id is not None}
+        # The versions of tools that the pins don't know.
         self.news: list[ToolVersion] = []
         # Whether the Hub's own check may find something new.
         self.wants_check = False
 
-    def __call__(self, data: bytes) -> bytes | None:
+    def screened(self, data: bytes) -> Sliced[bytes | None]:
         """The data to pass on: the very same bytes unless there was something to screen. None if it is no JSON-RPC."""
         try:
-            parsed = json.loads(data.removeprefix(codecs.BOM_UTF8).decode(errors="replace"))
+            parsed = yield from _READER.read(data.removeprefix(codecs.BOM_UTF8), levels=2)
             messages = parsed if type(parsed) is list else [parsed]
+            is_rewritten = False
             for message in messages:
                 if type(message) is not dict or "jsonrpc" not in message:
                     return None
-            rewritten = [self._screen(message) for message in messages]
-            return json.dumps(parsed).encode() if any(rewritten) else data
+                if self._needs_screening(message):
+                    is_rewritten |= yield from self._screen_result(message["result"])
+            if is_rewritten:
+                yield None
+                data = outer_json.write(parsed, levels=4)
         except (ValueError, RecursionError):
             return None
+        except outer_json.TooManyParts:
+            limits = f"{outer_json.MAX_ITEMS:,} tools or messages, or {outer_json.MAX_KEYS:,} outer keys"
+            raise Denial(Code.TOO_LARGE, f"The server sent a message of over {limits}.") from None
+        # Last, with no wait after it: a request counts as answered only once its answer can be passed on.
+        for message in messages:
+            self._note(message)
+        return data
 
-    def _screen(self, message: dict[str, Any]) -> bool:
+    def _needs_screening(self, message: dict[str, Any]) -> bool:
+        if type(message.get("result")) is not dict:
+            return False
+        request = self.unanswered.get(answered) if isinstance(answered := message.get("id"), Id) else None
+        return request is None or request.method not in CONTENT_METHODS
+
+    def _note(self, message: dict[str, Any]) -> None:
         if message.get("method") == "notifications/tools/list_changed":
             self.wants_check = True
         if "result" not in message and "error" not in message:
-            return False
-        request = self._note_answer(message.get("id"), answer_in(message))
-        result = message.get("result")
-        if type(result) is not dict or (request and request.method in BULK_METHODS):
-            return False
-        screened = [key for key in result if key.casefold() in _SCREENED_KEYS]
-        for key in screened:
-            if key not in _SCREENED_KEYS:
-                del result[key]
-        self._screen_result(result)
-        return bool(screened)
-
-    def _note_answer(self, answered: object, answer: Answer) -> Message | None:
-        """Returns the request that it answers, if that is one of ours."""
+            return
+        answered, answer = message.get("id"), answer_in(message)
         if not isinstance(answered, Id):
             # A server that could not read a request says so with no id.
             if answer is not OK:
                 self._answers |= dict.fromkeys(self.unanswered, answer)
                 self.unanswered.clear()
-            return None
-        if request := self.unanswered.pop(answered, None):
+        elif self.unanswered.pop(answered, None):
             self._answers[answered] = answer
-        elif self._on_other_answer:
+        elif self._on_other_answer and len(str(answered)) <= _MAX_OTHER_ID_LENGTH:
             self._on_other_answer(answered, answer)
-        return request
 
-    def _screen_result(self, result: dict[str, Any]) -> None:
-        mask = self._pin_mask
+    def _screen_result(self, result: dict[str, Any]) -> Sliced[bool]:
+        """Changes the result in place, and returns whether it held anything to screen."""
+        screened = [key for key in result if key[:32].casefold() in _SCREENED_KEYS]
+        for key in screened:
+            if key not in _SCREENED_KEYS:
+                del result[key]
         if "tools" in result:
-            tools = result["tools"] if type(result["tools"]) is list else []
-            result["tools"] = [tool for tool in tools if self._shows(ToolVersion.of_tool(tool, mask))]
+            result["tools"] = yield from self._shown_tools(result["tools"])
             # The list is this Installation's own, behind a URL that everyone shares.
             if "cacheScope" in result:
                 result["cacheScope"] = "private"
-        if result.get("instructions") and not self._shows(ToolVersion.of_instructions(result["instructions"], mask)):
-            del result["instructions"]
-        if self.rules.tools_only and type(capabilities := result.get("capabilities")) is dict:
+        if instructions := (yield from _opened(result.get("instructions"))):
+            version, result["instructions"] = yield from instructions_version(instructions, self._pin_mask)
+            if not self._shows(version):
+                del result["instructions"]
+        if self.tools.tools_only and type(capabilities := (yield from _opened(result.get("capabilities")))) is dict:
             result["capabilities"] = {name: on for name, on in capabilities.items() if name not in _BEYOND_TOOLS}
+        return bool(screened)
+
+    def _shown_tools(self, listed: object) -> Sliced[list[object]]:
+        tools, shown = (yield from _opened(listed)), []
+        for tool in tools if type(tools) is list else []:
+            yield None
+            version = remembered_version(tool)
+            if not (version and self.tools.is_settled(version, self._session)):
+                version, tool = yield from tool_version(tool, self._pin_mask)
+            if self._shows(version):
+                shown.append(tool)
+        return shown
 
     def _shows(self, version: ToolVersion | None) -> bool:
         if version is None:
             return False
-        if self.rules.is_news(version, self._session):
+        if self.tools.is_news(version, self._session):
             self.news.append(version)
             self.wants_check = True
-        self.wants_check = self.wants_check or self.rules.may_be_restored(version)
-        return self.rules.shows(version)
+        self.wants_check = self.wants_check or self.tools.may_be_restored(version)
+        return self.tools.shows(version)
+
+
+def _opened(value: object) -> Sliced[Any]:
+    """An array or object with its own level read. What is inside that may still be text."""
+    if isinstance(value, Raw) and outer_json.first_byte(value) in (b"[", b"{"):
+        return (yield from _READER.read(value, levels=0))
+    return value

@@ -40,7 +40,7 @@ class _Streak:
     stored_at: float = float("-inf")
 
 
-class Health:
+class HealthTracker:
     def __init__(self) -> None:
         self._streaks: dict[_Account, _Streak] = {}
         self._thread, self._recoveries, self._writes = Threads("health", 1), SharedWork(), SharedWork()

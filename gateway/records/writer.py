@@ -46,7 +46,7 @@ class Record(NamedTuple):
     seconds: float
 
 
-class Records:
+class RecordWriter:
     def __init__(self) -> None:
         self.waiting: list[Record] = []
         self.metrics = Metrics()

@@ -1,97 +1,125 @@
-"""A POST of the HTTP+SSE transport. Its client ignores the reply's body, and reads the answer from its stream."""
+"""Sends to a server on the HTTP+SSE transport: a GET opens a stream, and the answers to POSTs all come on that."""
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import aiohttp
-from yarl import URL
 
-from gateway.cache.routes import Route, where_to_mend
-from gateway.exchange import Exchange, past_deadline
-from gateway.legacy_sse.streams import Stream, opened_address
+from gateway.cache.routes import where_to_mend
+from gateway.exchange import Authorized, Exchange, cut_short
+from gateway.legacy_sse.message_urls import MESSAGE_QUERY, open_message_url
+from gateway.legacy_sse.streams import Stream
 from gateway.protocol import headers
-from gateway.protocol.error_replies import last_events, may_have_run, whole_answer
+from gateway.protocol.error_replies import last_events, may_have_run, past_deadline, whole_reply
 from gateway.protocol.messages import BadRequest, Message
 from gateway.proxy.relay import explanation_in
-from installations.credentials.headers import Credentials
+from gateway.resources import Resources
+from gateway.senders.http import relay_reply, send_request
+from gateway.senders.remote import RemoteSender
 from installations.permits import Permit
 from installations.sse_message_urls import message_url
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 
 
-class SsePost(Exchange):
-    # The stream, if it is at this process and has been told to expect our answers.
-    _expecting: Stream | None = None
+class LegacySseSender:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
 
-    @cached_property
-    def _requests(self) -> list[Message]:
-        return [message for message in self._messages if message.id is not None]
+    async def send(self, exchange: Exchange, authorized: Authorized) -> None:
+        if exchange.http_method == "GET":
+            return await self._listen(exchange, authorized)
+        if _is_message(exchange):
+            return await self._post(exchange, authorized)
+        raise BadRequest("This server speaks HTTP+SSE: GET this URL, then POST to the one that it names.", 405)
 
-    def _target(self, route: Route, permit: Permit, credentials: Credentials) -> URL:
-        self._stream_id, announced = opened_address(self._scope["query_string"], permit)
-        # The Endpoint may lend fewer paths than it did when the stream began.
-        url = headers.dialled_url(message_url(permit, announced, credentials.mask))
-        if stream := self._gateway.streams.here.get(self._stream_id):
-            # Before it is sent, as the answer can overtake the 202.
-            self._expected, self._expecting = stream.expect(self._requests), stream
-        return url
-
-    async def _pass_on(
-        self, response: aiohttp.ClientResponse, route: Route, permit: Permit, credentials: Credentials
-    ) -> None:
-        if not response.ok:
-            if response.status < 500:
-                # Refused at the door, so nothing ran.
-                self._body = None
-            said = saying(await explanation_in(response, credentials.mask))
-            raise Denial(
-                Code.UNREACHABLE, f"{permit.policy.origin} refused the message with HTTP {response.status}{said}"
-            )
-        # Reading a short body lets the connection be used again.
-        await response.content.read(1024)
-        await self._reply.whole(202, headers.own(), b"")
-        if self._expecting is None:
-            late = where_to_mend(may_have_run(past_deadline(permit.policy)), self.session, route)
-            seconds = permit.policy.limits.deadline_seconds
-            self._gateway.streams.owe(self._stream_id, late, self._requests, in_seconds=seconds)
-            if ids := [each.id for each in self._requests if each.id is not None]:
-                await self._gateway.late_answers.wait(
-                    self._stream_id, ids, self._observed.answers, needs_resuming=False
-                )
-            return
-        for message_id, expected in self._expected.items():
-            if isinstance(answer := await expected, Denial):
-                raise answer
-            self._observed.answers[message_id] = answer
-
-    async def _answer(self, denial: Denial | None, status: int | None) -> None:
+    async def answer_instead(self, exchange: Exchange, denial: Denial | None) -> None:
+        if not _is_message(exchange):
+            if exchange.stream and exchange.reply.is_events and not exchange.reply.is_done:
+                exchange.reply.add(exchange.stream.end(denial or cut_short("The stream was closed")))
+            await RemoteSender(self._resources).answer_instead(exchange, denial)
         # Once the 202 is out, a stream on another process already knows what to say at the deadline.
-        if denial is None or (self._reply.is_started and self._expecting is None):
-            return
-        denial = where_to_mend(denial, self.session, self.route)
-        is_told = await self._tell_on_stream(denial)
-        if self._reply.is_started:
+        elif denial and (exchange.stream or not exchange.reply.is_started):
+            await self._refuse_message(exchange, where_to_mend(denial, exchange.session, exchange.route))
+
+    async def _listen(self, exchange: Exchange, authorized: Authorized) -> None:
+        resources = self._resources
+        response, authorized = await send_request(resources, exchange, authorized, authorized.route.url)
+        mask, late_answers = authorized.credentials.mask, resources.late_answers
+        exchange.stream = stream = Stream(exchange.reply, exchange.qualifier, authorized.permit, mask, late_answers)
+        resources.streams.here[stream.id] = stream
+        try:
+            await relay_reply(resources, exchange, authorized, response, stream.note_answer)
+        finally:
+            del resources.streams.here[stream.id]
+            late_answers.note_ended(stream.id)
+
+    async def _post(self, exchange: Exchange, authorized: Authorized) -> None:
+        resources, permit, requests = self._resources, authorized.permit, _requests(exchange)
+        stream_id, announced = open_message_url(exchange.query, permit)
+        # The Endpoint may allow fewer paths than it did when the stream began.
+        url = headers.dialled_url(message_url(permit, announced, authorized.credentials.mask))
+        stream = resources.streams.here.get(stream_id)
+        # Before the request is sent, as its answer can overtake the 202.
+        expected = stream.expect(requests) if stream else {}
+        exchange.stream = stream
+
+        await _require_accepted(exchange, *await send_request(resources, exchange, authorized, url))
+        await exchange.reply.whole(202, headers.own(), b"")
+
+        for message_id, future in expected.items():
+            if isinstance(answer := await future, Denial):
+                raise answer
+            exchange.observed.answers[message_id] = answer
+        if stream is None and (ids := [each.id for each in requests if each.id is not None]):
+            late = where_to_mend(may_have_run(past_deadline(permit.policy)), exchange.session, authorized.route)
+            resources.streams.owe(stream_id, late, requests, in_seconds=permit.policy.limits.deadline_seconds)
+            await resources.late_answers.wait(stream_id, ids, exchange.observed.answers, needs_resuming=False)
+
+    async def _refuse_message(self, exchange: Exchange, denial: Denial) -> None:
+        is_told = await self._tell_on_stream(exchange, denial)
+        if exchange.reply.is_started:
             return
         if is_told:
-            await self._reply.whole(202, headers.own((b"hub-error", denial.code.encode())), b"")
+            await exchange.reply.whole(202, headers.own((b"hub-error", denial.code.encode())), b"")
         else:
             # Under a 200, the client would go on waiting.
-            await self._reply.whole(*whole_answer(denial, self._messages, self._is_batch, status, as_error=True))
+            await exchange.reply.whole(*whole_reply(denial, exchange.messages, exchange.is_batch, as_error=True))
 
-    async def _tell_on_stream(self, denial: Denial) -> bool:
-        if stream := self._expecting:
-            if unanswered := stream.give_up_on(self._requests):
-                await stream.tell(last_events(denial, unanswered))
-            return bool(self._requests)
-        if not (self._requests and self.route and isinstance(self.route.verdict, Permit)):
+    async def _tell_on_stream(self, exchange: Exchange, denial: Denial) -> bool:
+        requests, streams = _requests(exchange), self._resources.streams
+        if exchange.stream:
+            if unanswered := exchange.stream.give_up_on(requests):
+                await exchange.stream.tell(last_events(denial, unanswered))
+            return bool(requests)
+        if not (requests and exchange.route and isinstance(exchange.route.verdict, Permit)):
             return False
         try:
-            stream_id, _ = opened_address(self._scope["query_string"], self.route.verdict)
+            stream_id, _ = open_message_url(exchange.query, exchange.route.verdict)
         except BadRequest:
             return False
-        if stream := self._gateway.streams.here.get(stream_id):
-            await stream.tell(last_events(denial, self._requests))
+        if stream := streams.here.get(stream_id):
+            await stream.tell(last_events(denial, requests))
             return True
-        return self._gateway.streams.owe(stream_id, denial, self._requests)
+        return streams.owe(stream_id, denial, requests)
+
+
+def _is_message(exchange: Exchange) -> bool:
+    return exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
+
+
+def _requests(exchange: Exchange) -> list[Message]:
+    return [message for message in exchange.messages if message.id is not None]
+
+
+async def _require_accepted(exchange: Exchange, response: aiohttp.ClientResponse, authorized: Authorized) -> None:
+    try:
+        if not response.ok:
+            # Below 500 the server refused the message at the door, so nothing ran.
+            exchange.was_sent = response.status >= 500
+            said = saying(await explanation_in(response, authorized.credentials.mask))
+            origin = authorized.permit.policy.origin
+            raise Denial(Code.UNREACHABLE, f"{origin} refused the message with HTTP {response.status}{said}")
+        # Reading a short body lets the connection be used again.
+        await explanation_in(response, authorized.credentials.mask)
+    finally:
+        response.close()

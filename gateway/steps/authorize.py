@@ -1,12 +1,27 @@
-"""Whether an Installation's rules let a message through."""
+"""Step 3: decides whether a request may be sent, and gets its credentials. Every rule about calls is applied here.
+
+This step may wait: for a server's first tool list, for a token, or for a check. After each wait it looks again.
+"""
 
 from __future__ import annotations
 
+import time
+from functools import partial
+
+from core import open_files
 from formats.text import quoted_line
+from gateway.cache.routes import Route
+from gateway.exchange import Authorized, Exchange
+from gateway.protocol.headers import SESSION_ID
 from gateway.protocol.messages import TOOL_CALL, Message
+from gateway.resources import Resources
+from installations.permits import Permit
 from installations.tools.access import ToolAccess
 from policy.denial import Code, Denial
 
+_MAX_LOOKS = 8
+# Responses and cancellations finish calls that were already counted.
+_FREE_OF_RATE = ("", "notifications/cancelled")
 # With tools alone, whatever is not named here is refused, so that a method added to MCP later is too.
 _AROUND_TOOLS = frozenset(
     ["", "initialize", "server/discover", "ping", "logging/setLevel", "subscriptions/listen", "tools/list"]
@@ -14,13 +29,78 @@ _AROUND_TOOLS = frozenset(
 _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
-def check_message(message: Message, rules: ToolAccess, session: str) -> None:
+async def authorize(resources: Resources, exchange: Exchange) -> Authorized:
+    """Raises a Denial, or returns what is current at that moment: send the request with no wait in between."""
+    if exchange.is_listening and open_files.is_near_limit():
+        sentence = "This process of the Hub is near its limit of open files, so it opens no more streams."
+        raise Denial(Code.RATE_LIMITED, sentence, try_again=True)
+    may_check_again = True
+    for look in range(_MAX_LOOKS):
+        exchange.session, route = await resources.cache.route(exchange.token_digest, exchange.qualifier)
+        exchange.route, permit = route, route.verdict
+        if isinstance(permit, Denial):
+            raise Denial(permit.code, permit.sentence)
+        if not look:
+            # Before anything that takes work, such as a check.
+            resources.rates.spend(exchange.session.subject, permit.policy, _calls_in(exchange))
+        if not permit.tools.is_pinned:
+            await resources.checks.pin_first_list(route, permit)
+        elif route.credentials is None or route.credentials_due_at <= time.time():
+            await _get_credentials(resources, exchange, route, permit)
+        elif refused := _first_refused(exchange.messages, permit):
+            await _refuse_unless_checked_again(resources, exchange, route, permit, refused, may_check_again)
+            may_check_again = False
+        else:
+            if (signed_id := exchange.headers.get(SESSION_ID)) is not None:
+                exchange.mcp_session = route.session_ids.verified(signed_id)
+            exchange.permit = permit
+            return Authorized(route, permit, route.credentials)
+    raise Denial(Code.UNREACHABLE, "The Installation kept changing while the Gateway prepared it.", try_again=True)
+
+
+def _calls_in(exchange: Exchange) -> int:
+    return sum(message.method not in _FREE_OF_RATE for message in exchange.messages) if exchange.messages else 1
+
+
+async def _get_credentials(resources: Resources, exchange: Exchange, route: Route, permit: Permit) -> None:
+    try:
+        await resources.tokens.renew(route, permit)
+    except Denial as denial:
+        # A token that can't be had counts against the account's health.
+        exchange.permit, exchange.observed.fault = permit, denial
+        raise
+
+
+def _first_refused(messages: list[Message], permit: Permit) -> Message | None:
+    for message in messages:
+        if not _is_allowed(message, permit.tools, permit.caller.session):
+            return message
+    return None
+
+
+def _is_allowed(message: Message, tools: ToolAccess, session: str) -> bool:
     if message.method == TOOL_CALL:
-        assert message.name is not None
-        if denial := rules.refusal(message.name, session):
-            raise denial
-    elif rules.tools_only:
-        is_around_tools = message.method in _AROUND_TOOLS or message.method.startswith(_FAMILIES_AROUND_TOOLS)
-        if message.watches_resources or not is_around_tools:
-            sentence = f"{rules.installation} is limited to tools alone, so {quoted_line(message.method)} is refused."
-            raise Denial(Code.TOOL_DENIED, sentence)
+        return tools.may_call(message.name or "", session)
+    if not tools.tools_only:
+        return True
+    is_around_tools = message.method in _AROUND_TOOLS or message.method.startswith(_FAMILIES_AROUND_TOOLS)
+    return is_around_tools and not message.watches_resources
+
+
+async def _refuse_unless_checked_again(
+    resources: Resources, exchange: Exchange, route: Route, permit: Permit, refused: Message, may_check_again: bool
+) -> None:
+    """Raises the reason, but returns after a check for a tool that is not known, which the server may have added."""
+    tools = permit.tools
+    if refused.method != TOOL_CALL:
+        sentence = f"{tools.installation} is limited to tools alone, so {quoted_line(refused.method)} is refused."
+        raise Denial(Code.TOOL_DENIED, sentence)
+    # In a thread, as finding the nearest of thousands of names takes long.
+    explain = partial(tools.why_not, refused.name or "", permit.caller.session)
+    denial = await exchange.allowance.pacer.run_in_thread(explain)
+    if denial.code == Code.UNKNOWN_TOOL and may_check_again:
+        return await resources.checks.check_now(route, permit)
+    if denial.code == Code.TOOL_DRIFT:
+        # The server may have undone its change.
+        resources.checks.check_soon(permit)
+    raise denial

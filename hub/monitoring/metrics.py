@@ -42,8 +42,9 @@ class GatewayCollector(Collector):
         self._gateway = gateway
 
     def collect(self) -> Iterator[Metric]:
-        records = self._gateway.records
-        counted, (calls, streams) = records.metrics, self._gateway.count_open()
+        records, open_exchanges = self._gateway.resources.records, self._gateway.resources.open_exchanges
+        counted, listens = records.metrics, [exchange.is_listening for exchange in open_exchanges.all()]
+        calls, streams = listens.count(False), listens.count(True)
         by_outcome = CounterMetricFamily("hub_gateway_calls", "Requests of Sessions.", labels=["outcome"])
         # Each from zero, or a rate would miss its first call.
         for outcome in sorted(Call.OUTCOMES):
@@ -55,6 +56,7 @@ class GatewayCollector(Collector):
         )
         yield GaugeMetricFamily("hub_gateway_open_calls", "Calls under way.", calls)
         yield GaugeMetricFamily("hub_gateway_open_streams", "Listening streams.", streams)
+        yield GaugeMetricFamily("hub_gateway_held_bytes", "Of the memory budget.", open_exchanges.memory.held)
         yield GaugeMetricFamily("hub_gateway_records_waiting", "Call records not yet written.", len(records.waiting))
         yield CounterMetricFamily("hub_gateway_records_dropped", "Call records given up on.", counted.records_dropped)
         yield GaugeMetricFamily("hub_ready", "1 while /readyz answers 200.", self._gateway.cache.is_trusted)

@@ -19,7 +19,7 @@ State = ToolPin.State
 
 @dataclass(frozen=True, slots=True)
 class ToolAccess:
-    """For one account. `session` is always the id of the Session that asks."""
+    """The allow-lists and pins that apply to one account. `session` is always the id of the Session that asks."""
 
     installation: str
     # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
@@ -40,14 +40,16 @@ class ToolAccess:
     # By Session and name, the tools that those versions block.
     blocked: frozenset[tuple[str, str]]
 
-    def refusal(self, name: str, session: str) -> Denial | None:
-        """Why this Session may not call the tool."""
+    def may_call(self, name: str, session: str) -> bool:
+        if self._not_allowed(name) or self._is_blocked(name, session):
+            return False
+        return name in self.approved_names or not (self.blocks_drift or name in self.declined_names)
+
+    def why_not(self, name: str, session: str) -> Denial:
+        """Why this Session may not call the tool. It may compare the name with every other, which is slow."""
         if not_allowed := self._not_allowed(name):
             return self._no_such_tool(name) if self._is_typo(name) else not_allowed
-        is_blocked = self.blocked and not self.blocked.isdisjoint([("", name), (session, name)])
-        if is_blocked or (name not in self.approved_names and (self.blocks_drift or name in self.declined_names)):
-            return self._drift(name) if is_blocked or self._knows(name) else self._no_such_tool(name)
-        return None
+        return self._drift(name) if self._is_blocked(name, session) or self._knows(name) else self._no_such_tool(name)
 
     def shows(self, version: ToolVersion) -> bool:
         if version.kind == TOOL and self._not_allowed(version.name):
@@ -64,9 +66,16 @@ class ToolAccess:
             return (session, version.name) in self.blocked
         return self.unapproved.isdisjoint((whose, version.name, version.sha256) for whose in ("", session))
 
+    def is_settled(self, version: ToolVersion, session: str) -> bool:
+        """Whether the version is approved, and there is nothing to record about it."""
+        return version.sha256 in self.approved_hashes and not self.is_news(version, session)
+
     def may_be_restored(self, version: ToolVersion) -> bool:
         """Whether this is an approved version of a tool that the Hub's own check has blocked."""
         return ("", version.name) in self.blocked and version.sha256 in self.approved_hashes
+
+    def _is_blocked(self, name: str, session: str) -> bool:
+        return bool(self.blocked) and not self.blocked.isdisjoint([("", name), (session, name)])
 
     def _knows(self, name: str) -> bool:
         return name in self.approved_names or name in self.waiting_names or name in self.declined_names

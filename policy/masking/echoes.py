@@ -27,9 +27,12 @@ _NAMED_PART = re.compile(r"""(?:([\w.-]+)=)?["']?([^\s;,&:?"']+)""")
 class Echo:
     # Its first group is what to mask.
     pattern: re.Pattern[bytes]
-    # Every match holds these bytes, and looking for them is many times faster than the pattern.
-    anchor: bytes
+    # Every match holds each of these, and looking for them is many times faster than the pattern.
+    anchors: tuple[bytes, ...]
     longest_match: int
+
+    def may_be_in(self, data: bytes) -> bool:
+        return all(map(data.__contains__, self.anchors))
 
 
 def echoes_of(secret: str, headers: Mapping[str, str]) -> Iterator[Echo]:
@@ -82,9 +85,10 @@ def _echo(secret: str, before: str = "", after: str = "", header: str = "") -> E
         pattern = f"(?i:{name}){_AFTER_A_NAME}{{1,{_LONGEST_GAP}}}{pattern}"
     if len(secret) < MIN_LENGTH:
         pattern += _END_OF_WORD
-    anchor = max(re.findall("[A-Za-z0-9]+", before + secret + after), key=len, default="")
+    words = re.findall("[A-Za-z0-9]+", before + secret + after)
+    anchors = tuple(word.encode() for word in sorted(words, key=len, reverse=True)[:3])
     longest = len(before + secret + after) * _LONGEST_SPELLING + len(header) + _LONGEST_GAP
-    return Echo(re.compile(pattern.encode(errors="replace")), anchor.encode(), longest)
+    return Echo(re.compile(pattern.encode(errors="replace")), anchors, longest)
 
 
 def _spelled(text: str) -> str:

@@ -31,8 +31,12 @@ class Mask:
         wider.longest_match = max(wider.longest_match, self.longest_match)
         return wider
 
+    def may_match(self, data: bytes) -> bool:
+        """A quick look, which is false for nearly all text that holds no echo."""
+        return any(echo.may_be_in(data) for echo in self._echoes)
+
     def matches(self, data: bytes) -> list[re.Match[bytes]]:
-        found = [match for echo in self._echoes if echo.anchor in data for match in echo.pattern.finditer(data)]
+        found = [match for echo in self._echoes if echo.may_be_in(data) for match in echo.pattern.finditer(data)]
         return sorted(found, key=lambda match: match.start(1)) if found else found
 
     def plain(self, data: bytes) -> bytes:

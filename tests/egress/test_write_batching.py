@@ -1,4 +1,4 @@
-"""Gathered writes, over real sockets on the loop that the Hub serves with."""
+"""Batched writes, over real sockets on the loop that the Hub serves with."""
 
 import asyncio
 import select
@@ -82,7 +82,7 @@ def test_only_an_abort_loses_what_was_held(ending, arrives):
     with_a_connection(scenario)
 
 
-def test_the_gateways_client_gathers_on_a_new_connection_and_only_once_on_a_kept_one():
+def test_the_gateways_client_batches_on_a_new_connection_and_only_once_on_a_kept_one():
     async def transport_of_a_request(client):
         async with client.get(server.origin) as response:
             transport = response.connection.transport

@@ -12,7 +12,7 @@ from core.tokens import digest
 from gateway.cache.routes import load_session
 from gateway.models import BLOCK_SIZE, Call
 from gateway.records.activity import visible_calls
-from gateway.records.writer import Record, Records
+from gateway.records.writer import Record, RecordWriter
 from gateway.tasks import delete_old_calls
 from tests.support.records import only_records_of
 
@@ -66,7 +66,7 @@ def test_calls_and_denials_are_filtered_summed_up_and_kept_for_the_retention(hub
 
 def test_a_large_batch_of_records_is_whole_and_keeps_each_sessions_order(hub, installation):
     sessions = [load_session(digest(hub.start_session().token), wake=False) for _ in range(3)]
-    records, now = Records(), timezone.now().timestamp()
+    records, now = RecordWriter(), timezone.now().timestamp()
     records.waiting = [Record(now, sessions[n % 3], None, "linear", "tools/call", str(n), "ok", 0) for n in range(300)]
 
     asyncio.run(records.write(set()))
@@ -79,7 +79,7 @@ def test_a_large_batch_of_records_is_whole_and_keeps_each_sessions_order(hub, in
 @pytest.mark.parametrize("microsecond", [0, 1, 999_999])
 def test_a_record_is_found_by_its_exact_time_wherever_the_machine_is(hub, installation, settings, microsecond):
     settings.TIME_ZONE = "Asia/Kolkata"
-    session, records = load_session(digest(hub.start_session().token), wake=False), Records()
+    session, records = load_session(digest(hub.start_session().token), wake=False), RecordWriter()
     at = timezone.now().replace(microsecond=microsecond)
     records.waiting = [Record(at.timestamp(), session, None, "linear", "ping", "", "ok", 0.012347)]
 

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from gateway import exchange
 from gateway.app import Gateway
+from gateway.steps import read
 from tests.support.certificates import server_tls
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
@@ -201,7 +201,7 @@ def test_a_deadline_that_passes_while_connecting_is_unreachable(hub, closing):
 
 
 def test_a_body_that_never_comes_is_given_up_on(agent, monkeypatch):
-    monkeypatch.setattr(exchange, "UPLOAD_SECONDS", 0)
+    monkeypatch.setattr(read, "UPLOAD_SECONDS", 0)
     headers, sent = [(b"authorization", f"Bearer {agent.token}".encode())], asyncio.Queue()
     scope = {"method": "POST", "path": "/gateway/linear", "query_string": b"", "headers": headers}
 

@@ -1,16 +1,12 @@
 """Access and credentials are live: on this process at once, on others within a second, open streams included."""
 
 import threading
-from types import SimpleNamespace
-from uuid import uuid4
 
 import pytest
 from django.db import connection
 
 from core.tokens import digest
-from gateway.app import Gateway
 from gateway.cache.routes import load_route, load_session
-from gateway.limits.rates import MAX_OPEN_REQUESTS
 from policy.denial import Denial
 from sessions.lifecycle import end
 from sessions.models import Session
@@ -190,17 +186,3 @@ def test_what_one_workspace_may_use_is_not_lent_to_another_by_the_cache(hub, ser
 
     assert hub.start_session().call().error is None
     assert outsider.start_session(workspace="research").call().error == "not_approved"
-
-
-def test_a_session_may_hold_only_so_many_streams_open():
-    class Open:
-        session, stream = SimpleNamespace(subject=f"session:{uuid4()}"), None
-
-    gateway, streams = Gateway(), [Open() for _ in range(MAX_OPEN_REQUESTS)]
-    for stream in streams:
-        gateway.admit(stream)
-
-    with pytest.raises(Denial, match="calls and streams open"):
-        gateway.admit(Open())
-    gateway.release(streams[0])
-    gateway.admit(Open())

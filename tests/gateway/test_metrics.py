@@ -6,7 +6,7 @@ from django.db import OperationalError
 
 from gateway.records import writer
 from gateway.records.metrics import LATENCY_BOUNDS_SECONDS
-from gateway.records.writer import Record, Records
+from gateway.records.writer import Record, RecordWriter
 
 
 def record(method, outcome, seconds):
@@ -19,7 +19,7 @@ def test_each_call_is_counted_once_however_often_its_write_fails(monkeypatch):
 
     monkeypatch.setattr(writer, "_write", database_is_away)
     monkeypatch.setattr(writer, "MAX_WAITING", 3)
-    kept = Records()
+    kept = RecordWriter()
 
     for arrived in [
         [record("ping", "ok", 0.005), record("GET", "ok", 9000)],

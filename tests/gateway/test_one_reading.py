@@ -12,10 +12,19 @@ from hypothesis import strategies as st
 
 from formats.server_sent_events import EventSplitter
 from gateway.protocol.messages import BadRequest, read_messages
+from gateway.protocol.outer_json import SMALL_BYTES
+from tests.gateway.slices import finished
 
 JSON = {"content-type": "application/json"}
 FORBIDDEN = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"delete_issue"}}'
 ALLOWED = FORBIDDEN.replace(b"delete_issue", b"echo")
+
+
+@pytest.fixture(params=[0, SMALL_BYTES], ids=["small", "large"])
+def read(request):
+    """A large body is read by other code than a small one."""
+    return lambda body: finished(read_messages(body + b" " * request.param, JSON))
+
 
 TRICKS = [
     (b'{"id":1,"method":"tools/call","params":{"name":"delete_issue","name":"echo"}}', {}),
@@ -51,7 +60,11 @@ def test_no_trick_gets_a_forbidden_tool_to_the_server(hub, server):
     agent = hub.start_session()
     server.seen.clear()
 
-    errors = [agent.post(body, headers=headers).error for body, headers in TRICKS]
+    errors = [
+        agent.post(body + padding, headers=headers).error
+        for body, headers in TRICKS
+        for padding in (b"", b" " * SMALL_BYTES)
+    ]
 
     assert set(errors) == {"bad_request", "tool_denied"}
     assert server.seen == []
@@ -64,19 +77,19 @@ def test_a_header_that_disagrees_with_the_body_gets_the_protocols_own_error(agen
     assert (reply.status, reply.error, reply.message["error"]["code"]) == (400, "bad_request", -32020)
 
 
-def test_a_tools_own_arguments_may_repeat_and_vary_keys():
+def test_a_tools_own_arguments_may_repeat_and_vary_keys(read):
     body = b'{"id":1,"method":"tools/call","params":{"name":"echo","arguments":{"name":1,"Name":2,"name":3}}}'
 
-    assert read_messages(body, JSON)[0][0].name == "echo"
+    assert read(body)[0][0].name == "echo"
 
 
-def test_a_batch_holds_at_most_100_messages():
+def test_a_batch_holds_at_most_100_messages(read):
     def batch(size):
         return b"[" + b",".join([ALLOWED] * size) + b"]"
 
-    assert len(read_messages(batch(100), JSON)[0]) == 100
+    assert len(read(batch(100))[0]) == 100
     with pytest.raises(BadRequest, match="1 to 100"):
-        read_messages(batch(101), JSON)
+        read(batch(101))
 
 
 NAMES = ['"echo"', '"delete_issue"', '"delete\\u005fissue"', '["delete_issue"]', "null"]
@@ -123,34 +136,34 @@ def tools_called(body, *, first_key_wins, is_lenient):
     }
 
 
-def test_a_body_is_refused_unless_every_server_would_call_the_tools_that_the_gateway_read():
+def test_a_body_is_refused_unless_every_server_would_call_the_tools_that_the_gateway_read(read):
     outcomes = Counter()
 
     @settings(derandomize=True, database=None, deadline=None, max_examples=600)
     @given(BODIES)
     def check(body):
         try:
-            messages, _ = read_messages(body.encode(), JSON)
+            messages, _ = read(body.encode())
         except BadRequest:
             outcomes["refused"] += 1
             return
-        read = {number: each.name for number, each in enumerate(messages) if each.method == "tools/call"}
-        outcomes["calls a tool" if read else "calls none"] += 1
-        assert None not in read.values()
+        names = {number: each.name for number, each in enumerate(messages) if each.method == "tools/call"}
+        outcomes["calls a tool" if names else "calls none"] += 1
+        assert None not in names.values()
         for first_key_wins, is_lenient in product([False, True], repeat=2):
-            assert tools_called(body, first_key_wins=first_key_wins, is_lenient=is_lenient) == read
+            assert tools_called(body, first_key_wins=first_key_wins, is_lenient=is_lenient) == names
 
     check()
 
     assert min(outcomes[each] for each in ("refused", "calls a tool", "calls none")) >= 10, outcomes
 
 
-def test_a_body_with_any_one_byte_damaged_is_refused_or_read_as_json_reads_it():
+def test_a_body_with_any_one_byte_damaged_is_refused_or_read_as_json_reads_it(read):
     methods = set()
     for position, noise in product(range(len(ALLOWED)), [b"", b"\0", b"\xff", b'"', b"\\", b"[", b"}", b"x"]):
         body = ALLOWED[:position] + noise + ALLOWED[position + 1 :]
         with suppress(BadRequest):
-            [message], _ = read_messages(body, JSON)
+            [message], _ = read(body)
             assert message.method == json.loads(body).get("method", "")
             methods.add(message.method)
 

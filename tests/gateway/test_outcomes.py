@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.proxy.outlines import EventOutline, Outline
+from tests.gateway.slices import finished
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.mcp_server import McpServer, text_result, tool
@@ -220,6 +221,6 @@ def test_an_outline_is_the_messages_outer_levels_however_it_is_cut_up(value, is_
     outline = EventOutline() if is_event else Outline()
 
     for start in range(0, len(sent), size):
-        outline.feed(sent[start : start + size])
+        finished(outline.feed(sent[start : start + size]))
 
     assert json.loads(outline.text) == (outline_of([message], 3) if is_batch else outline_of(message, 2))

@@ -173,6 +173,7 @@ def test_tools_are_verified_periodically_and_after_an_upgrade(hub, installation,
     eventually(lambda: states(hub, installation) == {"later": "new"})
 
 
+@pytest.mark.slow
 def test_no_agent_sees_tools_before_they_are_pinned(hub, server):
     server.on["tools/list"] = lambda visit, _: visit.answer(500)
     hub.stock(server.url)
@@ -182,9 +183,16 @@ def test_no_agent_sees_tools_before_they_are_pinned(hub, server):
     agent = hub.start_session()
 
     assert (agent.call().error, server.calls) == ("unreachable", [])
+    hub.patch("tiers/third-party/", {"calls_per_minute": 20})
+    lists = len(server.got("tools/list"))
 
+    errors = [agent.call().error for _ in range(25)]
+
+    # One failure answers many calls, and the rate limit comes first.
+    assert {errors[0], *errors[-2:]} == {"unreachable", "rate_limited"} and len(server.got("tools/list")) - lists < 6
     del server.on["tools/list"]
-    assert agent.call().error is None
+    hub.patch("tiers/third-party/", {"calls_per_minute": 6000})
+    eventually(lambda: agent.call().error is None)
     assert states(hub, installation) == {"echo": "approved", "delete_issue": "approved"}
 
 

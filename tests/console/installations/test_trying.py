@@ -7,10 +7,11 @@ from django.utils.http import urlencode
 from console.installations.arguments import JsonForm, SchemaForm, has_form
 from gateway.models import Call
 from sessions.models import Session
+from tests.gateway.test_sse_transport import install as install_on_sse
 from tests.interop import sdk_server
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
-from tests.support.mcp_server import result, text_result, tool
+from tests.support.mcp_server import SseMcpServer, result, text_result, tool
 from tests.support.visitor import Visitor
 
 pytestmark = pytest.mark.both_databases
@@ -139,3 +140,9 @@ def test_the_official_sdks_server_is_called_in_the_newest_protocol(hub):
             "Counted to 2." in trying(hub, installation, "count").press("Call the tool", **{"argument-to": "2"}).words
         )
         assert "Failed" in trying(hub, installation, "greet").press("Call the tool").words
+
+
+def test_a_tool_of_a_legacy_sse_server_can_be_tried(hub, closing):
+    hub.wait_until(installation := install_on_sse(hub, closing(SseMcpServer())))
+
+    assert "echo ran" in trying(hub, installation, "echo").press("Call the tool").words

@@ -1,4 +1,4 @@
-"""Puts off the timers and tasks that guard a wait, because a quick one is over before it needs them."""
+"""Starts the timers and tasks that guard a request only after 20 to 40 ms, as most requests are over by then."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Watches:
             self._tick()
 
     def remove(self, watch: Watch) -> None:
-        """Cancels what it started, if it came to that."""
+        """Cancels the watch's timers and tasks, if they were started."""
         self._new.discard(watch)
         self._due.discard(watch)
         for guard in self._started.pop(watch, ()):

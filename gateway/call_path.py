@@ -1,0 +1,60 @@
+"""The path of every request to a server's own URL: authenticate, read, authorize, send, record."""
+
+from __future__ import annotations
+
+import asyncio
+
+from starlette.types import Receive, Scope, Send
+
+from gateway.exchange import Exchange, cut_short
+from gateway.limits.watches import Guards
+from gateway.protocol import headers
+from gateway.protocol.paths import PREFIX
+from gateway.protocol.reply import Reply
+from gateway.resources import Resources
+from gateway.steps.authenticate import authenticate, release
+from gateway.steps.authorize import authorize
+from gateway.steps.read import read
+from gateway.steps.record import record
+from gateway.steps.send import answer_instead, as_told, send
+from policy.denial import Denial
+
+
+async def serve(resources: Resources, scope: Scope, receive: Receive, send_to_caller: Send) -> None:
+    qualifier = scope["path"][len(PREFIX) :].removesuffix("/")
+    exchange = Exchange(scope["method"], qualifier, scope["query_string"], Reply(send_to_caller))
+
+    def watch_caller() -> Guards:
+        return [asyncio.create_task(_end_when_caller_leaves(exchange, receive))]
+
+    denial = None
+    try:
+        await authenticate(resources, exchange, headers.authorization(scope["headers"]))
+        await read(resources, exchange, scope["headers"], receive)
+        resources.watches.add(watch_caller)
+        authorized = await authorize(resources, exchange)
+        await send(resources, exchange, authorized)
+    except Denial as raised:
+        # The traceback would keep the request's body until the next garbage collection.
+        denial = raised.with_traceback(None)
+    except asyncio.CancelledError:
+        if not exchange.is_ending:
+            record(resources, exchange, as_told(exchange, cut_short("The Hub stopped")))
+            raise
+        assert exchange.task
+        exchange.task.uncancel()
+        denial = exchange.interruption
+    finally:
+        exchange.is_ending = True
+        resources.watches.remove(watch_caller)
+        release(resources, exchange)
+    denial = denial and as_told(exchange, denial)
+    record(resources, exchange, denial)
+    if denial or not exchange.reply.is_done:
+        await answer_instead(resources, exchange, denial)
+
+
+async def _end_when_caller_leaves(exchange: Exchange, receive: Receive) -> None:
+    await receive()
+    if not exchange.reply.is_done:
+        exchange.interrupt(None if exchange.is_listening else cut_short("The caller left"))

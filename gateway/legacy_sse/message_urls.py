@@ -1,0 +1,34 @@
+"""The Gateway's message URLs on the HTTP+SSE transport.
+
+Each holds the server's own URL, sealed, since that may be a credential. So no process has to store it.
+"""
+
+from __future__ import annotations
+
+import base64
+
+from core import vault
+from gateway.protocol.messages import BadRequest
+from gateway.protocol.paths import PREFIX
+from installations.permits import Permit
+
+MESSAGE_QUERY = b"message="
+
+
+def seal_message_url(qualifier: str, stream_id: str, servers_url: str, permit: Permit) -> bytes:
+    sealed = base64.urlsafe_b64encode(vault.seal(f"{stream_id} {servers_url}", _place(permit)))
+    return b"%s?%s%s" % (f"{PREFIX}{qualifier}".encode(), MESSAGE_QUERY, sealed.rstrip(b"="))
+
+
+def open_message_url(query: bytes, permit: Permit) -> tuple[str, str]:
+    """The id of the stream that a message URL belongs to, and the server's own message URL."""
+    try:
+        sealed = base64.urlsafe_b64decode(query.removeprefix(MESSAGE_QUERY).partition(b"&")[0] + b"==")
+        stream_id, _, url = vault.unseal(sealed, _place(permit)).partition(" ")
+    except (ValueError, vault.Unopenable):
+        raise BadRequest("This message URL is another Session's or Revision's: connect again.", 404) from None
+    return stream_id, url
+
+
+def _place(permit: Permit) -> list[str]:
+    return ["message URL", permit.caller.session, str(permit.installation_id), str(permit.revision_id)]

@@ -1,0 +1,26 @@
+"""What all the calls of one Gateway process share."""
+
+from __future__ import annotations
+
+from gateway.cache.store import Cache
+from gateway.exchange import Exchange
+from gateway.legacy_sse.streams import Streams
+from gateway.limits.allowances import OpenRequests
+from gateway.limits.rates import Rates
+from gateway.limits.watches import Watches
+from gateway.proxy.late_answers import LateAnswers
+from gateway.proxy.pools import Pools
+from gateway.records.health import HealthTracker
+from gateway.records.writer import RecordWriter
+from gateway.slow_work.checks import Checks
+from gateway.slow_work.tokens import Tokens
+
+
+class Resources:
+    def __init__(self) -> None:
+        self.cache, self.pools = Cache(), Pools()
+        self.checks, self.tokens = Checks(self.cache), Tokens()
+        self.open_exchanges: OpenRequests[Exchange] = OpenRequests()
+        self.rates, self.watches = Rates(), Watches()
+        self.records, self.health = RecordWriter(), HealthTracker()
+        self.streams, self.late_answers = Streams(), LateAnswers()

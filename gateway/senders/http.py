@@ -1,0 +1,168 @@
+"""What the Senders share: one HTTP request to a server with its credentials, and the relaying of its reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import aiohttp
+from aiohttp.abc import AbstractStreamWriter
+from yarl import URL
+
+from core import open_files
+from gateway.exchange import Authorized, Exchange
+from gateway.limits.pacing import slices_of
+from gateway.protocol import headers
+from gateway.protocol.messages import Id
+from gateway.proxy.relay import Relay, explanation_in
+from gateway.proxy.screening import Screen
+from gateway.records.outcomes import Answer
+from gateway.resources import Resources
+from installations.credentials.headers import are_fixed, calls_an_issuer
+from installations.permits import Permit
+from policy.connection_failures import CredentialRefused, denial_for_error, redirected
+from policy.denial import Code, Denial
+from policy.error_bodies import saying
+
+# Encrypting a whole large body would hold the event loop, and keep a second copy of it.
+_WRITE_BYTES = 256 * 1024
+
+
+class _Body(aiohttp.BytesPayload):
+    """Notes when it is first handed to a connection, which is what tells "not sent" from "may have run"."""
+
+    exchange: Exchange
+
+    async def write_with_length(self, writer: AbstractStreamWriter, *_: Any) -> None:
+        self.exchange.was_sent = True
+        for piece in slices_of(self.exchange.body, _WRITE_BYTES):
+            await writer.write(piece)
+
+
+async def send_request(
+    resources: Resources, exchange: Exchange, authorized: Authorized, url: URL
+) -> tuple[aiohttp.ClientResponse, Authorized]:
+    """The response, which the caller must close, and the credentials that got it. A refused token is renewed once."""
+    may_renew = True
+    while True:
+        try:
+            return await _send_once(resources, exchange, authorized, url), authorized
+        except CredentialRefused as refused:
+            # The server refused the request at the door, so nothing ran.
+            exchange.was_sent = False
+            authorized = await _after_refusal(resources, exchange, authorized, refused, may_renew)
+            may_renew = False
+
+
+async def _send_once(
+    resources: Resources, exchange: Exchange, authorized: Authorized, url: URL
+) -> aiohttp.ClientResponse:
+    _, permit, credentials = authorized
+    origin, sent, body = permit.policy.origin, exchange.headers | credentials.headers, None
+    if headers.SESSION_ID in sent:
+        sent[headers.SESSION_ID] = exchange.mcp_session
+    if exchange.messages:
+        body = _Body(exchange.body)
+        body.exchange = exchange
+    try:
+        response = await resources.pools.client(permit.egress).request(
+            exchange.http_method, url, headers=sent, data=body, allow_redirects=False
+        )
+    except Exception as error:
+        if exchange.was_sent:
+            raise Denial(Code.UNREACHABLE, f"{origin} dropped the connection.") from None
+        if open_files.caused(error):
+            # Not `unreachable`, which would count against the server's health.
+            raise Denial(Code.RATE_LIMITED, open_files.OUT_OF_FILES) from None
+        raise denial_for_error(origin, error) from None
+    exchange.observed.status = status = response.status
+    if status < 300 or (status >= 400 and status not in (401, 403)):
+        return response
+    try:
+        if status < 400:
+            raise redirected(origin)
+        words = await explanation_in(response, credentials.mask)
+        challenge = response.headers.get("WWW-Authenticate", "")
+        raise CredentialRefused(origin, status, challenge, words, sent_any=permit.sends_credentials)
+    finally:
+        response.close()
+
+
+async def _after_refusal(
+    resources: Resources, exchange: Exchange, authorized: Authorized, refused: CredentialRefused, may_renew: bool
+) -> Authorized:
+    """New credentials to try with. Raises if none would help."""
+    route, permit, sent = authorized
+    try:
+        if calls_an_issuer(permit):
+            renewed = await resources.tokens.renew_refused(route, permit, sent, refused, may_renew=may_renew)
+            return Authorized(route, permit, renewed)
+        if refused.status == 401 and not permit.values:
+            resources.checks.note_challenge(route, permit, refused)
+        raise refused
+    except CredentialRefused:
+        resources.checks.check_soon(permit)
+        # A server may forbid one tool to a credential that is good for the rest.
+        if refused.status == 403 and exchange.is_content and "invalid_token" not in refused.challenge:
+            sentence = f"{permit.policy.origin} refused this call with HTTP 403{saying(refused.words)}"
+            raise Denial(Code.SERVER_ERROR, sentence) from None
+        raise
+
+
+async def relay_reply(
+    resources: Resources,
+    exchange: Exchange,
+    authorized: Authorized,
+    response: aiohttp.ClientResponse,
+    on_other_answer: Callable[[Id, Answer], None] | None,
+) -> list[Id]:
+    """Closes the response. Returns the requests whose answers the caller must get by resuming the stream."""
+    route, permit, credentials = authorized
+    exchange.screen = screen = Screen(
+        exchange.messages,
+        exchange.observed.answers,
+        permit.tools,
+        permit.caller.session,
+        credentials.pin_mask,
+        on_other_answer,
+    )
+    screen.wants_check = permit.check_fails and response.ok
+
+    async def store_findings() -> None:
+        if screen.news:
+            # Before the agent hears the reply, so that its next call already meets the change.
+            news, screen.news = screen.news, []
+            await resources.checks.record_list(route, permit, news)
+        if screen.wants_check:
+            screen.wants_check = False
+            resources.checks.check_soon(permit)
+
+    outlives_tokens = exchange.is_listening and not are_fixed(permit)
+    relay = Relay(
+        response,
+        exchange.reply,
+        screen,
+        credentials.mask,
+        permit.policy,
+        exchange.allowance,
+        is_content=exchange.is_content,
+        is_listening=exchange.is_listening,
+        store_findings=store_findings,
+        stream=exchange.stream,
+        later_tokens=partial(_later_tokens, resources, exchange, permit) if outlives_tokens else None,
+    )
+    try:
+        await relay.run(headers.to_caller(response.raw_headers, route.session_ids, credentials.mask))
+    finally:
+        # A connection whose reply was read to its end is already back in the pool.
+        if not response.closed:
+            response.close()
+    return list(screen.unanswered) if relay.is_resumable else []
+
+
+async def _later_tokens(resources: Resources, exchange: Exchange, permit: Permit) -> list[str]:
+    """The tokens that the Session's requests carry by now, which the server may echo on a stream that is older."""
+    _, route = await resources.cache.route(exchange.token_digest, exchange.qualifier, wake=False)
+    tokens = [route.credentials.hub_token, route.credentials.account_token] if route.credentials else []
+    return list(filter(None, [*tokens, await resources.tokens.stored_token(permit)]))

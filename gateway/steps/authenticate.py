@@ -1,0 +1,30 @@
+"""Step 1: finds the Session that a request's token opens, and counts the request as one of its open ones."""
+
+from __future__ import annotations
+
+import time
+
+from core.tokens import bearer_digest
+from gateway.cache.routes import unauthorized
+from gateway.exchange import Exchange
+from gateway.resources import Resources
+
+
+async def authenticate(resources: Resources, exchange: Exchange, authorization: str) -> None:
+    """Call `release` afterwards, whatever happens."""
+    exchange.token_digest = digest = bearer_digest(authorization)
+    session = await resources.cache.session(digest)
+    exchange.token_expires_at = session.token_expiries[digest]
+    if exchange.token_expires_at <= time.time():
+        raise unauthorized()
+    exchange.session = session
+    exchange.allowance = resources.open_exchanges.add(session.subject, exchange)
+
+
+def release(resources: Resources, exchange: Exchange) -> None:
+    """Gives back what the request held of its Session's allowance."""
+    if exchange.session:
+        resources.open_exchanges.discard(exchange.session.subject, exchange)
+    if exchange.body_memory:
+        exchange.body_memory.resize(0)
+    exchange.body = b""

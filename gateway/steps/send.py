@@ -1,0 +1,72 @@
+"""Step 4: hands an authorized request to the Sender for its kind of server, under the request's deadline."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import suppress
+from math import inf
+
+from gateway.exchange import Authorized, Exchange
+from gateway.legacy_sse.message_urls import MESSAGE_QUERY
+from gateway.limits.watches import Guards
+from gateway.protocol.error_replies import may_have_run, past_deadline
+from gateway.resources import Resources
+from gateway.senders.interface import Sender
+from gateway.senders.legacy_sse import LegacySseSender
+from gateway.senders.remote import RemoteSender
+from policy.denial import Code, Denial
+
+# A caller that has stopped reading must not keep a revoked stream open.
+_LAST_WORDS_SECONDS = 1
+
+
+async def send(resources: Resources, exchange: Exchange, authorized: Authorized) -> None:
+    """Returns once the reply has been written to `exchange.reply`, or raises a Denial."""
+    policy, began = authorized.permit.policy, time.monotonic()
+
+    def pass_deadline() -> None:
+        # Once the reply is done, it may be the caller that never came back for the answer.
+        if not exchange.reply.is_done:
+            exchange.observed.fault = past_deadline(policy)
+        exchange.interrupt(past_deadline(policy))
+
+    def watch_deadline() -> Guards:
+        loop = asyncio.get_running_loop()
+        if not exchange.is_listening:
+            return [loop.call_later(began + policy.limits.deadline_seconds - time.monotonic(), pass_deadline)]
+        # A listening stream has no deadline, but must not outlive its token.
+        seconds_left = exchange.token_expires_at - time.time()
+        return [loop.call_later(seconds_left, exchange.interrupt, None)] if seconds_left < inf else []
+
+    resources.watches.add(watch_deadline)
+    try:
+        await _sender(resources, exchange).send(exchange, authorized)
+    except Denial as denial:
+        exchange.observed.fault = denial
+        raise
+    finally:
+        resources.watches.remove(watch_deadline)
+
+
+def as_told(exchange: Exchange, denial: Denial) -> Denial | None:
+    """What the caller is told of a failure. Only here is `unreachable` told from `outcome_unknown`."""
+    if exchange.is_listening or not exchange.was_sent:
+        return denial
+    if exchange.reply.is_events and exchange.screen and not exchange.screen.unanswered:
+        return None
+    return denial if denial.code == Code.REDIRECTED else may_have_run(denial)
+
+
+async def answer_instead(resources: Resources, exchange: Exchange, denial: Denial | None) -> None:
+    """Ends the reply in the server's place, whichever step failed."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LAST_WORDS_SECONDS):
+            await _sender(resources, exchange).answer_instead(exchange, denial)
+
+
+def _sender(resources: Resources, exchange: Exchange) -> Sender:
+    is_message_url = exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
+    if is_message_url or (exchange.permit and exchange.permit.transport == "sse"):
+        return LegacySseSender(resources)
+    return RemoteSender(resources)
