@@ -1,4 +1,4 @@
-"""A destructive action is applied only if what it would destroy is still what its person was shown."""
+"""Applies a destructive action only if what it would destroy is still what its preview showed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MAX_LINES = 50
 
 @dataclass(frozen=True)
 class Loss:
-    """One line of what an action destroys."""
+    """One line of a preview of what an action destroys."""
 
     words: str
     # What the line stands for, such as its rows' ids and when their values were set. It is never shown, and tells
@@ -33,7 +33,7 @@ ListLosses = Callable[[], Iterable[Loss]]
 
 
 class Unconfirmed(Conflict):
-    """The action was not confirmed as it now is. Pages catch this, and show the current list."""
+    """What the action would destroy differs from what was confirmed. Pages catch this, and show the current list."""
 
     def __init__(self, losses: list[Loss]) -> None:
         super().__init__("Nothing was done: what this would destroy is no longer what you were shown.")
@@ -41,7 +41,7 @@ class Unconfirmed(Conflict):
 
 
 def counted_loss(words: str, noun: str, rows: Iterable[object]) -> list[Loss]:
-    """One Loss for all the rows, or none if there are none. `{}` in the words becomes "3 Sessions".
+    """One line that counts the rows, or no line if there are none. `{}` in the words becomes "3 Sessions".
 
     Each row is an id, or a tuple from `values_list`.
     """
@@ -56,7 +56,7 @@ def shortened(losses: list[Loss], noun: str) -> list[Loss]:
 
 
 def fingerprint_of(state: object) -> str:
-    """Keyed, so that it gives away nothing of what it covers."""
+    """A hash of any JSON-like state. It is keyed, so that it gives away nothing of that state."""
     text = json.dumps(state, sort_keys=True, default=str)
     return salted_hmac("hub.fingerprint", text, algorithm="sha256").hexdigest()
 
@@ -66,7 +66,7 @@ def fingerprint(losses: Iterable[Loss]) -> str:
 
 
 def require_confirmed(list_losses: ListLosses, shown: str | None) -> None:
-    """One step of a change. None, which only the API passes, confirms whatever there is."""
+    """Refuses a stale fingerprint. Call it inside the change. None, which only the API passes, skips the check."""
     if shown is not None and fingerprint(losses := list(list_losses())) != shown:
         raise Unconfirmed(losses)
 

@@ -1,8 +1,8 @@
 """Edit forms that save only what their person changed, for the console and for admin.
 
 A page carries the values that it first showed in one signed hidden field. On saving, each field has three values: what
-was shown, what was typed, and what is stored now. A field that was typed as it was shown is left alone. One that both
-this person and someone else changed is refused.
+was shown, what was typed, and what is stored now. A field that was typed as it was shown is left alone. A field that
+both this person and someone else changed is refused.
 """
 
 from __future__ import annotations
@@ -27,18 +27,18 @@ _PREMISES = "."
 
 
 class ChangedMeanwhile(Conflict):
-    """The form has already put the details beside its fields."""
+    """Someone else changed what the person edited. The form has already put the details beside its fields."""
 
 
 class EditForm(forms.BaseForm):
-    """Mix it into a form, and include `edit_state.html` in the form's element.
+    """A mixin for a form that edits stored values. Include `edit_state.html` in the form's element.
 
     A password field is a write-only value. Left empty, it is unchanged. Its stored value is any text that changes
     when the secret does, such as the time at which it was set.
     """
 
-    # Lists whose order means nothing: only the person's additions and removals are applied. Fields that choose several
-    # rows always are.
+    # Lists whose order means nothing: only the person's additions and removals are applied. A field that chooses
+    # several rows is always treated so.
     sets: tuple[str, ...] = ()
     # Fields that make up one setting. They are changed, and refused, as a whole.
     together: tuple[tuple[str, ...], ...] = ()
@@ -78,7 +78,7 @@ class EditForm(forms.BaseForm):
         return kept | self.changes()
 
     def confirm(self, losses: Iterable[Loss]) -> None:
-        """Inside the change that saves. If the save destroys anything, the page must have listed just that."""
+        """Refuses a save that destroys anything but what the page listed. Call it inside the change that saves."""
         if (listed := list(losses)) and self.data.get("fingerprint") != fingerprint(listed):
             self.losses = listed
             raise Unconfirmed(listed)
@@ -95,7 +95,7 @@ class EditForm(forms.BaseForm):
     # For edit_state.html
 
     def shown_token(self) -> str:
-        """A form that is shown again keeps its first values, since its fields still hold those."""
+        """The signed values that the page first showed. A form that is shown again keeps its first ones."""
         return signing.dumps(self._shown if self.is_bound else self._snapshot(), salt=_SALT, compress=True)
 
     def losses_fingerprint(self) -> str:
@@ -109,7 +109,7 @@ class EditForm(forms.BaseForm):
             return {}
 
     def _forget_deleted_rows(self, name: str, field: Any) -> None:
-        """A row that was chosen when the page opened may be gone, and would make every save invalid."""
+        """Drops the rows that were chosen when the page opened and are now gone, which would fail every save."""
         existing = {str(pk) for pk in field.queryset.values_list("pk", flat=True)}
         if gone := set(self._shown[name]) - existing:
             self._shown[name] = [pk for pk in self._shown[name] if pk in existing]

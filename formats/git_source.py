@@ -1,4 +1,4 @@
-"""Where in git a package is, in one spelling however it was pasted."""
+"""Parses a git repo's URL, ref and folder into one spelling, however they were pasted."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ class GitSource:
 
 
 def parse_git_source(url: str, ref: str = "", folder: str = "") -> GitSource:
-    """A page's `/tree/a/b/c` is taken for the ref `a`. Only the repo can tell if it is `a/b`: the fetch asks it."""
-    repo, in_url = _repo_and_place(url.strip())
+    """In a web page's URL, `/tree/a/b/c` is taken for the ref `a`. The fetch later asks the repo if it is `a/b`."""
+    repo, in_url = _split_url(url.strip())
     ref, folder = ref.strip(), _folder(folder.strip())
     if ref and f"{in_url}/".startswith(f"{ref}/"):
         shown = in_url.removeprefix(ref).lstrip("/")
@@ -45,7 +45,8 @@ def parse_git_source(url: str, ref: str = "", folder: str = "") -> GitSource:
     return GitSource(repo, _ref(ref), folder)
 
 
-def _repo_and_place(text: str) -> tuple[str, str]:
+def _split_url(text: str) -> tuple[str, str]:
+    """The repo's URL, and the ref and folder that the URL names after it, as one path."""
     address, _, fragment = text.removeprefix("git+").partition("#")
     if not address.lower().startswith("https://"):
         raise Refusal("The repo's URL must start with https://.", field="url")
@@ -55,11 +56,11 @@ def _repo_and_place(text: str) -> tuple[str, str]:
         raise Refusal(f"The repo's URL {refusal}", field="url") from None
     path = re.sub("/+", "/", url.raw_path).rstrip("/")
     # npm writes a ref as repo.git#ref. On a page, a fragment is only a heading.
-    place = unquote(fragment) if path.endswith(".git") else ""
+    ref_and_folder = unquote(fragment) if path.endswith(".git") else ""
     if page := _PAGE.fullmatch(path):
-        path, place = page["repo"], unquote(page["rest"])
+        path, ref_and_folder = page["repo"], unquote(page["rest"])
         if page["kind"] == "blob":
-            place = place.rpartition("/")[0]
+            ref_and_folder = ref_and_folder.rpartition("/")[0]
     origin = str(url.origin())
     if origin in ("https://github.com", "https://www.github.com"):
         origin, path = "https://github.com", path.lower()
@@ -68,7 +69,7 @@ def _repo_and_place(text: str) -> tuple[str, str]:
         raise Refusal("The URL names a host but no repo, such as /acme/linear-mcp.", field="url")
     if len(origin + path) > MAX_URL_LENGTH:
         raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.", field="url")
-    return origin + path, place
+    return origin + path, ref_and_folder
 
 
 def _ref(ref: str) -> str:

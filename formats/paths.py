@@ -1,4 +1,4 @@
-"""Paths inside an archive or a repo."""
+"""Normalizes paths inside an archive or a repo, and finds a package's icon among them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:(/|$)")
 
 
 def inner_path(text: str) -> str | None:
-    """`./a\\b/` as `a/b`, and the top as "". None for a path that is absolute or has a `..`."""
+    """Turns `./a\\b/` into `a/b`, and the top folder into "". None for a path that is absolute or has a `..`."""
     path = text.replace("\\", "/")
     parts = [part for part in path.split("/") if part not in ("", ".")]
     return None if _ABSOLUTE.match(path) or ".." in parts else "/".join(parts)

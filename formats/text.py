@@ -1,4 +1,4 @@
-"""Rules for short text that people, packages and servers hand us."""
+"""Checks and quotes the short text that people, packages and servers give the Hub."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def is_one_line(text: str) -> bool:
 
 
 def quoted_line(text: str, limit: int = 200) -> str:
-    """A stranger's text, made fit to stand inside one of our sentences, in a terminal too."""
+    """Shortens a stranger's text and escapes its control characters, so that a message can safely include it."""
     line = _NOT_IN_A_LINE.sub(lambda found: ascii(found[0])[1:-1], text[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
 

@@ -1,4 +1,4 @@
-"""A Workspace's list of plugins."""
+"""Queries and changes a Workspace's list of plugins."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ MAX_PLUGINS = 200
 
 @dataclass(frozen=True)
 class Entry:
-    """What a maintainer says of one plugin."""
+    """A maintainer's settings for one plugin of the list."""
 
     name: str
     clone_url: str
@@ -56,9 +56,9 @@ def visible_plugins(user: User) -> QuerySet[Plugin]:
 
 
 def plugins_needing_someone(user: User) -> QuerySet[Plugin]:
-    """Of those that they may change."""
-    needy = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
-    return plugins().filter(needy, Standing.of(user).where(Action.MANAGE_PLUGINS))
+    """The plugins that the user may change, and that have a problem or a waiting Upgrade."""
+    needs_someone = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
+    return plugins().filter(needs_someone, Standing.of(user).where(Action.MANAGE_PLUGINS))
 
 
 def plugin_named(workspace: Workspace, name: str) -> Plugin:
@@ -69,23 +69,27 @@ def plugin_named(workspace: Workspace, name: str) -> Plugin:
 
 @change()
 def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str = "", actor: User) -> None:
-    """Replaces the list. What is new is read afterwards; a plugin that is left out goes, with its Installations.
+    """Replaces the list. New plugins are read by a job. A plugin that is left out is removed with its Installations.
 
     Where several plugins of one repo move, only the one named `edited` counts as chosen, and the others' versions wait.
     """
     require(actor, Action.MANAGE_PLUGINS, workspace.pk)
     if len(entries) > MAX_PLUGINS:
         raise Refusal(f"A Workspace may have {MAX_PLUGINS} plugins.")
-    had = {plugin.name: plugin for plugin in plugins().filter(workspace=workspace)}
-    if problems := list(_problems(workspace, entries, had)):
+    stored_plugins = {plugin.name: plugin for plugin in plugins().filter(workspace=workspace)}
+    if problems := list(_problems(workspace, entries, stored_plugins)):
         raise Refusal(*problems)
-    for name in had.keys() - {entry.name for entry in entries}:
-        _remove(had[name], actor)
+    for name in stored_plugins.keys() - {entry.name for entry in entries}:
+        _remove(stored_plugins[name], actor)
     now, sources = timezone.now(), {entry.name: parse_repo(entry.clone_url, entry.ref) for entry in entries}
-    moving = {name: source.url for name, source in sources.items() if name not in had or had[name].source != source}
+    moving = {
+        name: source.url
+        for name, source in sources.items()
+        if name not in stored_plugins or stored_plugins[name].source != source
+    }
     moving_by_repo = Counter(moving.values())
     for position, entry in enumerate(entries):
-        plugin = had.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
+        plugin = stored_plugins.get(entry.name) or Plugin(workspace=workspace, name=entry.name, added_at=now)
         plugin.position = position
         if entry.name in moving:
             plugin.needs_preview = entry.name != edited and moving_by_repo[moving[entry.name]] > 1
@@ -94,13 +98,13 @@ def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str =
 
 @change()
 def put_plugin(workspace: Workspace, entry: Entry, *, actor: User) -> Plugin:
-    """Adds or changes one. The others from its repo take its ref, since a repo has only one."""
+    """Adds or changes one plugin. The other plugins from its repo take its ref, since they must share one."""
     source = parse_repo(entry.clone_url, entry.ref)
     entries = {}
     for plugin in plugins().filter(workspace=workspace):
         moves = plugin.source.url == source.url and plugin.source != source
-        place = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
-        entries[plugin.name] = Entry(plugin.name, *place, plugin.follow, plugin.replace)
+        location = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
+        entries[plugin.name] = Entry(plugin.name, *location, plugin.follow, plugin.replace)
     set_plugins(workspace, list((entries | {entry.name: entry}).values()), edited=entry.name, actor=actor)
     return plugin_named(workspace, entry.name)
 
@@ -113,19 +117,19 @@ def remove_plugin(plugin: Plugin, *, actor: User) -> None:
 
 @change()
 def check_plugin(plugin: Plugin, *, actor: User) -> None:
-    """Reads its repo again, and installs any of its servers that something had kept out."""
+    """Has the plugin's repo read again, and installs those of its servers that could not be installed before."""
     require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
     plugin = plugin_named(plugin.workspace, plugin.name)
     bring_servers_in_line(plugin, actor)
     ask_for_read(plugin, afresh=True)
 
 
-def _problems(workspace: Workspace, entries: Sequence[Entry], had: dict[str, Plugin]) -> Iterator[Problem]:
-    removed_servers = _servers_to_remove(entries, had)
+def _problems(workspace: Workspace, entries: Sequence[Entry], stored_plugins: dict[str, Plugin]) -> Iterator[Problem]:
+    removed_servers = _servers_to_remove(entries, stored_plugins)
     first_with_name: dict[str, int] = {}
     first_from_repo: dict[str, tuple[int, GitSource]] = {}
     for index, entry in enumerate(entries):
-        problems, stored = [], had.get(entry.name)
+        problems, stored = [], stored_plugins.get(entry.name)
         if not PLUGIN_NAME.fullmatch(entry.name):
             problems.append(Problem.about(("name",), NAME_RULE))
         # A plugin becomes a folder, and some disks ignore case.
@@ -190,7 +194,7 @@ def _replacement_problems(
 
 
 def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
-    """A list that was written before a version renamed a server would otherwise end that server's replacement."""
+    """Finds a replaced server's old name in a list that predates its renaming, which would end the replacement."""
     names = plugin.current.contents.server_names if plugin.current else []
     ending = {to: name for name, to in plugin.replace.items() if name in names and name not in entry.replace}
     for name, to in entry.replace.items():
@@ -199,12 +203,12 @@ def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
             yield f"{plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
 
 
-def _servers_to_remove(entries: Sequence[Entry], had: dict[str, Plugin]) -> set[str]:
-    """The ids of the MCP servers that this list leaves no place for."""
+def _servers_to_remove(entries: Sequence[Entry], stored_plugins: dict[str, Plugin]) -> set[str]:
+    """The ids of the MCP servers that would go, because their plugin is removed or they are replaced."""
     replaced = {entry.name: entry.replace for entry in entries}
     return {
         server_id
-        for plugin in had.values()
+        for plugin in stored_plugins.values()
         for name, server_id in server_ids(plugin, plugin.current).items()
         if plugin.name not in replaced or name in replaced[plugin.name]
     }
@@ -221,9 +225,9 @@ def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
         plugin.chosen_by, plugin.waiting = str(actor), None
     plugin.save()
 
-    place = f"{plugin.source.url} at {plugin.source.ref or 'its default branch'}"
+    location = f"{plugin.source.url} at {plugin.source.ref or 'its default branch'}"
     if moves:
-        text = f"moved the plugin {plugin} to {place}" if before else f"added the plugin {plugin} from {place}"
+        text = f"moved the plugin {plugin} to {location}" if before else f"added the plugin {plugin} from {location}"
         changed(plugin, text, actor)
     starts_following = entry.follow and not (before and before.follow)
     if starts_following or (before and before.follow != entry.follow):

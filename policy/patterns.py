@@ -1,4 +1,4 @@
-"""Lists of patterns over tool names, secret references and Repo names.
+"""Matches and validates lists of patterns over tool names, secret references and Repo names.
 
 `get_*` matches names, with `*` for any characters. `!delete_*` takes names away again, wherever it stands in the list.
 `=Get issue` is exactly that name, whatever it holds, and `!=Get issue` takes it away.
@@ -30,7 +30,7 @@ _CLIENT_PREFIX = re.compile(r"mcp__(?:.+?__|.*)")
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Judges one pattern with no `!`. A list is judged by `first_match`."""
+    """Whether one pattern, which has no `!`, matches the text. For a list, use `first_match`."""
     if pattern.startswith("="):
         return pattern[1:] == text
     if "*" not in pattern:
@@ -48,25 +48,28 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def first_match(patterns: Iterable[str], text: str) -> str | None:
-    """The pattern that lets the text in. None if there is none, or if the list also takes the text away."""
+    """The first pattern that matches the text. None if there is none, or if the list also excludes the text."""
     listed = tuple(patterns)
     found = next((each for each in listed if not each.startswith("!") and matches(each, text)), None)
     return None if found is None or excluded_by(listed, text) else found
 
 
 def excluded_by(patterns: Iterable[str], text: str) -> str | None:
-    """The entry that takes the text away. Case is ignored, since a lenient server runs `Delete` as `delete`."""
+    """The `!` entry that excludes the text. Case is ignored, since a lenient server runs `Delete` as `delete`."""
     folded = text.casefold()
     return next((entry for entry, pattern in _exclusions(tuple(patterns)) if matches(pattern, folded)), None)
 
 
 @lru_cache(maxsize=1024)
 def _exclusions(patterns: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    return tuple((entry, pattern.casefold()) for entry in patterns for pattern in _taken_away_by(entry))
+    return tuple((entry, pattern.casefold()) for entry in patterns for pattern in _excluded_patterns(entry))
 
 
-def _taken_away_by(entry: str) -> list[str]:
-    """Version 0.1.0 stored any text, so every spelling of "not" counts, and one past reading takes everything away."""
+def _excluded_patterns(entry: str) -> list[str]:
+    """The patterns that an entry excludes, if any.
+
+    Version 0.1.0 stored any text, so every spelling of "not" counts, and an unreadable exclusion excludes everything.
+    """
     if entry.startswith("!="):
         return [entry[1:]]
     if entry.startswith("=") or not (negation := _NEGATION.search(entry)):
@@ -90,7 +93,7 @@ def _as_a_glob(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Unmatched:
+class UnmatchedPattern:
     pattern: str
     # Empty when no name is near.
     nearest: str
@@ -100,17 +103,17 @@ class Unmatched:
         return f"{quoted_line(self.pattern)} matches no {noun}.{hint}"
 
 
-def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[Unmatched]:
-    """The entries that neither let in nor take away any of the names."""
+def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[UnmatchedPattern]:
+    """The entries that neither match nor exclude any of the names."""
     folded = [name.casefold() for name in names]
-    found: list[Unmatched] = []
+    found: list[UnmatchedPattern] = []
     for entry in patterns:
-        if taken := _taken_away_by(entry):
+        if taken := _excluded_patterns(entry):
             is_used = any(matches(pattern, name) for pattern in map(str.casefold, taken) for name in folded)
         else:
             is_used = any(matches(entry, name) for name in names)
         if not is_used:
-            found.append(Unmatched(entry, nearest_name(entry, names) if len(found) < MAX_SUGGESTIONS else ""))
+            found.append(UnmatchedPattern(entry, nearest_name(entry, names) if len(found) < MAX_SUGGESTIONS else ""))
     return found
 
 
@@ -138,13 +141,13 @@ def clean_lines(texts: Iterable[str], field: str) -> list[str]:
 def clean_patterns(
     patterns: Iterable[str], field: str, *, known: Collection[str] = (), qualifier: str = ""
 ) -> list[str]:
-    """Patterns over tools. One that matches a `known` tool's name may hold spaces and odd characters without `=`."""
+    """Validates patterns over tools. A pattern that matches a `known` tool may hold odd characters without `=`."""
 
     def mistake(pattern: str, is_exclusion: bool) -> str | None:
         is_real = any(matches(pattern, name) for name in known)
-        if is_real and not is_exclusion and not _taken_away_by(pattern):
+        if is_real and not is_exclusion and not _excluded_patterns(pattern):
             return None
-        if not pattern.startswith("=") and (found := _mistake(pattern, is_exclusion)):
+        if not pattern.startswith("=") and (found := _syntax_mistake(pattern, is_exclusion)):
             exact = f"{'!' * is_exclusion}={quoted_line(pattern)}"
             return found if "*" in pattern else f"{found} For a tool with exactly that name, write {exact}."
         if is_real or pattern.startswith("="):
@@ -153,7 +156,7 @@ def clean_patterns(
         if meant != pattern and (pattern.startswith(f"{qualifier}__") or any(matches(meant, name) for name in known)):
             return f"starts with the qualifier, which only clients add. Write {'!' * is_exclusion}{meant or '*'}."
         if any(matches(_as_a_glob(pattern), name) for name in known):
-            return _only_a_star(pattern, is_exclusion)
+            return _not_a_glob(pattern, is_exclusion)
         return None
 
     return _clean(patterns, field, mistake)
@@ -161,7 +164,7 @@ def clean_patterns(
 
 def clean_release(patterns: Iterable[str], field: str = "release") -> list[str]:
     def mistake(pattern: str, is_exclusion: bool) -> str | None:
-        if not pattern.startswith("=") and (found := _mistake(pattern, is_exclusion)):
+        if not pattern.startswith("=") and (found := _syntax_mistake(pattern, is_exclusion)):
             return found
         start, star, _ = pattern.removeprefix("=").partition("*")
         if not any(start.startswith(kind) or (star and kind.startswith(start)) for kind in ("server:", "secret:")):
@@ -175,7 +178,7 @@ def clean_release(patterns: Iterable[str], field: str = "release") -> list[str]:
 
 def clean_repo_patterns(patterns: Iterable[str], field: str = "session_repos") -> list[str]:
     def mistake(pattern: str, is_exclusion: bool) -> str | None:
-        if found := _mistake(pattern, is_exclusion):
+        if found := _syntax_mistake(pattern, is_exclusion):
             return found
         if re.search(r"[:@#]|^/|/$|\.git$|/.*/", pattern) or not {"/", "*"} & set(pattern):
             return "can match no repo: write owner/name or owner/*, with no host and no .git."
@@ -202,7 +205,7 @@ def _clean(patterns: Iterable[str], field: str, mistake: Callable[[str, bool], s
     return cleaned
 
 
-def _mistake(pattern: str, is_exclusion: bool = False) -> str | None:
+def _syntax_mistake(pattern: str, is_exclusion: bool = False) -> str | None:
     """What is wrong with a pattern that was written in another program's syntax, and what to write."""
     mark = "!" * is_exclusion
     if negation := _NEGATION.match(pattern):
@@ -210,7 +213,7 @@ def _mistake(pattern: str, is_exclusion: bool = False) -> str | None:
         example = rest[0] if rest and _PLAIN.fullmatch(rest[0]) else "delete_*"
         return f"is not understood. To take names away, give each an entry of its own, such as !{quoted_line(example)}."
     if re.search(r"[{}()\\]", pattern) or (pieces := _pieces(pattern)) == [] or re.search(r"[\[\]]", "".join(pieces)):
-        return _only_a_star(pattern, is_exclusion)
+        return _not_a_glob(pattern, is_exclusion)
     if len(pieces) > 1:
         listed = quoted_line(", ".join(mark + piece.removeprefix(mark) for piece in pieces))
         return f"looks like several patterns. Give each its own line or entry: {listed}."
@@ -220,11 +223,11 @@ def _mistake(pattern: str, is_exclusion: bool = False) -> str | None:
         return f"is a client's name for a tool. Write the server's own: {mark}{quoted_line(_as_a_glob(pattern))}."
     # A name may hold dots, as in admin.*, but an exclusion that was meant as a regular expression would deny nothing.
     if not _PLAIN.fullmatch(pattern) or re.search(r"\.\*" if is_exclusion else r"(^|[_:/#-])\.\*", pattern):
-        return _only_a_star(pattern, is_exclusion)
+        return _not_a_glob(pattern, is_exclusion)
     return None
 
 
-def _only_a_star(pattern: str, is_exclusion: bool) -> str:
+def _not_a_glob(pattern: str, is_exclusion: bool) -> str:
     glob = _as_a_glob(pattern)
     advice = f"Write {'!' * is_exclusion}{glob}." if _PLAIN.fullmatch(glob) else "Give each choice an entry of its own."
     return f"is not understood: only * is special, and it matches any characters. {advice}"

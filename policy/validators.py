@@ -1,4 +1,7 @@
-"""Checks for what operators type into Endpoints and tiers. Each takes a value and its field's name."""
+"""Validates what operators enter for Endpoints and tiers.
+
+Each function takes a value and its field's name, and returns the value to store or raises a Refusal.
+"""
 
 from __future__ import annotations
 
@@ -48,7 +51,7 @@ def optional_limit(value: int | None, field: str) -> int | None:
 
 
 def origin(text: str, field: str = "origin") -> str:
-    """A whole URL may be pasted: only its origin counts."""
+    """The origin of the URL, so that a whole URL may be pasted."""
     try:
         return str(parse_url(text.strip()).origin())
     except Refusal as refusal:
@@ -56,7 +59,7 @@ def origin(text: str, field: str = "origin") -> str:
 
 
 def issuer(text: str, field: str) -> str:
-    """Kept as typed, because OAuth compares issuers as strings."""
+    """An issuer's URL. It is not normalized, because OAuth compares issuers as strings."""
     if not (text := text.strip()):
         return ""
     if problem := url_key_problem(text, random_parts=False):
@@ -86,7 +89,7 @@ def pins(texts: list[str], field: str) -> list[str]:
 
 
 def certificates(text: str, field: str) -> str:
-    """Only the certificates are kept, so that a key pasted with them is never stored in clear."""
+    """The certificates of the PEM text and nothing else, so that a key pasted with them is never stored in clear."""
     if not text.strip():
         return ""
     try:
@@ -100,7 +103,7 @@ def certificates(text: str, field: str) -> str:
 
 def header(text: str, field: str) -> str:
     name = text.strip() or "Authorization"
-    # These can be no header that HTTP or MCP gives a meaning.
+    # No other header that HTTP or MCP defines can match.
     if not re.fullmatch("authorization|x-[a-z0-9-]{1,100}", name, re.IGNORECASE | re.ASCII):
         raise Refusal(f"{field} must be Authorization, or start with X-, such as X-Hub-Identity.", field=field)
     return name
@@ -121,7 +124,7 @@ def paths(texts: list[str], field: str) -> list[str]:
 
 
 def plain_line(text: str, field: str, *, what: str = "", most: int = 400) -> str:
-    """A pasted id or credential. The refusal never repeats it."""
+    """A pasted id or credential, as one line of ASCII. The refusal never repeats the text."""
     line = text.strip()
     if len(line) > most or not (line.isascii() and line.isprintable()):
         raise Refusal(f"{what or field} must be a single line of at most {most} plain (ASCII) characters.", field=field)

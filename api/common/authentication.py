@@ -1,4 +1,4 @@
-"""The API takes API tokens only. Cookies don't count here, so no page can be tricked into calling it."""
+"""Authenticates API requests by token only, so that no web page can call the API with a person's cookies."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What all of the API's resources share."""
+"""The base classes of the API's serializers and viewsets."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from workspaces.models import User
 
 
 class Shape(serializers.Serializer[Any]):
-    """The shape of a body. The rules about its values are the services'."""
+    """Checks a body's fields and their types, and refuses unknown fields. The services check the values."""
 
     def to_internal_value(self, data: Any) -> Any:
         # A mistyped `allowed_tools` or `workspaces`, if ignored, would leave something open.
@@ -39,7 +39,7 @@ def optional_text(**options: Any) -> serializers.CharField:
 
 
 class Editable(Shape):
-    """What a PATCH or PUT can change. It is shown with a fingerprint, which the caller may send back."""
+    """A resource that PATCH or PUT can change. Replies carry its fingerprint, which the caller may send back."""
 
     fingerprint = serializers.CharField(
         required=False, help_text="Send it with a change, to have that refused if anything was changed since."
@@ -77,7 +77,7 @@ class LossesSerializer(Shape):
 
 
 class Resource(GenericViewSet[Any]):
-    """A subclass's `get_queryset` holds only what the caller may see, so the rest is a 404."""
+    """The base viewset. A subclass's `get_queryset` holds only what the caller may see, so the rest is a 404."""
 
     ordering = "id"
     # Whether a token of the `sessions` scope may write here.
@@ -94,7 +94,7 @@ class Resource(GenericViewSet[Any]):
     def body(self, shape: type[Shape] | None = None) -> dict[str, Any]:
         parsed = (shape or self.get_serializer_class())(data=self.request.data, partial=self.request.method == "PATCH")
         parsed.is_valid(raise_exception=True)
-        # `as_read` sees to the fingerprint of what can be edited.
+        # An edit's fingerprint is checked separately, inside the change that saves the edit.
         skipped = "fingerprint" if isinstance(parsed, Editable) else None
         return {name: value for name, value in parsed.validated_data.items() if name != skipped}
 
@@ -137,6 +137,8 @@ class Resource(GenericViewSet[Any]):
 
 
 class OperatorsOnly(Resource):
+    """A resource that only operators may read or change."""
+
     needs = Action.MANAGE_POLICY
 
     def check_permissions(self, request: Request) -> None:

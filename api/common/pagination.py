@@ -1,3 +1,5 @@
+"""Pages the API's lists."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -10,7 +12,7 @@ from rest_framework.response import Response
 
 
 class Pages(CursorPagination):
-    """By cursor, so that no page counts or skips rows."""
+    """Pages by cursor, so that no query counts rows or uses an offset."""
 
     page_size = 100
     page_size_query_param = "limit"

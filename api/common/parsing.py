@@ -1,3 +1,5 @@
+"""Parses a request's JSON body, which must be an object."""
+
 from __future__ import annotations
 
 import json

@@ -1,4 +1,4 @@
-"""What the OpenAPI schema can't tell from the views alone."""
+"""Adds refusals, fingerprints and authentication to the OpenAPI schema, which the views alone don't show."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@ LITERAL = {"autocapitalize": "none", "autocomplete": "off", "spellcheck": "false
 
 
 def literal(label: str, *, placeholder: str = "", **options: Any) -> forms.CharField:
+    """A text field that the browser neither corrects nor completes."""
     attributes = LITERAL | {"placeholder": placeholder} if placeholder else LITERAL
     return forms.CharField(label=label, widget=forms.TextInput(attributes), **options)
 
@@ -21,5 +22,5 @@ def literal_lines(label: str, *, rows: int = 4, placeholder: str = "", **options
 
 
 def secret(label: str, **options: Any) -> forms.CharField:
-    """Never written back into a page. Browsers ignore autocomplete=off here, and would fill in the Hub's password."""
+    """A field whose value is never written back into a page, and which browsers don't fill with the Hub's password."""
     return forms.CharField(label=label, widget=forms.PasswordInput({"autocomplete": "new-password"}), **options)

@@ -1,4 +1,4 @@
-"""What every page's view shares."""
+"""Helpers for the console's views: rendering, refusals, look-ups, searching and confirmation pages."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ Row = TypeVar("Row", bound=Model)
 
 
 class Request(HttpRequest):
-    """A request as the middleware hands it on: someone is signed in."""
+    """The type of a request after the middleware has run, when someone is signed in."""
 
     user: User
     htmx: HtmxDetails
 
 
 def view(*methods: str) -> Callable[[View], View]:
-    """A view for these methods, never cached, whose uncaught Refusal becomes a page with its status."""
+    """Makes an uncached view for these methods, whose uncaught Refusal becomes a page with its status."""
 
     def decorate(function: View) -> View:
         @wraps(function)
@@ -44,7 +44,7 @@ def view(*methods: str) -> Callable[[View], View]:
                 return function(request, *args, **kwargs)
             except Refusal as refusal:
                 if request.htmx:
-                    # What it was polling for has gone, and the whole page will say so.
+                    # What htmx was polling for has gone. A reload of the whole page will show the refusal.
                     return HttpResponseClientRefresh()
                 template = {403: "403.html", 404: "404.html"}.get(refusal.status, "refused.html")
                 return render(request, template, {"problems": refusal.problems}, status=refusal.status)
@@ -62,18 +62,18 @@ def page(request: Request, template: str, **context: Any) -> HttpResponse:
 
 
 def leave_for(request: HttpRequest, url: str, title: str) -> HttpResponse:
-    """Under form-action 'self' a browser follows no redirect to another site, so a page sends it on."""
+    """A page that sends the browser to another site, since the CSP's form-action 'self' forbids a redirect."""
     return render(request, "console/leaving.html", {"url": url, "title": title})
 
 
 def posted(request: Request) -> Any:
-    """The data to bind a form to. An empty POST still binds it. One from htmx only redraws a picker."""
+    """The data to bind a form to, or None for a GET and for a POST from htmx, which only redraws a picker."""
     return request.POST if request.method == "POST" and not request.htmx else None
 
 
 @contextmanager
 def errors_on(form: BaseForm) -> Iterator[None]:
-    """Puts a Refusal beside the field that it names, or above the form. One about rights goes on to `view`."""
+    """Shows a Refusal beside its field, or above the form. Forbidden and NotFound with no field are raised on."""
     try:
         yield
     except Unconfirmed:
@@ -88,7 +88,7 @@ def errors_on(form: BaseForm) -> Iterator[None]:
 
 @contextmanager
 def errors_as_messages(request: Request) -> Iterator[None]:
-    """For a button with no form to come back to."""
+    """Shows a Refusal as messages on the next page, for a button that has no form to come back to."""
     try:
         yield
     except (Forbidden, NotFound):
@@ -99,7 +99,7 @@ def errors_as_messages(request: Request) -> Iterator[None]:
 
 
 def one(rows: QuerySet[Row], what: str, **lookup: Any) -> Row:
-    """The one row of a `visible_*` query. What is someone else's looks like what does not exist."""
+    """Looks up a row of a `visible_*` query. A row that the person may not see is reported as not existing."""
     row = rows.filter(**lookup).first()
     if row is None:
         raise NotFound(f"There is no such {what} in your Workspaces.")
@@ -115,7 +115,7 @@ def searched(request: Request) -> str:
 
 
 def matching(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
-    """Those that have each word in one of the fields."""
+    """The rows that have each word of the search in one of the fields."""
     for word in search.split()[:10]:
         rows = rows.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
     return rows
@@ -131,9 +131,9 @@ def ask_first(
     back: str,
     note: str = "",
 ) -> HttpResponse:
-    """The whole of a destructive page, for someone whose right to it has been checked.
+    """The page that confirms a destructive action. The caller must have checked the person's right to it.
 
-    It lists the losses. On a POST it runs `act`, in one change with the check that the list is still the same.
+    The page lists what is destroyed. A POST runs `act`, in one change with the check that the list is still the same.
     """
     is_post = request.method == "POST"
     if is_post:

@@ -1,6 +1,6 @@
-"""Choosing among more rows than fit a page. The `picker` tag draws these fields with a search box and a pager.
+"""Form fields for choosing among many rows. The `picker` tag draws them with a search box and a pager.
 
-What is chosen but not on show travels in one hidden field, so it outlasts searching and paging.
+The chosen rows that are not on the picker's current page are sent in one hidden field, so that they stay chosen.
 """
 
 from __future__ import annotations
@@ -17,12 +17,12 @@ from console.common.pages import Request, matching
 SHOWN = 20
 
 
-class _Several(forms.CheckboxSelectMultiple):
+class _CheckboxesWithKept(forms.CheckboxSelectMultiple):
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
         return [*data.getlist(name), *data.get(f"{name}.kept", "").split()]
 
 
-class _One(forms.RadioSelect):
+class _RadiosWithKept(forms.RadioSelect):
     def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
         return str(data.get(name) or data.get(f"{name}.kept", ""))
 
@@ -41,17 +41,17 @@ class _Pickable:
 
 
 class PickOne(_Pickable, forms.ModelChoiceField[Any]):
-    widget = _One
+    widget = _RadiosWithKept
     default_error_messages = {"required": "Choose one."}
 
 
 class PickSeveral(_Pickable, forms.ModelMultipleChoiceField[Any]):
-    widget = _Several
+    widget = _CheckboxesWithKept
     default_error_messages = {"invalid_choice": "One that you chose is no longer there. Look again, then save."}
 
 
 def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
-    """One page of the matching rows, the chosen ones first."""
+    """The context of the picker's template: one page of the matching rows, the chosen ones first."""
     field: Any = bound.field
     name, asked = bound.html_name, request.POST or request.GET
     is_redrawn = bool(request.htmx) and f"{name}.find" in asked

@@ -1,4 +1,4 @@
-"""Where plugins are read from, and what a maintainer chooses for one."""
+"""The forms for a marketplace's repo, and for a plugin's options and settings."""
 
 from __future__ import annotations
 

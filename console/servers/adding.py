@@ -1,4 +1,4 @@
-"""Beginning a Draft: to add a server, to upgrade one, or to edit a Hub-only one."""
+"""The page that starts a Draft: to add a server, to upgrade one, or to edit a Hub-only one."""
 
 from __future__ import annotations
 
@@ -23,35 +23,35 @@ from packages.models import Draft, SourceKind
 
 
 @dataclass(frozen=True)
-class Way:
+class SourceTab:
     slug: str
     label: str
     form: type[SourceForm]
     source_kind: str
 
 
-WAYS = [
-    Way("git", "Git repo", GitForm, SourceKind.GIT),
-    Way("archive", "Archive", ArchiveForm, SourceKind.UPLOAD),
-    Way("folder", "Folder", FolderForm, SourceKind.UPLOAD),
-    Way("form", "Hub-only", DefinitionForm, SourceKind.HUB),
-    Way("paste", "Paste JSON", PasteForm, ""),
+TABS = [
+    SourceTab("git", "Git repo", GitForm, SourceKind.GIT),
+    SourceTab("archive", "Archive", ArchiveForm, SourceKind.UPLOAD),
+    SourceTab("folder", "Folder", FolderForm, SourceKind.UPLOAD),
+    SourceTab("form", "Hub-only", DefinitionForm, SourceKind.HUB),
+    SourceTab("paste", "Paste JSON", PasteForm, ""),
 ]
 
 
 @sensitive_post_parameters("snippet", "url", "icon")
 @view("GET", "POST")
-def begin(request: Request, server_id: str | None = None) -> HttpResponse:
+def start_draft(request: Request, server_id: str | None = None) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user) if server_id else None
     if server:
         refuse_if_of_a_plugin(server)
-    ways = [way for way in WAYS if server is None or way.source_kind == server.source_kind]
-    way = next((way for way in ways if way.slug == request.GET.get("from", ways[0].slug)), None)
-    if way is None:
+    tabs = [tab for tab in TABS if server is None or tab.source_kind == server.source_kind]
+    tab = next((tab for tab in tabs if tab.slug == request.GET.get("from", tabs[0].slug)), None)
+    if tab is None:
         raise NotFound("An Upgrade comes only from the server's own source." if server else "There is no such source.")
     data = (request.POST, request.FILES) if request.method == "POST" else ()
-    earlier = _earlier(request)
-    form = way.form(*data, server=server, earlier=earlier)
+    earlier = _earlier_draft(request)
+    form = tab.form(*data, server=server, earlier=earlier)
     if form.is_valid():
         with errors_on(form):
             if made := form.read(request.user):
@@ -61,17 +61,17 @@ def begin(request: Request, server_id: str | None = None) -> HttpResponse:
                     messages.info(request, "\n".join(form.notes))
                 return redirect("console:draft", made[0].pk) if len(made) == 1 else redirect("console:drafts")
     only_asks = server is not None and not may_change_server(request.user, server)
-    return page(request, "servers/add", server=server, ways=ways, way=way, form=form, only_asks=only_asks)
+    return page(request, "servers/add", server=server, tabs=tabs, tab=tab, form=form, only_asks=only_asks)
 
 
 def again(draft: Draft) -> str:
     """The address of the form that made the Draft, filled in as it was."""
-    way = next(way for way in WAYS if way.source_kind == draft.source_kind)
+    tab = next(tab for tab in TABS if tab.source_kind == draft.source_kind)
     form = reverse("console:upgrade", args=[draft.meant_for]) if draft.meant_for else reverse("console:add")
-    return f"{form}?from={way.slug}&draft={draft.pk}"
+    return f"{form}?from={tab.slug}&draft={draft.pk}"
 
 
-def _earlier(request: Request) -> Draft | None:
+def _earlier_draft(request: Request) -> Draft | None:
     with suppress(ValueError):
         return (
             live_drafts().filter(pk=UUID(request.GET.get("draft", "")), reader=request.user, requested_at=None).first()
@@ -80,6 +80,6 @@ def _earlier(request: Request) -> Draft | None:
 
 
 urlpatterns = [
-    path("mcp/add/", begin, name="add"),
-    path("mcp/servers/<server_id:server_id>/upgrade/", begin, name="upgrade"),
+    path("mcp/add/", start_draft, name="add"),
+    path("mcp/servers/<server_id:server_id>/upgrade/", start_draft, name="upgrade"),
 ]

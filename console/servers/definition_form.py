@@ -1,4 +1,4 @@
-"""The form of a Hub-only server. It writes a manifest, so the rules are a package's."""
+"""The form that defines a Hub-only server. It builds a manifest, which is validated as a package's is."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from packages.models import Draft
 from workspaces.models import User
 
 _PARTS = {"title": "Title", "header": "Header", "template": "Template", "key": "Key"}
-_USUAL = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")
+_DEFAULT_SECRET = HeaderSecret("apiKey", "API key", "Authorization", "Bearer {value}")
 _FIELDS: dict[FieldPath, str] = {
     ("displayName",): "name",
     ("description",): "description",
@@ -78,7 +78,7 @@ class DefinitionForm(SourceForm):
                 "auth": known.auth_type,
                 "scopes": " ".join(known.scopes),
             }
-        for row, secret in enumerate(known.secrets if known and known.secrets else [_USUAL]):
+        for row, secret in enumerate(known.secrets if known and known.secrets else [_DEFAULT_SECRET]):
             self.initial = {**self.initial, **{f"{part}_{row}": text for part, text in vars(secret).items()}}
 
     def header_rows(self) -> list[HeaderRow]:

@@ -1,4 +1,4 @@
-"""The ways to hand the Hub a server. Each form makes Drafts."""
+"""The forms that make a server's Draft from a git repo, an archive, a folder or pasted JSON."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from workspaces.models import User
 
 
 class SourceForm(forms.Form):
-    """With a `server`, it makes an Upgrade of that one. `earlier` is a Draft to try again."""
+    """A form that makes Drafts. With a `server`, the Draft is an Upgrade. `earlier` is a Draft to try again."""
 
     def __init__(self, *data: Any, server: Server | None, earlier: Draft | None) -> None:
         super().__init__(*data)
@@ -25,9 +25,10 @@ class SourceForm(forms.Form):
         self.prepare(earlier)
 
     def prepare(self, earlier: Draft | None) -> None:
-        pass
+        """Adds fields, and fills them in from the server or the earlier Draft."""
 
     def read(self, actor: User) -> list[Draft]:
+        """Makes the Drafts from the valid form."""
         raise NotImplementedError
 
 
@@ -102,7 +103,7 @@ class PasteForm(SourceForm):
         try:
             made, self.notes = drafts.drafts_from_snippet(self.cleaned_data["snippet"], actor=actor)
         except Refusal as refusal:
-            # It may hold a key, so it is not written back into the page.
+            # The snippet may hold a key, so it is not written back into the page.
             self.data = {}
             raise Refusal(*refusal.problems, "Mend it and paste it again.", field="snippet") from None
         return made

@@ -1,4 +1,4 @@
-"""What the Hub knows of an MCP server, whichever source it came from."""
+"""The definition of an MCP server, which is the same whichever source it came from."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class HeaderSecret:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """All that may say whether its value is a credential."""
+        """The texts from which the Hub guesses whether the secret's value is a credential."""
         return self.key, self.title, self.header, self.template
 
     def filled(self, value: str) -> str:
@@ -32,7 +32,7 @@ class HeaderSecret:
 
 @dataclass(frozen=True)
 class Slot:
-    """The one place that a value is entered for."""
+    """The origin, key and header for which a secret's value is entered. The value is sent nowhere else."""
 
     origin: str
     key: str
@@ -48,7 +48,7 @@ class Definition:
     auth_type: AuthType = "none"
     secrets: tuple[HeaderSecret, ...] = ()
     scopes: tuple[str, ...] = ()
-    # Only a plugin's server has the rest: kndl.json can't express them.
+    # Only a plugin's server has the fields below: kndl.json can't express them.
     transport: Transport = "http"
     # By header name: text whose variables name secrets of the Workspace.
     header_templates: dict[str, str] = field(default_factory=dict, hash=False)
@@ -64,7 +64,7 @@ class Definition:
 
     @cached_property
     def variables(self) -> dict[str, bool]:
-        """The Workspace secrets that it names, and whether it needs each."""
+        """The Workspace secrets that the headers name, and whether each needs a value."""
         return variables_in(self.header_templates.values())
 
     @property
@@ -72,7 +72,7 @@ class Definition:
         return self.auth_type == "none" and "authorization" not in map(str.lower, self.header_templates)
 
     def as_manifest(self) -> dict[str, Any]:
-        """The kndl.json object that defines it. Revisions are stored in this form."""
+        """The definition as a kndl.json object. Revisions are stored in this form."""
         auth: dict[str, Any] = {"type": self.auth_type}
         if self.secrets:
             auth["headers"] = [dict(vars(secret)) for secret in self.secrets]
@@ -88,7 +88,7 @@ class Definition:
 
     @classmethod
     def from_stored(cls, manifest: dict[str, Any]) -> Definition:
-        """The reverse of `as_manifest`. It checks nothing: what was once accepted must always open."""
+        """The reverse of `as_manifest`. Nothing is validated, because a stored Revision must always open."""
         auth = manifest["auth"]
         return cls(
             display_name=manifest["displayName"],
@@ -106,13 +106,13 @@ class Definition:
 
 @dataclass(frozen=True)
 class Package:
-    """A package as it was read."""
+    """The name, version and definition that were read from a package's files."""
 
     name: str
     version: str
     definition: Definition
     commit: str = ""
-    # The bytes at the manifest's icon path, not yet looked at.
+    # The bytes at the manifest's icon path, not yet validated.
     icon_file: bytes | None = None
 
 

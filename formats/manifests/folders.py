@@ -1,4 +1,4 @@
-"""A package in a folder on this machine, for its author."""
+"""Reads and writes a package in a local folder, for `hubctl check` and `hubctl init`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def read_folder(folder: Path) -> Package:
 
 
 def write_package(folder: Path, name: str, manifest: dict[str, object]) -> None:
-    """Writes both files or neither, and never over another."""
+    """Writes package.json and kndl.json, unless one of them is invalid or exists already."""
     documents = {PACKAGE_JSON: {"name": name, "version": "0.1.0"}, MANIFEST: manifest}
     files = {
         file: (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")

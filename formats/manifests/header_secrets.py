@@ -6,14 +6,14 @@ import re
 
 from formats.manifests.rules import MAX_HEADERS, MAX_NAME_LENGTH
 
-# A list and not "the first word", which could be half of a key.
+# Only known schemes are kept, because a value's first word could be half of a key.
 _SCHEME = re.compile(
     r"Token token=|(Bearer|Basic|Token|Api-?Key|Key|Bot|OAuth|Sentry-Bearer)( +|$)", re.IGNORECASE | re.ASCII
 )
 
 
 def declared_headers(examples: list[tuple[str, str]]) -> list[dict[str, str]]:
-    """Items for `auth.headers`, still to be validated. One past the limit is enough to be refused."""
+    """Unvalidated items for `auth.headers`. It stops one past the limit, which is enough for a refusal."""
     declared: dict[str, dict[str, str]] = {}
     for header, value in examples[: MAX_HEADERS + 1]:
         key, title = _key_and_title(header, value)

@@ -1,4 +1,4 @@
-"""A plugin's headers, whose variables the Gateway fills in from Workspace secrets. Pure: hubctl imports this."""
+"""Finds and fills in the variables of a plugin's headers, whose values are Workspace secrets."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ VARIABLE = re.compile(rf"\$\{{(?P<name>{VARIABLE_NAME.pattern})(?::-(?P<default>
 
 
 def variables_in(texts: Iterable[str]) -> dict[str, bool]:
-    """For each name, whether it needs a value: one with a default everywhere does not."""
+    """The variables that the texts name, and whether each needs a value because some use of it has no default."""
     needed: dict[str, bool] = {}
     for found in (found for text in texts for found in VARIABLE.finditer(text)):
         needed[found["name"]] = needed.get(found["name"], False) or found["default"] is None

@@ -29,7 +29,7 @@ MAX_PROBLEMS = 100
 _NPM_NAME = re.compile(r"(@[a-z0-9._-]+/[a-z0-9_-]|[a-z0-9-])[a-z0-9._-]*")
 _NAMES_NPM_KEEPS = ("node_modules", "favicon.ico")
 _NOT_AN_OBJECT = "The file must hold a JSON object."
-_WORDS = {
+_PREDICATES = {
     "missing": "is missing.",
     "extra_forbidden": "is not a known field.",
     "invalid_key": "is not a known field.",
@@ -48,7 +48,7 @@ def read_package(package_json: bytes, manifest: bytes) -> Package:
 
 
 def read_package_files(read: Callable[[str], bytes]) -> Package:
-    """`read` gives a file's bytes by its name. What it refuses is listed with the other file's problems."""
+    """`read` gives a file's bytes by its name. If it refuses one file, the other's problems are still listed."""
     problems: list[Problem] = []
 
     def parsed(name: str, parse: Callable[[object], T]) -> T | None:
@@ -57,7 +57,7 @@ def read_package_files(read: Callable[[str], bytes]) -> Package:
             check_file_size(len(content))
             return parse(decode_json(content))
         except Refusal as refusal:
-            problems.extend(_of_file(name, refusal.details))
+            problems.extend(_problems_of_file(name, refusal.details))
             return None
 
     identity, definition = parsed(PACKAGE_JSON, _name_and_version), parsed(MANIFEST, _definition)
@@ -67,14 +67,14 @@ def read_package_files(read: Callable[[str], bytes]) -> Package:
 
 
 def parse_manifest(data: object, *, edited: Definition | None = None) -> Definition:
-    """A Hub-only server's manifest. An edit may keep the URLs that the `edited` definition has."""
+    """Validates a Hub-only server's manifest. An edit may keep the URLs that the `edited` definition has."""
     try:
         definition = _definition(data)
         _refuse_keys_in_urls(definition, edited)
-        # Scopes have no length of their own, so here too the file's limit bounds them.
+        # A scope has no limit on its length, so the limit on a file's size applies here too.
         check_file_size(len(json.dumps(definition.as_manifest(), ensure_ascii=False).encode()))
     except Refusal as refusal:
-        raise Refusal(*_of_file(MANIFEST, refusal.details)) from None
+        raise Refusal(*_problems_of_file(MANIFEST, refusal.details)) from None
     return definition
 
 
@@ -85,7 +85,7 @@ def server_url_problem(url: str) -> str | None:
 
 
 def _refuse_keys_in_urls(definition: Definition, edited: Definition | None) -> None:
-    """Not a rule of a package's kndl.json, which every Hub must read alike."""
+    """This rule is only for Hub-only servers, because every Hub must read a package's kndl.json alike."""
     problems = []
     if not (edited and edited.url == definition.url) and (problem := server_url_problem(definition.url)):
         problems.append(Problem.about(("mcp", "url"), problem, KEY_IN_URL))
@@ -102,18 +102,18 @@ def check_file_size(size: int) -> None:
 
 
 def manifest_schema() -> dict[str, Any]:
-    schema = Manifest.model_json_schema(schema_generator=_ForEditors)
+    schema = Manifest.model_json_schema(schema_generator=_SchemaWithoutTitles)
     # OpenAPI's keyword, which strict JSON Schema validators reject.
     del schema["properties"]["auth"]["discriminator"]
-    return {"$schema": _ForEditors.schema_dialect, **schema}
+    return {"$schema": _SchemaWithoutTitles.schema_dialect, **schema}
 
 
-class _ForEditors(GenerateJsonSchema):
+class _SchemaWithoutTitles(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
-def _of_file(name: str, problems: list[Problem]) -> list[Problem]:
+def _problems_of_file(name: str, problems: list[Problem]) -> list[Problem]:
     if len(problems) > MAX_PROBLEMS:
         problems = [*problems[: MAX_PROBLEMS - 1], Problem(f"And {len(problems) - MAX_PROBLEMS + 1} more problems.")]
     return [problem.labelled(name) for problem in problems]
@@ -189,5 +189,5 @@ def _problem(error: ErrorDetails) -> Problem:
     if path[:1] == ("auth",):
         # pydantic puts the auth's type in the path.
         path = (path[0], *path[2:])
-    predicate = _WORDS.get(error["type"]) or quoted_line(error["msg"])
+    predicate = _PREDICATES.get(error["type"]) or quoted_line(error["msg"])
     return Problem.about(path, predicate, _CODES.get(error["type"], "")) if path else Problem(f"The file {predicate}")

@@ -1,6 +1,6 @@
 """The rules of kndl.json, written once for the validator and for its JSON Schema.
 
-A rule's message reads on from its field's path: "displayName" and "must be one line …".
+A rule's message is a predicate, such as "must be one line …", whose subject is the field's path.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _RESERVED_NAMES = [
 
 
 def _in_any_case(pattern: str) -> str:
-    """JSON Schema's patterns take no flags."""
+    """Makes a pattern ignore case, since JSON Schema's patterns take no flags."""
     return re.sub("[A-Za-z]", lambda letter: f"[{letter[0].upper()}{letter[0].lower()}]", pattern)
 
 
@@ -160,7 +160,7 @@ class Manifest(_Strict):
 
 
 def list_problems(data: object) -> Iterator[Problem]:
-    """The rules that span a list. They look at the raw data, so that a mistake elsewhere hides none of them."""
+    """Checks the rules that span a list. It takes the raw data, so that a mistake elsewhere hides no problem."""
     match data:
         case {"auth": {"type": "oauth", "scopes": list(scopes)}} if len(scopes) > MAX_SCOPES:
             yield Problem.about(("auth", "scopes"), f"must list at most {MAX_SCOPES} scopes.")

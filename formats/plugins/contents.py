@@ -1,4 +1,4 @@
-"""What the Hub read in a plugin, and what a launcher is told. hubctl imports this, so it needs no Django."""
+"""The types that describe a plugin's contents, and the launch that the Hub sends to hubctl for a Session."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from formats.manifests.header_templates import VARIABLE as VARIABLE
 from formats.manifests.header_templates import variables_in
 
 PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER = "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"
-# Set as the harness starts, so they need no secret.
+# These variables are set as the harness starts, so they need no secret.
 FOLDER_VARIABLES = frozenset([PLUGIN_ROOT, PLUGIN_DATA, PROJECT_FOLDER])
-# No plugin may refer to these, and no secret take their names.
+# No plugin may refer to these variables, and no secret may have one of their names.
 RESERVED_VARIABLES = frozenset(["HUB_SESSION_TOKEN", "HUB_TOKEN", "GH_ENTERPRISE_TOKEN"])
 
 MAX_REMOTE_NAMES = 2000
@@ -30,7 +30,7 @@ class RemoteServer(_Frozen):
     # As the plugin spells it, spaces and all.
     name: str
     transport: Transport
-    # It passes formats.urls.origins.parse_url, and holds no variable.
+    # The URL passes formats.urls.origins.parse_url, and holds no variable.
     url: str
     # By header name. A value is fixed text, with or without variables.
     headers: dict[str, str] = {}
@@ -46,7 +46,7 @@ class LocalServer(_Frozen):
 
 
 def environment_variables(servers: Iterable[LocalServer]) -> dict[str, bool]:
-    """Those that the servers take from the agent's environment, and whether each needs a value."""
+    """The variables that the servers take from the agent's environment, and whether each needs a value."""
     named = variables_in(text for each in servers for text in (each.command, *each.args, *each.env.values()))
     return {name: is_needed for name, is_needed in named.items() if name not in FOLDER_VARIABLES}
 
@@ -86,7 +86,7 @@ class Contents(_Frozen):
 
     @property
     def remote_variables(self) -> dict[str, bool]:
-        """Those that the Gateway fills in, and whether each needs a value."""
+        """The variables that the Gateway fills in, and whether each needs a value."""
         return variables_in(text for server in self.remote_servers for text in server.headers.values())
 
     @property
@@ -102,7 +102,7 @@ class RemoteNames(_Frozen):
     """The variables that a plugin's remote servers name, whether or not the Hub could use those servers."""
 
     certain: list[str] = []
-    # From files that don't parse, where they may as well be a local server's.
+    # Variables in files that don't parse, which may belong to a local server instead.
     possible: list[str] = []
     # False if there may be more, in files that the Hub could not search.
     is_complete: bool = True
@@ -123,11 +123,11 @@ class RemoteNames(_Frozen):
 class GatewayServer(_Frozen):
     """A server that the agent reaches through the Gateway, with the Session's token."""
 
-    # What its tools are named after: the plugin's name for it, or else the qualifier.
+    # What the server's tools are named after: the plugin's name for it, or else the qualifier.
     name: str
     url: str
     transport: Transport = "http"
-    # Variables that it needs and that have no value yet.
+    # Variables that the server needs and that have no value yet.
     missing: list[str] = []
 
 
@@ -135,7 +135,7 @@ class LaunchPlugin(_Frozen):
     name: str
     version: str
     commit: str
-    # Of the bundle: a zip of the plugin's files, with a plugin.json and without any MCP server's declaration.
+    # The hash of the bundle: a zip of the plugin's files, with a plugin.json and no MCP server's declaration.
     sha256: str
     bundle_url: str
     gateway_servers: list[GatewayServer]

@@ -1,4 +1,4 @@
-"""The JSON files of a marketplace, and the text in them."""
+"""Reads the JSON files of a marketplace or a plugin, within limits on their size and nesting."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Document = dict[str, Any]
 
 
 def read_json(files: Files, path: str, notes: list[str], max_bytes: int = MAX_DOCUMENT_BYTES) -> object:
-    """None if there is no such file."""
+    """The file's object or list, or None if there is no such file."""
     file = files.find(path)
     if file is None or file.kind == "folder":
         return None
@@ -43,7 +43,7 @@ def read_document(files: Files, path: str, notes: list[str], max_bytes: int = MA
 
 
 def _plain(value: object, levels_left: int) -> object:
-    """Built-in types only, and whole numbers as such: some of it is written out again for the harnesses."""
+    """A copy with built-in types only and whole numbers as ints, since some is written out again for harnesses."""
     if isinstance(value, float):
         if not math.isfinite(value):
             raise Refusal("A number is too large, or is not a number.")
@@ -57,6 +57,7 @@ def _plain(value: object, levels_left: int) -> object:
 
 @contextmanager
 def problems_of(subject: str) -> Iterator[None]:
+    """Starts each line of a Refusal with the file or repo that it is about."""
     try:
         yield
     except Refusal as refusal:

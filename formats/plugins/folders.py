@@ -1,4 +1,4 @@
-"""A marketplace or a plugin in a folder on this machine, for its author."""
+"""Reads and checks a marketplace or a plugin in a local folder, for `hubctl check`."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def folder_files(folder: Path) -> Files:
 
 
 def marketplace_root(path: Path) -> Path | None:
-    """The marketplace or plugin that a path means: its folder, its .claude-plugin folder or the file in that."""
+    """The root of a marketplace or plugin, given that root, its .claude-plugin folder or the JSON file in that."""
     path = path.absolute()
     if path.name in ("marketplace.json", "plugin.json") and path.parent.name == ".claude-plugin":
         path = path.parent
@@ -54,7 +54,7 @@ def marketplace_root(path: Path) -> Path | None:
 
 
 def check_folder(folder: Path) -> list[str]:
-    """What there is to say about a valid one. Plugins in other repos are not fetched."""
+    """Refuses an invalid marketplace or plugin, and returns a summary of a valid one. Nothing is fetched."""
     files = folder_files(folder)
     marketplace = open_marketplace(files)
     problems: list[str] = []

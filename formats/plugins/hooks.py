@@ -1,4 +1,4 @@
-"""What a plugin runs by itself, a line each, for people to read before they add it."""
+"""Describes a plugin's hooks, language servers and monitors, a line each, for people to read before they add it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A plugin's skills, commands and agents, found among its copied files."""
+"""Finds a plugin's skills, commands and agents among its copied files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 class Items:
-    """`listed` has each field that the manifest set, as the paths that were found, in the form that harnesses load."""
+    """Finds the items of each kind, and fills in `listed` as it does so.
+
+    `listed` has each field that the manifest set, as the paths that were found, in the form that harnesses load.
+    """
 
     def __init__(self, files: dict[str, File], manifest: Manifest, notes: list[str]) -> None:
         self._files, self._manifest, self._notes = files, manifest, notes
@@ -69,7 +72,7 @@ class Items:
         return list(found.values())
 
     def _file_of(self, name: str, fields: Document) -> str | None:
-        """For a command that the manifest defines by name. Inline text gets a file, as every item has one."""
+        """The path of a command that the manifest defines by name. A file is added for one with inline text."""
         if not _NAME.fullmatch(name):
             return None
         if isinstance(fields.get("content"), str):
@@ -80,7 +83,7 @@ class Items:
         return next((path for path in paths if path in self._files), None)
 
     def _markdown(self, field: str) -> dict[str, str]:
-        """Names by path. Listing any takes the default folder's place."""
+        """The items' names by path. If the manifest lists any paths, the default folder is not searched."""
         if field not in self._manifest.fields:
             return self._markdown_at(field)
         found: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""A plugin's manifest: its plugin.json and its marketplace entry, joined as Claude Code joins them."""
+"""Joins a plugin's plugin.json and its marketplace entry into one manifest, as Claude Code does."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _OTHER_FIELDS = ("version", "description", "author", "homepage", "repository", "
 @dataclass(frozen=True)
 class Manifest:
     fields: Document
-    # The entry picks this plugin's parts out of a folder that may hold others' too.
+    # True if the marketplace entry picks this plugin's parts out of a folder that may hold other plugins' too.
     only_listed: bool
 
     def paths(self, field: str) -> list[str]:
-        """Of the files and folders that a field names, without what it holds inline."""
+        """The paths of the files and folders that a field names. What the field holds inline is skipped."""
         values = list_of(self.fields.get(field))
         if field == "commands":
             values = values + [object_of(each).get("source") for value in values for each in object_of(value).values()]

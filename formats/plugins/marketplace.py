@@ -1,4 +1,4 @@
-"""A marketplace's list of plugins. A repo that holds a single plugin is a list of one."""
+"""Reads a marketplace's list of plugins. A repo that holds a single plugin is read as a list of one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from formats.text import clean_name, quoted_line
 MARKETPLACE_JSON = ".claude-plugin/marketplace.json"
 MAX_MARKETPLACE_BYTES = 5 * 1024 * 1024
 MAX_ENTRIES = 5000
-# It becomes a folder's name, and a bare key in Codex's TOML.
+# A plugin's name becomes a folder's name, and a bare key in Codex's TOML.
 PLUGIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NAME_RULE = "must be 1 to 64 letters, digits, hyphens or underscores, and start with a letter or digit."
 
@@ -28,9 +28,9 @@ class Entry(BaseModel):
     name: str
     description: str = ""
     category: str = ""
-    # The URL of the other repo that holds its files.
+    # The URL of the repo that holds the plugin's files, if that is not the marketplace's own.
     elsewhere: str = ""
-    # Why it can't be used.
+    # Why the plugin can't be used, if it can't.
     problem: str = ""
 
 
@@ -44,7 +44,7 @@ class Listing(BaseModel):
 
 @dataclass(frozen=True)
 class WrittenEntry:
-    """An entry as it was written, with its source or else its problem."""
+    """An entry of marketplace.json, with its parsed source or else the reason that it is invalid."""
 
     name: str
     fields: Document = field(default_factory=dict)
@@ -102,7 +102,7 @@ def _single_plugin(files: Files) -> Marketplace:
     manifest = read_document(files, PLUGIN_JSON, [])
     if manifest is None:
         raise Refusal(f"The repo has neither {MARKETPLACE_JSON} nor {PLUGIN_JSON} at its root.")
-    # Only a suggestion: whoever adds it chooses the name.
+    # This name is only a suggestion: whoever adds the plugin chooses its name.
     name = re.sub("[^A-Za-z0-9_-]+", "-", line_of(manifest.get("name"))).strip("_-")[:64]
     return Marketplace("", line_of(manifest.get("description")), [WrittenEntry(name or "plugin")])
 
@@ -124,7 +124,7 @@ def _written_entry(index: int, entry: object, plugin_root: object, taken: set[st
 
 
 def _entry(files: Files, entry: WrittenEntry) -> Entry:
-    """It reads a plugin's JSON files but copies none, since many entries may share one large folder."""
+    """Describes a plugin from its JSON files. No file is copied, since many entries may share one large folder."""
     description, problem = line_of(entry.fields.get("description")), entry.problem
     if not (problem or entry.source.url):
         try:

@@ -33,7 +33,7 @@ _IN_THE_PLUGIN = re.compile(rf"\$\{{?{PLUGIN_ROOT}\}}?\"?/(?:\./)?([\w.@/-]+)")
 
 
 def read_declarations(files: Files, name: str, entry: Document, notes: list[str]) -> tuple[Manifest, Contents]:
-    """All that the plugin's JSON files say."""
+    """The manifest, and the contents that the plugin's JSON files declare: all but skills, commands and agents."""
     manifest = read_manifest(files, name, entry, notes)
     declared = entries_by_name(manifest.declarations(files, "mcpServers", notes))
     for unread in [DEFAULT_FILES["mcpServers"]] if manifest.only_listed else ["mcp.json", ".claude-plugin/.mcp.json"]:
@@ -86,7 +86,7 @@ def _listed_paths(manifest: Manifest, contents: Contents) -> Iterator[str]:
 
 
 def _without_other_skills(files: dict[str, File], manifest: Manifest) -> dict[str, File]:
-    """Entries that share the marketplace's root each get only the skills that they list."""
+    """Drops the skills that the entry does not list, for entries that share the marketplace's root."""
     listed = set(manifest.paths("skills"))
 
     def is_kept(path: str) -> bool:
@@ -97,7 +97,7 @@ def _without_other_skills(files: dict[str, File], manifest: Manifest) -> dict[st
 
 
 def _without_servers(files: dict[str, File], manifest: Manifest) -> dict[str, File]:
-    """A declaration left in the bundle would keep a direct connection alive beside the Gateway's."""
+    """Drops every declaration of an MCP server, with which a harness would connect around the Gateway."""
     named = set(manifest.paths("mcpServers"))
     kept = {p: file for p, file in files.items() if p not in named and not _DECLARES_SERVERS.fullmatch(folded(p))}
     for path, file in kept.items():

@@ -1,7 +1,7 @@
 """Finds every variable that a plugin's remote servers name, so that no agent is given one.
 
-This is apart from the reading of the servers, and refuses nothing: a variable holds a remote server's credential even
-if that server is left out, is shadowed by a namesake, or belongs to a plugin that the Hub refuses.
+The search does not use the reader of server entries, and refuses nothing: a variable holds a credential even
+if its server is left out, is shadowed by a namesake, or belongs to a plugin that the Hub refuses.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from formats.plugins.variables import option_variable
 from formats.refusal import Refusal
 from formats.server_entries import SERVER_LIST_KEYS
 
-# Past any of these, the result says that it is incomplete.
+# Past any of these limits, the result says that it is incomplete.
 MAX_PATHS = 100_000
 MAX_SEARCHED_BYTES = 100 * 1024 * 1024
 MAX_PARSED_BYTES = 5 * 1024 * 1024
@@ -34,7 +34,7 @@ _MANIFEST = re.compile(r"(\.(claude|codex|cursor)-plugin/)?plugin\.json")
 _SERVER_FILE = re.compile(r"(.*/)?\.mcp\.json|(\.claude-plugin/)?mcp\.json|\.app\.json")
 _REMOTE_FIELD = re.compile(r"(url|uri|endpoint)$|header|bearer|auth(?!or$)", re.IGNORECASE)
 _URL = re.compile(r"\s*[a-z]+://", re.IGNORECASE)
-# Such as bearer_token_env_var, env_http_headers and clientSecretEnv, which hold bare names.
+# Fields such as bearer_token_env_var, env_http_headers and clientSecretEnv hold variables' names with no $.
 _HOLDS_BARE_NAMES = re.compile("env|var", re.IGNORECASE)
 
 # $NAME, ${NAME…, {{ secrets.NAME }}, {env:NAME}, $env:NAME, $(NAME), <NAME> and %NAME%.
@@ -96,7 +96,7 @@ class _Search:
             self._servers(self._json(path))
 
     def _paths(self) -> Iterator[str]:
-        """Of the plugin's files, the shallowest first."""
+        """The paths of the plugin's files, the shallowest first."""
         root = self._find("")
         folders: list[tuple[str, Node, tuple[Node, ...]]] = [("", root, ())] if root else []
         paths_left = MAX_PATHS
@@ -112,7 +112,7 @@ class _Search:
                     folders.append((joined(path, name), node, (*above, folder)))
 
     def _find(self, path: str) -> Node | None:
-        """From the repo's root, since a path that leaves the plugin still leads to what its author meant."""
+        """Resolves a path from the repo's root, since one that leaves the plugin still leads to a declaration."""
         with suppress(Refusal):
             return None if self._folder is None else self._repo.find(f"{self._folder}/{path}")
         return None
@@ -143,7 +143,7 @@ class _Search:
         self._unparsed(content)
 
     def _unparsed(self, content: bytes) -> None:
-        """In such a file, a remote server's variable can't be told from a local one's."""
+        """Searches a file that does not parse, where a remote server's variable can't be told from a local one's."""
         text = content.replace(b"\0", b"").decode(errors="replace")
         self.possible |= self._names_in(text, bare=False)
         for found in re.finditer(r"""(?i)env_?(?:var|http_?headers)["']?\s*:\s*(\{[^{}]*|\S*)""", text):
@@ -153,7 +153,7 @@ class _Search:
             self.manifest({"mcpServers": re.findall(r"""["']([^"']+)["']""", found[1])})
 
     def _servers(self, declared: object) -> None:
-        """Searches the remote servers, however they are wrapped. A stack, because the nesting has no limit."""
+        """Searches the remote servers, however they are wrapped. It uses a stack, as nesting has no limit."""
         stack: list[tuple[object, bool, bool]] = [(declared, False, False)]
         # YAML's aliases can make a value hold itself.
         seen: dict[tuple[int, bool, bool], object] = {}
@@ -170,7 +170,7 @@ class _Search:
             elif in_remote or _is_remote(pairs):
                 stack += self._fields(pairs, bare)
             elif _is_local(pairs):
-                # One that has a URL too is run as a local server, but its headers are a remote one's.
+                # An entry with both a command and a URL is run as a local server, but its headers count.
                 stack += self._fields([(key, child) for key, child in pairs if _REMOTE_FIELD.search(key)], bare)
                 stack += [(child, False, False) for key, child in pairs if key != "env" and _is_server(_pairs(child))]
             else:

@@ -72,6 +72,7 @@ def left_out_servers(notes: Iterable[str]) -> dict[str, str]:
 
 
 def why_not_in_opencode(declared: Document) -> str:
+    """Why OpenCode can't load a plugin with these servers, or an empty string if it can."""
     for name, server in declared.items():
         subject = f'the server "{quoted_line(name, MAX_NAME_LENGTH)}"'
         for text in strings_in(values_with_variables(object_of(server))):
@@ -109,7 +110,7 @@ def _remote_server(name: str, entry: RemoteEntry, variables: Variables, notes: l
 
 
 def _url(written: str, variables: Variables, notes: list[str]) -> str:
-    """Variables are settled now: an Endpoint is approved for a known origin, and a URL is no place for a secret."""
+    """The URL with each variable's default filled in: an Endpoint needs a known origin, and a URL takes no secret."""
 
     def default(found: re.Match[str]) -> str:
         if found["default"] is None:

@@ -1,4 +1,4 @@
-"""Where a marketplace's entry says that its plugin's files are."""
+"""Parses the `source` of a marketplace's entry, which says where the plugin's files are."""
 
 from __future__ import annotations
 

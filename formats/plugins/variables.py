@@ -1,4 +1,4 @@
-"""The ways in which plugins name variables, brought to ${NAME} and ${NAME:-default}."""
+"""Rewrites the variables in a plugin's text as ${NAME} or ${NAME:-default}, and refuses reserved ones."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MAX_DEFAULT_LENGTH = 2048
 _OTHER_FORM = re.compile(
     rf"\$\{{user_config\.(?P<option>[A-Za-z0-9_-]+)\}}|\$?\{{env:(?P<name>{VARIABLE_NAME.pattern})\}}"
 )
-# $NAME counts too: a shell would fill it in.
+# $NAME without braces counts too, because a shell would fill it in.
 _RESERVED = re.compile(rf"(?:\$\{{?|\{{env:)({'|'.join(sorted(RESERVED_VARIABLES))})(?![A-Za-z0-9_])")
 
 

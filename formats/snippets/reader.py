@@ -102,7 +102,7 @@ def _remote_entry(server: PastedServer) -> RemoteEntry:
 
 
 def _check_url(text: str) -> None:
-    """No problem quotes the URL, which may hold a key."""
+    """Refuses a URL that is invalid, or holds a placeholder or a key. No refusal quotes the URL."""
     if _PLACEHOLDER.search(unquote(text)):
         raise Refusal("its URL has a variable or placeholder in it. Put the real value there, unless it is a key.")
     try:

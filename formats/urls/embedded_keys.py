@@ -14,7 +14,7 @@ _PARAMETER = re.compile(r"(?<=[/?&;#])(?P<name>[^/?&;#=]+)=(?P<value>[^&;#]*)")
 _JSON_MEMBER = re.compile(r'"(?P<name>[^"]+)"[\s+]*:[\s+]*"(?P<value>[^"]*)"')
 _USER = re.compile(r"://[^/?#]*@")
 _SHORT_NAMES = ("code", "k")
-# These say how to sign in, as in ?auth=oauth, and sign nobody in.
+# These values choose a way to sign in, as in ?auth=oauth, and are not keys.
 _SWITCHES = ("", "true", "false", "on", "off", "none", "oauth", "oauth2", "required", "optional")
 _UUID_OR_KNOWN_KEY = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-|\b(sk|pk|fc|gh[pousr]|glpat|xox[a-z])[-_][\w-]{16}", re.IGNORECASE
@@ -40,7 +40,7 @@ def key_in_url(url: str, *, random_parts: bool = True) -> str | None:
 
 
 def url_key_problem(url: str, *, random_parts: bool = True) -> str | None:
-    """The problem reads on from the URL's name, as those of `parse_url` do."""
+    """A predicate to follow the URL's name, as the refusals of `parse_url` are. None if no key was found."""
     where = key_in_url(url, random_parts=random_parts)
     return f"seems to hold a key ({where}), and everyone on the Hub can see a URL." if where else None
 
@@ -51,7 +51,7 @@ def _is_a_key(name: str, value: str) -> bool:
 
 
 def _is_random(part: str) -> bool:
-    """Stricter than masking's guess, since this one refuses: v1alpha1 and a project's 20 letters are no keys."""
+    """Needs more evidence than `looks_random`, since a hit refuses the URL: v1alpha1 and 20 letters are no keys."""
     runs = [run for run in re.findall("[A-Za-z0-9]{16,}", part) if not re.fullmatch("[a-z]{,24}", run)]
     if any(len(set(run)) > 2 and looks_random(run) for run in runs):
         return True

@@ -1,4 +1,4 @@
-"""URLs and their origins, read by the same parser that the Gateway dials with."""
+"""Parses URLs and their origins, with the same parser that the Gateway dials with."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NUMERIC_LAST_LABEL = re.compile(r"(^|\.)(\d+|0x[0-9a-f]*)\.?$")
 
 
 def parse_url(text: str) -> URL:
-    """An http(s) URL with its host as browsers write it. The refusal reads on from the URL's name."""
+    """An http(s) URL with its host as browsers write it. A refusal is a predicate, to follow the URL's name."""
     if not text.lower().startswith(("https://", "http://")):
         raise Refusal("must start with https:// (or http://).")
     if len(text) > MAX_URL_LENGTH:
@@ -55,7 +55,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_under(path: str, prefix: str) -> bool:
-    # Servers differ in how they decode and tidy a path, so one that any of them could read as leaving is out.
+    """Whether a path is at or below the prefix, however a server decodes and normalizes the path."""
     decoded = unquote(path)
     if any(trick in decoded for trick in ("..", "\\", "%", ";")):
         return False

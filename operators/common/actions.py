@@ -30,21 +30,23 @@ Action = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
 
 @dataclass(frozen=True)
 class Step:
+    """Describes an admin action: its words, and what the operator is asked before it runs."""
+
     label: str
-    # Reads on to "2 people".
+    # The verb of the message afterwards, such as "Removed" in "Removed 2 people."
     done: str
-    # With this, the operator is asked first.
+    # If there is a warning, the operator is asked first.
     warning: str = ""
-    # With this, it takes one row, and the fields as keyword arguments.
+    # An action with a form takes one row at a time, and gets the form's fields as keyword arguments.
     form: type[forms.Form] | None = None
-    # What it destroys of a row, for the page that asks first.
+    # What the action destroys of a row, for the page that asks first.
     losses: Callable[[Any], Iterable[Loss]] | None = None
-    # One that waits for the network can't run inside a change. It is given `check`, to call inside its own.
+    # An action that waits for the network can't run inside a change. It is given `check`, to call inside its own.
     waits: bool = False
 
 
 def for_each(label: str, done: str, **options: Any) -> Callable[[Callable[..., object]], Action]:
-    """Makes an action of a method that takes a row and the operator. The options are those of a Step."""
+    """Makes an action of a method that takes a row and the operator. The options are fields of the class above."""
 
     def decorate(method: Callable[..., object]) -> Action:
         @wraps(method)
@@ -59,7 +61,7 @@ def for_each(label: str, done: str, **options: Any) -> Callable[[Callable[..., o
 def take_step(
     model_admin: Admin, request: HttpRequest, selected: QuerySet[Any], step: Step, call: Callable[..., object]
 ) -> HttpResponse | None:
-    """Returns the page that asks first, or None once it has run."""
+    """Returns the page that asks first, or None once the action has run."""
     most = 1 if step.form else MAX_ROWS
     if selected[: most + 1].count() > most:
         messages.error(request, f"“{step.label}” takes at most {most} at a time. Nothing was changed.")
@@ -79,7 +81,7 @@ def take_step(
         shown = request.POST.get("fingerprint", "")
         check = partial(require_confirmed, lambda: _all_losses(listed()), shown)
         try:
-            # A step with no losses needs no lock, and some are slow: it acts on exactly the rows that were checked.
+            # An action that destroys nothing may be slow, and needs no lock: it acts on the rows that were checked.
             with change() if step.losses and not step.waits else nullcontext():
                 rows = listed()
                 require_confirmed(lambda: _all_losses(rows), shown)

@@ -1,4 +1,4 @@
-"""What every admin class shares: it writes only through services, and shows only the fields that it names."""
+"""The base of every admin class, which writes only through services and shows only the fields that it names."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     def formfield_for_dbfield(self, db_field: Field[Any, Any], request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and isinstance(field.widget, RelatedFieldWidgetWrapper):
-            # Their pop-ups expect Django's own replies.
+            # The pop-ups for related rows expect the replies of Django's own admin views.
             wrapper = field.widget
             wrapper.can_add_related = wrapper.can_change_related = wrapper.can_delete_related = False
             wrapper.can_view_related = False
@@ -131,10 +131,10 @@ class HubAdmin(admin.ModelAdmin[_Row]):
         return form.instance
 
     def save_model(self, *args: Any) -> None:
-        """The service has."""
+        """Does nothing: the service saved the row while the form was validated."""
 
     def save_related(self, *args: Any) -> None:
-        """The service has."""
+        """Does nothing: the service saved the related rows too."""
 
     # Deleting
 

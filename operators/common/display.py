@@ -1,4 +1,4 @@
-"""Values as admin's pages show them."""
+"""Formats values as HTML for admin's pages."""
 
 from __future__ import annotations
 

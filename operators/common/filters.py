@@ -1,3 +1,5 @@
+"""Filters for admin's lists."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -7,7 +9,7 @@ from django.contrib import admin
 
 
 class ByText(admin.AllValuesFieldListFilter):
-    """For a field that may be blank, for which Django would draw a link with no words."""
+    """Filters by a field's values, and labels the blank one "None", where Django would draw a link with no words."""
 
     def choices(self, changelist: Any) -> Iterator[Any]:
         return ({**choice, "display": choice["display"] or "None"} for choice in super().choices(changelist))

@@ -51,14 +51,14 @@ def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
 
 
 def ask_again_for_secrets(form: forms.BaseForm) -> None:
-    """Or the next Save would quietly keep the old one."""
+    """Asks again for each secret that was typed into a refused form. Otherwise the next Save would keep the old one."""
     for name, field in form.fields.items():
         if isinstance(field, WriteOnly) and form.data.get(name) and name not in form.errors:
             form.add_error(name, "Enter this again: the Hub never sends a secret back to a browser.")
 
 
 class ServiceForm(EditForm, forms.ModelForm[Any]):
-    """Writes nothing itself. It is valid once the service has accepted it, as only the service knows the rules."""
+    """A form that saves by calling a service in `is_valid`, because only the service knows the rules."""
 
     service: Callable[[Any, dict[str, Any]], Any]
     losses_of_update: Callable[[Any, dict[str, Any]], Iterable[Loss]]
@@ -77,7 +77,7 @@ class ServiceForm(EditForm, forms.ModelForm[Any]):
                     changes = self.changes()
                     losses = list(self.losses_of_update(self.row, changes)) if self.row else []
                     saved = self.service(self.row, changes)
-                    # Last, so that nobody is asked about a save that the service would refuse. Asking rolls it back.
+                    # Asking comes last, so that nobody confirms a save that is refused. It rolls the save back.
                     self.confirm(losses)
                 self.instance = saved
                 return True
@@ -89,4 +89,4 @@ class ServiceForm(EditForm, forms.ModelForm[Any]):
         return False
 
     def _post_clean(self) -> None:
-        """Django would copy the fields onto the row here."""
+        """Does nothing. Django's own method would copy the fields onto the row before the service has seen them."""
