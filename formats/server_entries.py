@@ -19,8 +19,8 @@ from formats.refusal import Refusal
 MAX_ARGUMENTS = 200
 # The keys under which Claude Code and Codex list servers by name.
 SERVER_LIST_KEYS = ("mcpServers", "mcp_servers")
+URL_FIELDS = ("url", "serverUrl", "httpUrl")
 
-_URL_FIELDS = ("url", "serverUrl", "httpUrl")
 _HEADER_FIELDS = ("headers", "env_http_headers", "http_headers")
 _UNSUPPORTED_FIELDS = ("headersHelper", "cwd")
 _TRANSPORT_ALIASES = {"streamablehttp": "http", "streamable": "http", "remote": "http", "local": "stdio"}
@@ -52,14 +52,14 @@ class CommandEntry:
 
 
 def read_server_entry(entry: object) -> RemoteEntry | CommandEntry:
-    if not isinstance(entry, dict) or not entry.keys() & {*_URL_FIELDS, "command"}:
+    if not isinstance(entry, dict) or not entry.keys() & {*URL_FIELDS, "command"}:
         raise Refusal("it has neither a url nor a command.")
     return _command_entry(entry) if transport_of(entry) == "stdio" else _remote_entry(entry)
 
 
 def is_server_entry(value: object) -> bool:
     """Tells an entry from an object of entries, one of which may be named "url" or "command"."""
-    return any(isinstance(object_of(value).get(name), str | list) for name in (*_URL_FIELDS, "command"))
+    return any(isinstance(object_of(value).get(name), str | list) for name in (*URL_FIELDS, "command"))
 
 
 def transport_of(entry: dict[str, Any]) -> str:
@@ -77,7 +77,7 @@ def unsupported_fields(entry: dict[str, Any]) -> list[str]:
 
 def values_with_variables(entry: dict[str, Any]) -> list[object]:
     """The values in which a client fills in variables, whether or not the entry is valid."""
-    return [*map(entry.get, (*_URL_FIELDS, "command", "args", "env")), *(value for _, value in _headers(entry))]
+    return [*map(entry.get, (*URL_FIELDS, "command", "args", "env")), *(value for _, value in _headers(entry))]
 
 
 def _remote_entry(entry: dict[str, Any]) -> RemoteEntry:
@@ -86,7 +86,7 @@ def _remote_entry(entry: dict[str, Any]) -> RemoteEntry:
     scopes = settings.get("scopes") or settings.get("scope") or entry.get("scopes") or []
     return RemoteEntry(
         transport=transport_of(entry),
-        url=_as_text(next(filter(None, map(entry.get, _URL_FIELDS)), ""), "url").strip(),
+        url=_as_text(next(filter(None, map(entry.get, URL_FIELDS)), ""), "url").strip(),
         headers=[(name.strip(), str(value) if type(value) in (str, int) else "") for name, value in _headers(entry)],
         malformed_fields=[name for name in _HEADER_FIELDS if not isinstance(entry.get(name) or {}, dict)],
         declares_oauth=oauth is not None,

@@ -22,7 +22,7 @@ from formats.plugins.files import Files, Node
 from formats.plugins.front_matter import field_lines, front_matter_of
 from formats.plugins.variables import option_variable
 from formats.refusal import Refusal
-from formats.server_entries import SERVER_LIST_KEYS
+from formats.server_entries import SERVER_LIST_KEYS, URL_FIELDS
 
 # Past any of these limits, the result says that it is incomplete.
 MAX_PATHS = 100_000
@@ -214,11 +214,11 @@ def _is_local(pairs: list[tuple[str, object]]) -> bool:
 
 
 def _is_server(pairs: list[tuple[str, object]]) -> bool:
-    return any(key in ("type", "url", "command") and not _pairs(value) for key, value in pairs)
+    return any(key in ("type", "command", *URL_FIELDS) and not _pairs(value) for key, value in pairs)
 
 
 def _is_remote(pairs: list[tuple[str, object]]) -> bool:
-    if _is_local(pairs) or _types(pairs) or any(key == "url" and not _pairs(value) for key, value in pairs):
+    if _is_local(pairs) or _types(pairs) or any(key in URL_FIELDS and not _pairs(value) for key, value in pairs):
         return not _is_local(pairs)
     # With no type, url or command, it is either a collection of servers or a server with other words for those.
     if any(key in (*SERVER_LIST_KEYS, "servers") or _is_server(_pairs(value)) for key, value in pairs):

@@ -1,7 +1,9 @@
 import pytest
 
 from formats.plugins.contents import RESERVED_VARIABLES, LocalServer, RemoteServer
-from tests.formats.plugins.trees import Read, refusal_of
+from formats.plugins.remote_names import find_remote_names
+from formats.server_entries import URL_FIELDS
+from tests.formats.plugins.trees import Read, refusal_of, tree
 from tests.support.marketplace import local, marketplace, plugin, remote, under
 
 URL = "https://mcp.linear.example/mcp"
@@ -211,3 +213,11 @@ def test_a_server_with_a_key_in_its_url_is_left_out_without_repeating_the_key():
 
     assert contents.remote_servers == [] and "Send the key in a header" in contents.notes[0]
     assert "5d1c0b7e9a34" not in contents.model_dump_json()
+
+
+@pytest.mark.parametrize("field", URL_FIELDS)
+def test_every_variable_that_the_gateway_would_fill_in_is_kept_from_agents(field):
+    files = plugin(servers={"a": {field: URL, "headers": {"command": "list", "X-Key": "${KEY}"}}})
+
+    assert list(Read(files).contents.remote_variables) == ["KEY"]
+    assert find_remote_names(tree(files), "", "linear", []).certain == ["KEY"]
