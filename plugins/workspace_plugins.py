@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -30,6 +30,7 @@ from workspaces.grants import take_away
 from workspaces.models import User, Workspace
 
 MAX_PLUGINS = 200
+MAX_SUGGESTIONS = 50
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,16 @@ def plugin_named(workspace: Workspace, name: str) -> Plugin:
     if plugin := plugins().filter(workspace=workspace, name=quoted_line(name)).first():
         return plugin
     raise NotFound(f"{workspace} has no plugin {quoted_line(name, 64)}.")
+
+
+def suggested_replacements(workspace: Workspace) -> list[str]:
+    """The qualifiers to suggest in place of a plugin's server: those of Installations that belong to no plugin."""
+    qualifiers = _usable_installations(workspace).filter(server__workspace=None).values_list("qualifier", flat=True)
+    return list(qualifiers.order_by("qualifier").distinct()[:MAX_SUGGESTIONS])
+
+
+def _usable_installations(workspace: Workspace) -> QuerySet[Installation]:
+    return Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
 
 
 @change()
@@ -126,6 +137,10 @@ def check_plugin(plugin: Plugin, *, actor: User) -> None:
 
 def _problems(workspace: Workspace, entries: Sequence[Entry], stored_plugins: dict[str, Plugin]) -> Iterator[Problem]:
     removed_servers = _servers_to_remove(entries, stored_plugins)
+    servers_by_qualifier = defaultdict(set)
+    if any(entry.replace for entry in entries):
+        for qualifier, server_id in _usable_installations(workspace).values_list("qualifier", "server"):
+            servers_by_qualifier[qualifier].add(server_id)
     first_with_name: dict[str, int] = {}
     first_from_repo: dict[str, tuple[int, GitSource]] = {}
     for index, entry in enumerate(entries):
@@ -147,7 +162,7 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], stored_plugins: di
                 refs = " and ".join(each.ref or "the default branch" for each in (other, source))
                 message = f"plugins[{first}] is from the same repo, so both must use one ref, not {refs}."
                 problems.append(Problem(message, ("ref",), "ref_differs"))
-        problems += _replacement_problems(workspace, entry, stored, removed_servers)
+        problems += _replacement_problems(workspace, entry, stored, servers_by_qualifier, removed_servers)
         yield from (problem.under("plugins", index) for problem in problems)
 
 
@@ -163,13 +178,12 @@ def _checked_source(entry: Entry, stored: Plugin | None) -> GitSource:
     return source
 
 
-def replacement_candidates(workspace: Workspace) -> QuerySet[Installation]:
-    """The Installations that a plugin of this Workspace may name in place of one of its servers."""
-    return Installation.objects.filter(Q(workspace=workspace) | Q(workspace=None))
-
-
 def _replacement_problems(
-    workspace: Workspace, entry: Entry, stored: Plugin | None, removed_servers: set[str]
+    workspace: Workspace,
+    entry: Entry,
+    stored: Plugin | None,
+    servers_by_qualifier: Mapping[str, set[str]],
+    removed_servers: set[str],
 ) -> Iterator[Problem]:
     if len(entry.replace) > MAX_SERVERS:
         yield Problem.about(("replace",), f"may name {MAX_SERVERS} servers.")
@@ -180,8 +194,7 @@ def _replacement_problems(
         if not 0 < len(server) <= MAX_NAME_LENGTH or not is_one_line(server):
             yield Problem.about(("replace",), f"must name a server in one line of 1 to {MAX_NAME_LENGTH} characters.")
             continue
-        named = replacement_candidates(workspace).filter(qualifier=quoted_line(qualifier))
-        their_servers = set(named.values_list("server", flat=True))
+        their_servers = servers_by_qualifier.get(qualifier)
         if not their_servers and not (stored and stored.replace.get(server) == qualifier):
             message = f"{workspace} has no Installation whose qualifier is {quoted_line(qualifier, 64)}."
             yield Problem(message, (server,)).under("replace")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import reduce, wraps
+from operator import or_
 from typing import Any, TypeVar
 
 from django.contrib import messages
@@ -117,7 +118,7 @@ def searched(request: Request) -> str:
 def matching(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
     """The rows that have each word of the search in one of the fields."""
     for word in search.split()[:10]:
-        rows = rows.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
+        rows = rows.filter(reduce(or_, (Q((f"{field}__icontains", word)) for field in fields)))
     return rows
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
-from django.db.models import Q
 
 from console.common.forms import literal
 from console.common.pages import Request, errors_on, posted
@@ -15,13 +14,10 @@ from console.common.pickers import PickOne
 from core.edit_forms import EditForm
 from formats.plugins.contents import Contents
 from formats.refusal import Problem, Refusal
-from installations.models import Installation
 from plugins.models import Plugin
-from plugins.workspace_plugins import Entry, plugin_named
+from plugins.workspace_plugins import Entry, plugin_named, suggested_replacements
 from workspaces.members import visible_workspaces
 from workspaces.models import Workspace
-
-SUGGESTED = 50
 
 
 def _ref() -> forms.CharField:
@@ -67,8 +63,7 @@ class OptionsForm(forms.Form):
         return [self[f"replace.{server}"] for server in self._servers]
 
     def qualifiers(self) -> list[str]:
-        usable = Installation.objects.filter(Q(workspace=self.workspace) | Q(workspace=None), server__workspace=None)
-        return list(usable.order_by("qualifier").values_list("qualifier", flat=True).distinct()[:SUGGESTED])
+        return suggested_replacements(self.workspace)
 
     def options(self) -> dict[str, Any]:
         typed = {server: self.cleaned_data[f"replace.{server}"] for server in self._servers}
