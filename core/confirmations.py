@@ -35,6 +35,8 @@ ListLosses = Callable[[], Iterable[Loss]]
 class Unconfirmed(Conflict):
     """What the action would destroy differs from what was confirmed. Pages catch this, and show the current list."""
 
+    code = "stale"
+
     def __init__(self, losses: list[Loss]) -> None:
         super().__init__("Nothing was done: what this would destroy is no longer what you were shown.")
         self.losses = losses

@@ -29,6 +29,8 @@ _PREMISES = "."
 class ChangedMeanwhile(Conflict):
     """Someone else changed what the person edited. The form has already put the details beside its fields."""
 
+    code = "stale"
+
 
 class EditForm(forms.BaseForm):
     """A mixin for a form that edits stored values. Include `edit_state.html` in the form's element.

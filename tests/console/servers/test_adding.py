@@ -54,6 +54,11 @@ def test_the_hub_only_form_puts_each_problem_beside_the_field_that_was_typed(hub
     assert visitor.error_beside("header_4") == "The Gateway sets Host itself: use another header."
     assert not Draft.objects.exists()
 
+    visitor.press("Preview", header_4="authorization", key_4="apiKey")
+
+    assert visitor.error_beside("header_4") == "Another header secret has this header too: use each header once."
+    assert visitor.error_beside("key_4") == "Another header secret has this key too: use each key once."
+
 
 def test_a_hub_only_server_is_made_from_the_form_and_edited_through_the_upgrade_dialog(hub, server):
     visitor = Visitor(hub).open("/mcp/add/?from=form")
