@@ -1,4 +1,4 @@
-"""Changes happen one at a time, and tell the Gateway which of its caches they outdate."""
+"""The global lock that orders changes, and the expiries by which a change outdates the Gateway's caches."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ listeners: list[Callable[[str], None]] = []
 def change() -> Iterator[None]:
     """A transaction that no other change overlaps, on any node. Also a decorator: `@change()`.
 
-    Rows that were read before it began may be stale inside it. Never wait for the network in one.
+    Rows that were read before the change began may be stale inside it. Nothing slow may run in a change.
     """
     with transaction.atomic():
         _locked_counter()
@@ -28,7 +28,7 @@ def change() -> Iterator[None]:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Reads in it see each change whole or not at all. It holds no change up, and is not for writing."""
+    """A read-only transaction, whose queries see each change whole or not at all. It holds no change up."""
     # Not `atomic`, which takes SQLite's write lock.
     begin = "BEGIN DEFERRED" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     with connection.cursor() as cursor:
@@ -39,15 +39,18 @@ def snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def expire(subject: str = EVERYTHING) -> None:
-    counter = _locked_counter()
-    counter.value += 1
+def expire(*subjects: str) -> None:
+    """Has every Gateway process forget what it cached about the subjects, or everything if none is given."""
+    subjects, counter = subjects or (EVERYTHING,), _locked_counter()
+    numbered = enumerate(subjects, counter.value + 1)
+    Expiry.objects.bulk_create(Expiry(number=number, subject=subject) for number, subject in numbered)
+    counter.value += len(subjects)
     counter.save()
-    Expiry.objects.create(number=counter.value, subject=subject)
-    transaction.on_commit(lambda: _announce(subject))
+    transaction.on_commit(lambda: _announce(subjects))
 
 
 def outdates(expired: set[str], subjects: Iterable[str]) -> bool:
+    """Whether something that was cached under these subjects must be forgotten."""
     return EVERYTHING in expired or not expired.isdisjoint(subjects)
 
 
@@ -69,6 +72,7 @@ def _locked_counter() -> ChangeCounter:
     return ChangeCounter.objects.select_for_update().get_or_create(pk=1)[0]
 
 
-def _announce(subject: str) -> None:
-    for listener in listeners:
-        listener(subject)
+def _announce(subjects: Iterable[str]) -> None:
+    for subject in subjects:
+        for listener in listeners:
+            listener(subject)

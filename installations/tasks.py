@@ -12,6 +12,7 @@ from installations.grants import cancel_sign_ins
 from installations.health.checks import RETRY_EVERY, announce_if_waiting, queue_due_checks, refresh_health, run_check
 from installations.models import Installation, SignIn
 from installations.oauth.accounts import forget_accounts
+from installations.policy.health_refresh import refresh_next_batch
 from installations.scopes import installations
 from workspaces.access import Action, Standing
 from workspaces.models import User
@@ -36,6 +37,11 @@ def announce_waiting(installation_id: int) -> None:
 @job("installations.check_due", every=RETRY_EVERY)
 def check_due() -> None:
     queue_due_checks(VERIFY_EVERY)
+
+
+@job("installations.refresh_health")
+def refresh_health_after_policy_change(origin: str, tier: str, after_server: str) -> None:
+    refresh_next_batch(origin=origin, tier=tier, after_server=after_server)
 
 
 @job("installations.delete_expired_sign_ins", every=timedelta(hours=1))

@@ -1,5 +1,5 @@
 """Background jobs."""
 
-from core.jobs.queue import enqueue, job, retry, run_here, sweep, sweep_for_ever, working
+from core.jobs.queue import enqueue, enqueue_each, job, retry, run_here, sweep, sweep_for_ever, working
 
-__all__ = ["enqueue", "job", "retry", "run_here", "sweep", "sweep_for_ever", "working"]
+__all__ = ["enqueue", "enqueue_each", "job", "retry", "run_here", "sweep", "sweep_for_ever", "working"]

@@ -1,11 +1,11 @@
-"""Celery tasks that survive a lost message or a killed worker. A job may run twice, so each must bear that."""
+"""Celery tasks that survive a lost message or a killed worker. A job may run twice, so it must be safe to."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -38,6 +38,7 @@ CLOCK_TOLERANCE = timedelta(seconds=10)
 GRACE_SECONDS = 5
 
 _UNFINISHED = (Job.State.WAITING, Job.State.RUNNING)
+_Arguments = Mapping[str, str | int | None]
 _Work = TypeVar("_Work", bound=Callable[..., None])
 _work_by_name: dict[str, Callable[..., None]] = {}
 _intervals: dict[str, timedelta] = {}
@@ -49,7 +50,7 @@ class _ThisProcess:
     # An event for each job that is under way, set when the job ends.
     running: set[threading.Event] = set()
     broker_failed_at = float("-inf")
-    # No request waits for the broker.
+    # Messages are sent from this thread, so that no request waits for the broker.
     sender = ThreadPoolExecutor(1, "dispatch")
     outside_pool = PerPartyPool()
 
@@ -95,14 +96,18 @@ def job(
 
 def enqueue(name: str, *, delay: timedelta | None = None, **arguments: str | int | None) -> None:
     """Runs the job once the current transaction commits. Arguments are stored in clear: pass ids, never secrets."""
-    row = Job(name=name, arguments=arguments)
-    # The memory broker reaches no other process, so without a worker here it is left to the next sweep.
+    enqueue_each(name, [arguments], delay=delay)
+
+
+def enqueue_each(name: str, arguments: Iterable[_Arguments], *, delay: timedelta | None = None) -> None:
+    """Like `enqueue`, for many jobs of one name in one query."""
+    # The memory broker reaches no other process, so without a worker here the jobs are left to the next sweep.
     is_sent_now = not delay and (bool(settings.REDIS_URL) or _ThisProcess.has_worker)
-    if not is_sent_now:
-        row.due_at, row.dispatched_at = row.due_at + (delay or timedelta()), row.dispatched_at - REDISPATCH_AFTER
-    row.save()
-    if is_sent_now:
-        transaction.on_commit(lambda: _ThisProcess.sender.submit(_dispatch, row))
+    now = timezone.now()
+    times = {"due_at": now + (delay or timedelta()), "dispatched_at": now if is_sent_now else now - REDISPATCH_AFTER}
+    rows = Job.objects.bulk_create(Job(name=name, arguments=each, **times) for each in arguments)
+    if is_sent_now and rows:
+        transaction.on_commit(lambda: _ThisProcess.sender.submit(_dispatch, rows))
 
 
 def run_here(name: str, **arguments: str | int | None) -> None:
@@ -147,11 +152,11 @@ def sweep() -> None:
         due = list(_due().filter(dispatched_at__lte=now - REDISPATCH_AFTER).order_by("dispatched_at")[:SWEEP_BATCH])
         if due:
             Job.objects.filter(pk__in=[row.pk for row in due]).update(dispatched_at=now)
-        for row in due:
-            _dispatch(row)
+            _dispatch(due)
 
 
 def retry(jobs: QuerySet[Job]) -> int:
+    """Has the jobs that are not running start again at once. Returns how many there were."""
     return jobs.exclude(state=Job.State.RUNNING).update(state=Job.State.WAITING, attempts=0, due_at=timezone.now())
 
 
@@ -187,14 +192,15 @@ def _due() -> QuerySet[Job]:
     return Job.objects.filter(state__in=_UNFINISHED, due_at__lte=timezone.now())
 
 
-def _dispatch(row: Job) -> None:
-    if time.monotonic() - _ThisProcess.broker_failed_at < REDISPATCH_AFTER.total_seconds():
-        return
-    try:
-        current_app.send_task(row.name, args=[row.pk], retry=False)
-    except Exception:
-        _ThisProcess.broker_failed_at = time.monotonic()
-        logger.warning("The broker did not take job %s; it will be sent again.", row.name)
+def _dispatch(rows: Iterable[Job]) -> None:
+    for row in rows:
+        if time.monotonic() - _ThisProcess.broker_failed_at < REDISPATCH_AFTER.total_seconds():
+            return
+        try:
+            current_app.send_task(row.name, args=[row.pk], retry=False)
+        except Exception:
+            _ThisProcess.broker_failed_at = time.monotonic()
+            logger.warning("The broker did not take job %s; it will be sent again.", row.name)
 
 
 def _run(job_id: int, work: Callable[..., None]) -> None:
@@ -213,10 +219,10 @@ def _run(job_id: int, work: Callable[..., None]) -> None:
         # The failure may have been the connection's.
         connection.close_if_unusable_or_obsolete()
         error = type(exception).__name__
-    _settle(row, error)
+    _store_outcome(row, error)
 
 
-def _settle(row: Job, error: str) -> None:
+def _store_outcome(row: Job, error: str) -> None:
     # If our lease ran out and another worker took the job, the row is theirs.
     now, ours = timezone.now(), Job.objects.filter(pk=row.pk, state=Job.State.RUNNING, attempts=row.attempts)
     if row.periodic:

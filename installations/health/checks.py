@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from core import links
 from core.changes import change, expire
-from core.jobs import enqueue
+from core.jobs import enqueue, enqueue_each
 from core.models import Job
 from core.notices import notify
 from core.outside_waits import waiting_for
@@ -51,21 +51,19 @@ def refresh_health(
     affected: Collection[Installation], *, force_check: bool = False, member_id: int | None = None
 ) -> None:
     """Ends a change to these Installations: notes what holds each back, and checks the broken, or all if forced."""
-    readiness, held_back = Readiness(affected), {}
+    readiness, obstacles, checks = Readiness(affected), {}, []
     for installation in affected:
-        row = Installation.objects.filter(pk=installation.pk)
-        if obstacles := readiness.obstacles(installation):
-            # Also outdates a check that is under way.
-            row.update(checks_asked=F("checks_asked") + 1, checks_done=F("checks_asked") + 1)
-            if _store_state(installation, obstacles[0]):
-                held_back[installation.server_id] = installation
+        if found := readiness.obstacles(installation):
+            obstacles[installation] = found[0]
         elif force_check or installation.check_code or installation.checks_asked != installation.checks_done:
-            row.update(checks_asked=F("checks_asked") + 1)
             as_member = member_id if not readiness.obstacles(installation, member_id=member_id) else None
-            enqueue("installations.check", installation_id=installation.pk, member_id=as_member)
-    # An operator approves a server, so its Installations share one notice.
-    for installation in held_back.values():
-        _announce_after_commit(installation)
+            checks.append({"installation_id": installation.pk, "member_id": as_member})
+    rows, following = Installation.objects, F("checks_asked") + 1
+    # This also outdates a check that is under way.
+    rows.filter(pk__in=[each.pk for each in obstacles]).update(checks_asked=following, checks_done=following)
+    rows.filter(pk__in=[each["installation_id"] for each in checks]).update(checks_asked=following)
+    enqueue_each("installations.check", checks)
+    _store_failures(obstacles)
 
 
 def check_in_background(installation_id: int, member_id: int | None = None, *, follows_up: bool = False) -> None:
@@ -191,8 +189,7 @@ def _record_check(installation: Installation, check: _Check) -> bool:
             found_change = record_account_list(account, check.versions)
         elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure):
             failure = None
-    if _store_state(installation, failure):
-        _announce_after_commit(installation)
+    _store_failures({installation: failure})
     return found_change
 
 
@@ -208,16 +205,19 @@ def _follow_up(checked: Installation, check: _Check, *, whole_server: bool, own_
         _queue_checks(due, follows_up=True)
 
 
-def _store_state(installation: Installation, failure: Denial | None) -> bool:
-    """Returns whether the Installation has just begun to wait for an operator."""
-    code, problem = (failure.code, failure.sentence) if failure else ("", "")
-    if (code, problem) == (installation.check_code, installation.check_problem):
-        return False
-    Installation.objects.filter(pk=installation.pk).update(check_code=code, check_problem=problem)
-    expire(installation.cache_subject)
-    return code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL
-
-
-def _announce_after_commit(installation: Installation) -> None:
-    # A later step of the same change may be the approval.
-    enqueue("installations.announce_waiting", installation_id=installation.pk)
+def _store_failures(failures: Mapping[Installation, Denial | None]) -> None:
+    """Stores what is wrong with each Installation, and announces those that have just begun to wait for an operator."""
+    by_failure, newly_waiting = defaultdict(list), {}
+    for installation, failure in failures.items():
+        code, problem = (failure.code, failure.sentence) if failure else ("", "")
+        if (code, problem) != (installation.check_code, installation.check_problem):
+            by_failure[code, problem].append(installation)
+            if code in AWAITING_APPROVAL and installation.check_code not in AWAITING_APPROVAL:
+                # An operator approves a server, so its Installations share one notice.
+                newly_waiting[installation.server_id] = {"installation_id": installation.pk}
+    for (code, problem), group in by_failure.items():
+        Installation.objects.filter(pk__in=[each.pk for each in group]).update(check_code=code, check_problem=problem)
+    if subjects := [each.cache_subject for group in by_failure.values() for each in group]:
+        expire(*subjects)
+    # The job looks again after the commit, because a later step of the same change may be the approval.
+    enqueue_each("installations.announce_waiting", newly_waiting.values())
