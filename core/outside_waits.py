@@ -25,6 +25,7 @@ MAX_WAITING_FOR_ONE_PARTY_WHEN_BUSY = 4
 
 class TooManyWaiting(Refusal):
     status = 503
+    code = "unavailable"
 
 
 class Turn(Protocol):

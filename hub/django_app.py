@@ -47,10 +47,12 @@ _UNDERSCORE = ord("_")
 
 class _TooLarge(Refusal):
     status = 413
+    code = "too_large"
 
 
 class _Busy(Refusal):
     status = 503
+    code = "unavailable"
 
 
 class _Turn:
@@ -108,7 +110,7 @@ class DjangoApp:
             pass
         except Refusal as refusal:
             is_api, status = scope["path"].startswith("/api/"), refusal.status
-            as_json = JSONResponse({"problems": refusal.problems}, status)
+            as_json = JSONResponse(refusal.as_api_body(), status)
             await (as_json if is_api else PlainTextResponse(str(refusal), status))(scope, receive, send)
         finally:
             if held:

@@ -10,10 +10,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from core import open_files
+from formats.refusal import Refusal
 from hub.logs import request_id
 
 # PostgreSQL's SQLSTATE, and SQLite's names. SQLite reports a quota or a file size limit as a failed write.
 _NO_ROOM = {"53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+_CODES = {400: "invalid", 500: "server_error", 503: "unavailable", 507: "unavailable"}
 DISK_FULL = "The disk that holds the Hub's data is full, so this was not saved. An operator must free some space."
 
 
@@ -28,9 +30,9 @@ def is_disk_full(error: BaseException | None) -> bool:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's handler500."""
-    status, problem = _explained(sys.exception())
+    status, problem = _status_and_problem(sys.exception())
     if request.path.startswith("/api/"):
-        return JsonResponse({"problems": [problem]}, status=status)
+        return JsonResponse(Refusal(problem, code=_CODES[status]).as_api_body(), status=status)
     if problem == open_files.OUT_OF_FILES:
         # A template is a file too.
         return HttpResponse(problem, status=status, content_type="text/plain")
@@ -38,7 +40,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return HttpResponse(render_to_string(template, {"problems": [problem]}), status=status)
 
 
-def _explained(error: BaseException | None) -> tuple[int, str]:
+def _status_and_problem(error: BaseException | None) -> tuple[int, str]:
     if is_disk_full(error):
         return 507, DISK_FULL
     if open_files.caused(error):
