@@ -28,7 +28,7 @@ class Expiry(models.Model):
 
 
 class Job(models.Model):
-    """The durable side of a Celery task: the broker may lose a message, this row stays."""
+    """The stored record of a Celery task, from which it is sent again if the broker loses its message."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -57,10 +57,10 @@ class Job(models.Model):
 
 
 class VaultKey(models.Model):
-    """Names a key that nodes seal with, so that one started with another is noticed. Never the key itself."""
+    """The id of a key that nodes seal with, never the key itself. A node that lacks the key refuses to start."""
 
     id = models.CharField(max_length=8, primary_key=True)
-    # An operator has said that it is gone for good.
+    # An operator has said that the key is gone for good.
     is_lost = models.BooleanField(default=False)
 
     def __str__(self) -> str:

@@ -51,7 +51,7 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
 
 
 def _also_on(number: signal.Signals, action: Callable[[], None]) -> None:
-    """ASGI tells us of a shutdown only once every connection has closed, which streams won't do unasked."""
+    """Adds `action` to uvicorn's handler. ASGI reports a shutdown only after every stream has closed."""
     loop, servers_handler = asyncio.get_running_loop(), signal.getsignal(number)
 
     def handle(number: int, frame: FrameType | None) -> None:

@@ -1,4 +1,4 @@
-"""Making the database fit to serve from."""
+"""Migrates the database before a process starts to serve, one process at a time."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def prepare() -> None:
 
 @contextmanager
 def one_at_a_time() -> Iterator[None]:
-    """Among all processes of the Hub, for work that spans transactions. The lock dies with its process."""
+    """A lock among all processes of the Hub, for work that spans transactions. It is released if its process dies."""
     if connection.vendor == "postgresql":
         with closing(connections.create_connection("default")) as holder, holder.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])

@@ -7,7 +7,7 @@ import sys
 
 
 def favour_calls() -> None:
-    """For when the process has started up."""
+    """Tunes garbage collection and thread switching for short calls. Call it once the process has started up."""
     # A full collection stops every call, so it should not walk the modules again.
     gc.collect()
     gc.freeze()

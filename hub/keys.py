@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def stored_keys(path: Path) -> list[str]:
-    """Makes the first one if the file is missing."""
+    """The keys in the file, newest first. A missing file is made, with one new key."""
     if not path.exists():
         # Linking a finished private file lets nodes that start together agree on one key.
         with _new_key_before([], path) as made, suppress(FileExistsError):
@@ -20,7 +20,7 @@ def stored_keys(path: Path) -> list[str]:
 
 
 def add_key(path: Path) -> None:
-    """The older ones stay: a secret being sealed this moment, and every backup so far, need them."""
+    """Puts a new key first. The older keys stay, for backups and for any secret that is being sealed just now."""
     with _new_key_before(stored_keys(path), path) as made:
         made.replace(path)
     # The key must be on the disk before any secret that it seals.

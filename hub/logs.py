@@ -34,7 +34,7 @@ _SECRET_SHAPES = re.compile(
     """,
     re.VERBOSE,
 )
-# These speak of code, files and the database. Any other exception may quote the value that it choked on.
+# The messages of these name only code, files and the database. Any other exception may quote a secret value.
 _SAFE_TO_QUOTE = (
     AttributeError,
     ImportError,
@@ -61,7 +61,7 @@ def request_id() -> str | None:
 
 
 class JsonLines(logging.Formatter):
-    """`extra={"fields": {...}}` adds to a line."""
+    """Formats a record as JSON with secrets hidden. `extra={"fields": {...}}` adds fields to a line."""
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None

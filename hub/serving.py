@@ -86,7 +86,7 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
 
 
 def _refuse_if_taken(host: str, port: int) -> None:
-    """Before anything is printed that would look as if it had started."""
+    """Exits if the port can't be had, before anything is printed that looks as if the Hub had started."""
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
@@ -94,6 +94,6 @@ def _refuse_if_taken(host: str, port: int) -> None:
 
 
 def _leave_jobs_behind() -> None:
-    """Python would wait for every job's thread. Their rows are leased, so the next worker finishes them."""
+    """Exits at once, where Python would wait for every job's thread. The next worker finishes those jobs."""
     logging.shutdown()
     os._exit(0)

@@ -1,4 +1,4 @@
-"""Bringing Django up for a command."""
+"""Sets Django up for a command or a serving process, and turns failures at start into plain sentences."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from hub.failures import DISK_FULL, is_disk_full
 
 @contextmanager
 def exiting_with_the_cause() -> Iterator[None]:
-    """What an operator can mend gets a sentence, not a traceback."""
+    """Exits with a sentence and no traceback, for a failure that an operator can mend."""
     try:
         yield
     except (ImproperlyConfigured, Refusal) as error:
@@ -55,7 +55,7 @@ def manage(arguments: list[str]) -> None:
     try:
         execute_from_command_line(["hubctl manage", *arguments])
     except (OperationalError, ProgrammingError) as error:
-        # A migration that fails has its own story to tell.
+        # When migrating or restoring fails, its own error says more.
         if not is_disk_full(error) and arguments[0] not in ("migrate", "restore"):
             _require_migrated()
         raise

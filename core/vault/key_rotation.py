@@ -28,7 +28,7 @@ def held() -> list[str]:
 
 
 def needed(apps: Apps = installed_apps) -> dict[str, int]:
-    """How many secrets each key seals. One that a node seals with is needed before its first secret."""
+    """How many secrets each key seals. A key that a node would seal with is listed even if it has none yet."""
     counts: Counter[str] = Counter()
     for rows, _ in _sealed_columns(apps):
         for key_id, count in rows.order_by().values_list("vault_key_id").annotate(Count("pk")):
@@ -47,7 +47,7 @@ def where_keys_are() -> str:
 
 @change()
 def require_keys() -> None:
-    """A node without a key would take secrets for missing, and seal new ones that the other nodes can't open."""
+    """Refuses if this node lacks a needed key: it would take secrets for missing, and seal what others can't open."""
     if absent := missing():
         wanted = " and ".join(f"{key_id} ({counted(count, 'secret')})" for key_id, count in absent.items())
         raise Conflict(
@@ -70,9 +70,9 @@ def reseal() -> int:
         for start in range(0, len(ids), _BATCH):
             with change():
                 for pk, sealed in outdated.filter(pk__in=ids[start : start + _BATCH]).values_list("pk", field):
-                    # A damaged one stays as it is, and still counts as needing its key.
+                    # A damaged secret stays as it is, and still counts as needing its key.
                     with suppress(vault.Unopenable):
-                        # A token may be refreshed outside a change, and then the newer one must stay.
+                        # A token may be refreshed outside a change, and then the newer token must stay.
                         moved += rows.filter(pk=pk, **{field: sealed}).update(**{field: vault.resealed(sealed)})
     VaultKey.objects.filter(id__in=older).exclude(id=newest).delete()
     return moved

@@ -59,7 +59,7 @@ def still(sealed: bytes | memoryview, field: str = "sealed") -> Exact[bytes]:
 
 
 def key_ring() -> list[str]:
-    """Newest first. The file is read each time, so that a running Hub takes up a new key."""
+    """The vault keys, newest first. The file is read each time, so that a running Hub takes up a new key."""
     return settings.HUB_VAULT_KEYS or Path(settings.HUB_VAULT_KEY_FILE).read_text(encoding="utf-8-sig").split()
 
 

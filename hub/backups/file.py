@@ -24,7 +24,7 @@ class Header(BaseModel):
     format: Literal["hub-backup-1"]
     made_at: datetime
     migrations: list[tuple[str, str]]
-    # Their ids, never the keys.
+    # The keys' ids, never the keys.
     vault_keys: list[str]
     # For each table, the highest id ever given. The log and the call records go on naming ids of deleted rows.
     last_ids: dict[str, int]
@@ -66,7 +66,7 @@ def read_header(path: Path) -> Header:
 
 
 def read_batches(path: Path) -> Iterator[Batch]:
-    """Only reading to the end shows that the file is whole."""
+    """Yields the rows. Damage may be found, and raised, only at the end of the file."""
     rows = 0
     try:
         with gzip.open(path) as lines:
@@ -82,7 +82,7 @@ def read_batches(path: Path) -> Iterator[Batch]:
 
 
 def _as_text(value: object) -> str:
-    """In the forms that Django's fields read back. Its own JSON encoder would drop microseconds."""
+    """Writes a value in the form that Django's fields read back. Django's own JSON encoder would drop microseconds."""
     return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
 
 

@@ -52,7 +52,7 @@ def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file.Header,
 
 
 def _require_unused() -> None:
-    """A Hub that was started, but that nobody has joined, holds nothing to lose."""
+    """Refuses a database that holds anything to lose. A Hub that nobody has joined does not."""
     present = set(connection.introspection.table_names())
     is_a_hub = MigrationRecorder(connection).applied_migrations() and "core_job" in present
     if present and not is_a_hub:
@@ -89,7 +89,7 @@ def _load(path: Path, header: file.Header) -> None:
 
 
 def _insert(model: type[Model], batch: file.Batch) -> None:
-    """Not through the ORM, which would stamp new times on rows and is several times slower."""
+    """Inserts with plain SQL, because the ORM would stamp new times on rows and is several times slower."""
     database, quote = connections["default"], connection.ops.quote_name
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in batch.columns]

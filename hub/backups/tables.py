@@ -1,4 +1,4 @@
-"""The tables of a backup, and what Django has no words for."""
+"""Finds the tables of a backup, and reads and sets their id sequences, which Django has no API for."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Migration = tuple[str, str]
 
 
 def models_after(migrations: Collection[Migration]) -> Apps:
-    """As they were then, so that a release can back up and restore the database of an earlier one."""
+    """The models as these migrations left them, so that a release can back up and restore an earlier one's database."""
     return MigrationLoader(connection).project_state(list(migrations)).apps
 
 
@@ -32,7 +32,7 @@ def unknown(migrations: Collection[Migration]) -> list[str]:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every read in it sees one moment, and writers are not held up."""
+    """A transaction whose reads all see one moment. Unlike `core.changes.snapshot`, it may be long and use cursors."""
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             # The Hub's transactions take the write lock at once.

@@ -54,7 +54,7 @@ class Monitoring:
         return PlainTextResponse("ok")
 
     async def _ready(self, _: Request) -> Response:
-        """Redis is left out: without it jobs wait, but every call and page is served."""
+        """Asks only about the database. Without Redis jobs wait, but every call and page is served."""
         if self._gateway.cache.is_trusted:
             return PlainTextResponse("ready")
         problem = open_files.OUT_OF_FILES if open_files.caused(None) else "This node can't reach its database."

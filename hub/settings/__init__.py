@@ -1,4 +1,4 @@
-"""Everything is optional, and comes from the environment or a .env file. docs/reference.md lists the names."""
+"""Django's settings. Each is optional, and comes from the environment or a .env file; see docs/reference.md."""
 
 from __future__ import annotations
 

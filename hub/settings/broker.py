@@ -14,7 +14,7 @@ from hub.settings.roots import extra_roots
 
 
 def broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:
-    """Its URL, and the options of its TLS if it has any. Left to itself, Celery checks no certificate."""
+    """The broker's URL and its TLS options, if any. Left to itself, Celery checks no certificate."""
     # Celery puts these before its settings, so another project's would take the Hub's jobs.
     for name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND"):
         os.environ.pop(name, None)

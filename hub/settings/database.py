@@ -56,7 +56,7 @@ def database() -> dict[str, Any]:
 
 
 def _verification(given: dict[str, Any]) -> dict[str, str]:
-    """With no root of its own, libpq's sslmode=require checks no certificate, and its verify-full can't connect."""
+    """Options that make libpq verify the server. With no roots, `require` checks nothing and `verify-full` fails."""
     mode, root = (given.get(option) or os.environ.get(f"PG{option.upper()}") for option in ("sslmode", "sslrootcert"))
     asks_for_tls = mode in ("require", "verify-ca", "verify-full")
     if not root:

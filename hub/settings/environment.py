@@ -27,7 +27,7 @@ _load()
 
 
 def text(name: str, default: str = "") -> str:
-    """As it is written: django-environ would take a key that starts with $ for the name of another variable."""
+    """The value as written. django-environ would take a key that starts with $ for the name of another variable."""
     return os.environ.get(name, "").strip() or default
 
 
@@ -55,6 +55,6 @@ def data_folder() -> Path:
 
 
 def data_file(name: str) -> Path:
-    """The folder is made only when something goes in it: a node with its keys and database elsewhere needs none."""
+    """A path in the data folder, which is made only now: a node with its keys and database elsewhere needs none."""
     data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return data_folder() / name

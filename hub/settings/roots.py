@@ -26,7 +26,7 @@ def extra_roots() -> str:
 
 
 def file_of_all_roots() -> str:
-    """libpq reads a single file, so the usual roots and HUB_CA_BUNDLE are joined in the data folder."""
+    """The path of one file that holds the usual roots and HUB_CA_BUNDLE, because libpq reads only one."""
     if not (extra := extra_roots()):
         return certifi.where()
     file, content = data_file("database-roots.pem"), Path(certifi.where()).read_bytes() + b"\n" + extra.encode()

@@ -1,3 +1,5 @@
+"""`hubctl manage backup` writes a backup file."""
+
 from __future__ import annotations
 
 from argparse import ArgumentParser

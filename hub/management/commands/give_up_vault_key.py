@@ -1,3 +1,5 @@
+"""`hubctl manage give_up_vault_key` lets the Hub start without a lost vault key."""
+
 from __future__ import annotations
 
 from argparse import ArgumentParser
@@ -5,11 +7,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from changelog.log import THE_COMMAND_LINE, record
-from core.changes import change
-from core.vault import key_rotation
-from formats.refusal import Refusal
+from changelog.log import THE_COMMAND_LINE
 from formats.text import counted
+from hub.management.vault_keys import give_up_keys
 
 
 class Command(BaseCommand):
@@ -19,13 +19,5 @@ class Command(BaseCommand):
         parser.add_argument("key_ids", nargs="+", metavar="ID", help="As `hubctl serve` names it when it refuses.")
 
     def handle(self, *args: Any, key_ids: list[str], **options: Any) -> None:
-        with change():
-            missing = key_rotation.missing()
-            if set(key_ids) - missing.keys():
-                raise Refusal(f"Name only keys that are missing. Those are: {', '.join(missing) or 'none'}.")
-            for key_id in key_ids:
-                key_rotation.give_up(key_id)
-                lost = counted(missing[key_id], "secret")
-                record(f"gave up the vault key {key_id}, which sealed {lost}", actor=THE_COMMAND_LINE)
-        secrets = counted(sum(missing[key_id] for key_id in set(key_ids)), "secret")
+        secrets = counted(give_up_keys(key_ids, actor=THE_COMMAND_LINE), "secret")
         self.stdout.write(f"The Hub will start, with {secrets} that it can't open.")

@@ -1,3 +1,5 @@
+"""`hubctl manage restore` fills an unused database from a backup."""
+
 from __future__ import annotations
 
 from argparse import ArgumentParser
