@@ -20,7 +20,7 @@ from gateway.app import Gateway
 from gateway.protocol.paths import PREFIX
 from hub.celery import worker_and_schedule
 from hub.django_app import django_app
-from hub.interpreter import favour_calls
+from hub.interpreter import tune_for_calls
 from hub.logs import current_request
 from hub.monitoring.endpoints import Monitoring
 
@@ -29,7 +29,7 @@ _monitoring = Monitoring(gateway)
 _MONITORING_PATHS = {route.path for route in _monitoring.routes}
 
 
-class _Static(StaticFiles):
+class _StaticFiles(StaticFiles):
     def file_response(self, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(*args, **kwargs)
         # Browsers keep the file but ask whether it changed, so a new release needs no new names.
@@ -45,12 +45,12 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
         if not settings.REDIS_URL:
             await asyncio.to_thread(stack.enter_context, worker_and_schedule())
         for number in (signal.SIGTERM, signal.SIGINT):
-            _also_on(number, gateway.close_listening_streams)
-        favour_calls()
+            _add_signal_action(number, gateway.close_listening_streams)
+        tune_for_calls()
         yield
 
 
-def _also_on(number: signal.Signals, action: Callable[[], None]) -> None:
+def _add_signal_action(number: signal.Signals, action: Callable[[], None]) -> None:
     """Adds `action` to uvicorn's handler. ASGI reports a shutdown only after every stream has closed."""
     loop, servers_handler = asyncio.get_running_loop(), signal.getsignal(number)
 
@@ -62,17 +62,17 @@ def _also_on(number: signal.Signals, action: Callable[[], None]) -> None:
     signal.signal(number, handle)
 
 
-_static = _Static(packages=[(package, "static") for package in ("console", "django.contrib.admin", "django_htmx")])
-_beside_django = Starlette(routes=[*_monitoring.routes, Mount("/static", _static)], lifespan=_lifespan)
+_static = _StaticFiles(packages=[(package, "static") for package in ("console", "django.contrib.admin", "django_htmx")])
+_monitoring_and_static = Starlette(routes=[*_monitoring.routes, Mount("/static", _static)], lifespan=_lifespan)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
-        return await _beside_django(scope, receive, send)
+        return await _monitoring_and_static(scope, receive, send)
     current_request.set(scope)
     path = scope["path"]
     if path.startswith(PREFIX):
         return await gateway(scope, receive, send)
     if path in _MONITORING_PATHS or path.startswith(settings.STATIC_URL):
-        return await _beside_django(scope, receive, send)
+        return await _monitoring_and_static(scope, receive, send)
     return await django_app(scope, receive, send)

@@ -15,14 +15,14 @@ from core.vault.key_rotation import require_keys
 _ADVISORY_LOCK = int.from_bytes(b"the Hub")
 
 
-def prepare() -> None:
-    with one_at_a_time():
+def migrate_and_check_keys() -> None:
+    with maintenance_lock():
         call_command("migrate", verbosity=0, interactive=False)
     require_keys()
 
 
 @contextmanager
-def one_at_a_time() -> Iterator[None]:
+def maintenance_lock() -> Iterator[None]:
     """A lock among all processes of the Hub, for work that spans transactions. It is released if its process dies."""
     if connection.vendor == "postgresql":
         with closing(connections.create_connection("default")) as holder, holder.cursor() as cursor:

@@ -6,7 +6,7 @@ import gc
 import sys
 
 
-def favour_calls() -> None:
+def tune_for_calls() -> None:
     """Tunes garbage collection and thread switching for short calls. Call it once the process has started up."""
     # A full collection stops every call, so it should not walk the modules again.
     gc.collect()

@@ -71,7 +71,7 @@ class JsonLines(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
             "request_id": request_id(),
-            "exception": _described(error) if error else None,
+            "exception": _traceback_text(error) if error else None,
             **getattr(record, "fields", {}),
         }
         return json.dumps({name: self._scrubbed(value) for name, value in line.items() if value is not None})
@@ -95,16 +95,18 @@ class JsonLines(logging.Formatter):
         return [secret for secret in map(str, passwords + keys) if len(secret) >= 12]
 
 
-def _described(last: BaseException) -> str:
+def _traceback_text(last: BaseException) -> str:
     """A traceback, causes first."""
     chain: list[BaseException] = []
     error: BaseException | None = last
     while error is not None and error not in chain:
         chain.append(error)
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-    return "\n".join("".join(traceback.format_tb(each.__traceback__)) + _headline(each) for each in reversed(chain))
+    return "\n".join(
+        "".join(traceback.format_tb(each.__traceback__)) + _exception_line(each) for each in reversed(chain)
+    )
 
 
-def _headline(error: BaseException) -> str:
+def _exception_line(error: BaseException) -> str:
     said = str(error) if isinstance(error, _SAFE_TO_QUOTE) else error.strerror if isinstance(error, OSError) else None
     return f"{type(error).__name__}: {said}" if said else type(error).__name__

@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db import connection
 
 from hub.celery import worker_and_schedule
-from hub.database import prepare
+from hub.database import migrate_and_check_keys
 from hub.http_protocol import KEEP_ALIVE_SECONDS, HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.startup import exiting_with_the_cause
@@ -27,9 +27,9 @@ GRACE_SECONDS = 25
 
 
 def serve(host: str, port: int, workers: int) -> None:
-    _refuse_if_taken(host, port)
+    _require_free_port(host, port)
     with exiting_with_the_cause():
-        prepare()
+        migrate_and_check_keys()
         link = first_operator_link()
     connection.close()
     data = "PostgreSQL" if connection.vendor == "postgresql" else settings.HUB_DATA_DIR
@@ -46,21 +46,21 @@ def serve(host: str, port: int, workers: int) -> None:
         if workers > 1:
             os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="hub-metrics-"))
         _run_uvicorn(host, port, workers)
-    _leave_jobs_behind()
+    _exit_without_waiting()
 
 
 def work() -> None:
     if not settings.REDIS_URL:
         sys.exit("hubctl worker needs REDIS_URL. Without it, hubctl serve runs the worker itself.")
     with exiting_with_the_cause():
-        prepare()
+        migrate_and_check_keys()
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     with worker_and_schedule():
         print("The worker is running.", flush=True)
         stopping.wait()
-    _leave_jobs_behind()
+    _exit_without_waiting()
 
 
 def _run_uvicorn(host: str, port: int, workers: int) -> None:
@@ -85,7 +85,7 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
     )
 
 
-def _refuse_if_taken(host: str, port: int) -> None:
+def _require_free_port(host: str, port: int) -> None:
     """Exits if the port can't be had, before anything is printed that looks as if the Hub had started."""
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -93,7 +93,7 @@ def _refuse_if_taken(host: str, port: int) -> None:
         sys.exit(f"The Hub can't listen on {host}:{port}: {os.strerror(error.errno or 0)}. Try --port or --host.")
 
 
-def _leave_jobs_behind() -> None:
+def _exit_without_waiting() -> None:
     """Exits at once, where Python would wait for every job's thread. The next worker finishes those jobs."""
     logging.shutdown()
     os._exit(0)

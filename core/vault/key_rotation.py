@@ -23,11 +23,11 @@ from formats.text import counted
 _BATCH = 200
 
 
-def held() -> list[str]:
+def held_key_ids() -> list[str]:
     return [vault.key_id(key).hex() for key in vault.key_ring()]
 
 
-def needed(apps: Apps = installed_apps) -> dict[str, int]:
+def needed_keys(apps: Apps = installed_apps) -> dict[str, int]:
     """How many secrets each key seals. A key that a node would seal with is listed even if it has none yet."""
     counts: Counter[str] = Counter()
     for rows, _ in _sealed_columns(apps):
@@ -37,32 +37,32 @@ def needed(apps: Apps = installed_apps) -> dict[str, int]:
     return {key_id: counts[key_id] for key_id in sorted({*counts, *noted}) if key_id and not noted.get(key_id)}
 
 
-def missing() -> dict[str, int]:
-    return {key_id: count for key_id, count in needed().items() if key_id not in held()}
+def missing_keys() -> dict[str, int]:
+    return {key_id: count for key_id, count in needed_keys().items() if key_id not in held_key_ids()}
 
 
-def where_keys_are() -> str:
+def key_source_name() -> str:
     return "HUB_VAULT_KEYS" if settings.HUB_VAULT_KEYS else str(settings.HUB_VAULT_KEY_FILE)
 
 
 @change()
 def require_keys() -> None:
     """Refuses if this node lacks a needed key: it would take secrets for missing, and seal what others can't open."""
-    if absent := missing():
+    if absent := missing_keys():
         wanted = " and ".join(f"{key_id} ({counted(count, 'secret')})" for key_id, count in absent.items())
         raise Conflict(
             f"Wrong vault key: this Hub's database needs the key {wanted}, "
-            f"and {where_keys_are()} holds only {', '.join(held())}. No secret has been touched.",
+            f"and {key_source_name()} holds only {', '.join(held_key_ids())}. No secret has been touched.",
             "Put the right key there, or in HUB_VAULT_KEYS on every node. If it is gone for good, run "
             f"`hubctl manage give_up_vault_key {' '.join(absent)}` and enter the secrets again.",
         )
-    VaultKey.objects.update_or_create(id=held()[0], defaults={"is_lost": False})
+    VaultKey.objects.update_or_create(id=held_key_ids()[0], defaults={"is_lost": False})
 
 
 def reseal() -> int:
     """Moves every secret to the newest key while the Hub runs, and returns how many it moved."""
     require_keys()
-    newest, *older = held()
+    newest, *older = held_key_ids()
     moved = 0
     for rows, field in _sealed_columns(installed_apps):
         outdated = rows.filter(vault_key_id__in=[bytes.fromhex(key_id) for key_id in older if key_id != newest])

@@ -36,11 +36,11 @@ class Unopenable(Exception):
 
 def seal(secret: str, place: Sequence[str]) -> bytes:
     own_key, nonce = AESGCM.generate_key(256), os.urandom(_NONCE_BYTES)
-    return _wrapped(own_key) + nonce + AESGCM(own_key).encrypt(nonce, secret.encode(), _associated_data(place))
+    return _wrap_own_key(own_key) + nonce + AESGCM(own_key).encrypt(nonce, secret.encode(), _associated_data(place))
 
 
 def unseal(sealed: bytes | memoryview, place: Sequence[str]) -> str:
-    cipher, rest = AESGCM(_unwrapped(sealed)), bytes(sealed[_WRAPPING_BYTES:])
+    cipher, rest = AESGCM(_unwrap_own_key(sealed)), bytes(sealed[_WRAPPING_BYTES:])
     try:
         return cipher.decrypt(rest[:_NONCE_BYTES], rest[_NONCE_BYTES:], _associated_data(place)).decode()
     except (InvalidTag, ValueError):
@@ -49,7 +49,7 @@ def unseal(sealed: bytes | memoryview, place: Sequence[str]) -> str:
 
 def resealed(sealed: bytes | memoryview) -> bytes:
     """The same secret for the same place, under the newest vault key."""
-    return _wrapped(_unwrapped(sealed)) + bytes(sealed[_WRAPPING_BYTES:])
+    return _wrap_own_key(_unwrap_own_key(sealed)) + bytes(sealed[_WRAPPING_BYTES:])
 
 
 def still(sealed: bytes | memoryview, field: str = "sealed") -> Exact[bytes]:
@@ -64,20 +64,20 @@ def key_ring() -> list[str]:
 
 
 def key_id(vault_key: str) -> bytes:
-    return _derived(vault_key, b"key id")[:KEY_ID_BYTES]
+    return _derive_key(vault_key, b"key id")[:KEY_ID_BYTES]
 
 
-def _wrapped(own_key: bytes) -> bytes:
+def _wrap_own_key(own_key: bytes) -> bytes:
     newest = key_ring()[0]
-    return key_id(newest) + aes_key_wrap(_derived(newest, b"wrap"), own_key)
+    return key_id(newest) + aes_key_wrap(_derive_key(newest, b"wrap"), own_key)
 
 
-def _unwrapped(sealed: bytes | memoryview) -> bytes:
+def _unwrap_own_key(sealed: bytes | memoryview) -> bytes:
     vault_key = {key_id(key): key for key in key_ring()}.get(bytes(sealed[:KEY_ID_BYTES]))
     if vault_key is None:
         raise Unopenable("it was sealed with a key that is not in HUB_VAULT_KEYS")
     try:
-        return aes_key_unwrap(_derived(vault_key, b"wrap"), bytes(sealed[KEY_ID_BYTES:_WRAPPING_BYTES]))
+        return aes_key_unwrap(_derive_key(vault_key, b"wrap"), bytes(sealed[KEY_ID_BYTES:_WRAPPING_BYTES]))
     except InvalidUnwrap:
         raise Unopenable("it is damaged") from None
 
@@ -86,5 +86,5 @@ def _associated_data(place: Sequence[str]) -> bytes:
     return json.dumps(list(place)).encode()
 
 
-def _derived(vault_key: str, purpose: bytes) -> bytes:
+def _derive_key(vault_key: str, purpose: bytes) -> bytes:
     return hmac.digest(vault_key.encode(), purpose, hashlib.sha256)

@@ -30,7 +30,7 @@ def back_up(path: Path) -> tuple[file.Header, int]:
         loader = MigrationLoader(connection)
         if not any(app == "core" for app, _ in loader.applied_migrations):
             raise Refusal("There is no Hub in this database: check HUB_DATA_DIR and DATABASE_URL.")
-        if unknown := tables.unknown(loader.applied_migrations):
+        if unknown := tables.unknown_migrations(loader.applied_migrations):
             raise Refusal(f"A later release has migrated this database ({unknown[0]}): back it up with that one.")
         migrations = sorted(loader.applied_migrations.keys() & loader.graph.nodes.keys())
         apps = tables.models_after(migrations)
@@ -39,7 +39,7 @@ def back_up(path: Path) -> tuple[file.Header, int]:
             format="hub-backup-1",
             made_at=timezone.now(),
             migrations=migrations,
-            vault_keys=list(key_rotation.needed(apps)),
+            vault_keys=list(key_rotation.needed_keys(apps)),
             last_ids={table: last for table, model in models.items() if (last := tables.last_id(model))},
         )
         return header, file.write(path, header, (batch for model in models.values() for batch in _batches(model)))

@@ -19,23 +19,23 @@ from core.changes import change, expire
 from core.vault import key_rotation
 from formats.refusal import Conflict, Refusal
 from hub.backups import file, tables
-from hub.database import one_at_a_time
+from hub.database import maintenance_lock
 from workspaces.models import User
 
 
 def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file.Header, int]:
     """Returns the header and the number of rows. The whole file is read once before the database is touched."""
     header = file.read_header(path)
-    if unknown := tables.unknown(header.migrations):
+    if unknown := tables.unknown_migrations(header.migrations):
         raise Refusal(f"{path} was made by a later release ({unknown[0]}): restore it with that one.")
-    missing = [key_id for key_id in header.vault_keys if key_id not in key_rotation.held()]
+    missing = [key_id for key_id in header.vault_keys if key_id not in key_rotation.held_key_ids()]
     if missing and not without_keys:
         raise Refusal(
-            f"{path} needs the vault key {' and '.join(missing)}, which {key_rotation.where_keys_are()} does not hold. "
+            f"{path} needs the vault key {' and '.join(missing)}, which {key_rotation.key_source_name()} does not hold. "
             "Put it there first. If it is gone for good, add --without-keys and enter the secrets again."
         )
     rows = sum(len(batch.rows) for batch in file.read_batches(path))
-    with one_at_a_time():
+    with maintenance_lock():
         _require_unused()
         _migrate_to(header.migrations)
         try:

@@ -24,7 +24,7 @@ def by_table(apps: Apps) -> dict[str, type[Model]]:
     return {model._meta.db_table: model for model in models if not model._meta.proxy}
 
 
-def unknown(migrations: Collection[Migration]) -> list[str]:
+def unknown_migrations(migrations: Collection[Migration]) -> list[str]:
     loader = MigrationLoader(None)
     squashed = {replaced for squash in loader.replacements.values() for replaced in squash.replaces}
     return sorted(".".join(each) for each in set(migrations) - loader.disk_migrations.keys() - squashed)

@@ -11,7 +11,7 @@ from core.changes import change
 from core.vault import key_rotation
 from formats.refusal import Refusal
 from formats.text import counted
-from hub.database import one_at_a_time
+from hub.database import maintenance_lock
 from hub.keys import add_key
 
 
@@ -19,11 +19,11 @@ def rotate_key(*, actor: str) -> tuple[str, int]:
     """Reseals every secret with the newest key. Returns that key's id, and how many secrets were resealed."""
     if len(set(settings.HUB_VAULT_KEYS)) == 1:
         raise Refusal("HUB_VAULT_KEYS holds one key. Put a new one before it, on every node, and run this again.")
-    with one_at_a_time():
+    with maintenance_lock():
         key_rotation.require_keys()
         if not settings.HUB_VAULT_KEYS:
             add_key(settings.HUB_VAULT_KEY_FILE)
-        newest = key_rotation.held()[0]
+        newest = key_rotation.held_key_ids()[0]
         # Resealing takes many changes, and may be cut short.
         with change():
             record(f"began to reseal every secret with the vault key {newest}", actor=actor)
@@ -35,7 +35,7 @@ def rotate_key(*, actor: str) -> tuple[str, int]:
 
 def require_only(newest: str) -> None:
     """Refuses if any secret still needs another key than this one."""
-    others = {key_id: count for key_id, count in key_rotation.needed().items() if key_id != newest}
+    others = {key_id: count for key_id, count in key_rotation.needed_keys().items() if key_id != newest}
     if others:
         named = " and ".join(f"{key_id} ({counted(count, 'secret')})" for key_id, count in others.items())
         raise Refusal(
@@ -47,7 +47,7 @@ def require_only(newest: str) -> None:
 @change()
 def give_up_keys(key_ids: Collection[str], *, actor: str) -> int:
     """Returns how many secrets can't be opened without these keys."""
-    missing = key_rotation.missing()
+    missing = key_rotation.missing_keys()
     if set(key_ids) - missing.keys():
         raise Refusal(f"Name only keys that are missing. Those are: {', '.join(missing) or 'none'}.")
     for key_id in dict.fromkeys(key_ids):

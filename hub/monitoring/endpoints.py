@@ -38,13 +38,13 @@ class Monitoring:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._shared = Path(folder) if (folder := os.environ.get(SHARED_FOLDER_VARIABLE)) else None
-        self._asking = Threads("metrics", 1)
+        self._database_thread = Threads("metrics", 1)
         metrics.of_this_process.register(metrics.GatewayCollector(gateway))
         self.routes = [Route("/healthz", self._health), Route("/readyz", self._ready), Route("/metrics", self._metrics)]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        sharing = asyncio.create_task(self._share())
+        sharing = asyncio.create_task(self._share_metrics())
         try:
             yield
         finally:
@@ -67,16 +67,16 @@ class Monitoring:
         if not hmac.compare_digest(sent, digest(settings.HUB_METRICS_TOKEN)):
             return PlainTextResponse("Send HUB_METRICS_TOKEN as a bearer token.", 401, {"WWW-Authenticate": "Bearer"})
         if self._shared:
-            families = await asyncio.to_thread(_of_every_process, self._shared)
+            families = await asyncio.to_thread(_read_shared_files, self._shared)
         else:
             families = list(metrics.of_this_process.collect())
         with suppress(TimeoutError):
-            families += await asyncio.wait_for(self._asking.run(metrics.of_the_whole_hub), _DATABASE_SECONDS)
+            families += await asyncio.wait_for(self._database_thread.run(metrics.of_the_whole_hub), _DATABASE_SECONDS)
         return Response(generate_latest(_Collected(families)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def _share(self) -> None:
+    async def _share_metrics(self) -> None:
         while self._shared and settings.HUB_METRICS_TOKEN:
-            await asyncio.to_thread(_leave, self._shared, generate_latest(metrics.of_this_process))
+            await asyncio.to_thread(_write_shared_file, self._shared, generate_latest(metrics.of_this_process))
             await asyncio.sleep(_SHARE_EVERY_SECONDS)
 
 
@@ -88,14 +88,14 @@ class _Collected(Collector):
         return iter(self.families)
 
 
-def _leave(folder: Path, text: bytes) -> None:
+def _write_shared_file(folder: Path, text: bytes) -> None:
     # On a full disk the series end, which a monitor notices.
     with suppress(OSError):
         (unfinished := folder / str(os.getpid())).write_bytes(text)
         unfinished.replace(unfinished.with_suffix(".prom"))
 
 
-def _of_every_process(folder: Path) -> list[Metric]:
+def _read_shared_files(folder: Path) -> list[Metric]:
     merged: dict[str, Metric] = {}
     for file in folder.glob("*.prom"):
         if abs(time.time() - file.stat().st_mtime) < _GONE_AFTER_SECONDS:

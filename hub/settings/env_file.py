@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import Binding, parse_stream
 
 from formats.text import is_one_line
-from hub.settings.names import NAMES, meant_by
+from hub.settings.names import NAMES, closest_setting
 
 MAX_FILE_CHARACTERS = 256 * 1024
 MAX_PROBLEMS = 20
@@ -73,7 +73,7 @@ def _problem(binding: Binding) -> str | None:
     if swallowed := _ANOTHER_SETTING.search(value):
         return f"its value runs on into {swallowed[1]}. Close its quote, and give each setting a line of its own."
     if name not in NAMES:
-        if meant := meant_by(name):
+        if meant := closest_setting(name):
             return f"{name} is not a setting. Did you mean {meant}?"
         # Other programs may share the file.
         return f"{name} is not a setting of the Hub." if name.upper().startswith("HUB_") else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 
 from hub.settings.env_file import read_env_file
-from hub.settings.names import NAMES, meant_by
+from hub.settings.names import NAMES, closest_setting
 
 
 def _load() -> None:
@@ -19,7 +19,7 @@ def _load() -> None:
             raise ImproperlyConfigured(f"{name} in .env is not ASCII, so the Hub needs a UTF-8 locale.") from None
     # Only near misses: Kubernetes gives a Service called hub variables such as HUB_PORT.
     for name in sorted(os.environ.keys() - NAMES):
-        if name.upper().startswith("HUB_") and (meant := meant_by(name)) and meant not in os.environ:
+        if name.upper().startswith("HUB_") and (meant := closest_setting(name)) and meant not in os.environ:
             raise ImproperlyConfigured(f"The environment has {name}, which is not a setting. Did you mean {meant}?")
 
 

@@ -40,7 +40,7 @@ NAMES = frozenset(
 _OURS_WITHOUT_THE_PREFIX = ("CALL_RETENTION_DAYS", "EGRESS_ALLOW", "OAUTH_METADATA_DOCUMENT", "VAULT_KEYS")
 
 
-def meant_by(name: str) -> str | None:
+def closest_setting(name: str) -> str | None:
     """The setting that an unknown name is a slip for. None if it may well be another program's."""
     upper = name.upper().replace("-", "_").replace(".", "_")
     if upper in _OURS_WITHOUT_THE_PREFIX:

@@ -19,19 +19,19 @@ pytestmark = pytest.mark.slow
 @pytest.mark.both_databases
 def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, server, settings, capsys):
     key_set()
-    before = key_rotation.needed()
+    before = key_rotation.needed_keys()
 
     call_command("rotate_vault_key")
 
-    newest, *older = key_rotation.held()
+    newest, *older = key_rotation.held_key_ids()
     assert before.keys() <= set(older)
-    assert key_rotation.needed() == {newest: sum(before.values())}
+    assert key_rotation.needed_keys() == {newest: sum(before.values())}
     assert f"Resealed {sum(before.values())} secrets with the key {newest}." in capsys.readouterr().out
     settings.HUB_VAULT_KEY_FILE.write_text(settings.HUB_VAULT_KEY_FILE.read_text().split()[0])
     assert hub.start_session().call().error is None
     assert server.calls[-1].headers["Authorization"] == f"Bearer {SECRET}"
     hub.patch(agent.installation["path"], {"values": {"apiKey": "entered-after-the-change"}})
-    assert key_rotation.needed().keys() == {newest}
+    assert key_rotation.needed_keys().keys() == {newest}
 
 
 @pytest.mark.both_databases
@@ -57,24 +57,26 @@ def test_a_token_that_is_being_refreshed_while_the_key_changes_is_kept(hub, oaut
 
 
 def test_rotating_needs_a_new_key_and_the_old_one(hub, agent, settings):
-    before = key_rotation.needed()
+    before = key_rotation.needed_keys()
 
     for keys, said in [([KEY], "holds one key"), ([KEY, OTHER_KEY], "Wrong vault key")]:
         settings.HUB_VAULT_KEYS = keys
         with pytest.raises(Refusal, match=said):
             call_command("rotate_vault_key")
 
-    assert key_rotation.needed() == before
+    assert key_rotation.needed_keys() == before
 
 
 def test_a_start_with_the_wrong_key_says_so_and_destroys_nothing(hub, agent, server):
-    before = key_rotation.needed()
+    before = key_rotation.needed_keys()
 
     refused = hubctl("serve", "--port", free_port(), HUB_VAULT_KEYS=KEY)
 
     assert refused.returncode == 1 and refused.stdout == ""
-    assert refused.stderr.startswith(f"Wrong vault key: this Hub's database needs the key {key_rotation.held()[0]}")
-    assert KEY not in refused.stderr and key_rotation.needed() == before
+    assert refused.stderr.startswith(
+        f"Wrong vault key: this Hub's database needs the key {key_rotation.held_key_ids()[0]}"
+    )
+    assert KEY not in refused.stderr and key_rotation.needed_keys() == before
     assert hub.start_session().call().error is None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from core.vault.key_rotation import where_keys_are
+from core.vault.key_rotation import key_source_name
 from formats.refusal import Refusal
 from formats.text import counted
 from hub.backups.making import back_up
@@ -28,4 +28,4 @@ class Command(BaseCommand):
             raise Refusal(f"{file} was not written: {error.strerror}.") from None
         self.stdout.write(f"Wrote {counted(rows, 'row')} to {file}.")
         if keys := " and ".join(header.vault_keys):
-            self.stdout.write(f"It needs the vault key {keys}, which is not in it: keep a copy of {where_keys_are()}.")
+            self.stdout.write(f"It needs the vault key {keys}, which is not in it: keep a copy of {key_source_name()}.")

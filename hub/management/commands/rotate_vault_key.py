@@ -22,4 +22,4 @@ class Command(BaseCommand):
         newest, moved = rotate_key(actor=THE_COMMAND_LINE)
         self.stdout.write(f"Resealed {counted(moved, 'secret')} with the key {newest}.")
         require_only(newest)
-        self.stdout.write(f"Only earlier backups need the other keys in {key_rotation.where_keys_are()} now.")
+        self.stdout.write(f"Only earlier backups need the other keys in {key_rotation.key_source_name()} now.")
