@@ -19,10 +19,10 @@ from starlette.types import Receive, Scope, Send
 from gateway.app import Gateway
 from gateway.protocol.paths import PREFIX
 from hub.celery import worker_and_schedule
-from hub.django_app import django_app
-from hub.interpreter import tune_for_calls
-from hub.logs import current_request
+from hub.http.django_app import django_app
 from hub.monitoring.endpoints import Monitoring
+from hub.monitoring.logs import current_request
+from hub.process.interpreter import tune_for_calls
 
 gateway = Gateway()
 _monitoring = Monitoring(gateway)

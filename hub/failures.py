@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 
 from core import open_files
 from formats.refusal import Refusal
-from hub.logs import request_id
+from hub.monitoring.logs import request_id
 
 # PostgreSQL's SQLSTATE, and SQLite's names. SQLite reports a quota or a file size limit as a failed write.
 _NO_ROOM = {"53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}

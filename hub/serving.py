@@ -16,9 +16,9 @@ from django.conf import settings
 from django.db import connection
 
 from hub.celery import worker_and_schedule
-from hub.database import migrate_and_check_keys
-from hub.http_protocol import KEEP_ALIVE_SECONDS, HttpProtocol
+from hub.http.protocol import KEEP_ALIVE_SECONDS, HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
+from hub.process.migrating import migrate_and_check_keys
 from hub.startup import exiting_with_the_cause
 from workspaces.people.invitations import first_operator_link
 
@@ -76,7 +76,7 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
         log_config=None,
         # URLs hold invitation links and OAuth codes.
         access_log=False,
-        # Only Django asks who the client is, and hub.django_app works that out.
+        # Only Django asks who the client is, and hub.http.django_app works that out.
         proxy_headers=False,
         server_header=False,
         timeout_worker_healthcheck=60,

@@ -18,23 +18,23 @@ from changelog.log import record
 from core.changes import change, expire
 from core.vault import key_rotation
 from formats.refusal import Conflict, Refusal
-from hub.backups import file, tables
-from hub.database import maintenance_lock
+from hub.backups import file_format, tables
+from hub.process.migrating import maintenance_lock
 from workspaces.models import User
 
 
-def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file.Header, int]:
+def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file_format.Header, int]:
     """Returns the header and the number of rows. The whole file is read once before the database is touched."""
-    header = file.read_header(path)
+    header = file_format.read_header(path)
     if unknown := tables.unknown_migrations(header.migrations):
         raise Refusal(f"{path} was made by a later release ({unknown[0]}): restore it with that one.")
     missing = [key_id for key_id in header.vault_keys if key_id not in key_rotation.held_key_ids()]
     if missing and not without_keys:
         raise Refusal(
-            f"{path} needs the vault key {' and '.join(missing)}, which {key_rotation.key_source_name()} does not hold. "
-            "Put it there first. If it is gone for good, add --without-keys and enter the secrets again."
+            f"{path} needs the vault key {' and '.join(missing)}, which {key_rotation.key_source_name()} "
+            "does not hold. Put it there first. If it is gone for good, add --without-keys and enter the secrets again."
         )
-    rows = sum(len(batch.rows) for batch in file.read_batches(path))
+    rows = sum(len(batch.rows) for batch in file_format.read_batches(path))
     with maintenance_lock():
         _require_unused()
         _migrate_to(header.migrations)
@@ -70,7 +70,7 @@ def _migrate_to(migrations: Collection[tables.Migration]) -> None:
 
 
 @transaction.atomic
-def _load(path: Path, header: file.Header) -> None:
+def _load(path: Path, header: file_format.Header) -> None:
     models = tables.by_table(tables.models_after(header.migrations))
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
@@ -78,7 +78,7 @@ def _load(path: Path, header: file.Header) -> None:
     # Again, now that nobody can join.
     _require_unused()
     connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), list(models)))
-    for batch in file.read_batches(path):
+    for batch in file_format.read_batches(path):
         try:
             _insert(models[batch.table], batch)
         except (DataError, ValidationError, KeyError, ValueError) as error:
@@ -88,7 +88,7 @@ def _load(path: Path, header: file.Header) -> None:
         tables.set_last_id(models[table], last)
 
 
-def _insert(model: type[Model], batch: file.Batch) -> None:
+def _insert(model: type[Model], batch: file_format.Batch) -> None:
     """Inserts with plain SQL, because the ORM would stamp new times on rows and is several times slower."""
     database, quote = connections["default"], connection.ops.quote_name
     by_name = {field.attname: field for field in model._meta.concrete_fields}

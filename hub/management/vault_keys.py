@@ -11,8 +11,8 @@ from core.changes import change
 from core.vault import key_rotation
 from formats.refusal import Refusal
 from formats.text import counted
-from hub.database import maintenance_lock
-from hub.keys import add_key
+from hub.process.migrating import maintenance_lock
+from hub.settings.key_files import add_key
 
 
 def rotate_key(*, actor: str) -> tuple[str, int]:

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from hub.keys import stored_keys
 from hub.settings.broker import broker
+from hub.settings.ca_certificates import extra_roots
 from hub.settings.database import database
 from hub.settings.environment import data_file, data_folder, is_on, listed, text, whole_number
-from hub.settings.roots import extra_roots
+from hub.settings.key_files import stored_keys
 from hub.settings.sign_in import *  # noqa: F403
 from hub.settings.sign_in import SIGN_IN_APPS
 
@@ -147,14 +147,14 @@ CACHES = {
     }
 }
 
-# Uploads stay in memory; hub.django_app caps the whole request.
+# Uploads stay in memory; hub.http.django_app caps the whole request.
 HUB_MAX_REQUEST_BYTES = 8 * 1024 * 1024
 FILE_UPLOAD_MAX_MEMORY_SIZE = HUB_MAX_REQUEST_BYTES
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"class": "hub.logs.JsonLines"}},
+    "formatters": {"json": {"class": "hub.monitoring.logs.JsonLines"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json", "level": HUB_LOG_LEVEL}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

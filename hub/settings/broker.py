@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 import certifi
 from django.core.exceptions import ImproperlyConfigured
 
-from hub.settings.roots import extra_roots
+from hub.settings.ca_certificates import extra_roots
 
 
 def broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:

@@ -9,8 +9,8 @@ from typing import Any
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from hub.settings.ca_certificates import file_of_all_roots
 from hub.settings.environment import data_file, text
-from hub.settings.roots import file_of_all_roots
 
 _SQLITE_PRAGMAS = [
     "journal_mode=WAL",

@@ -13,7 +13,7 @@ from changelog.models import Entry
 from core import vault
 from formats.refusal import Refusal
 from gateway.models import Call
-from hub.backups import file
+from hub.backups import file_format
 from tests.hub.support import KEY, ask
 from tests.support.furnished import Furnished
 from tests.support.hub import SECRET
@@ -41,7 +41,7 @@ def elsewhere(tmp_path):
 def rows_of(path):
     """By table, without what a restore itself adds to."""
     found = {}
-    for table, columns, rows in file.read_batches(path):
+    for table, columns, rows in file_format.read_batches(path):
         found.setdefault(table, []).extend(dict(zip(columns, row, strict=True)) for row in rows)
     found["changelog_entry"] = [row for row in found["changelog_entry"] if not row["text"].startswith("restored")]
     changed = ("core_changecounter", "core_expiry")
@@ -95,7 +95,10 @@ def test_every_row_survives_a_move_to_sqlite_and_on_to_postgresql(
         assert hubctl("manage", "restore", path, **settings).stderr == ""
         assert hubctl("manage", "backup", path := first.with_name(f"moved-{number}"), **settings).stderr == ""
         assert rows_of(path) == rows_of(first)
-        assert file.read_header(path).last_ids["workspaces_user"] == file.read_header(first).last_ids["workspaces_user"]
+        assert (
+            file_format.read_header(path).last_ids["workspaces_user"]
+            == file_format.read_header(first).last_ids["workspaces_user"]
+        )
 
     node.start()
     hub.post(f"{node.url}/api/v1/repos/", {"name": "acme/new", "workspace": "acme"})
@@ -104,14 +107,14 @@ def test_every_row_survives_a_move_to_sqlite_and_on_to_postgresql(
 
 @pytest.mark.both_databases
 def test_a_backup_shows_one_moment_while_changes_go_on(hub, backup, monkeypatch):
-    numbers, batch = count(), file.Batch
+    numbers, batch = count(), file_format.Batch
 
     def after_a_change(*parts):
         hub.post("repos/", {"name": f"acme/r{next(numbers)}", "workspace": "acme"})
         return batch(*parts)
 
     with monkeypatch.context() as patch:
-        patch.setattr(file, "Batch", after_a_change)
+        patch.setattr(file_format, "Batch", after_a_change)
         path = backup()
 
     assert next(numbers) > 5
@@ -191,6 +194,6 @@ def test_a_backup_of_an_earlier_release_is_migrated_once_restored(elsewhere, tmp
     hubctl("manage", "migrate", "core", **earlier)
     hubctl("manage", "backup", tmp_path / "old", **earlier)
 
-    assert {app for app, _ in file.read_header(tmp_path / "old").migrations} == {"core"}
+    assert {app for app, _ in file_format.read_header(tmp_path / "old").migrations} == {"core"}
     assert hubctl("manage", "restore", tmp_path / "old", **elsewhere).stderr == ""
     assert hubctl("manage", "migrate", "--check", **elsewhere).returncode == 0

@@ -5,7 +5,7 @@ import sys
 import pytest
 from django.db import OperationalError, connection
 
-from hub.logs import JsonLines
+from hub.monitoring.logs import JsonLines
 from tests.hub.support import hold_open, scrape, status_of, total
 from tests.settings import ENVIRONMENT
 from tests.support.hub import SECRET

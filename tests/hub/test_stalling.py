@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core.jobs.per_party_pool import MAX_THREADS
-from hub.django_app import MAX_AT_ONCE
+from hub.http.django_app import MAX_AT_ONCE
 from plugins.models import Plugin
 from tests.hub.support import scrape, total
 from tests.support.loopback import eventually

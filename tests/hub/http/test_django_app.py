@@ -7,8 +7,8 @@ import pytest
 from django.http import HttpResponse, StreamingHttpResponse
 
 from core import outside_waits
-from hub import django_app
-from hub.django_app import MAX_AT_ONCE, DjangoApp
+from hub.http import django_app
+from hub.http.django_app import MAX_AT_ONCE, DjangoApp
 from tests.support.loopback import eventually
 
 pytestmark = pytest.mark.usefixtures("hub")

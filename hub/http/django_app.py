@@ -28,8 +28,8 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from core import outside_waits
 from formats.refusal import NotFound, Refusal
-from hub.logs import request_id
 from hub.monitoring import metrics
+from hub.monitoring.logs import request_id
 
 logger = logging.getLogger("hub.requests")
 

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from hub import http_protocol as limits
+from hub.http import protocol as limits
 from tests.support.loopback import eventually, free_port
 from tests.support.node import Node, web
 
