@@ -105,7 +105,7 @@ class DjangoApp:
                     self._body_bytes_by_address[address] += body.tell() - held
                     held = body.tell()
                     self._require_room(address, held)
-            await self._run_in_turn(scope | {"hub.body": body}, receive, send)
+            await self._run_in_turn({**scope, "hub.body": body}, receive, send)
         except ClientDisconnect:
             pass
         except Refusal as refusal:
@@ -149,7 +149,7 @@ class DjangoApp:
         environ |= {"wsgi.input": body, "CONTENT_LENGTH": str(body.tell()), "SCRIPT_NAME": ""}
         body.seek(0)
         with outside_waits.holding(turn), closing(self._django(environ, start_response)) as response:
-            for chunk in response:  # type: ignore[attr-defined]
+            for chunk in response:
                 yield chunk
                 if scope["hub.leaving"].done():
                     return

@@ -161,7 +161,7 @@ def _hold_for_review(account: Account, versions: Collection[ToolVersion], *, onl
     if not versions:
         return
     installation = account.installation
-    pins = list(installation.tool_pins.values_list("name", "sha256", "state", named=True))
+    pins = [*installation.tool_pins.values_list("name", "sha256", "state", named=True)]
     states, names_waiting = {pin.sha256: pin.state for pin in pins}, {p.name for p in pins if p.state == State.WAITING}
     is_full, known_names = len(names_waiting) >= MAX_TOOLS, {pin.name for pin in pins}
     fresh = [each for each in versions if each.sha256 not in states and (each.name in known_names or not is_full)]
