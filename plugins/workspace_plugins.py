@@ -56,12 +56,6 @@ def visible_plugins(user: User) -> QuerySet[Plugin]:
     return plugins().filter(Standing.of(user).where())
 
 
-def plugins_needing_someone(user: User) -> QuerySet[Plugin]:
-    """The plugins that the user may change, and that have a problem or a waiting Upgrade."""
-    needs_someone = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
-    return plugins().filter(needs_someone, Standing.of(user).where(Action.MANAGE_PLUGINS))
-
-
 def plugin_named(workspace: Workspace, name: str) -> Plugin:
     if plugin := plugins().filter(workspace=workspace, name=quoted_line(name)).first():
         return plugin

@@ -105,5 +105,5 @@ class PasteForm(SourceForm):
         except Refusal as refusal:
             # The snippet may hold a key, so it is not written back into the page.
             self.data = {}
-            raise Refusal(*refusal.problems, "Mend it and paste it again.", field="snippet") from None
+            raise Refusal(*refusal.details, "Mend it and paste it again.", field="snippet") from None
         return made
