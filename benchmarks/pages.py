@@ -2,8 +2,8 @@
 
     python -m benchmarks.pages [FULL_FOLDER TENTH_FOLDER]
 
-The folders are data folders that `benchmarks.population` has filled; without them it fills two of its own. A time is
-the least CPU time of five requests through Django's whole stack, SQLite included. It exits 1 if a ratio is over 3.
+The folders are data folders that `benchmarks.population` has filled; without them, two are filled. A time is the
+least CPU time of five requests through Django's whole stack, SQLite included. A ratio over 3 is an error.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from typing import Any
 from hub.startup import set_up
 
 ROUNDS = 5
-LIMIT = 3
+MAX_RATIO = 3
 # An operator, a maintainer and a member of team-0. Both sizes have them.
 PEOPLE = {"operator": "operator", "maintainer": "member-0", "member": "member-50"}
 _PARAMETER = re.compile(r"([^/]*)/<(?:\w+:)?(\w+)>")
@@ -36,24 +36,24 @@ def main(folders: list[str]) -> int:
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
             folders = [f"{scratch}/full", f"{scratch}/tenth"]
             for folder, scale in zip(folders, ("1", "0.1"), strict=True):
-                with _python(folder, "benchmarks.population", scale) as filling:
+                with _start_module(folder, "benchmarks.population", scale) as filling:
                     filling.communicate()
-        hubs = [stack.enter_context(_python(folder, "benchmarks.pages", "--serve")) for folder in folders]
+        hubs = [stack.enter_context(_start_module(folder, "benchmarks.pages", "--serve")) for folder in folders]
         times = {}
         for name in _ask(hubs[0], "names"):
-            # In turns, because a machine's speed drifts by more than the difference that is sought.
+            # The Hubs take turns, because a machine's speed drifts by more than the difference that is sought.
             rounds = [[_ask(hub, name) for hub in hubs] for _ in range(ROUNDS)]
             times[name] = [min(each) for each in zip(*rounds, strict=True)]
     ratios = {name: full / tenth for name, (full, tenth) in times.items()}
     print(f"{'ratio':>5} {'full ms':>8} {'tenth ms':>8}")
     for name in sorted(ratios, key=ratios.__getitem__):
         print(f"{ratios[name]:5.1f} {times[name][0]:8.1f} {times[name][1]:8.1f}  {name}")
-    over, slowest = sum(ratio > LIMIT for ratio in ratios.values()), max(full for full, _ in times.values())
-    print(f"{len(ratios)} requests, {over} over {LIMIT}x. The slowest at full size took {slowest:.0f} ms.")
+    over, slowest = sum(ratio > MAX_RATIO for ratio in ratios.values()), max(full for full, _ in times.values())
+    print(f"{len(ratios)} requests, {over} over {MAX_RATIO}x. The slowest at full size took {slowest:.0f} ms.")
     return 1 if over else 0
 
 
-def _python(folder: str, *arguments: str) -> subprocess.Popen[str]:
+def _start_module(folder: str, *arguments: str) -> subprocess.Popen[str]:
     environment = os.environ | {"HUB_DATA_DIR": folder, "DATABASE_URL": "", "REDIS_URL": "", "HUB_PUBLIC_URL": ""}
     return subprocess.Popen([sys.executable, "-m", *arguments], env=environment, stdin=PIPE, stdout=PIPE, text=True)  # noqa: S603
 
@@ -65,7 +65,7 @@ def _ask(hub: subprocess.Popen[str], question: str) -> Any:
 
 
 def serve() -> None:
-    """Answers "names" with the requests that the people may make, and each of those with its milliseconds."""
+    """Reads questions from stdin: "names" gets the requests that the people may make, and a name gets its time."""
     set_up()
     from django.test import Client
 
@@ -77,23 +77,23 @@ def serve() -> None:
         user = User.objects.get(username=name)
         client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {create_token(user, role, 'full')[1]}"})
         client.force_login(user)
-        requests |= {f"{role} {route}": partial(client.get, path) for route, path in _addresses(user)}
+        requests |= {f"{role} {route}": partial(client.get, path) for route, path in _paths_to_time(user)}
     for question in map(str.strip, sys.stdin):
         if question == "names":
             print(json.dumps([name for name, get in requests.items() if get().status_code == 200]), flush=True)
         else:
-            print(_timed(requests[question]), flush=True)
+            print(_cpu_ms(requests[question]), flush=True)
 
 
-def _timed(get: Callable[[], Any]) -> float:
+def _cpu_ms(get: Callable[[], Any]) -> float:
     began = time.process_time()
     if (status := get().status_code) != 200:
-        sys.exit(f"It answered HTTP {status}.")
+        sys.exit(f"A page answered HTTP {status}.")
     return (time.process_time() - began) * 1000
 
 
-def _addresses(user: Any) -> Iterator[tuple[str, str]]:
-    """Each route that the population has a row for, then searches and filters."""
+def _paths_to_time(user: Any) -> Iterator[tuple[str, str]]:
+    """Yields each route that the population has a row for, then searches and filters, each with a path."""
     from django.contrib.admin.utils import quote
     from django.urls import get_resolver
 

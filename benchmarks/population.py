@@ -35,7 +35,7 @@ from installations.tools.versions import ToolVersion
 from packages.models import Revision, Server, SourceKind
 from policy.masking import Mask
 from policy.models import Endpoint, Tier
-from sessions.models import Pin, Session
+from sessions.models import Pin, Session, SessionToken
 from workspaces.models import Membership, Repo, User, Workspace
 from workspaces.people.api_tokens import create_token
 
@@ -64,16 +64,16 @@ def populate(scale: float, origin: str = "https://tools.invalid") -> dict[str, o
             Repo(name=f"acme/repo-{n}", workspace=teams[n % len(teams)]) for n in range(len(members))
         )
         for_each_repo = 10 if scale else 1
-        installed = _install(_servers(scaled(2000), for_each_repo, origin, operator), repos, for_each_repo)
-        sessions = _sessions(scaled(10_000), list(zip(members, repos, installed, strict=True)))
-        _log(repos, installed)
+        installed = _install(_add_servers(scaled(2000), for_each_repo, origin, operator), repos, for_each_repo)
+        sessions = _start_sessions(scaled(10_000), list(zip(members, repos, installed, strict=True)))
+        _log_installations(repos, installed)
         _record_calls(round(1_000_000 * scale), list(sessions.values()))
         # A running Hub does this every minute.
         add_up(through=2**62)
     return {"api_token": create_token(operator, "benchmark", "full")[1], "session_tokens": list(sessions)}
 
 
-def _servers(count: int, for_each_repo: int, origin: str, operator: User) -> list[Server]:
+def _add_servers(count: int, for_each_repo: int, origin: str, operator: User) -> list[Server]:
     servers = Server.objects.bulk_create(
         Server(id=f"@acme/server-{n}", source_kind=SourceKind.UPLOAD, added_by=operator) for n in range(count)
     )
@@ -113,10 +113,10 @@ def _install(servers: list[Server], repos: list[Repo], for_each_repo: int) -> li
         ]
         for n, repo in enumerate(repos)
     ]
-    everything = Installation.objects.bulk_create(each for theirs in installed for each in theirs)
-    on = Installation.repos.through
-    on.objects.bulk_create(
-        on(installation=each, repo=repo) for repo, theirs in zip(repos, installed, strict=True) for each in theirs
+    everything = Installation.objects.bulk_create(each for of_repo in installed for each in of_repo)
+    link = Installation.repos.through
+    link.objects.bulk_create(
+        link(installation=each, repo=repo) for repo, of_repo in zip(repos, installed, strict=True) for each in of_repo
     )
     Value.objects.bulk_create(
         Value(installation=each, sealed=vault.seal(SECRET, _place(each.pk, slot)), set_by="operator", **vars(slot))
@@ -138,25 +138,26 @@ def _install(servers: list[Server], repos: list[Repo], for_each_repo: int) -> li
     return installed
 
 
-def _sessions(count: int, places: list[tuple[User, Repo, list[Installation]]]) -> dict[str, Session]:
-    """By token."""
+def _start_sessions(count: int, agents: list[tuple[User, Repo, list[Installation]]]) -> dict[str, Session]:
+    """Returns the Sessions by token."""
     sessions, pins = {}, []
     for n in range(count):
-        (member, repo, installed), token = places[n % len(places)], new_token("hubs")
-        sessions[token] = session = Session(
-            member=member, workspace=repo.workspace, repo=repo, token_digest=digest(token)
-        )
+        (member, repo, installed), token = agents[n % len(agents)], new_token("hubs")
+        sessions[token] = session = Session(member=member, workspace=repo.workspace, repo=repo)
         pins += [
             Pin(session=session, qualifier=each.qualifier, installation=each, revision=each.server.revision)
             for each in installed
         ]
     Session.objects.bulk_create(sessions.values())
+    SessionToken.objects.bulk_create(
+        SessionToken(session=each, digest=digest(token)) for token, each in sessions.items()
+    )
     Pin.objects.bulk_create(pins)
     return sessions
 
 
-def _log(repos: list[Repo], installed: list[list[Installation]]) -> None:
-    pairs = [(repo, each) for repo, theirs in zip(repos, installed, strict=True) for each in theirs]
+def _log_installations(repos: list[Repo], installed: list[list[Installation]]) -> None:
+    pairs = [(repo, each) for repo, of_repo in zip(repos, installed, strict=True) for each in of_repo]
     entries = Entry.objects.bulk_create(
         Entry(text=f"installed {each}", actor="operator", workspace_id=repo.workspace_id, workspace=repo.workspace.name)
         for repo, each in pairs
@@ -168,7 +169,7 @@ def _log(repos: list[Repo], installed: list[list[Installation]]) -> None:
 
 
 def _record_calls(count: int, sessions: list[Session]) -> None:
-    """Spread evenly up to now, one in fifty a failure. The ORM would take minutes over a million."""
+    """Spreads the records evenly up to now, one in fifty a failure. The ORM would take minutes over a million."""
     pins = Pin.objects.filter(qualifier=QUALIFIER).values_list("session", "installation", "installation__server")
     installed = {session_id: rest for session_id, *rest in pins}
     as_stored = Call._meta.get_field("session_id").get_db_prep_value

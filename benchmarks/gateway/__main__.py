@@ -68,7 +68,7 @@ def _read_arguments() -> tuple[list[str], Options]:
         "--case", action="append", default=[], metavar="TEXT", help="run the cases with this in the name"
     )
     parser.add_argument("--hub-only", action="store_true", help="leave out nginx and FastMCP")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 101), metavar="N", help="default: 5")
+    parser.add_argument("--rounds", type=int, default=4, choices=range(1, 101), metavar="N", help="default: 4")
     parser.add_argument(
         "--seconds", type=int, default=2, choices=range(1, 101), metavar="N", help="of each; default: 2"
     )

@@ -17,11 +17,14 @@ from benchmarks.gateway.mcp_server import Download
 from benchmarks.gateway.sites import PLAIN, Site
 
 _EVENT_DATA = re.compile(rb"^data: ?(\S.*)", re.MULTILINE)
+_MAX_ERROR_LENGTH = 70
 _BATCH_VERSION = "2025-03-26"
 
 
 @dataclass(frozen=True)
 class Expected:
+    """The body of a request, and what must come back."""
+
     body: bytes
     # The JSON of each result, in order.
     results: list[bytes]
@@ -30,6 +33,8 @@ class Expected:
 
 @dataclass(frozen=True)
 class Case:
+    """One kind of request to one site."""
+
     # Called at first use, as large data takes a while to make.
     build: Callable[[], Expected]
     site: Site = PLAIN
@@ -49,11 +54,13 @@ class Case:
             raise WrongReply(f"refused with {reply.refusal or f'HTTP {reply.status}'}")
         messages = _messages_in(reply)
         if errors := [message.error for message in messages if message.error]:
-            raise WrongReply(f"error {errors[0].get('code')}: {str(errors[0].get('message'))[:60]}")
+            raise WrongReply(str(errors[0].get("message"))[:_MAX_ERROR_LENGTH])
         results = [bytes(message.result) for message in messages if not message.method]
         wanted = self._expected
-        if len(results) != len(wanted.results) or not all(map(_is_same_result, results, wanted.results)):
-            raise WrongReply("wrong result")
+        if len(results) != len(wanted.results):
+            raise WrongReply(f"{len(results)} results for {len(wanted.results)} requests")
+        for got, wanted_result in zip(results, wanted.results, strict=True):
+            _check_result(got, wanted_result)
         if (notifications := len(messages) - len(results)) != wanted.notifications:
             raise WrongReply(f"passed {notifications:,} of {wanted.notifications:,} notifications")
 
@@ -75,15 +82,21 @@ def _messages_in(reply: Reply) -> list[_Message]:
         raise WrongReply("not JSON-RPC") from None
 
 
-def _is_same_result(got: bytes, wanted: bytes) -> bool:
-    return got == wanted or _essentials(msgspec.json.decode(got)) == _essentials(msgspec.json.decode(wanted))
+def _check_result(got: bytes, wanted: bytes) -> None:
+    if got == wanted:
+        return
+    result = msgspec.json.decode(got)
+    if result.get("isError"):
+        raise WrongReply(result["content"][0]["text"][:_MAX_ERROR_LENGTH])
+    if _essentials(result) != _essentials(msgspec.json.decode(wanted)):
+        raise WrongReply("wrong result")
 
 
 def _essentials(result: dict[str, Any]) -> object:
     """A result without the titles and metadata that a proxy may add."""
     keys = ("name", "description", "inputSchema", "outputSchema")
     tools = [[tool.get(key) for key in keys] for tool in result.get("tools", [])]
-    return tools, result.get("content"), result.get("structuredContent"), bool(result.get("isError"))
+    return tools, result.get("content"), result.get("structuredContent")
 
 
 def tool_call(name: str, arguments: object, message_id: int = 1, **more_params: object) -> bytes:
@@ -114,14 +127,15 @@ def upload(make_value: Callable[[], object]) -> Case:
     return Case(build)
 
 
-def many_params(count: int) -> Case:
-    """A call with this many keys beside the tool's name, among which the Gateway must look for repeats."""
+def many_params(count: int, calls: int = 1) -> Case:
+    """One call, or a batch, with `count` more keys in each `params`, among which the Gateway must look for repeats."""
 
     def build() -> Expected:
         keys: dict[str, Any] = {f"k{n}": 0 for n in range(count)}
-        return Expected(tool_call("echo", {}, **keys), [payloads.result("echo", 0)])
+        body = b",".join(tool_call("upload", {}, n, **keys) for n in range(calls))
+        return Expected(b"[%s]" % body if calls > 1 else body, [_checksum_result(b"{}")] * calls)
 
-    return Case(build)
+    return Case(build, version=_BATCH_VERSION)
 
 
 def batch(count: int, size_of_each: int) -> Case:

@@ -1,4 +1,4 @@
-"""A bar chart in SVG, which reads on a light page and a dark one."""
+"""Draws a bar chart in SVG that is readable on a light page and a dark one."""
 
 from __future__ import annotations
 

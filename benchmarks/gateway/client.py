@@ -47,6 +47,11 @@ class Reply:
     refusal: str
     body: bytes
 
+    @property
+    def is_too_large(self) -> bool:
+        """Whether the Hub refused for size: in a header or, once a stream has begun, in its last event."""
+        return self.refusal == "too_large" or (self.is_events and b'"too_large' in self.body[-2000:])
+
 
 class Client:
     """One kept-alive connection. It spends its time in system calls, so it hardly delays the other threads."""

@@ -1,4 +1,4 @@
-"""FastMCP's proxy at its fastest: one connected client, no MCP sessions, plain JSON. Run by FastMCP's own Python."""
+"""Serves FastMCP's proxy at its fastest: one connected client, no MCP sessions, plain JSON. It runs in its own venv."""
 
 from __future__ import annotations
 

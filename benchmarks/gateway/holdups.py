@@ -17,7 +17,7 @@ from benchmarks.gateway.hub import Hub, hub_with_sites
 from benchmarks.gateway.options import Options
 from benchmarks.gateway.payloads import KB, MB
 from benchmarks.gateway.report import Findings, Goal, table
-from benchmarks.gateway.sites import LIST_OF_15_MB, LIST_OF_2000, PLAIN
+from benchmarks.gateway.sites import LIST_OF_15_MB, LIST_OF_2000, LIST_OF_HUGE_TOOLS, PLAIN
 from benchmarks.gateway.upstream import Upstream, running_upstream
 
 CASES = {
@@ -25,11 +25,13 @@ CASES = {
     "One event of 100 MB, gzipped": download("one letter", 100 * MB, "gzip"),
     "Arguments of 15 MB of rows": upload(lambda: payloads.rows(15 * MB)),
     "Arguments of 15 MB of tiny values": upload(lambda: payloads.repeated(b"[]", 15 * MB)),
-    "Arguments of 15 MB of values nested 50 deep": upload(lambda: payloads.repeated(b"[" * 50 + b"]" * 50, 15 * MB)),
+    "Arguments of 15 MB of values nested 50 deep": upload(lambda: payloads.nested_values(15 * MB)),
     "A million keys in `params`": many_params(1_000_000),
     "Batch of 100 calls, 15 MB in all": batch(100, 150 * KB),
+    "Batch of 100 calls with 9,000 keys each": many_params(9000, calls=100),
     "List of 2,000 tools": tool_list(LIST_OF_2000),
     "List of 15 MB": tool_list(LIST_OF_15_MB),
+    "List of 15 tools of 1 MB each": tool_list(LIST_OF_HUGE_TOOLS),
     "Result of 10 MB of escapes": download("escapes", 10 * MB, "event"),
     "Result of 10 MB of echoed secrets": download("secrets", 10 * MB, "event"),
     "Result of 1 MB of tiny values": download("tiny values", 1 * MB, "event"),
@@ -38,7 +40,6 @@ CASES = {
     "Notification of 15 MB of tiny values": download("tiny values", 15 * MB, "event", as_log=True),
 }
 _TARGET_MS = 50
-_MOST_ROUNDS = 3
 _PAUSE_SECONDS = 0.002
 # The Hub may still be recording a call, or freeing its data, after the reply has gone.
 _AFTERMATH_SECONDS = 0.2
@@ -74,7 +75,9 @@ def measure(upstream: Upstream, options: Options) -> Findings:
             with closing(Client(upstream.target(case.site))) as direct:
                 direct.post(case.body, case.version)
             try:
-                runs = [_run(hub.target(case.site), case, bystander) for _ in range(min(options.rounds, _MOST_ROUNDS))]
+                runs = [
+                    _measure_holdup(hub.target(case.site), case, bystander) for _ in range(max(options.rounds // 2, 1))
+                ]
             except WrongReply as wrong:
                 sys.exit(f"The Hub failed at {name}: {wrong}.")
             waited = max(run.longest.wall_ms for run in runs) - usual_ms
@@ -99,7 +102,7 @@ def _bystander(hub: Hub, quiet: Upstream) -> Target:
     return target
 
 
-def _run(target: Target, case: Case, bystander: Target) -> Holdup:
+def _measure_holdup(target: Target, case: Case, bystander: Target) -> Holdup:
     def send() -> tuple[Reply, float]:
         with closing(Client(target)) as client:
             began = time.perf_counter()
@@ -110,7 +113,7 @@ def _run(target: Target, case: Case, bystander: Target) -> Holdup:
         waits = _small_calls(bystander, sending.done)
     reply, took_ms = sending.result()
     # A stated limit on size is a fair answer to such traffic. Any other refusal means that nothing was measured.
-    if not (is_refused := reply.refusal == "too_large"):
+    if not (is_refused := reply.is_too_large):
         case.check(reply)
     target.server.wait_until_idle()
     longest = Wait(max(wait.wall_ms for wait in waits), max(wait.loop_cpu_ms for wait in waits))

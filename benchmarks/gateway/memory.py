@@ -23,8 +23,9 @@ from benchmarks.gateway.upstream import Upstream
 _TARGET_BYTES = 256 * MB
 # A case stops here, so that a Hub with no budget can't use up the machine's memory.
 _GIVE_UP_BYTES = 2 * _TARGET_BYTES
-# A case ends once memory has not grown for `--seconds`, or after this many times as long.
+# A case ends when the Hub has been idle for half a second, or after this many times `--seconds`.
 _MOST_PERIODS = 5
+_IDLE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,28 @@ def _unanswered_call(size: int) -> Callable[[], bytes]:
 CASES = {
     "100 unfinished uploads of 16 MB": OpenRequests(100, _unanswered_call(16 * MB), is_unfinished=True),
     "1,000 unfinished uploads of 1 MB": OpenRequests(1000, _unanswered_call(MB), is_unfinished=True),
-    "100 calls of 16 MB that the server never answers": OpenRequests(100, _unanswered_call(16 * MB)),
+    "100 unanswered calls of 16 MB of rows": OpenRequests(100, _unanswered_call(16 * MB)),
+    "8 unanswered calls of 15 MB of nested values": OpenRequests(
+        8, lambda: tool_call("create", {"value": payloads.nested_values(15 * MB)})
+    ),
+    "100 unread results of 1 MB of nested values": OpenRequests(100, lambda: download("nested values", MB).body),
+    "8 unread notifications of 15 MB of nested values": OpenRequests(
+        8, lambda: download("nested values", 15 * MB, "event", as_log=True).body
+    ),
     "1,000 unread results of 900 KB": OpenRequests(1000, lambda: download("text", 900 * KB).body),
     "1,000 unread events of 10 MB": OpenRequests(1000, lambda: download("text", 10 * MB, "event").body),
     "1,000 unread events of 100 MB, gzipped": OpenRequests(1000, lambda: download("one letter", 100 * MB, "gzip").body),
     "1,000 unread lists of 527 tools": OpenRequests(1000, lambda: tool_list(LIST_OF_527).body, LIST_OF_527),
     "100 unread lists of 15 MB": OpenRequests(100, lambda: tool_list(LIST_OF_15_MB).body, LIST_OF_15_MB),
 }
+
+
+@dataclass(frozen=True)
+class Held:
+    peak_growth: int
+    refused: int
+    # Whether the Hub had done all that it would with the requests. If not, the true peak may be higher.
+    is_settled: bool
 
 
 class Caller:
@@ -95,17 +111,20 @@ def measure(upstream: Upstream, options: Options) -> Findings:
             with closing(Client(hub.target())) as client:
                 SMALL_CALL.check(client.post(SMALL_CALL.body))
             hub.server.wait_until_idle()
-            growth, refused = _hold_open(hub.target(case.site), case, options.seconds)
-            if refused == case.count:
+            held = _hold_open(hub.target(case.site), case, options.seconds * _MOST_PERIODS)
+            if held.refused == case.count:
                 sys.exit(f"The Hub refused every one of {name}, so nothing was measured.")
-            rows.append([name, f"{'over ' * (growth > _GIVE_UP_BYTES)}{growth / MB:,.0f}", f"{refused:,}"])
-            worst = max(worst, growth)
-    goal = Goal("Memory that one Session makes a process hold", worst / MB, _TARGET_BYTES / MB, "{:,.0f} MB", True)
-    return Findings([goal], {"memory": table(["One Session leaves open", "Peak growth, MB", "Refused"], *rows)})
+            outcome = "Idle" if held.is_settled else "Still at work"
+            rows.append([name, f"{held.peak_growth / MB:,.0f}", f"{held.refused:,}", outcome])
+            worst = max(worst, held.peak_growth)
+    head = ["One Session leaves open", "Peak growth, MB", "Refused at once", "The Hub at the end"]
+    goal = Goal(
+        "Memory that one Session makes a process hold", worst / MB, _TARGET_BYTES / MB, "{:,.0f} MB", is_ceiling=True
+    )
+    return Findings([goal], {"memory": table(head, *rows)})
 
 
-def _hold_open(target: Target, case: OpenRequests, seconds: int) -> tuple[int, int]:
-    """Returns the peak growth of the Hub's resident memory, and how many of the requests it refused."""
+def _hold_open(target: Target, case: OpenRequests, at_most_seconds: int) -> Held:
     body = case.make_body()
     headers = target.headers() | {"Host": "127.0.0.1", "Content-Length": str(len(body))}
     head = "".join([f"POST {target.path} HTTP/1.1\r\n", *(f"{name}: {text}\r\n" for name, text in headers.items())])
@@ -113,13 +132,15 @@ def _hold_open(target: Target, case: OpenRequests, seconds: int) -> tuple[int, i
     before, growth = target.server.resident_bytes(), 0
     with ExitStack() as opened:
         callers = [opened.enter_context(closing(Caller(target, request))) for _ in range(case.count)]
-        began = last_grew = time.monotonic()
-        settled = 0
-        while growth <= _GIVE_UP_BYTES and time.monotonic() < min(last_grew + seconds, began + seconds * _MOST_PERIODS):
+        began = last_busy = time.monotonic()
+        cpu, is_settled = target.server.cpu_seconds(), False
+        while not is_settled and growth <= _GIVE_UP_BYTES and time.monotonic() < began + at_most_seconds:
             for caller in callers:
                 caller.send_more()
-            growth = max(growth, target.server.resident_bytes() - before)
-            if growth > settled + MB:
-                settled, last_grew = growth, time.monotonic()
             time.sleep(0.01)
-        return growth, sum(caller.was_refused() for caller in callers)
+            growth = max(growth, target.server.resident_bytes() - before)
+            # An idle Hub's timers take far less CPU than this in the time.
+            if (now := target.server.cpu_seconds()) > cpu + 0.03:
+                cpu, last_busy = now, time.monotonic()
+            is_settled = time.monotonic() > last_busy + _IDLE_SECONDS
+        return Held(growth, sum(caller.was_refused() for caller in callers), is_settled)

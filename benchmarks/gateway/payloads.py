@@ -60,6 +60,10 @@ def rows(size: int) -> list[dict[str, Any]]:
     return [samples[n % len(samples)] | {"id": 100_000 + n} for n in range(count)]
 
 
+def nested_values(size: int) -> msgspec.Raw:
+    return repeated(b"[" * 50 + b"]" * 50, size)
+
+
 def repeated(value: bytes, size: int) -> msgspec.Raw:
     """A JSON array of about `size` bytes that holds one value over and over."""
     return msgspec.Raw(b"[%s%s]" % ((value + b",") * (size // (len(value) + 1)), value))
@@ -72,6 +76,12 @@ def tools(count: int, padding: int = 0) -> list[dict[str, Any]]:
     """
     random = Random(0)
     return [_tool(random, number, padding) for number in range(count)]
+
+
+def huge_tools(count: int, size: int) -> list[dict[str, Any]]:
+    """Definitions of about `size` bytes each, whose schemas have many tiny properties."""
+    schema = {"type": "object", "properties": {f"p{n:06}": {} for n in range(size // len('"p000000":{},'))}}
+    return [{"name": f"tool_{number}", "inputSchema": schema} for number in range(count)]
 
 
 def _tool(random: Random, number: int, padding: int) -> dict[str, Any]:
@@ -122,7 +132,7 @@ _RESULTS: dict[str, Callable[[int], dict[str, Any]]] = {
     "escapes": lambda size: text_result('"\\\n\x01' * (size // 12)),
     "secrets": lambda size: text_result(f"{SECRET} " * (size // (len(SECRET) + 1))),
     "tiny values": lambda size: _structured_result(repeated(b"[]", size)),
-    "nested values": lambda size: _structured_result(repeated(b"[" * 50 + b"]" * 50, size)),
+    "nested values": lambda size: _structured_result(nested_values(size)),
 }
 
 

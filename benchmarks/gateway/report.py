@@ -1,4 +1,4 @@
-"""Prints what a part measured, and puts it in docs/performance.md."""
+"""Formats what each part of the benchmark measured, and writes it into docs/performance.md."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Goal:
     measured: float | None
     bound: float
     # How a figure is written, such as "{:.1f}x".
-    form: str
+    template: str
     is_ceiling: bool = False
 
     @property
@@ -32,11 +32,11 @@ class Goal:
         return self.measured <= self.bound if self.is_ceiling else self.measured >= self.bound
 
     def row(self) -> list[str]:
-        target = f"{'at most' if self.is_ceiling else 'at least'} {self.form.format(self.bound)}"
+        target = f"{'at most' if self.is_ceiling else 'at least'} {self.template.format(self.bound)}"
         if self.measured is None:
             return [self.what, "", target, "not measured"]
         verdict = "met" if self.is_met else f"missed by {abs(self.measured / self.bound - 1):.0%}"
-        return [self.what, self.form.format(self.measured), target, verdict]
+        return [self.what, self.template.format(self.measured), target, verdict]
 
 
 @dataclass(frozen=True)

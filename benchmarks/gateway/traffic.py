@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.gateway import payloads, peers
 from benchmarks.gateway.cases import SMALL_CALL, Case, download, tool_list, upload
-from benchmarks.gateway.client import Client, Target, WrongReply
+from benchmarks.gateway.client import Client, Reply, Target, WrongReply
 from benchmarks.gateway.hub import hub_with_sites
 from benchmarks.gateway.options import Options
 from benchmarks.gateway.payloads import KB, MB
@@ -109,7 +109,8 @@ def _cpu_ms(target: Target, upstream: Upstream, case: Case, options: Options, *,
         if is_first:
             case.check(client.post(case.body))
             target.server.wait_until_idle()
-        served, cpu, replies = upstream.requests_served(), target.server.cpu_seconds(), []
+        replies: list[Reply] = []
+        served, cpu = upstream.requests_served(), target.server.cpu_seconds()
         until = time.monotonic() + options.seconds * _SAMPLE_SHARE
         while not replies or time.monotonic() < until:
             replies.append(client.post(case.body))
@@ -124,7 +125,7 @@ def _cpu_ms(target: Target, upstream: Upstream, case: Case, options: Options, *,
 
 def _cell(samples: Samples) -> str:
     if isinstance(samples, str):
-        return f"Fails: {samples}"
+        return f"Fails: `{samples}`"
     return f"{median(samples):,.{2 if median(samples) < 10 else 0}f}"
 
 
