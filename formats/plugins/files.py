@@ -1,4 +1,4 @@
-"""The files of a repo or a plugin, wherever they are kept. No path or link leads out of them."""
+"""Finds a path among the files of a repo or a plugin. No path or link leads out of them."""
 
 from __future__ import annotations
 
@@ -15,12 +15,14 @@ Kind = Literal["file", "executable", "folder", "link", "submodule"]
 
 
 class Node(Protocol):
+    """One entry of a tree of files."""
+
     @property
     def kind(self) -> Kind: ...
 
     @property
     def children(self) -> Mapping[str, Node]:
-        """Empty for all but a folder. It gives the same nodes each time."""
+        """Empty for all but a folder. Each call gives the same node objects."""
 
     def read(self, max_bytes: int) -> bytes:
         """A file's content or a link's target, cut one byte past `max_bytes`."""
@@ -30,8 +32,11 @@ class Files:
     def __init__(self, root: Node, whole: Literal["repo", "plugin"] = "repo") -> None:
         self.root, self._whole = root, whole
 
-    def find(self, path: str) -> Node | None:
-        """The file or folder that a path leads to, through any links that stay inside."""
+    def find(self, path: str, *, follow_links: bool = True) -> Node | None:
+        """The file or folder that a path leads to, through any links that stay inside.
+
+        Without `follow_links`, the first link or submodule on the way is returned itself.
+        """
         trail, steps, links = [self.root], path.split("/")[::-1], 0
         while steps:
             step = steps.pop()
@@ -40,17 +45,19 @@ class Files:
             if step == "..":
                 trail.pop()
                 if not trail:
-                    raise self._not_followed(path, f"a link that leaves the {self._whole}")
+                    raise not_followed(path, f"a link that leaves the {self._whole}")
             elif (node := trail[-1].children.get(step)) is None:
                 return None
+            elif node.kind in ("link", "submodule") and not follow_links:
+                return node
             elif node.kind == "submodule":
-                raise self._not_followed(path, "a submodule")
+                raise not_followed(path, "a submodule")
             elif node.kind == "link":
                 target, links = node.read(MAX_LINK_BYTES), links + 1
                 if target.startswith(b"/"):
-                    raise self._not_followed(path, f"a link that leaves the {self._whole}")
+                    raise not_followed(path, f"a link that leaves the {self._whole}")
                 if links > MAX_LINKS_IN_A_PATH or len(target) > MAX_LINK_BYTES:
-                    raise self._not_followed(path, "a loop or a long chain of links")
+                    raise not_followed(path, "a loop or a long chain of links")
                 steps += target.decode(errors="surrogateescape").split("/")[::-1]
             else:
                 trail.append(node)
@@ -68,6 +75,6 @@ class Files:
             raise Refusal(f"The repo has no folder {quoted_line(path)}.")
         return Files(folder, "plugin")
 
-    @staticmethod
-    def _not_followed(path: str, what: str) -> Refusal:
-        return Refusal(f"{quoted_line(path)} leads through {what}, which the Hub doesn't follow.")
+
+def not_followed(path: str, what: str, field: str | None = None) -> Refusal:
+    return Refusal(f"{quoted_line(path)} leads through {what}, which the Hub doesn't follow.", field=field)

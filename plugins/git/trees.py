@@ -1,39 +1,18 @@
-"""Reads a fetched commit. Runs in the child process, whose replies are built-in values."""
+"""Reads a marketplace or a plugin in a fetched commit. Runs in the child process, so it returns built-in values."""
 
 from __future__ import annotations
 
-import stat
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
-
-from dulwich.objects import ObjectID
 
 from formats.plugins.contents import RemoteNames
 from formats.plugins.documents import Document
-from formats.plugins.files import Files, Kind
+from formats.plugins.files import Files
 from formats.plugins.marketplace import MARKETPLACE_JSON, WrittenEntry, list_plugins, open_marketplace
 from formats.plugins.plugin import read_plugin_files
 from formats.plugins.remote_names import find_remote_names
 from formats.refusal import Refusal
 from packages.git.tree import Tree
-
-_KINDS: dict[int, Kind] = {stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFREG: "file"}
-
-
-class GitNode:
-    def __init__(self, tree: Tree, mode: int, object_id: ObjectID) -> None:
-        self._tree, self._id = tree, object_id
-        kind = _KINDS.get(mode & 0o170000, "submodule")
-        self.kind: Kind = "executable" if kind == "file" and mode & stat.S_IXUSR else kind
-
-    @cached_property
-    def children(self) -> dict[str, GitNode]:
-        listing = self._tree.listing(self._id) if self.kind == "folder" else []
-        return {name.decode(errors="surrogateescape"): GitNode(self._tree, mode, at) for name, mode, at in listing}
-
-    def read(self, max_bytes: int) -> bytes:
-        return self._tree.blob(self._id)[: max_bytes + 1]
 
 
 def listing_in(tree: Tree, _folder: str) -> dict[str, Any]:
@@ -83,4 +62,4 @@ def _refused(refusal: Refusal, names: RemoteNames) -> dict[str, Any]:
 
 
 def _files(tree: Tree) -> Files:
-    return Files(GitNode(tree, stat.S_IFDIR, tree.root))
+    return tree.files
