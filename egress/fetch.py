@@ -33,7 +33,7 @@ class FetchFailed(Refusal):
 
 
 class ReplyTooLarge(FetchFailed):
-    pass
+    code = "too_large"
 
 
 @dataclass(frozen=True)

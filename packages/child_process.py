@@ -57,8 +57,8 @@ def run_in_child(call: Callable[[], T], *, seconds: float, memory_bytes: int) ->
     result: T
     outcome, result = _PlainUnpickler(io.BytesIO(child.stdout)).load()
     match outcome, result:
-        case "refused", (list(problems), field):
-            raise Refusal(*problems, field=field)
+        case "refused", dict(data):
+            raise Refusal.from_data(data)
         case "out of memory", _:
             raise OutOfMemory
     return result
@@ -70,7 +70,7 @@ class _PlainUnpickler(pickle.Unpickler):
         raise ChildFailed(f"The reply names {module}.{name}.")
 
 
-def _serve(seconds: int, memory_bytes: int) -> None:
+def _child_main(seconds: int, memory_bytes: int) -> None:
     # Ends the child even if its parent is killed first.
     signal.alarm(seconds + 1)
     limits = {
@@ -87,11 +87,11 @@ def _serve(seconds: int, memory_bytes: int) -> None:
     try:
         reply = "returned", pickle.load(sys.stdin.buffer)()  # noqa: S301
     except Refusal as refusal:
-        reply = "refused", (refusal.problems, refusal.field)
+        reply = "refused", refusal.as_data()
     except MemoryError:
         reply = "out of memory", None
     pickle.dump(reply, sys.stdout.buffer)
 
 
 if __name__ == "__main__":
-    _serve(*map(int, sys.argv[1:]))
+    _child_main(*map(int, sys.argv[1:]))

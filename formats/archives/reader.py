@@ -29,7 +29,8 @@ def read_archive(content: bytes) -> Package:
     def read(name: str) -> bytes:
         match by_path.get(joined(root, name), []):
             case []:
-                raise Refusal(f"The file is missing from the archive's {quoted_line(root) + '/' if root else 'root'}.")
+                where = f"{quoted_line(root)}/" if root else "root"
+                raise Refusal(f"The file is missing from the archive's {where}.", code="missing")
             case [Entry(kind="file") as entry]:
                 check_file_size(entry.size)
                 return entry.read()
@@ -38,7 +39,7 @@ def read_archive(content: bytes) -> Package:
             case [_]:
                 raise Refusal("It is not a regular file.")
             case _:
-                raise Refusal("The file is in the archive more than once.")
+                raise Refusal("The file is in the archive more than once.", code="duplicate")
 
     package = read_package_files(read)
     if path := icon_path(package.definition.icon):
@@ -50,7 +51,7 @@ def read_archive(content: bytes) -> Package:
 
 def _entries(content: bytes) -> list[Entry]:
     if len(content) > MAX_ARCHIVE_BYTES:
-        raise Refusal("The archive is larger than 4 MiB.")
+        raise Refusal("The archive is larger than 4 MiB.", code="too_large")
     if content.startswith(GZIP_MAGIC):
         return tar_entries(content)
     if content.startswith(ZIP_MAGIC):
@@ -66,7 +67,7 @@ def _by_path(entries: list[Entry]) -> dict[str, list[Entry]]:
     outside = []
     for entry in entries:
         if len(entry.name) > MAX_PATH_LENGTH:
-            raise Refusal(f"The archive has a path of more than {MAX_PATH_LENGTH} characters.")
+            raise Refusal(f"The archive has a path of more than {MAX_PATH_LENGTH} characters.", code="too_large")
         path = inner_path(entry.name)
         if path is None:
             outside.append(f"The archive has an entry outside it, absolute or with a ..: {quoted_line(entry.name)}")

@@ -59,11 +59,11 @@ def _walk(content: bytes) -> Iterator[Entry]:
         headers += 1
         entries += header.type not in _EXTENDED
         if entries > MAX_ENTRIES or headers > _MAX_HEADERS:
-            raise Refusal(TOO_MANY_ENTRIES)
+            raise Refusal(TOO_MANY_ENTRIES, code="too_large")
         if header.type in _EXTENDED:
             extended_bytes += header.size
             if extended_bytes > MAX_EXTENDED_BYTES:
-                raise Refusal("The archive's long names and extended headers take more than 2 MiB.")
+                raise Refusal("The archive's long names and extended headers take more than 2 MiB.", code="too_large")
             extended |= _extended_fields(header.type, tar.read(header.size))
             tar.skip(-header.size % _BLOCK)
             continue
@@ -73,7 +73,7 @@ def _walk(content: bytes) -> Iterator[Entry]:
         size = int(extended.get(b"size", header.size)) if kind in ("file", "other") else 0
         unpacked += size
         if unpacked > MAX_UNPACKED_BYTES:
-            raise Refusal(UNPACKS_TOO_LARGE)
+            raise Refusal(UNPACKS_TOO_LARGE, code="too_large")
         name = extended.get(b"path", b"").decode(errors="surrogateescape") or header.name
         yield Entry(name, kind, size, partial(_read_at, content, tar.position, size))
         tar.skip(size)
@@ -157,9 +157,9 @@ def _inflated(content: bytes) -> Iterator[bytes]:
             start += len(packed) - len(member.unused_data if member.eof else member.unconsumed_tail)
             total += len(piece)
             if total > _MAX_TAR_BYTES:
-                raise Refusal(UNPACKS_TOO_LARGE)
+                raise Refusal(UNPACKS_TOO_LARGE, code="too_large")
             if piece:
                 yield piece
         if not content.startswith(GZIP_MAGIC, start):
             return
-    raise Refusal(TOO_MANY_ENTRIES)
+    raise Refusal(TOO_MANY_ENTRIES, code="too_large")

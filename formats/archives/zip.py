@@ -31,9 +31,9 @@ def zip_entries(content: bytes) -> list[Entry]:
         archive = zipfile.ZipFile(io.BytesIO(content))
         members = archive.infolist()
         if len(members) > MAX_ENTRIES:
-            raise Refusal(TOO_MANY_ENTRIES)
+            raise Refusal(TOO_MANY_ENTRIES, code="too_large")
         if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            raise Refusal(UNPACKS_TOO_LARGE)
+            raise Refusal(UNPACKS_TOO_LARGE, code="too_large")
         # Only entries that share their bytes can add up to more, and each would be inflated anew.
         if sum(member.compress_size for member in members) > len(content):
             raise Refusal(DAMAGED)

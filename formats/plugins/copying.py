@@ -72,16 +72,16 @@ class _Copier:
     def _count(self, path: str) -> None:
         self._files_left -= 1
         if self._files_left < 0:
-            raise Refusal(f"The plugin has more than {MAX_FILES:,} files and folders.")
+            raise Refusal(f"The plugin has more than {MAX_FILES:,} files and folders.", code="too_large")
         if path.count("/") >= MAX_DEPTH or len(path) > MAX_PATH_LENGTH:
             limit = f"{MAX_DEPTH} levels or {MAX_PATH_LENGTH} characters"
-            raise Refusal(f"The plugin has a path of more than {limit}: {quoted_line(path, 80)}")
+            raise Refusal(f"The plugin has a path of more than {limit}: {quoted_line(path, 80)}", code="too_large")
 
     def _copy_file(self, path: str, node: Node) -> None:
         content = node.read(self._bytes_left)
         self._bytes_left -= len(content)
         if self._bytes_left < 0:
-            raise Refusal(f"The plugin's files come to more than {MAX_PLUGIN_BYTES / 1024**2:g} MB.")
+            raise Refusal(f"The plugin's files come to more than {MAX_PLUGIN_BYTES / 1024**2:g} MB.", code="too_large")
         self.copied[path] = File(content, node.kind == "executable")
 
     def _leave_out(self, path: str, why: str) -> None:

@@ -1,4 +1,4 @@
-"""One shallow fetch, or one ref listing, in a child process. It knows nothing of packages."""
+"""Fetches one commit of a repo, or lists its refs, in a child process. Packages and plugins both use this."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def _in_child(remote: Remote, call: Callable[[], T]) -> T:
     except OutOfTime:
         raise Refusal(f"Fetching from {host_of(remote.url)} took more than {remote.seconds:g} s.") from None
     except OutOfMemory:
-        raise Refusal("The repo unpacks to more than the Hub has room to read.") from None
+        raise Refusal("The repo unpacks to more than the Hub has room to read.", code="too_large") from None
     except ChildFailed:
         raise Refusal("The Hub failed while reading this repo; its log says why.") from None
 
@@ -91,7 +91,7 @@ def _fetch_and_read(remote: Remote, source: GitSource, read: Callable[[Tree, str
         if by_id:
             wanted[:] = [ObjectID(source.ref.encode())]
         else:
-            source, name = _resolved(source, refs)
+            source, name = _resolve_ref(source, refs)
             wanted[:] = [refs[name]]
         return wanted
 
@@ -119,7 +119,7 @@ def _fetch_and_read(remote: Remote, source: GitSource, read: Callable[[Tree, str
     return source.ref, source.folder, tree.commit, read(tree, source.folder)
 
 
-def _resolved(asked: GitSource, refs: Container[Ref]) -> tuple[GitSource, Ref]:
+def _resolve_ref(asked: GitSource, refs: Container[Ref]) -> tuple[GitSource, Ref]:
     source = asked
     while True:
         for name in full_names(source.ref):

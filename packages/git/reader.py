@@ -38,8 +38,8 @@ def read_git_package(source: GitSource, egress: Egress) -> tuple[Package, GitSou
     fetched = fetch_commit(_remote(source, egress), source.ref, source.folder, pick)
 
     def read(name: str) -> bytes:
-        if isinstance(content := fetched.result[name], str):
-            raise Refusal(content)
+        if isinstance(content := fetched.result[name], dict):
+            raise Refusal.from_data(content)
         return content
 
     icon = fetched.result.get("icon")
@@ -48,7 +48,7 @@ def read_git_package(source: GitSource, egress: Egress) -> tuple[Package, GitSou
 
 
 def find_newer(source: GitSource, version: str, commit: str, egress: Egress) -> Newer | None:
-    """From the ref listing alone. A host that fails is a Refusal, not None."""
+    """Fetches only the ref listing. Returns None if nothing is newer, and raises a Refusal if the host fails."""
     if COMMIT_ID.fullmatch(source.ref):
         return None
     tag = source.ref.removeprefix(TAGS)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Remote:
-    """A repo, and the terms on which it is fetched."""
+    """A repo's URL, with the limits and the credential for fetching it."""
 
     url: str
     egress: Egress
@@ -98,6 +98,7 @@ class GitClient(AbstractHttpGitClient):
         except AddressForbidden as forbidden:
             raise Refusal(f"The Hub may not fetch this repo: {forbidden}.", field="url") from None
         except ReplyTooLarge:
-            raise Refusal(f"The repo is larger than {self._remote.max_bytes / MEGABYTE:g} MB at that ref.") from None
+            problem = f"The repo is larger than {self._remote.max_bytes / MEGABYTE:g} MB at that ref."
+            raise Refusal(problem, code="too_large") from None
         except FetchFailed as failure:
-            raise Refusal(str(failure), field="url") from None
+            raise Refusal(*failure.details, field="url") from None

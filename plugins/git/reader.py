@@ -13,30 +13,19 @@ from egress.check import Egress
 from formats.git_source import COMMIT_ID, GitSource, parse_git_source
 from formats.plugins.contents import Contents, RemoteNames
 from formats.plugins.documents import problems_of
-from formats.plugins.marketplace import Entry, Listing, WrittenEntry
+from formats.plugins.marketplace import Listing as Listing
+from formats.plugins.marketplace import WrittenEntry
 from formats.plugins.sources import Source
 from formats.refusal import Refusal
 from packages.git.fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git.smart_http import MEGABYTE, Remote
 from plugins.git.trees import entry_in, listing_in, plugin_in
 
-__all__ = [
-    "Authorize",
-    "Entry",
-    "Listing",
-    "ReadPlugin",
-    "RefusedPlugin",
-    "head_commit",
-    "parse_repo",
-    "read_marketplace",
-    "read_plugin",
-]
-
 # For each repo. The largest marketplace known packs to 21 MB.
 MAX_FETCH_BYTES = 100 * MEGABYTE
 MAX_FETCH_SECONDS = 120
 
-# The Authorization header for a repo, or "". It is given the URL as `parse_repo` spells it.
+# Takes a repo's URL, as `parse_repo` returns it, and gives the Authorization header for that repo, or "".
 Authorize = Callable[[str], str]
 
 
@@ -44,11 +33,11 @@ class ReadPlugin(BaseModel):
     # Empty for a repo that holds a single plugin.
     marketplace: str
     marketplace_commit: str
-    # Of the repo that holds its files. `head_commit(url, ref, …)` tells whether they have moved.
+    # These three are of the repo that holds the plugin's files. `head_commit` tells whether that ref has moved.
     url: str
     ref: str
     commit: str
-    # Its files are in another repo, which the entry does not pin.
+    # Whether the files are in another repo, which the entry does not pin.
     follows_elsewhere: bool
     contents: Contents
     remote_names: RemoteNames
@@ -57,10 +46,10 @@ class ReadPlugin(BaseModel):
 
 
 class RefusedPlugin(Refusal):
-    """The repo was fetched, so the Hub knows some variables of the plugin though it can't use the plugin."""
+    """The plugin can't be used, but its repo was fetched, so the variables that its remote servers name are known."""
 
     def __init__(self, refusal: Refusal, remote_names: RemoteNames) -> None:
-        super().__init__(*refusal.problems, field=refusal.field)
+        super().__init__(*refusal.details, field=refusal.field)
         self.remote_names = remote_names
 
 
@@ -110,7 +99,7 @@ def read_plugin(
 
 
 def head_commit(url: str, ref: str, egress: Egress, authorize: Authorize) -> str:
-    """From the ref listing alone."""
+    """The commit that a ref names now. Only the ref listing is fetched."""
     repo = parse_repo(url, ref)
     if COMMIT_ID.fullmatch(repo.ref):
         return repo.ref
@@ -123,8 +112,8 @@ def head_commit(url: str, ref: str, egress: Egress, authorize: Authorize) -> str
 
 
 def _unless_refused(reply: dict[str, Any]) -> dict[str, Any]:
-    if "problems" in reply:
-        raise Refusal(*reply["problems"], field=reply["field"])
+    if "refusal" in reply:
+        raise Refusal.from_data(reply["refusal"])
     return reply
 
 

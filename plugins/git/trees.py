@@ -58,7 +58,7 @@ def read_listed_plugin(files: Files, entry: WrittenEntry, entries: list[Document
 
 
 def _refused(refusal: Refusal, names: RemoteNames) -> dict[str, Any]:
-    return {"problems": refusal.problems, "field": refusal.field, "remote_names": names.model_dump()}
+    return {"refusal": refusal.as_data(), "remote_names": names.model_dump()}
 
 
 def _files(tree: Tree) -> Files:

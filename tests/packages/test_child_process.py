@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from formats.git_source import parse_git_source
+from formats.refusal import Refusal
 from packages.child_process import ChildFailed, OutOfMemory, OutOfTime, run_in_child
 
 
@@ -25,6 +27,15 @@ def test_the_child_is_stopped_at_its_limits():
         run(bytearray, 300 * 1024 * 1024)
     with pytest.raises(OutOfTime):
         run(time.sleep, 30, seconds=0.3)
+
+
+def test_a_refusal_keeps_its_codes_and_field_paths():
+    with pytest.raises(Refusal) as here:
+        parse_git_source("no URL")
+    with pytest.raises(Refusal) as there:
+        run(parse_git_source, "no URL")
+
+    assert (there.value.details, there.value.field) == (here.value.details, "url")
 
 
 def test_the_child_can_write_nothing_to_a_file(tmp_path):

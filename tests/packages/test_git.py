@@ -7,6 +7,7 @@ import pytest
 
 from core.outbound import default_egress
 from formats.git_source import GitSource, parse_git_source
+from formats.refusal import Refusal
 from packages.git import fetch, reader
 from packages.git.fetch import fetch_commit, list_refs
 from packages.git.package_files import package_files as pick_files
@@ -98,6 +99,15 @@ def test_symlinks_are_not_followed_and_both_files_problems_are_listed(repo):
         f"package.json: The file is missing from the repo's root at {commit[:7]}.",
         "kndl.json: The file is a symlink: commit the file itself.",
     ]
+
+
+def test_a_files_problem_keeps_its_code_on_the_way_from_the_child(repo):
+    repo.commit({"package.json": package_files()["package.json"]})
+
+    with pytest.raises(Refusal) as refused:
+        read(repo.url)
+
+    assert [problem.code for problem in refused.value.details] == ["missing"]
 
 
 def test_a_file_over_64_kib_is_refused(repo):
