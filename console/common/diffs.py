@@ -1,4 +1,4 @@
-"""Text before and after, marked up so that no change can hide in it."""
+"""Marks up a text before and after a change, as HTML in which no change can hide."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import groupby
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-# Matching takes the product of the two lengths. Past this, all that lies between the equal ends is marked.
-MAX_MATCHED_WORDS = 300
+from formats.bounded_matcher import BoundedMatcher
+
 # A deeper or longer-named part is shown as JSON, because every row would repeat its path.
 MAX_PATH_DEPTH = 8
 MAX_KEY_LENGTH = 64
@@ -29,7 +28,7 @@ _TAG_OFFSET = 0xE0000
 
 @dataclass(frozen=True)
 class Row:
-    """An absent side is empty."""
+    """One value before and after. A side on which the value is absent is empty."""
 
     label: SafeString
     before: SafeString
@@ -51,7 +50,7 @@ def revealed(text: str) -> SafeString:
 def compared(label: str, before: str, after: str) -> Row:
     old, new = _WORD.findall(before), _WORD.findall(after)
     left, right = [], []
-    for is_same, removed, added in _stretches(old, new):
+    for is_same, removed, added in _segments(old, new):
         left.append(_marked("".join(removed), "" if is_same else "del"))
         right.append(_marked("".join(added), "" if is_same else "ins"))
     hides_text = any(map(_is_invisible, after.replace("\t", "").replace("\r", "")))
@@ -73,15 +72,16 @@ def patch_lines(diff: str) -> list[tuple[str, SafeString]]:
     return [(kinds.get(line[:1], "remark"), revealed(line)) for line in diff.split("\n") if line]
 
 
-def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[bool, list[str], list[str]]]:
-    start = _equal_run(old, new)
-    end = _equal_run(old[start:][::-1], new[start:][::-1])
+def _segments(old: list[str], new: list[str]) -> Iterator[tuple[bool, list[str], list[str]]]:
+    """Both texts in pieces: whether a piece is the same in both, then its old words and its new ones."""
+    start = _common_prefix_length(old, new)
+    end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
     head, tail = old[:start], old[len(old) - end :]
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     yield True, head, head
-    matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
+    matcher = BoundedMatcher(old, new, str.isspace, autojunk=False)
     # Marking the few words that two unlike texts share only makes both harder to read.
-    if max(len(old), len(new)) > MAX_MATCHED_WORDS or matcher.ratio() < 0.4:
+    if matcher.ratio() < 0.4:
         yield False, old, new
     else:
         for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -89,7 +89,7 @@ def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[bool, list[str]
     yield True, tail, tail
 
 
-def _equal_run(old: list[str], new: list[str]) -> int:
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
     pairs = enumerate(zip(old, new, strict=False))
     return next((index for index, (one, other) in pairs if one != other), min(len(old), len(new)))
 

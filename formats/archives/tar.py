@@ -1,7 +1,8 @@
 """Lists a tar, gzipped or not, in bounded time and memory.
 
-`tarfile` decodes each header, but the walk is ours: its own reads extended headers and sparse maps of any size, and
-in older Pythons takes quadratic time over them.
+`tarfile` decodes each header, but the walk is ours, because its own parses extended headers and sparse maps of any size
+before a caller can refuse them. Even in stream mode, behind a cap on the bytes inflated, it takes over 800 MB for a
+sparse map that packs to 29 KB (Python 3.11.7 and 3.13.0), and over 6 s for a pax header that packs to 235 bytes (3.11.7).
 """
 
 from __future__ import annotations
@@ -119,7 +120,7 @@ class _Stream:
         self.position = 0
 
     def read(self, size: int) -> bytes:
-        """Short at the very end, since not every tar has an end marker."""
+        """Returns fewer bytes at the very end, without an error, since not every tar has an end marker."""
         return b"".join(self._take(size))
 
     def skip(self, size: int) -> None:
@@ -127,7 +128,7 @@ class _Stream:
             raise EOFError
 
     def finish(self) -> None:
-        """Reaches the gzip's checksum."""
+        """Reads to the end, so that the gzip's checksum is verified."""
         for _ in self._pieces:
             pass
 
@@ -145,7 +146,7 @@ class _Stream:
 
 
 def _inflated(content: bytes) -> Iterator[bytes]:
-    """`gzip` would read a long file name, or padding, a byte at a time."""
+    """Inflates a gzip in pieces. The `gzip` module would read a long file name, or padding, a byte at a time."""
     start = total = 0
     for _ in range(MAX_ENTRIES):
         member = zlib.decompressobj(wbits=31)

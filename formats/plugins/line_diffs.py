@@ -1,37 +1,15 @@
-"""A unified diff of strangers' text, at a cost that grows no faster than the text."""
+"""Writes a unified diff of strangers' text, within limits on its cost and its length."""
 
 from __future__ import annotations
 
 import io
-from collections import Counter
 from collections.abc import Iterator
-from difflib import Match, SequenceMatcher
-from itertools import accumulate
 
+from formats.bounded_matcher import BoundedMatcher
 from formats.text import counted, quoted_line
 
 MAX_DIFF_LINES = 1000
 MAX_LINE_LENGTH = 4000
-_STEPS_PER_CHARACTER = 10
-
-
-class _Matcher(SequenceMatcher[str]):
-    """difflib can take cubic time. Out of steps, this one finds no more matches: a longer diff, but a true one."""
-
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__(None, old, new)
-        repeats = Counter(new)
-        # difflib never searches by a line that makes up more than 1% of a long text.
-        searched = {line: count for line, count in repeats.items() if count <= max(len(new) // 100 + 1, 200)}
-        self._steps_up_to = [0, *accumulate(1 + searched.get(line, 0) for line in old)]
-        self._steps_left = _STEPS_PER_CHARACTER * sum(map(len, old + new))
-
-    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
-        steps = self._steps_up_to[-1 if ahi is None else ahi] - self._steps_up_to[alo]
-        if steps > self._steps_left:
-            return Match(alo, blo, 0)
-        self._steps_left -= steps
-        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def unified_diff(old: str, new: str) -> str:
@@ -44,7 +22,7 @@ def unified_diff(old: str, new: str) -> str:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    for group in _Matcher(old, new).get_grouped_opcodes():
+    for group in BoundedMatcher(old, new).get_grouped_opcodes():
         yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@"
         for tag, old_start, old_end, new_start, new_end in group:
             yield from _marked(" " if tag == "equal" else "-", old[old_start:old_end])

@@ -1,4 +1,8 @@
-"""Writes an SVG anew from the parts that only draw, so that it can run no script and load nothing."""
+"""Writes an SVG anew from the parts that only draw, so that it can run no script and load nothing.
+
+py-svg-hush 0.3 can't replace this. It keeps CSS that names another host in `image-set()`, turns a link to another host
+into one to the same path on the Hub, keeps embedded images unchecked, and indents 35 KB of nested groups to 50 MB.
+"""
 
 from __future__ import annotations
 
