@@ -9,6 +9,7 @@ from datetime import datetime
 from cryptography import x509
 
 from core.outbound import default_egress
+from core.outside_waits import waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.tls import TlsIdentity, spki_sha256, tls_context
 from formats.refusal import Refusal
@@ -58,6 +59,7 @@ def presented_certificate(origin: str, *, private: bool = False, actor: User) ->
 def _shake_hands(origin: str, egress: Egress, context: ssl.SSLContext) -> bytes:
     url = parse_url(origin)
     with (
+        waiting_for(origin),
         egress.connect(url.raw_host or "", url.port or 443, TIMEOUT_SECONDS) as plain,
         context.wrap_socket(plain, server_hostname=url.raw_host) as secured,
     ):

@@ -6,17 +6,19 @@ import asyncio
 import base64
 import re
 import time
-from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
 from core.outbound import default_egress
+from core.outside_waits import TooManyWaiting, waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.failures import causes
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.text import quoted_line
+from formats.urls.origins import origin_of
 from policy.connection_failures import denial_for_error
 from policy.denial import Code
 from policy.masking import Mask
@@ -26,7 +28,8 @@ RENEW_SECONDS_EARLY = 30
 
 steps = OAuthSteps()
 _Result = TypeVar("_Result")
-# The SDK's messages end with advice for programmers who call it.
+_Arguments = ParamSpec("_Arguments")
+# The SDK's messages end with advice for programmers who call it, and no attribute holds a message without it.
 _SDK_ADVICE = re.compile(r"\. [^.]*(ServerSettings|ClientCredentialsAuth).*", re.DOTALL)
 _BASE_64 = re.compile(r"[A-Za-z0-9+/]{8,}")
 
@@ -46,8 +49,25 @@ def step_context(server_url: str, egress: Egress, settings: ServerSettings, **fi
     )
 
 
+def run_oauth_step(
+    step: Callable[Concatenate[StepContext, _Arguments], Awaitable[_Result]],
+    context: StepContext,
+    *args: _Arguments.args,
+    **kwargs: _Arguments.kwargs,
+) -> _Result:
+    """Calls `step(context, ...)` and waits for it. Every failure of the server or its issuer is an OAuthError."""
+    try:
+        with waiting_for(origin_of(context.server_url)):
+            return asyncio.run(asyncio.wait_for(step(context, *args, **kwargs), STEP_SECONDS))
+    except TooManyWaiting as refusal:
+        raise OAuthUnavailableError(str(refusal).removesuffix("."), reason="timeout") from None
+    except TimeoutError:
+        raise OAuthUnavailableError(f"There was no answer within {STEP_SECONDS} s", reason="timeout") from None
+    except AddressForbidden as error:
+        raise OAuthError(f"The Hub may not go there: {error}", reason="forbidden") from None
+
+
 def run_step(step: Coroutine[Any, Any, _Result]) -> _Result:
-    """Whatever goes wrong out there is an OAuthError."""
     try:
         return asyncio.run(asyncio.wait_for(step, STEP_SECONDS))
     except TimeoutError:

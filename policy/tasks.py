@@ -14,6 +14,6 @@ def rotate_signing_keys() -> None:
     rotate_if_due()
 
 
-@job("policy.post_notice")
+@job("policy.post_notice", waits_for=lambda **_: "the webhook")
 def post_notice(text: str, link: str) -> None:
     post_to_webhook(text, link)

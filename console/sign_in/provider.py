@@ -26,6 +26,7 @@ from requests.adapters import BaseAdapter
 
 from console.common.pages import leave_for
 from core.outbound import default_egress
+from core.outside_waits import waiting_for
 from egress.check import AddressForbidden
 from egress.failures import causes
 from egress.fetch import FetchFailed, fetch
@@ -74,16 +75,18 @@ class _FetchAdapter(BaseAdapter):
     def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
         url, body, egress = request.url or "", request.body, default_egress()
         _require_tls(url)
-        reply = fetch(
-            url,
-            # The operator named this host, so it may be private: for sign-in only, not for what members have fetched.
-            replace(egress, allow=(*egress.allow, host_of(settings.HUB_OIDC_ISSUER))),
-            purpose="sign-in",
-            seconds=TIMEOUT_SECONDS,
-            max_bytes=MAX_REPLY_BYTES,
-            headers=request.headers,
-            body=body.encode() if isinstance(body, str) else body,
-        )
+        # The operator named this host, so it may be private: for sign-in only, not for what members have fetched.
+        egress = replace(egress, allow=(*egress.allow, host_of(settings.HUB_OIDC_ISSUER)))
+        with waiting_for(settings.HUB_OIDC_NAME):
+            reply = fetch(
+                url,
+                egress,
+                purpose="sign-in",
+                seconds=TIMEOUT_SECONDS,
+                max_bytes=MAX_REPLY_BYTES,
+                headers=request.headers,
+                body=body.encode() if isinstance(body, str) else body,
+            )
         response = requests.Response()
         response.url, response.status_code, response.raw = url, reply.status, io.BytesIO(reply.body)
         # With no Location header, requests follows no redirect. A 307 would take the client secret along.

@@ -1,8 +1,8 @@
 """Lists a tar, gzipped or not, in bounded time and memory.
 
-`tarfile` decodes each header, but the walk is ours, because its own parses extended headers and sparse maps of any size
-before a caller can refuse them. Even in stream mode, behind a cap on the bytes inflated, it takes over 800 MB for a
-sparse map that packs to 29 KB (Python 3.11.7 and 3.13.0), and over 6 s for a pax header that packs to 235 bytes (3.11.7).
+`tarfile` decodes each header, but the walk is ours, because its own parses extended headers and sparse maps of any
+size before a caller can refuse them. Even in stream mode, behind a cap on the bytes inflated, it takes over 800 MB for
+a sparse map that packs to 29 KB (Python 3.11.7 and 3.13.0), and over 6 s for a pax header of 235 packed bytes (3.11.7).
 """
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ from installations.oauth.context import context_for
 from installations.oauth.issuers import require_listed
 from installations.oauth.sealed import opened
 from policy.models import Endpoint
-from policy.oauth_steps import run_step, steps
+from policy.oauth_steps import run_oauth_step, steps
 from workspaces.access import require
 from workspaces.models import User
 
@@ -32,7 +32,7 @@ class Revocation:
     def send(self) -> bool:
         """Whether the issuer took it. The Hub has forgotten the tokens either way."""
         with suppress(OAuthError):
-            return run_step(steps.revoke(self.context, self.tokens))
+            return run_oauth_step(steps.revoke, self.context, self.tokens)
         return False
 
 

@@ -11,7 +11,7 @@ from formats.urls.origins import origin_of
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.sealed import opened
-from policy.oauth_steps import run_step, steps
+from policy.oauth_steps import run_oauth_step, steps
 from workspaces.access import Action, Standing
 from workspaces.models import User
 
@@ -20,8 +20,8 @@ def begin_sign_in(installation: Installation, *, actor: User) -> str:
     """The URL to send the actor's browser to. May raise `sign_ins.NeedsClient`."""
     prepared = sign_ins.prepare(installation, actor)
     with sign_ins.refusing():
-        pending = run_step(
-            steps.start_authorization(prepared.context, prepared.discovery, prepared.client, prepared.scopes)
+        pending = run_oauth_step(
+            steps.start_authorization, prepared.context, prepared.discovery, prepared.client, prepared.scopes
         )
     sign_ins.save_sign_in(prepared, pending.state, pending, actor)
     return pending.url
@@ -40,7 +40,7 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
             callback_url = _with_tenant(callback_url, row.issuer)
         client = context.settings.client or pending.client
         with sign_ins.refusing(answer.get("code"), pending.code_verifier, client.client_secret):
-            tokens = run_step(steps.finish_authorization(context, pending, callback_url))
+            tokens = run_oauth_step(steps.finish_authorization, context, pending, callback_url)
         return sign_ins.save_connection(row, tokens, actor)
     finally:
         row.delete()

@@ -8,8 +8,9 @@ from datetime import timedelta
 from urllib.parse import quote
 
 import httpx2
+from django.db.models import Q
 from django.utils import timezone
-from mcp.client.oauth import Discovery, OAuthError, OAuthUnavailableError, RegisteredClient
+from mcp.client.oauth import Discovery, OAuthError, OAuthUnavailableError, RegisteredClient, StepContext
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from formats.refusal import Refusal
@@ -18,7 +19,7 @@ from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT
 from installations.oauth.sealed import opened, seal_into
-from policy.oauth_steps import STEP_SECONDS, run_step, steps
+from policy.oauth_steps import STEP_SECONDS, run_oauth_step, steps
 from workspaces.models import User
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -57,7 +58,7 @@ class DeviceSignIn:
 def begin_device_sign_in(installation: Installation, *, actor: User) -> DeviceSignIn:
     prepared = sign_ins.prepare(installation, actor, device=True)
     with sign_ins.refusing(prepared.client.client_secret):
-        answer = run_step(_ask_for_codes(prepared))
+        answer = run_oauth_step(_ask_for_codes, prepared.context, prepared)
     interval, handle = max(answer.interval, 1), secrets.token_urlsafe(32)
     fields = {"discovery": prepared.discovery, "client": prepared.client, "scopes": prepared.scopes}
     pending = _Pending(**fields, device_code=answer.device_code, interval=interval)
@@ -70,7 +71,9 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
     """None once connected, else the seconds to wait. However often this is called, the issuer's interval is kept."""
     row = sign_ins.own_sign_in(handle, actor)
     this, now = SignIn.objects.filter(pk=row.pk), timezone.now()
-    if not this.filter(busy_until__lte=now).update(busy_until=now + timedelta(seconds=STEP_SECONDS)):
+    # A time that is further ahead than a sign-in can last was set before the clock stepped back.
+    is_due = Q(busy_until__lte=now) | Q(busy_until__gt=now + 2 * sign_ins.LIFETIME)
+    if not this.filter(is_due).update(busy_until=now + timedelta(seconds=STEP_SECONDS)):
         return 1
     try:
         with sign_ins.refusing():
@@ -79,8 +82,8 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
         with sign_ins.refusing(pending.device_code, pending.client.client_secret):
             grant = {"grant_type": DEVICE_GRANT, "device_code": pending.device_code, "scope": None}
             try:
-                tokens = run_step(
-                    steps.request_tokens(context, pending.discovery, pending.client, pending.scopes, **grant)
+                tokens = run_oauth_step(
+                    steps.request_tokens, context, pending.discovery, pending.client, pending.scopes, **grant
                 )
             except OAuthError as error:
                 if error.error_code != "authorization_pending":
@@ -97,8 +100,8 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
     return None
 
 
-async def _ask_for_codes(prepared: sign_ins.Prepared) -> _Answer:
-    client, context = prepared.client, prepared.context
+async def _ask_for_codes(context: StepContext, prepared: sign_ins.Prepared) -> _Answer:
+    client = prepared.client
     form = {"client_id": client.client_id, "scope": " ".join(prepared.scopes), "resource": prepared.discovery.resource}
     sent = {name: value for name, value in {**form, **context.settings.token_params}.items() if value}
     offered = prepared.discovery.authorization_server.token_endpoint_auth_methods_supported

@@ -25,7 +25,7 @@ from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
 from policy.denial import Code, Denial
 from policy.identity.bearer_tokens import Bearer
-from policy.oauth_steps import STEP_SECONDS, renew_at, run_step, said_by, steps
+from policy.oauth_steps import STEP_SECONDS, renew_at, run_oauth_step, said_by, steps
 
 # Longer than any refresh, so that a rotating refresh token is never spent twice.
 LEASE = timedelta(seconds=STEP_SECONDS + 15)
@@ -99,11 +99,11 @@ def _working_connection(permit: Permit) -> Connection:
 
 def _take_lease(row: Connection) -> bool:
     now = timezone.now()
+    # A lease that ends far more than its length ahead was taken before the clock stepped back.
+    is_free = Q(refreshing_until=None) | Q(refreshing_until__lte=now) | Q(refreshing_until__gt=now + 2 * LEASE)
     # Matching the sealed bytes means that nobody has refreshed since we read them.
-    free = Connection.objects.filter(Q(refreshing_until=None) | Q(refreshing_until__lte=now), lost="")
-    return bool(
-        free.filter(vault.still(row.sealed), pk=row.pk).update(refreshing_until=now + LEASE, refresh_problem="")
-    )
+    free = Connection.objects.filter(is_free, vault.still(row.sealed), pk=row.pk, lost="")
+    return bool(free.update(refreshing_until=now + LEASE, refresh_problem=""))
 
 
 def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Permit) -> StepContext:
@@ -118,7 +118,7 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
     installation = row.installation
     ours = Connection.objects.filter(vault.still(row.sealed), pk=row.pk)
     try:
-        fresh = run_step(steps.refresh(context, tokens))
+        fresh = run_oauth_step(steps.refresh, context, tokens)
     except OAuthError as error:
         clients = filter(None, [tokens.client, context.settings.client])
         said = said_by(error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)])

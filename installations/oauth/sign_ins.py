@@ -29,7 +29,7 @@ from installations.oauth.sealed import opened, seal_into
 from installations.scopes import fresh_installation
 from policy.denial import Code
 from policy.models import Endpoint
-from policy.oauth_steps import run_step, said_by, steps
+from policy.oauth_steps import run_oauth_step, said_by, steps
 from policy.traffic_decision import denials
 from workspaces.models import User
 
@@ -91,7 +91,7 @@ def approved_endpoint(installation: Installation) -> Endpoint:
 
 
 def discover(installation: Installation, context: StepContext, endpoint: Endpoint, actor: User) -> Discovery:
-    discovery = run_step(steps.discover(context))
+    discovery = run_oauth_step(steps.discover, context)
     if len(discovery.authorization_server.issuer) > 2048:
         raise Refusal("The issuer's URL is over 2048 characters.")
     note_issuer(installation, discovery.authorization_server, endpoint.origin, actor)
@@ -113,13 +113,13 @@ def prepare(installation: Installation, actor: User, *, device: bool = False) ->
         context = context_for(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
         discovery = discover(installation, context, endpoint, actor)
         device_endpoint = _device_endpoint(discovery, endpoint) if device else ""
-        scopes = run_step(steps.select_scopes(context, discovery))
+        scopes = run_oauth_step(steps.select_scopes, context, discovery)
         asking = replace(context, reusable_client=_reusable_client(installation, discovery, scopes, device, actor))
         # Only when it is needed: an issuer may offer this grant, yet register no client that asks for it.
         if device:
             grants = {"grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT]}
             asking = replace(asking, settings=replace(context.settings, registration_params=grants))
-        client = run_step(steps.get_client(asking, discovery, scopes))
+        client = run_oauth_step(steps.get_client, asking, discovery, scopes)
     if client.kind == "dynamic" and client is not asking.reusable_client:
         registered = {"registered_callback": callback_url(client.issuer), "registered_for_device": device}
         client = client.model_copy(update={"extra": client.extra | registered})

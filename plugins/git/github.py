@@ -14,6 +14,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from core.outside_waits import waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.fetch import FetchFailed, ReplyTooLarge, fetch
 from formats.refusal import Refusal
@@ -131,15 +132,16 @@ class _Api:
     def _ask(self, path: str, body: object = None) -> tuple[int, Any]:
         """The status and the JSON of a GET, or of a POST if there is a body."""
         try:
-            reply = fetch(
-                self._url + path,
-                self._egress,
-                purpose="GitHub App",
-                seconds=TIMEOUT_SECONDS,
-                max_bytes=MAX_REPLY_BYTES,
-                headers=self._headers,
-                body=None if body is None else json.dumps(body).encode(),
-            )
+            with waiting_for(origin_of(self._url)):
+                reply = fetch(
+                    self._url + path,
+                    self._egress,
+                    purpose="GitHub App",
+                    seconds=TIMEOUT_SECONDS,
+                    max_bytes=MAX_REPLY_BYTES,
+                    headers=self._headers,
+                    body=None if body is None else json.dumps(body).encode(),
+                )
         except ReplyTooLarge:
             raise
         except (FetchFailed, AddressForbidden) as error:

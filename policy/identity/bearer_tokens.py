@@ -17,7 +17,7 @@ from policy.identity.endpoint_credentials import signing_algorithm
 from policy.identity.platform_token import read_platform_token
 from policy.identity.workload_tokens import TOKEN_SECONDS, Caller, identity_token
 from policy.models import Endpoint
-from policy.oauth_steps import code_for, renew_at, run_step, said_by, step_context, steps
+from policy.oauth_steps import code_for, renew_at, run_oauth_step, said_by, step_context, steps
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
     )
     context = step_context(url, endpoint.egress(), settings)
     try:
-        discovery = run_step(steps.discover(context))
-        tokens = run_step(steps.request_tokens(context, discovery, client, endpoint.auth_scopes, **grant))
+        discovery = run_oauth_step(steps.discover, context)
+        tokens = run_oauth_step(steps.request_tokens, context, discovery, client, endpoint.auth_scopes, **grant)
     except OAuthError as error:
         said = said_by(error, [grant.get("assertion"), client.client_secret if client else None])
         raise Denial(code_for(error), f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -66,6 +67,8 @@ def check(endpoint: Endpoint) -> None:
         raise Refusal(f"Enter the {' or '.join(kinds)} for this auth and issuer.", field=kinds[0])
 
 
+# Checking an RSA key is slow, so callers do it once before they take the global lock.
+@lru_cache(maxsize=4)
 def signing_algorithm(pem: str) -> str:
     try:
         key = load_pem_private_key(pem.encode(), password=None)

@@ -70,27 +70,43 @@ def key_set() -> dict[str, Any]:
     return {"keys": [key.public_jwk for key in SigningKey.objects.all() or [_first_key()]]}
 
 
-@change()
 def rotate_if_due() -> None:
     now = timezone.now()
-    if (newest := SigningKey.objects.first()) and newest.signs_from < now - ROTATE_AFTER:
-        _add_key(OVERLAP, THE_HUB)
-    if settled := SigningKey.objects.filter(signs_from__lt=now - OVERLAP).first():
-        _destroy(SigningKey.objects.filter(signs_from__lt=settled.signs_from), THE_HUB)
+    new_key = _generate_key() if _is_rotation_due() else None
+    with change():
+        if new_key and _is_rotation_due():
+            _add_key(new_key, OVERLAP, THE_HUB)
+        if settled := SigningKey.objects.filter(signs_from__lt=now - OVERLAP).first():
+            _destroy(SigningKey.objects.filter(signs_from__lt=settled.signs_from), THE_HUB)
 
 
-@change()
 def replace_keys(*, actor: User) -> None:
-    """For a key that may have leaked: no overlap."""
-    require(actor, Action.MANAGE_POLICY)
-    _destroy(SigningKey.objects.all(), actor)
-    _add_key(timedelta(), actor)
-    expire()
+    """Destroys every key at once, with no overlap, for when one may have leaked."""
+    new_key = _generate_key()
+    with change():
+        require(actor, Action.MANAGE_POLICY)
+        _destroy(SigningKey.objects.all(), actor)
+        _add_key(new_key, timedelta(), actor)
+        expire()
 
 
-@change()
+def _is_rotation_due() -> bool:
+    newest = SigningKey.objects.first()
+    return newest is not None and newest.signs_from < timezone.now() - ROTATE_AFTER
+
+
 def _first_key() -> SigningKey:
-    return SigningKey.objects.last() or _add_key(timedelta(), THE_HUB)
+    """The oldest key, which is made now if there is none."""
+    if oldest := SigningKey.objects.last():
+        return oldest
+    new_key = _generate_key()
+    with change():
+        return SigningKey.objects.last() or _add_key(new_key, timedelta(), THE_HUB)
+
+
+def _generate_key() -> rsa.RSAPrivateKey:
+    """This is slow, so call it before taking the global lock."""
+    return rsa.generate_private_key(65537, 2048)
 
 
 def _destroy(keys: QuerySet[SigningKey], actor: object) -> None:
@@ -99,8 +115,8 @@ def _destroy(keys: QuerySet[SigningKey], actor: object) -> None:
     keys.delete()
 
 
-def _add_key(wait: timedelta, actor: object) -> SigningKey:
-    kid, key = secrets.token_hex(8), rsa.generate_private_key(65537, 2048)
+def _add_key(key: rsa.RSAPrivateKey, wait: timedelta, actor: object) -> SigningKey:
+    kid = secrets.token_hex(8)
     pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
     public = RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
     record(f"made the workload identity key {kid}", actor=actor)
