@@ -29,12 +29,12 @@ class Certificate:
     issuer: str
     expires_at: datetime
     spki_sha256: str
-    # Why its host name does not verify under the public roots and HUB_CA_BUNDLE. Empty if it does.
+    # Why the certificate does not verify under the public roots and HUB_CA_BUNDLE. Empty if it does.
     distrust: str
 
 
 def presented_certificate(origin: str, *, private: bool = False, actor: User) -> Certificate:
-    """Only shakes hands: no request is sent. `private` is for an Endpoint that will be first-party."""
+    """Makes only a TLS handshake, and sends no request. `private` is for an Endpoint that will be first-party."""
     require(actor, Action.MANAGE_POLICY)
     origin = validators.origin(origin)
     if not origin.startswith("https:"):
@@ -43,12 +43,12 @@ def presented_certificate(origin: str, *, private: bool = False, actor: User) ->
     distrust = ""
     try:
         try:
-            presented = _shake_hands(origin, egress, tls_context(egress.ca_bundle, TlsIdentity()))
+            presented = _peer_certificate(origin, egress, tls_context(egress.ca_bundle, TlsIdentity()))
         except ssl.SSLCertVerificationError as error:
             distrust = error.verify_message
             trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             trusting.check_hostname, trusting.verify_mode = False, ssl.CERT_NONE
-            presented = _shake_hands(origin, egress, trusting)
+            presented = _peer_certificate(origin, egress, trusting)
         certificate = x509.load_der_x509_certificate(presented)
         subject, issuer = (quoted_line(name.rfc4514_string()) for name in (certificate.subject, certificate.issuer))
     except (OSError, ValueError, AddressForbidden) as error:
@@ -56,7 +56,7 @@ def presented_certificate(origin: str, *, private: bool = False, actor: User) ->
     return Certificate(subject, issuer, certificate.not_valid_after_utc, spki_sha256(certificate), distrust)
 
 
-def _shake_hands(origin: str, egress: Egress, context: ssl.SSLContext) -> bytes:
+def _peer_certificate(origin: str, egress: Egress, context: ssl.SSLContext) -> bytes:
     url = parse_url(origin)
     with (
         waiting_for(origin),

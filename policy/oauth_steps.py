@@ -35,7 +35,7 @@ _BASE_64 = re.compile(r"[A-Za-z0-9+/]{8,}")
 
 
 def step_context(server_url: str, egress: Egress, settings: ServerSettings, **fields: Any) -> StepContext:
-    """`egress` is for the server's own origin. Any other that it or its issuer names is an ordinary fetch."""
+    """`egress` is for the server's own origin. Any other origin, such as an issuer's, gets the default one."""
 
     def egress_for(origin: str) -> Egress:
         return egress if origin == egress.origin else default_egress()
@@ -97,7 +97,7 @@ def _mask_for(secret: str, text: str) -> Mask:
     return Mask([secret, *as_basic], {"client_secret": secret, "Authorization": f":{secret}"})
 
 
-def code_for(error: OAuthError) -> Code:
+def denial_code_for(error: OAuthError) -> Code:
     if error.reason in ("client_rejected", "token_request_refused"):
         return Code.CREDENTIAL_REFUSED
     return Code.NOT_APPROVED if error.reason == "forbidden" else denial_for_error("it", error).code

@@ -1,4 +1,4 @@
-"""Using a link from an operator: to make an account, or to get back into one."""
+"""The page behind an operator's link, where a person makes an account or gets back into one."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def join(request: Request, token: str) -> HttpResponse:
                 login(request, person)
                 return redirect("console:mcp")
             if not invitation.person:
-                # Now, while there is still a field to mend it in.
+                # The name is checked before the browser leaves, while the person can still change it.
                 refuse_taken_name(clean_user_name(username))
             return send_to_provider(request, invitation=invitation.digest, username=username)
     return page(request, "join", form=form, invitation=invitation)

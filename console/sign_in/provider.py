@@ -1,4 +1,4 @@
-"""Talking to the OpenID Connect provider. allauth runs the code flow; what comes of it is decided in `views`."""
+"""Runs the code flow with the OpenID Connect provider, through allauth. `views` decides what to do with the result."""
 
 from __future__ import annotations
 
@@ -44,28 +44,28 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Proven(Exception):
-    """Carries the provider's answer out of allauth, before that would sign anyone in or up."""
+class VerifiedCallback(Exception):
+    """Carries the provider's answer out of allauth, before allauth would sign anyone in or up."""
 
     identity: Identity
     purpose: dict[str, Any]
 
 
 def send_to_provider(request: HttpRequest, **purpose: str | int) -> HttpResponse:
-    """The purpose stays on the Hub, tied to this browser, and comes back from `answer_to`."""
+    """The purpose stays on the Hub, tied to this browser, and comes back from `verify_callback`."""
     with _failures_explained():
         url = _provider(request).redirect(request, "login", data=purpose)["Location"]
     return leave_for(request, url, f"Signing in with {settings.HUB_OIDC_NAME}")
 
 
 @sensitive_variables()
-def answer_to(request: HttpRequest) -> Proven:
+def verify_callback(request: HttpRequest) -> VerifiedCallback:
     flow = _provider(request).get_oauth2_adapter(request)
     with _failures_explained():
         try:
             OAuth2CallbackView.adapter_view(flow)(request)
-        except Proven as proven:
-            return proven
+        except VerifiedCallback as verified:
+            return verified
     raise AssertionError("The hooks end every callback.")
 
 
@@ -111,7 +111,7 @@ class Hooks(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         account = sociallogin.account
-        raise Proven(Identity(account.uid, account.extra_data["label"]), sociallogin.state["data"])
+        raise VerifiedCallback(Identity(account.uid, account.extra_data["label"]), sociallogin.state["data"])
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, extra_context: Any = None
@@ -127,7 +127,7 @@ class Hooks(DefaultSocialAccountAdapter):  # type: ignore[misc]
         raise OAuth2Error(f"it answered {request.GET.get('error')} {request.GET.get('error_description', '')}")
 
 
-class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+class _OidcAdapter(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_provider(self) -> _Provider:
         return _provider(self.request)
 
@@ -158,7 +158,7 @@ class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
 
 class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
-    oauth2_adapter_class = _Flow
+    oauth2_adapter_class = _OidcAdapter
 
     def extract_uid(self, data: dict[str, Any]) -> str:
         subject = data["id_token"].get("sub")
@@ -167,7 +167,7 @@ class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
         return subject
 
     def extract_extra_data(self, data: dict[str, Any]) -> dict[str, str]:
-        """All that the Hub keeps of the claims: something by which a person knows the account."""
+        """Keeps only one claim, as a label by which a person recognises the account."""
         claims = data["id_token"]
         label = claims.get("email") or claims.get("preferred_username") or claims.get("name") or claims["sub"]
         return {"label": quoted_line(str(label))}
@@ -199,7 +199,7 @@ def _require_tls(text: str) -> None:
 
 @contextmanager
 def _failures_explained() -> Iterator[None]:
-    """Anyone can see the page, so only the log has the cause."""
+    """Turns a failure of the provider into a Refusal. Anyone can see the page, so only the log has the cause."""
     try:
         yield
     except (OAuth2Error, requests.RequestException, FetchFailed, AddressForbidden) as error:

@@ -1,4 +1,4 @@
-"""Outside the console's namespace, since allauth looks its own routes up by name."""
+"""The sign-in routes. They are outside the console's namespace, since allauth looks its own routes up by name."""
 
 from allauth.account import views as account
 from django.urls import path

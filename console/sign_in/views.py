@@ -18,7 +18,7 @@ from django.urls import reverse_lazy
 
 from console.common.pages import Request, errors_as_messages, view
 from console.sign_in.joining import PASSWORD_RULE
-from console.sign_in.provider import answer_to, send_to_provider
+from console.sign_in.provider import send_to_provider, verify_callback
 from formats.refusal import Forbidden, NotFound
 from workspaces.people import invitations
 from workspaces.sign_in import has_password, link_identity, person_with, unlink_identity
@@ -64,8 +64,8 @@ def unlink(request: Request) -> HttpResponse:
 @login_not_required
 @view("GET")
 def callback(request: Request) -> HttpResponse:
-    proven = answer_to(request)
-    identity, purpose, provider = proven.identity, proven.purpose, settings.HUB_OIDC_NAME
+    verified = verify_callback(request)
+    identity, purpose, provider = verified.identity, verified.purpose, settings.HUB_OIDC_NAME
     if "link_to" in purpose:
         if purpose["link_to"] != request.user.pk:
             raise Forbidden("Only the person who began linking this account can finish it.")

@@ -1,4 +1,4 @@
-"""A plugin's files as one zip, whose bytes depend on nothing but those files. hubctl imports this."""
+"""Packs, unpacks and compares bundles: a plugin's files as one zip, whose bytes depend on nothing but those files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from formats.text import is_one_line, quoted_line
 
 MAX_NAME_BYTES = 255
 MAX_COMPARED_FILE_BYTES = 256 * 1024
-# Of all the files in one comparison. Those past it are only named.
+# The total for one comparison. Files past it are only named.
 MAX_COMPARED_BYTES = 2 * 1024 * 1024
 BINARY, TOO_LONG = "Binary file.", "Too long to show."
 
@@ -75,7 +75,7 @@ def files_in(bundle: bytes) -> dict[str, File]:
 
 
 def unpack(bundle: bytes, sha256: str, folder: Path) -> None:
-    """For members' machines only. It makes the folder if need be, and never writes over a file or through a link."""
+    """Writes the files on a member's machine. Makes the folder, and never writes over a file or through a link."""
     if hashlib.sha256(bundle).hexdigest() != sha256:
         raise Refusal("The bundle is not the one that was approved: its SHA-256 differs.")
     root = folder.resolve()

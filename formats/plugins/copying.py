@@ -19,7 +19,7 @@ MAX_PLUGIN_BYTES = 50 * 1024 * 1024
 
 
 def copy_files(files: Files, paths: Iterable[str], notes: list[str]) -> dict[str, File]:
-    """All that is at or under the paths. The empty path is the whole plugin."""
+    """Copies all that is at or under the paths. The empty path is the whole plugin."""
     copier = _Copier(files, notes)
     for path in sorted(set(paths)):
         if not path or all(map(is_safe_name, path.split("/"))):

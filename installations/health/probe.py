@@ -35,21 +35,23 @@ MAX_BYTES = 16 * 1024 * 1024
 DEADLINE_SECONDS = 30
 
 _RAW = TypeAdapter(dict[str, Any])
-_WHO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
+_CLIENT_INFO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
 
 
 def probe(permit: Permit, credentials: Credentials) -> list[ToolVersion]:
-    """Everything that the server shows to the kinds of client that agents are. Raises a Denial if it shows nothing."""
+    """Lists the tools and instructions as each kind of client. Raises a Denial if the first listing fails."""
     mask, seconds = credentials.mask, min(permit.policy.limits.deadline_seconds, DEADLINE_SECONDS)
 
     async def ask(mode: str, capable: bool) -> tuple[bool, list[ToolVersion]]:
         deadline = asyncio.timeout(seconds)
-        transport = _Watched(permit, mask, deadline)
+        transport = _ProbeTransport(permit, mask, deadline)
         try:
             async with deadline, aclosing(sdk_client(transport, credentials.headers)) as http:
-                return await _ask(Client(_streams(permit, http), **_as(mode, capable)), credentials)
+                return await _read_listing(
+                    Client(_streams(permit, http), **_client_options(mode, capable)), credentials
+                )
         except Exception as error:
-            raise transport.failure or _explained(permit.policy.origin, error, mask) from None
+            raise transport.failure or _denial_for(permit.policy.origin, error, mask) from None
 
     async def ask_as_each() -> list[ToolVersion]:
         is_modern, versions = await ask("legacy" if permit.transport == "sse" else "auto", capable=True)
@@ -69,15 +71,16 @@ def _streams(permit: Permit, http: httpx2.AsyncClient) -> Any:
     return streamable_http_client(permit.url, http_client=http, max_sse_event_size=None)
 
 
-def _as(mode: str, capable: bool) -> dict[str, Any]:
+def _client_options(mode: str, capable: bool) -> dict[str, Any]:
     async def decline(*_: object) -> types.ErrorData:
         return types.ErrorData(code=types.INVALID_REQUEST, message="The Hub is only listing tools.")
 
     abilities = ["sampling_callback", "elicitation_callback", "list_roots_callback"] if capable else []
-    return {"mode": mode, "client_info": _WHO, **dict.fromkeys(abilities, decline)}
+    return {"mode": mode, "client_info": _CLIENT_INFO, **dict.fromkeys(abilities, decline)}
 
 
-async def _ask(client: Client, credentials: Credentials) -> tuple[bool, list[ToolVersion]]:
+async def _read_listing(client: Client, credentials: Credentials) -> tuple[bool, list[ToolVersion]]:
+    """Whether the server speaks the newer era of MCP, and its tools and instructions."""
     async with client:
         instructions, tools = client.instructions, await _list_tools(client)
         is_modern = client.session.discover_result is not None
@@ -111,7 +114,7 @@ async def _list_tools(client: Client) -> list[Any]:
         cursors.append(cursor)
 
 
-def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
+def _denial_for(origin: str, error: Exception, mask: Mask) -> Denial:
     for cause in causes(error):
         match cause:
             case Denial() | TimeoutError():
@@ -128,8 +131,8 @@ def _explained(origin: str, error: Exception, mask: Mask) -> Denial:
     return Denial(Code.UNREACHABLE, f"{origin} did not answer like an MCP server: check its URL.")
 
 
-class _Watched(SdkTransport):
-    """Keeps the reason for a failure, which the SDK would fold into a general error, and caps what is read."""
+class _ProbeTransport(SdkTransport):
+    """Records why a request failed, which the SDK would fold into a general error, and caps the bytes read."""
 
     def __init__(self, permit: Permit, mask: Mask, deadline: asyncio.Timeout) -> None:
         super().__init__(lambda _: permit.egress)
@@ -147,13 +150,13 @@ class _Watched(SdkTransport):
         except Exception as error:
             self._fail(self.failure or denial_for_error(self._origin, error))
         if not response.is_success:
-            return await self._failing(request, response)
+            return await self._record_error_reply(request, response)
         if request.method == "POST":
             self.failure = None
         kept = {name: response.headers[name] for name in ("Content-Type", "Mcp-Session-Id") if name in response.headers}
-        return httpx2.Response(response.status_code, headers=kept, stream=_Capped(response, self))
+        return httpx2.Response(response.status_code, headers=kept, stream=_CappedStream(response, self))
 
-    async def _failing(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
+    async def _record_error_reply(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
         origin, status, body = self._origin, response.status_code, b""
         async with aclosing(response):
             with suppress(httpx2.HTTPError):
@@ -174,12 +177,12 @@ class _Watched(SdkTransport):
             self.failure = failure
         return httpx2.Response(status, headers={"Content-Type": response.headers.get("Content-Type", "")}, content=body)
 
-    def count(self, size: int) -> None:
+    def count_bytes(self, size: int) -> None:
         self._bytes_left -= size
         if self._bytes_left < 0:
             self._fail(Denial(Code.TOO_LARGE, f"The server's tool list is over {MAX_BYTES // 2**20} MiB."))
 
-    def check(self, event: bytes) -> None:
+    def check_endpoint_event(self, event: bytes) -> None:
         data, others = fields_of(event)
         if self._is_sse and is_endpoint(others):
             try:
@@ -195,20 +198,20 @@ class _Watched(SdkTransport):
         raise httpx2.ReadError("failed") from None
 
 
-class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, watcher: _Watched) -> None:
-        self._response, self._watcher = response, watcher
+class _CappedStream(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response, transport: _ProbeTransport) -> None:
+        self._response, self._transport = response, transport
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         is_events = self._response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
         splitter = EventSplitter()
         async for chunk in self._response.aiter_bytes():
-            self._watcher.count(len(chunk))
+            self._transport.count_bytes(len(chunk))
             if not is_events:
                 yield chunk
                 continue
             for event in splitter.feed(chunk):
-                self._watcher.check(event)
+                self._transport.check_endpoint_event(event)
                 yield event
 
     async def aclose(self) -> None:

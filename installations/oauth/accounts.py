@@ -1,4 +1,4 @@
-"""Whose account is whose, and doing away with accounts."""
+"""Says whose OAuth account an action concerns, and deletes accounts and revokes their tokens."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from core.vault import Unopenable
 from formats.refusal import Refusal
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
-from installations.oauth.context import context_for
-from installations.oauth.issuers import require_listed
+from installations.oauth.context import installation_context
+from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import opened
 from policy.models import Endpoint
 from policy.oauth_steps import run_oauth_step, steps
@@ -30,7 +30,7 @@ class Revocation:
     tokens: Tokens = field(repr=False)
 
     def send(self) -> bool:
-        """Whether the issuer took it. The Hub has forgotten the tokens either way."""
+        """Returns whether the issuer revoked the tokens. The Hub has forgotten the tokens either way."""
         with suppress(OAuthError):
             return run_oauth_step(steps.revoke, self.context, self.tokens)
         return False
@@ -48,8 +48,8 @@ def account_name(installation: Installation, owner: User | None) -> str:
     return f"the account of {owner} at {installation}" if owner else f"the account of {installation}"
 
 
-def drop_connections(installation: Installation, rows: Collection[Connection], actor: object) -> list[Revocation]:
-    """One step of a change. Send the revocations after it has committed."""
+def delete_connections(installation: Installation, rows: Collection[Connection], actor: object) -> list[Revocation]:
+    """Deletes the accounts. Call this inside a change, and send the revocations after that has committed."""
     revocations = []
     for row in rows:
         endpoint = Endpoint.objects.filter(origin=row.origin).first()
@@ -57,8 +57,8 @@ def drop_connections(installation: Installation, rows: Collection[Connection], a
         with suppress(Refusal, Unopenable):
             if endpoint:
                 tokens = opened(row, Tokens)
-                require_listed(tokens.authorization_server, endpoint)
-                context = context_for(installation, installation.server.definition, endpoint)
+                require_listed_issuer(tokens.authorization_server, endpoint)
+                context = installation_context(installation, installation.server.definition, endpoint)
                 revocations.append(Revocation(context, tokens))
         changed(installation, f"disconnected {account_name(installation, row.member)}", actor=actor)
         row.delete()
@@ -66,16 +66,16 @@ def drop_connections(installation: Installation, rows: Collection[Connection], a
 
 
 def forget_accounts(installation: Installation, *, only: User | None = None, actor: object = THE_HUB) -> None:
-    """One step of a change. Nobody waits for the issuer to hear of it."""
+    """Deletes accounts and unfinished sign-ins. Call this inside a change; a thread revokes the tokens afterwards."""
     whose = {"installation": installation} | ({"member": only} if only else {})
     SignIn.objects.filter(**whose).delete()
-    if revocations := drop_connections(installation, list(Connection.objects.filter(**whose)), actor):
+    if revocations := delete_connections(installation, list(Connection.objects.filter(**whose)), actor):
         sender = threading.Thread(target=lambda: [each.send() for each in revocations], daemon=True)
         transaction.on_commit(sender.start)
 
 
 def destroy_oauth_rows(installation: Installation) -> None:
-    """One step of an Upgrade, which logs it."""
+    """Deletes all of an Installation's OAuth state, with no revocation. The Upgrade that calls this logs it."""
     for model in (Connection, OAuthClient, SignIn):
         model.objects.filter(installation=installation).delete()
     Installation.objects.filter(pk=installation.pk).update(unlisted_issuers="")

@@ -1,4 +1,4 @@
-"""Connect and Reconnect, in a browser."""
+"""Connects an OAuth account in a browser, by the authorization code flow."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from workspaces.models import User
 
 def begin_sign_in(installation: Installation, *, actor: User) -> str:
     """The URL to send the actor's browser to. May raise `sign_ins.NeedsClient`."""
-    prepared = sign_ins.prepare(installation, actor)
+    prepared = sign_ins.prepare_sign_in(installation, actor)
     with sign_ins.refusing():
         pending = run_oauth_step(
             steps.start_authorization, prepared.context, prepared.discovery, prepared.client, prepared.scopes
@@ -29,9 +29,9 @@ def begin_sign_in(installation: Installation, *, actor: User) -> str:
 
 def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
     answer = {name: values[0] for name, values in parse_qs(urlsplit(callback_url).query).items()}
-    row = sign_ins.own_sign_in(answer.get("state", ""), actor)
+    row = sign_ins.find_own_sign_in(answer.get("state", ""), actor)
     if not SignIn.objects.filter(pk=row.pk, busy_until=None).update(busy_until=row.expires_at):
-        raise Refusal(sign_ins.TOO_LATE)
+        raise Refusal(sign_ins.SIGN_IN_EXPIRED)
     try:
         with sign_ins.refusing():
             pending = opened(row, PendingAuthorization)

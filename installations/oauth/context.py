@@ -1,4 +1,4 @@
-"""What the SDK's OAuth steps are told about an Installation."""
+"""Builds the context and settings that the SDK's OAuth steps need for an Installation."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ TOKEN_SECONDS = 10
 
 
 def callback_url(issuer: str) -> str:
-    """Each issuer has its own, so that one can't pass off another's code."""
-    return _callback(issuer_hash(issuer))
+    """Each issuer has its own callback URL, so that one can't pass off another's code."""
+    return _callback_url_for(issuer_hash(issuer))
 
 
 def metadata_document() -> dict[str, Any]:
@@ -34,14 +34,16 @@ def metadata_document() -> dict[str, Any]:
         "client_id": settings.HUB_PUBLIC_URL + METADATA_DOCUMENT_PATH,
         "client_name": "MCP Team Hub",
         "client_uri": settings.HUB_PUBLIC_URL,
-        "redirect_uris": [_callback("cimd")],
+        "redirect_uris": [_callback_url_for("cimd")],
         "grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT],
         "response_types": ["code"],
         "token_endpoint_auth_method": "none",
     }
 
 
-def context_for(installation: Installation, definition: Definition, endpoint: Endpoint, **fields: Any) -> StepContext:
+def installation_context(
+    installation: Installation, definition: Definition, endpoint: Endpoint, **fields: Any
+) -> StepContext:
     by_hand = OAuthClient.objects.filter(installation=installation, origin=definition.origin, by_hand=True).first()
     client = opened(by_hand, RegisteredClient) if by_hand else None
     if client and client.client_secret:
@@ -53,7 +55,7 @@ def context_for(installation: Installation, definition: Definition, endpoint: En
 
 
 def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
-    """For discovery alone, which carries no credential and so may come before approval."""
+    """A context for discovery alone, which carries no credential and so may come before approval."""
     # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
     covered = endpoint and not denials(endpoint.policy(), Use(definition.url, None))
     egress = endpoint.egress() if endpoint and covered else default_egress()
@@ -68,7 +70,7 @@ def server_settings(
     return ServerSettings(
         client=client,
         scopes=definition.scopes or None,
-        redirect_uri=_callback("{issuer_hash}"),
+        redirect_uri=_callback_url_for("{issuer_hash}"),
         resource=override.resource or None,
         authorization_params=omitted,
         token_params=omitted,
@@ -86,5 +88,5 @@ def _require_released(installation: Installation, endpoint: Endpoint) -> None:
         raise Refusal(*withheld)
 
 
-def _callback(segment: str) -> str:
+def _callback_url_for(segment: str) -> str:
     return f"{settings.HUB_PUBLIC_URL}/oauth/callback/{segment}/"

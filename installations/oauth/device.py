@@ -27,7 +27,7 @@ SLOW_DOWN_SECONDS = 5
 _WEB_ADDRESS = r"^https?://[!-~]{1,2000}$"
 
 
-class _Answer(BaseModel):
+class _DeviceAuthorization(BaseModel):
     device_code: str = Field(repr=False)
     user_code: str
     # Google keeps the name from a draft of the RFC.
@@ -38,7 +38,7 @@ class _Answer(BaseModel):
     interval: int = Field(default=5, ge=0, le=600)
 
 
-class _Pending(BaseModel):
+class _PendingDeviceSignIn(BaseModel):
     discovery: Discovery
     client: RegisteredClient
     scopes: list[str]
@@ -48,7 +48,7 @@ class _Pending(BaseModel):
 
 @dataclass(frozen=True)
 class DeviceSignIn:
-    # Ours, to poll with. The issuer's device code stays in the Hub.
+    # The Hub's own handle, to poll with. The issuer's device code stays in the Hub.
     sign_in: str
     user_code: str
     verification_uri: str
@@ -56,20 +56,20 @@ class DeviceSignIn:
 
 
 def begin_device_sign_in(installation: Installation, *, actor: User) -> DeviceSignIn:
-    prepared = sign_ins.prepare(installation, actor, device=True)
+    prepared = sign_ins.prepare_sign_in(installation, actor, device=True)
     with sign_ins.refusing(prepared.client.client_secret):
         answer = run_oauth_step(_ask_for_codes, prepared.context, prepared)
     interval, handle = max(answer.interval, 1), secrets.token_urlsafe(32)
     fields = {"discovery": prepared.discovery, "client": prepared.client, "scopes": prepared.scopes}
-    pending = _Pending(**fields, device_code=answer.device_code, interval=interval)
+    pending = _PendingDeviceSignIn(**fields, device_code=answer.device_code, interval=interval)
     sign_ins.save_sign_in(prepared, handle, pending, actor, busy_until=timezone.now() + timedelta(seconds=interval))
     uri = answer.verification_uri_complete or answer.verification_uri
     return DeviceSignIn(handle, quoted_line(answer.user_code, 64), uri, interval)
 
 
 def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
-    """None once connected, else the seconds to wait. However often this is called, the issuer's interval is kept."""
-    row = sign_ins.own_sign_in(handle, actor)
+    """Returns None once connected, else the seconds to wait. The issuer is never asked more often than it allows."""
+    row = sign_ins.find_own_sign_in(handle, actor)
     this, now = SignIn.objects.filter(pk=row.pk), timezone.now()
     # A time that is further ahead than a sign-in can last was set before the clock stepped back.
     is_due = Q(busy_until__lte=now) | Q(busy_until__gt=now + 2 * sign_ins.LIFETIME)
@@ -77,7 +77,7 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
         return 1
     try:
         with sign_ins.refusing():
-            pending = opened(row, _Pending)
+            pending = opened(row, _PendingDeviceSignIn)
             context = sign_ins.context_to_finish(row, pending.discovery, actor)
         with sign_ins.refusing(pending.device_code, pending.client.client_secret):
             grant = {"grant_type": DEVICE_GRANT, "device_code": pending.device_code, "scope": None}
@@ -100,7 +100,7 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
     return None
 
 
-async def _ask_for_codes(context: StepContext, prepared: sign_ins.Prepared) -> _Answer:
+async def _ask_for_codes(context: StepContext, prepared: sign_ins.PreparedSignIn) -> _DeviceAuthorization:
     client = prepared.client
     form = {"client_id": client.client_id, "scope": " ".join(prepared.scopes), "resource": prepared.discovery.resource}
     sent = {name: value for name, value in {**form, **context.settings.token_params}.items() if value}
@@ -122,7 +122,7 @@ async def _ask_for_codes(context: StepContext, prepared: sign_ins.Prepared) -> _
             async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > MAX_ANSWER_BYTES:
                     break
-        return _Answer.model_validate_json(body)
+        return _DeviceAuthorization.model_validate_json(body)
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError):
         raise OAuthError("The issuer's device endpoint could not be reached") from None
     except ValidationError:

@@ -1,4 +1,4 @@
-"""Disconnecting one account. The issuer is told only after the change, which must not wait for the network."""
+"""Disconnects one account. The issuer is told only after the change, which must not wait for the network."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from core.confirmations import Loss
 from installations.deletion_previews import of_accounts
 from installations.health.checks import refresh_health
 from installations.models import Installation
-from installations.oauth.accounts import Revocation, account_owner, drop_connections
+from installations.oauth.accounts import Revocation, account_owner, delete_connections
 from installations.scopes import fresh_installation
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -17,16 +17,16 @@ from workspaces.models import User
 
 @change()
 def disconnect(installation: Installation, *, member: User | None = None, actor: User) -> list[Revocation]:
-    """The actor's own or the shared account; a maintainer may name a `member`. Pass the result to `revoke`."""
+    """Deletes the actor's own or the shared account, or for a maintainer a `member`'s. Pass the result to `revoke`."""
     installation = fresh_installation(installation)
     rows = list(installation.connections.filter(member=_owner(installation, member, actor)))
-    revocations = drop_connections(installation, rows, actor)
+    revocations = delete_connections(installation, rows, actor)
     refresh_health([installation])
     return revocations
 
 
 def revoke(revocations: Iterable[Revocation]) -> bool:
-    """After the change has committed. Returns whether the issuer revoked the grant."""
+    """Call this after the change has committed. Returns whether the issuer revoked the grant."""
     return any(revocation.send() for revocation in revocations)
 
 

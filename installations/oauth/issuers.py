@@ -1,4 +1,4 @@
-"""Which issuers an Endpoint's servers may name, and asking the operators for another."""
+"""Checks that a server's OAuth issuer is among its Endpoint's issuers, and asks the operators for one that is not."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from installations.scopes import fresh_installation
 from policy.models import Endpoint
 from policy.traffic_decision import trusts_issuer
 
-_USED_ADDRESSES = {
+_USED_ENDPOINTS = {
     f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")
 }
 
@@ -29,18 +29,18 @@ def unlisted_issuers(metadata: AuthorizationServerMetadata, origin: str, listed:
     if origin_of(metadata.issuer) != origin:
         return []
     # Nobody approved a server's own issuer, so it may not borrow another's addresses instead of its name.
-    urls = {name: str(value) for name, value in metadata.model_dump().items() if name in _USED_ADDRESSES and value}
-    return sorted({address_origin(name, url) for name, url in urls.items()} - {origin, *map(origin_of, listed)})
+    urls = {name: str(value) for name, value in metadata.model_dump().items() if name in _USED_ENDPOINTS and value}
+    return sorted({metadata_url_origin(name, url) for name, url in urls.items()} - {origin, *map(origin_of, listed)})
 
 
-def address_origin(name: str, url: str) -> str:
+def metadata_url_origin(name: str, url: str) -> str:
     try:
         return origin_of(url.partition("#")[0])
     except Refusal as refusal:
         raise Refusal(f"The issuer's {name} {refusal}") from None
 
 
-def require_listed(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
+def require_listed_issuer(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
     if unlisted := unlisted_issuers(metadata, endpoint.origin, endpoint.issuers):
         raise Refusal(unlisted_sentence(endpoint.origin, unlisted))
 
@@ -53,13 +53,15 @@ def unlisted_sentence(origin: str, unlisted: list[str]) -> str:
 
 
 @change()
-def note_issuer(installation: Installation, metadata: AuthorizationServerMetadata, origin: str, actor: object) -> None:
-    """An issuer that the server names and its Endpoint does not list is a request to the operators."""
+def record_unlisted_issuers(
+    installation: Installation, metadata: AuthorizationServerMetadata, origin: str, actor: object
+) -> None:
+    """Records the issuers that the server names and its Endpoint does not list, as a request to the operators."""
     installation, endpoint = fresh_installation(installation), Endpoint.objects.filter(origin=origin).first()
     if endpoint is None or installation.server.revision.origin != origin:
         return
     unlisted, was_waiting = unlisted_issuers(metadata, origin, endpoint.issuers), bool(installation.unlisted_issuers)
-    _keep(installation, unlisted)
+    _save_unlisted_issuers(installation, unlisted)
     # Only once, or a server that names another issuer each time would fill the log and the chat.
     if unlisted and not was_waiting:
         changed(installation, f"asked for the issuer {' and '.join(unlisted)} for {installation}", actor=actor)
@@ -67,12 +69,14 @@ def note_issuer(installation: Installation, metadata: AuthorizationServerMetadat
 
 
 def drop_listed(installations: Iterable[Installation], endpoint: Endpoint) -> None:
-    """One step of saving an Endpoint: what it now lists is no longer asked for."""
+    """Ends the requests for issuers that the Endpoint now lists. Call this inside the change that saves it."""
     for installation in installations:
         asked = installation.unlisted_issuers.split()
-        _keep(installation, [each for each in asked if not trusts_issuer(endpoint.origin, endpoint.issuers, each)])
+        _save_unlisted_issuers(
+            installation, [each for each in asked if not trusts_issuer(endpoint.origin, endpoint.issuers, each)]
+        )
 
 
-def _keep(installation: Installation, unlisted: list[str]) -> None:
+def _save_unlisted_issuers(installation: Installation, unlisted: list[str]) -> None:
     if installation.unlisted_issuers.split() != unlisted:
         Installation.objects.filter(pk=installation.pk).update(unlisted_issuers=" ".join(unlisted))

@@ -19,8 +19,8 @@ from installations.health.readiness import Readiness, needs_more_access
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
-from installations.oauth.context import context_for
-from installations.oauth.issuers import require_listed
+from installations.oauth.context import installation_context
+from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import opened, seal_into
 from installations.permits import Permit
 from policy.denial import Code, Denial
@@ -31,7 +31,7 @@ from policy.oauth_steps import STEP_SECONDS, renew_at, run_oauth_step, said_by, 
 LEASE = timedelta(seconds=STEP_SECONDS + 15)
 HOLD_OFF_AFTER_OUTAGE = timedelta(seconds=1)
 MAX_WANTED_SCOPES = 50
-_LOOK_EVERY_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 # The last two are GitHub's and Slack's words for invalid_grant.
 _FINAL_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token", "invalid_refresh_token")
 _FINAL_REASONS = ("no_refresh_token", "settings_changed")
@@ -41,13 +41,13 @@ def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
     """The Permit's access token, refreshed if it is about to expire or is the `rejected` one."""
     if permit.connection_id is None:
         return None
-    for _ in range(int(STEP_SECONDS / _LOOK_EVERY_SECONDS)):
+    for _ in range(int(STEP_SECONDS / _POLL_SECONDS)):
         row = _working_connection(permit)
         tokens = opened(row, Tokens)
         still_works = not tokens.expired and tokens.access_token != rejected
         if still_works and not (tokens.expires_soon and tokens.refresh_token):
             return _bearer(tokens)
-        # Before the lease, which a refusal here would leave taken.
+        # This comes before taking the lease, which a refusal here would leave taken.
         context = _context_to_refresh(row.installation, tokens, permit)
         if _take_lease(row):
             try:
@@ -59,7 +59,7 @@ def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
             return _bearer(tokens)
         if row.refresh_problem and row.refreshing_until and row.refreshing_until > timezone.now():
             raise Denial(Code.UNREACHABLE, row.refresh_problem)
-        time.sleep(_LOOK_EVERY_SECONDS)
+        time.sleep(_POLL_SECONDS)
     raise Denial(Code.UNREACHABLE, "The account's token is still being refreshed: try again.")
 
 
@@ -73,7 +73,7 @@ def stored_token(connection_id: int) -> str | None:
 
 
 def note_wanted_scopes(permit: Permit, header: str) -> None:
-    """Raises a Denial that says so if the 403 with this challenge asked for more scopes."""
+    """If a 403's challenge asks for more scopes, records them on the account and raises a Denial that names them."""
     refusal = httpx2.Response(403, headers=[(b"WWW-Authenticate", header.encode(errors="replace"))])
     if (challenge := Challenge.from_response(refusal, permit.url)) is None:
         return
@@ -108,8 +108,8 @@ def _take_lease(row: Connection) -> bool:
 
 def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Permit) -> StepContext:
     try:
-        require_listed(tokens.authorization_server, permit.endpoint)
-        return context_for(installation, installation.server.definition, permit.endpoint)
+        require_listed_issuer(tokens.authorization_server, permit.endpoint)
+        return installation_context(installation, installation.server.definition, permit.endpoint)
     except Refusal as refusal:
         raise Denial(Code.NOT_APPROVED, str(refusal)) from None
 
@@ -124,7 +124,7 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
         said = said_by(error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)])
         is_final = error.error_code in _FINAL_ERRORS or error.reason in _FINAL_REASONS
         if is_final and isinstance(error, AuthorizationRequiredError):
-            raise _lose(row, said, client_too=error.reason == "client_rejected") from None
+            raise _mark_lost(row, said, client_too=error.reason == "client_rejected") from None
         problem = f"The token of {installation} could not be refreshed, and its account is kept: {said}"
         ours.update(refreshing_until=timezone.now() + HOLD_OFF_AFTER_OUTAGE, refresh_problem=problem)
         raise Denial(Code.UNREACHABLE, problem) from None
@@ -135,7 +135,7 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
 
 
 @change()
-def _lose(row: Connection, why: str, *, client_too: bool) -> Denial:
+def _mark_lost(row: Connection, why: str, *, client_too: bool) -> Denial:
     installation = row.installation
     if Connection.objects.filter(vault.still(row.sealed), pk=row.pk).update(lost=why, refreshing_until=None):
         if client_too:

@@ -13,13 +13,13 @@ _Secret = TypeVar("_Secret", bound=BaseModel)
 
 
 def seal_into(row: OAuthRow, secret: BaseModel) -> None:
-    row.sealed = vault.seal(secret.model_dump_json(), _place(row))
+    row.sealed = vault.seal(secret.model_dump_json(), _vault_place(row))
 
 
 def opened(row: OAuthRow, kind: type[_Secret]) -> _Secret:
-    return kind.model_validate_json(vault.unseal(row.sealed, _place(row)))
+    return kind.model_validate_json(vault.unseal(row.sealed, _vault_place(row)))
 
 
-def _place(row: OAuthRow) -> tuple[str, ...]:
+def _vault_place(row: OAuthRow) -> tuple[str, ...]:
     member_id = getattr(row, "member_id", None)
     return type(row).__name__, str(row.installation_id), row.origin, row.issuer, str(member_id or "")

@@ -23,8 +23,8 @@ from installations.health.readiness import Readiness
 from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
-from installations.oauth.context import DEVICE_GRANT, callback_url, context_for
-from installations.oauth.issuers import address_origin, note_issuer, require_listed
+from installations.oauth.context import DEVICE_GRANT, callback_url, installation_context
+from installations.oauth.issuers import metadata_url_origin, record_unlisted_issuers, require_listed_issuer
 from installations.oauth.sealed import opened, seal_into
 from installations.scopes import fresh_installation
 from policy.denial import Code
@@ -35,7 +35,7 @@ from workspaces.models import User
 
 LIFETIME = timedelta(minutes=10)
 MAX_UNFINISHED = 20
-TOO_LATE = "This sign-in has been used, is over 10 minutes old, or an Upgrade cancelled it: connect again."
+SIGN_IN_EXPIRED = "This sign-in has been used, is over 10 minutes old, or an Upgrade cancelled it: connect again."
 
 
 class NeedsClient(Refusal):
@@ -54,7 +54,9 @@ class NoDeviceFlow(Conflict):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedSignIn:
+    """All that is needed to begin a sign-in."""
+
     installation: Installation
     context: StepContext
     discovery: Discovery
@@ -80,7 +82,7 @@ def refusing(*secrets: str | None) -> Iterator[None]:
 
 
 def approved_endpoint(installation: Installation) -> Endpoint:
-    """Signing in sends the server no token, so it need not wait for the release rule."""
+    """The server's Endpoint, if it is approved. A sign-in sends the server no token, so it needs no release rule."""
     readiness, definition = Readiness([installation]), installation.server.definition
     use = replace(readiness.use(installation, definition, None, None), issuer="")
     if unapproved := [
@@ -94,12 +96,12 @@ def discover(installation: Installation, context: StepContext, endpoint: Endpoin
     discovery = run_oauth_step(steps.discover, context)
     if len(discovery.authorization_server.issuer) > 2048:
         raise Refusal("The issuer's URL is over 2048 characters.")
-    note_issuer(installation, discovery.authorization_server, endpoint.origin, actor)
-    require_listed(discovery.authorization_server, endpoint)
+    record_unlisted_issuers(installation, discovery.authorization_server, endpoint.origin, actor)
+    require_listed_issuer(discovery.authorization_server, endpoint)
     return discovery
 
 
-def prepare(installation: Installation, actor: User, *, device: bool = False) -> Prepared:
+def prepare_sign_in(installation: Installation, actor: User, *, device: bool = False) -> PreparedSignIn:
     installation = fresh_installation(installation)
     owner = account_owner(installation, actor)
     endpoint = approved_endpoint(installation)
@@ -110,12 +112,12 @@ def prepare(installation: Installation, actor: User, *, device: bool = False) ->
     wanted = (earlier.wanted_scopes if earlier else None) or ()
     with refusing():
         definition = installation.server.definition
-        context = context_for(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
+        context = installation_context(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
         discovery = discover(installation, context, endpoint, actor)
         device_endpoint = _device_endpoint(discovery, endpoint) if device else ""
         scopes = run_oauth_step(steps.select_scopes, context, discovery)
         asking = replace(context, reusable_client=_reusable_client(installation, discovery, scopes, device, actor))
-        # Only when it is needed: an issuer may offer this grant, yet register no client that asks for it.
+        # Ask for the device grant only when needed: an issuer may offer it, yet register no client that asks for it.
         if device:
             grants = {"grant_types": ["authorization_code", "refresh_token", DEVICE_GRANT]}
             asking = replace(asking, settings=replace(context.settings, registration_params=grants))
@@ -123,11 +125,11 @@ def prepare(installation: Installation, actor: User, *, device: bool = False) ->
     if client.kind == "dynamic" and client is not asking.reusable_client:
         registered = {"registered_callback": callback_url(client.issuer), "registered_for_device": device}
         client = client.model_copy(update={"extra": client.extra | registered})
-    return Prepared(installation, context, discovery, client, scopes, device_endpoint)
+    return PreparedSignIn(installation, context, discovery, client, scopes, device_endpoint)
 
 
 @change()
-def save_sign_in(prepared: Prepared, state: str, pending: BaseModel, actor: User, **fields: object) -> None:
+def save_sign_in(prepared: PreparedSignIn, state: str, pending: BaseModel, actor: User, **fields: object) -> None:
     installation = unmoved(prepared.installation)
     place = {
         "installation": installation,
@@ -148,42 +150,42 @@ def save_sign_in(prepared: Prepared, state: str, pending: BaseModel, actor: User
 
 
 def unmoved(before: Installation) -> Installation:
-    """Inside a change: the Installation, if nothing that a sign-in relies on changed while we were out asking."""
+    """Reloads the Installation inside a change. Raises a Conflict if what a sign-in relies on has changed meanwhile."""
     now = fresh_installation(before)
 
     def relied_on(each: Installation) -> tuple[str, ...]:
         return each.server.definition.origin, each.server.definition.auth_type, each.accounts
 
     if relied_on(now) != relied_on(before):
-        raise Conflict(f"{now} changed a moment ago: try again.")
+        raise Conflict(f"{now} changed a moment ago: try again.", code="stale")
     return now
 
 
-def own_sign_in(state: str, actor: User) -> SignIn:
+def find_own_sign_in(state: str, actor: User) -> SignIn:
     row = SignIn.objects.filter(state_digest=digest(state), expires_at__gt=timezone.now()).first()
     if row is None:
-        raise Refusal(TOO_LATE)
+        raise Refusal(SIGN_IN_EXPIRED)
     if row.member_id != actor.pk:
         raise Refusal("Someone else began this sign-in, and only they can finish it.")
     return row
 
 
 def context_to_finish(row: SignIn, discovery: Discovery, actor: User) -> StepContext:
-    """Rights and policy are judged again: either may have been withdrawn since the sign-in began."""
+    """Checks rights and policy again, since either may have been withdrawn since the sign-in began."""
     installation = fresh_installation(row.installation)
     account_owner(installation, actor)
     endpoint = approved_endpoint(installation)
     if endpoint.origin != row.origin:
-        raise Refusal(TOO_LATE)
-    require_listed(discovery.authorization_server, endpoint)
-    return context_for(installation, installation.server.definition, endpoint)
+        raise Refusal(SIGN_IN_EXPIRED)
+    require_listed_issuer(discovery.authorization_server, endpoint)
+    return installation_context(installation, installation.server.definition, endpoint)
 
 
 @change()
 def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     # An Upgrade that moved the origin while the tokens were on their way has deleted the row.
     if not SignIn.objects.filter(pk=row.pk).delete()[0]:
-        raise Refusal(TOO_LATE)
+        raise Refusal(SIGN_IN_EXPIRED)
     installation = fresh_installation(row.installation)
     owner = account_owner(installation, actor)
     replaced, _ = Connection.objects.filter(installation=installation, member=owner).delete()
@@ -203,7 +205,7 @@ def _device_endpoint(discovery: Discovery, endpoint: Endpoint) -> str:
     metadata, name = discovery.authorization_server, "device_authorization_endpoint"
     if not (url := str(metadata.model_dump().get(name) or "")):
         raise NoDeviceFlow(f"{metadata.issuer} offers no device flow: connect from a browser.")
-    origin = address_origin(name, url)
+    origin = metadata_url_origin(name, url)
     if not (origin.startswith("https:") or origin == endpoint.origin or is_loopback(host_of(origin))):
         raise Refusal(f"The device endpoint of {metadata.issuer} does not use https.")
     return url

@@ -25,7 +25,7 @@ _VERSION_AT_THE_END = re.compile(r"(?<![0-9])(?<![0-9]\.)([0-9]+\.[0-9]+\.[0-9]+
 
 
 @dataclass(frozen=True)
-class Newer:
+class NewerRef:
     """`ref` is the one to Upgrade from: empty for the default branch."""
 
     ref: str
@@ -47,7 +47,7 @@ def read_git_package(source: GitSource, egress: Egress) -> tuple[Package, GitSou
     return replace(read_package_files(read), commit=fetched.commit, icon_file=icon_file), fetched.source
 
 
-def find_newer(source: GitSource, version: str, commit: str, egress: Egress) -> Newer | None:
+def find_newer(source: GitSource, version: str, commit: str, egress: Egress) -> NewerRef | None:
     """Fetches only the ref listing. Returns None if nothing is newer, and raises a Refusal if the host fails."""
     if COMMIT_ID.fullmatch(source.ref):
         return None
@@ -58,14 +58,14 @@ def find_newer(source: GitSource, version: str, commit: str, egress: Egress) -> 
     name = next((name for name in names if name in refs), None)
     if name and not name.startswith(TAGS):
         label = pin_label(source.ref or "the default branch", refs[name])
-        return Newer(source.ref, refs[name], label) if refs[name] != commit else None
+        return NewerRef(source.ref, refs[name], label) if refs[name] != commit else None
     if prefix is None:
         return None
     higher = _higher_tags(tag, prefix, {n.removeprefix(TAGS) for n in refs if n.startswith(TAGS) and refs[n] != commit})
     if not higher:
         return None
     newest = max(higher, key=higher.__getitem__)
-    return Newer(newest, refs[TAGS + newest], pin_label(newest, refs[TAGS + newest]))
+    return NewerRef(newest, refs[TAGS + newest], pin_label(newest, refs[TAGS + newest]))
 
 
 def _remote(source: GitSource, egress: Egress) -> Remote:

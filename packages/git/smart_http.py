@@ -30,7 +30,7 @@ class Remote:
     # Sent to the URL's own origin only.
     authorization: str = field(default="", repr=False)
     # Ends the refusal for a repo that asks for a sign-in when the Hub has none to give.
-    if_private: str = "the Hub reads only public repos"
+    private_repo_advice: str = "the Hub reads only public repos"
 
 
 class _NoRepoHere(Exception):
@@ -59,7 +59,7 @@ class GitClient(AbstractHttpGitClient):
         if self._remote.authorization:
             raise Refusal(f"{host_of(url)} refused the Hub's credentials for {url}.", field="url")
         # GitHub asks for a sign-in in both cases, so as not to give away which repos exist.
-        raise Refusal(f"{url} is private, or doesn't exist: {self._remote.if_private}.", field="url")
+        raise Refusal(f"{url} is private, or doesn't exist: {self._remote.private_repo_advice}.", field="url")
 
     def _http_request(
         self,

@@ -13,13 +13,13 @@ from formats.refusal import Refusal
 from formats.urls.origins import host_of, is_loopback, parse_url
 from packages.child_process import ChildFailed, run_in_child
 from packages.icons.downloads import favicon_of, image_at
-from packages.icons.images import Checked, checked_image
+from packages.icons.images import CheckedImage, checked_image
 
-# Each of at most three places has its own child, so that a bad one leaves the next its turn.
-SECONDS_FOR_EACH_PLACE = 10
+# Each of at most three sources has its own child process, so that a bad one leaves the next its turn.
+SECONDS_FOR_EACH_SOURCE = 10
 MEMORY_BYTES = 512 * 1024 * 1024
 
-# Only under such a name is the parent the same site: that of acme.vercel.app is not.
+# The parent domain is taken for the same site only under these labels. The parent of acme.vercel.app is another site.
 _SERVICE_LABELS = {"ai", "api", "app", "gateway", "mcp", "mcp-server", "remote", "server"}
 _NEVER_RESOLVES = (".example", ".invalid")
 
@@ -31,9 +31,9 @@ class Image:
 
 
 def find_icon(definition: Definition, icon_file: bytes | None, egress: Egress) -> Image | None:
-    for look in _places(definition, icon_file, egress):
+    for load in _icon_sources(definition, icon_file, egress):
         with suppress(ChildFailed):
-            if found := run_in_child(look, seconds=SECONDS_FOR_EACH_PLACE, memory_bytes=MEMORY_BYTES):
+            if found := run_in_child(load, seconds=SECONDS_FOR_EACH_SOURCE, memory_bytes=MEMORY_BYTES):
                 return Image(*found)
     return None
 
@@ -52,7 +52,9 @@ def websites(server_url: str) -> list[str]:
     return [str(own.origin()), *([f"https://{parent}"] if parent != host else [])]
 
 
-def _places(definition: Definition, icon_file: bytes | None, egress: Egress) -> Iterator[Callable[[], Checked | None]]:
+def _icon_sources(
+    definition: Definition, icon_file: bytes | None, egress: Egress
+) -> Iterator[Callable[[], CheckedImage | None]]:
     if icon_file:
         yield partial(checked_image, icon_file)
     elif _is_fetchable(definition.icon):

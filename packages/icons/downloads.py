@@ -8,18 +8,18 @@ from egress.check import AddressForbidden, Egress
 from egress.fetch import fetch, linked_url
 from formats.paths import MAX_ICON_BYTES
 from formats.refusal import Refusal
-from packages.icons.images import Checked, checked_image
+from packages.icons.images import CheckedImage, checked_image
 
 MAX_PAGE_BYTES = 256 * 1024
 MAX_LINKS = 3
 DOWNLOAD_SECONDS = 4
 
 
-def image_at(url: str, egress: Egress) -> Checked | None:
+def image_at(url: str, egress: Egress) -> CheckedImage | None:
     return _image(egress, url, url)
 
 
-def favicon_of(origin: str, egress: Egress) -> Checked | None:
+def favicon_of(origin: str, egress: Egress) -> CheckedImage | None:
     page, page_url = _download(egress, origin, "/", "text/html", MAX_PAGE_BYTES)
     links = _IconLinks()
     links.feed(page.decode(errors="replace"))
@@ -29,13 +29,13 @@ def favicon_of(origin: str, egress: Egress) -> Checked | None:
     return _image(egress, origin, "/favicon.ico")
 
 
-def _image(egress: Egress, base: str, link: str) -> Checked | None:
+def _image(egress: Egress, base: str, link: str) -> CheckedImage | None:
     accepted = "image/png, image/svg+xml, image/webp, image/jpeg, image/x-icon, */*;q=0.1"
     return checked_image(_download(egress, base, link, accepted, MAX_ICON_BYTES + 1)[0])
 
 
 def _download(egress: Egress, base: str, link: str, accept: str, max_bytes: int) -> tuple[bytes, str]:
-    """The body's start, which is empty after any failure, and the URL that gave it."""
+    """Returns the start of the body, which is empty after any failure, and the URL that gave it."""
     try:
         reply = fetch(
             linked_url(base, link),

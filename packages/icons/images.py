@@ -8,21 +8,21 @@ import warnings
 from PIL import Image
 
 from formats.paths import MAX_ICON_BYTES
-from packages.icons.svg import inert_svg
+from packages.icons.svg import sanitized_svg
 
 MAX_PIXELS = 4096 * 4096
 _TYPES = {"PNG": "image/png", "ICO": "image/x-icon", "WEBP": "image/webp", "JPEG": "image/jpeg"}
 
 # The bytes to serve, and their content type.
-Checked = tuple[bytes, str]
+CheckedImage = tuple[bytes, str]
 
 
-def checked_image(content: bytes) -> Checked | None:
+def checked_image(content: bytes) -> CheckedImage | None:
     if len(content) > MAX_ICON_BYTES:
         return None
     if content_type := _raster_type(content):
         return content, content_type
-    svg = inert_svg(content, is_raster=lambda embedded: _raster_type(embedded) is not None)
+    svg = sanitized_svg(content, is_raster=lambda embedded: _raster_type(embedded) is not None)
     return (svg, "image/svg+xml") if svg and len(svg) <= MAX_ICON_BYTES else None
 
 

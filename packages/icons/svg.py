@@ -32,10 +32,10 @@ _ATTRIBUTE = re.compile(r"(?!on|xml|src)[a-z][a-z0-9-]*", re.IGNORECASE | re.ASC
 _EMBEDDED = re.compile(r"data:image/(?:png|jpe?g|webp);base64,([A-Za-z0-9+/=\s]+)")
 
 
-def inert_svg(content: bytes, is_raster: Callable[[bytes], bool]) -> bytes | None:
-    """None if it is no SVG, or if nothing that draws is left."""
+def sanitized_svg(content: bytes, is_raster: Callable[[bytes], bool]) -> bytes | None:
+    """Returns None if the content is no SVG, or if nothing that draws is left."""
     try:
-        root = _inert(fromstring(content.lstrip()), is_raster)
+        root = _sanitized_copy(fromstring(content.lstrip()), is_raster)
         if root is None or root.tag != "svg" or not any(element.tag in _SHAPES for element in root.iter()):
             return None
         root.set("xmlns", _SVG)
@@ -44,7 +44,7 @@ def inert_svg(content: bytes, is_raster: Callable[[bytes], bool]) -> bytes | Non
         return None
 
 
-def _inert(element: Element, is_raster: Callable[[bytes], bool]) -> Element | None:
+def _sanitized_copy(element: Element, is_raster: Callable[[bytes], bool]) -> Element | None:
     tag = element.tag.removeprefix(f"{{{_SVG}}}")
     # A link's content still draws.
     copy = Element("g" if tag == "a" else tag)
@@ -60,7 +60,7 @@ def _inert(element: Element, is_raster: Callable[[bytes], bool]) -> Element | No
             copy.set(name, value)
     if tag == "image" and "href" not in copy.attrib:
         return None
-    copy.extend([kept for child in element if (kept := _inert(child, is_raster)) is not None])
+    copy.extend([kept for child in element if (kept := _sanitized_copy(child, is_raster)) is not None])
     return copy
 
 

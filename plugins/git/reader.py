@@ -118,5 +118,5 @@ def _unless_refused(reply: dict[str, Any]) -> dict[str, Any]:
 
 
 def _remote(url: str, egress: Egress, authorize: Authorize) -> Remote:
-    if_private = "an operator can give the Hub a token or a GitHub App for it"
-    return Remote(url, egress, MAX_FETCH_BYTES, MAX_FETCH_SECONDS, authorize(url), if_private)
+    private_repo_advice = "an operator can give the Hub a token or a GitHub App for it"
+    return Remote(url, egress, MAX_FETCH_BYTES, MAX_FETCH_SECONDS, authorize(url), private_repo_advice)

@@ -1,4 +1,4 @@
-"""The bearer token with which the Hub proves who it is to an Endpoint. mTLS needs none."""
+"""Gets the bearer token with which the Hub proves its own identity to an Endpoint. mTLS needs none."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from policy.identity.endpoint_credentials import signing_algorithm
 from policy.identity.platform_token import read_platform_token
 from policy.identity.workload_tokens import TOKEN_SECONDS, Caller, identity_token
 from policy.models import Endpoint
-from policy.oauth_steps import code_for, renew_at, run_oauth_step, said_by, step_context, steps
+from policy.oauth_steps import denial_code_for, renew_at, run_oauth_step, said_by, step_context, steps
 
 
 @dataclass(frozen=True)
@@ -27,43 +27,44 @@ class Bearer:
 
 
 @dataclass
-class _Shared:
+class _CachedBearer:
     lock: threading.Lock = field(default_factory=threading.Lock)
     configuration: object = None
     bearer: Bearer | None = None
 
 
 # Client credentials and the platform's token name no caller, so a process's Sessions share one token for each URL.
-_shared: dict[str, _Shared] = defaultdict(_Shared)
+_cache: dict[str, _CachedBearer] = defaultdict(_CachedBearer)
 
 
 def hub_bearer(endpoint: Endpoint, url: str, caller: Caller, rejected: str | None = None) -> Bearer | None:
+    """None if the Endpoint's auth uses no token. A cached token is replaced if it is due, or is the `rejected` one."""
     if endpoint.auth == Endpoint.Auth.WORKLOAD_IDENTITY and not endpoint.platform_token:
         if endpoint.auth_issuer:
             assertion = identity_token(caller, endpoint.auth_issuer)
-            return _from_issuer(endpoint, url, grant_type=JWT_BEARER_GRANT_TYPE, assertion=assertion)
+            return _request_token(endpoint, url, grant_type=JWT_BEARER_GRANT_TYPE, assertion=assertion)
         return Bearer(identity_token(caller, url), time.time() + TOKEN_SECONDS / 2)
     if endpoint.auth not in (Endpoint.Auth.WORKLOAD_IDENTITY, Endpoint.Auth.CLIENT_CREDENTIALS):
         return None
-    shared = _shared[url]
+    cached = _cache[url]
     sealed = bytes(endpoint.sealed_credential or b"")
     configuration = (endpoint.auth_issuer, endpoint.client_id, endpoint.auth_scopes, sealed)
-    with shared.lock:
-        held = shared.bearer if shared.configuration == configuration else None
-        if held is None or held.token == rejected or time.time() >= held.renew_at:
-            held = _from_issuer(endpoint, url, **_shared_grant(endpoint))
-            shared.configuration, shared.bearer = configuration, held
-        return held
+    with cached.lock:
+        bearer = cached.bearer if cached.configuration == configuration else None
+        if bearer is None or bearer.token == rejected or time.time() >= bearer.renew_at:
+            bearer = _request_token(endpoint, url, **_grant_without_caller(endpoint))
+            cached.configuration, cached.bearer = configuration, bearer
+        return bearer
 
 
-def _shared_grant(endpoint: Endpoint) -> dict[str, str]:
+def _grant_without_caller(endpoint: Endpoint) -> dict[str, str]:
     if endpoint.platform_token:
         return {"grant_type": JWT_BEARER_GRANT_TYPE, "assertion": read_platform_token()}
     return {"grant_type": "client_credentials"}
 
 
-def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
-    """The issuer is the one that the operator typed, whatever the server says."""
+def _request_token(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
+    """Asks the issuer that the operator entered for a token, whatever issuer the server names."""
     client = _client(endpoint)
     settings = ServerSettings(
         issuer=endpoint.auth_issuer,
@@ -79,7 +80,9 @@ def _from_issuer(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
         tokens = run_oauth_step(steps.request_tokens, context, discovery, client, endpoint.auth_scopes, **grant)
     except OAuthError as error:
         said = said_by(error, [grant.get("assertion"), client.client_secret if client else None])
-        raise Denial(code_for(error), f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}") from None
+        raise Denial(
+            denial_code_for(error), f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}"
+        ) from None
     return Bearer(tokens.access_token, renew_at(tokens))
 
 

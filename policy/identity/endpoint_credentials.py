@@ -1,4 +1,4 @@
-"""What an Endpoint must have before the Hub lends it its own identity."""
+"""Seals the credential with which the Hub identifies itself to an Endpoint, and validates the settings around it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from policy.models import Endpoint
 
 Auth, Credential = Endpoint.Auth, Endpoint.Credential
 
-_TAKES: dict[str, tuple[str, ...]] = {
+_CREDENTIALS_FOR_AUTH: dict[str, tuple[str, ...]] = {
     Auth.MTLS: (Credential.CLIENT_CERTIFICATE,),
     Auth.CLIENT_CREDENTIALS: (Credential.CLIENT_SECRET, Credential.PRIVATE_KEY),
 }
@@ -27,24 +27,26 @@ _EC_ALGORITHMS = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES51
 
 
 def set_credential(endpoint: Endpoint, changes: Mapping[str, Any], sealed_for: tuple[str, ...]) -> list[str]:
+    """`sealed_for` is the Endpoint's `credential_place` before the changes. Returns phrases for the changelog."""
     given = [kind for kind in Credential.values if changes.get(kind, "").strip()]
     if not given:
         if endpoint.sealed_credential and sealed_for != endpoint.credential_place:
-            # It was entered for another issuer or rung, and must not follow the change.
+            # The credential was entered for another issuer or kind of auth, and must not follow the change.
             cleared, endpoint.credential, endpoint.sealed_credential = endpoint.credential, "", None
             return [f"{cleared} cleared"]
         return []
     kind = given[-1]
     if len(given) > 1:
         raise Refusal(f"Give only one of {' and '.join(given)}.", field=kind)
-    if kind not in _TAKES.get(endpoint.auth, ()):
+    if kind not in _CREDENTIALS_FOR_AUTH.get(endpoint.auth, ()):
         raise Refusal(f"An Endpoint whose auth is {endpoint.auth} takes no {kind}.", field=kind)
     endpoint.credential = kind
-    endpoint.sealed_credential = vault.seal(_cleaned(kind, changes[kind]), endpoint.credential_place)
+    endpoint.sealed_credential = vault.seal(_validated_credential(kind, changes[kind]), endpoint.credential_place)
     return [f"{kind} replaced"]
 
 
 def check(endpoint: Endpoint) -> None:
+    """Refuses an Endpoint whose auth lacks something that it needs."""
     if endpoint.platform_token:
         _check_platform_token(endpoint)
     if endpoint.auth == Auth.NONE:
@@ -63,7 +65,7 @@ def check(endpoint: Endpoint) -> None:
         for field in ("auth_issuer", "client_id"):
             if not getattr(endpoint, field):
                 raise Refusal(f"Client credentials need {field}.", field=field)
-    if (kinds := _TAKES.get(endpoint.auth)) and not endpoint.sealed_credential:
+    if (kinds := _CREDENTIALS_FOR_AUTH.get(endpoint.auth)) and not endpoint.sealed_credential:
         raise Refusal(f"Enter the {' or '.join(kinds)} for this auth and issuer.", field=kinds[0])
 
 
@@ -91,7 +93,7 @@ def _check_platform_token(endpoint: Endpoint) -> None:
         raise Refusal("platform_token needs the setting HUB_WORKLOAD_TOKEN_FILE.", field="platform_token")
 
 
-def _cleaned(kind: str, text: str) -> str:
+def _validated_credential(kind: str, text: str) -> str:
     if kind == Credential.CLIENT_SECRET:
         return validators.plain_line(text, kind, most=4096)
     if len(text) > validators.MAX_PEM_BYTES:

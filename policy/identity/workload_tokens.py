@@ -77,7 +77,7 @@ def rotate_if_due() -> None:
         if new_key and _is_rotation_due():
             _add_key(new_key, OVERLAP, THE_HUB)
         if settled := SigningKey.objects.filter(signs_from__lt=now - OVERLAP).first():
-            _destroy(SigningKey.objects.filter(signs_from__lt=settled.signs_from), THE_HUB)
+            _destroy_keys(SigningKey.objects.filter(signs_from__lt=settled.signs_from), THE_HUB)
 
 
 def replace_keys(*, actor: User) -> None:
@@ -85,7 +85,7 @@ def replace_keys(*, actor: User) -> None:
     new_key = _generate_key()
     with change():
         require(actor, Action.MANAGE_POLICY)
-        _destroy(SigningKey.objects.all(), actor)
+        _destroy_keys(SigningKey.objects.all(), actor)
         _add_key(new_key, timedelta(), actor)
         expire()
 
@@ -109,7 +109,7 @@ def _generate_key() -> rsa.RSAPrivateKey:
     return rsa.generate_private_key(65537, 2048)
 
 
-def _destroy(keys: QuerySet[SigningKey], actor: object) -> None:
+def _destroy_keys(keys: QuerySet[SigningKey], actor: object) -> None:
     for key in keys:
         record(f"destroyed the workload identity key {key.kid}", actor=actor)
     keys.delete()

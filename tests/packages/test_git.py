@@ -11,7 +11,7 @@ from formats.refusal import Refusal
 from packages.git import fetch, reader
 from packages.git.fetch import fetch_commit, list_refs
 from packages.git.package_files import package_files as pick_files
-from packages.git.reader import Newer, find_newer, read_git_package
+from packages.git.reader import NewerRef, find_newer, read_git_package
 from packages.git.smart_http import Remote
 from tests.formats.samples import IDENTITY, package_files, problems
 from tests.support.certificates import server_tls
@@ -252,7 +252,7 @@ def test_a_moved_branch_is_newer_and_nothing_is_fetched_to_find_out(host, repo):
     assert newer(repo, "main", first) is None
     second = repo.commit(version("1.3.0"))
 
-    assert newer(repo, "", first) == Newer("", second, f"the default branch ({second[:7]})")
+    assert newer(repo, "", first) == NewerRef("", second, f"the default branch ({second[:7]})")
     assert newer(repo, first, first) is None
     assert not host.saw("want ")
 
@@ -268,7 +268,7 @@ def test_only_a_higher_tag_of_the_same_pattern_is_newer(repo):
     repo.tag("v1.9.0")
     repo.tag("v1.10.0", annotated=True)
 
-    assert newer(repo, "v1.2.0", first) == Newer("v1.10.0", second, f"v1.10.0 ({second[:7]})")
+    assert newer(repo, "v1.2.0", first) == NewerRef("v1.10.0", second, f"v1.10.0 ({second[:7]})")
 
 
 def test_a_monorepos_pre_release_tag_is_followed_by_its_own_packages_tags(repo):

@@ -72,7 +72,7 @@ def test_a_host_that_never_finishes_is_given_up_on(monkeypatch):
         visit.begin_stream("image/png")
         visit.wait_until_the_caller_leaves()
 
-    monkeypatch.setattr(discovery, "SECONDS_FOR_EACH_PLACE", 1)
+    monkeypatch.setattr(discovery, "SECONDS_FOR_EACH_SOURCE", 1)
     with LoopbackServer(stall) as site:
         assert find(site) is None
 

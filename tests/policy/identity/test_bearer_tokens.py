@@ -12,7 +12,7 @@ from policy.identity import workload_tokens
 from policy.models import SigningKey
 from tests.policy.identity.verifiers import (
     JWT_BEARER,
-    LENT,
+    WHO_MAY_USE,
     TakesMachineTokens,
     TrustsTheHub,
     WantsACertificate,
@@ -30,20 +30,20 @@ from tests.support.visitor import Visitor
 CLIENT_SECRET = "cs_of:the-hub-itself"
 
 
-def lend(hub, server, state="ready", **endpoint):
+def set_up_identity(hub, server, state="ready", **endpoint):
     hub.stock(server.url, auth=NO_AUTH)
-    hub.endpoint = f"endpoints/{hub.approve(server.origin, **LENT | endpoint)['id']}/"
+    hub.endpoint = f"endpoints/{hub.approve(server.origin, **WHO_MAY_USE | endpoint)['id']}/"
     return hub.wait_until(hub.install(scope="workspace", workspace="acme"), state)
 
 
 def as_a_client(hub, server, state="ready", **endpoint):
     fields = {"auth": "client_credentials", "auth_issuer": server.issuer.url, "client_id": "hub"}
-    return lend(hub, server, state, **fields | endpoint)
+    return set_up_identity(hub, server, state, **fields | endpoint)
 
 
 def test_a_workload_token_is_short_lived_and_names_the_server_and_the_caller(hub, closing):
     server = closing(TrustsTheHub(hub))
-    lend(hub, server, auth="workload_identity")
+    set_up_identity(hub, server, auth="workload_identity")
     server.on["tools/call"] = lambda visit, message: visit.answer(200, text_result(message, str(visit.headers)))
     ada, bob = hub.person("ada").start_session(), hub.person("bob").start_session(workspace="acme")
 
@@ -61,7 +61,7 @@ def test_a_workload_token_is_traded_by_the_jwt_bearer_grant_for_each_session(hub
         return form["grant_type"] == JWT_BEARER and from_the_hub(hub, form["assertion"], server.issuer.url)["sub"]
 
     server = closing(TakesMachineTokens(identify))
-    lend(hub, server, auth="workload_identity", auth_issuer=server.issuer.url, auth_scopes=["mcp"])
+    set_up_identity(hub, server, auth="workload_identity", auth_issuer=server.issuer.url, auth_scopes=["mcp"])
     ada, bob = hub.person("ada").start_session(), hub.person("bob").start_session()
 
     for agent in (ada, bob, ada):
@@ -105,7 +105,7 @@ def test_a_key_is_published_before_it_signs_and_after(hub):
 
 def test_replacing_a_leaked_key_voids_its_tokens_and_sessions_carry_on(hub, closing):
     server = closing(TrustsTheHub(hub))
-    lend(hub, server, auth="workload_identity")
+    set_up_identity(hub, server, auth="workload_identity")
     agent = hub.start_session()
     agent.call()
 
@@ -120,7 +120,7 @@ def test_mtls_presents_the_endpoints_certificate(hub, closing):
     server = closing(WantsACertificate(mesh))
     # Signed by an intermediate, which the server learns of only from the Hub.
     pem = mesh.create_child_ca().issue_cert("hub.example").private_key_and_cert_chain_pem.bytes().decode()
-    lend(hub, server, auth="mtls", client_certificate=pem)
+    set_up_identity(hub, server, auth="mtls", client_certificate=pem)
     agent = hub.start_session()
 
     assert agent.call().said == "echo ran" and server.clients == {"hub.example"}
@@ -134,11 +134,11 @@ def test_mtls_presents_the_endpoints_certificate(hub, closing):
 
 
 @pytest.mark.both_databases
-def test_looking_for_an_issuer_presents_no_certificate_at_a_path_that_is_not_lent(hub, closing):
+def test_looking_for_an_issuer_presents_no_certificate_at_a_path_that_is_not_listed(hub, closing):
     mesh = trustme.CA()
     server = closing(WantsACertificate(mesh))
     pem = mesh.issue_cert("hub.example").private_key_and_cert_chain_pem.bytes().decode()
-    hub.approve(server.origin, **LENT, auth="mtls", client_certificate=pem)
+    hub.approve(server.origin, **WHO_MAY_USE, auth="mtls", client_certificate=pem)
 
     for path, is_reached in [("/mcp-admin", False), ("/mcp", True)]:
         hub.stock(server.origin + path, name=path[1:], auth=OAUTH)
@@ -207,7 +207,7 @@ def test_no_token_is_asked_for_on_behalf_of_a_server_with_the_wrong_key(hub, clo
 def test_a_header_secret_is_layered_on_the_hubs_identity(hub, closing):
     server = closing(TrustsTheHub(hub))
     server.header = "X-Hub-Identity"
-    hub.set_up(server, LENT | {"auth": "workload_identity", "auth_header": "X-Hub-Identity"})
+    hub.set_up(server, WHO_MAY_USE | {"auth": "workload_identity", "auth_header": "X-Hub-Identity"})
 
     assert hub.person("ada").start_session().call(headers={"X-Hub-Identity": "Bearer forged"}).said == "echo ran"
 
@@ -216,8 +216,8 @@ def test_a_header_secret_is_layered_on_the_hubs_identity(hub, closing):
 
 
 def test_an_oauth_account_is_layered_on_the_hubs_identity(hub, oauth_server):
-    lent = LENT | {"auth": "workload_identity", "auth_header": "X-Hub-Identity"}
-    hub.connect(hub.set_up_oauth(oauth_server, endpoint=lent))
+    identity = WHO_MAY_USE | {"auth": "workload_identity", "auth_header": "X-Hub-Identity"}
+    hub.connect(hub.set_up_oauth(oauth_server, endpoint=identity))
 
     assert hub.start_session().call().said == "echo ran" and oauth_server.accounts_calling() == ["team"]
     assert from_the_hub(hub, oauth_server.calls[0].headers["X-Hub-Identity"][7:], oauth_server.url)

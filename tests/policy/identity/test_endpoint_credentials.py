@@ -1,13 +1,13 @@
-"""To whom an Endpoint lends the Hub's identity, and what it must have first."""
+"""Who may use the Hub's identity at an Endpoint, and what the Endpoint must have first."""
 
 import pytest
 
 from policy.traffic_decision import EndpointPolicy, Limits, Use, denials
-from tests.policy.identity.verifiers import LENT
+from tests.policy.identity.verifiers import WHO_MAY_USE
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 
-WORKLOAD = LENT | {"auth": "workload_identity"}
-CLIENT = LENT | {"auth": "client_credentials", "auth_issuer": "https://id.example", "client_id": "hub"}
+WORKLOAD = WHO_MAY_USE | {"auth": "workload_identity"}
+CLIENT = WHO_MAY_USE | {"auth": "client_credentials", "auth_issuer": "https://id.example", "client_id": "hub"}
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def endpoint(hub, server):
     return f"endpoints/{hub.approve(server.origin, **WORKLOAD)['id']}/"
 
 
-def test_it_is_lent_only_to_the_listed_workspaces_even_by_a_global_installation(hub, server, endpoint):
+def test_the_identity_is_only_for_the_listed_workspaces_even_by_a_global_installation(hub, server, endpoint):
     hub.stock(server.url, auth=NO_AUTH)
     hub.wait_until(hub.install(scope="global"))
     outsider = hub.person("eve", "research").start_session(workspace="research")
@@ -26,7 +26,7 @@ def test_it_is_lent_only_to_the_listed_workspaces_even_by_a_global_installation(
     assert hub.start_session().call().error is None
 
 
-def test_it_is_lent_only_to_the_listed_paths(hub, server, endpoint):
+def test_the_identity_is_only_for_the_listed_paths(hub, server, endpoint):
     hub.stock(f"{server.origin}/mcp-admin", auth=NO_AUTH)
 
     [problem] = hub.install()["problems"]
@@ -36,7 +36,7 @@ def test_it_is_lent_only_to_the_listed_paths(hub, server, endpoint):
 
 
 @pytest.mark.parametrize(
-    ("path", "is_lent"),
+    ("path", "is_inside"),
     [
         *((path, True) for path in ("/mcp", "/mcp/", "/mcp/v2", "/mcp?a=/admin")),
         *(
@@ -46,10 +46,10 @@ def test_it_is_lent_only_to_the_listed_paths(hub, server, endpoint):
         *((path, False) for path in ("/mcp/..%2fadmin", "/mcp/%252e%252e/admin", "/mcp/..;/admin", "/mcp/%5cadmin")),
     ],
 )
-def test_a_path_that_any_server_could_read_as_leaving_the_prefix_is_outside_it(path, is_lent):
+def test_a_path_that_any_server_could_read_as_leaving_the_prefix_is_outside_it(path, is_inside):
     rule = EndpointPolicy("https://a.example", "first-party", Limits(1, 1, 1, True), paths=("/mcp",))
 
-    assert (not denials(rule, Use(rule.origin + path, 1))) == is_lent
+    assert (not denials(rule, Use(rule.origin + path, 1))) == is_inside
 
 
 def test_it_is_lent_only_to_the_listed_tools_whatever_a_maintainer_allows(hub, server, endpoint):
@@ -81,7 +81,7 @@ def test_two_things_that_claim_one_header_are_refused_whichever_comes_last(hub, 
     assert hub.get(endpoint)["auth_header"] == "X-Hub-Identity"
 
 
-def test_an_endpoint_that_lacks_what_its_rung_needs_is_refused(hub):
+def test_an_endpoint_that_lacks_what_its_auth_needs_is_refused(hub):
     for fields, why in [
         (WORKLOAD | {"workspaces": None}, "list the Workspaces"),
         (WORKLOAD | {"paths": []}, "List the path prefixes"),
@@ -90,10 +90,10 @@ def test_an_endpoint_that_lacks_what_its_rung_needs_is_refused(hub):
         (WORKLOAD | {"auth_header": "Host"}, "must be Authorization, or start with X-"),
         (WORKLOAD | {"auth_issuer": "http://id.example"}, "must start with https://"),
         (WORKLOAD | {"client_secret": "s"}, "takes no client_secret"),
-        (LENT, "they need an auth"),
-        (LENT | {"auth": "mtls"}, "Enter the client_certificate"),
-        (LENT | {"auth": "mtls", "origin": "http://a.example"}, "needs an https:// origin"),
-        (LENT | {"auth": "mtls", "client_certificate": "not PEM"}, "must be PEM"),
+        (WHO_MAY_USE, "they need an auth"),
+        (WHO_MAY_USE | {"auth": "mtls"}, "Enter the client_certificate"),
+        (WHO_MAY_USE | {"auth": "mtls", "origin": "http://a.example"}, "needs an https:// origin"),
+        (WHO_MAY_USE | {"auth": "mtls", "client_certificate": "not PEM"}, "must be PEM"),
         (CLIENT, "Enter the client_secret or private_key"),
         (CLIENT | {"client_id": "", "client_secret": "s"}, "need client_id"),
         (CLIENT | {"private_key": "not PEM"}, "must be PEM"),

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 PLATFORM_KEY = "the platform's own signing key, 32 bytes or more"
 JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
-LENT = {"auth": "workload_identity", "workspaces": ["acme"], "paths": ["/mcp"], "tools": ["*"]}
+WHO_MAY_USE = {"auth": "workload_identity", "workspaces": ["acme"], "paths": ["/mcp"], "tools": ["*"]}
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def platform_token(server, subject, key=PLATFORM_KEY):
 
 def install(hub, server, **endpoint):
     hub.add(server.url, auth=NO_AUTH)
-    approved = hub.approve(server.origin, **LENT | {"auth_issuer": server.issuer.url} | endpoint)
+    approved = hub.approve(server.origin, **WHO_MAY_USE | {"auth_issuer": server.issuer.url} | endpoint)
     assert approved["platform_token"] == endpoint.get("platform_token", False)
     return hub.install()
 
@@ -122,7 +122,7 @@ def test_a_file_without_a_token_is_named_and_sent_nowhere(hub, server, token_fil
 
 
 def test_choosing_it_needs_workload_identity_an_issuer_and_the_setting(hub, server, settings):
-    chosen = LENT | {"origin": server.origin, "platform_token": True, "auth_issuer": server.issuer.url}
+    chosen = WHO_MAY_USE | {"origin": server.origin, "platform_token": True, "auth_issuer": server.issuer.url}
 
     assert "give auth_issuer" in hub.refused("POST", "endpoints/", chosen | {"auth_issuer": ""})
     assert "needs the auth workload_identity" in hub.refused("POST", "endpoints/", chosen | {"auth": "mtls"})

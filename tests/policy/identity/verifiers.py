@@ -16,7 +16,7 @@ from tests.support.mcp_server import McpServer
 from tests.support.node import web
 
 JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
-LENT = {"workspaces": ["acme"], "paths": ["/mcp"], "tools": ["*"]}
+WHO_MAY_USE = {"workspaces": ["acme"], "paths": ["/mcp"], "tools": ["*"]}
 
 
 def published_keys(hub):
