@@ -146,8 +146,9 @@ def test_a_refresh_that_fails_late_does_not_lose_the_account_that_replaced_it(hu
     assert agent.call().said == "echo ran" and not accounts(hub, installation)[0]["lost"]
 
 
-def test_a_process_that_died_while_refreshing_holds_nobody_up_for_good(issuer, agent):
-    Connection.objects.update(refreshing_until=timezone.now() + timedelta(seconds=0.5))
+@pytest.mark.parametrize("seconds_left", [0.5, 7200], ids=["lease runs out", "clock stepped back"])
+def test_a_process_that_died_while_refreshing_holds_nobody_up_for_good(issuer, agent, seconds_left):
+    Connection.objects.update(refreshing_until=timezone.now() + timedelta(seconds=seconds_left))
     issuer.expire_access_tokens()
 
     assert agent.call().said == "echo ran"
