@@ -107,7 +107,7 @@ class Programs:
         )
 
 
-def furnish(hub: HubApi, server_url: str, api_key: str) -> Any:
+def set_up_hub(hub: HubApi, server_url: str, api_key: str) -> Any:
     """What an operator does on the MCP page, through the API. Returns the Session."""
     package = EXAMPLES / "notes-mcp"
     manifest = json.loads((package / "kndl.json").read_bytes()) | {"mcp": {"url": server_url}}
@@ -118,7 +118,7 @@ def furnish(hub: HubApi, server_url: str, api_key: str) -> Any:
     hub.request("PATCH", "workspaces/default/", {"members": [USER], "maintainers": [USER]})
     hub.post("repos/", {"name": REPO, "workspace": "default"})
     installation = hub.post("installations/", {"server": server, "repos": [REPO], "values": {"apiKey": api_key}})
-    if problems := hub.settled(f"installations/{installation['id']}/")["problems"]:
+    if problems := hub.wait_until_done(f"installations/{installation['id']}/")["problems"]:
         raise Refused("\n".join(problems))
     return hub.post("sessions/", {"repo": REPO, "name": "Demo"})
 
@@ -147,7 +147,7 @@ def main() -> None:
         api_token = programs.manage("shell", "--command", _MAKE_OPERATOR, stdin=password).split()[-1]
         hub = HubApi(f"http://127.0.0.1:{hub_port}", api_token)
         server_url = f"http://127.0.0.1:{notes_port}/mcp"
-        session = furnish(hub, server_url, api_key)
+        session = set_up_hub(hub, server_url, api_key)
 
         sign_in = {"hub": hub.url, "user": USER, "password": password}
         call = {"gateway": session["servers"][0]["url"], "token": session["token"], "call": json.dumps(CALL)}

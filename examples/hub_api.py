@@ -37,7 +37,7 @@ class HubApi:
     def post(self, path: str, body: object = None, **options: Any) -> Any:
         return self.request("POST", path, body, **options)
 
-    def settled(self, path: str) -> Any:
+    def wait_until_done(self, path: str) -> Any:
         """A Draft once it has been read, or an Installation once it has been checked."""
         give_up = time.monotonic() + WAIT_SECONDS
         while (found := self.get(path))["state"] in ("reading", "checking"):
@@ -49,6 +49,6 @@ class HubApi:
     def add_server(self, source: object = None, **options: Any) -> Any:
         """Has the Hub read a Draft, from a JSON `source` or from `files`, and confirms it."""
         path = f"drafts/{self.post('drafts/', source, **options)['id']}/"
-        if problems := self.settled(path)["problems"]:
+        if problems := self.wait_until_done(path)["problems"]:
             raise Refused("\n".join(problems))
         return self.post(f"{path}confirm/")

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from formats.refusal import Refusal
-from hubctl.terminal.output import note
+from hubctl.terminal.output import print_note
 
 
 class Failure(Refusal):
@@ -36,7 +36,7 @@ class Unreachable(Failure):
     exit_code = 4
 
 
-class NoHarness(Failure):
+class HarnessNotFound(Failure):
     # As a shell answers for a missing program.
     exit_code = 127
 
@@ -51,7 +51,7 @@ def as_invalid_argument() -> Iterator[None]:
         raise InvalidArgument(*refusal.problems) from None
 
 
-def cause(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return " ".join(str(error).splitlines())
@@ -65,9 +65,9 @@ class ReportingGroup(TyperGroup):
             # As after `| head`. Typer ends quietly on it.
             raise
         except OSError as error:
-            failure = Failure(cause(error))
+            failure = Failure(describe_error(error))
         except Refusal as refusal:
             failure = refusal if isinstance(refusal, Failure) else Failure(*refusal.problems)
         for problem in failure.problems:
-            note(f"{failure.label}: {problem}")
+            print_note(f"{failure.label}: {problem}")
         raise typer.Exit(failure.exit_code)

@@ -18,12 +18,14 @@ from typing import Any
 
 from hubctl.client.api import Api
 from hubctl.errors import as_invalid_argument
-from hubctl.local.files import write_whole
+from hubctl.local.files import write_atomically
 
 RENEW_WITH_LEFT = timedelta(minutes=15)
 
-_HELPER = Path(__file__).with_name("git_credential.py")
-_NAMES = re.compile(r"(GH|GITHUB)_(\w+_)?(TOKEN|PAT)|SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_(ASKPASS|SSH)|GH_HOST")
+_CREDENTIAL_HELPER = Path(__file__).with_name("git_credential.py")
+_CREDENTIAL_VARIABLE = re.compile(
+    r"(GH|GITHUB)_(\w+_)?(TOKEN|PAT)|SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_(ASKPASS|SSH)|GH_HOST"
+)
 _GITHUB_TOKEN = re.compile(r"gh[pousr]_[A-Za-z0-9]{20}|github_pat_\w{20}")
 _SSH_WITHOUT_KEYS = f"ssh -F {os.devnull} -o IdentityAgent=none -o IdentitiesOnly=yes -o IdentityFile={os.devnull}"
 
@@ -33,7 +35,9 @@ def without_github_credentials(shell: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in shell.items()
-        if not (_NAMES.fullmatch(name) or _GITHUB_TOKEN.search(value) or re.match("GIT_CONFIG_[CKPV]", name))
+        if not (
+            _CREDENTIAL_VARIABLE.fullmatch(name) or _GITHUB_TOKEN.search(value) or re.match("GIT_CONFIG_[CKPV]", name)
+        )
     }
 
 
@@ -50,7 +54,7 @@ class Confinement:
         if gh := shutil.which("gh"):
             # gh prefers the variables to its file.
             script = f'#!/bin/sh\nunset GH_TOKEN GITHUB_TOKEN\nexec {shlex.quote(gh)} "$@"\n'
-            write_whole(self._folder / "bin" / "gh", script.encode(), 0o700)
+            write_atomically(self._folder / "bin" / "gh", script.encode(), 0o700)
             environment["PATH"] = f"{self._folder / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
         environment |= dict.fromkeys(["GH_TOKEN", "GITHUB_TOKEN"], minted["tokens"][0]["token"]) | {
             "GH_CONFIG_DIR": str(self._folder / "gh"),
@@ -66,19 +70,19 @@ class Confinement:
 
     def _renew(self) -> Any:
         minted = self._api.post(self._path)
-        write_whole(self._folder / "tokens.json", json.dumps(minted).encode())
+        write_atomically(self._folder / "tokens.json", json.dumps(minted).encode())
         account = {"oauth_token": minted["tokens"][0]["token"]}
         host = {**account, "git_protocol": "https", "user": "x-access-token", "users": {"x-access-token": account}}
         # JSON is YAML. With a version, gh doesn't set out to migrate the files.
-        write_whole(self._folder / "gh" / "hosts.yml", json.dumps({minted["host"]: host}).encode())
-        write_whole(self._folder / "gh" / "config.yml", b'version: "1"\n')
+        write_atomically(self._folder / "gh" / "hosts.yml", json.dumps({minted["host"]: host}).encode())
+        write_atomically(self._folder / "gh" / "config.yml", b'version: "1"\n')
         self._expires_at = min(datetime.fromisoformat(each["expires_at"]) for each in minted["tokens"])
         return minted
 
     def _git_settings(self, minted: Any) -> list[str]:
         # SSH has a port of its own.
         origin, host = f"https://{minted['host']}", minted["host"].partition(":")[0]
-        helper = shlex.join([sys.executable, "-I", "-S", str(_HELPER), str(self._folder / "tokens.json")])
+        helper = shlex.join([sys.executable, "-I", "-S", str(_CREDENTIAL_HELPER), str(self._folder / "tokens.json")])
         repos = [f"{origin}/{repo}" for each in minted["tokens"] for repo in each["repos"]]
         return [
             # An empty value drops those that came before.

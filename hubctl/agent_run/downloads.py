@@ -13,14 +13,14 @@ from formats.plugins.bundles import unpack
 from formats.plugins.contents import RESERVED_VARIABLES, Harness, LaunchPlugin, environment_variables
 from formats.refusal import Refusal
 from hubctl.client.transport import send
-from hubctl.harnesses.setup import Names, installing
-from hubctl.local.files import cache_folder, write_whole
+from hubctl.harnesses.setup import UniqueNames, skip_plugin_on_error
+from hubctl.local.files import cache_folder, write_atomically
 
-AT_ONCE = 4
-KEPT_UNUSED_SECONDS = 30 * 24 * 3600
+PARALLEL_DOWNLOADS = 4
+UNUSED_BUNDLE_SECONDS = 30 * 24 * 3600
 
 
-def unpacked_plugins(
+def unpack_plugins(
     plugins: list[LaunchPlugin], harness: Harness, token: str, folder: Path
 ) -> list[tuple[LaunchPlugin, Path]]:
     """Those that this harness can have. Each of the others is a warning."""
@@ -30,24 +30,24 @@ def unpacked_plugins(
             raise Refusal(reason)
         if reserved := sorted(RESERVED_VARIABLES.intersection(environment_variables(plugin.local_servers))):
             raise Refusal(f"It refers to {', '.join(reserved)}, which no plugin may read.")
-        unpack(_bundle(plugin, token), plugin.sha256, root)
+        unpack(_cached_or_downloaded_bundle(plugin, token), plugin.sha256, root)
 
-    names, ready = Names(), []
+    names, ready = UniqueNames(), []
     roots = [folder / names.take(plugin.name) for plugin in plugins]
-    pool = ThreadPoolExecutor(AT_ONCE)
+    pool = ThreadPoolExecutor(PARALLEL_DOWNLOADS)
     try:
         jobs = [pool.submit(install, plugin, root) for plugin, root in zip(plugins, roots, strict=True)]
         for plugin, root, job in zip(plugins, roots, jobs, strict=True):
-            with installing(plugin):
+            with skip_plugin_on_error(plugin):
                 job.result()
                 ready.append((plugin, root))
     finally:
         pool.shutdown(cancel_futures=True)
-    _forget_unused()
+    _delete_unused_bundles()
     return ready
 
 
-def _bundle(plugin: LaunchPlugin, token: str) -> bytes:
+def _cached_or_downloaded_bundle(plugin: LaunchPlugin, token: str) -> bytes:
     if not re.fullmatch("[0-9a-f]{64}", plugin.sha256):
         raise Refusal("The Hub gave no SHA-256 for it.")
     file = cache_folder() / "plugins" / f"{plugin.sha256}.zip"
@@ -58,12 +58,12 @@ def _bundle(plugin: LaunchPlugin, token: str) -> bytes:
     bundle = send("GET", plugin.bundle_url, token)
     if hashlib.sha256(bundle).hexdigest() == plugin.sha256:
         with suppress(OSError):
-            write_whole(file, bundle)
+            write_atomically(file, bundle)
     return bundle
 
 
-def _forget_unused() -> None:
+def _delete_unused_bundles() -> None:
     for file in (cache_folder() / "plugins").glob("*.zip"):
         with suppress(OSError):
-            if file.stat().st_mtime < time.time() - KEPT_UNUSED_SECONDS:
+            if file.stat().st_mtime < time.time() - UNUSED_BUNDLE_SECONDS:
                 file.unlink()

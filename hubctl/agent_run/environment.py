@@ -10,7 +10,7 @@ from formats.plugins.contents import Launch
 from hubctl.terminal.output import warn
 
 # All but the first may be in the shell of an operator who runs the Hub on their own machine.
-_THE_HUBS_OWN = {
+_HUB_SECRET_VARIABLES = {
     "HUB_TOKEN",
     "HUB_METRICS_TOKEN",
     "HUB_OIDC_CLIENT_SECRET",
@@ -30,7 +30,7 @@ def agent_environment(shell: Mapping[str, str], launch: Launch, session_token: s
             warn(f"The secret {name} was left out: an environment can't hold it.")
         else:
             environment[name] = value
-    for name in _THE_HUBS_OWN.union(launch.withheld):
+    for name in _HUB_SECRET_VARIABLES.union(launch.withheld):
         environment.pop(name, None)
     if bundle := shell.get("HUB_CA_BUNDLE"):
         environment = dict.fromkeys(_CA_VARIABLES, str(Path(bundle).absolute())) | environment

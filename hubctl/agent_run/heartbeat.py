@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from hubctl.client.transport import send
-from hubctl.errors import Failure, NotLoggedIn, Unreachable, cause
+from hubctl.errors import Failure, NotLoggedIn, Unreachable, describe_error
 from hubctl.terminal.output import warn
 
 EVERY_SECONDS = 60.0
@@ -39,7 +39,7 @@ class Heartbeat:
 
 
 @contextmanager
-def repeating(chores: Sequence[Callable[[], None]]) -> Iterator[None]:
+def repeat_in_background(tasks: Sequence[Callable[[], None]]) -> Iterator[None]:
     stop = threading.Event()
     problems: list[str] = []
     # In a terminal the harness has the screen, so a warning waits for it to finish.
@@ -47,15 +47,15 @@ def repeating(chores: Sequence[Callable[[], None]]) -> Iterator[None]:
 
     def work() -> None:
         while not stop.wait(EVERY_SECONDS):
-            for chore in chores:
+            for task in tasks:
                 try:
-                    chore()
+                    task()
                 except Unreachable:
                     # The next round tries again.
                     continue
                 except (Failure, OSError) as error:
-                    if not stop.is_set() and cause(error) not in problems:
-                        problems.append(cause(error))
+                    if not stop.is_set() and describe_error(error) not in problems:
+                        problems.append(describe_error(error))
                         if not later:
                             warn(problems[-1])
 

@@ -9,8 +9,8 @@ import time
 from types import FrameType
 from typing import Any, Self
 
-_FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
+_FORWARDED_SIGNALS = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Supervisor:
@@ -19,16 +19,16 @@ class Supervisor:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
         # Those that come while the harness is being started.
-        self._held: list[int] | None = None
+        self._pending_signals: list[int] | None = None
         self._handlers: dict[int, Any] = {}
 
     @property
-    def began(self) -> bool:
+    def harness_started(self) -> bool:
         return self._child is not None
 
     def __enter__(self) -> Self:
         # One that is ignored, as under nohup, stays so for the harness too.
-        wanted = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+        wanted = [number for number in _FORWARDED_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
         self._handlers = {number: signal.signal(number, self._on_signal) for number in wanted}
         return self
 
@@ -37,10 +37,10 @@ class Supervisor:
             signal.signal(number, handler)
 
     def run(self, command: list[str], environment: dict[str, str]) -> int:
-        self._held = []
+        self._pending_signals = []
         # It stays in our process group, so Ctrl-Z, resizing and job control need nothing from us.
         self._child = subprocess.Popen(command, env=environment, close_fds=False)  # noqa: S603
-        for number in self._held:
+        for number in self._pending_signals:
             self._child.send_signal(number)
         # Not wait(): a signal that lands on another thread would not wake it, and so never be passed on.
         while (code := self._child.poll()) is None:
@@ -50,10 +50,10 @@ class Supervisor:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._child:
             # A key reaches the whole group, and harnesses take a second Ctrl-C for "quit".
-            if number not in _FROM_KEYS or not _is_in_foreground():
+            if number not in _KEYBOARD_SIGNALS or not _is_in_foreground():
                 self._child.send_signal(number)
-        elif self._held is not None:
-            self._held.append(number)
+        elif self._pending_signals is not None:
+            self._pending_signals.append(number)
         else:
             raise SystemExit(128 + number)
 

@@ -53,7 +53,7 @@ class Api:
     def delete(self, path: str) -> None:
         self.request("DELETE", path)
 
-    def find(self, path: str, **query: object) -> Any:
+    def get_or_none(self, path: str, **query: object) -> Any:
         """None if there is no such thing."""
         try:
             return self.get(path, **query)
@@ -62,19 +62,19 @@ class Api:
                 raise
             return None
 
-    def rows(self, path: str, most: int | None = None, **query: Any) -> list[Row]:
+    def get_rows(self, path: str, limit: int | None = None, **query: Any) -> list[Row]:
         rows: list[Row] = []
-        query["limit"] = min(most or PAGE_SIZE, PAGE_SIZE)
+        query["limit"] = min(limit or PAGE_SIZE, PAGE_SIZE)
         while True:
             page = self.get(path, **query)
             rows += page["results"]
-            if not page["next"] or (most and len(rows) >= most):
-                return rows[:most]
+            if not page["next"] or (limit and len(rows) >= limit):
+                return rows[:limit]
             # Only its query: behind a proxy, the Hub may name an address that the token should not go to.
             query = dict(parse_qsl(urlsplit(page["next"]).query))
 
 
-def polled(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
+def poll_until(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
     """For what the Hub reads in the background."""
     pause, give_up = 0.05, time.monotonic() + READ_SECONDS
     while not is_read(found := dict(api.get(path))):
@@ -84,18 +84,18 @@ def polled(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
     return found
 
 
-def chosen_url() -> str:
+def current_hub_url() -> str:
     if url := os.environ.get("HUB_URL", "").strip() or read_logins().current:
         return hub_url(url)
     raise NotLoggedIn("No Hub is chosen: run `hubctl login URL`, or set HUB_URL and HUB_TOKEN.")
 
 
-def logged_in(*, manage: bool = False) -> Api:
+def logged_in_api(*, manage: bool = False) -> Api:
     """`manage` is for anything but reading and running Sessions."""
-    url = chosen_url()
+    url = current_hub_url()
     if token := os.environ.get("HUB_TOKEN", "").strip():
         return Api(url, token, "Check HUB_TOKEN.")
-    tokens = read_logins().at(url).tokens
+    tokens = read_logins().for_hub(url).tokens
     command = f"`hubctl login {'--manage ' if manage else ''}{url}`"
     if stored := tokens.get("full" if manage else "sessions"):
         return Api(url, stored.token, f"Run {command}.")

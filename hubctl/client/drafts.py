@@ -5,28 +5,28 @@ from __future__ import annotations
 from pathlib import Path
 
 from formats.text import counted
-from hubctl.client.api import Api, polled
+from hubctl.client.api import Api, poll_until
 from hubctl.errors import Failure
-from hubctl.terminal.output import Row, note, table, warn
+from hubctl.terminal.output import Row, print_note, print_table, warn
 
-_MENDERS = {"operator": "an operator", "maintainer": "a maintainer", "member": "each member"}
+_WHO_FIXES = {"operator": "an operator", "maintainer": "a maintainer", "member": "each member"}
 
 
-def read(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
+def create_draft(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
     """Returns the Draft, once it is ready."""
     if "://" in source or source.startswith("git@"):
         draft = api.post("drafts/", {"git": {"url": source, "ref": ref, "folder": folder}, **fields})
     elif ref or folder:
         raise Failure("--ref and --folder go with a git URL.")
     else:
-        draft = api.post("drafts/", data=fields, files=_uploads(Path(source)))
-    settled = polled(api, f"drafts/{draft['id']}/", lambda now: now["state"] != "reading")
+        draft = api.post("drafts/", data=fields, files=_files_to_upload(Path(source)))
+    settled = poll_until(api, f"drafts/{draft['id']}/", lambda now: now["state"] != "reading")
     if settled["state"] != "ready":
         raise Failure(*settled["problems"])
     return settled
 
 
-def _uploads(path: Path) -> dict[str, bytes]:
+def _files_to_upload(path: Path) -> dict[str, bytes]:
     from formats.archives.reader import MAX_ARCHIVE_BYTES
     from formats.manifests.folders import read_folder
     from formats.manifests.reader import MANIFEST, PACKAGE_JSON
@@ -44,17 +44,17 @@ def _uploads(path: Path) -> dict[str, bytes]:
 
 def show(draft: Row) -> None:
     server = draft["server"]
-    note(f"{server['display_name']} ({server['id']}) {server['pin']}")
+    print_note(f"{server['display_name']} ({server['id']}) {server['pin']}")
     if server["description"]:
-        note(f"  {server['description']}")
-    note(f"  URL:  {server['url']}")
+        print_note(f"  {server['description']}")
+    print_note(f"  URL:  {server['url']}")
     secrets = [f"{each['title']} in {each['header']}" for each in server["auth"].get("headers", [])]
-    note(f"  Auth: {', '.join(secrets) or server['auth']['type']}")
+    print_note(f"  Auth: {', '.join(secrets) or server['auth']['type']}")
     if draft["upgrades"] and not draft["changes"]:
-        note("Its definition stays the same.")
+        print_note("Its definition stays the same.")
     show_changes(draft)
     if draft["clears_elsewhere"]:
-        note(f"Credentials are also cleared in {counted(draft['clears_elsewhere'], 'Installation')} elsewhere.")
+        print_note(f"Credentials are also cleared in {counted(draft['clears_elsewhere'], 'Installation')} elsewhere.")
     if elsewhere := draft.get("stops_elsewhere"):
         warn(f"This also stops {counted(elsewhere, 'Installation')} elsewhere.")
 
@@ -62,14 +62,14 @@ def show(draft: Row) -> None:
 def show_changes(preview: Row) -> None:
     """Of a server's Upgrade, or a plugin's."""
     if preview["changes"]:
-        table(preview["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
+        print_table(preview["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
     for warning in preview["warnings"]:
         warn(warning)
     if preview["newly_needed"]:
-        note(f"Newly needed: {', '.join(preview['newly_needed'])}")
+        print_note(f"Newly needed: {', '.join(preview['newly_needed'])}")
     for clearing in preview["clears"]:
-        note(f"Cleared for good in {clearing['name']}: {', '.join(clearing['titles'])}")
+        print_note(f"Cleared for good in {clearing['name']}: {', '.join(clearing['titles'])}")
     # An older Hub does not say what would stop.
     for stop in preview.get("stops", []):
         for cause in stop["causes"]:
-            warn(f"{stop['name']} stops working until {_MENDERS[cause['mended_by']]} acts. {cause['problem']}")
+            warn(f"{stop['name']} stops working until {_WHO_FIXES[cause['mended_by']]} acts. {cause['problem']}")

@@ -7,32 +7,32 @@ from hubctl.errors import Failure
 from hubctl.terminal.output import Row
 
 
-def whereabouts(installation: Row) -> str:
+def describe_scope(installation: Row) -> str:
     if installation["scope"] == "repos":
         return ", ".join(installation["repos"]) or "no Repo"
     return "everywhere" if installation["scope"] == "global" else f"Workspace {installation['workspace']}"
 
 
-def installation_called(api: Api, name: str) -> Row:
-    if name.isascii() and name.isdigit() and (by_id := api.find(f"installations/{name}/")):
+def find_installation(api: Api, name: str) -> Row:
+    if name.isascii() and name.isdigit() and (by_id := api.get_or_none(f"installations/{name}/")):
         return dict(by_id)
-    rows = api.rows("installations/")
+    rows = api.get_rows("installations/")
     found = [row for row in rows if row["qualifier"] == name]
     found = found or [row for row in rows if row["name"].casefold() == name.casefold()]
     if not found:
         raise Failure(f"No Installation that you can see is called {name}: see `hubctl installation list`.")
     if len(found) > 1:
-        choices = "; ".join(f"{row['id']} ({whereabouts(row)})" for row in found)
+        choices = "; ".join(f"{row['id']} ({describe_scope(row)})" for row in found)
         raise Failure(f"Several Installations are called {name}, so give an id: {choices}.")
     return found[0]
 
 
-def open_sessions(api: Api, most: int | None = None) -> list[Row]:
-    rows = api.rows("sessions/", most, state="running") + api.rows("sessions/", most, state="asleep")
-    return sorted(rows, key=lambda row: row["started_at"], reverse=True)[:most]
+def open_sessions(api: Api, limit: int | None = None) -> list[Row]:
+    rows = api.get_rows("sessions/", limit, state="running") + api.get_rows("sessions/", limit, state="asleep")
+    return sorted(rows, key=lambda row: row["started_at"], reverse=True)[:limit]
 
 
-def session_called(api: Api, name: str) -> Row:
+def find_session(api: Api, name: str) -> Row:
     """By its name, its id or the id's first characters, among those that have not ended."""
     rows = open_sessions(api)
     found = [row for row in rows if name and row["name"] == name]
@@ -49,14 +49,14 @@ def session_label(session: Row) -> str:
     return str(session["name"] or session["id"][:8])
 
 
-def workspace_called(api: Api, name: str) -> Row:
-    if workspace := api.find(f"workspaces/{name}/"):
+def find_workspace(api: Api, name: str) -> Row:
+    if workspace := api.get_or_none(f"workspaces/{name}/"):
         return dict(workspace)
     raise Failure(f"You are in no Workspace called {name}.")
 
 
-def only_workspace(api: Api, flag: str = "--workspace") -> str:
-    rows = api.rows("workspaces/")
+def default_workspace(api: Api, flag: str = "--workspace") -> str:
+    rows = api.get_rows("workspaces/")
     if len(rows) > 1:
         # An operator sees them all.
         username = api.get("me/")["username"]

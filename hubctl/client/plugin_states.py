@@ -5,27 +5,27 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Iterable
 
-from hubctl.client.api import Api, polled
-from hubctl.terminal.output import Columns, Row, note, warn
+from hubctl.client.api import Api, poll_until
+from hubctl.terminal.output import Columns, Row, print_note, warn
 
 SECONDS_FOR_SERVERS = 10
 
 
-def pin(plugin: Row) -> str:
+def pinned_version(plugin: Row) -> str:
     commit = (plugin["commit"] or "")[:7]
     return f"{plugin['version']} ({commit})" if plugin["version"] else commit
 
 
-def state(plugin: Row) -> str:
+def overall_state(plugin: Row) -> str:
     """A plugin that has been read is only as ready as its servers. An older Hub does not say how they are."""
     health = plugin.get("health", "working")
     return str(plugin["state"] if plugin["state"] != "ready" or health == "working" else health)
 
 
-COLUMNS: Columns = {"plugin": "name", "state": state, "version": pin, "upgrade": "upgrade_waiting"}
+COLUMNS: Columns = {"plugin": "name", "state": overall_state, "version": pinned_version, "upgrade": "upgrade_waiting"}
 
 
-def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
+def wait_until_read(api: Api, workspace: str, names: Collection[str]) -> Row:
     """Returns the Workspace. It also waits, but only briefly, for the Hub to try the plugins' servers."""
     read_at: float | None = None
 
@@ -38,10 +38,10 @@ def once_read(api: Api, workspace: str, names: Collection[str]) -> Row:
         is_trying = any(plugin.get("health") == "checking" for plugin in awaited)
         return not is_trying or time.monotonic() - read_at > SECONDS_FOR_SERVERS
 
-    return polled(api, f"workspaces/{workspace}/", is_read)
+    return poll_until(api, f"workspaces/{workspace}/", is_read)
 
 
-def point_out(workspace: str, plugins: Iterable[Row]) -> None:
+def warn_of_problems(workspace: str, plugins: Iterable[Row]) -> None:
     for plugin in plugins:
         name = plugin["name"]
         for problem in plugin["problems"]:
@@ -50,4 +50,4 @@ def point_out(workspace: str, plugins: Iterable[Row]) -> None:
             for problem in server["problems"]:
                 warn(f"{name}, server {server['name']}: {problem}")
         if plugin["upgrade_waiting"]:
-            note(f"An Upgrade waits for a maintainer: hubctl plugin upgrade {name} --workspace {workspace}")
+            print_note(f"An Upgrade waits for a maintainer: hubctl plugin upgrade {name} --workspace {workspace}")

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from hubctl.client.api import Api
-from hubctl.client.lookups import only_workspace
+from hubctl.client.lookups import default_workspace
 from hubctl.errors import Failure
-from hubctl.local.git import remote_names
+from hubctl.local.git import remote_repo_names
 
 
-def place(api: Api, repo: str, workspace: str) -> dict[str, str]:
+def choose_repo_or_workspace(api: Api, repo: str, workspace: str) -> dict[str, str]:
     """As the API takes it."""
     if repo:
         return {"repo": repo} | ({"workspace": workspace} if workspace else {})
-    for name in remote_names():
+    for name in remote_repo_names():
         try:
             found = api.get(f"repos/{name}/")
         except Failure as failure:
@@ -21,4 +21,4 @@ def place(api: Api, repo: str, workspace: str) -> dict[str, str]:
         else:
             if workspace in ("", found["workspace"]):
                 return {"repo": found["name"]}
-    return {"workspace": workspace or only_workspace(api)}
+    return {"workspace": workspace or default_workspace(api)}

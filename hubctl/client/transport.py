@@ -21,7 +21,7 @@ READ_SECONDS = 60
 MAX_REPLY_BYTES = 128 * 1024 * 1024
 
 
-class _ExtraRoots(HTTPAdapter):
+class _ExtraRootsAdapter(HTTPAdapter):
     """requests adds its usual roots to the context, so the bundle's are extra, as on the server."""
 
     def __init__(self, bundle: str) -> None:
@@ -56,7 +56,7 @@ def _client(bundle: str, loopback: bool) -> requests.Session:
     client.trust_env = not loopback
     client.headers["User-Agent"] = "hubctl"
     if bundle:
-        client.mount("https://", _ExtraRoots(bundle))
+        client.mount("https://", _ExtraRootsAdapter(bundle))
     return client
 
 
@@ -76,7 +76,7 @@ def send(method: str, url: str, token: str, *, seconds: float = READ_SECONDS, **
     except requests.RequestException as error:
         raise Unreachable(f"The Hub at {host} did not answer: {_root_cause(error)}.") from None
     if response.status_code >= 300:
-        raise _failure(response, bytes(body), host)
+        raise _failure_from(response, bytes(body), host)
     return bytes(body)
 
 
@@ -86,7 +86,7 @@ def _root_cause(error: BaseException) -> str:
     return str(getattr(error, "verify_message", None) or getattr(error, "strerror", None) or error).rstrip(".")
 
 
-def _failure(response: requests.Response, body: bytes, host: str) -> Failure:
+def _failure_from(response: requests.Response, body: bytes, host: str) -> Failure:
     status = response.status_code
     if response.is_redirect:
         return Failure(f"{host} redirects to {response.headers['Location']}: log in with the Hub's own URL.")

@@ -30,7 +30,7 @@ class _Plugin(_Fields):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_is_left_out(cls, given: object) -> object:
+    def _drop_null_fields(cls, given: object) -> object:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
@@ -48,7 +48,7 @@ class _Workspace(_Fields):
 
     @field_validator("plugins", "secret_mounts", mode="before")
     @classmethod
-    def _with_its_last_entry_deleted(cls, given: object) -> object:
+    def _null_is_an_empty_list(cls, given: object) -> object:
         return [] if given is None else given
 
 
@@ -98,7 +98,7 @@ def from_yaml(content: bytes) -> Row:
     try:
         documents = [each for each in yaml.load_all(content, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
-        raise InvalidArgument(f"The YAML can't be read: {_slip(content, error)}.") from None
+        raise InvalidArgument(f"The YAML can't be read: {_describe_syntax_error(content, error)}.") from None
     except yaml.YAMLError:
         raise InvalidArgument("The YAML can't be read: it is not UTF-8 text, or holds a control character.") from None
     except (RecursionError, ValueError, KeyError, AttributeError):
@@ -115,7 +115,7 @@ def from_yaml(content: bytes) -> Row:
     return fields
 
 
-def _slip(content: bytes, error: yaml.MarkedYAMLError) -> str:
+def _describe_syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> str:
     """The parser doesn't name blanks that can't be seen, and may only stumble a line later."""
     for number, line in enumerate(content.splitlines(), 1):
         if re.match(rb"[ -]*(\w+: *)?(\t|\xc2\xa0)", line):

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from hubctl.client.api import logged_in
+from hubctl.client.api import logged_in_api
 from hubctl.commands import completion
 from hubctl.commands.options import Json, Limit
-from hubctl.terminal.output import Columns, listing, local_time
+from hubctl.terminal.output import Columns, local_time, print_list
 
 commands = typer.Typer()
 
@@ -22,4 +22,6 @@ def log(
 ) -> None:
     """Show the change log, newest first."""
     columns: Columns = {"at": lambda row: local_time(row["at"]), "who": "actor", "what": "text"}
-    listing(logged_in().rows("changelog/", limit, repo=repo), columns, as_json=as_json, empty="Nothing has changed.")
+    print_list(
+        logged_in_api().get_rows("changelog/", limit, repo=repo), columns, as_json=as_json, empty="Nothing has changed."
+    )

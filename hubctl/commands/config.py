@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 import typer
 
 from formats.text import counted
-from hubctl.client.api import Api, logged_in
-from hubctl.client.session_start import place
+from hubctl.client.api import Api, logged_in_api
+from hubctl.client.session_start import choose_repo_or_workspace
 from hubctl.commands.options import SessionRepo, SessionWorkspace
 from hubctl.local import git, session_tokens
 from hubctl.local.logins import StoredSession
-from hubctl.terminal.output import Row, note, say, warn
+from hubctl.terminal.output import Row, print_line, print_note, warn
 
 commands = typer.Typer()
 
@@ -37,48 +37,52 @@ def config(
     from formats.client_configs import TOKEN_VARIABLE, client_configs
     from hubctl.local import editor_configs
 
-    api = logged_in()
+    api = logged_in_api()
     blank = next(each for each in client_configs({}) if each.slug == client)
-    if file := file or (editor_configs.usual_file(blank) if write else None):
+    if file := file or (editor_configs.default_file(blank) if write else None):
         # Before a Session is started for nothing.
         editor_configs.read_servers(file, blank)
-    session, token = _session(api, f"{blank.client} on {os.uname().nodename}"[:80], place(api, repo, workspace))
+    session, token = _editor_session(
+        api, f"{blank.client} on {os.uname().nodename}"[:80], choose_repo_or_workspace(api, repo, workspace)
+    )
     urls = {server["qualifier"]: server["url"] for server in session["servers"]}
     sse = [server["qualifier"] for server in session["servers"] if server["transport"] == "sse"]
     made = next(each for each in client_configs(urls, token if with_token else None, sse) if each.slug == client)
     for warning in session["warnings"]:
         warn(warning)
     if session["plugins"]:
-        note("Of a plugin this has only the remote servers. The rest comes with `hubctl run`.")
+        print_note("Of a plugin this has only the remote servers. The rest comes with `hubctl run`.")
     for name in sorted(urls.keys() - made.servers.keys()):
         warn(f"{name} was left out: {made.client} can't speak sse.")
     if file:
         gateways = (f"{api.url}/gateway/", *(url.rpartition("/gateway/")[0] + "/gateway/" for url in urls.values()))
         written = editor_configs.merge(file, made, gateways, private=with_token)
-        say(f"{file} now has {counted(len(written), 'MCP server')} of the Hub's.")
+        print_line(f"{file} now has {counted(len(written), 'MCP server')} of the Hub's.")
         if with_token and git.may_be_committed(file):
             warn(f"{file} now holds your Session's token, and git does not ignore it: don't commit it.")
     else:
         for line in made.text.splitlines():
-            say(line)
-        note(f"This goes in {made.file}." + (" It holds your Session's token: don't commit it." if with_token else ""))
+            print_line(line)
+        print_note(
+            f"This goes in {made.file}." + (" It holds your Session's token: don't commit it." if with_token else "")
+        )
     if not with_token:
-        note(f"Start {made.client} with {TOKEN_VARIABLE}={token} in its environment.")
+        print_note(f"Start {made.client} with {TOKEN_VARIABLE}={token} in its environment.")
 
 
-def _session(api: Api, name: str, where: dict[str, str]) -> tuple[Row, str]:
+def _editor_session(api: Api, name: str, where: dict[str, str]) -> tuple[Row, str]:
     """The one from last time if it lives, so that the editor's token stays the same."""
-    for session_id, stored in session_tokens.sessions(api).items():
-        found = api.find(f"sessions/{session_id}/")
+    for session_id, stored in session_tokens.stored_sessions(api).items():
+        found = api.get_or_none(f"sessions/{session_id}/")
         if not found or found["state"] == "ended":
             session_tokens.forget(api, session_id)
-        elif found["name"] == name and _is_at(found, where):
+        elif found["name"] == name and _runs_on(found, where):
             return api.post(f"sessions/{session_id}/restart/"), stored.token
     session = api.post("sessions/", {**where, "name": name})
-    session_tokens.keep(api, session["id"], StoredSession(session["token"]))
+    session_tokens.store(api, session["id"], StoredSession(session["token"]))
     return session, session["token"]
 
 
-def _is_at(session: Row, where: dict[str, str]) -> bool:
+def _runs_on(session: Row, where: dict[str, str]) -> bool:
     same_repo = (session["repo"] or "").lower() == where.get("repo", "").lower()
     return same_repo and where.get("workspace") in (None, session["workspace"])

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from hubctl.client.api import Api, logged_in
-from hubctl.client.lookups import installation_called
+from hubctl.client.api import Api, logged_in_api
+from hubctl.client.lookups import find_installation
 from hubctl.commands.options import InstallationName, Yes
 from hubctl.errors import Failure, Unreachable
 from hubctl.terminal import confirm_deletion, prompts
-from hubctl.terminal.output import Row, note, say
+from hubctl.terminal.output import Row, print_line, print_note
 
 # As long as a sign-in lasts.
 WAIT_SECONDS = 600
@@ -24,19 +24,19 @@ commands = typer.Typer()
 @commands.command()
 def connect(installation: InstallationName) -> None:
     """Connect an Installation to an account, from any browser."""
-    api = logged_in(manage=True)
-    found = installation_called(api, installation)
+    api = logged_in_api(manage=True)
+    found = find_installation(api, installation)
     path = f"installations/{found['id']}/"
     try:
         sign_in = api.post(f"{path}connect/device/")
     except Failure as failure:
         if failure.status != 409:
             raise
-        note(str(failure))
+        print_note(str(failure))
         _wait_for_browser(api, found, path)
     else:
         _wait_for_device(api, sign_in, path)
-    say(f"{found['name']} is connected.")
+    print_line(f"{found['name']} is connected.")
 
 
 @commands.command()
@@ -46,8 +46,8 @@ def disconnect(
     yes: Yes = False,
 ) -> None:
     """Disconnect an Installation's account, and revoke its grant."""
-    api = logged_in(manage=True)
-    found = installation_called(api, installation)
+    api = logged_in_api(manage=True)
+    found = find_installation(api, installation)
     path, body = f"installations/{found['id']}/disconnect/", {"member": member} if member else {}
     if (member or found["accounts"] == "shared") and prompts.is_interactive():
         whose = f"the account of {member}" if member else "the account that everyone shares"
@@ -56,18 +56,18 @@ def disconnect(
         )
     answer = api.post(path, body)
     grant = "The issuer revoked the grant." if answer["revoked"] else "No grant was revoked at the issuer."
-    say(f"{found['name']} is disconnected. {grant}")
+    print_line(f"{found['name']} is disconnected. {grant}")
 
 
 def _wait_for_device(api: Api, sign_in: Row, path: str) -> None:
-    say(f"Open {sign_in['verification_uri']} and enter the code {sign_in['user_code']}")
+    print_line(f"Open {sign_in['verification_uri']} and enter the code {sign_in['user_code']}")
     interval, give_up = sign_in["interval"], time.monotonic() + WAIT_SECONDS
     while interval is not None:
         _pause(interval, give_up)
         try:
             interval = api.post(f"{path}connect/device/poll/", {"sign_in": sign_in["sign_in"]})["interval"]
         except Unreachable as failure:
-            note(f"{failure} Still waiting.")
+            print_note(f"{failure} Still waiting.")
 
 
 def _wait_for_browser(api: Api, installation: Row, path: str) -> None:
@@ -79,14 +79,14 @@ def _wait_for_browser(api: Api, installation: Row, path: str) -> None:
 
     # On a Reconnect, the account that is there already doesn't count.
     before, give_up = connected_at(), time.monotonic() + WAIT_SECONDS
-    say(f"Open {api.url}/mcp/installations/{installation['id']}/ in any browser and connect it there.")
+    print_line(f"Open {api.url}/mcp/installations/{installation['id']}/ in any browser and connect it there.")
     while True:
         _pause(BROWSER_POLL_SECONDS, give_up)
         try:
             if connected_at() - before:
                 return
         except Unreachable as failure:
-            note(f"{failure} Still waiting.")
+            print_note(f"{failure} Still waiting.")
 
 
 def _pause(seconds: float, give_up: float) -> None:

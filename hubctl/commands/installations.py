@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from hubctl.client.api import logged_in
-from hubctl.client.lookups import installation_called, whereabouts
+from hubctl.client.api import logged_in_api
+from hubctl.client.lookups import describe_scope, find_installation
 from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import confirm_deletion, prompts
-from hubctl.terminal.output import Columns, Row, listing, note, report, say, warn
+from hubctl.terminal.output import Columns, Row, print_line, print_list, print_note, print_result, warn
 
 commands = typer.Typer(name="installation", help="List, add and remove Installations.", no_args_is_help=True)
 
@@ -30,17 +30,17 @@ def list_installations(
     as_json: Json = False,
 ) -> None:
     """List the Installations that you can see."""
-    rows = logged_in().rows("installations/", workspace=workspace, server=server)
+    rows = logged_in_api().get_rows("installations/", workspace=workspace, server=server)
     columns: Columns = {
         "id": "id",
         "qualifier": "qualifier",
         "name": "name",
         "server": "server",
-        "values": _values_shown,
-        "on for": whereabouts,
+        "values": _describe_values,
+        "on for": describe_scope,
         "state": "state",
     }
-    listing(rows, columns, as_json=as_json, empty="No Installations.")
+    print_list(rows, columns, as_json=as_json, empty="No Installations.")
     for row in rows:
         for warning in row["warnings"]:
             warn(f"{row['name']}: {warning}")
@@ -67,7 +67,7 @@ def add(
     """Install a server. Its values come from hidden prompts, or from stdin, a line for each."""
     if bool(repo) + bool(workspace) + everywhere != 1:
         raise typer.BadParameter("Give one of --repo, --workspace and --global.")
-    api = logged_in(manage=True)
+    api = logged_in_api(manage=True)
     found = api.get(f"servers/{server}/")
     body: Row = {
         "server": found["id"],
@@ -78,27 +78,27 @@ def add(
         "qualifier": qualifier,
         "allowed_tools": allow_tool,
         "accounts": personal and "personal",
-        "values": {} if no_values else _values(found),
+        "values": {} if no_values else _read_values(found),
         # So that the values go only to the URL that the person was shown.
         "revision": found["revision"],
         "server_url": found["url"],
     }
     body["masked"] = _masking(body["values"], mask)
     made = api.post("installations/", {field: value for field, value in body.items() if value})
-    _report(made, f"Installed {made['name']} as {made['qualifier']} (id {made['id']}).", as_json=as_json)
+    _print_installation(made, f"Installed {made['name']} as {made['qualifier']} (id {made['id']}).", as_json=as_json)
 
 
 @commands.command("set-values")
 def set_values(installation: InstallationName, key: _Key = "", mask: _Mask = None, as_json: Json = False) -> None:
     """Enter or replace an Installation's values. An empty one stays as it is."""
-    api = logged_in(manage=True)
-    found = installation_called(api, installation)
+    api = logged_in_api(manage=True)
+    found = find_installation(api, installation)
     server = api.get(f"servers/{found['server']}/")
-    if not (values := _values(server, key)):
+    if not (values := _read_values(server, key)):
         raise Failure("No value was given, so nothing was changed.")
     body = {"values": values, "masked": _masking(values, mask), "revision": server["revision"]}
     changed = api.patch(f"installations/{found['id']}/", body | {"server_url": server["url"]})
-    _report(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
+    _print_installation(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
 
 
 @commands.command("mask")
@@ -106,22 +106,22 @@ def mask_value(
     installation: InstallationName, key: Annotated[str, typer.Argument(help="The value's key.")], as_json: Json = False
 ) -> None:
     """Mask a stored value in replies. To stop that, enter it again with set-values --no-mask."""
-    api = logged_in(manage=True)
-    changed = api.patch(f"installations/{installation_called(api, installation)['id']}/", {"masked": {key: True}})
-    _report(changed, f"{key} of {changed['name']} is masked.", as_json=as_json)
+    api = logged_in_api(manage=True)
+    changed = api.patch(f"installations/{find_installation(api, installation)['id']}/", {"masked": {key: True}})
+    _print_installation(changed, f"{key} of {changed['name']} is masked.", as_json=as_json)
 
 
 @commands.command()
 def remove(installation: InstallationName, yes: Yes = False) -> None:
     """Remove an Installation, destroying its values and accounts."""
-    api = logged_in(manage=True)
-    found = installation_called(api, installation)
-    question = f"Remove {found['name']} ({whereabouts(found)}), and destroy its credentials?"
+    api = logged_in_api(manage=True)
+    found = find_installation(api, installation)
+    question = f"Remove {found['name']} ({describe_scope(found)}), and destroy its credentials?"
     confirm_deletion.remove(api, f"installations/{found['id']}/", question, yes=yes)
-    say(f"Removed {found['name']}.")
+    print_line(f"Removed {found['name']}.")
 
 
-def _values(server: Row, key: str = "") -> dict[str, str]:
+def _read_values(server: Row, key: str = "") -> dict[str, str]:
     titles = {each["key"]: each["title"] for each in server["auth"].get("headers", [])}
     if key and key not in titles:
         raise Failure(f"{server['id']} takes no value called {key}. It takes: {', '.join(titles) or 'none'}.")
@@ -129,8 +129,8 @@ def _values(server: Row, key: str = "") -> dict[str, str]:
     if not keys:
         return {}
     if prompts.is_interactive():
-        note(f"The Hub sends these only to {server['url']}. Leave one empty to skip it.")
-        given = [prompts.hidden(titles[each]) for each in keys]
+        print_note(f"The Hub sends these only to {server['url']}. Leave one empty to skip it.")
+        given = [prompts.ask_hidden(titles[each]) for each in keys]
     elif (given := prompts.piped_text().rstrip().splitlines()) and len(given) != len(keys):
         raise Failure(f"Standard input must have one line for each of: {', '.join(keys)}. It has {len(given)}.")
     return {each: value.strip() for each, value in zip(keys, given, strict=False) if value.strip()}
@@ -140,18 +140,20 @@ def _masking(values: dict[str, str], mask: bool | None) -> dict[str, bool]:
     return {} if mask is None else dict.fromkeys(values, mask)
 
 
-def _values_shown(installation: Row) -> list[str]:
+def _describe_values(installation: Row) -> list[str]:
     return [f"{key} ({'masked' if masked else 'not masked'})" for key, masked in installation["masked"].items()]
 
 
-def _report(installation: Row, line: str, *, as_json: bool) -> None:
-    report(installation, line, as_json=as_json)
+def _print_installation(installation: Row, line: str, *, as_json: bool) -> None:
+    print_result(installation, line, as_json=as_json)
     for key in (key for key, masked in installation["masked"].items() if not masked):
-        note(f"{key} is not masked in replies. If it is secret: `hubctl installation mask {installation['id']} {key}`.")
+        print_note(
+            f"{key} is not masked in replies. If it is secret: `hubctl installation mask {installation['id']} {key}`."
+        )
     for warning in installation["warnings"]:
         warn(warning)
     if installation["state"] != "checking":
         for problem in installation["problems"]:
             warn(problem)
     if installation["state"] == "needs_connection":
-        note(f"Connect it with `hubctl connect {installation['id']}`.")
+        print_note(f"Connect it with `hubctl connect {installation['id']}`.")

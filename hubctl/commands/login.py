@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from hubctl.client.api import Api, chosen_url
+from hubctl.client.api import Api, current_hub_url
 from hubctl.client.urls import hub_url, is_loopback
 from hubctl.errors import Failure, NotAllowed, NotLoggedIn
-from hubctl.local.logins import StoredToken, changing_logins, read_logins
+from hubctl.local.logins import StoredToken, edit_logins, read_logins
 from hubctl.terminal import prompts
-from hubctl.terminal.output import note, say, warn
+from hubctl.terminal.output import print_line, print_note, warn
 
 MANAGE_SECONDS = 3600
 
@@ -30,41 +30,41 @@ def login(
 
     What is stored can only read and run Sessions, because an agent can read the file.
     """
-    url = hub_url(url) if url else chosen_url()
-    earlier = read_logins().at(url).tokens
+    url = hub_url(url) if url else current_hub_url()
+    earlier = read_logins().for_hub(url).tokens
     if url.startswith("http:") and not is_loopback(url):
         warn(f"{url} is plain http, so tokens cross the network unencrypted.")
     if prompts.is_interactive():
-        note(f"Make an API token at {url}/account/ and paste it here.")
-    if not (pasted := prompts.secret("API token")):
+        print_note(f"Make an API token at {url}/account/ and paste it here.")
+    if not (pasted := prompts.read_secret("API token")):
         raise NotLoggedIn(f"No API token was given: make one at {url}/account/.")
     api = Api(url, pasted, f"Make one at {url}/account/.")
     me = api.get("me/")
     if me["token_scope"] == "full":  # noqa: S105
-        tokens = {"sessions": _mint(api, "sessions")}
+        tokens = {"sessions": _create_token(api, "sessions")}
         if manage:
-            tokens["full"] = _mint(api, "full", lifetime_seconds=MANAGE_SECONDS)
+            tokens["full"] = _create_token(api, "full", lifetime_seconds=MANAGE_SECONDS)
     elif manage:
         raise NotAllowed("--manage needs a full API token, and this one may only read and run Sessions.")
     else:
         tokens = {"sessions": next((each for each in earlier.values() if each.token == pasted), StoredToken(pasted))}
-    with changing_logins() as logins:
-        logins.current, logins.at(url).tokens = url, tokens
+    with edit_logins() as logins:
+        logins.current, logins.for_hub(url).tokens = url, tokens
     _revoke(url, [each for each in earlier.values() if each.id and each.token != pasted])
-    say(f"Logged in to {url} as {me['username']}." + (" You can manage it for an hour." if manage else ""))
+    print_line(f"Logged in to {url} as {me['username']}." + (" You can manage it for an hour." if manage else ""))
     if os.environ.get("HUB_TOKEN"):
         warn("HUB_TOKEN is set, and is used in place of this login.")
-    if chosen_url() != url:
+    if current_hub_url() != url:
         warn("HUB_URL names another Hub, and is used in place of this one.")
 
 
 @commands.command()
 def logout() -> None:
     """Revoke and forget the stored tokens."""
-    url = chosen_url()
-    stored = read_logins().at(url)
+    url = current_hub_url()
+    stored = read_logins().for_hub(url)
     if not (stored.tokens or stored.sessions):
-        say(f"You were not logged in to {url}.")
+        print_line(f"You were not logged in to {url}.")
         return
     if token := stored.tokens.get("sessions"):
         for session_id in stored.sessions:
@@ -72,14 +72,14 @@ def logout() -> None:
             with suppress(Failure):
                 Api(url, token.token).post(f"sessions/{session_id}/end/", seconds=10)
     revoked = _revoke(url, stored.tokens.values())
-    with changing_logins() as logins:
+    with edit_logins() as logins:
         logins.hubs.pop(url, None)
-    say(f"Logged out of {url}.")
+    print_line(f"Logged out of {url}.")
     if not revoked:
         raise typer.Exit(1)
 
 
-def _mint(api: Api, scope: str, **fields: int) -> StoredToken:
+def _create_token(api: Api, scope: str, **fields: int) -> StoredToken:
     made = api.post("tokens/", {"name": f"hubctl on {os.uname().nodename}"[:80], "scope": scope, **fields})
     return StoredToken(made["token"], made["id"], made["expires_at"])
 
@@ -89,7 +89,7 @@ def _revoke(url: str, tokens: Iterable[StoredToken]) -> bool:
     revoked = True
     for each in tokens:
         if each.id is None:
-            note(f"The token that you pasted still works: revoke it at {url}/account/.")
+            print_note(f"The token that you pasted still works: revoke it at {url}/account/.")
             continue
         try:
             Api(url, each.token).delete(f"tokens/{each.id}/")

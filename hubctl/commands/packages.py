@@ -27,7 +27,7 @@ def check(
     from formats.manifests.reader import MANIFEST
     from formats.plugins.folders import check_folder, marketplace_root
 
-    with _problems_printed(path):
+    with _exit_on_problems(path):
         root = marketplace_root(path)
         # One repo can be both.
         lines = [_check_package(path)] if root is None or (path / MANIFEST).exists() else []
@@ -80,7 +80,7 @@ def init(
     elif header:
         raise typer.BadParameter(f"--auth {auth} takes no --header.")
     display_name = display_name or name.rpartition("/")[2][:80]
-    with _problems_printed(folder):
+    with _exit_on_problems(folder):
         # A package is the way to add a server whose URL has a long id, so only a named credential is refused.
         if problem := url_key_problem(url, random_parts=False):
             raise Refusal(f"The URL {problem} Declare the key with --header instead.")
@@ -89,7 +89,7 @@ def init(
 
 
 @contextmanager
-def _problems_printed(path: Path) -> Iterator[None]:
+def _exit_on_problems(path: Path) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from hubctl.client import drafts, plugin_states
-from hubctl.client.api import Api, logged_in
-from hubctl.client.lookups import only_workspace, workspace_called
+from hubctl.client.api import Api, logged_in_api
+from hubctl.client.lookups import default_workspace, find_workspace
 from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, Json, Yes
 from hubctl.errors import Failure
 from hubctl.terminal import prompts
-from hubctl.terminal.output import Row, listing, note, print_json, report
+from hubctl.terminal.output import Row, print_json, print_list, print_note, print_result
 
 commands = typer.Typer(name="plugin", help="List, check and upgrade a Workspace's plugins.", no_args_is_help=True)
 
@@ -23,13 +23,13 @@ _Workspace = Annotated[str, typer.Option(help="By default, your only one.", auto
 @commands.command("list")
 def list_plugins(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     """List plugins, with the version that new Sessions get."""
-    api = logged_in()
-    workspaces = [workspace_called(api, workspace)] if workspace else api.rows("workspaces/")
+    api = logged_in_api()
+    workspaces = [find_workspace(api, workspace)] if workspace else api.get_rows("workspaces/")
     rows = [{"workspace": each["name"], **plugin} for each in workspaces for plugin in each["plugins"]]
     columns = {"workspace": "workspace", **plugin_states.COLUMNS, "repo": "clone_url", "ref": "ref", "follow": "follow"}
-    listing(rows, columns, as_json=as_json, empty="No plugins.")
+    print_list(rows, columns, as_json=as_json, empty="No plugins.")
     for each in workspaces:
-        plugin_states.point_out(each["name"], each["plugins"])
+        plugin_states.warn_of_problems(each["name"], each["plugins"])
 
 
 @commands.command()
@@ -41,11 +41,11 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Have the Hub look in their repos for new versions. Exits 1 if one has a problem."""
-    api = logged_in(manage=True)
-    workspace = workspace or only_workspace(api)
-    rows = _checked(api, workspace, names or [])
-    listing(rows, plugin_states.COLUMNS, as_json=as_json, empty="No plugins.")
-    plugin_states.point_out(workspace, rows)
+    api = logged_in_api(manage=True)
+    workspace = workspace or default_workspace(api)
+    rows = _check_for_new_versions(api, workspace, names or [])
+    print_list(rows, plugin_states.COLUMNS, as_json=as_json, empty="No plugins.")
+    plugin_states.warn_of_problems(workspace, rows)
     if any(row["problems"] or row.get("health") == "not_working" for row in rows):
         raise typer.Exit(1)
 
@@ -59,44 +59,46 @@ def upgrade(
     as_json: Json = False,
 ) -> None:
     """Put a plugin's new version in use, after showing what changes and what is cleared."""
-    api = logged_in(manage=not preview)
-    workspace = workspace or only_workspace(api)
+    api = logged_in_api(manage=not preview)
+    workspace = workspace or default_workspace(api)
     path = f"workspaces/{workspace}/plugins/{name}/"
     if preview:
         shown = api.get(f"{path}upgrade/")
-        return print_json(shown) if as_json else _show(name, shown)
+        return print_json(shown) if as_json else _show_upgrade(name, shown)
     plugin = api.get(path)
     # One that waits may be the one that the person has just read, so it is not swapped for a newer.
     if not plugin["upgrade_waiting"]:
-        [plugin] = _checked(api, workspace, [name])
+        [plugin] = _check_for_new_versions(api, workspace, [name])
     if plugin["upgrade_waiting"]:
-        _show(name, shown := api.get(f"{path}upgrade/"))
+        _show_upgrade(name, shown := api.get(f"{path}upgrade/"))
         prompts.confirm(f"Upgrade {name} to {shown['to']}?", yes=yes)
         # The Hub refuses this if what was shown is no longer what would happen.
         plugin = api.post(f"{path}upgrade/", {"fingerprint": shown["fingerprint"]})
-        report(plugin, f"Upgraded {name} to {shown['to']}.", as_json=as_json)
+        print_result(plugin, f"Upgraded {name} to {shown['to']}.", as_json=as_json)
     elif plugin["problems"]:
         raise Failure(*plugin["problems"])
     else:
-        report(plugin, f"{name} is up to date, at {plugin_states.pin(plugin)}.", as_json=as_json)
-    return plugin_states.point_out(workspace, [plugin])
+        print_result(plugin, f"{name} is up to date, at {plugin_states.pinned_version(plugin)}.", as_json=as_json)
+    return plugin_states.warn_of_problems(workspace, [plugin])
 
 
-def _checked(api: Api, workspace: str, names: list[str]) -> list[Row]:
-    had = [plugin["name"] for plugin in workspace_called(api, workspace)["plugins"]]
+def _check_for_new_versions(api: Api, workspace: str, names: list[str]) -> list[Row]:
+    had = [plugin["name"] for plugin in find_workspace(api, workspace)["plugins"]]
     if unknown := [name for name in names if name not in had]:
         raise Failure(f"{workspace} has no plugin {', '.join(unknown)}.")
     names = names or had
     for name in names:
         api.post(f"workspaces/{workspace}/plugins/{name}/check/")
-    return [plugin for plugin in plugin_states.once_read(api, workspace, names)["plugins"] if plugin["name"] in names]
+    return [
+        plugin for plugin in plugin_states.wait_until_read(api, workspace, names)["plugins"] if plugin["name"] in names
+    ]
 
 
-def _show(name: str, preview: Row) -> None:
-    note(f"{name}: from {preview['from']} to {preview['to']}")
+def _show_upgrade(name: str, preview: Row) -> None:
+    print_note(f"{name}: from {preview['from']} to {preview['to']}")
     for file in preview["files"]:
-        note(f"{file['kind'].title()}: {file['path']}")
+        print_note(f"{file['kind'].title()}: {file['path']}")
         for line in file["diff"].split("\n") if file["diff"] else ():
-            note(f"    {line}")
+            print_note(f"    {line}")
     # Last, so that a long diff doesn't push it off the screen.
     drafts.show_changes(preview)

@@ -36,11 +36,13 @@ def run(
     ] = "",
 ) -> None:
     """Start an agent with your team's MCP servers and plugins."""
-    from hubctl.agent_run.agent import Run, run_agent
+    from hubctl.agent_run.agent import RunOptions, run_agent
 
     if resume and (repo or workspace or name or confined):
         raise typer.BadParameter("A resumed Session keeps its Repo, Workspace, name and confinement.")
-    raise typer.Exit(run_agent(Run(harness, arguments or [], None, name, repo, workspace, confined, keep, resume)))
+    raise typer.Exit(
+        run_agent(RunOptions(harness, arguments or [], None, name, repo, workspace, confined, keep, resume))
+    )
 
 
 @commands.command()
@@ -55,8 +57,8 @@ def spawn(
     keep: _Keep = False,
 ) -> None:
     """Run an agent on one prompt, headless, and print its answer."""
-    from hubctl.agent_run.agent import Run, run_agent
+    from hubctl.agent_run.agent import RunOptions, run_agent
 
     if not prompt.strip():
         raise typer.BadParameter("The prompt is empty.")
-    raise typer.Exit(run_agent(Run(harness, arguments or [], prompt, name, repo, workspace, confined, keep)))
+    raise typer.Exit(run_agent(RunOptions(harness, arguments or [], prompt, name, repo, workspace, confined, keep)))

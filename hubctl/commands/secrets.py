@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from hubctl.client.api import Api, logged_in
-from hubctl.client.lookups import only_workspace, workspace_called
+from hubctl.client.api import Api, logged_in_api
+from hubctl.client.lookups import default_workspace, find_workspace
 from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, Json, Yes, comma_separated
 from hubctl.errors import Failure, NotAllowed, as_invalid_argument
 from hubctl.terminal import prompts
 from hubctl.terminal.confirm_deletion import confirm_losses
-from hubctl.terminal.output import Columns, Row, listing, local_time, say, warn
+from hubctl.terminal.output import Columns, Row, local_time, print_line, print_list, warn
 
 commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
 
@@ -51,34 +51,34 @@ def set_secret(
     ] = None,
 ) -> None:
     """Set or replace a secret, from stdin or a hidden prompt."""
-    api = logged_in(manage=True)
-    chosen = _chosen(api, scope, workspaces)
-    fields = {"name": name, "value": _entered_value(name), "mount": mount} | ({} if mask is None else {"masked": mask})
+    api = logged_in_api(manage=True)
+    chosen = _target_workspaces(api, scope, workspaces)
+    fields = {"name": name, "value": _read_value(name), "mount": mount} | ({} if mask is None else {"masked": mask})
     for workspace in chosen:
         with as_invalid_argument():
             saved = api.post("secrets/", {"workspace": workspace, **fields})
-        say(f"Set {name} in {workspace}.")
-        _point_out([saved])
+        print_line(f"Set {name} in {workspace}.")
+        _warn_of_problems([saved])
 
 
 @commands.command("mask")
 def mask_secret(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None) -> None:
     """Always mask a server's echoes of a secret. To stop, set it again with --no-mask."""
-    api = logged_in(manage=True)
-    for workspace in _holding(api, name, _chosen(api, scope, workspaces)):
+    api = logged_in_api(manage=True)
+    for workspace in _workspaces_with_secret(api, name, _target_workspaces(api, scope, workspaces)):
         api.post("secrets/", {"workspace": workspace, "name": name, "masked": True})
-        say(f"{name} is masked in {workspace}.")
+        print_line(f"{name} is masked in {workspace}.")
 
 
 @commands.command("list")
 def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     """List secrets by name."""
-    api = logged_in()
-    workspaces = [workspace_called(api, workspace)] if workspace else api.rows("workspaces/")
+    api = logged_in_api()
+    workspaces = [find_workspace(api, workspace)] if workspace else api.get_rows("workspaces/")
     rows = [
         {"workspace": each["name"], "mounted": row["name"] in each["secret_mounts"], **row}
         for each in workspaces
-        for row in sorted(api.rows("secrets/", workspace=each["name"]), key=lambda row: row["name"])
+        for row in sorted(api.get_rows("secrets/", workspace=each["name"]), key=lambda row: row["name"])
     ]
     columns: Columns = {
         "workspace": "workspace",
@@ -89,26 +89,26 @@ def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
         "set by": "set_by",
         "at": lambda row: local_time(row["set_at"]),
     }
-    listing(rows, columns, as_json=as_json, empty="No secrets.")
-    _point_out(rows)
+    print_list(rows, columns, as_json=as_json, empty="No secrets.")
+    _warn_of_problems(rows)
 
 
 @commands.command()
 def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = None, yes: Yes = False) -> None:
     """Destroy a secret."""
-    api = logged_in(manage=True)
-    holding = _holding(api, name, _chosen(api, scope, workspaces))
+    api = logged_in_api(manage=True)
+    holding = _workspaces_with_secret(api, name, _target_workspaces(api, scope, workspaces))
     paths = {workspace: f"secrets/{workspace}/{name}/" for workspace in holding}
     # All are agreed to first, so that a no leaves every Workspace as it was.
     agreed = {each: confirm_losses(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()}
     for workspace, path in paths.items():
         api.request("DELETE", path, params=agreed[workspace])
-        say(f"Deleted {name} in {workspace}.")
+        print_line(f"Deleted {name} in {workspace}.")
 
 
-def _entered_value(name: str) -> str:
+def _read_value(name: str) -> str:
     """Piped text goes as it is, since the Hub keeps a value of several lines whole."""
-    value = prompts.hidden(f"Value of {name}") if prompts.is_interactive() else prompts.piped_text()
+    value = prompts.ask_hidden(f"Value of {name}") if prompts.is_interactive() else prompts.piped_text()
     if not value.strip():
         raise Failure("The value is empty, so nothing was changed.")
     if prompts.is_interactive() and _FIRST_LINE_OF_A_KEY.fullmatch(value.strip()):
@@ -116,29 +116,29 @@ def _entered_value(name: str) -> str:
     return value
 
 
-def _point_out(secrets: list[Row]) -> None:
+def _warn_of_problems(secrets: list[Row]) -> None:
     for secret in secrets:
         for problem in secret.get("problems", []):
             warn(f"{secret['workspace']}: {problem}")
 
 
-def _holding(api: Api, name: str, chosen: list[str]) -> list[str]:
-    holding = [each for each in chosen if any(row["name"] == name for row in api.rows("secrets/", workspace=each))]
+def _workspaces_with_secret(api: Api, name: str, chosen: list[str]) -> list[str]:
+    holding = [each for each in chosen if any(row["name"] == name for row in api.get_rows("secrets/", workspace=each))]
     if not holding:
         raise Failure(f"There is no secret called {name} in {', '.join(chosen)}.")
     return holding
 
 
-def _chosen(api: Api, scope: str, workspaces: list[str] | None) -> list[str]:
+def _target_workspaces(api: Api, scope: str, workspaces: list[str] | None) -> list[str]:
     """All are checked first, so that a typing slip doesn't leave half of them changed."""
     names = comma_separated(workspaces)
     if scope == "all" and names:
         raise typer.BadParameter("--workspaces goes with --scope selected.")
     me = api.get("me/")
     if scope == "all":
-        rows = api.rows("workspaces/")
+        rows = api.get_rows("workspaces/")
     else:
-        rows = [workspace_called(api, name) for name in names or [only_workspace(api, "--workspaces")]]
+        rows = [find_workspace(api, name) for name in names or [default_workspace(api, "--workspaces")]]
     maintained = [row["name"] for row in rows if me["is_operator"] or me["username"] in row["maintainers"]]
     others = [row["name"] for row in rows if row["name"] not in maintained]
     if not maintained or (others and scope != "all"):

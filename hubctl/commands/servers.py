@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from hubctl.client import drafts
-from hubctl.client.api import Api, logged_in
+from hubctl.client.api import Api, logged_in_api
 from hubctl.commands import completion
 from hubctl.commands.options import Json, Yes
 from hubctl.errors import Failure, NotAllowed
 from hubctl.terminal import prompts
-from hubctl.terminal.output import Columns, Row, listing, report
+from hubctl.terminal.output import Columns, Row, print_list, print_result
 
 commands = typer.Typer(name="server", help="List, add and upgrade MCP servers.", no_args_is_help=True)
 
@@ -31,7 +31,7 @@ def list_servers(search: Annotated[str, typer.Argument(help="Words to look for."
         "url": "url",
         "upgrade": lambda row: row["upgrade_available"] and row["upgrade_available"]["label"],
     }
-    listing(logged_in().rows("servers/", search=search), columns, as_json=as_json, empty="No MCP servers.")
+    print_list(logged_in_api().get_rows("servers/", search=search), columns, as_json=as_json, empty="No MCP servers.")
 
 
 @commands.command()
@@ -43,8 +43,8 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a package, after showing what was read."""
-    api = logged_in(manage=True)
-    _settle(api, drafts.read(api, source, ref, folder), yes=yes, as_json=as_json)
+    api = logged_in_api(manage=True)
+    _confirm_draft(api, drafts.create_draft(api, source, ref, folder), yes=yes, as_json=as_json)
 
 
 @commands.command()
@@ -57,7 +57,7 @@ def upgrade(
     as_json: Json = False,
 ) -> None:
     """Upgrade a server, after showing what changes and what is cleared."""
-    api = logged_in(manage=True)
+    api = logged_in_api(manage=True)
     now = api.get(f"servers/{server}/")
     is_moved = bool(source or ref or folder)
     if not source:
@@ -65,15 +65,15 @@ def upgrade(
             raise Failure(f"{now['id']} did not come from git, so name the new version's folder or archive.")
         source, folder = now["git_url"], folder or now["git_folder"]
         ref = ref or (now["upgrade_available"] or now)["ref"]
-    draft = drafts.read(api, source, ref, folder, server=now["id"])
+    draft = drafts.create_draft(api, source, ref, folder, server=now["id"])
     if is_moved or draft["changes"]:
-        _settle(api, draft, yes=yes, as_json=as_json)
+        _confirm_draft(api, draft, yes=yes, as_json=as_json)
     else:
         api.delete(f"drafts/{draft['id']}/")
-        report(now, f"{now['id']} is up to date, at {now['pin']}.", as_json=as_json)
+        print_result(now, f"{now['id']} is up to date, at {now['pin']}.", as_json=as_json)
 
 
-def _settle(api: Api, draft: Row, *, yes: bool, as_json: bool) -> None:
+def _confirm_draft(api: Api, draft: Row, *, yes: bool, as_json: bool) -> None:
     path, server = f"drafts/{draft['id']}/", draft["server"]
     drafts.show(draft)
     if not draft["may_confirm"]:
@@ -88,4 +88,4 @@ def _settle(api: Api, draft: Row, *, yes: bool, as_json: bool) -> None:
     # The Hub refuses this if what was shown is no longer what would happen.
     server = api.post(f"{path}confirm/", {"fingerprint": draft["fingerprint"]})
     done = f"Upgraded {server['id']} to" if draft["upgrades"] else f"Added {server['id']}"
-    report(server, f"{done} {server['pin']}.", as_json=as_json)
+    print_result(server, f"{done} {server['pin']}.", as_json=as_json)

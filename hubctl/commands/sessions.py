@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from hubctl.client.api import logged_in
-from hubctl.client.lookups import open_sessions, session_called, session_label
+from hubctl.client.api import logged_in_api
+from hubctl.client.lookups import find_session, open_sessions, session_label
 from hubctl.commands import completion
 from hubctl.commands.options import Json, Limit
 from hubctl.local import session_tokens
-from hubctl.terminal.output import Columns, listing, local_time, note, report, warn
+from hubctl.terminal.output import Columns, local_time, print_list, print_note, print_result, warn
 
 commands = typer.Typer(name="session", help="List, restart and end Sessions.", no_args_is_help=True)
 
@@ -29,7 +29,7 @@ def list_sessions(
     as_json: Json = False,
 ) -> None:
     """List your Sessions, and everyone's where you maintain, newest first."""
-    api = logged_in()
+    api = logged_in_api()
     columns: Columns = {
         "id": lambda row: row["id"][:8],
         "name": "name",
@@ -38,20 +38,20 @@ def list_sessions(
         "state": "state",
         "last seen": lambda row: local_time(row["last_seen_at"]),
     }
-    rows = api.rows("sessions/", limit, state=state) if state else open_sessions(api, limit)
-    listing(rows, columns, as_json=as_json, empty="No Sessions.")
+    rows = api.get_rows("sessions/", limit, state=state) if state else open_sessions(api, limit)
+    print_list(rows, columns, as_json=as_json, empty="No Sessions.")
 
 
 @commands.command()
 def restart(session: _Session, as_json: Json = False) -> None:
     """Move a Session to the current Revisions. Its token stays the same."""
-    api = logged_in()
-    path = f"sessions/{session_called(api, session)['id']}/"
+    api = logged_in_api()
+    path = f"sessions/{find_session(api, session)['id']}/"
     changes = api.get(path)["restart_changes"]
     restarted = api.post(f"{path}restart/")
-    report(restarted, f"Restarted {session_label(restarted)}.", as_json=as_json)
+    print_result(restarted, f"Restarted {session_label(restarted)}.", as_json=as_json)
     for change in changes:
-        note(change)
+        print_note(change)
     for warning in restarted["warnings"]:
         warn(warning)
 
@@ -59,7 +59,7 @@ def restart(session: _Session, as_json: Json = False) -> None:
 @commands.command()
 def end(session: _Session, as_json: Json = False) -> None:
     """End a Session. Its token stops working."""
-    api = logged_in()
-    ended = api.post(f"sessions/{session_called(api, session)['id']}/end/")
+    api = logged_in_api()
+    ended = api.post(f"sessions/{find_session(api, session)['id']}/end/")
     session_tokens.forget(api, ended["id"])
-    report(ended, f"Ended {session_label(ended)}.", as_json=as_json)
+    print_result(ended, f"Ended {session_label(ended)}.", as_json=as_json)

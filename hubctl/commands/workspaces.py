@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from hubctl.client import plugin_states
-from hubctl.client.api import logged_in
-from hubctl.client.lookups import only_workspace, workspace_called
+from hubctl.client.api import logged_in_api
+from hubctl.client.lookups import default_workspace, find_workspace
 from hubctl.commands import completion
 from hubctl.commands.options import Json
 from hubctl.errors import InvalidArgument, as_invalid_argument
 from hubctl.terminal import prompts
-from hubctl.terminal.output import Row, note, print_json, say, table
+from hubctl.terminal.output import Row, print_json, print_line, print_note, print_table
 
 _get = typer.Typer(name="get", help="Print a Workspace as YAML.", no_args_is_help=True)
 _set = typer.Typer(name="set", help="Save a Workspace from YAML.", no_args_is_help=True)
@@ -30,14 +30,14 @@ def get_workspace(
     """Print its members, plugins and mounted secrets."""
     from hubctl.client.workspace_yaml import to_yaml
 
-    api = logged_in()
-    name = name or only_workspace(api, "NAME")
-    workspace = workspace_called(api, name)
+    api = logged_in_api()
+    name = name or default_workspace(api, "NAME")
+    workspace = find_workspace(api, name)
     if as_json:
         print_json(workspace)
     else:
         typer.echo(to_yaml(workspace), nl=False)
-        plugin_states.point_out(name, workspace["plugins"])
+        plugin_states.warn_of_problems(name, workspace["plugins"])
 
 
 @_set.command("workspace")
@@ -51,30 +51,30 @@ def set_workspace(
 
     if prompts.is_interactive():
         raise typer.BadParameter("The YAML comes on stdin: hubctl set workspace NAME < FILE")
-    api = logged_in(manage=True)
+    api = logged_in_api(manage=True)
     fields = from_yaml(prompts.piped_bytes())
     if (named := fields.pop("name", "")) not in (None, "", name):
         raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
-    before = workspace_called(api, name)
+    before = find_workspace(api, name)
     # So that what is reported as removed is all that was. An older Hub gives no fingerprint.
     as_read = {"fingerprint": before["fingerprint"]} if "fingerprint" in before else {}
     with as_invalid_argument():
         workspace = api.patch(f"workspaces/{name}/", fields | as_read)
     for field, key in [("plugins", "plugins"), ("secret_mounts", "runtimeSecretMounts")]:
         if workspace[field] and field not in fields:
-            note(f"The file has no {key}, so those stay. To remove them all, write `{key}: []`.")
+            print_note(f"The file has no {key}, so those stay. To remove them all, write `{key}: []`.")
     for field, noun in [("members", "member"), ("plugins", "plugin"), ("secret_mounts", "mount")]:
         for gone in sorted(_names(before[field]) - _names(workspace[field])):
-            note(f"Removed the {noun} {gone}.")
+            print_note(f"Removed the {noun} {gone}.")
     if not as_json:
-        say(f"Saved the Workspace {workspace['name']}.")
+        print_line(f"Saved the Workspace {workspace['name']}.")
     if wait and (unread := [plugin["name"] for plugin in workspace["plugins"] if plugin["checking"]]):
-        workspace = plugin_states.once_read(api, name, unread)
+        workspace = plugin_states.wait_until_read(api, name, unread)
     if as_json:
         print_json(workspace)
     elif workspace["plugins"]:
-        table(workspace["plugins"], plugin_states.COLUMNS)
-    plugin_states.point_out(name, workspace["plugins"])
+        print_table(workspace["plugins"], plugin_states.COLUMNS)
+    plugin_states.warn_of_problems(name, workspace["plugins"])
 
 
 def _names(listed: list[Row] | list[str]) -> set[str]:

@@ -9,15 +9,15 @@ from formats.client_configs import TOKEN_VARIABLE
 from formats.plugins.contents import GatewayServer
 from hubctl.harnesses import restrictions
 from hubctl.harnesses.local_servers import warn_of_missing_variables
-from hubctl.harnesses.setup import SERVER_START_SECONDS, Setup, installing, plain
-from hubctl.terminal.output import note
+from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, safe_name, skip_plugin_on_error
+from hubctl.terminal.output import print_note
 
 
-def headless(prompt: str, arguments: list[str]) -> list[str]:
+def headless_arguments(prompt: str, arguments: list[str]) -> list[str]:
     return ["--print", *arguments, "--", prompt]
 
 
-def prepare(setup: Setup) -> list[str]:
+def prepare(setup: HarnessSetup) -> list[str]:
     flags, tools = [], []
     seen: Counter[str] = Counter()
 
@@ -32,26 +32,26 @@ def prepare(setup: Setup) -> list[str]:
         file.write_text(json.dumps({"mcpServers": servers}))
         # With a space, a flag that takes several values would swallow the prompt.
         flags.append(f"--mcp-config={file}")
-        tools += [f"mcp__{plain(name)}" for name in servers]
+        tools += [f"mcp__{safe_name(name)}" for name in servers]
     for plugin, root in setup.plugins:
-        with installing(plugin):
+        with skip_plugin_on_error(plugin):
             servers = {server.name: remote(server) for server in plugin.gateway_servers}
             for local in plugin.local_servers:
                 environment = {**local.env, TOKEN_VARIABLE: ""}
                 servers[local.name] = {"command": local.command, "args": local.args, "env": environment}
             (root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
             flags.append(f"--plugin-dir={root}")
-            tools += [f"mcp__plugin_{plain(plugin.name)}_{plain(name)}" for name in servers]
+            tools += [f"mcp__plugin_{safe_name(plugin.name)}_{safe_name(name)}" for name in servers]
             warn_of_missing_variables(plugin, setup.environment)
     if tools and {"-p", "--print"} & set(setup.arguments):
-        if allowed := _to_allow(tools, setup):
+        if allowed := _servers_to_allow(tools, setup):
             flags.append(f"--allowedTools={','.join(allowed)}")
         # By itself it waits about 2 seconds, and then answers without the slower servers.
         setup.environment.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", str(SERVER_START_SECONDS * 1000))
     return flags + setup.arguments
 
 
-def _to_allow(servers: list[str], setup: Setup) -> list[str]:
+def _servers_to_allow(servers: list[str], setup: HarnessSetup) -> list[str]:
     """Nobody is there to ask, so the Session's servers are allowed, unless the member has chosen among the tools."""
     if restrictions.claude_has_own_permissions(setup.arguments, setup.environment):
         return []
@@ -59,5 +59,5 @@ def _to_allow(servers: list[str], setup: Setup) -> list[str]:
     chosen = [server for server in servers if any(rule.startswith(f"{server}__") for rule in rules)]
     for server in chosen:
         if server not in rules and f"{server}__*" not in rules:
-            note(f"Your settings allow some tools of {server}, so hubctl allows no others of it.")
+            print_note(f"Your settings allow some tools of {server}, so hubctl allows no others of it.")
     return [server for server in servers if server not in chosen]

@@ -15,26 +15,26 @@ from formats.plugins.contents import GatewayServer, LaunchPlugin
 from formats.plugins.items import SKILL_MD
 from hubctl.harnesses import items, restrictions
 from hubctl.harnesses.local_servers import start_command, warn_of_missing_variables
-from hubctl.harnesses.setup import SERVER_START_SECONDS, Names, Setup, installing
+from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, UniqueNames, skip_plugin_on_error
 from hubctl.local.files import scratch_folder
 
-_HEADLESS = {"exec", "e", "review"}
-_TAKE_A_VALUE = {
+_HEADLESS_COMMANDS = {"exec", "e", "review"}
+_OPTIONS_WITH_VALUE = {
     "-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model", "-p", "--profile",
     "-s", "--sandbox", "--add-dir", "--disable", "--enable", "--env", "--local-provider", "--remote",
     "--remote-auth-token-env",
 }  # fmt: skip
-_ARGUMENTS = "Below, $ARGUMENTS stands for what the user wrote after this skill's name.\n\n"
+_ARGUMENTS_PREAMBLE = "Below, $ARGUMENTS stands for what the user wrote after this skill's name.\n\n"
 
 
-def headless(prompt: str, arguments: list[str]) -> list[str]:
+def headless_arguments(prompt: str, arguments: list[str]) -> list[str]:
     return ["exec", "--skip-git-repo-check", *arguments, "--", prompt]
 
 
-def prepare(setup: Setup) -> list[str]:
+def prepare(setup: HarnessSetup) -> list[str]:
     # Names are prefixed, since an override would merge with a namesake of the person's, which can stop Codex.
     servers: dict[str, dict[str, object]] = {}
-    names, settings = Names(), []
+    names, settings = UniqueNames(), []
 
     def add_remote(name: str, server: GatewayServer) -> None:
         if server.transport == "sse":
@@ -51,7 +51,7 @@ def prepare(setup: Setup) -> list[str]:
         add_remote(f"hub_{server.name}", server)
     marketplace = None
     for plugin, root in setup.plugins:
-        with installing(plugin):
+        with skip_plugin_on_error(plugin):
             marketplace = marketplace or setup.cleanup.enter_context(scratch_folder(_home(setup) / "plugins" / "cache"))
             _install(plugin, root, marketplace / root.name / "1")
             settings.append(f"plugins.{root.name}@{marketplace.name}.enabled=true")
@@ -66,7 +66,7 @@ def prepare(setup: Setup) -> list[str]:
             warn_of_missing_variables(plugin, setup.environment)
     if settings:
         settings.append("features.omit_skill_descriptions=false")
-    is_headless = _command(setup.arguments) in _HEADLESS
+    is_headless = _subcommand(setup.arguments) in _HEADLESS_COMMANDS
     if is_headless and servers:
         # By itself it waits a second, and then answers without the slower servers.
         settings.append(f"mcp_optional_startup_grace_ms={SERVER_START_SECONDS * 1000}")
@@ -86,15 +86,15 @@ def prepare(setup: Setup) -> list[str]:
     return flags + [part for setting in settings for part in ("-c", setting)] + setup.arguments
 
 
-def _command(arguments: list[str]) -> str:
+def _subcommand(arguments: list[str]) -> str:
     """The first word that is no option and no option's value. What follows -- is a prompt."""
     for before, word in pairwise(["", *arguments]):
-        if word == "--" or not (word.startswith("-") or before in _TAKE_A_VALUE):
+        if word == "--" or not (word.startswith("-") or before in _OPTIONS_WITH_VALUE):
             return word
     return ""
 
 
-def _home(setup: Setup) -> Path:
+def _home(setup: HarnessSetup) -> Path:
     return Path(setup.environment.get("CODEX_HOME") or Path.home() / ".codex")
 
 
@@ -102,13 +102,13 @@ def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
     """The copy does nothing in any other run of Codex, since only this one's flags turn it on."""
     items.copy_without_skills(root, target)
     shutil.rmtree(target / "commands", ignore_errors=True)
-    names = Names([*(entry.name for entry in root.glob("skills/*")), *(skill.name for skill in plugin.skills)])
+    names = UniqueNames([*(entry.name for entry in root.glob("skills/*")), *(skill.name for skill in plugin.skills)])
     for skill in plugin.skills:
         folder = target / skill.path
         # Codex looks only in skills/.
         if Path(skill.path).parent != Path("skills"):
             folder = target / "skills" / names.take(skill.name)
-            items.copy_without_skills(items.inside(root, skill), folder)
+            items.copy_without_skills(items.item_path(root, skill), folder)
         _write_skill(folder, skill.name, skill.description or skill.name, items.read_skill(skill, root))
     for command in plugin.commands:
         name = names.take(command.name.replace(":", "-"))
@@ -120,7 +120,7 @@ def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
 
 
 def _write_skill(folder: Path, name: str, description: str, prompt: items.Prompt) -> None:
-    text = _ARGUMENTS + prompt.text if "$ARGUMENTS" in prompt.text else prompt.text
+    text = _ARGUMENTS_PREAMBLE + prompt.text if "$ARGUMENTS" in prompt.text else prompt.text
     items.write_markdown(folder / SKILL_MD, text, name=name, description=description)
     own_settings = folder / "agents" / "openai.yaml"
     if prompt.only_when_asked and not own_settings.exists():

@@ -23,7 +23,7 @@ class Prompt:
 
 
 def read_skill(skill: Item, root: Path, *, as_command: bool = False) -> Prompt:
-    folder = inside(root, skill)
+    folder = item_path(root, skill)
     prompt = _read(folder / SKILL_MD, plugin_folders(root) | {"CLAUDE_SKILL_DIR": str(folder)})
     # A command has no folder, and a skill's copy lacks the SKILL.md files that it may link to further down.
     if as_command or any(folder.glob(f"*/**/{SKILL_MD}")):
@@ -32,7 +32,7 @@ def read_skill(skill: Item, root: Path, *, as_command: bool = False) -> Prompt:
 
 
 def read_command(command: Item, root: Path) -> Prompt:
-    return _read(inside(root, command), plugin_folders(root))
+    return _read(item_path(root, command), plugin_folders(root))
 
 
 def _read(file: Path, folders: dict[str, str]) -> Prompt:
@@ -56,7 +56,7 @@ def write_markdown(file: Path, text: str, **fields: str) -> None:
     file.write_text(f"---\n{front}---\n\n{text}", "utf-8")
 
 
-def inside(root: Path, item: Item) -> Path:
+def item_path(root: Path, item: Item) -> Path:
     path = (root / item.path).resolve()
     if not path.is_relative_to(root.resolve()):
         raise Refusal(f"{item.name} lies outside the plugin.")

@@ -13,31 +13,33 @@ from formats.plugins.items import SKILL_MD
 from hubctl.errors import Failure
 from hubctl.harnesses import items, restrictions
 from hubctl.harnesses.local_servers import missing_variables, start_command
-from hubctl.harnesses.setup import Setup, installing, plain
+from hubctl.harnesses.setup import HarnessSetup, safe_name, skip_plugin_on_error
 from hubctl.terminal.output import warn
 
 _CONTENT, _FOLDER = "OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG_DIR"
 
 
-def headless(prompt: str, arguments: list[str]) -> list[str]:
+def headless_arguments(prompt: str, arguments: list[str]) -> list[str]:
     return ["run", *arguments, "--", prompt]
 
 
-def prepare(setup: Setup) -> list[str]:
+def prepare(setup: HarnessSetup) -> list[str]:
     folder, staged = setup.folder / "opencode", setup.folder / "staged"
-    servers: dict[str, dict[str, object]] = {plain(server.name): _remote(server) for server in setup.gateway_servers}
+    servers: dict[str, dict[str, object]] = {
+        safe_name(server.name): _remote(server) for server in setup.gateway_servers
+    }
     # Who has each server's name, and each skill's. OpenCode has no namespace for either.
     server_owners = dict.fromkeys(servers, "an Installation")
     skill_owners: dict[str, str] = {}
     for plugin, root in setup.plugins:
-        with installing(plugin):
+        with skip_plugin_on_error(plugin):
             # Staged, so that a plugin that fails halfway leaves nothing behind.
             owned = _write_items(plugin, root, staged / root.name, skill_owners)
             shutil.copytree(staged / root.name, folder, dirs_exist_ok=True)
             skill_owners |= owned
             declared: list[GatewayServer | LocalServer] = [*plugin.gateway_servers, *plugin.local_servers]
             for server in declared:
-                name, left_out = plain(server.name), f"The server {server.name} of {plugin.name} was left out"
+                name, left_out = safe_name(server.name), f"The server {server.name} of {plugin.name} was left out"
                 # The same Installation stands in for an earlier plugin's namesake.
                 if isinstance(server, GatewayServer) and servers.get(name) == _remote(server):
                     continue
@@ -45,7 +47,7 @@ def prepare(setup: Setup) -> list[str]:
                     warn(f"{left_out}: {server_owners[name]} has that name.")
                     continue
                 server_owners[name] = f"the plugin {plugin.name}"
-                if missing := _missing(server, setup):
+                if missing := _missing_values(server, setup):
                     warn(f"{left_out}: there is no value for {', '.join(missing)}.")
                 elif isinstance(server, GatewayServer):
                     servers[name] = _remote(server)
@@ -57,13 +59,13 @@ def prepare(setup: Setup) -> list[str]:
         entry["enabled"] = not restrictions.opencode_has_turned_off(stored.get(name, {}), entry.get("url"))
     setup.environment[_CONTENT] = _with_servers(setup.environment.get(_CONTENT, ""), servers)
     if skill_owners or (folder / "commands").exists():
-        if theirs := setup.environment.get(_FOLDER):
-            _link_into(folder, Path(theirs).absolute())
+        if existing := setup.environment.get(_FOLDER):
+            _link_into(folder, Path(existing).absolute())
         setup.environment[_FOLDER] = str(folder)
     return setup.arguments
 
 
-def _missing(server: GatewayServer | LocalServer, setup: Setup) -> list[str]:
+def _missing_values(server: GatewayServer | LocalServer, setup: HarnessSetup) -> list[str]:
     return server.missing if isinstance(server, GatewayServer) else missing_variables(server, setup.environment)
 
 
@@ -92,7 +94,7 @@ def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: d
             items.write_markdown(file, prompt.text, name=skill.name, description=skill.description or skill.name)
             owned[skill.name] = plugin.name
     for command, prompt in commands:
-        name = ":".join(map(plain, command.name.split(":")))
+        name = ":".join(map(safe_name, command.name.split(":")))
         # Only the description is kept: a field such as Claude Code's `model` makes the command fail.
         items.write_markdown(
             staged / "commands" / f"{root.name}:{name}.md", prompt.text, description=command.description
@@ -100,18 +102,18 @@ def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: d
     return owned
 
 
-def _with_servers(theirs: str, servers: dict[str, dict[str, object]]) -> str:
+def _with_servers(existing: str, servers: dict[str, dict[str, object]]) -> str:
     try:
-        content = jsonc.loads(theirs.strip() or "{}")
+        content = jsonc.loads(existing.strip() or "{}")
         return json.dumps(content | {"mcp": content.get("mcp", {}) | servers}, ensure_ascii=False)
     except (ValueError, TypeError):
         raise Failure(f"{_CONTENT} is not a JSON object, so the Session's servers can't be added to it.") from None
 
 
-def _link_into(ours: Path, theirs: Path) -> None:
+def _link_into(merged: Path, existing: Path) -> None:
     """The variable names one folder only, so ours also shows what is in the person's."""
-    for entry in theirs.iterdir() if theirs.is_dir() else ():
-        if (ours / entry.name).is_dir():
-            _link_into(ours / entry.name, entry)
-        elif not (ours / entry.name).exists():
-            (ours / entry.name).symlink_to(entry)
+    for entry in existing.iterdir() if existing.is_dir() else ():
+        if (merged / entry.name).is_dir():
+            _link_into(merged / entry.name, entry)
+        elif not (merged / entry.name).exists():
+            (merged / entry.name).symlink_to(entry)

@@ -29,12 +29,17 @@ _CODEX_LIMIT_KEYS = ("enabled", "enabled_tools", "disabled_tools", *_CODEX_APPRO
 
 def claude_has_own_permissions(arguments: Sequence[str], environment: Mapping[str, str]) -> bool:
     """Whether the member says what this run may call, or lets it call only what they have allowed."""
-    if _values(arguments, *_CLAUDE_FLAGS):
+    if _flag_values(arguments, *_CLAUDE_FLAGS):
         return True
-    settings = [_read(each if "{" in each else Path(each), jsonc.loads) for each in _values(arguments, "--settings")]
+    settings = [
+        _read_settings(each if "{" in each else Path(each), jsonc.loads)
+        for each in _flag_values(arguments, "--settings")
+    ]
     # Settings that could not be read here may hold an allow-list.
     given = [_table(each, "permissions") if each else {"allow": []} for each in settings]
-    modes = _values(arguments, "--permission-mode") or [each["defaultMode"] for each in given if "defaultMode" in each]
+    modes = _flag_values(arguments, "--permission-mode") or [
+        each["defaultMode"] for each in given if "defaultMode" in each
+    ]
     if any("allow" in each for each in given) or any(mode not in _CLAUDE_LOOSER_MODES for mode in modes):
         return True
     stored = _claude_stored_permissions(arguments, environment)
@@ -52,13 +57,15 @@ def _claude_stored_permissions(arguments: Sequence[str], environment: Mapping[st
         "project": [folder / ".claude/settings.json" for folder in _project_folders(Path.cwd())],
         "local": [folder / ".claude/settings.local.json" for folder in _project_folders(Path.cwd())],
     }
-    sources = re.findall(r"\w+", " ".join(_values(arguments, "--setting-sources") or files))
-    return [_table(_read(file, jsonc.loads), "permissions") for source in sources for file in files.get(source, ())]
+    sources = re.findall(r"\w+", " ".join(_flag_values(arguments, "--setting-sources") or files))
+    return [
+        _table(_read_settings(file, jsonc.loads), "permissions") for source in sources for file in files.get(source, ())
+    ]
 
 
 def codex_has_own_approvals(arguments: Sequence[str]) -> bool:
     """Whether the arguments say which servers' tools need no approval, or who gives it."""
-    overrides = _values(arguments, "-c", "--config")
+    overrides = _flag_values(arguments, "-c", "--config")
     names_approvals = any(re.match(r"\s*mcp_servers\b.*approval_mode", each, re.DOTALL) for each in overrides)
     return names_approvals or "--approve-for-me" in arguments
 
@@ -66,10 +73,10 @@ def codex_has_own_approvals(arguments: Sequence[str]) -> bool:
 def codex_stored_servers(arguments: Sequence[str], home: Path) -> list[tuple[str, Table]]:
     """The servers of the member's configuration files by name, the weakest file first."""
     files = [] if "--ignore-user-config" in arguments else [home / "config.toml"]
-    files += [home / f"{profile}.config.toml" for profile in _values(arguments, "-p", "--profile")]
-    start = Path(*_values(arguments, "-C", "--cd")[-1:]).absolute()
+    files += [home / f"{profile}.config.toml" for profile in _flag_values(arguments, "-p", "--profile")]
+    start = Path(*_flag_values(arguments, "-C", "--cd")[-1:]).absolute()
     files += [folder / ".codex/config.toml" for folder in _project_folders(start)]
-    tables = (_table(_read(file, tomllib.loads), "mcp_servers") for file in files)
+    tables = (_table(_read_settings(file, tomllib.loads), "mcp_servers") for file in files)
     return [(name, _table(servers, name)) for servers in tables for name in servers]
 
 
@@ -107,7 +114,7 @@ def opencode_stored_servers(environment: Mapping[str, str]) -> dict[str, Table]:
     sources += files_in(*(folder / ".opencode" for folder in project), *named_by("OPENCODE_CONFIG_DIR"))
     merged: dict[str, Table] = {}
     for source in [*sources, environment.get("OPENCODE_CONFIG_CONTENT", "")]:
-        servers = _table(_read(source, jsonc.loads), "mcp")
+        servers = _table(_read_settings(source, jsonc.loads), "mcp")
         for name in servers:
             merged[name] = merged.get(name, {}) | _table(servers, name)
     return merged
@@ -118,7 +125,7 @@ def opencode_has_turned_off(stored: Table, url: object) -> bool:
     return stored.get("enabled") is False and "command" not in stored and stored.get("url", url) == url
 
 
-def _values(arguments: Sequence[str], *flags: str) -> list[str]:
+def _flag_values(arguments: Sequence[str], *flags: str) -> list[str]:
     """What follows each of these flags, as `--flag value`, `--flag=value` or `-fvalue`."""
     found = []
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
@@ -137,7 +144,7 @@ def _project_folders(start: Path) -> list[Path]:
     return folders[top::-1]
 
 
-def _read(source: Path | str, parse: Callable[[str], Table]) -> Table:
+def _read_settings(source: Path | str, parse: Callable[[str], Table]) -> Table:
     """What can't be read is left to the harness, which says so or ignores it."""
     try:
         if isinstance(source, str):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from formats.plugins.contents import PLUGIN_DATA, PLUGIN_ROOT, PROJECT_FOLDER, GatewayServer, LaunchPlugin
 from formats.refusal import Refusal
-from hubctl.errors import cause
+from hubctl.errors import describe_error
 from hubctl.local.files import data_folder
 from hubctl.terminal.output import warn
 
@@ -19,7 +19,7 @@ SERVER_START_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Setup:
+class HarnessSetup:
     gateway_servers: list[GatewayServer]
     # Each with this run's own copy of its files, in the Workspace's order.
     plugins: list[tuple[LaunchPlugin, Path]]
@@ -33,18 +33,18 @@ class Setup:
     cleanup: ExitStack
 
 
-class Names:
+class UniqueNames:
     """Hands out names that are safe in paths, TOML keys and tool names, each once."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {name.lower() for name in taken}
 
     def take(self, wanted: str) -> str:
-        name, number = plain(wanted), 1
+        name, number = safe_name(wanted), 1
         # Folded, since folders may be.
         while name.lower() in self._taken:
             number += 1
-            name = f"{plain(wanted)}-{number}"
+            name = f"{safe_name(wanted)}-{number}"
         self._taken.add(name.lower())
         return name
 
@@ -56,15 +56,15 @@ def plugin_folders(root: Path) -> dict[str, str]:
     return {PLUGIN_ROOT: str(root), PLUGIN_DATA: str(data), PROJECT_FOLDER: str(Path.cwd())}
 
 
-def plain(name: str) -> str:
+def safe_name(name: str) -> str:
     """As the harnesses spell a server's name in a tool's."""
     return re.sub("[^A-Za-z0-9_-]", "_", name) or "_"
 
 
 @contextmanager
-def installing(plugin: LaunchPlugin) -> Iterator[None]:
+def skip_plugin_on_error(plugin: LaunchPlugin) -> Iterator[None]:
     """A plugin that can't be installed never holds up the agent."""
     try:
         yield
     except (Refusal, OSError, ValueError) as error:
-        warn(f"The plugin {plugin.name} was left out: {cause(error)}")
+        warn(f"The plugin {plugin.name} was left out: {describe_error(error)}")

@@ -15,17 +15,17 @@ from formats import jsonc
 from formats.client_configs import ClientConfig, Entries
 from hubctl.errors import Failure
 from hubctl.local import git
-from hubctl.local.files import write_whole
-from hubctl.terminal.output import note, warn
+from hubctl.local.files import write_atomically
+from hubctl.terminal.output import print_note, warn
 
 # Where a token or its variable may stand. Any other field in one of our entries is the person's.
 _AUTH_FIELDS = ("headers", "http_headers", "bearer_token_env_var")
 
 
-def usual_file(config: ClientConfig) -> Path:
+def default_file(config: ClientConfig) -> Path:
     if config.slug == "codex":
         return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-    file = git.top_folder() / config.file
+    file = git.work_tree_root() / config.file
     commented = file.with_suffix(".jsonc")
     return commented if config.slug == "opencode" and commented.exists() else file
 
@@ -59,9 +59,9 @@ def merge(file: Path, config: ClientConfig, gateways: tuple[str, ...], *, privat
     changed = {name: entry for name, entry in written.items() if entry != present.get(name)}
     text = (_edit_toml if config.is_toml else _edit_json)(text, config.key, changed, gone)
     mode = 0o600 if private else file.stat().st_mode & 0o777 if file.exists() else 0o644
-    write_whole(file, text.encode(), mode)
+    write_atomically(file, text.encode(), mode)
     for name in gone:
-        note(f"Removed {name}, which the Session no longer has.")
+        print_note(f"Removed {name}, which the Session no longer has.")
     return list(written)
 
 

@@ -28,7 +28,7 @@ def data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "hubctl").absolute()
 
 
-def write_whole(file: Path, content: bytes, mode: int = 0o600) -> None:
+def write_atomically(file: Path, content: bytes, mode: int = 0o600) -> None:
     """A reader sees the old content or the new, and nobody else can read it meanwhile."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ WAIT_SECONDS = 30
 _REMOTE = re.compile(r"(?:[\w+]+://[^/]+/|[^/:]+:/?)(?P<name>[\w.~-]+(?:/[\w.-]+)+)/*", re.ASCII)
 
 
-def remote_names() -> list[str]:
+def remote_repo_names() -> list[str]:
     """origin's first. A fork's is often unknown to the Hub, where upstream's is known."""
     remotes = [line.split()[:2] for line in _git("remote", "-v").stdout.splitlines() if line.strip()]
     remotes.sort(key=lambda remote: (remote[0] != "origin", remote[0] != "upstream"))
@@ -20,7 +20,7 @@ def remote_names() -> list[str]:
     return list(dict.fromkeys(each["name"].removesuffix(".git") for each in found if each))[:MAX_REMOTES]
 
 
-def top_folder() -> Path:
+def work_tree_root() -> Path:
     """Of the work tree, or else this folder."""
     return Path(_git("rev-parse", "--show-toplevel").stdout.strip() or Path.cwd())
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hubctl.errors import NotLoggedIn
-from hubctl.local.files import config_folder, locked, write_whole
+from hubctl.local.files import config_folder, locked, write_atomically
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Logins:
     # By URL.
     hubs: dict[str, Login] = field(default_factory=dict)
 
-    def at(self, url: str) -> Login:
+    def for_hub(self, url: str) -> Login:
         return self.hubs.setdefault(url, Login())
 
 
@@ -70,10 +70,10 @@ def read_logins() -> Logins:
 
 
 @contextmanager
-def changing_logins() -> Iterator[Logins]:
+def edit_logins() -> Iterator[Logins]:
     config_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(config_folder()):
         logins = read_logins()
         yield logins
         logins.hubs = {url: login for url, login in logins.hubs.items() if login.tokens or login.sessions}
-        write_whole(logins_file(), json.dumps(asdict(logins), indent=2).encode())
+        write_atomically(logins_file(), json.dumps(asdict(logins), indent=2).encode())

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from hubctl.client.api import Api
-from hubctl.local.logins import StoredSession, changing_logins, read_logins
+from hubctl.local.logins import StoredSession, edit_logins, read_logins
 
 
-def sessions(api: Api) -> dict[str, StoredSession]:
+def stored_sessions(api: Api) -> dict[str, StoredSession]:
     """By id."""
-    return read_logins().at(api.url).sessions
+    return read_logins().for_hub(api.url).sessions
 
 
-def keep(api: Api, session_id: str, session: StoredSession) -> None:
-    with changing_logins() as logins:
-        logins.at(api.url).sessions[session_id] = session
+def store(api: Api, session_id: str, session: StoredSession) -> None:
+    with edit_logins() as logins:
+        logins.for_hub(api.url).sessions[session_id] = session
 
 
 def forget(api: Api, session_id: str) -> None:
-    if session_id in sessions(api):
-        with changing_logins() as logins:
-            logins.at(api.url).sessions.pop(session_id, None)
+    if session_id in stored_sessions(api):
+        with edit_logins() as logins:
+            logins.for_hub(api.url).sessions.pop(session_id, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hubctl.client.api import Api
 from hubctl.terminal import prompts
-from hubctl.terminal.output import note
+from hubctl.terminal.output import print_note
 
 
 def confirm_losses(api: Api, path: str, question: str, *, yes: bool, **query: object) -> dict[str, str]:
@@ -13,7 +13,7 @@ def confirm_losses(api: Api, path: str, question: str, *, yes: bool, **query: ob
         return {}
     shown = api.get(f"losses/{path}", **query)
     for line in ["This destroys:", *(f"  {loss}" for loss in shown["losses"])] if shown["losses"] else []:
-        note(line)
+        print_note(line)
     prompts.confirm(question, yes=False)
     return {"fingerprint": shown["fingerprint"]}
 

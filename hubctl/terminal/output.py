@@ -19,40 +19,40 @@ Row = dict[str, Any]
 Columns = Mapping[str, str | Callable[[Row], object]]
 
 
-def say(line: str) -> None:
+def print_line(line: str) -> None:
     typer.echo(quoted_line(line, MAX_LINE))
 
 
-def note(line: str) -> None:
+def print_note(line: str) -> None:
     """For the person, not for the pipe."""
     typer.echo(quoted_line(line, MAX_LINE), err=True)
 
 
 def warn(line: str) -> None:
-    note(f"warning: {line}")
+    print_note(f"warning: {line}")
 
 
 def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2))
 
 
-def report(result: object, line: str, *, as_json: bool) -> None:
+def print_result(result: object, line: str, *, as_json: bool) -> None:
     if as_json:
         print_json(result)
     else:
-        say(line)
+        print_line(line)
 
 
-def listing(rows: Sequence[Row], columns: Columns, *, as_json: bool, empty: str) -> None:
+def print_list(rows: Sequence[Row], columns: Columns, *, as_json: bool, empty: str) -> None:
     if as_json:
         print_json(rows)
     elif rows:
-        table(rows, columns)
+        print_table(rows, columns)
     else:
-        note(empty)
+        print_note(empty)
 
 
-def table(rows: Sequence[Row], columns: Columns, *, stderr: bool = False) -> None:
+def print_table(rows: Sequence[Row], columns: Columns, *, stderr: bool = False) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -62,7 +62,7 @@ def table(rows: Sequence[Row], columns: Columns, *, stderr: bool = False) -> Non
         shown.add_column(heading.upper(), overflow="fold")
     for row in rows:
         cells = (row[column] if isinstance(column, str) else column(row) for column in columns.values())
-        shown.add_row(*(Text(quoted_line(_text(cell), MAX_LINE)) for cell in cells))
+        shown.add_row(*(Text(quoted_line(_cell_text(cell), MAX_LINE)) for cell in cells))
     stream = sys.stderr if stderr else sys.stdout
     # In a pipe a row stays on one line, for grep.
     console = Console(file=stream, width=None if stream.isatty() else MAX_LINE * (len(columns) + 1))
@@ -75,7 +75,7 @@ def local_time(timestamp: str) -> str:
     return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
-def _text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     if isinstance(cell, list):

@@ -30,12 +30,12 @@ def piped_text() -> str:
         raise Failure("Standard input is not UTF-8 text.") from None
 
 
-def hidden(question: str) -> str:
+def ask_hidden(question: str) -> str:
     return str(typer.prompt(quoted_line(question), "", hide_input=True, show_default=False, err=True))
 
 
-def secret(question: str) -> str:
-    return (hidden(question) if is_interactive() else piped_text()).strip()
+def read_secret(question: str) -> str:
+    return (ask_hidden(question) if is_interactive() else piped_text()).strip()
 
 
 def confirm(question: str, *, yes: bool) -> None:

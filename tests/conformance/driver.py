@@ -86,7 +86,7 @@ def as_the_hub_itself(url):
 
 
 def use(installation, token):
-    if problems := hub.settled(installation)["problems"]:
+    if problems := hub.wait_until_done(installation)["problems"]:
         raise Refused(*problems)
     is_error, text = asyncio.run(call_its_tool(token))
     if is_error:

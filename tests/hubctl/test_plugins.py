@@ -64,5 +64,5 @@ def test_a_key_file_is_saved_whole_a_pasted_one_is_refused_and_masking_can_be_ch
     assert hubctl.json("secret", "list")[0]["masked"]
 
     monkeypatch.setattr(prompts, "is_interactive", lambda: True)
-    monkeypatch.setattr(prompts, "hidden", lambda _: key.splitlines()[0])
+    monkeypatch.setattr(prompts, "ask_hidden", lambda _: key.splitlines()[0])
     assert "hubctl secret set APP_KEY < FILE" in hubctl.refused("secret", "set", "APP_KEY")

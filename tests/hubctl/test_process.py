@@ -117,7 +117,7 @@ def test_a_missing_harness_starts_no_session(hubctl, hub):
 
 def test_a_signal_that_lands_on_another_thread_is_passed_on():
     def signal_this_thread():
-        eventually(lambda: supervisor.began)
+        eventually(lambda: supervisor.harness_started)
         time.sleep(0.2)
         signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
 

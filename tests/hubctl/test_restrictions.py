@@ -8,7 +8,7 @@ import pytest
 
 from formats.plugins.contents import GatewayServer
 from hubctl.harnesses import claude, codex, opencode
-from hubctl.harnesses.setup import Setup
+from hubctl.harnesses.setup import HarnessSetup
 from tests.support.marketplace import write_files
 
 URL = "https://hub.example/gateway/linear"
@@ -25,7 +25,9 @@ def prepare(tmp_path, monkeypatch):
 
     def prepared(harness, *arguments, files=None, **environment):
         write_files(tmp_path, files or {})
-        return harness.prepare(Setup(servers, [], list(arguments), environment, tmp_path, ExitStack())), environment
+        return harness.prepare(
+            HarnessSetup(servers, [], list(arguments), environment, tmp_path, ExitStack())
+        ), environment
 
     return prepared
 
