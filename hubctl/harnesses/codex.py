@@ -13,7 +13,7 @@ import tomlkit
 from formats.client_configs import TOKEN_VARIABLE
 from formats.plugins.contents import GatewayServer, LaunchPlugin
 from formats.plugins.items import SKILL_MD
-from hubctl.harnesses import items, restrictions
+from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import start_command, warn_of_missing_variables
 from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, UniqueNames, skip_plugin_on_error
 from hubctl.local.files import scratch_folder
@@ -100,7 +100,7 @@ def _home(setup: HarnessSetup) -> Path:
 
 def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
     """The copy does nothing in any other run of Codex, since only this one's flags turn it on."""
-    items.copy_without_skills(root, target)
+    skills.copy_without_skills(root, target)
     shutil.rmtree(target / "commands", ignore_errors=True)
     names = UniqueNames([*(entry.name for entry in root.glob("skills/*")), *(skill.name for skill in plugin.skills)])
     for skill in plugin.skills:
@@ -108,20 +108,20 @@ def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
         # Codex looks only in skills/.
         if Path(skill.path).parent != Path("skills"):
             folder = target / "skills" / names.take(skill.name)
-            items.copy_without_skills(items.item_path(root, skill), folder)
-        _write_skill(folder, skill.name, skill.description or skill.name, items.read_skill(skill, root))
+            skills.copy_without_skills(skills.item_path(root, skill), folder)
+        _write_skill(folder, skill.name, skill.description or skill.name, skills.read_skill(skill, root))
     for command in plugin.commands:
         name = names.take(command.name.replace(":", "-"))
         description = command.description or f"The /{command.name} command."
-        _write_skill(target / "skills" / name, name, description, items.read_command(command, root))
+        _write_skill(target / "skills" / name, name, description, skills.read_command(command, root))
     file = target / ".claude-plugin" / "plugin.json"
     manifest = {key: value for key, value in json.loads(file.read_bytes()).items() if key not in ("skills", "commands")}
     file.write_text(json.dumps(manifest | {"name": root.name}))
 
 
-def _write_skill(folder: Path, name: str, description: str, prompt: items.Prompt) -> None:
+def _write_skill(folder: Path, name: str, description: str, prompt: skills.Prompt) -> None:
     text = _ARGUMENTS_PREAMBLE + prompt.text if "$ARGUMENTS" in prompt.text else prompt.text
-    items.write_markdown(folder / SKILL_MD, text, name=name, description=description)
+    skills.write_markdown(folder / SKILL_MD, text, name=name, description=description)
     own_settings = folder / "agents" / "openai.yaml"
     if prompt.only_when_asked and not own_settings.exists():
         own_settings.parent.mkdir(exist_ok=True)

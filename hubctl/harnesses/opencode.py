@@ -11,7 +11,7 @@ from formats.client_configs import TOKEN_VARIABLE
 from formats.plugins.contents import GatewayServer, LaunchPlugin, LocalServer
 from formats.plugins.items import SKILL_MD
 from hubctl.errors import Failure
-from hubctl.harnesses import items, restrictions
+from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import missing_variables, start_command
 from hubctl.harnesses.setup import HarnessSetup, safe_name, skip_plugin_on_error
 from hubctl.terminal.output import warn
@@ -79,24 +79,24 @@ def _write_items(plugin: LaunchPlugin, root: Path, staged: Path, skill_owners: d
     """Returns the skills' names that the plugin has taken."""
     staged.mkdir(parents=True)
     if plugin.skills:
-        items.copy_without_skills(root, staged / "skills" / root.name)
-    commands = [(command, items.read_command(command, root)) for command in plugin.commands]
+        skills.copy_without_skills(root, staged / "skills" / root.name)
+    commands = [(command, skills.read_command(command, root)) for command in plugin.commands]
     owned = {}
     for skill in plugin.skills:
-        prompt = items.read_skill(skill, root)
+        prompt = skills.read_skill(skill, root)
         if prompt.only_when_asked:
             # OpenCode offers its model every skill, and no command.
-            commands.insert(0, (skill, items.read_skill(skill, root, as_command=True)))
+            commands.insert(0, (skill, skills.read_skill(skill, root, as_command=True)))
         elif owner := skill_owners.get(skill.name):
             warn(f"The skill {skill.name} of {plugin.name} was left out: the plugin {owner} has that name.")
         else:
             file = staged / "skills" / root.name / skill.path / SKILL_MD
-            items.write_markdown(file, prompt.text, name=skill.name, description=skill.description or skill.name)
+            skills.write_markdown(file, prompt.text, name=skill.name, description=skill.description or skill.name)
             owned[skill.name] = plugin.name
     for command, prompt in commands:
         name = ":".join(map(safe_name, command.name.split(":")))
         # Only the description is kept: a field such as Claude Code's `model` makes the command fail.
-        items.write_markdown(
+        skills.write_markdown(
             staged / "commands" / f"{root.name}:{name}.md", prompt.text, description=command.description
         )
     return owned

@@ -7,7 +7,7 @@ from formats.plugins.plugin import read_plugin_files
 from formats.plugins.sources import Source
 from tests.formats.plugins.trees import Read
 from tests.formats.samples import package_files
-from tests.hubctl.test_check_package import hubctl
+from tests.hubctl.commands.test_check_package import hubctl
 from tests.support.git_host import Executable, Symlink
 from tests.support.loopback import free_port
 from tests.support.marketplace import MARKETPLACE_JSON, elsewhere, marketplace, plugin, remote, write_files
