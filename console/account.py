@@ -1,4 +1,4 @@
-"""A person's own page, and their API tokens."""
+"""The account page, where a person makes and revokes their API tokens."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class TokenForm(forms.Form):
 
 @view("GET", "POST")
 def account(request: Request) -> HttpResponse:
-    """Answers a POST with the token itself: after a redirect, it would have to be stored somewhere."""
+    """Shows a new token in the reply to the POST, because a redirect would mean storing the token."""
     form, token = TokenForm(posted(request)), ""
     if form.is_valid():
         with errors_on(form):
@@ -55,8 +55,8 @@ def account(request: Request) -> HttpResponse:
             _, token = api_tokens.create_token(request.user, name, scope, lifetime=timedelta(days=days) or None)
             form = TokenForm()
     tokens = paged(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
-    ways_in = {"identity": identity_of(request.user), "has_password": has_password(request.user)}
-    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL, **ways_in)
+    sign_in = {"identity": identity_of(request.user), "has_password": has_password(request.user)}
+    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL, **sign_in)
 
 
 @view("GET", "POST")

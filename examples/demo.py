@@ -50,7 +50,7 @@ _MAKE_OPERATOR = f"""
 import sys
 from django.core.management import call_command
 from workspaces.models import User
-from workspaces.people import set_password
+from workspaces.people.accounts import set_password
 call_command("create_token", "{USER}", "--operator")
 user = User.objects.get(username="{USER}")
 set_password(user, sys.stdin.read(), actor=user)
@@ -69,7 +69,7 @@ class Programs:
 
     @contextmanager
     def serving(self, name: str, *command: str, **environment: str) -> Iterator[int]:
-        """Starts it on a free port, which it yields."""
+        """Starts the command on a free port, and yields the port."""
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
         with (self._folder / f"{name}.log").open("w") as log:
@@ -83,7 +83,7 @@ class Programs:
         try:
             yield port
         finally:
-            # Its data is about to be deleted, so there is nothing for it to finish.
+            # The demo's data is about to be deleted, so the program has nothing to finish.
             process.kill()
             process.wait()
 
@@ -108,7 +108,7 @@ class Programs:
 
 
 def set_up_hub(hub: HubApi, server_url: str, api_key: str) -> Any:
-    """What an operator does on the MCP page, through the API. Returns the Session."""
+    """Does through the API what an operator does on the MCP page. Returns the Session."""
     package = EXAMPLES / "notes-mcp"
     manifest = json.loads((package / "kndl.json").read_bytes()) | {"mcp": {"url": server_url}}
     files = {"package_json": (package / "package.json").read_bytes(), "manifest": json.dumps(manifest)}

@@ -11,7 +11,7 @@ WAIT_SECONDS = 120
 
 
 class Refused(Exception):
-    """Its text is the Hub's problems, one a line."""
+    """The Hub refused a request. The message has its problems, one a line."""
 
 
 class HubApi:
@@ -38,7 +38,7 @@ class HubApi:
         return self.request("POST", path, body, **options)
 
     def wait_until_done(self, path: str) -> Any:
-        """A Draft once it has been read, or an Installation once it has been checked."""
+        """Returns a Draft once the Hub has read it, or an Installation once the Hub has checked it."""
         give_up = time.monotonic() + WAIT_SECONDS
         while (found := self.get(path))["state"] in ("reading", "checking"):
             if time.monotonic() > give_up:

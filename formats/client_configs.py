@@ -1,4 +1,4 @@
-"""Ready-to-paste configuration for MCP clients. Pure, so that hubctl can use it without Django."""
+"""Builds the MCP configuration that each known client needs to reach a Session's servers."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class ClientConfig:
     slug: str
     client: str
     file: str
-    # Where the file keeps its servers.
+    # The top-level key under which the file lists its servers.
     key: str
     servers: Entries
 
@@ -33,9 +33,9 @@ class ClientConfig:
 
 
 def client_configs(urls: Mapping[str, str], token: str | None = None, sse: Collection[str] = ()) -> list[ClientConfig]:
-    """`urls` is by qualifier, and `sse` names those on the older transport, which Codex can't speak.
+    """Returns each client's configuration. `urls` is keyed by qualifier; `sse` names the servers that Codex can't use.
 
-    Without the token, each client reads it from HUB_SESSION_TOKEN in its own way.
+    Without `token`, each client reads the token from HUB_SESSION_TOKEN in its own way.
     """
 
     def servers(reference: str, typed: bool = False, **fields: object) -> Entries:

@@ -7,7 +7,7 @@ from django.urls import include, path, register_converter
 
 
 class ServerIdConverter:
-    """A scoped name holds one slash, and a plugin's server two."""
+    """Matches a server's id, which holds one slash if it is a scoped name, and two if it is a plugin's server."""
 
     regex = r"plugin:[^/\x00]+/[^/\x00]+/[^/\x00]+|@[^/\x00]+/[^/\x00]+|[^@/\x00][^/\x00]*"
 
@@ -20,7 +20,7 @@ class ServerIdConverter:
 
 register_converter(ServerIdConverter, "server_id")
 
-# Admin has no sign-in of its own, which would go round the throttle.
+# Admin uses the Hub's sign-in page. Its own would bypass the limit on attempts.
 admin.site.login = login_not_required(secure_admin_login(admin.site.login))  # type: ignore[method-assign]
 
 handler500 = "hub.failures.server_error"

@@ -14,6 +14,8 @@ from hubctl.terminal.output import print_note
 
 
 class Failure(Refusal):
+    """A command failed. Each problem is printed after `label`."""
+
     exit_code = 1
     label = "error"
 
@@ -37,18 +39,19 @@ class Unreachable(Failure):
 
 
 class HarnessNotFound(Failure):
-    # As a shell answers for a missing program.
+    # The code that a shell gives for a missing program.
     exit_code = 127
 
 
 @contextmanager
 def as_invalid_argument() -> Iterator[None]:
+    """Labels the Hub's 400 replies INVALID_ARGUMENT."""
     try:
         yield
     except Refusal as refusal:
         if refusal.status != 400:
             raise
-        raise InvalidArgument(*refusal.problems) from None
+        raise InvalidArgument(*refusal.details) from None
 
 
 def describe_error(error: Exception) -> str:
@@ -58,16 +61,18 @@ def describe_error(error: Exception) -> str:
 
 
 class ReportingGroup(TyperGroup):
+    """Turns a command's Refusal or OSError into lines on stderr and an exit code."""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            # As after `| head`. Typer ends quietly on it.
+            # This happens after `| head`, and Typer exits quietly.
             raise
         except OSError as error:
             failure = Failure(describe_error(error))
         except Refusal as refusal:
-            failure = refusal if isinstance(refusal, Failure) else Failure(*refusal.problems)
+            failure = refusal if isinstance(refusal, Failure) else Failure(*refusal.details)
         for problem in failure.problems:
             print_note(f"{failure.label}: {problem}")
         raise typer.Exit(failure.exit_code)

@@ -1,4 +1,4 @@
-"""Starts a Session, gives a harness what it holds, and clears up afterwards."""
+"""Starts a Session, runs a harness with its servers and plugins, and cleans up afterwards."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ END_SESSION_SECONDS = 15
 class RunOptions:
     harness: Harness
     arguments: list[str]
-    # With one, the run is headless.
+    # A run with a prompt is headless.
     prompt: str | None = None
     name: str = ""
     repo: str = ""
@@ -46,7 +46,7 @@ class RunOptions:
 
 def run_agent(run: RunOptions) -> int:
     """Returns the harness's exit code."""
-    # Found before any mounted secret can change PATH.
+    # The harness is looked up before any mounted secret can change PATH.
     if (program := shutil.which(run.harness)) is None:
         raise HarnessNotFound(f"{run.harness} is not on PATH: install it first.")
     api, harness = logged_in_api(), HARNESSES[run.harness]
@@ -59,7 +59,7 @@ def run_agent(run: RunOptions) -> int:
         launch = _fetch_launch(api, session_id)
         for warning in launch.warnings:
             warn(warning)
-        # The harnesses carry on in silence when their token is refused, so it is tried here first.
+        # The harnesses carry on in silence when their token is refused, so the token is tried here first.
         heartbeat = Heartbeat(launch.heartbeat_url, session.token)
         heartbeat.check()
         tasks = [heartbeat.send]
@@ -71,7 +71,7 @@ def run_agent(run: RunOptions) -> int:
             confinement.apply(environment)
             tasks.append(confinement.renew_if_due)
         plugins = unpack_plugins(launch.plugins, run.harness, session.token, folder / "plugins")
-        # An Installation that stands in a plugin keeps its own name only if that plugin was left out.
+        # An Installation that replaces a plugin's server is listed under its own name only if the plugin was left out.
         carried = {server.url for plugin, _ in plugins for server in plugin.gateway_servers}
         servers = [server for server in launch.gateway_servers if server.url not in carried]
         arguments = run.arguments if run.prompt is None else harness.headless_arguments(run.prompt, run.arguments)
@@ -98,14 +98,14 @@ def _fetch_launch(api: Api, session_id: str) -> Launch:
     try:
         return Launch.model_validate(api.post(f"sessions/{session_id}/launch/"))
     except ValidationError:
-        # Its message would quote the reply, which holds secrets.
+        # pydantic's message would quote the reply, which holds secrets.
         raise Failure(f"This hubctl can't read the Hub's reply: install the version at {api.url}/download/.") from None
 
 
 def _end_or_sleep_session(
     api: Api, session_id: str, session: StoredSession, run: RunOptions, *, harness_started: bool
 ) -> None:
-    """Whatever goes wrong here, the exit code stays the harness's."""
+    """A failure here is only a warning, so that hubctl still exits with the harness's code."""
     stays = run.keep if harness_started else bool(run.resume)
     try:
         if stays:

@@ -31,7 +31,7 @@ _SSH_WITHOUT_KEYS = f"ssh -F {os.devnull} -o IdentityAgent=none -o IdentitiesOnl
 
 
 def without_github_credentials(shell: Mapping[str, str]) -> dict[str, str]:
-    # Settings for git come in numbered sets, which git refuses if one is missing. They may hold a header or a URL.
+    # GIT_CONFIG_* may hold a header or a URL. All of them go, because git refuses a numbered set with a gap.
     return {
         name: value
         for name, value in shell.items()
@@ -58,7 +58,7 @@ class Confinement:
             environment["PATH"] = f"{self._folder / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
         environment |= dict.fromkeys(["GH_TOKEN", "GITHUB_TOKEN"], minted["tokens"][0]["token"]) | {
             "GH_CONFIG_DIR": str(self._folder / "gh"),
-            # As `git -c` passes them on. They outrank every file, the repo's own too.
+            # `git -c` passes settings on in this variable, which outranks every file, the repo's own too.
             "GIT_CONFIG_PARAMETERS": " ".join(map(_quoted, self._git_settings(minted))),
             "GIT_SSH_COMMAND": _SSH_WITHOUT_KEYS,
             "GIT_TERMINAL_PROMPT": "0",
@@ -85,7 +85,7 @@ class Confinement:
         helper = shlex.join([sys.executable, "-I", "-S", str(_CREDENTIAL_HELPER), str(self._folder / "tokens.json")])
         repos = [f"{origin}/{repo}" for each in minted["tokens"] for repo in each["repos"]]
         return [
-            # An empty value drops those that came before.
+            # An empty value drops the helpers that were configured earlier.
             f"credential.{origin}.helper=",
             f"credential.{origin}.helper=!{helper}",
             f"credential.{origin}.useHttpPath=true",

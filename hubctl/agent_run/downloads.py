@@ -1,4 +1,4 @@
-"""Plugins' bundles, cached by hash. Each run unpacks its own copy, so no agent can change the next one's."""
+"""Downloads plugins' bundles into a cache. Each run unpacks its own copy, so no agent can change another run's."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ UNUSED_BUNDLE_SECONDS = 30 * 24 * 3600
 def unpack_plugins(
     plugins: list[LaunchPlugin], harness: Harness, token: str, folder: Path
 ) -> list[tuple[LaunchPlugin, Path]]:
-    """Those that this harness can have. Each of the others is a warning."""
+    """Returns each plugin that this harness can use, with its folder, and warns of the others."""
 
     def install(plugin: LaunchPlugin, root: Path) -> None:
         if reason := plugin.unavailable.get(harness):

@@ -1,4 +1,4 @@
-"""The harness's environment."""
+"""Builds the harness's environment: mounted secrets and the Session's token go in, and the Hub's secrets stay out."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _HUB_SECRET_VARIABLES = {
     "HUB_VAULT_KEYS",
     "HUB_WEBHOOK_URL",
 }
-# Where Claude Code and OpenCode, then Codex, look for more roots.
+# Claude Code and OpenCode read extra root certificates from the first variable, and Codex from the second.
 _CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 
 

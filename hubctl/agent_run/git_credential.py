@@ -1,4 +1,4 @@
-"""The credential helper of a confined agent's git. Run by its path, with the standard library alone."""
+"""The credential helper of a confined agent's git. git runs this file by path, so it uses only the standard library."""
 
 from __future__ import annotations
 

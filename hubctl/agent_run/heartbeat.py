@@ -1,4 +1,4 @@
-"""What is done again and again while the harness runs."""
+"""Sends the Session's heartbeat, and repeats background tasks while the harness runs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Heartbeat:
         self._url, self._token, self._ended = url, token, False
 
     def check(self) -> None:
-        """Only a refused token stops the start."""
+        """Sends the first heartbeat. A refused token is an error, and any other failure a warning."""
         try:
             self.send()
         except Failure as failure:

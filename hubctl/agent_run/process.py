@@ -14,11 +14,11 @@ _FORWARDED_SIGNALS = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.
 
 
 class Supervisor:
-    """Before the harness starts, a signal unwinds hubctl, so that it clears up. From then on it is the harness's."""
+    """Forwards signals to the harness. Before the harness starts, a signal makes hubctl clean up and exit."""
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
-        # Those that come while the harness is being started.
+        # Signals that arrive while the harness is being started.
         self._pending_signals: list[int] | None = None
         self._handlers: dict[int, Any] = {}
 
@@ -27,7 +27,7 @@ class Supervisor:
         return self._child is not None
 
     def __enter__(self) -> Self:
-        # One that is ignored, as under nohup, stays so for the harness too.
+        # An ignored signal, as under nohup, stays ignored for the harness too.
         wanted = [number for number in _FORWARDED_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
         self._handlers = {number: signal.signal(number, self._on_signal) for number in wanted}
         return self
@@ -38,18 +38,18 @@ class Supervisor:
 
     def run(self, command: list[str], environment: dict[str, str]) -> int:
         self._pending_signals = []
-        # It stays in our process group, so Ctrl-Z, resizing and job control need nothing from us.
+        # The harness stays in hubctl's process group, so Ctrl-Z, resizing and job control work by themselves.
         self._child = subprocess.Popen(command, env=environment, close_fds=False)  # noqa: S603
         for number in self._pending_signals:
             self._child.send_signal(number)
-        # Not wait(): a signal that lands on another thread would not wake it, and so never be passed on.
+        # This polls because a signal that lands on another thread would not wake wait(), and never be forwarded.
         while (code := self._child.poll()) is None:
             time.sleep(0.05)
         return code if code >= 0 else 128 - code
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._child:
-            # A key reaches the whole group, and harnesses take a second Ctrl-C for "quit".
+            # A keyboard signal already reaches the whole group, and harnesses take a second Ctrl-C for "quit".
             if number not in _KEYBOARD_SIGNALS or not _is_in_foreground():
                 self._child.send_signal(number)
         elif self._pending_signals is not None:

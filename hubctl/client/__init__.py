@@ -1,1 +1,1 @@
-"""What the commands that talk to a Hub share. None of it imports Django."""
+"""The client of a Hub's API, which the commands share."""

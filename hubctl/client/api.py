@@ -1,4 +1,4 @@
-"""A Hub's API, as the person who is logged in."""
+"""Calls a Hub's API as the person who is logged in."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ READ_SECONDS = 300
 class Api:
     url: str
     token: str = field(repr=False)
-    # What to do if the Hub doesn't know the token.
+    # The advice to print if the Hub rejects the token.
     advice: str = "Run `hubctl login`."
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         from hubctl.client.transport import send
 
-        # HTTP clients fold these away, which would turn a name into another route.
+        # HTTP clients normalize these segments away, which would turn a name into another route.
         if {".", "..", ""} & set(path.removesuffix("/").split("/")):
             raise Failure("A name can't be empty, . or ..")
         try:
@@ -54,7 +54,7 @@ class Api:
         self.request("DELETE", path)
 
     def get_or_none(self, path: str, **query: object) -> Any:
-        """None if there is no such thing."""
+        """Returns None for a 404."""
         try:
             return self.get(path, **query)
         except Failure as failure:
@@ -63,6 +63,7 @@ class Api:
             return None
 
     def get_rows(self, path: str, limit: int | None = None, **query: Any) -> list[Row]:
+        """Returns the rows of every page of a list, up to `limit`."""
         rows: list[Row] = []
         query["limit"] = min(limit or PAGE_SIZE, PAGE_SIZE)
         while True:
@@ -70,12 +71,12 @@ class Api:
             rows += page["results"]
             if not page["next"] or (limit and len(rows) >= limit):
                 return rows[:limit]
-            # Only its query: behind a proxy, the Hub may name an address that the token should not go to.
+            # Only the link's query is used: behind a proxy, the Hub may name an address that must not get the token.
             query = dict(parse_qsl(urlsplit(page["next"]).query))
 
 
 def poll_until(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:
-    """For what the Hub reads in the background."""
+    """Fetches `path` until the Hub's worker has read the Draft or plugins there."""
     pause, give_up = 0.05, time.monotonic() + READ_SECONDS
     while not is_read(found := dict(api.get(path))):
         if time.monotonic() > give_up:
@@ -91,7 +92,7 @@ def current_hub_url() -> str:
 
 
 def logged_in_api(*, manage: bool = False) -> Api:
-    """`manage` is for anything but reading and running Sessions."""
+    """`manage` asks for a full token, which all but reading and running Sessions needs."""
     url = current_hub_url()
     if token := os.environ.get("HUB_TOKEN", "").strip():
         return Api(url, token, "Check HUB_TOKEN.")

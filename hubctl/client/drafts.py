@@ -1,4 +1,4 @@
-"""Having a Hub read a package, and showing the Draft."""
+"""Has a Hub read a package into a Draft, and prints Drafts and Upgrade previews."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WHO_FIXES = {"operator": "an operator", "maintainer": "a maintainer", "member":
 
 
 def create_draft(api: Api, source: str, ref: str, folder: str, **fields: str) -> Row:
-    """Returns the Draft, once it is ready."""
+    """Sends a git URL, folder or archive to the Hub, and returns the Draft once it is ready."""
     if "://" in source or source.startswith("git@"):
         draft = api.post("drafts/", {"git": {"url": source, "ref": ref, "folder": folder}, **fields})
     elif ref or folder:
@@ -34,7 +34,7 @@ def _files_to_upload(path: Path) -> dict[str, bytes]:
     if path.name in (PACKAGE_JSON, MANIFEST):
         path = path.parent
     if path.is_dir():
-        # It refuses a link, whose target would otherwise be sent.
+        # read_folder refuses a symbolic link, whose target would otherwise be sent.
         read_folder(path)
         return {"package_json": (path / PACKAGE_JSON).read_bytes(), "manifest": (path / MANIFEST).read_bytes()}
     with path.open("rb") as file:
@@ -60,7 +60,7 @@ def show(draft: Row) -> None:
 
 
 def show_changes(preview: Row) -> None:
-    """Of a server's Upgrade, or a plugin's."""
+    """Prints what the Upgrade of a server or a plugin changes, clears and stops."""
     if preview["changes"]:
         print_table(preview["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
     for warning in preview["warnings"]:

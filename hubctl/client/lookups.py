@@ -1,4 +1,4 @@
-"""Finding things by what people call them."""
+"""Finds Installations, Sessions and Workspaces by the names that people type."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def open_sessions(api: Api, limit: int | None = None) -> list[Row]:
 
 
 def find_session(api: Api, name: str) -> Row:
-    """By its name, its id or the id's first characters, among those that have not ended."""
+    """Finds a running or Asleep Session by its name, its id, or the start of its id."""
     rows = open_sessions(api)
     found = [row for row in rows if name and row["name"] == name]
     found = found or [row for row in rows if len(name) >= 4 and row["id"].startswith(name.lower())]
@@ -55,10 +55,15 @@ def find_workspace(api: Api, name: str) -> Row:
     raise Failure(f"You are in no Workspace called {name}.")
 
 
+def named_or_all_workspaces(api: Api, name: str) -> list[Row]:
+    return [find_workspace(api, name)] if name else api.get_rows("workspaces/")
+
+
 def default_workspace(api: Api, flag: str = "--workspace") -> str:
+    """Returns the person's only Workspace. With several, the error asks for `flag`."""
     rows = api.get_rows("workspaces/")
     if len(rows) > 1:
-        # An operator sees them all.
+        # An operator sees every Workspace, so prefer those that they are a member of.
         username = api.get("me/")["username"]
         rows = [row for row in rows if username in row["members"]] or rows
     if not rows:

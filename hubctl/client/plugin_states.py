@@ -1,4 +1,4 @@
-"""Waiting for a Hub to read plugins, and saying how they stand."""
+"""Waits for a Hub to read plugins, and prints their states and problems."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def pinned_version(plugin: Row) -> str:
 
 
 def overall_state(plugin: Row) -> str:
-    """A plugin that has been read is only as ready as its servers. An older Hub does not say how they are."""
+    """A plugin that has been read is only as ready as its servers. An older Hub gives no `health`."""
     health = plugin.get("health", "working")
     return str(plugin["state"] if plugin["state"] != "ready" or health == "working" else health)
 
@@ -26,7 +26,7 @@ COLUMNS: Columns = {"plugin": "name", "state": overall_state, "version": pinned_
 
 
 def wait_until_read(api: Api, workspace: str, names: Collection[str]) -> Row:
-    """Returns the Workspace. It also waits, but only briefly, for the Hub to try the plugins' servers."""
+    """Returns the Workspace once these plugins are read, after a short wait for the check of their servers."""
     read_at: float | None = None
 
     def is_read(found: Row) -> bool:

@@ -1,4 +1,4 @@
-"""Where a Session starts: on the Repo that a git remote names, or else on a Workspace."""
+"""Chooses where a Session starts: on the Repo that a git remote names, or else on a Workspace."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from hubctl.local.git import remote_repo_names
 
 
 def choose_repo_or_workspace(api: Api, repo: str, workspace: str) -> dict[str, str]:
-    """As the API takes it."""
+    """Returns the `repo` and `workspace` fields for `POST sessions/`."""
     if repo:
         return {"repo": repo} | ({"workspace": workspace} if workspace else {})
     for name in remote_repo_names():

@@ -1,4 +1,4 @@
-"""One HTTP request to a Hub, with every way that it can fail turned into a line."""
+"""Sends HTTP requests to a Hub, and turns each way that they can fail into a Failure."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ MAX_REPLY_BYTES = 128 * 1024 * 1024
 
 
 class _ExtraRootsAdapter(HTTPAdapter):
-    """requests adds its usual roots to the context, so the bundle's are extra, as on the server."""
+    """Trusts the roots in HUB_CA_BUNDLE as well as the usual ones, which requests adds to the context."""
 
     def __init__(self, bundle: str) -> None:
         super().__init__()
@@ -61,6 +61,7 @@ def _client(bundle: str, loopback: bool) -> requests.Session:
 
 
 def send(method: str, url: str, token: str, *, seconds: float = READ_SECONDS, **options: Any) -> bytes:
+    """Returns the body of a successful reply."""
     if not re.fullmatch("[!-~]+", token):
         raise NotLoggedIn("That is not a token: one is a single word, such as huba_1f0c….")
     host, body = urlsplit(url).netloc, bytearray()

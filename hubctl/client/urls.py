@@ -1,15 +1,14 @@
-"""A Hub's URL, in one spelling, since stored tokens are looked up by it."""
+"""Normalizes a Hub's URL, which is the key of its stored tokens."""
 
 from __future__ import annotations
 
-import ipaddress
 from urllib.parse import urlsplit
 
 from hubctl.errors import Failure
 
 
 def hub_url(text: str) -> str:
-    """Any page's address will do, and so will a bare host name."""
+    """Returns the Hub's origin, given the address of any of its pages or a bare host name."""
     text = text.strip()
     try:
         parts = urlsplit(text if "://" in text else f"//{text}")
@@ -24,8 +23,6 @@ def hub_url(text: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    from formats.urls import origins
+
+    return origins.is_loopback(urlsplit(url).hostname or "")

@@ -1,4 +1,4 @@
-"""A Workspace as the YAML that people edit, to and from the API's fields."""
+"""Converts between a Workspace's API fields and the YAML that people edit."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from formats.refusal import path_text
 from hubctl.errors import InvalidArgument
 from hubctl.terminal.output import Row
 
@@ -53,7 +54,7 @@ class _Workspace(_Fields):
 
 
 class _Loader(yaml.SafeLoader):
-    """Every scalar but an empty one is text, so that the tag 1.10 and the commit 0123456 stay as they were typed."""
+    """Reads every scalar but null as text, so that the tag 1.10 and the commit 0123456 stay as they were typed."""
 
     yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -63,7 +64,7 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            # The second would silently take the first one's place.
+            # PyYAML would silently keep only the last value.
             if key.value in seen:
                 problem = f"{key.value} is given twice, so join the two"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
@@ -73,12 +74,12 @@ class _Loader(yaml.SafeLoader):
 
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        # As the entries that people paste in are indented.
+        # Lists are indented, to match the entries that people paste in.
         super().increase_indent(flow, indentless=False)
 
 
 def to_yaml(workspace: Row) -> str:
-    """Without the plugins' states, which are not set, and without empty lists, so that a section can be appended."""
+    """Leaves out the plugins' states, which are read-only, and empty lists, so that a section can be appended."""
     document = {
         "name": workspace["name"],
         "members": workspace["members"],
@@ -94,7 +95,7 @@ def to_yaml(workspace: Row) -> str:
 
 
 def from_yaml(content: bytes) -> Row:
-    """Only the fields that the file has."""
+    """Returns the API's fields for just the keys that the file has."""
     try:
         documents = [each for each in yaml.load_all(content, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
@@ -116,7 +117,7 @@ def from_yaml(content: bytes) -> Row:
 
 
 def _describe_syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> str:
-    """The parser doesn't name blanks that can't be seen, and may only stumble a line later."""
+    """Looks for invisible white space first, which PyYAML does not name and may report a line late."""
     for number, line in enumerate(content.splitlines(), 1):
         if re.match(rb"[ -]*(\w+: *)?(\t|\xc2\xa0)", line):
             return f"line {number}: it has a tab or a no-break space where YAML takes only plain spaces"
@@ -124,7 +125,7 @@ def _describe_syntax_error(content: bytes, error: yaml.MarkedYAMLError) -> str:
 
 
 def _problem(error: ErrorDetails) -> str:
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]).removeprefix(".")
+    path = path_text(error["loc"])
     subject, kind = re.sub(r"\]\.", "]: ", path, count=1), error["type"].partition("_")[0]
     if kind == "missing":
         return f"{subject} is missing."

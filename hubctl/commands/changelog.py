@@ -1,4 +1,4 @@
-"""Reading the change log."""
+"""`hubctl log`, which prints the change log."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The names that the shell completes, from the Hub that the person is logged in to."""
+"""Fetches names from the current Hub for the shell's completion."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from hubctl.errors import Failure
 from hubctl.terminal.output import Row
 
 WAIT_SECONDS = 2
-# zsh evaluates what it is offered.
+# zsh evaluates completions, so only plain names are offered.
 _PLAIN = re.compile(r"[\w@][\w@./:-]*", re.ASCII)
 
 

@@ -1,4 +1,4 @@
-"""Configuration for clients that hubctl does not launch."""
+"""`hubctl config`, which configures the clients that hubctl does not launch."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def config(
     api = logged_in_api()
     blank = next(each for each in client_configs({}) if each.slug == client)
     if file := file or (editor_configs.default_file(blank) if write else None):
-        # Before a Session is started for nothing.
+        # An unreadable file is refused before a Session is started.
         editor_configs.read_servers(file, blank)
     session, token = _editor_session(
         api, f"{blank.client} on {os.uname().nodename}"[:80], choose_repo_or_workspace(api, repo, workspace)
@@ -71,7 +71,7 @@ def config(
 
 
 def _editor_session(api: Api, name: str, where: dict[str, str]) -> tuple[Row, str]:
-    """The one from last time if it lives, so that the editor's token stays the same."""
+    """Returns a Session and its token. An earlier Session is reused, so that the editor's token stays the same."""
     for session_id, stored in session_tokens.stored_sessions(api).items():
         found = api.get_or_none(f"sessions/{session_id}/")
         if not found or found["state"] == "ended":

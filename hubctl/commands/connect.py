@@ -1,4 +1,4 @@
-"""Connecting an Installation to an OAuth account, from a machine that may have no browser."""
+"""`hubctl connect` and `disconnect`, for an Installation's OAuth account. This machine needs no browser."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from hubctl.errors import Failure, Unreachable
 from hubctl.terminal import confirm_deletion, prompts
 from hubctl.terminal.output import Row, print_line, print_note
 
-# As long as a sign-in lasts.
+# A sign-in expires on the Hub after this long.
 WAIT_SECONDS = 600
 BROWSER_POLL_SECONDS = 2.0
 

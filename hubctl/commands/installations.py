@@ -1,4 +1,4 @@
-"""Listing, adding and removing Installations, and giving them values."""
+"""`hubctl installation`, which lists, adds and removes Installations, and sets their values."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def add(
         "allowed_tools": allow_tool,
         "accounts": personal and "personal",
         "values": {} if no_values else _read_values(found),
-        # So that the values go only to the URL that the person was shown.
+        # With these, the Hub refuses the values if the URL is no longer the one that the person was shown.
         "revision": found["revision"],
         "server_url": found["url"],
     }
@@ -117,7 +117,7 @@ def remove(installation: InstallationName, yes: Yes = False) -> None:
     api = logged_in_api(manage=True)
     found = find_installation(api, installation)
     question = f"Remove {found['name']} ({describe_scope(found)}), and destroy its credentials?"
-    confirm_deletion.remove(api, f"installations/{found['id']}/", question, yes=yes)
+    confirm_deletion.confirm_and_delete(api, f"installations/{found['id']}/", question, yes=yes)
     print_line(f"Removed {found['name']}.")
 
 

@@ -1,4 +1,4 @@
-"""Logging in and out."""
+"""`hubctl login` and `logout`."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _create_token(api: Api, scope: str, **fields: int) -> StoredToken:
 
 
 def _revoke(url: str, tokens: Iterable[StoredToken]) -> bool:
-    """Each revokes itself, so this works whoever is logged in now."""
+    """Returns whether all were revoked. Each token revokes itself, so it does not matter who is logged in now."""
     revoked = True
     for each in tokens:
         if each.id is None:

@@ -27,5 +27,5 @@ InstallationName = Annotated[
 
 
 def comma_separated(given: list[str] | None) -> list[str]:
-    """`--flag a,b --flag c` gives all three."""
+    """Splits repeated flags at commas: `--flag a,b --flag c` gives a, b and c."""
     return list(dict.fromkeys(name.strip() for each in given or [] for name in each.split(",") if name.strip()))

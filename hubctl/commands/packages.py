@@ -1,4 +1,4 @@
-"""The commands for the author of a package or a marketplace. They need no Hub."""
+"""`hubctl check` and `init`, for the author of a package or a marketplace. Neither needs a Hub."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def check(
 
     with _exit_on_problems(path):
         root = marketplace_root(path)
-        # One repo can be both.
+        # One folder can be both a package and a marketplace.
         lines = [_check_package(path)] if root is None or (path / MANIFEST).exists() else []
         lines += check_folder(root) if root else []
     typer.echo("\n".join(lines))

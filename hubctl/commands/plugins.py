@@ -1,4 +1,4 @@
-"""Listing a Workspace's plugins, and upgrading them. `set workspace` adds and removes them."""
+"""`hubctl plugin`, which lists, checks and upgrades plugins. `hubctl set workspace` adds and removes them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import typer
 
 from hubctl.client import drafts, plugin_states
 from hubctl.client.api import Api, logged_in_api
-from hubctl.client.lookups import default_workspace, find_workspace
+from hubctl.client.lookups import default_workspace, find_workspace, named_or_all_workspaces
 from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, Json, Yes
 from hubctl.errors import Failure
@@ -24,7 +24,7 @@ _Workspace = Annotated[str, typer.Option(help="By default, your only one.", auto
 def list_plugins(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     """List plugins, with the version that new Sessions get."""
     api = logged_in_api()
-    workspaces = [find_workspace(api, workspace)] if workspace else api.get_rows("workspaces/")
+    workspaces = named_or_all_workspaces(api, workspace)
     rows = [{"workspace": each["name"], **plugin} for each in workspaces for plugin in each["plugins"]]
     columns = {"workspace": "workspace", **plugin_states.COLUMNS, "repo": "clone_url", "ref": "ref", "follow": "follow"}
     print_list(rows, columns, as_json=as_json, empty="No plugins.")
@@ -66,7 +66,7 @@ def upgrade(
         shown = api.get(f"{path}upgrade/")
         return print_json(shown) if as_json else _show_upgrade(name, shown)
     plugin = api.get(path)
-    # One that waits may be the one that the person has just read, so it is not swapped for a newer.
+    # The person may have just previewed the waiting version, so a check must not replace it with a newer one.
     if not plugin["upgrade_waiting"]:
         [plugin] = _check_for_new_versions(api, workspace, [name])
     if plugin["upgrade_waiting"]:
@@ -100,5 +100,5 @@ def _show_upgrade(name: str, preview: Row) -> None:
         print_note(f"{file['kind'].title()}: {file['path']}")
         for line in file["diff"].split("\n") if file["diff"] else ():
             print_note(f"    {line}")
-    # Last, so that a long diff doesn't push it off the screen.
+    # The summary comes last, so that a long diff doesn't push it off the screen.
     drafts.show_changes(preview)

@@ -1,4 +1,4 @@
-"""Starting agents."""
+"""`hubctl run` and `spawn`, which start agents."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hubctl.commands.options import SessionRepo, SessionWorkspace
 
 commands = typer.Typer()
 
-# Spelled out, since importing formats.plugins.contents would slow every command down.
+# This repeats the type Harness, because importing formats.plugins.contents would slow every command down.
 _Harness = Literal["claude", "codex", "opencode"]
 _Arguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the harness.")]
 _Confined = Annotated[

@@ -1,4 +1,4 @@
-"""A Workspace's secrets. Their values go in, and never come out."""
+"""`hubctl secret`, which manages Workspaces' secrets and never prints a value."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from hubctl.client.api import Api, logged_in_api
-from hubctl.client.lookups import default_workspace, find_workspace
+from hubctl.client.lookups import default_workspace, find_workspace, named_or_all_workspaces
 from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, Json, Yes, comma_separated
 from hubctl.errors import Failure, NotAllowed, as_invalid_argument
@@ -18,7 +18,7 @@ from hubctl.terminal.output import Columns, Row, local_time, print_line, print_l
 
 commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
 
-# Of a PEM or JSON file that was pasted at the prompt.
+# All that the prompt receives when a PEM or JSON file is pasted at it.
 _FIRST_LINE_OF_A_KEY = re.compile(r"-----BEGIN [^-]*-----|\{")
 
 _Name = Annotated[str, typer.Argument(help="Such as LINEAR_APPLICATION_TOKEN.", autocompletion=completion.secrets)]
@@ -74,7 +74,7 @@ def mask_secret(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces
 def list_secrets(workspace: AnyWorkspace = "", as_json: Json = False) -> None:
     """List secrets by name."""
     api = logged_in_api()
-    workspaces = [find_workspace(api, workspace)] if workspace else api.get_rows("workspaces/")
+    workspaces = named_or_all_workspaces(api, workspace)
     rows = [
         {"workspace": each["name"], "mounted": row["name"] in each["secret_mounts"], **row}
         for each in workspaces
@@ -99,7 +99,7 @@ def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = No
     api = logged_in_api(manage=True)
     holding = _workspaces_with_secret(api, name, _target_workspaces(api, scope, workspaces))
     paths = {workspace: f"secrets/{workspace}/{name}/" for workspace in holding}
-    # All are agreed to first, so that a no leaves every Workspace as it was.
+    # Every deletion is confirmed first, so that a no leaves every Workspace as it was.
     agreed = {each: confirm_losses(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()}
     for workspace, path in paths.items():
         api.request("DELETE", path, params=agreed[workspace])
@@ -107,7 +107,7 @@ def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = No
 
 
 def _read_value(name: str) -> str:
-    """Piped text goes as it is, since the Hub keeps a value of several lines whole."""
+    """Piped text is not trimmed, because the Hub keeps a value of several lines whole."""
     value = prompts.ask_hidden(f"Value of {name}") if prompts.is_interactive() else prompts.piped_text()
     if not value.strip():
         raise Failure("The value is empty, so nothing was changed.")
@@ -130,7 +130,7 @@ def _workspaces_with_secret(api: Api, name: str, chosen: list[str]) -> list[str]
 
 
 def _target_workspaces(api: Api, scope: str, workspaces: list[str] | None) -> list[str]:
-    """All are checked first, so that a typing slip doesn't leave half of them changed."""
+    """Checks every Workspace before any is changed, so that a typo doesn't leave the change half done."""
     names = comma_separated(workspaces)
     if scope == "all" and names:
         raise typer.BadParameter("--workspaces goes with --scope selected.")

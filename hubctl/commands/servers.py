@@ -1,4 +1,4 @@
-"""Listing, adding and upgrading MCP servers."""
+"""`hubctl server`, which lists, adds and upgrades MCP servers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Listing, restarting and ending Sessions."""
+"""`hubctl session`, which lists, restarts and ends Sessions."""
 
 from __future__ import annotations
 

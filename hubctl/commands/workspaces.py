@@ -1,4 +1,4 @@
-"""`get workspace` and `set workspace`."""
+"""`hubctl get workspace` and `set workspace`, which print and save a Workspace as YAML."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def get_workspace(
     name: Annotated[str, typer.Argument(help="By default, your only one.", autocompletion=completion.workspaces)] = "",
     as_json: Json = False,
 ) -> None:
-    """Print its members, plugins and mounted secrets."""
+    """Print a Workspace's members, plugins and mounted secrets."""
     from hubctl.client.workspace_yaml import to_yaml
 
     api = logged_in_api()
@@ -46,7 +46,7 @@ def set_workspace(
     wait: Annotated[bool, typer.Option(help="Wait until the Hub has read its plugins.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Save it from YAML on stdin. A list that is left out stays as it is."""
+    """Save a Workspace from YAML on stdin. A list that is left out stays as it is."""
     from hubctl.client.workspace_yaml import from_yaml
 
     if prompts.is_interactive():
@@ -56,7 +56,7 @@ def set_workspace(
     if (named := fields.pop("name", "")) not in (None, "", name):
         raise InvalidArgument(f"name: The file is of the Workspace {named}. To save it as {name}, change that line.")
     before = find_workspace(api, name)
-    # So that what is reported as removed is all that was. An older Hub gives no fingerprint.
+    # The fingerprint keeps the list of removals below complete: a change in between is refused. An older Hub has none.
     as_read = {"fingerprint": before["fingerprint"]} if "fingerprint" in before else {}
     with as_invalid_argument():
         workspace = api.patch(f"workspaces/{name}/", fields | as_read)

@@ -1,1 +1,1 @@
-"""What each harness is given. A module's `prepare` returns its arguments, and `headless` those for one prompt."""
+"""Adapts a Session to each harness, whose module has `prepare` and `headless_arguments`. Both return arguments."""

@@ -1,4 +1,4 @@
-"""Claude Code reads plugins as they are, so it gets each as a folder, with its servers declared anew."""
+"""Prepares Claude Code, which gets each plugin as a folder with a rewritten .mcp.json."""
 
 from __future__ import annotations
 
@@ -46,13 +46,13 @@ def prepare(setup: HarnessSetup) -> list[str]:
     if tools and {"-p", "--print"} & set(setup.arguments):
         if allowed := _servers_to_allow(tools, setup):
             flags.append(f"--allowedTools={','.join(allowed)}")
-        # By itself it waits about 2 seconds, and then answers without the slower servers.
+        # By default Claude Code waits about 2 seconds, and then answers without the slower servers.
         setup.environment.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", str(SERVER_START_SECONDS * 1000))
     return flags + setup.arguments
 
 
 def _servers_to_allow(servers: list[str], setup: HarnessSetup) -> list[str]:
-    """Nobody is there to ask, so the Session's servers are allowed, unless the member has chosen among the tools."""
+    """A headless run can't ask, so the Session's servers are allowed unless the member has chosen among the tools."""
     if restrictions.claude_has_own_permissions(setup.arguments, setup.environment):
         return []
     rules = restrictions.claude_stored_allow_rules(setup.arguments, setup.environment)

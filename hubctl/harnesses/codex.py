@@ -1,4 +1,4 @@
-"""Codex takes servers as overrides of its configuration, and skills only from its own cache of plugins."""
+"""Prepares Codex, which takes servers as overrides of its configuration, and skills only from its plugin cache."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def headless_arguments(prompt: str, arguments: list[str]) -> list[str]:
 
 
 def prepare(setup: HarnessSetup) -> list[str]:
-    # Names are prefixed, since an override would merge with a namesake of the person's, which can stop Codex.
+    # Names are prefixed, because Codex would merge the member's server of the same name in, and may then fail.
     servers: dict[str, dict[str, object]] = {}
     names, settings = UniqueNames(), []
 
@@ -68,7 +68,7 @@ def prepare(setup: HarnessSetup) -> list[str]:
         settings.append("features.omit_skill_descriptions=false")
     is_headless = _subcommand(setup.arguments) in _HEADLESS_COMMANDS
     if is_headless and servers:
-        # By itself it waits a second, and then answers without the slower servers.
+        # By default Codex waits a second, and then answers without the slower servers.
         settings.append(f"mcp_optional_startup_grace_ms={SERVER_START_SECONDS * 1000}")
     approves = is_headless and not restrictions.codex_has_own_approvals(setup.arguments)
     stored = restrictions.codex_stored_servers(setup.arguments, _home(setup))
@@ -87,7 +87,7 @@ def prepare(setup: HarnessSetup) -> list[str]:
 
 
 def _subcommand(arguments: list[str]) -> str:
-    """The first word that is no option and no option's value. What follows -- is a prompt."""
+    """Returns the first word that is neither an option nor an option's value. What follows -- is a prompt."""
     for before, word in pairwise(["", *arguments]):
         if word == "--" or not (word.startswith("-") or before in _OPTIONS_WITH_VALUE):
             return word
@@ -99,7 +99,7 @@ def _home(setup: HarnessSetup) -> Path:
 
 
 def _install(plugin: LaunchPlugin, root: Path, target: Path) -> None:
-    """The copy does nothing in any other run of Codex, since only this one's flags turn it on."""
+    """Copies a plugin into Codex's cache. Other runs of Codex ignore it, since only this run's flags enable it."""
     skills.copy_without_skills(root, target)
     shutil.rmtree(target / "commands", ignore_errors=True)
     names = UniqueNames([*(entry.name for entry in root.glob("skills/*")), *(skill.name for skill in plugin.skills)])

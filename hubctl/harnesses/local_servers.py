@@ -1,4 +1,4 @@
-"""A plugin's local servers, for harnesses that don't fill in variables as Claude Code does."""
+"""Starts a plugin's local servers for harnesses that don't fill in variables as Claude Code does."""
 
 from __future__ import annotations
 

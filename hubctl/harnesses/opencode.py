@@ -1,4 +1,4 @@
-"""OpenCode takes servers from a variable, and skills and commands from one more configuration folder."""
+"""Prepares OpenCode, which takes servers from a variable, and skills and commands from an extra settings folder."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ def prepare(setup: HarnessSetup) -> list[str]:
     servers: dict[str, dict[str, object]] = {
         safe_name(server.name): _remote(server) for server in setup.gateway_servers
     }
-    # Who has each server's name, and each skill's. OpenCode has no namespace for either.
+    # The owner of each server's name and of each skill's. OpenCode has no namespace for either.
     server_owners = dict.fromkeys(servers, "an Installation")
     skill_owners: dict[str, str] = {}
     for plugin, root in setup.plugins:
         with skip_plugin_on_error(plugin):
-            # Staged, so that a plugin that fails halfway leaves nothing behind.
+            # The files are staged first, so that a plugin that fails halfway leaves nothing behind.
             owned = _write_items(plugin, root, staged / root.name, skill_owners)
             shutil.copytree(staged / root.name, folder, dirs_exist_ok=True)
             skill_owners |= owned
@@ -111,7 +111,7 @@ def _with_servers(existing: str, servers: dict[str, dict[str, object]]) -> str:
 
 
 def _link_into(merged: Path, existing: Path) -> None:
-    """The variable names one folder only, so ours also shows what is in the person's."""
+    """OPENCODE_CONFIG_DIR names only one folder, so the member's files are linked into the run's."""
     for entry in existing.iterdir() if existing.is_dir() else ():
         if (merged / entry.name).is_dir():
             _link_into(merged / entry.name, entry)

@@ -1,4 +1,4 @@
-"""What a member has told a harness about its tools, in arguments and in files, so that hubctl loosens none of it."""
+"""Reads the limits on tools in a member's harness arguments and files, so that hubctl loosens none of them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from formats import jsonc
 
 Table = dict[str, Any]
 
-# Each lists the tools, or says who decides about the others.
+# Each of these flags lists the allowed tools, or says who decides about the others.
 _CLAUDE_FLAGS = (
     "--allowedTools",
     "--allowed-tools",
@@ -126,7 +126,7 @@ def opencode_has_turned_off(stored: Table, url: object) -> bool:
 
 
 def _flag_values(arguments: Sequence[str], *flags: str) -> list[str]:
-    """What follows each of these flags, as `--flag value`, `--flag=value` or `-fvalue`."""
+    """Returns the values of these flags, given as `--flag value`, `--flag=value` or `-fvalue`."""
     found = []
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
         for flag in flags:
@@ -138,14 +138,14 @@ def _flag_values(arguments: Sequence[str], *flags: str) -> list[str]:
 
 
 def _project_folders(start: Path) -> list[Path]:
-    """From the top of the work tree down to `start`."""
+    """Returns the folders from the top of the work tree down to `start`."""
     folders = [start, *start.parents]
     top = next((index for index, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
     return folders[top::-1]
 
 
 def _read_settings(source: Path | str, parse: Callable[[str], Table]) -> Table:
-    """What can't be read is left to the harness, which says so or ignores it."""
+    """Unreadable settings count as empty. The harness itself reports or ignores them."""
     try:
         if isinstance(source, str):
             return parse(source)

@@ -1,4 +1,4 @@
-"""What every harness is prepared from."""
+"""The input to every harness's `prepare`, and the helpers that the harnesses share."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ SERVER_START_SECONDS = 30
 @dataclass(frozen=True)
 class HarnessSetup:
     gateway_servers: list[GatewayServer]
-    # Each with this run's own copy of its files, in the Workspace's order.
+    # Each plugin with the folder of this run's own copy, in the Workspace's order.
     plugins: list[tuple[LaunchPlugin, Path]]
     # The person's arguments for the harness.
     arguments: list[str]
-    # The harness's. Preparing adds to it.
+    # The harness's environment, which `prepare` adds to.
     environment: dict[str, str]
-    # Private, and removed after the run.
+    # A private folder that is removed after the run.
     folder: Path
     # Closed after the run.
     cleanup: ExitStack
@@ -41,7 +41,7 @@ class UniqueNames:
 
     def take(self, wanted: str) -> str:
         name, number = safe_name(wanted), 1
-        # Folded, since folders may be.
+        # Case is ignored, because some file systems ignore it.
         while name.lower() in self._taken:
             number += 1
             name = f"{safe_name(wanted)}-{number}"
@@ -50,20 +50,20 @@ class UniqueNames:
 
 
 def plugin_folders(root: Path) -> dict[str, str]:
-    """By the variables that Claude Code sets for a plugin. The data folder outlasts the run."""
+    """Returns a plugin's folders by the variables that Claude Code sets. The data folder outlasts the run."""
     data = data_folder() / "plugins" / root.name
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     return {PLUGIN_ROOT: str(root), PLUGIN_DATA: str(data), PROJECT_FOLDER: str(Path.cwd())}
 
 
 def safe_name(name: str) -> str:
-    """As the harnesses spell a server's name in a tool's."""
+    """Spells a server's name as the harnesses do inside a tool's name."""
     return re.sub("[^A-Za-z0-9_-]", "_", name) or "_"
 
 
 @contextmanager
 def skip_plugin_on_error(plugin: LaunchPlugin) -> Iterator[None]:
-    """A plugin that can't be installed never holds up the agent."""
+    """Turns a failure to install the plugin into a warning, so that the agent starts without it."""
     try:
         yield
     except (Refusal, OSError, ValueError) as error:

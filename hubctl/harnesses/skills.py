@@ -1,4 +1,4 @@
-"""Skills and commands, rewritten for harnesses that don't read them as Claude Code does."""
+"""Rewrites a plugin's skills and commands for harnesses that don't read them as Claude Code does."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from hubctl.harnesses.setup import plugin_folders
 
 @dataclass(frozen=True)
 class Prompt:
-    # Without its front matter, which is written anew: Claude Code loads YAML that the others refuse.
+    # The body alone. The front matter is written anew, because Claude Code loads YAML that the others refuse.
     text: str
-    # Its author keeps the model from starting it, as for one that deploys.
+    # The author forbids the model to start this skill, as one might for a deployment.
     only_when_asked: bool
 
 
@@ -45,7 +45,7 @@ def _read(file: Path, folders: dict[str, str]) -> Prompt:
 
 
 def copy_without_skills(root: Path, target: Path) -> None:
-    """These harnesses take any SKILL.md for a skill. Every other file keeps its place, since skills link to them."""
+    """Codex and OpenCode take any SKILL.md for a skill. Every other file keeps its place, since skills link to them."""
     shutil.copytree(root, target, ignore=shutil.ignore_patterns(SKILL_MD))
 
 

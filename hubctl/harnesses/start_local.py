@@ -1,4 +1,4 @@
-"""Becomes a plugin's local server. Run by its path, with the standard library alone, so that it starts at once."""
+"""Fills in a local server's variables and executes it. It uses only the standard library, so that it starts at once."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ def main() -> None:
     environment |= plan["folders"]
 
     def filled(pieces: list[str]) -> str:
-        """They are text, then for each variable its name, its default and the text after it."""
+        """`pieces` is the leading text, then for each variable its name, its default and the text after it."""
         variables = zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True)
         return pieces[0] + "".join((environment.get(name) or default or "") + text for name, default, text in variables)
 
     command = [filled(pieces) for pieces in plan["command"]]
     environment |= {name: filled(pieces) for name, pieces in plan["env"].items()}
-    # Python ignores it, and the server would inherit that.
+    # Python ignores SIGPIPE, and the server would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         os.execvpe(command[0], command, environment)  # noqa: S606

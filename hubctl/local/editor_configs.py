@@ -1,4 +1,4 @@
-"""Merging a Session's servers into a client's own file, whose other text stays as it is."""
+"""Merges a Session's servers into a client's configuration file, and leaves the file's other text as it is."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from hubctl.local import git
 from hubctl.local.files import write_atomically
 from hubctl.terminal.output import print_note, warn
 
-# Where a token or its variable may stand. Any other field in one of our entries is the person's.
+# The fields that may hold a token or its variable. hubctl keeps any other field that the person added to an entry.
 _AUTH_FIELDS = ("headers", "http_headers", "bearer_token_env_var")
 
 
@@ -31,7 +31,7 @@ def default_file(config: ClientConfig) -> Path:
 
 
 def read_servers(file: Path, config: ClientConfig) -> tuple[str, dict[str, Any]]:
-    """The file's text, and the servers in it."""
+    """Returns the file's text, and the servers in it."""
     try:
         text = file.read_bytes().decode() if file.exists() else ""
         if config.is_toml:
@@ -46,7 +46,7 @@ def read_servers(file: Path, config: ClientConfig) -> tuple[str, dict[str, Any]]
 
 
 def merge(file: Path, config: ClientConfig, gateways: tuple[str, ...], *, private: bool) -> list[str]:
-    """An entry is ours if its URL starts with one of `gateways`. Returns the names that were written."""
+    """Replaces the entries whose URL starts with one of `gateways`, and returns the names that were written."""
     text, present = read_servers(file, config)
     ours = {name for name, each in present.items() if isinstance(each, dict) and _url(each).startswith(gateways)}
     written: Entries = {}

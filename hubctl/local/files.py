@@ -1,4 +1,4 @@
-"""hubctl's own folders, and writing files whole."""
+"""Locates hubctl's folders, and provides atomic writes, locks and scratch folders."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def write_atomically(file: Path, content: bytes, mode: int = 0o600) -> None:
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """The lock ends with this process, however that ends. Without `wait`, a held one raises BlockingIOError."""
+    """The lock ends with this process, however that ends. Without `wait`, a held lock raises BlockingIOError."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -55,11 +55,11 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Private, and removed afterwards. Those that killed processes left beside it are removed first."""
+    """Yields a private folder and removes it afterwards. It first removes those that killed processes left."""
     parent.mkdir(parents=True, exist_ok=True)
     for left in parent.iterdir():
         with suppress(OSError):
-            # A new one may not be locked yet.
+            # A new folder may not be locked yet.
             if _SCRATCH.fullmatch(left.name) and left.stat().st_mtime < time.time() - 10:
                 with locked(left, wait=False):
                     shutil.rmtree(left)

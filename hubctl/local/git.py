@@ -1,4 +1,4 @@
-"""What git says of the folder that the person is in. Without git, that is nothing."""
+"""Asks git about the current folder. If git is missing, the folder counts as outside any work tree."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _REMOTE = re.compile(r"(?:[\w+]+://[^/]+/|[^/:]+:/?)(?P<name>[\w.~-]+(?:/[\w.-]+
 
 
 def remote_repo_names() -> list[str]:
-    """origin's first. A fork's is often unknown to the Hub, where upstream's is known."""
+    """Returns each remote's owner/name: origin first, then upstream, since the Hub often does not know a fork."""
     remotes = [line.split()[:2] for line in _git("remote", "-v").stdout.splitlines() if line.strip()]
     remotes.sort(key=lambda remote: (remote[0] != "origin", remote[0] != "upstream"))
     found = (_REMOTE.fullmatch(remote[-1]) for remote in remotes)
@@ -21,12 +21,12 @@ def remote_repo_names() -> list[str]:
 
 
 def work_tree_root() -> Path:
-    """Of the work tree, or else this folder."""
+    """Returns the top of the work tree, or else the current folder."""
     return Path(_git("rev-parse", "--show-toplevel").stdout.strip() or Path.cwd())
 
 
 def may_be_committed(file: Path) -> bool:
-    """Whether it is in a work tree, and not ignored."""
+    """Whether the file is in a work tree, and not ignored."""
     file = file.resolve()
     return _git("-C", str(file.parent), "check-ignore", "--quiet", str(file)).returncode == 1
 

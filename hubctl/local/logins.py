@@ -1,4 +1,4 @@
-"""What `hubctl login` stores, by Hub, in a file that only its owner can read."""
+"""Reads and writes logins.json, which holds each Hub's tokens and which only its owner can read."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from hubctl.local.files import config_folder, locked, write_atomically
 @dataclass
 class StoredToken:
     token: str = field(repr=False)
-    # None for one that was pasted as it is, whose id the Hub doesn't tell.
+    # None for a token that was stored as pasted, because the Hub doesn't tell its id.
     id: int | None = None
     expires_at: str | None = None
 
@@ -27,23 +27,23 @@ class StoredToken:
 
 @dataclass
 class StoredSession:
-    # The Hub tells it only once.
+    # The Hub gives a Session's token only once.
     token: str = field(repr=False)
     confined: bool = False
 
 
 @dataclass
 class Login:
-    # By scope.
+    # Keyed by scope.
     tokens: dict[str, StoredToken] = field(default_factory=dict)
-    # By id, those that are to be used again.
+    # The Sessions that will be used again, keyed by id.
     sessions: dict[str, StoredSession] = field(default_factory=dict)
 
 
 @dataclass
 class Logins:
     current: str = ""
-    # By URL.
+    # Keyed by the Hub's URL.
     hubs: dict[str, Login] = field(default_factory=dict)
 
     def for_hub(self, url: str) -> Login:

@@ -1,4 +1,4 @@
-"""The tokens of Sessions that outlast a command: those left Asleep, and editors'."""
+"""Stores the tokens of Sessions that outlast a command: Sessions left Asleep, and editors' Sessions."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from hubctl.local.logins import StoredSession, edit_logins, read_logins
 
 
 def stored_sessions(api: Api) -> dict[str, StoredSession]:
-    """By id."""
+    """Returns this Hub's stored Sessions, keyed by id."""
     return read_logins().for_hub(api.url).sessions
 
 

@@ -1,4 +1,4 @@
-"""Asking before something is destroyed, and then destroying no more than was shown."""
+"""Shows the Hub's deletion preview and asks, so that no more is destroyed than was shown."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from hubctl.terminal.output import print_note
 
 
 def confirm_losses(api: Api, path: str, question: str, *, yes: bool, **query: object) -> dict[str, str]:
-    """Returns the field to send with the request, which the Hub refuses if the losses have changed since."""
+    """Returns the fingerprint to send with the deletion, which the Hub refuses if its preview has changed."""
     if yes:
         return {}
     shown = api.get(f"losses/{path}", **query)
@@ -18,5 +18,5 @@ def confirm_losses(api: Api, path: str, question: str, *, yes: bool, **query: ob
     return {"fingerprint": shown["fingerprint"]}
 
 
-def remove(api: Api, path: str, question: str, *, yes: bool) -> None:
+def confirm_and_delete(api: Api, path: str, question: str, *, yes: bool) -> None:
     api.request("DELETE", path, params=confirm_losses(api, path, question, yes=yes))

@@ -1,4 +1,4 @@
-"""Writing to a terminal. Every line and cell is escaped here, since most of it came from a Hub."""
+"""Prints lines, tables and JSON. Control characters are escaped here, because most text comes from a Hub."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from formats.text import quoted_line
 MAX_LINE = 4000
 
 Row = dict[str, Any]
-# By heading: a field's name, or a function of the row.
+# Maps each heading to a field's name, or to a function of the row.
 Columns = Mapping[str, str | Callable[[Row], object]]
 
 
@@ -24,7 +24,7 @@ def print_line(line: str) -> None:
 
 
 def print_note(line: str) -> None:
-    """For the person, not for the pipe."""
+    """Prints to stderr, so that the line stays out of a pipe."""
     typer.echo(quoted_line(line, MAX_LINE), err=True)
 
 

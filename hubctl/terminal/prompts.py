@@ -1,4 +1,4 @@
-"""What is asked of the person, or read from stdin. A secret is never an argument, which `ps` would show."""
+"""Asks the person questions, and reads stdin. A secret is never an argument, which `ps` would show."""
 
 from __future__ import annotations
 
