@@ -84,9 +84,10 @@ def outsider(hub):
 @pytest.fixture
 def no_jobs_are_due(acme):
     """A walk holds the write lock almost without a break, so a job of the Hub's could give up waiting for it."""
-    Job.objects.update(due_at=F("due_at") + timedelta(hours=1))
+    Job.objects.filter(periodic=False).update(due_at=F("due_at") + timedelta(hours=1))
+    Job.objects.filter(periodic=True).update(state="done")
     yield
-    Job.objects.filter(periodic=True).update(due_at=F("due_at") - timedelta(hours=1))
+    Job.objects.filter(periodic=True).update(state="waiting")
 
 
 @pytest.fixture
