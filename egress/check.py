@@ -43,13 +43,6 @@ class Egress:
         # Every Gateway call looks its pool up by this hash, and the origin alone tells most pools apart.
         return hash(self.origin)
 
-    @classmethod
-    def for_fetches(cls) -> Egress:
-        # Child processes are handed an Egress, and start sooner without Django.
-        from django.conf import settings
-
-        return cls(allow=tuple(settings.HUB_EGRESS_ALLOW), ca_bundle=settings.HUB_CA_BUNDLE)
-
     def check(self, host: str, dialled: str) -> None:
         """Raises `AddressForbidden` unless `dialled`, an IP address of `host`, may be connected to."""
         address = _unwrapped(ipaddress.ip_address(dialled.partition("%")[0]))
