@@ -11,16 +11,31 @@ from core.notices import notify
 from core.outbound import default_egress
 from formats.git_source import GitSource
 from formats.refusal import Refusal
+from formats.urls.origins import origin_of
 from packages import draft_lifecycle, drafts
 from packages.catalogue import servers
 from packages.git.reader import find_newer
 from packages.icons.discovery import find_icon
-from packages.models import Draft, Icon, Server, SourceKind
+from packages.models import Draft, Icon, Revision, Server, SourceKind
 
 LOOK_FOR_UPGRADES_EVERY = timedelta(hours=1)
 
 
-@job("packages.read_draft")
+def _draft_source(draft_id: str) -> str:
+    git_url = Draft.objects.filter(pk=draft_id).values_list("git_url", flat=True).first()
+    return origin_of(git_url) if git_url else "uploads"
+
+
+def _revision_origin(revision_id: int) -> str | None:
+    return Revision.objects.filter(pk=revision_id).values_list("origin", flat=True).first()
+
+
+def _git_host(server_id: str) -> str | None:
+    git_url = Server.objects.filter(pk=server_id).values_list("git_url", flat=True).first()
+    return origin_of(git_url) if git_url else None
+
+
+@job("packages.read_draft", waits_for=_draft_source)
 def read_draft(draft_id: str) -> None:
     drafts.read_draft(draft_id)
 
@@ -30,7 +45,7 @@ def delete_expired_drafts() -> None:
     draft_lifecycle.delete_expired(Draft)
 
 
-@job("packages.fetch_icon")
+@job("packages.fetch_icon", waits_for=_revision_origin)
 def fetch_icon(revision_id: int) -> None:
     still_current = servers().filter(current=revision_id)
     if (server := still_current.first()) is None:
@@ -53,7 +68,7 @@ def look_for_upgrades() -> None:
         enqueue("packages.look_for_upgrade", server_id=server_id, delay=delay)
 
 
-@job("packages.look_for_upgrade")
+@job("packages.look_for_upgrade", waits_for=_git_host)
 def look_for_upgrade(server_id: str) -> None:
     if (server := servers().filter(pk=server_id).first()) is None:
         return

@@ -17,7 +17,7 @@ from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested
 from plugins.git import reader
 from plugins.git.credentials import authorizer
 from plugins.models import Plugin, PluginDraft
-from plugins.versions.reading import store_version
+from plugins.versions.reading import store_bundle, store_version
 from plugins.versions.upgrades import put_in_use, refuse_marketplace_clash
 from plugins.workspace_plugins import Entry, plugin_named, plugins, set_plugins
 from workspaces.access import Action, Standing, require
@@ -67,6 +67,7 @@ def read_plugin_draft(draft_id: str) -> None:
         access = default_egress(), authorizer(draft.workspace_id)
         if draft.name:
             read = reader.read_plugin(draft.clone_url, draft.ref, draft.name, *access)
+            store_bundle(read)
             with change():
                 draft_lifecycle.mark_ready(draft, version=store_version(read, draft.source))
         else:

@@ -9,7 +9,6 @@ from enum import StrEnum
 from django.db.models import Q
 
 from formats.plugins.contents import Contents, environment_variables
-from formats.plugins.servers import left_out_servers
 from installations.health.readiness import State, Status, statuses
 from installations.models import Installation
 from installations.scopes import installations
@@ -82,7 +81,7 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
             if lacking := sorted(name for name in needed if name in named or (plugin.workspace_id, name) in secrets):
                 why = f"It needs {', '.join(lacking)}, which no local server gets because a remote server has named it."
                 yield ServerHealth(local.name, None, None, [why])
-        for name, why in left_out_servers(contents.notes).items():
+        for name, why in contents.left_out_servers.items():
             yield ServerHealth(name, None, None, [f"It was left out: {why}"])
 
     def health(plugin: Plugin) -> Health:
@@ -107,7 +106,7 @@ def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str])
     # With a note, a plugin that has nothing is one whose parts were all left out.
     parts = contents.server_names or contents.skills or contents.commands or contents.agents or contents.hooks
     is_empty = bool(contents.notes) and not (parts or contents.programs)
-    declared = len(contents.server_names) + len(left_out_servers(contents.notes))
+    declared = len(contents.server_names) + len(contents.left_out_servers)
     if is_empty or (failing and len(failing) == declared):
         return Condition.NOT_WORKING
     if failing or problems or any(each.problems for each in servers):

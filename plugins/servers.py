@@ -17,7 +17,8 @@ from formats.refusal import Refusal
 from installations.health.checks import refresh_health
 from installations.install import add_installation
 from installations.models import Installation
-from installations.upgrades.confirming import drop_server, upgrade_to
+from installations.scopes import QualifierTaken
+from installations.upgrades.applying import drop_server, upgrade_to
 from packages.catalogue import make_current, revision_after, servers
 from packages.models import Server, SourceKind
 from plugins.models import Plugin, PluginVersion
@@ -131,6 +132,6 @@ def _install(
             add_installation(installation, [], actor)
             refresh_health([installation], force_check=True)
     except Refusal as refusal:
-        why = str(refusal).removesuffix(": choose another.").removesuffix(".")
+        why = f"{refusal.reason}." if isinstance(refusal, QualifierTaken) else str(refusal)
         advice = "A maintainer can put an Installation in its place"
-        plugin.install_problems.append(f"Its server {name} is not installed. {why}. {advice}.")
+        plugin.install_problems.append(f"Its server {name} is not installed. {why} {advice}.")

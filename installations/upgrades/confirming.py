@@ -7,23 +7,15 @@ from core import links
 from core.changes import change
 from core.notices import notify
 from formats.refusal import Forbidden
-from installations import grants
-from installations.credentials.values import keep_masked
-from installations.health.checks import refresh_health
-from installations.health.readiness import refuse_header_clashes
-from installations.install import drop_installation
-from installations.log import changed
-from installations.oauth.accounts import destroy_oauth_rows
-from installations.scopes import installations
-from installations.upgrades.previews import Preview, clearings, draft_with_id, may_change_server, preview
+from installations.upgrades.applying import drop_server, repos_using, upgrade_to
+from installations.upgrades.previews import Preview, draft_with_id, may_change_server, preview
 from packages import draft_lifecycle
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
-from packages.differences import changes, for_the_log, keeps_accounts
+from packages.differences import for_the_log
 from packages.draft_lifecycle import NotReady, Requested, StalePreview
 from packages.models import Draft, Revision, Server, SourceKind
 from policy.models import Endpoint
-from workspaces.grants import take_away
-from workspaces.models import Repo, User
+from workspaces.models import User
 
 _WHO_MAY = "an operator, or whoever added it while it is installed only where they maintain"
 
@@ -72,17 +64,6 @@ def delete_server(server: Server, *, actor: User) -> None:
     record(text, actor=actor, for_everyone=True)
 
 
-def drop_server(server: Server, actor: object) -> None:
-    """One step of a change."""
-    for installation in installations().filter(server=server):
-        drop_installation(installation, actor)
-    take_away(grants.of_server(server), actor=actor)
-    # These were meant for this server, not for the next of its name.
-    deleted = {"state": Draft.State.REFUSED, "problems": [f"{server} has been deleted."]}
-    Draft.objects.filter(meant_for=server.pk).update(**deleted)
-    server.delete()
-
-
 def _apply(shown: Preview, actor: User) -> Server:
     draft, server, revision = shown.draft, shown.upgrades, shown.revision
     assert revision
@@ -94,7 +75,7 @@ def _apply(shown: Preview, actor: User) -> Server:
             notify(f"{actor} added {_named(server)}, and {revision.origin} needs approving.", links.requests())
     elif not shown.changes_nothing:
         _log_change(shown, server, revision, actor)
-        upgrade_to(revision, server, actor, draft.package().icon_file)
+        upgrade_to(revision, server, actor, icon_file=draft.package().icon_file, cleared=shown.all_clears)
     draft_lifecycle.close_confirmed(draft, was_applied=not shown.changes_nothing)
     return server
 
@@ -108,34 +89,7 @@ def _log_change(shown: Preview, server: Server, revision: Revision, actor: User)
     if said := for_the_log(each for each in shown.changes if each.field not in ("version", "commit")):
         text += f": {said}"
     # "To revision 4", in a Repo's own line, says nothing of an edit. A package's version can be looked up.
-    record(text, actor=actor, for_everyone=True, repos=_repos_of(server) if is_edit else ())
-
-
-def _repos_of(server: Server) -> set[Repo]:
-    return {repo for installation in server.installations.all() for repo in installation.reached_repos()}
-
-
-def upgrade_to(revision: Revision, server: Server, actor: object, icon_file: bytes | None = None) -> None:
-    """One step of a change: it clears what the new Revision may not have, and logs that for each Installation."""
-    old, new, pin = server.revision, revision.definition, revision.pin
-    cleared = {each.installation.pk: each for each in clearings(server, new)}
-    make_current(server, revision, icon_file)
-    if server.workspace and (said := for_the_log(changes(old.definition, new))):
-        text = f"changed the MCP server {_named(server)} with its plugin: {said}"
-        record(text, actor=actor, workspace=server.workspace, repos=_repos_of(server))
-    take_away(grants.overrides_of(server, but_at=new.origin), actor=actor)
-
-    affected = list(installations().filter(server=server))
-    refuse_header_clashes(affected)
-    for installation in affected:
-        changed(installation, f"upgraded {new.display_name}, the MCP server of {installation}, to {pin}", actor=actor)
-        if not keeps_accounts(old.definition, new):
-            destroy_oauth_rows(installation)
-        if clearing := cleared.get(installation.pk):
-            installation.values.filter(key__in=clearing.keys).delete()
-            changed(installation, f"cleared {', '.join(clearing.titles)} of {installation}", actor=actor)
-        keep_masked(installation, old.definition, new)
-    refresh_health(affected, force_check=True)
+    record(text, actor=actor, for_everyone=True, repos=repos_using(server) if is_edit else ())
 
 
 def _request(shown: Preview, actor: User) -> None:

@@ -10,31 +10,20 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from core.changes import change
-from formats.manifests.definition import Definition, HeaderSecret
+from formats.manifests.definition import HeaderSecret
 from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
 from installations.grants import overrides_of
-from installations.models import Installation
-from installations.scopes import installations
+from installations.upgrades.clearings import Clearing, clearings
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
 from packages import draft_lifecycle
 from packages.catalogue import next_revision
-from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
+from packages.differences import Change, changes, source_changes, version_changes, version_warnings
 from packages.draft_lifecycle import IS_REQUEST
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, Standing
 from workspaces.models import User
-
-
-@dataclass(frozen=True)
-class Clearing:
-    installation: Installation
-    # For people: the titles of header secrets, and OAuth accounts.
-    titles: list[str]
-    keys: list[str]
-    # For fingerprints: it tells a value or an account from one that has replaced it under the same title.
-    held: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,6 +41,8 @@ class Preview:
     # Installations in Workspaces that the viewer is not in are only counted.
     clears: list[Clearing] = field(default_factory=list)
     clears_elsewhere: int = 0
+    # Every Workspace's clearings, for applying the Upgrade. Never shown.
+    all_clears: list[Clearing] = field(default_factory=list)
     stops: list[Stoppage] = field(default_factory=list)
     stops_elsewhere: int = 0
     changes_nothing: bool = False
@@ -139,7 +130,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
     visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
     overrides = overrides_of(server, but_at=revision.origin)
     lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
-    destroyed = [*((each.installation.pk, each.titles, each.held) for each in cleared), *lost_overrides]
+    destroyed = [*((each.installation.pk, each.titles, each.identities) for each in cleared), *lost_overrides]
     return Preview(
         draft,
         draft.state,
@@ -153,6 +144,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
         warnings=[*keyed, *version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,
+        all_clears=cleared,
         clears_elsewhere=len(cleared) - len(visible),
         stops=visibly_stopped,
         stops_elsewhere=len(stopped) - len(visibly_stopped),
@@ -161,27 +153,6 @@ def preview(draft: Draft, viewer: User) -> Preview:
         change_digest=hashlib.sha256(repr((server.revision.pk, destroyed)).encode()).hexdigest(),
         stop_digests=at_stake(stopped),
     )
-
-
-def clearings(server: Server, new: Definition | None) -> list[Clearing]:
-    """`new` is None if the server goes away."""
-    old = server.definition
-    found = []
-    related = ["values", "connections__member", "oauthclients"]
-    for installation in installations().filter(server=server).prefetch_related(*related):
-        filled = {value.slot for value in installation.values.all()}
-        lost = [secret for slot, secret in old.slots.items() if slot in filled and not (new and slot in new.slots)]
-        titles, keys = [secret.title for secret in lost], [secret.key for secret in lost]
-        held = [f"{value.key} {value.set_at}" for value in installation.values.all() if value.key in keys]
-        if not (new and keeps_accounts(old, new)):
-            owners = [row.member for row in installation.connections.all()]
-            titles += sorted(f"OAuth account of {owner}" if owner else "OAuth account" for owner in owners)
-            titles += ["OAuth client" for _ in installation.oauthclients.all()]
-            held += [f"account {row.pk}" for row in installation.connections.all()]
-            held += [f"client {row.pk}" for row in installation.oauthclients.all()]
-        if titles:
-            found.append(Clearing(installation, titles, keys, sorted(held)))
-    return found
 
 
 def _kept_edits(draft: Draft, server: Server) -> list[str]:

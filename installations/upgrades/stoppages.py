@@ -43,15 +43,17 @@ class Stoppage:
 
 def stoppages(server: Server, new: Definition) -> list[Stoppage]:
     """Only the causes that the new definition brings, and only those that can be known without dialling."""
-    affected = list(installations().filter(server=server))
-    if not affected:
+    old = server.definition
+    if replace(new, display_name=old.display_name, description=old.description, icon=old.icon) == old:
+        return []
+    if not (affected := list(installations().filter(server=server))):
         return []
     proposed = revision_after(server.pk, server.revision, new, "", "", "", actor="")
     readiness = Readiness(affected, [proposed])
     # Putting a plugin's version in use hands the secrets that it names to the Gateway.
     named = Secret.objects.filter(workspace=server.workspace_id, name__in=new.variables)
     readiness.secrets |= {(secret.workspace_id, secret.name): secret for secret in named}
-    shut_out = _workspaces_shut_out(readiness, server.definition.origin, new.origin)
+    shut_out = _workspaces_shut_out(readiness, old.origin, new.origin)
 
     upgraded = copy(server)
     upgraded.current = proposed

@@ -47,8 +47,15 @@ def git_credentials() -> QuerySet[GitCredential]:
     return GitCredential.objects.prefetch_related("grants__workspace")
 
 
-@change()
 def save_git_credential(credential: GitCredential | None, *, actor: User, **fields: Unpack[Fields]) -> GitCredential:
+    # Checking an RSA key is slow, so it comes before the change.
+    if private_key := fields.get("private_key", "").strip():
+        signing_key(private_key)
+    return _save(credential, fields, actor)
+
+
+@change()
+def _save(credential: GitCredential | None, fields: Fields, actor: User) -> GitCredential:
     require(actor, Action.MANAGE_GIT_CREDENTIALS)
     is_new = credential is None
     credential = GitCredential() if credential is None else _fresh(credential)
@@ -161,8 +168,6 @@ def _secret(credential: GitCredential, fields: Fields) -> str:
     token, private_key = fields.get("token", "").strip(), fields.get("private_key", "").strip()
     if token if credential.app_id else private_key:
         raise Refusal("Give either a token, or a GitHub App's app_id and private_key.", field="token")
-    if private_key:
-        signing_key(private_key)
     return private_key or plain_line(token, "token", most=MAX_TOKEN_LENGTH)
 
 

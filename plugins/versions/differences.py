@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from semver import Version
 
 from formats.plugins.contents import Contents
-from formats.plugins.servers import left_out_servers
 from packages.differences import Change
 
 
@@ -52,7 +51,7 @@ def _facts(contents: Contents, renames: Mapping[str, str]) -> Iterator[tuple[str
             yield f"{kind}s.{item.name}", f"{kind.title()} {item.name}", item.description or item.path
     yield "hooks", "Hooks", "\n".join(contents.hooks)
     yield "programs", "Programs", "\n".join(contents.programs)
-    for name, why in left_out_servers(contents.notes).items():
+    for name, why in contents.left_out_servers.items():
         field, label = _of_server(name)
         yield f"{field}.left_out", f"{label}: left out", why
     for harness, reason in contents.unavailable.items():

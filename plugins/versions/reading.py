@@ -26,10 +26,18 @@ from plugins.versions.upgrades import marketplace_rivals, put_in_use, refuse_mar
 from plugins.workspace_plugins import plugins
 from workspaces.secrets.exposure import withhold
 
+DELETE_BATCH = 100
+
+
+def store_bundle(read: ReadPlugin) -> None:
+    """Call this before the change that stores the version: a bundle can be 50 MB."""
+    Bundle.objects.only("pk").get_or_create(sha256=read.sha256, defaults={"content": read.bundle})
+
 
 def store_version(read: ReadPlugin, source: GitSource) -> PluginVersion:
     """One step of a change."""
-    Bundle.objects.only("pk").get_or_create(sha256=read.sha256, defaults={"content": read.bundle})
+    # The bundle is already there, unless it was deleted as unused before this change began.
+    store_bundle(read)
     heads = {read.url: [read.ref, read.commit]} if read.follows_elsewhere else {}
     return PluginVersion.objects.create(
         marketplace=read.marketplace,
@@ -53,6 +61,8 @@ def read_version(plugin_id: int) -> None:
         read = _read_if_moved(plugin)
     except Refusal as error:
         refusal = error
+    if read:
+        store_bundle(read)
     with change():
         now = plugins().filter(pk=plugin_id, reads_done__lt=plugin.reads_begun).first()
         # Whoever moved it has asked for another read.
@@ -80,12 +90,20 @@ def read_version(plugin_id: int) -> None:
 
 
 def delete_unused_versions() -> None:
-    """A Session that has ended still shows its versions, but needs no files."""
-    with change():
-        PluginVersion.objects.filter(current_for=None, waiting_for=None, drafts=None, session_pins=None).delete()
-        needed = Q(current_for__isnull=False) | Q(waiting_for__isnull=False) | Q(drafts__isnull=False)
-        needed |= Q(session_pins__isnull=False, session_pins__session__ended_at=None)
-        Bundle.objects.exclude(pk__in=PluginVersion.objects.filter(needed).values("sha256")).delete()
+    """A Session that has ended still shows its versions, but needs no files.
+
+    There may be many, and a bundle can be 50 MB, so they go in small changes, each of which checks again.
+    """
+    unused = PluginVersion.objects.filter(current_for=None, waiting_for=None, drafts=None, session_pins=None)
+    while batch := list(unused.values_list("pk", flat=True)[:DELETE_BATCH]):
+        with change():
+            unused.filter(pk__in=batch).only("pk").delete()
+    needed = Q(current_for__isnull=False) | Q(waiting_for__isnull=False) | Q(drafts__isnull=False)
+    needed |= Q(session_pins__isnull=False, session_pins__session__ended_at=None)
+    unneeded = Bundle.objects.exclude(pk__in=PluginVersion.objects.filter(needed).values("sha256"))
+    for sha256 in list(unneeded.values_list("pk", flat=True)):
+        with change():
+            unneeded.filter(pk=sha256).delete()
 
 
 def _read_if_moved(plugin: Plugin) -> ReadPlugin | None:
@@ -112,8 +130,8 @@ def _decide(plugin: Plugin, version: PluginVersion) -> None:
     # If the commit in use can't be read again for its variables, the same contents at the new commit take its place.
     is_unknown = plugin.current is not None and plugin.current.stored_remote_names is None
     is_news = bool(chosen_by) or is_unknown or not version.is_same_as(plugin.current)
-    if is_news and is_approved and not transition_to(plugin, version).loses_something:
-        put_in_use(plugin, version, chosen_by or THE_HUB)
+    if is_news and is_approved and not (transition := transition_to(plugin, version)).loses_something:
+        put_in_use(plugin, version, chosen_by or THE_HUB, transition)
     elif is_news and version.is_same_as(waited):
         # Whoever has its preview open can still confirm it.
         plugin.waiting = waited

@@ -14,7 +14,7 @@ from formats.urls.origins import origin_of
 from installations import grants
 from installations.models import Installation, ToolPin
 from installations.scopes import installations
-from installations.upgrades.previews import Clearing, clearings
+from installations.upgrades.clearings import Clearing, clearings
 from packages.models import Server
 from plugins.models import Plugin, PluginVersion
 from plugins.servers import definitions, fresh_server_ids, installed_servers, server_ids
@@ -106,9 +106,9 @@ def _removal(server: Server, installation: Installation) -> Clearing:
     cleared = clearings(server, None)
     credentials = [title for each in cleared for title in each.titles]
     rules = [f"t{str(grant)[1:]}" for grant in grants.of_server(server)]
-    held = [identity for each in cleared for identity in each.held]
+    identities = [identity for each in cleared for identity in each.identities]
     itself = f"the Installation itself ({installation.qualifier})"
-    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], [], held)
+    return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], identities)
 
 
 def _ways_round(

@@ -10,7 +10,7 @@ from core.changes import change
 from formats.plugins import bundles
 from formats.refusal import Conflict, NotFound
 from formats.urls.origins import origin_of
-from installations.upgrades.previews import Clearing
+from installations.upgrades.clearings import Clearing
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
@@ -40,7 +40,7 @@ class PluginPreview:
 
     @property
     def fingerprint(self) -> str:
-        cleared = [(each.installation.pk, each.titles, each.held) for each in self.clears]
+        cleared = [(each.installation.pk, each.titles, each.identities) for each in self.clears]
         shown = (
             self.old.pk,
             self.new.pk,
@@ -99,7 +99,7 @@ def preview_upgrade(plugin: Plugin) -> PluginPreview:
 def confirm_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> Plugin:
     shown = _as_previewed(plugin, fingerprint, actor)
     refuse_marketplace_clash(shown.plugin, shown.new)
-    put_in_use(shown.plugin, shown.new, actor)
+    put_in_use(shown.plugin, shown.new, actor, shown.transition)
     return shown.plugin
 
 
@@ -112,13 +112,15 @@ def decline_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> None:
     changed(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
 
 
-def put_in_use(plugin: Plugin, version: PluginVersion | None, actor: object) -> None:
-    """One step of a change."""
+def put_in_use(
+    plugin: Plugin, version: PluginVersion | None, actor: object, transition: Transition | None = None
+) -> None:
+    """One step of a change. None takes the plugin out of use. Pass `transition` if this change has worked it out."""
     old = plugin.current
     if version is None:
         changed(plugin, f"took the plugin {plugin} out of use", actor)
     else:
-        transition = transition_to(plugin, version)
+        transition = transition or transition_to(plugin, version)
         version.server_ids, plugin.replace = transition.server_ids, transition.replace
         version.save(update_fields=["server_ids"])
         plugin.unapproved = [digest for digest in plugin.unapproved if digest != version.digest]

@@ -1,0 +1,124 @@
+"""Gives an MCP server its next Revision, or deletes it, with all that this means for its Installations.
+
+Both run under the global lock, for a server that may have thousands of Installations, so they write in bulk.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from changelog.log import Line, record, record_all
+from core.changes import expire
+from formats.manifests.definition import Definition
+from installations import grants
+from installations.credentials.values import value_is_masked
+from installations.health.checks import refresh_health
+from installations.health.readiness import refuse_header_clashes
+from installations.models import Connection, Installation, OAuthClient, SignIn, Value
+from installations.oauth.accounts import forget_accounts
+from installations.scopes import installations
+from installations.upgrades.clearings import Clearing, clearings
+from packages.catalogue import make_current
+from packages.differences import changes, for_the_log, keeps_accounts
+from packages.models import Draft, Revision, Server
+from workspaces.grants import take_away
+from workspaces.models import Repo
+
+
+def upgrade_to(
+    revision: Revision,
+    server: Server,
+    actor: object,
+    *,
+    icon_file: bytes | None = None,
+    cleared: Collection[Clearing] | None = None,
+) -> None:
+    """One step of a change: clears what the new Revision may not have, and logs that for each Installation.
+
+    Pass `cleared` if this same change has already worked out the clearings.
+    """
+    old, new = server.definition, revision.definition
+    titles = {each.installation.pk: each.titles for each in (clearings(server, new) if cleared is None else cleared)}
+    make_current(server, revision, icon_file)
+    if server.workspace and (said := for_the_log(changes(old, new))):
+        text = f"changed the MCP server {new.display_name} ({server}) with its plugin: {said}"
+        record(text, actor=actor, workspace=server.workspace, repos=repos_using(server))
+    take_away(grants.overrides_of(server, but_at=new.origin), actor=actor)
+
+    affected = list(installations().filter(server=server))
+    refuse_header_clashes(affected)
+    _destroy_credentials(server, old, new)
+    _keep_values_masked(server, old, new)
+    texts = []
+    for each in affected:
+        texts.append((each, f"upgraded {new.display_name}, the MCP server of {each}, to {revision.pin}"))
+        if each.pk in titles:
+            texts.append((each, f"cleared {', '.join(titles[each.pk])} of {each}"))
+    _log_and_expire(server, texts, actor)
+    refresh_health(affected, force_check=True)
+
+
+def drop_server(server: Server, actor: object) -> None:
+    """One step of a change: deletes the server, its Installations, and the grants that name it."""
+    installed = installations().filter(server=server)
+    for installation in installed.filter(pk__in=Connection.objects.values("installation")):
+        forget_accounts(installation, actor=actor)
+    _log_and_expire(server, [(each, f"removed the Installation {each}") for each in installed], actor)
+    installed.delete()
+    take_away(grants.of_server(server), actor=actor)
+    # These Drafts were meant for this server, and must not upgrade the next one of its name.
+    deleted = {"state": Draft.State.REFUSED, "problems": [f"{server} has been deleted."]}
+    Draft.objects.filter(meant_for=server.pk).update(**deleted)
+    server.delete()
+
+
+def repos_using(server: Server) -> set[Repo]:
+    return set().union(*_reached_repos(server).values())
+
+
+def _destroy_credentials(server: Server, old: Definition, new: Definition) -> None:
+    moved = [slot.key for slot in old.slots if slot not in new.slots]
+    Value.objects.filter(installation__server=server, key__in=moved).delete()
+    if not keeps_accounts(old, new):
+        for model in (Connection, OAuthClient, SignIn):
+            model.objects.filter(installation__server=server).delete()
+        server.installations.update(unlisted_issuers="")
+
+
+def _keep_values_masked(server: Server, old: Definition, new: Definition) -> None:
+    """A new title must not unmask a value: only entering the value again may."""
+    retitled = [secret.key for slot, secret in new.slots.items() if old.slots.get(slot, secret) != secret]
+    undecided = Value.objects.filter(installation__server=server, key__in=retitled, masked=None)
+    unmasked = [value.pk for value in undecided if value_is_masked(value, old) and not value_is_masked(value, new)]
+    Value.objects.filter(pk__in=unmasked).update(masked=True)
+
+
+def _log_and_expire(server: Server, texts: Sequence[tuple[Installation, str]], actor: object) -> None:
+    """`installations.log.changed`, for many of the server's Installations at once."""
+    if not texts:
+        return
+    repos = _reached_repos(server)
+    lines = (Line(text, each.workspace, repos[each.pk], each.workspace_id is None) for each, text in texts)
+    record_all(lines, actor=actor)
+    for subject in {each.cache_subject for each, _ in texts}:
+        expire(subject)
+
+
+def _reached_repos(server: Server) -> dict[int, set[Repo]]:
+    """By the id of each of the server's Installations, its `reached_repos`, in a fixed number of queries."""
+    installed = server.installations.only("scope", "workspace", "server")
+    reached: dict[int, set[Repo]] = {each.pk: set() for each in installed}
+    if inherited := [each for each in installed if each.scope != Installation.Scope.REPOS]:
+        workspace_ids, by_workspace = {each.workspace_id for each in inherited}, defaultdict(set)
+        for repo in Repo.objects.all() if None in workspace_ids else Repo.objects.filter(workspace__in=workspace_ids):
+            by_workspace[repo.workspace_id].add(repo)
+        everywhere = set().union(*by_workspace.values())
+        for each in inherited:
+            reached[each.pk] |= by_workspace[each.workspace_id] if each.workspace_id else everywhere
+        for row in Installation.off_for.through.objects.filter(installation__server=server).select_related("repo"):
+            reached[row.installation_id].discard(row.repo)
+    if len(inherited) < len(reached):
+        for link in Installation.repos.through.objects.filter(installation__server=server).select_related("repo"):
+            reached[link.installation_id].add(link.repo)
+    return reached

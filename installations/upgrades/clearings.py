@@ -1,0 +1,44 @@
+"""Which values and accounts a new definition of an MCP server would destroy, for each of its Installations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+
+from formats.manifests.definition import Definition
+from installations.models import Connection, Installation, OAuthClient, Value
+from installations.scopes import installations
+from packages.differences import keeps_accounts
+from packages.models import Server
+
+
+@dataclass(frozen=True)
+class Clearing:
+    installation: Installation
+    # For people: the titles of header secrets, and OAuth accounts.
+    titles: list[str]
+    # For fingerprints: these tell a value or an account from one that has replaced it under the same title.
+    identities: list[str]
+
+
+def clearings(server: Server, new: Definition | None) -> list[Clearing]:
+    """`new` is None if the server is removed."""
+    old = server.definition
+    destroyed: dict[int, list[tuple[str, str]]] = defaultdict(list)
+    for slot, secret in old.slots.items():
+        if not (new and slot in new.slots):
+            values = Value.objects.filter(installation__server=server, **asdict(slot))
+            for pk, set_at in values.values_list("installation", "set_at"):
+                destroyed[pk].append((secret.title, f"{secret.key} {set_at}"))
+    if not (new and keeps_accounts(old, new)):
+        accounts = Connection.objects.filter(installation__server=server)
+        rows = accounts.values_list("installation", "pk", "member__username")
+        for pk, account_id, owner in sorted(rows, key=lambda row: row[2] or ""):
+            destroyed[pk].append((f"OAuth account of {owner}" if owner else "OAuth account", f"account {account_id}"))
+        for pk, client_id in OAuthClient.objects.filter(installation__server=server).values_list("installation", "pk"):
+            destroyed[pk].append(("OAuth client", f"client {client_id}"))
+    return [
+        Clearing(each, [title for title, _ in found], sorted(identity for _, identity in found))
+        for each in (installations().filter(server=server) if destroyed else ())
+        if (found := destroyed.get(each.pk))
+    ]
