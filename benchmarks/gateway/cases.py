@@ -17,7 +17,7 @@ from benchmarks.gateway.mcp_server import Download
 from benchmarks.gateway.sites import PLAIN, Site
 
 _EVENT_DATA = re.compile(rb"^data: ?(\S.*)", re.MULTILINE)
-_MAX_ERROR_LENGTH = 70
+_MAX_ERROR_LENGTH = 100
 _BATCH_VERSION = "2025-03-26"
 
 
@@ -39,6 +39,8 @@ class Case:
     build: Callable[[], Expected]
     site: Site = PLAIN
     version: str = PROTOCOL_VERSION
+    # The code with which the Hub may refuse the request, for being past a stated limit.
+    refusal: str = "too_large"
 
     @cached_property
     def _expected(self) -> Expected:
@@ -87,7 +89,9 @@ def _check_result(got: bytes, wanted: bytes) -> None:
         return
     result = msgspec.json.decode(got)
     if result.get("isError"):
-        raise WrongReply(result["content"][0]["text"][:_MAX_ERROR_LENGTH])
+        raise WrongReply(
+            result["content"][0]["text"].removeprefix("Error calling tool 'download': ")[:_MAX_ERROR_LENGTH]
+        )
     if _essentials(result) != _essentials(msgspec.json.decode(wanted)):
         raise WrongReply("wrong result")
 

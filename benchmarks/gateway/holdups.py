@@ -26,7 +26,7 @@ CASES = {
     "Arguments of 15 MB of rows": upload(lambda: payloads.rows(15 * MB)),
     "Arguments of 15 MB of tiny values": upload(lambda: payloads.repeated(b"[]", 15 * MB)),
     "Arguments of 15 MB of values nested 50 deep": upload(lambda: payloads.nested_values(15 * MB)),
-    "A million keys in `params`": many_params(1_000_000),
+    "A million keys in `params`": replace(many_params(1_000_000), refusal="bad_request"),
     "Batch of 100 calls, 15 MB in all": batch(100, 150 * KB),
     "Batch of 100 calls with 9,000 keys each": many_params(9000, calls=100),
     "List of 2,000 tools": tool_list(LIST_OF_2000),
@@ -112,12 +112,12 @@ def _measure_holdup(target: Target, case: Case, bystander: Target) -> Holdup:
         sending = thread.submit(send)
         waits = _small_calls(bystander, sending.done)
     reply, took_ms = sending.result()
-    # A stated limit on size is a fair answer to such traffic. Any other refusal means that nothing was measured.
-    if not (is_refused := reply.is_too_large):
+    # A stated limit is a fair answer to such traffic. Any other refusal means that nothing was measured.
+    if not (is_refused := reply.is_refused_with(case.refusal)):
         case.check(reply)
     target.server.wait_until_idle()
     longest = Wait(max(wait.wall_ms for wait in waits), max(wait.loop_cpu_ms for wait in waits))
-    return Holdup(longest, took_ms, "Refused as too large" if is_refused else "Carried")
+    return Holdup(longest, took_ms, f"Refused: `{case.refusal}`" if is_refused else "Carried")
 
 
 def _small_calls(target: Target, is_done: Callable[[], bool], linger_seconds: float = _AFTERMATH_SECONDS) -> list[Wait]:
