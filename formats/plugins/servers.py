@@ -27,7 +27,6 @@ from formats.urls.origins import MAX_URL_LENGTH, parse_url
 
 MAX_SERVERS = 100
 MAX_TEXT_LENGTH = 8192
-_LEFT_OUT = re.compile(r'The server "(?P<name>.*?)" was left out: (?P<why>.*)')
 _WITH_DEFAULT = re.compile(rf"\$\{{({VARIABLE_NAME.pattern}):-")
 
 
@@ -64,11 +63,6 @@ def read_servers(
         else:
             notes += [f"{subject}: {remark}" for remark in remarks]
     return servers, left_out
-
-
-def left_out_servers(notes: Iterable[str]) -> dict[str, str]:
-    """By name, why each was left out. The notes of `read_servers` are all that a stored version keeps of them."""
-    return {found["name"]: found["why"] for note in notes if (found := _LEFT_OUT.fullmatch(note))}
 
 
 def why_not_in_opencode(declared: Document) -> str:
