@@ -8,18 +8,19 @@ from django.contrib import admin
 from django.contrib.auth.admin import GroupAdmin
 from django.contrib.auth.models import Group
 
-from operators import jobs, plugins, sessions
+from operators import jobs, sessions
 from operators.installations import credentials, installations
 from operators.people import accounts
+from operators.plugins import git_credentials, plugins
 from operators.policy import endpoints, signing_keys
 from operators.records import calls, changelog
 from operators.servers import revisions, servers
-from operators.workspaces import members_and_repos, workspaces
+from operators.workspaces import members_and_repos, secrets, workspaces
 
 __all__ = [
     "EmailAddressAdmin", "GroupAdmin", "SocialAccountAdmin", "accounts", "calls", "changelog", "credentials",
-    "endpoints", "installations", "jobs", "members_and_repos", "plugins", "revisions", "servers", "sessions",
-    "signing_keys", "workspaces",
+    "endpoints", "git_credentials", "installations", "jobs", "members_and_repos", "plugins", "revisions", "secrets",
+    "servers", "sessions", "signing_keys", "workspaces",
 ]  # fmt: skip
 
 admin.site.site_header = admin.site.site_title = "Hub admin"

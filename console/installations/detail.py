@@ -70,6 +70,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
         accounts=accounts_context(request, installation),
         tools=tools,
+        limits=limits,
         summaries=[summarize(tool, limits) for tool in tools],
     )
 

@@ -38,8 +38,7 @@ class ToolReview:
 
 
 def summary(installation: Installation, tool: ListedTool) -> ToolSummary:
-    patterns = installation.allowed_tools
-    return summarize(tool, ToolLimits([] if patterns is None else [patterns], blocks_drift=True))
+    return summarize(tool, ToolLimits(installation.allowed_tools))
 
 
 def summarize(tool: ListedTool, limits: ToolLimits) -> ToolSummary:

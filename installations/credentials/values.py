@@ -37,13 +37,6 @@ def value_is_masked(value: Value, definition: Definition) -> bool:
     return secret is None or is_masked(text, secret.names, value.masked)
 
 
-def keep_masked(installation: Installation, old: Definition, new: Definition) -> None:
-    """One step of an Upgrade. A new title must not unmask a value: only entering it again may."""
-    for value in installation.values.filter(masked=None):
-        if value_is_masked(value, old) and not value_is_masked(value, new):
-            installation.values.filter(pk=value.pk).update(masked=True)
-
-
 def masking_sentence(value: Value, definition: Definition) -> str:
     if value.masked is not None:
         return "Masked in replies." if value.masked else "Not masked in replies, as a maintainer chose."

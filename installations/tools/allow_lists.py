@@ -38,20 +38,21 @@ def pattern_warnings(installations: Collection[Installation], *, viewer: User | 
 class ToolLimits:
     """The limits that the Installation and its Endpoint put on tools, whatever their pins say."""
 
-    # A tool must match every list.
-    pattern_lists: list[Sequence[str]]
+    # The Installation's patterns, and the Endpoint's. None is every tool.
+    allowed: Sequence[str] | None
+    lent: Sequence[str] | None = None
     # Whether a new or changed tool is refused until it is approved.
-    blocks_drift: bool
+    blocks_drift: bool = True
 
     def allows(self, tool_name: str) -> bool:
-        return all(first_match(patterns, tool_name) for patterns in self.pattern_lists)
+        return all(patterns is None or first_match(patterns, tool_name) for patterns in (self.allowed, self.lent))
 
 
 def tool_limits(installation: Installation) -> ToolLimits:
-    endpoint = endpoint_at(installation.server.revision.origin)
-    policy = endpoint.policy() if endpoint else None
-    lists = [installation.allowed_tools, policy.tools if policy else None]
-    return ToolLimits([each for each in lists if each is not None], policy is None or policy.limits.blocks_drift)
+    if endpoint := endpoint_at(installation.server.revision.origin):
+        policy = endpoint.policy()
+        return ToolLimits(installation.allowed_tools, policy.tools, policy.limits.blocks_drift)
+    return ToolLimits(installation.allowed_tools)
 
 
 def _warnings(installation: Installation, names: set[str]) -> list[str]:

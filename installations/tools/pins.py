@@ -14,7 +14,7 @@ from formats.text import quoted_line
 from installations.log import changed
 from installations.models import Installation, Sighting, ToolPin
 from installations.scopes import fresh_installation
-from installations.tools.sightings import some_names
+from installations.tools.change_reports import some_names
 from installations.tools.versions import TOOL
 from workspaces.access import Action, Standing, require
 from workspaces.models import User

@@ -75,13 +75,15 @@ def test_a_workspace_of_a_thousand_members_can_be_listed(hub):
     assert [len(each["members"]) for each in hub.all("workspaces/")] == [1100]
 
 
-def test_adding_many_members_takes_as_many_queries_as_adding_one(hub):
+def test_adding_and_removing_many_members_takes_as_many_queries_as_one(hub):
     names = [user.username for user in User.objects.bulk_create(User(username=f"p{n}") for n in range(40))]
     acme, counts = Workspace.objects.get(), []
     for listed in (names[:1], names):
         with captured_queries() as made:
             set_members(acme, listed, listed, actor=hub.user)
+            assert acme.memberships.filter(is_maintainer=True).count() == len(listed)
+            set_members(acme, [], [], actor=hub.user)
         counts.append(len(made))
 
     assert counts[0] == counts[1]
-    assert hub.get("workspaces/acme/")["maintainers"] == sorted(names)
+    assert not acme.memberships.exists()

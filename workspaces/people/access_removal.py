@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from itertools import product
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from changelog.log import record
-from core.changes import EVERYTHING, expire
+from core.changes import expire
 from core.confirmations import Loss, counted_loss
-from core.jobs import enqueue, run_here
+from core.jobs import enqueue_each, run_here
 from workspaces.access import Standing
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
 
 _JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
-# For more people than this, one expiry of all the Gateway's caches is cheaper than one for each person.
-_MAX_EXPIRIES = 20
 
 
 def remove_access(people: Collection[User]) -> None:
@@ -38,10 +35,9 @@ def remove_access(people: Collection[User]) -> None:
         for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
             record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
         plugin_drafts.delete()
-    for subject in [user.cache_subject for user in people] if len(people) <= _MAX_EXPIRIES else [EVERYTHING]:
-        expire(subject)
-    for user, name in product(people, _JOBS):
-        enqueue(name, user_id=user.pk)
+    expire(*(user.cache_subject for user in people))
+    for name in _JOBS:
+        enqueue_each(name, [{"user_id": user.pk} for user in people])
 
 
 def finish_removals(user: User) -> None:

@@ -215,8 +215,8 @@ def test_an_old_approval_page_does_not_allow_plain_http_again(hub):
 
     # An error first, which shows the form again with its old tick.
     form.page.find(attrs={"name": "tier", "checked": True})["value"] = "no-tier"
-    assert form.press("Save the approval").status == 400
-    form.press("Save the approval", tier="third-party")
+    assert form.press("Save the Endpoint").status == 400
+    form.press("Save the Endpoint", tier="third-party")
 
     assert "What changed: whether plain http is allowed." in form.words and not hub.get(path)["plain_http"]
 

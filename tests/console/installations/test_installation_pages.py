@@ -125,4 +125,5 @@ def test_a_tool_that_the_endpoint_leaves_out_is_shown_as_not_allowed(hub, server
     hub.patch(hub.endpoint, lent | {"tools": ["other_*"]})
 
     assert hub.start_session().call().error == "tool_denied"
-    assert "Not allowed" in page_of(hub, installation).words
+    words = page_of(hub, installation).words
+    assert "Not allowed" in words and "its Endpoint lists, and no resources or prompts" in words

@@ -87,7 +87,7 @@ def test_approving_again_keeps_what_the_endpoint_had(hub, server):
     hub.stock(server.url)
     hub.approve(server.origin, tier="first-party", release=["server:other#*"], issuers=[f"{server.origin}/a"])
 
-    Visitor(hub).open(APPROVE).press("Save the approval")
+    Visitor(hub).open(APPROVE).press("Save the Endpoint")
 
     endpoint = Endpoint.objects.get()
     assert endpoint.release == ["server:other#*", f"server:{SERVER_ID}#apiKey"]
@@ -103,7 +103,7 @@ def test_plain_http_off_loopback_needs_its_own_box(hub):
     visitor = Visitor(hub).open(APPROVE).press("Approve the Endpoint", release=True)
     assert "yet to allow plain http" in visitor.words
 
-    visitor.follow("Approve").press("Save the approval", plain_http=True)
+    visitor.follow("Approve").press("Save the Endpoint", plain_http=True)
 
     assert Endpoint.objects.get().plain_http
 
