@@ -14,6 +14,7 @@ from mcp import Client, MCPError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from core.outside_waits import waiting_for
 from formats.refusal import Conflict
 from formats.text import quoted_line
 from gateway.in_process import GatewayTransport
@@ -50,7 +51,8 @@ def try_tool(
         if not session.pins.filter(installation=installation).exists():
             raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
         agent = _Agent(installation)
-        answer = asyncio.run(agent.call(token, tool, arguments))
+        with waiting_for(installation.server.definition.origin):
+            answer = asyncio.run(agent.call(token, tool, arguments))
     finally:
         lifecycle.end(session, actor=actor)
     if isinstance(answer, str):

@@ -64,7 +64,7 @@ def read_messages(body: bytes, headers: dict[str, str]) -> Sliced[tuple[list[Mes
         raise BadRequest("The body is not valid JSON in UTF-8, or nests too deeply.", rpc_code=PARSE_ERROR) from None
     except TooManyParts:
         limits = f"{MAX_BATCH} messages, and {MAX_KEYS:,} keys outside their arguments"
-        raise BadRequest(f"A request may hold {limits}.") from None
+        raise Denial(Code.TOO_LARGE, f"A request may hold {limits}.") from None
     if type(parsed) is not list:
         return [_message(parsed)], False
     if headers.get("mcp-protocol-version", _BATCHING_VERSION) != _BATCHING_VERSION:

@@ -127,7 +127,6 @@ class Screen:
             return False
         if self.tools.is_news(version, self._session):
             self.news.append(version)
-            self.wants_check = True
         self.wants_check = self.wants_check or self.tools.may_be_restored(version)
         return self.tools.shows(version)
 

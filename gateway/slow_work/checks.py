@@ -19,6 +19,7 @@ from policy.denial import Code, Denial
 
 CHECK_AT_MOST_EVERY_SECONDS = 5
 WAIT_FOR_A_CHECK_SECONDS = 3
+_WAIT_FOR_NEW_NAMES_SECONDS = 1
 
 # An Installation's id, and a member's if the account is personal.
 _Account = tuple[int, int | None]
@@ -77,8 +78,18 @@ class Checks:
     async def record_list(self, route: Route, permit: Permit, versions: Collection[ToolVersion]) -> None:
         """Stores the versions of tools that a Session was shown and that the pins don't know."""
         whose = permit.installation_id, permit.account_member_id, permit.caller.session
-        await self._storing.run_for(permit.installation_id, partial(record_session_list, *whose, versions))
-        self._cache.expire({route.installation_subject})
+
+        async def store() -> None:
+            if await self._storing.run_for(permit.installation_id, partial(record_session_list, *whose, versions)):
+                self._cache.expire({route.installation_subject})
+                self.check_soon(permit)
+
+        if any(version.name in permit.tools.approved_names for version in versions):
+            # The Session could still call a tool that has changed, so its list waits until that is blocked.
+            await store()
+        else:
+            # New names are refused in any case, so their list need not wait long for the global lock.
+            await asyncio.wait([self._shared.start(("list", whose), store)], timeout=_WAIT_FOR_NEW_NAMES_SECONDS)
 
     def note_challenge(self, route: Route, permit: Permit, refused: CredentialRefused) -> None:
         """For a server that was sent no credential and asks for one, which may be by OAuth."""
