@@ -130,7 +130,7 @@ def _page(request: Request, session: Session, token: str | None = None) -> HttpR
         session=session,
         overview=seen,
         # Each warning ends with the URL of its fix. Only that becomes a link, since the rest may quote a server.
-        warnings=[warning.rsplit(" See ", 1) for warning in seen.warnings],
+        warnings=seen.warnings,
         pins=paged(request, seen.pins),
         plugin_pins=paged(request, seen.plugins, parameter="plugins"),
         token=token,

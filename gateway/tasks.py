@@ -1,3 +1,5 @@
+"""Background jobs that add up call records and delete old ones."""
+
 from __future__ import annotations
 
 from datetime import timedelta

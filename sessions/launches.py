@@ -7,21 +7,22 @@ from core.changes import change
 from formats.plugins.contents import GatewayServer, Launch, LaunchPlugin
 from formats.refusal import Conflict
 from installations.health.readiness import Readiness
-from plugins.environment.mounts import give_environment
 from plugins.git.confinement import Confinement, confine
+from plugins.secret_usage import mount_limits
 from plugins.servers import server_ids
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session
 from sessions.overview import overview
 from workspaces.models import User
+from workspaces.secrets.agent_environment import give_environment
 
 
 @change()
 def launch(session: Session, *, actor: User) -> Launch:
-    """A change, so that no plugin comes to name a secret between the reading of the one and of the other."""
+    """Runs as a change, so that no plugin can come to name a secret after the plugins were read and before it is."""
     session = wake_if_asleep(own_session(session, actor))
     shown, workspace = overview(session), session.workspace
-    environment = give_environment(workspace, [pinned.version for pinned in shown.plugins])
+    environment = give_environment(workspace, mount_limits(workspace, [pinned.version for pinned in shown.plugins]))
     readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
     by_qualifier = {pin.qualifier: pin for pin in shown.pins}
     by_server = {pin.revision.server_id: pin for pin in shown.pins}
@@ -61,7 +62,7 @@ def launch(session: Session, *, actor: User) -> Launch:
         plugins=plugins,
         environment=environment.values,
         withheld=environment.withheld,
-        warnings=list(dict.fromkeys([*shown.warnings, *environment.warnings])),
+        warnings=list(dict.fromkeys([*map(str, shown.warnings), *environment.warnings])),
         heartbeat_url=links.heartbeat(),
     )
 

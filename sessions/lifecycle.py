@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from changelog.log import THE_HUB, record
+from changelog.log import THE_HUB, Line, record_all
 from core.changes import change, expire
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
@@ -30,7 +30,7 @@ def sessions() -> QuerySet[Session]:
 
 
 def visible_sessions(user: User) -> QuerySet[Session]:
-    """Their own, and everyone's where they maintain. They may control all of these."""
+    """The user's own Sessions, and all those of the Workspaces that they maintain. They may control each."""
     standing = Standing.of(user)
     return sessions().filter((Q(member=user) & standing.where()) | standing.where(Action.OVERSEE_SESSIONS))
 
@@ -103,7 +103,7 @@ def restart(session: Session, *, actor: User) -> Session:
 
 @change()
 def restart_if_it_has(session: Session, installation_id: int, *, actor: User) -> bool:
-    """For one of many: the caller has caught the plugins up. A Session that has moved on meanwhile is left alone."""
+    """Restarts a running Session that has the Installation. The caller must have brought the plugins up to date."""
     fresh = visible_session(session.pk, actor)
     if not (fresh and fresh.state == State.RUNNING and fresh.pins.filter(installation=installation_id).exists()):
         return False
@@ -133,7 +133,7 @@ def wake(session: Session, *, actor: User) -> Session:
 
 @change()
 def wake_if_asleep(session: Session) -> Session:
-    """For the Session's own request: its token was the right to."""
+    """For a request of the Session's own agent, whose token is all the right that it needs."""
     session = sessions().filter(pk=session.pk).first() or session
     if session.state == State.ASLEEP:
         _run_afresh(session)
@@ -148,16 +148,19 @@ def end(session: Session, *, actor: User) -> Session:
 
 
 def end_all(ending: Collection[Session], actor: object = THE_HUB) -> None:
+    """One step of a change. It makes the same few queries for any number of Sessions."""
+    ending, now = [session for session in ending if session.ended_at is None], timezone.now()
+    if not ending:
+        return
     for session in ending:
-        if session.ended_at is None:
-            session.ended_at = timezone.now()
-            session.save(update_fields=["ended_at"])
-            _log(session, "ended", actor)
-            expire(session.cache_subject)
+        session.ended_at = now
+    Session.objects.filter(pk__in=[session.pk for session in ending]).update(ended_at=now)
+    record_all([_log_line(session, "ended", actor) for session in ending], actor=actor)
+    expire(*(session.cache_subject for session in ending))
 
 
 def note_seen(session_ids: Collection[UUID]) -> None:
-    """A request or a heartbeat came, which keeps a running Session from falling Asleep."""
+    """Notes a request or a heartbeat, which keeps a running Session from falling Asleep."""
     Session.objects.filter(pk__in=session_ids).update(last_seen_at=timezone.now())
 
 
@@ -208,7 +211,10 @@ def _pin(session: Session) -> None:
 
 
 def _log(session: Session, verb: str, actor: object) -> None:
+    record_all([_log_line(session, verb, actor)], actor=actor)
+
+
+def _log_line(session: Session, verb: str, actor: object) -> Line:
     # In the Workspace's log only: a Repo's log is about what its Sessions get.
     whose = "" if actor == session.member else f" of {session.member}"
-    text = f"{verb} the Session {session}{whose} on {session.repo or session.workspace}"
-    record(text, actor=actor, workspace=session.workspace)
+    return Line(f"{verb} the Session {session}{whose} on {session.repo or session.workspace}", session.workspace)

@@ -14,7 +14,18 @@ from installations.scopes import explain, reaching
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
-from workspaces.secrets.exposure import exposure_warnings
+from workspaces.secrets.exposure import _secrets_link, exposed_secrets, exposure_problem
+
+
+@dataclass(frozen=True)
+class SessionWarning:
+    text: str
+    # The page on which to mend it, and what that page shows.
+    url: str
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.text} See {self.url}"
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class Overview:
     # Without those that have been taken away since.
     pins: list[Pin]
     plugins: list[PluginPin]
-    warnings: list[str]
+    warnings: list[SessionWarning]
     restart_changes: list[str]
 
     @property
@@ -53,7 +64,8 @@ def overview(session: Session) -> Overview:
         )
         if not problems and pin.revision == installation.server.revision:
             problems = readiness.status_past_obstacles(installation, session.member_id).problems
-        warnings += [f"{pin.qualifier}: {problem} See {links.installation(installation.pk)}" for problem in problems]
+        link = links.installation(installation.pk)
+        warnings += [SessionWarning(f"{pin.qualifier}: {problem}", link, "Installation") for problem in problems]
 
     had = {pin.qualifier: pin for pin in pins}
     restart_changes = []
@@ -71,10 +83,12 @@ def overview(session: Session) -> Overview:
     for plugin in plugins().filter(workspace=session.workspace_id):
         link = links.plugin(plugin.workspace_id, plugin.name)
         told = _plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins})
-        warnings += [f"The plugin {plugin} {warning} See {link}" for warning in told]
+        warnings += [SessionWarning(f"The plugin {plugin} {warning}", link, "plugin") for warning in told]
         if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
             restart_changes.append(f"The plugin {plugin} {moved}.")
-    warnings += exposure_warnings(session.workspace_id)
+    link = _secrets_link(session.workspace_id)
+    exposed = exposed_secrets().filter(workspace=session.workspace_id).values_list("name", flat=True)
+    warnings += [SessionWarning(exposure_problem(name), link, "secrets") for name in exposed]
     return Overview(pins, plugin_pins, warnings, restart_changes)
 
 

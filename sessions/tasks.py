@@ -1,3 +1,5 @@
+"""Background jobs that end Sessions, delete old ones, and move their pins."""
+
 from __future__ import annotations
 
 from datetime import timedelta
@@ -8,24 +10,32 @@ from core.changes import change, expire
 from core.jobs import job
 from installations.models import Installation, Sighting
 from packages.models import Revision
-from sessions.lifecycle import end_all, in_state, is_authorized, sessions
+from sessions.lifecycle import end_all, in_state, sessions
 from sessions.models import Pin, Session
 from sessions.tokens import delete_old_tokens
+from workspaces.access import Action, Standing
+from workspaces.models import User
 
 KEEP_ENDED = timedelta(days=90)
+_ENDED_IN_ONE_CHANGE = 500
 
 
 @job("sessions.end_unauthorized")
 @change()
 def end_unauthorized(user_id: int) -> None:
-    """So that they stay ended if the person is let in again."""
-    end_all([session for session in sessions().filter(member=user_id, ended_at=None) if not is_authorized(session)])
+    """Ends the Sessions that a person may no longer have, so that they stay ended if the person is let in again."""
+    unended = sessions().filter(member=user_id, ended_at=None)
+    if user := User.objects.filter(pk=user_id).first():
+        allowed_in = Standing.of(user).workspace_ids(Action.START_SESSION)
+        end_all([] if allowed_in is None else list(unended.exclude(workspace__in=allowed_in)))
 
 
 @job("sessions.tidy", every=timedelta(hours=1))
 def tidy() -> None:
-    with change():
-        end_all(list(sessions().filter(in_state(Session.State.ENDED), ended_at=None)))
+    asleep_too_long = sessions().filter(in_state(Session.State.ENDED), ended_at=None)
+    while asleep_too_long.exists():
+        with change():
+            end_all(list(asleep_too_long[:_ENDED_IN_ONE_CHANGE]))
     Session.objects.filter(ended_at__lt=timezone.now() - KEEP_ENDED).delete()
     delete_old_tokens()
     unended = Session.objects.filter(ended_at=None).values("pk")
@@ -35,7 +45,7 @@ def tidy() -> None:
 @job("sessions.move_pins")
 @change()
 def move_pins(old_revision_id: int, new_revision_id: int) -> None:
-    """For a Revision that only mends the one before it."""
+    """Moves running Sessions to a Revision that only mends the one before it."""
     pins = Pin.objects.filter(revision=old_revision_id)
     if Revision.objects.filter(pk=new_revision_id).exists():
         for installation in Installation.objects.filter(pk__in=pins.values("installation")):

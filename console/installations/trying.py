@@ -15,11 +15,12 @@ from console.common.pages import Request, errors_on, page, paged, posted, search
 from console.common.pickers import PickOne
 from console.installations.arguments import JsonForm, SchemaForm, has_form
 from console.installations.lookup import visible_installation
-from console.installations.tools import summary
+from console.installations.tools import summarize
 from formats.refusal import NotFound
 from formats.text import quoted_line
 from gateway.try_tool import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
+from installations.tools.allow_lists import tool_limits
 from installations.tools.pins import ListedTool, listed_tools
 from workspaces.access import Action, Standing
 from workspaces.members import visible_workspaces
@@ -57,7 +58,8 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
     if "tool" not in request.GET:
         search = searched(request)
         found = paged(request, [tool for name, tool in tools.items() if search.lower() in name.lower()])
-        rows = [(tool.pin.name, summary(installation, tool)) for tool in found]
+        limits = tool_limits(installation)
+        rows = [(tool.pin.name, summarize(tool, limits)) for tool in found]
         return page(request, "installations/pick_tool", **frame, found=found, rows=rows, search=search)
     if (tool := tools.get(request.GET["tool"])) is None:
         raise NotFound(f"{installation} has no tool {quoted_line(request.GET['tool'])}.")
@@ -86,7 +88,7 @@ def _tried(request: Request, installation: Installation, tool: ListedTool) -> di
         "is_json": isinstance(form, JsonForm),
         "has_form": has_form(schema),
         "schema": _as_json(schema),
-        "tool": summary(installation, tool),
+        "tool": summarize(tool, tool_limits(installation)),
         "only_reads": isinstance(hints, dict) and hints.get("readOnlyHint") is True,
     }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from formats.json_text import with_plain_escapes
 from formats.server_sent_events import next_line_break
@@ -16,15 +17,9 @@ _STEPS_A_SLICE = 500
 _DATA = b"data:"
 
 _UP_TO_A_MARK = re.compile(rb'[^"\[\]{}]*+')
-
-
-def _whole_values(levels: int) -> bytes:
-    nested = rb"|[\[{]%s[\]}]" % _whole_values(levels - 1) if levels else b""
-    return rb'(?:[^"\[\]{}]++|"[^"]*+"%s)*+' % nested
-
-
-# Passes over many values in one step. Only what nests deeper, or is unfinished, is walked bracket by bracket.
-_OVER_WHOLE_VALUES = re.compile(_whole_values(6))
+_NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
+# As signed bytes, each bracket is what it adds to the depth.
+_AS_DEPTH_CHANGES = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 class Outline:
@@ -45,6 +40,8 @@ class Outline:
         plain = with_plain_escapes(data)
         self._unfinished_escape = b"\\" * plain.endswith(b"\\")
         position, end = 0, len(plain) - len(self._unfinished_escape)
+        if self._depth > self._levels and self._skip_if_all_deep(plain):
+            return
         steps = 0
         while position < end and len(self._kept) < MAX_OUTLINE_BYTES:
             if (steps := steps + 1) % _STEPS_A_SLICE == 0:
@@ -52,14 +49,25 @@ class Outline:
             if self._string is not None:
                 position = self._read_string(data, plain, position, end)
                 continue
-            is_kept = self._depth <= self._levels
-            passed = (_UP_TO_A_MARK if is_kept else _OVER_WHOLE_VALUES).match(plain, position, end)
+            passed = _UP_TO_A_MARK.match(plain, position, end)
             assert passed
-            if is_kept:
+            if self._depth <= self._levels:
                 self._kept += passed[0].strip()
             if (position := passed.end()) < end:
                 self._read_mark(plain[position : position + 1])
                 position += 1
+
+    def _skip_if_all_deep(self, plain: bytes) -> bool:
+        """Passes over a whole piece in a few steps, unless it comes back up to the levels that are kept."""
+        starts_in_string = self._string is not None
+        between_quotes = plain.translate(_AS_DEPTH_CHANGES, _NOT_MARKS).split(b'"')
+        changes = memoryview(b"".join(between_quotes[starts_in_string::2])).cast("b")
+        if min(accumulate(changes, initial=self._depth)) <= self._levels:
+            return False
+        self._depth += sum(changes)
+        ends_in_string = starts_in_string == (len(between_quotes) % 2 == 1)
+        self._string = b"" if ends_in_string else None
+        return True
 
     def _read_string(self, data: bytes, plain: bytes, start: int, end: int) -> int:
         assert self._string is not None

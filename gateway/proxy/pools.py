@@ -1,4 +1,4 @@
-"""Connections to servers, pooled for each Endpoint as it is now: a changed pin starts a new pool."""
+"""A pool of connections for each Endpoint. A change to an Endpoint, such as a new TLS pin, starts a new pool."""
 
 from __future__ import annotations
 

@@ -52,7 +52,7 @@ class Bucket:
 
 
 def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
-    """Their own, and everyone's where they maintain. Empty filters are left out."""
+    """The user's own calls, and all those of the Workspaces that they maintain. Empty filters are left out."""
     standing, calls = Standing.of(user), Call.objects.all()
     if (theirs := standing.workspace_ids()) is not None:
         overseen = standing.where(Action.OVERSEE_SESSIONS)
@@ -66,7 +66,7 @@ def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
 
 
 def _ids_in_session(session_id: str) -> QuerySet[Call, Any]:
-    """One look into each block. In a query of its own, or SQLite passes over the index."""
+    """Looks into each block of the index once. This is a query of its own, or SQLite would not use the index."""
     return Call.objects.alias(block=BLOCK).filter(block__in=_EVERY_BLOCK, session_id=session_id).values("pk")
 
 

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 WRITE_EVERY_SECONDS = 0.6
 # While the database is away, this many wait for it. Then the oldest are lost.
 MAX_WAITING = 200_000
-# Their duration says how long the agent ran, not how slow the server was.
+# A listening stream's duration says how long the agent ran, not how slow the server was.
 _LISTENING = ("GET", "subscriptions/listen")
 
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
@@ -55,7 +55,7 @@ class RecordWriter:
         self._thread = Threads("records", 1)
 
     async def write(self, seen: set[UUID]) -> None:
-        """Also notes that these Sessions were seen, and empties the set."""
+        """Writes the waiting records, notes that the Sessions in `seen` were seen, and empties that set."""
         batch, self.waiting, sessions = self.waiting, [], set(seen)
         seen.clear()
         fresh, self._counted = batch[self._counted :], 0
@@ -75,7 +75,7 @@ class RecordWriter:
 
 
 def _write(batch: list[Record], sessions: set[UUID]) -> None:
-    """In SQL, because `bulk_create` takes half as long for a record as the whole call did."""
+    """Inserts in plain SQL, because `bulk_create` takes half as long for a record as the whole call did."""
     rows = _rows(batch)
     # A failure undoes the whole batch, so SQLite need not copy each page in case one statement must be undone.
     insert = ("INSERT OR FAIL " if connection.vendor == "sqlite" else "INSERT ") + _INTO
@@ -88,7 +88,7 @@ def _write(batch: list[Record], sessions: set[UUID]) -> None:
 
 
 def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
-    """In the order of `_COLUMNS`."""
+    """Each record's values, in the order of `_COLUMNS`."""
     as_stored, line = connection.ops.adapt_datetimefield_value, cache(quoted_line)
     return [
         (

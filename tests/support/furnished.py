@@ -21,7 +21,7 @@ from installations.oauth.sealed import seal_into
 from packages.models import Draft, Icon, Server
 from plugins.git.credentials import save_git_credential
 from plugins.models import Bundle, PluginVersion
-from plugins.secrets import set_secret
+from plugins.secret_changes import set_secret
 from plugins.versions.upgrades import put_in_use
 from policy.identity.workload_tokens import key_set
 from policy.models import Endpoint
