@@ -33,6 +33,12 @@ def server_with_id(server_id: str, *, viewer: User) -> Server:
     return server
 
 
+def revision_numbered(server: Server, number: int) -> Revision:
+    if revision := server.revisions.filter(number=number).first():
+        return revision
+    raise NotFound(f"{server} has no Revision {number}.")
+
+
 def refuse_if_of_a_plugin(server: Server) -> None:
     if server.source_kind == SourceKind.PLUGIN:
         raise Conflict(f"{server} is installed, upgraded and removed with its plugin: change the Workspace's plugins.")

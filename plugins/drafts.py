@@ -75,19 +75,6 @@ def read_plugin_draft(draft_id: str) -> None:
             draft_lifecycle.mark_ready(draft, listing=listing.model_dump(mode="json"))
 
 
-def names_already_added(draft: PluginDraft) -> set[str]:
-    """The plugins of the Draft's marketplace that its Workspace has."""
-    return {each.name for each in draft.workspace.plugins.all() if each.source.url == draft.clone_url}
-
-
-def listing_of(draft: PluginDraft, search: str = "") -> reader.Listing:
-    """The marketplace's listing, with only the entries that have every word of the search."""
-    listing, words = reader.Listing.model_validate(draft.listing), search.casefold().split()[:10]
-    texts = ((entry, f"{entry.name} {entry.description} {entry.category}".casefold()) for entry in listing.entries)
-    listing.entries = [entry for entry, text in texts if all(word in text for word in words)]
-    return listing
-
-
 def confirm_plugin_draft(
     draft: PluginDraft, *, follow: bool = False, replace: Mapping[str, str] | None = None, actor: User
 ) -> Plugin:

@@ -14,12 +14,12 @@ from rest_framework.response import Response
 from api.common.base import Resource, Shape, optional_text, texts
 from api.common.parsing import JsonObjectParser
 from api.servers.servers import ServerSerializer, as_shown
-from formats.refusal import NotFound, Refusal
+from formats.refusal import Refusal
 from installations.upgrades import confirming as upgrades
 from installations.upgrades.previews import Preview, draft_with_id, requested_drafts, show
 from packages import drafts
-from packages.catalogue import server_with_id
-from packages.models import Draft, Revision, Server
+from packages.catalogue import revision_numbered, server_with_id
+from packages.models import Draft, Server
 
 
 class GitSerializer(Shape):
@@ -175,16 +175,10 @@ class Drafts(Resource):
         if body.keys() == {"manifest"}:
             return drafts.draft_from_manifest(body["manifest"], server=server, actor=self.user)
         if body.keys() == {"manifest", "base_revision"} and server:
-            base = _revision_of(server, body["base_revision"])
+            base = revision_numbered(server, body["base_revision"])
             return drafts.draft_from_manifest(body["manifest"], server=server, base_id=base.pk, actor=self.user)
         if body.keys() == {"revision"} and server:
-            return drafts.draft_from_revision(_revision_of(server, body["revision"]), actor=self.user)
+            return drafts.draft_from_revision(revision_numbered(server, body["revision"]), actor=self.user)
         if "base_revision" in body:
             raise Refusal("base_revision goes with server and manifest.", field="base_revision")
         raise Refusal("Give exactly one of: git; manifest; server and revision; an upload.")
-
-
-def _revision_of(server: Server, number: int) -> Revision:
-    if revision := server.revisions.filter(number=number).first():
-        return revision
-    raise NotFound(f"{server} has no Revision {number}.")

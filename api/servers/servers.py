@@ -16,6 +16,7 @@ from core.confirmations import Loss
 from inbox.sources import servers_awaiting_approval
 from installations import deletion_previews
 from installations.models import OAuthOverride
+from installations.oauth.overrides import stored_override
 from installations.oauth.setup import set_override
 from installations.upgrades.confirming import delete_server
 from packages.catalogue import server_with_id, visible_servers
@@ -121,10 +122,7 @@ class OAuthOverrides(Resource):
     queryset = Server.objects.none()
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        server = server_with_id(pk, viewer=self.user)
-        return self.one(
-            OAuthOverride.objects.filter(server=server).first() or OAuthOverride(origin=server.revision.origin)
-        )
+        return self.one(stored_override(server_with_id(pk, viewer=self.user)))
 
     def update(self, request: Request, pk: str) -> Response:
         server, body = server_with_id(pk, viewer=self.user), self.body()

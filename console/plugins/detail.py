@@ -22,7 +22,7 @@ from workspaces.access import Action, Standing
 @view("GET")
 def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = visible_plugin(request, pk, plugin)
-    is_reading = found.reads_done < found.reads_asked
+    is_reading = found.is_being_checked
     if request.htmx:
         return HttpResponse(status=204) if is_reading else HttpResponseClientRefresh()
     manages, health = Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk), _health(request, found)

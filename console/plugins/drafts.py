@@ -15,7 +15,7 @@ from console.plugins.contents import contents_shown
 from console.plugins.forms import OptionsForm
 from console.plugins.lookup import address_of
 from packages.draft_lifecycle import Requested
-from plugins import drafts
+from plugins import drafts, marketplaces
 from plugins.models import PluginDraft, PluginVersion
 from workspaces.access import Action, Standing
 
@@ -54,8 +54,8 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
 
 def _marketplace(request: Request, draft: PluginDraft) -> HttpResponse:
     search = searched(request)
-    listing = drafts.listing_of(draft, search)
-    added = drafts.names_already_added(draft)
+    listing = marketplaces.listing_of(draft, search)
+    added = marketplaces.names_already_added(draft)
     entries = paged(request, listing.entries)
     return page(
         request, "plugins/marketplace", draft=draft, listing=listing, entries=entries, added=added, search=search

@@ -9,6 +9,7 @@ from django.urls import path
 from console.common.pages import Request, errors_on, matching, page, paged, searched, view
 from console.plugins.forms import MarketplaceForm
 from plugins.drafts import begin_plugin_draft
+from plugins.marketplaces import marketplaces_in_use
 from plugins.workspace_plugins import visible_plugins
 
 MARKETPLACES_SHOWN = 8
@@ -30,10 +31,8 @@ def browse(request: Request) -> HttpResponse:
             typed = form.cleaned_data
             draft = begin_plugin_draft(typed["workspace"], typed["url"], typed["ref"], actor=request.user)
             return redirect("console:plugin_draft", draft.pk)
-    in_use = visible_plugins(request.user).filter(current__marketplace__gt="")
-    columns = "current__marketplace", "workspace__name", "workspace", "clone_url", "ref"
-    known = in_use.order_by(*columns[:2], *columns[3:]).values_list(*columns).distinct()
-    return page(request, "plugins/browse", form=form, known=paged(request, known, size=MARKETPLACES_SHOWN))
+    known = paged(request, marketplaces_in_use(request.user), size=MARKETPLACES_SHOWN)
+    return page(request, "plugins/browse", form=form, known=known)
 
 
 urlpatterns = [path("plugins/", overview, name="plugins"), path("plugins/browse/", browse, name="browse_plugins")]

@@ -1,25 +1,15 @@
-"""The way from an empty Hub to its first tool call."""
+"""The checklist on the MCP page, which leads from an empty Hub to its first tool call."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 from django.urls import reverse
-from django.utils import timezone
 
-from gateway.models import Call
+from inbox.first_run import first_run
 from installations.models import Installation
-from installations.scopes import visible_installations
-from packages.catalogue import visible_servers
 from packages.models import Server
-from policy.models import Endpoint
-from sessions.lifecycle import visible_sessions
-from sessions.models import Session
 from workspaces.access import Action, Standing
-
-# Call records expire, so their absence says nothing of a Hub that has had Sessions for this long.
-NEW_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -33,17 +23,10 @@ class Step:
 
 
 def first_steps(standing: Standing) -> list[Step]:
-    """Empty once the Hub has done its job."""
-    if Session.objects.filter(started_at__lt=timezone.now() - NEW_FOR).exists():
+    """Empty once the first run is over."""
+    if (progress := first_run(standing.user)) is None:
         return []
-    has_called = Call.objects.filter(method="tools/call", outcome="ok").exists()
-    if has_called and Session.objects.filter(ended_at=None).exists():
-        return []
-    installation = visible_installations(standing.user).first()
-    servers = visible_servers(standing.user)
-    approved = servers.filter(current__origin__in=Endpoint.objects.values("origin")).first()
-    server = approved or servers.first()
-    session = visible_sessions(standing.user).filter(member=standing.user, ended_at=None).first()
+    server, installation = progress.server, progress.installation
     may_install = standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
 
     def link(name: str, subject: Server | Installation | None, allowed: bool = True) -> str:
@@ -60,7 +43,7 @@ def first_steps(standing: Standing) -> list[Step]:
         Step(
             "Approve its Endpoint",
             "The Gateway sends nothing to an origin until an operator has approved it.",
-            approved is not None,
+            progress.is_approved,
             "Approve",
             link("approve_server", server, standing.may(Action.MANAGE_POLICY)),
         ),
@@ -74,14 +57,14 @@ def first_steps(standing: Standing) -> list[Step]:
         Step(
             "Try a tool",
             "From the browser, through the Gateway, just as an agent would call it.",
-            has_called,
+            progress.has_called,
             "Try a tool",
             link("try", installation),
         ),
         Step(
             "Start a Session for your agent",
             "It gives one agent a token, and the configuration to paste into it.",
-            session is not None,
+            progress.has_own_session,
             "Start a Session",
             reverse("console:start_session"),
         ),

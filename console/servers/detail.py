@@ -16,15 +16,14 @@ from console.common.pages import Request, ask_first, errors_on, page, paged, pos
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from core.edit_forms import EditForm
-from formats.refusal import NotFound
 from installations import deletion_previews
 from installations.health.readiness import statuses
-from installations.models import OAuthOverride
+from installations.oauth.overrides import stored_override
 from installations.oauth.setup import set_override
 from installations.scopes import visible_installations
 from installations.upgrades.confirming import delete_server
 from installations.upgrades.previews import may_change_server
-from packages.catalogue import server_with_id
+from packages.catalogue import revision_numbered, server_with_id
 from packages.drafts import draft_from_revision
 from packages.models import Server
 from workspaces.access import Action, Standing, require
@@ -53,7 +52,7 @@ class OverrideForm(EditForm, forms.Form):
         self.initial = self.stored()
 
     def stored(self) -> dict[str, Any]:
-        override = OAuthOverride.objects.filter(server=self.server).first() or OAuthOverride()
+        override = stored_override(self.server)
         return {name: getattr(override, name) for name in self.fields}
 
     def premises(self) -> dict[str, str]:
@@ -84,9 +83,7 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
 
 @view("POST")
 def go_back(request: Request, server_id: str, number: int) -> HttpResponse:
-    revision = server_with_id(server_id, viewer=request.user).revisions.filter(number=number).first()
-    if revision is None:
-        raise NotFound(f"{server_id} has no Revision {number}.")
+    revision = revision_numbered(server_with_id(server_id, viewer=request.user), number)
     return redirect("console:draft", draft_from_revision(revision, actor=request.user).pk)
 
 

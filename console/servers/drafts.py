@@ -21,7 +21,6 @@ from formats.refusal import Conflict
 from installations.upgrades import confirming
 from installations.upgrades.previews import Preview, draft_with_id, show
 from packages.catalogue import definition_to_apply, server_with_id, servers
-from packages.differences import keeps_accounts
 from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePreview
 from packages.drafts import own_drafts, unconfirmed_drafts
 from packages.models import Draft, Server
@@ -125,12 +124,10 @@ def _dialog(request: Request, draft: Draft, approval: ApprovalForm | None) -> Ht
 
 
 def _upgrade(request: Request, shown: Preview, server: Server) -> dict[str, object]:
-    new = definition_to_apply(shown.draft, server)
     return {
         "server": server,
         "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
         "clears": paged(request, shown.clears),
-        "needs_connecting": new.auth_type == "oauth" and not keeps_accounts(server.definition, new),
         "stops": shown.stops[:_STOPS_LISTED],
         "stopped": len(shown.stops) + shown.stops_elsewhere,
         "more_stops": max(0, len(shown.stops) - _STOPS_LISTED),

@@ -18,7 +18,7 @@ from installations.upgrades.clearings import Clearing, clearings
 from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
 from packages import draft_lifecycle
 from packages.catalogue import next_revision
-from packages.differences import Change, changes, source_changes, version_changes, version_warnings
+from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
 from packages.draft_lifecycle import IS_REQUEST
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
@@ -54,6 +54,14 @@ class Preview:
     @property
     def fingerprint(self) -> str:
         return _fingerprint(self.change_digest, self.stop_digests)
+
+    @property
+    def needs_connecting(self) -> bool:
+        """Whether every Installation will need an OAuth account connected afresh."""
+        if self.upgrades is None or self.revision is None:
+            return False
+        new = self.revision.definition
+        return new.auth_type == "oauth" and not keeps_accounts(self.upgrades.definition, new)
 
     def is_within(self, fingerprint: str, viewer: User) -> bool:
         """Whether it is the preview with that fingerprint, or differs only in that less would stop working."""

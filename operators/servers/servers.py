@@ -10,15 +10,15 @@ from django.http import HttpRequest
 
 from core import links
 from core.confirmations import Loss
-from core.jobs import enqueue
-from formats.refusal import Refusal
 from installations import deletion_previews
 from installations.models import Installation
 from installations.upgrades import confirming
 from operators.common.actions import for_each
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link
-from packages.models import BaseDraft, Draft, Revision, Server, SourceKind
+from packages.icons.storing import queue_icon_fetch
+from packages.models import BaseDraft, Draft, Revision, Server
+from packages.newer_versions import queue_look
 from workspaces.models import User
 
 _Draft = TypeVar("_Draft", bound=BaseDraft)
@@ -70,13 +70,11 @@ class ServerAdmin(HubAdmin[Server]):
 
     @for_each("Look for an Upgrade", "Looking for Upgrades of")
     def look_for_upgrade(self, server: Server, actor: User) -> None:
-        if server.source_kind != SourceKind.GIT:
-            raise Refusal(f"It came from {server.source_label}, not from git, so there is nowhere to look.")
-        enqueue("packages.look_for_upgrade", server_id=server.pk)
+        queue_look(server)
 
     @for_each("Fetch the icon again", "Fetching the icons of")
     def fetch_icon(self, server: Server, actor: User) -> None:
-        enqueue("packages.fetch_icon", revision_id=server.revision.pk)
+        queue_icon_fetch(server)
 
 
 class BaseDraftAdmin(HubAdmin[_Draft]):
