@@ -9,7 +9,7 @@ from typing import assert_never
 from django.urls import reverse
 
 from console.installations.fix_buttons import FixButton, fix_button
-from console.plugins.lookup import address_of
+from console.plugins.lookup import plugin_url
 from inbox.items import Item, Kind
 from workspaces.access import Standing
 
@@ -68,8 +68,8 @@ def _link_and_button(item: Item, standing: Standing) -> tuple[str, FixButton | N
             return url("plugin_draft"), FixButton("Review", url("plugin_draft"))
         case Kind.PLUGIN_PROBLEM_OR_UPGRADE:
             if subject.waiting_id:
-                return address_of(subject), FixButton("Review", address_of(subject, "upgrade_plugin"))
-            return address_of(subject), FixButton("Check again", address_of(subject, "check_plugin"), posts=True)
+                return plugin_url(subject), FixButton("Review", plugin_url(subject, "upgrade_plugin"))
+            return plugin_url(subject), FixButton("Check again", plugin_url(subject, "check_plugin"), posts=True)
         case Kind.SECRET_EXPOSURE:
             secrets = reverse("console:secrets", args=[subject.workspace_id])
             return secrets, FixButton("Replace", f"{secrets}?name={subject.name}#set")

@@ -1,4 +1,4 @@
-"""The Hub's MCP servers, which every member may see, but for those of other Workspaces' plugins."""
+"""Finds MCP servers and makes their Revisions. Only a plugin's server is private to its Workspace."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from core.jobs import enqueue
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict, NotFound
 from formats.text import quoted_line
-from packages.edits import rebased
+from packages.edits import rebase_edit
 from packages.models import Draft, IconFile, Revision, Server, SourceKind
 from workspaces.access import Standing
 from workspaces.models import User
@@ -47,7 +47,7 @@ def refuse_if_of_a_plugin(server: Server) -> None:
 def revision_after(
     server_id: str, old: Revision | None, definition: Definition, version: str, ref: str, commit: str, *, actor: object
 ) -> Revision:
-    """Not saved."""
+    """Builds the Revision that follows `old`, without saving it."""
     return Revision(
         server_id=server_id,
         number=old.number + 1 if old else 1,
@@ -62,9 +62,9 @@ def revision_after(
 
 
 def definition_to_apply(draft: Draft, server: Server | None) -> Definition:
-    """For an edit, its person's changes on top of the server as it is now. A package is always taken whole."""
+    """For an edit, the editor's changes on top of the server as it is now. A package is always taken whole."""
     definition = draft.package().definition
-    return rebased(draft.base.definition, definition, server.definition) if server and draft.base else definition
+    return rebase_edit(draft.base.definition, definition, server.definition) if server and draft.base else definition
 
 
 def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
@@ -74,7 +74,7 @@ def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revisi
 
 
 def make_current(server: Server, revision: Revision, icon_file: bytes | None = None) -> None:
-    """One step of a change, which also checks the right to, clears values and writes the log."""
+    """One step of a change. The caller checks the actor's right, clears values and writes the log."""
     revision.save()
     if icon_file:
         IconFile.objects.create(revision=revision, content=icon_file)

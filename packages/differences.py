@@ -1,4 +1,4 @@
-"""What an Upgrade or an edit changes, field by field."""
+"""Compares two definitions of an MCP server, field by field, for previews and the change log."""
 
 from __future__ import annotations
 
@@ -52,16 +52,16 @@ def changes(old: Definition, new: Definition) -> list[Change]:
                 Change(f"{field}.template", f"{secret.title}: template", was.template, now.template),
             ]
         else:
-            compared.append(Change(field, f"Header secret {secret.title}", _as_sent(was), _as_sent(now)))
+            compared.append(Change(field, f"Header secret {secret.title}", _header_line(was), _header_line(now)))
     return [change for change in compared if change.before != change.after]
 
 
-def for_the_log(found: Iterable[Change]) -> str:
-    """The log can't be edited, so it gets no text that might be a credential written into a definition."""
-    return "; ".join(map(_logged, found))
+def describe_for_log(found: Iterable[Change]) -> str:
+    """The log can't be edited, so this leaves out any text that might be a credential written into a definition."""
+    return "; ".join(map(_describe_one_for_log, found))
 
 
-def _logged(change: Change) -> str:
+def _describe_one_for_log(change: Change) -> str:
     if change.field.startswith("mcp.headers."):
         return f"{change.label} {'added' if not change.before else 'changed' if change.after else 'removed'}"
     before, after = _without_credentials(change, change.before), _without_credentials(change, change.after)
@@ -95,7 +95,7 @@ def source_changes(old: Package, old_ref: str, new: Package, new_ref: str) -> li
     """What an Upgrade changes outside the two files: the ref that the Hub watches, and the icon's file."""
     compared = [
         Change("ref", "Ref", old_ref or "the default branch", new_ref or "the default branch"),
-        Change("icon_file", "Icon file", _told_apart(old.icon_file), _told_apart(new.icon_file)),
+        Change("icon_file", "Icon file", _file_summary(old.icon_file), _file_summary(new.icon_file)),
     ]
     return [change for change in compared if change.before != change.after]
 
@@ -117,9 +117,9 @@ def keeps_accounts(old: Definition, new: Definition) -> bool:
     return (old.origin, old.auth_type) == (new.origin, new.auth_type)
 
 
-def _told_apart(file: bytes | None) -> str:
+def _file_summary(file: bytes | None) -> str:
     return f"{counted(len(file), 'byte')} (SHA-256 {hashlib.sha256(file).hexdigest()[:12]})" if file else ""
 
 
-def _as_sent(secret: HeaderSecret | None) -> str:
+def _header_line(secret: HeaderSecret | None) -> str:
     return f"{secret.header}: {secret.template}" if secret else ""

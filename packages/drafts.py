@@ -20,7 +20,7 @@ from packages import draft_lifecycle
 from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
 from packages.differences import changes
 from packages.draft_lifecycle import IS_REQUEST
-from packages.edits import overwritten
+from packages.edits import conflicting_changes
 from packages.git.reader import read_git_package
 from packages.models import Draft, Revision, Server, SourceKind
 from workspaces.access import Action, require
@@ -104,11 +104,13 @@ def server_to_upgrade(draft: Draft) -> Server | None:
         )
     elif server.source_kind == SourceKind.HUB and not draft.meant_for:
         raise Conflict(f"There is already an MCP server {server}: edit that one, or choose another name.")
-    elif draft.base and (lost := overwritten(draft.base.definition, draft.package().definition, server.definition)):
+    elif draft.base and (
+        conflicts := conflicting_changes(draft.base.definition, draft.package().definition, server.definition)
+    ):
         since = server.revisions.filter(number__gt=draft.base.number)
         definition = definition_to_apply(draft, server)
         editors = " and ".join(sorted(set(since.values_list("made_by", flat=True))))
-        theirs, own = ("; ".join(map(str, each)) for each in (lost, changes(server.definition, definition)))
+        theirs, own = ("; ".join(map(str, each)) for each in (conflicts, changes(server.definition, definition)))
         raise Conflict(
             f"Since this edit was begun, {editors} changed {theirs}. "
             f"It would now change {own}: if you want that, make the edit again."

@@ -1,4 +1,4 @@
-"""An edit of a Hub-only server changes only what its person changed, whatever others did since they began."""
+"""Merges an edit of a Hub-only server with the edits that others have made since it was begun."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from packages.differences import Change, changes
 _PARTS = (("display_name",), ("description",), ("icon",), ("url",), ("auth_type", "secrets", "scopes"))
 
 
-def rebased(base: Definition, edited: Definition, current: Definition) -> Definition:
-    """The current definition, with the parts in which the edit differs from what its person was shown."""
+def rebase_edit(base: Definition, edited: Definition, current: Definition) -> Definition:
+    """The current definition, with the parts in which the edit differs from what the editor was shown."""
     own = (_part(edited, part) for part in _PARTS if _part(edited, part) != _part(base, part))
     return replace(current, **{name: value for part in own for name, value in part.items()})
 
 
-def overwritten(base: Definition, edited: Definition, current: Definition) -> list[Change]:
+def conflicting_changes(base: Definition, edited: Definition, current: Definition) -> list[Change]:
     """What others have changed since, in the parts that the edit changes in another way."""
     contested = (
         part for part in _PARTS if _part(base, part) != _part(edited, part) != _part(current, part) != _part(base, part)

@@ -18,7 +18,7 @@ class SourceKind(models.TextChoices):
     PLUGIN = "plugin", "Plugin"
 
 
-class Sourced(models.Model):
+class HasSource(models.Model):
     """Where a package comes from. An Upgrade must come from the same place."""
 
     source_kind = models.CharField("source", max_length=10, choices=SourceKind)
@@ -39,18 +39,18 @@ class Sourced(models.Model):
         return {"upload": "an upload", "plugin": "a plugin"}.get(self.source_kind, "this Hub")
 
 
-class Server(Sourced):
+class Server(HasSource):
     # A package's name, hub:<slug>, or plugin:<workspace>/<plugin>/<server>.
     id = models.CharField(max_length=214, primary_key=True)
     # Null only while the first Revision is being saved.
     # Not one-to-one: Django would link each pair that it reads both ways, and only a full collection frees those.
     current = models.ForeignKey("Revision", models.SET_NULL, null=True, related_name="+")
-    # A plugin's server is its Workspace's alone. Every other is in everyone's catalogue.
+    # Set for a plugin's server, which only that Workspace sees.
     workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, blank=True, related_name="+")
     added_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     added_at = models.DateTimeField(default=timezone.now)
     icon_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
-    # What the periodic look at its git repo found. Nothing applies it but a confirmed Draft.
+    # The newer version that packages.newer_versions found in git, if any.
     newer_ref = models.CharField(max_length=1024, blank=True)
     newer_label = models.CharField(max_length=1024, blank=True)
 
@@ -76,7 +76,7 @@ class Server(Sourced):
 
 
 class Revision(models.Model):
-    """One definition of an MCP server. It never changes."""
+    """One immutable definition of an MCP server."""
 
     server = models.ForeignKey(Server, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
@@ -154,7 +154,7 @@ class BaseDraft(models.Model):
     problems = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(db_index=True)
-    # Set once its reader, who may not confirm it, has asked those who may.
+    # Set once the reader, who may not confirm the Draft, has asked those who may.
     requested_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -180,7 +180,7 @@ class BaseDraft(models.Model):
         raise NotImplementedError
 
 
-class Draft(BaseDraft, Sourced):
+class Draft(BaseDraft, HasSource):
     """A package or a Hub-only definition, which would add, upgrade or edit an MCP server."""
 
     READ_JOB = "packages.read_draft"
@@ -189,7 +189,7 @@ class Draft(BaseDraft, Sourced):
 
     # For each person, by id, the fingerprint of the preview that they saw last.
     previews = models.JSONField(default=dict)
-    # For each of them, what that preview said would stop working. See installations.upgrades.stoppages.at_stake.
+    # For each person, by id, digests of what that preview said would stop working.
     stops_shown = models.JSONField(default=dict)
 
     # What there is to read. Uploads are dropped once read.
@@ -204,9 +204,9 @@ class Draft(BaseDraft, Sourced):
     commit = models.CharField(max_length=64, blank=True)
     manifest = models.JSONField(null=True)
     icon_file = models.BinaryField(null=True)
-    # The server that it must upgrade, if it was begun as an Upgrade or an edit.
+    # The server that the Draft must upgrade, if it was begun as an Upgrade or an edit.
     meant_for = models.CharField(max_length=214, blank=True)
-    # For an edit of a Hub-only server, the Revision that its person began from.
+    # For an edit of a Hub-only server, the Revision that the editor began from.
     base = models.ForeignKey(Revision, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta(BaseDraft.Meta):

@@ -1,4 +1,4 @@
-"""What removing a plugin, replacing its servers or deleting a secret destroys, for the pages that ask first."""
+"""Lists what is destroyed with a plugin, a replaced server, a secret or a git credential."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Whether plugins work for the person who looks, which follows from the statuses of their servers' Installations."""
+"""Works out whether plugins work for one person, from the statuses of their servers' Installations."""
 
 from __future__ import annotations
 
@@ -18,23 +18,23 @@ from workspaces.models import Secret
 from workspaces.secrets.agent_environment import SHELL_BASICS
 from workspaces.secrets.exposure import exposure_problem
 
-_WIDEST_LAST = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]
+_SCOPE_PREFERENCE = [Installation.Scope.WORKSPACE, Installation.Scope.GLOBAL, Installation.Scope.REPOS]
 
 
-class Condition(StrEnum):
+class PluginCondition(StrEnum):
     WORKING = "working"
     CHECKING = "checking"
-    # Some of its servers work, or all do and something waits for a person.
+    # Some of the plugin's servers work, or all do and something waits for a person.
     NEEDS_SOMEONE = "needs_someone"
     NOT_WORKING = "not_working"
 
 
 @dataclass(frozen=True)
 class ServerHealth:
-    """Of a server that is reached through the Gateway, or of one that is known to be unusable."""
+    """The health of a server that is reached through the Gateway, or that is known to be unusable."""
 
     name: str
-    # Both are None if no Installation serves it.
+    # Both are None if the server has no Installation.
     installation: Installation | None
     status: Status | None
     problems: list[str]
@@ -45,15 +45,15 @@ class ServerHealth:
 
 
 @dataclass(frozen=True)
-class Health:
-    condition: Condition
+class PluginHealth:
+    condition: PluginCondition
     servers: list[ServerHealth]
-    # The plugin's own, with its secrets that need replacing.
+    # The plugin's own problems, and one for each of its secrets that needs replacing.
     problems: list[str]
 
 
-def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, Health]:
-    """By plugin id, in a fixed number of queries."""
+def health_by_plugin(plugins: Collection[Plugin], member_id: int | None) -> dict[int, PluginHealth]:
+    """Each plugin's health by its id, in a fixed number of queries."""
     if not plugins:
         return {}
     workspace_ids = {plugin.workspace_id for plugin in plugins}
@@ -61,7 +61,7 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
     replacing = Q(qualifier__in={to for plugin in plugins for to in plugin.replace.values()})
     replacing &= Q(workspace__in=workspace_ids) | Q(workspace=None)
     rows = list(installations().filter(Q(server__workspace__in=workspace_ids) | replacing))
-    rows.sort(key=lambda each: _WIDEST_LAST.index(Installation.Scope(each.scope)))
+    rows.sort(key=lambda each: _SCOPE_PREFERENCE.index(Installation.Scope(each.scope)))
     states, by_server = statuses(rows, member_id), {each.server_id: each for each in rows}
     withheld = Secret.objects.filter(workspace__in=workspace_ids, is_withheld=True).defer("sealed")
     secrets = {(each.workspace_id, each.name): each for each in withheld}
@@ -72,9 +72,9 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
             if qualifier := plugin.replace.get(name):
                 usable = (each for each in rows if each.workspace_id in (plugin.workspace_id, None))
                 found = next((each for each in usable if each.qualifier == qualifier), None)
-                yield _server(name, found, states, f"There is no Installation {qualifier} to take its place.")
+                yield _server_health(name, found, states, f"There is no Installation {qualifier} to take its place.")
             elif name in ids[plugin.pk]:
-                yield _server(name, by_server.get(ids[plugin.pk][name]), states, "It is not installed.")
+                yield _server_health(name, by_server.get(ids[plugin.pk][name]), states, "It is not installed.")
         named = set(plugin.remote_names.certain)
         for local in (each for each in contents.local_servers if each.name not in plugin.replace):
             needed = {name for name, is_needed in environment_variables([local]).items() if is_needed} - SHELL_BASICS
@@ -84,23 +84,23 @@ def health_of(plugins: Collection[Plugin], member_id: int | None) -> dict[int, H
         for name, why in contents.left_out_servers.items():
             yield ServerHealth(name, None, None, [f"It was left out: {why}"])
 
-    def health(plugin: Plugin) -> Health:
+    def health(plugin: Plugin) -> PluginHealth:
         servers = list(servers_of(plugin, plugin.current.contents)) if plugin.current else []
         names = [name for name in plugin.remote_names.certain if (plugin.workspace_id, name) in exposed]
         problems = [*plugin.problems, *map(exposure_problem, names)]
-        return Health(_condition(plugin, servers, problems), servers, problems)
+        return PluginHealth(_condition(plugin, servers, problems), servers, problems)
 
     return {plugin.pk: health(plugin) for plugin in plugins}
 
 
-def _server(name: str, found: Installation | None, states: Mapping[int, Status], missing: str) -> ServerHealth:
+def _server_health(name: str, found: Installation | None, states: Mapping[int, Status], missing: str) -> ServerHealth:
     status = states[found.pk] if found else None
     return ServerHealth(name, found, status, status.problems if status else [missing])
 
 
-def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str]) -> Condition:
+def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str]) -> PluginCondition:
     if plugin.current is None:
-        return Condition.CHECKING if plugin.state == Plugin.State.READING else Condition.NOT_WORKING
+        return PluginCondition.CHECKING if plugin.state == Plugin.State.READING else PluginCondition.NOT_WORKING
     contents, states = plugin.current.contents, [each.state for each in servers]
     failing = [state for state in states if state not in (State.READY, State.CHECKING)]
     # With a note, a plugin that has nothing is one whose parts were all left out.
@@ -108,7 +108,7 @@ def _condition(plugin: Plugin, servers: list[ServerHealth], problems: list[str])
     is_empty = bool(contents.notes) and not (parts or contents.programs)
     declared = len(contents.server_names) + len(contents.left_out_servers)
     if is_empty or (failing and len(failing) == declared):
-        return Condition.NOT_WORKING
+        return PluginCondition.NOT_WORKING
     if failing or problems or any(each.problems for each in servers):
-        return Condition.NEEDS_SOMEONE
-    return Condition.CHECKING if State.CHECKING in states else Condition.WORKING
+        return PluginCondition.NEEDS_SOMEONE
+    return PluginCondition.CHECKING if State.CHECKING in states else PluginCondition.WORKING

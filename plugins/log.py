@@ -1,3 +1,5 @@
+"""Writes a change of a plugin to the change log."""
+
 from __future__ import annotations
 
 from changelog.log import record

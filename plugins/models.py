@@ -17,7 +17,7 @@ MAX_UNAPPROVED = 100
 
 
 def version_digest(bundle_sha256: str, contents: Contents) -> str:
-    """The same for two versions that differ only in their commit."""
+    """A digest of a version's files and contents, which leaves out its commit."""
     described = json.dumps(contents.model_dump(mode="json"), sort_keys=True)
     return hashlib.sha256(f"{bundle_sha256} {described}".encode()).hexdigest()
 
@@ -37,7 +37,7 @@ class Bundle(models.Model):
 
 
 class PluginVersion(models.Model):
-    """What the Hub read at one commit. Its contents and files never change."""
+    """What the Hub read at one commit. A version's contents and files never change."""
 
     # Empty for a repo that holds a single plugin.
     marketplace = models.CharField(max_length=80, blank=True)
@@ -78,11 +78,11 @@ class PluginVersion(models.Model):
         return pin_label(self.version, self.commit)
 
     def is_same_as(self, other: PluginVersion | None) -> bool:
-        """A marketplace moves whenever any of its plugins does."""
+        """Ignores the commit, since a marketplace gets a new one whenever any of its plugins changes."""
         return other is not None and (self.sha256, self.contents) == (other.sha256, other.contents)
 
 
-class InRepo(models.Model):
+class HasGitSource(models.Model):
     # Both as they were typed, so that a Workspace reads back as it was saved.
     clone_url = models.CharField("clone URL", max_length=2048)
     ref = models.CharField(max_length=255, blank=True)
@@ -95,7 +95,7 @@ class InRepo(models.Model):
         return parse_git_source(self.clone_url, self.ref)
 
 
-class Plugin(InRepo):
+class Plugin(HasGitSource):
     """One entry of a Workspace's plugins."""
 
     class State(models.TextChoices):
@@ -124,7 +124,7 @@ class Plugin(InRepo):
     heads = models.JSONField(default=dict, blank=True)
     stored_remote_names = models.JSONField(default=dict, null=True, blank=True)
     read_problems = models.JSONField(default=list, blank=True)
-    # Why some of its remote servers are not installed.
+    # Why some of the plugin's remote servers are not installed.
     install_problems = models.JSONField(default=list, blank=True)
 
     # One read runs at a time, and serves everyone who asked before it began.
@@ -152,7 +152,7 @@ class Plugin(InRepo):
 
     @property
     def remote_names(self) -> RemoteNames:
-        """Of the version in use, of the one that waits, and of the last one read, even if declined or refused."""
+        """The variables that remote servers name: in the versions in use and waiting, and in the last one read."""
         names = self.last_read_names | RemoteNames(is_complete=bool(self.current_id) and not self.chosen_by)
         for version in filter(None, [self.current, self.waiting]):
             names |= version.remote_names
@@ -175,7 +175,7 @@ class Plugin(InRepo):
         return f"plugin:{self.workspace.name}/{self.name}/"
 
 
-class PluginDraft(BaseDraft, InRepo):
+class PluginDraft(BaseDraft, HasGitSource):
     """A marketplace's list or, given a name, one of its plugins, read so that someone can look before adding it."""
 
     READ_JOB = "plugins.read_draft"
@@ -230,7 +230,7 @@ class GitCredential(models.Model):
 
 
 class GitGrant(models.Model):
-    """A Workspace may read plugins with the credential."""
+    """A Workspace's right to read plugins with a git credential."""
 
     credential = models.ForeignKey(GitCredential, models.CASCADE, related_name="grants")
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="git_grants")

@@ -1,4 +1,4 @@
-"""A plugin's remote servers, as MCP servers that are installed on its Workspace."""
+"""Installs, upgrades and removes a plugin's remote servers, as MCP servers of its Workspace."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ from installations.upgrades.applying import drop_server, upgrade_to
 from packages.catalogue import make_current, revision_after, servers
 from packages.models import Server, SourceKind
 from plugins.models import Plugin, PluginVersion
-from plugins.versions.server_matching import qualifier_of
+from plugins.versions.server_matching import server_qualifier
 
 
 def server_ids(plugin: Plugin, version: PluginVersion | None) -> dict[str, str]:
-    """By the plugin's own name for each. A server keeps its first id when a later version renames it."""
+    """The ids of a version's remote servers, by name. A server keeps its first id if a later version renames it."""
     if version is None:
         return {}
     return version.server_ids or fresh_server_ids(plugin, version.contents)
@@ -35,11 +35,11 @@ def server_ids(plugin: Plugin, version: PluginVersion | None) -> dict[str, str]:
 def fresh_server_ids(
     plugin: Plugin, contents: Contents, *, kept: Collection[str] = (), taken: Collection[str] = ()
 ) -> dict[str, str]:
-    """For the remote servers whose names are not among `kept`. A name may hold spaces and slashes."""
+    """Makes ids for the remote servers whose names are not among `kept`. A name may hold spaces and slashes."""
     plain = {each.name: re.sub(r"[^A-Za-z0-9_-]+", "-", each.name)[:64] for each in contents.remote_servers}
     uses = Counter(plain.values())
 
-    def own(name: str) -> str:
+    def id_of(name: str) -> str:
         is_shared = uses[plain[name]] > 1 and plain[name] != name
         server_id, digest = plugin.server_prefix + plain[name], name
         while is_shared or server_id in taken:
@@ -47,7 +47,7 @@ def fresh_server_ids(
             server_id = f"{plugin.server_prefix}{plain[name]}-{digest}"
         return server_id
 
-    return {name: own(name) for name in plain if name not in kept}
+    return {name: id_of(name) for name in plain if name not in kept}
 
 
 def installed_servers(plugin: Plugin) -> dict[str, Server]:
@@ -56,10 +56,10 @@ def installed_servers(plugin: Plugin) -> dict[str, Server]:
     return {server.pk: server for server in of_workspace if server.pk.startswith(plugin.server_prefix)}
 
 
-def definitions(
+def wanted_definitions(
     plugin: Plugin, contents: Contents, ids: Mapping[str, str], replaced: Collection[str], installed: dict[str, Server]
 ) -> dict[str, Definition]:
-    """By server id. A server that an Installation replaces has none."""
+    """The definition of each remote server, by its id, but for those that an Installation replaces."""
     return {
         ids[remote.name]: _definition(plugin, contents, remote, installed.get(ids[remote.name]))
         for remote in contents.remote_servers
@@ -68,9 +68,9 @@ def definitions(
 
 
 def bring_servers_in_line(plugin: Plugin, actor: object) -> None:
-    """One step of a change: installs, upgrades and removes them, to match its current version."""
+    """One step of a change: installs, upgrades and removes the plugin's servers, to match its current version."""
     version, installed, ids = plugin.current, installed_servers(plugin), server_ids(plugin, plugin.current)
-    wanted = definitions(plugin, version.contents, ids, plugin.replace, installed) if version else {}
+    wanted = wanted_definitions(plugin, version.contents, ids, plugin.replace, installed) if version else {}
     for server_id in installed.keys() - wanted.keys():
         drop_server(installed[server_id], actor)
     plugin.install_problems = []
@@ -125,7 +125,7 @@ def _install(
             installation = Installation(
                 server=server,
                 name=definition.display_name,
-                qualifier=qualifier_of(plugin.name, name),
+                qualifier=server_qualifier(plugin.name, name),
                 scope=Installation.Scope.WORKSPACE,
                 workspace=plugin.workspace,
             )

@@ -1,4 +1,4 @@
-"""The credentials for private marketplaces, which are the operators'."""
+"""The API for the git credentials of private marketplaces. Only operators may use it."""
 
 from __future__ import annotations
 

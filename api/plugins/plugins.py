@@ -1,4 +1,4 @@
-"""A Workspace's plugins, their Upgrades, and looking at one before adding it."""
+"""The API for a Workspace's plugins, their Upgrades and their Drafts."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from api.common.base import Resource, Shape, optional_text, texts
 from api.servers.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
 from plugins import drafts, workspace_plugins
-from plugins.health import Condition, Health, health_of
+from plugins.health import PluginCondition, PluginHealth, health_by_plugin
 from plugins.models import Plugin, PluginDraft
 from plugins.versions import upgrades
 from workspaces.members import workspace_named
@@ -66,17 +66,17 @@ class PluginSerializer(Shape):
     def get_problems(self, plugin: Plugin) -> list[str]:
         return self._health(plugin).problems
 
-    def _health(self, plugin: Plugin) -> Health:
-        # It may have been removed since the reply's own query.
-        return self._health_by_id.get(plugin.pk) or Health(Condition.NOT_WORKING, [], [])
+    def _health(self, plugin: Plugin) -> PluginHealth:
+        # The plugin may have been removed since the reply's own query.
+        return self._health_by_id.get(plugin.pk) or PluginHealth(PluginCondition.NOT_WORKING, [], [])
 
     @cached_property
-    def _health_by_id(self) -> dict[int, Health]:
-        """Judged once for the whole reply, which is one plugin, one Workspace or a page of Workspaces."""
+    def _health_by_id(self) -> dict[int, PluginHealth]:
+        """Works health out once for the whole reply, which is one plugin, one Workspace or a page of Workspaces."""
         shown: Any = self.root.instance
         rows = shown if isinstance(shown, list) else [shown]
         ids = [each.pk for row in rows for each in (row["plugins"] if isinstance(row, dict) else [row])]
-        return health_of(list(workspace_plugins.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
+        return health_by_plugin(list(workspace_plugins.plugins().filter(pk__in=ids)), self.context["request"].user.pk)
 
 
 class WholePluginSerializer(PluginSerializer):

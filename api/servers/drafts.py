@@ -1,4 +1,4 @@
-"""Drafts: reading a package, previewing it, confirming it."""
+"""The API for Drafts of MCP servers: reading a package, previewing it and confirming it."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from rest_framework.response import Response
 
 from api.common.base import Resource, Shape, optional_text, texts
 from api.common.parsing import JsonObjectParser
-from api.servers.servers import ServerSerializer, as_shown
+from api.servers.servers import ServerSerializer, revision_with_server
 from formats.refusal import Refusal
 from installations.upgrades import confirming as upgrades
-from installations.upgrades.previews import Preview, draft_with_id, requested_drafts, show
+from installations.upgrades.previews import Preview, draft_with_id, requested_drafts, show_preview
 from packages import drafts
 from packages.catalogue import revision_numbered, server_with_id
 from packages.models import Draft, Server
@@ -95,7 +95,7 @@ class DraftSerializer(Shape):
     def get_server(self, shown: Preview) -> Any:
         draft = shown.draft
         server = shown.upgrades or Server(id=draft.name, **draft.source)
-        return shown.revision and ServerSerializer(as_shown(server, shown.revision)).data
+        return shown.revision and ServerSerializer(revision_with_server(server, shown.revision)).data
 
     def get_newly_needed(self, shown: Preview) -> list[str]:
         return [secret.title for secret in shown.newly_needed]
@@ -139,16 +139,16 @@ class Drafts(Resource):
         server_id = body.pop("server", None)
         server = server_with_id(server_id, viewer=self.user) if server_id else None
         draft = self._from_files(body, server) if request.FILES else self._from_json(body, server)
-        return self.one(show(draft, viewer=self.user), 201)
+        return self.one(show_preview(draft, viewer=self.user), 201)
 
     @extend_schema(request={"application/json": SnippetSerializer}, responses={201: SnippetSerializer})
     def paste(self, request: Request) -> Response:
         made, notes = drafts.drafts_from_snippet(self.body(SnippetSerializer)["text"], actor=self.user)
-        shown = {"drafts": [show(draft, viewer=self.user) for draft in made], "notes": notes}
+        shown = {"drafts": [show_preview(draft, viewer=self.user) for draft in made], "notes": notes}
         return Response(SnippetSerializer(shown).data, 201)
 
     def retrieve(self, request: Request, pk: UUID) -> Response:
-        return self.one(show(draft_with_id(pk, viewer=self.user), viewer=self.user))
+        return self.one(show_preview(draft_with_id(pk, viewer=self.user), viewer=self.user))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         upgrades.discard(draft_with_id(pk, viewer=self.user), actor=self.user)
@@ -158,7 +158,7 @@ class Drafts(Resource):
     def confirm(self, request: Request, pk: UUID) -> Response:
         draft = draft_with_id(pk, viewer=self.user)
         server = upgrades.confirm(draft, **self.body(ConfirmationSerializer), actor=self.user)
-        return Response(ServerSerializer(as_shown(server)).data)
+        return Response(ServerSerializer(revision_with_server(server)).data)
 
     def _from_files(self, body: dict[str, Any], server: Server | None) -> Draft:
         files = {name: upload.read() for name, upload in body.items()}

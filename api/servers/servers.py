@@ -1,4 +1,4 @@
-"""The catalogue."""
+"""The API for MCP servers, their Revisions and their OAuth overrides."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class ServerSerializer(RevisionSerializer):
         return {"ref": server.newer_ref, "label": server.newer_label} if server.newer_label else None
 
 
-def as_shown(server: Server, revision: Revision | None = None) -> Revision:
+def revision_with_server(server: Server, revision: Revision | None = None) -> Revision:
     shown = revision or server.revision
     shown.server = server
     return shown
@@ -82,10 +82,10 @@ class Servers(Resource):
         found = visible_servers(self.user, query.get("search", ""))
         if query.get("awaiting_approval"):
             found = found.filter(pk__in=servers_awaiting_approval().values("pk"))
-        return self.page(found, lambda rows: [as_shown(server) for server in rows])
+        return self.page(found, lambda rows: [revision_with_server(server) for server in rows])
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return self.one(as_shown(server_with_id(pk, viewer=self.user)))
+        return self.one(revision_with_server(server_with_id(pk, viewer=self.user)))
 
     def losses(self) -> Sequence[Loss]:
         return deletion_previews.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)

@@ -1,4 +1,4 @@
-"""The one button that would mend an Installation, if it is this person's to press."""
+"""Picks the one button that would mend an Installation, if this person may press it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class FixButton:
 
 
 def may_use_account(installation: Installation, standing: Standing) -> bool:
-    """Connect, disconnect and test."""
+    """Whether the person may connect, disconnect and test the Installation's account."""
     return standing.may(installation.right_to_connect, installation.workspace_id)
 
 

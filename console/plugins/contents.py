@@ -1,4 +1,4 @@
-"""What a plugin holds and needs, as its page and its Draft's show it."""
+"""Prepares what a plugin holds and needs, for its page and its Draft's."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from workspaces.models import Workspace
 from workspaces.secrets.agent_environment import mounts
 from workspaces.secrets.exposure import exposure_problem
 
-SHOWN = 12
+ITEMS_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Variable:
+class VariableRow:
     name: str
     # A badge's words and class.
     state: str
@@ -30,13 +30,13 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Support:
+class HarnessSupport:
     harness: str
     is_available: bool
     note: str
 
 
-def contents_shown(request: Request, workspace: Workspace, contents: Contents) -> dict[str, Any]:
+def contents_context(request: Request, workspace: Workspace, contents: Contents) -> dict[str, Any]:
     """The context of plugins/parts/contents.html."""
     items = {"skills": contents.skills, "commands": contents.commands, "agents": contents.agents}
     return {
@@ -44,19 +44,19 @@ def contents_shown(request: Request, workspace: Workspace, contents: Contents) -
         "contents": contents,
         "local_servers": [(each, shlex.join([each.command, *each.args])) for each in contents.local_servers],
         "variables": variables(workspace, contents.variables, contents.remote_variables),
-        "items": {kind: paged(request, rows, size=SHOWN, parameter=kind) for kind, rows in items.items() if rows},
-        "runs": paged(request, contents.hooks + contents.programs, size=SHOWN, parameter="runs"),
-        "support": list(_support(contents)),
+        "items": {kind: paged(request, rows, size=ITEMS_SHOWN, parameter=kind) for kind, rows in items.items() if rows},
+        "runs": paged(request, contents.hooks + contents.programs, size=ITEMS_SHOWN, parameter="runs"),
+        "support": list(_harness_support(contents)),
     }
 
 
-def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collection[str]) -> list[Variable]:
-    """`named` tells whether each needs a value. The Gateway fills in those in `remote`."""
+def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collection[str]) -> list[VariableRow]:
+    """A row for each variable. `named` says whether each needs a value. The Gateway fills in those of `remote`."""
     stored = {secret.name: secret for secret in workspace.secrets.defer("sealed")}
     held_back = {mount.name: mount.held_back for mount in mounts(workspace, mount_limits(workspace))}
     withheld = named_by_remote_servers(workspace)
 
-    def judged(name: str, is_needed: bool) -> tuple[str, str, str]:
+    def badge_and_note(name: str, is_needed: bool) -> tuple[str, str, str]:
         if name in stored and stored[name].needs_replacing:
             return "Needs replacing", "error", exposure_problem(name)
         if name in remote:
@@ -71,10 +71,12 @@ def variables(workspace: Workspace, named: Mapping[str, bool], remote: Collectio
             return "Held back", "warning", f"Mounted, but left out: {held_back[name]}."
         return "Mounted", "info", "It is in the agent's environment, where the agent can read it."
 
-    return [Variable(name, *judged(name, is_needed), name in stored) for name, is_needed in sorted(named.items())]
+    return [
+        VariableRow(name, *badge_and_note(name, is_needed), name in stored) for name, is_needed in sorted(named.items())
+    ]
 
 
-def _support(contents: Contents) -> Iterator[Support]:
+def _harness_support(contents: Contents) -> Iterator[HarnessSupport]:
     parts = {"agents": contents.agents, "hooks": contents.hooks, "programs": contents.programs}
     others = get_text_list([name for name, rows in parts.items() if rows], "and")
     codex = ["Commands become skills."] if contents.commands else []
@@ -86,4 +88,4 @@ def _support(contents: Contents) -> Iterator[Support]:
     }
     for harness, (name, note) in notes.items():
         why_not = contents.unavailable.get(harness)
-        yield Support(name, not why_not, why_not or note or "Everything.")
+        yield HarnessSupport(name, not why_not, why_not or note or "Everything.")

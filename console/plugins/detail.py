@@ -1,4 +1,4 @@
-"""A plugin's page, and what is done from it."""
+"""A plugin's page and settings, and the buttons that check and remove it."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.common.pages import Request, ask_first, page, posted, view
-from console.plugins.contents import contents_shown
+from console.plugins.contents import contents_context
 from console.plugins.forms import SettingsForm
-from console.plugins.lookup import address_of, managed_plugin, visible_plugin
+from console.plugins.lookup import managed_plugin, plugin_url, visible_plugin
 from core.changes import change
 from plugins import deletion_previews, workspace_plugins
-from plugins.health import Health, health_of
+from plugins.health import PluginHealth, health_by_plugin
 from plugins.models import Plugin
 from workspaces.access import Action, Standing
 
@@ -29,7 +29,7 @@ def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
     context = {"manages": manages, "is_reading": is_reading, "health": health}
     if found.current:
         installed = {each.name: (each.installation, each.status) for each in health.servers if each.installation}
-        shown = contents_shown(request, found.workspace, found.current.contents) | {"installed": installed}
+        shown = contents_context(request, found.workspace, found.current.contents) | {"installed": installed}
         return page(request, "plugins/plugin", plugin=found, version=found.current, **context, **shown)
     return page(request, "plugins/plugin", plugin=found, **context)
 
@@ -43,10 +43,10 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
             entry = form.entry()
             destroyed = deletion_previews.of_replacing(found, entry.replace)
             workspace_plugins.put_plugin(found.workspace, entry, actor=request.user)
-            # Asking undoes the save. It comes second so that nobody is asked about a save that would be refused.
+            # Asking undoes the save. It comes second, so that nobody is asked about a save that would be refused.
             form.confirm(destroyed)
             messages.success(request, "Saved the settings.")
-            return redirect(address_of(found))
+            return redirect(plugin_url(found))
     return page(request, "plugins/settings", plugin=found, health=_health(request, found), form=form, manages=True)
 
 
@@ -54,7 +54,7 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
 def check(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = visible_plugin(request, pk, plugin)
     workspace_plugins.check_plugin(found, actor=request.user)
-    return redirect(address_of(found))
+    return redirect(plugin_url(found))
 
 
 @view("GET", "POST")
@@ -73,12 +73,12 @@ def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
         act=act,
         note=deletion_previews.AFTER_PLUGIN,
         button="Remove the plugin",
-        back=address_of(found, "plugin_settings"),
+        back=plugin_url(found, "plugin_settings"),
     )
 
 
-def _health(request: Request, plugin: Plugin) -> Health:
-    return health_of([plugin], request.user.pk)[plugin.pk]
+def _health(request: Request, plugin: Plugin) -> PluginHealth:
+    return health_by_plugin([plugin], request.user.pk)[plugin.pk]
 
 
 urlpatterns = [

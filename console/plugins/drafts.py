@@ -11,9 +11,9 @@ from django.urls import path, reverse
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.common.pages import Request, errors_as_messages, page, paged, posted, searched, view
-from console.plugins.contents import contents_shown
+from console.plugins.contents import contents_context
 from console.plugins.forms import OptionsForm
-from console.plugins.lookup import address_of
+from console.plugins.lookup import plugin_url
 from packages.draft_lifecycle import Requested
 from plugins import drafts, marketplaces
 from plugins.models import PluginDraft, PluginVersion
@@ -72,7 +72,7 @@ def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> Htt
                 messages.success(request, "Your request is sent. Nothing changes until a maintainer confirms it.")
                 return redirect("console:plugin_draft", draft.pk)
             messages.success(request, f"Added {plugin}. Sessions get it when they start or restart.")
-            return redirect(address_of(plugin))
+            return redirect(plugin_url(plugin))
     return page(
         request,
         "plugins/draft",
@@ -81,7 +81,7 @@ def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> Htt
         form=form,
         back=_marketplace_url(request, draft),
         may_add=Standing.of(request.user).may(Action.MANAGE_PLUGINS, draft.workspace_id),
-        **contents_shown(request, draft.workspace, version.contents),
+        **contents_context(request, draft.workspace, version.contents),
     )
 
 

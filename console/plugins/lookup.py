@@ -1,4 +1,4 @@
-"""From an address to a plugin, and back."""
+"""Finds the plugin that a URL names, and builds the URLs of a plugin's pages."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ def managed_plugin(request: Request, pk: int, name: str) -> Plugin:
     return plugin
 
 
-def address_of(plugin: Plugin, page: str = "plugin") -> str:
+def plugin_url(plugin: Plugin, page: str = "plugin") -> str:
     return reverse(f"console:{page}", args=[plugin.workspace_id, plugin.name])
 
 
-def address_of_owner(server: Server) -> str:
-    """Empty for a server that is no plugin's."""
+def owning_plugin_url(server: Server) -> str:
+    """Empty for a server that does not come from a plugin."""
     return reverse("console:plugin", args=[server.workspace_id, server.pk.split("/")[1]]) if server.workspace_id else ""

@@ -10,7 +10,7 @@ from django.urls import path
 from console.common.diffs import compared, patch_lines
 from console.common.pages import Request, errors_as_messages, page, paged, view
 from console.plugins.contents import variables
-from console.plugins.lookup import address_of, visible_plugin
+from console.plugins.lookup import plugin_url, visible_plugin
 from plugins.versions import upgrades
 from workspaces.access import Action, Standing
 
@@ -24,8 +24,8 @@ def upgrade(request: Request, pk: int, plugin: str) -> HttpResponse:
         with errors_as_messages(request):
             now = upgrades.confirm_upgrade(found, request.POST.get("fingerprint", ""), actor=request.user)
             messages.success(request, f"{now.current} is in use. Sessions get it when they start or restart.")
-            return redirect(address_of(found))
-        return redirect(address_of(found, "upgrade_plugin"))
+            return redirect(plugin_url(found))
+        return redirect(plugin_url(found, "upgrade_plugin"))
     shown = upgrades.preview_upgrade(found)
     new, files = shown.new.contents, paged(request, shown.files, size=FILES_SHOWN, parameter="files")
     newly_named = {name: new.variables[name] for name in shown.newly_needed}
@@ -50,7 +50,7 @@ def decline(request: Request, pk: int, plugin: str) -> HttpResponse:
     with errors_as_messages(request):
         upgrades.decline_upgrade(found, request.POST.get("fingerprint", ""), actor=request.user)
         messages.success(request, "Declined. It comes up again when the repo next moves, or is checked.")
-    return redirect(address_of(found))
+    return redirect(plugin_url(found))
 
 
 urlpatterns = [

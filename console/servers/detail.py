@@ -1,4 +1,4 @@
-"""A server's page, and what is done from it."""
+"""An MCP server's page, with going back to a Revision, deleting, and OAuth overrides."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from packages.drafts import draft_from_revision
 from packages.models import Server
 from workspaces.access import Action, Standing, require
 
-SHOWN = 10
+ROWS_SHOWN = 10
 
 
 class OverrideForm(EditForm, forms.Form):
@@ -64,7 +64,7 @@ class OverrideForm(EditForm, forms.Form):
 def server_page(request: Request, server_id: str) -> HttpResponse:
     server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
     theirs = visible_installations(request.user).filter(server=server).annotate(repo_count=Count("repos"))
-    installations = paged(request, theirs.order_by("name", "pk"), size=SHOWN)
+    installations = paged(request, theirs.order_by("name", "pk"), size=ROWS_SHOWN)
     states = statuses(list(installations), request.user.pk)
     return page(
         request,
@@ -74,7 +74,7 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
         installations=installations,
         installed=[(each, states[each.pk]) for each in installations],
         elsewhere=server.installations.count() - installations.paginator.count,
-        revisions=paged(request, server.revisions.defer("manifest"), size=SHOWN, parameter="history"),
+        revisions=paged(request, server.revisions.defer("manifest"), size=ROWS_SHOWN, parameter="history"),
         may_change=may_change_server(request.user, server),
         may_install=standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != [],
         may_approve=standing.may(Action.MANAGE_POLICY),

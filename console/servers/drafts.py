@@ -19,7 +19,7 @@ from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from formats.refusal import Conflict
 from installations.upgrades import confirming
-from installations.upgrades.previews import Preview, draft_with_id, show
+from installations.upgrades.previews import Preview, draft_with_id, show_preview
 from packages.catalogue import definition_to_apply, server_with_id, servers
 from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePreview
 from packages.drafts import own_drafts, unconfirmed_drafts
@@ -41,23 +41,23 @@ def draft_page(request: Request, draft_id: UUID) -> HttpResponse:
     draft = draft_with_id(draft_id, viewer=request.user)
     if request.htmx:
         return HttpResponse(status=204) if draft.state == Draft.State.READING else HttpResponseClientRefresh()
-    approval = _approval(request, draft)
+    approval = _approval_form(request, draft)
     approving = approval if request.POST.get("approve") else None
     if request.method != "POST" or (approving and not approving.is_valid()):
-        return _dialog(request, draft, approval)
+        return _preview_page(request, draft, approval)
     try:
         if server := _confirm(request, draft, approving):
-            return _confirmed(request, server)
+            return _after_confirming(request, server)
     except Requested:
         messages.success(request, "Your request is sent. Nothing changes until someone who may confirms it.")
         return redirect("console:draft", draft.pk)
     except StalePreview:
-        messages.error(request, f"Nothing was changed, because {_since(request, draft)}. Here is the new preview.")
+        messages.error(request, f"Nothing was changed, because {_why_stale(request, draft)}. Here is the new preview.")
     except Conflict as conflict:
         messages.error(request, str(conflict))
     except NotReady:
         messages.error(request, "Nothing was changed.")
-    response = _dialog(request, draft, approval)
+    response = _preview_page(request, draft, approval)
     response.status_code = 400 if approval and approval.errors else 409
     return response
 
@@ -73,11 +73,11 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
 
 
 def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> Server | None:
-    """None if the approval was refused, which undoes the confirmation too."""
+    """Confirms, and approves in the same change. None if the approval was refused, which undoes both."""
     # Given none, the service would take the preview shown last, perhaps in another tab.
     fingerprint = request.POST.get("fingerprint") or "missing"
     if approval is None:
-        # Outside any transaction of ours, which would take a request back as the refusal passed.
+        # Not in a change of ours: `Requested` would roll that back, and the request with it.
         return confirming.confirm(draft, fingerprint=fingerprint, actor=request.user)
     with change():
         server = confirming.confirm(draft, fingerprint=fingerprint, actor=request.user)
@@ -88,14 +88,14 @@ def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> S
     return None
 
 
-def _since(request: Request, draft: Draft) -> str:
+def _why_stale(request: Request, draft: Draft) -> str:
     now = server_with_id(draft.name, viewer=request.user).revision
     if request.POST.get("from") == str(now.number):
         return "credentials or approvals that this depends on were entered or removed while you were looking"
     return f"{now.made_by} set {now.display_name} to {now.pin} while you were looking"
 
 
-def _confirmed(request: Request, server: Server) -> HttpResponse:
+def _after_confirming(request: Request, server: Server) -> HttpResponse:
     revision = server.revision
     if revision.number > 1:
         messages.success(request, f"{revision.display_name} is now at {revision.pin}.")
@@ -106,8 +106,8 @@ def _confirmed(request: Request, server: Server) -> HttpResponse:
     return redirect("console:server", server.pk)
 
 
-def _dialog(request: Request, draft: Draft, approval: ApprovalForm | None) -> HttpResponse:
-    shown = show(draft, viewer=request.user)
+def _preview_page(request: Request, draft: Draft, approval: ApprovalForm | None) -> HttpResponse:
+    shown = show_preview(draft, viewer=request.user)
     if shown.revision is None:
         return page(request, "servers/draft_unread", draft=draft, preview=shown, again=again(draft))
     context = {
@@ -120,10 +120,10 @@ def _dialog(request: Request, draft: Draft, approval: ApprovalForm | None) -> Ht
     }
     if shown.upgrades is None:
         return page(request, "servers/draft_new", **context)
-    return page(request, "servers/draft_upgrade", **context, **_upgrade(request, shown, shown.upgrades))
+    return page(request, "servers/draft_upgrade", **context, **_upgrade_context(request, shown, shown.upgrades))
 
 
-def _upgrade(request: Request, shown: Preview, server: Server) -> dict[str, object]:
+def _upgrade_context(request: Request, shown: Preview, server: Server) -> dict[str, object]:
     return {
         "server": server,
         "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
@@ -136,8 +136,8 @@ def _upgrade(request: Request, shown: Preview, server: Server) -> dict[str, obje
     }
 
 
-def _approval(request: Request, draft: Draft) -> ApprovalForm | None:
-    """For an operator, if there is anything to approve."""
+def _approval_form(request: Request, draft: Draft) -> ApprovalForm | None:
+    """The approval form, if the viewer is an operator and there is anything to approve."""
     if draft.manifest is None or not Standing.of(request.user).may(Action.MANAGE_POLICY):
         return None
     definition = definition_to_apply(draft, servers().filter(pk=draft.name).first())

@@ -20,12 +20,12 @@ from django.utils.safestring import SafeString
 
 from console.common.diffs import revealed
 from console.common.pickers import options_of
-from console.plugins.lookup import address_of, address_of_owner
+from console.plugins.lookup import owning_plugin_url, plugin_url
 
 register = template.Library()
 register.filter(revealed)
-register.filter("plugin_url", address_of)
-register.filter("owner_url", address_of_owner)
+register.filter("plugin_url", plugin_url)
+register.filter("owner_url", owning_plugin_url)
 
 # Strokes on a grid of 16.
 _ICONS = {
@@ -98,7 +98,7 @@ def field(bound: BoundField) -> dict[str, Any]:
 @register.inclusion_tag("console/parts/picker.html", takes_context=True)
 def picker(context: template.Context, bound: BoundField) -> dict[str, Any]:
     request = context["request"]
-    # Its own fields are sent afresh each time.
+    # The picker sends its own fields afresh each time.
     query = {name: value for name, value in request.GET.items() if name.partition(".")[0] != bound.html_name}
     return options_of(request, bound) | {"address": f"{request.path}?{urlencode(query)}"}
 

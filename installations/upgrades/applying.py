@@ -20,7 +20,7 @@ from installations.oauth.accounts import forget_accounts
 from installations.scopes import installations
 from installations.upgrades.clearings import Clearing, clearings
 from packages.catalogue import make_current
-from packages.differences import changes, for_the_log, keeps_accounts
+from packages.differences import changes, describe_for_log, keeps_accounts
 from packages.models import Draft, Revision, Server
 from workspaces.grants import take_away
 from workspaces.models import Repo
@@ -41,7 +41,7 @@ def upgrade_to(
     old, new = server.definition, revision.definition
     titles = {each.installation.pk: each.titles for each in (clearings(server, new) if cleared is None else cleared)}
     make_current(server, revision, icon_file)
-    if server.workspace and (said := for_the_log(changes(old, new))):
+    if server.workspace and (said := describe_for_log(changes(old, new))):
         text = f"changed the MCP server {new.display_name} ({server}) with its plugin: {said}"
         record(text, actor=actor, workspace=server.workspace, repos=repos_using(server))
     take_away(grants.overrides_of(server, but_at=new.origin), actor=actor)

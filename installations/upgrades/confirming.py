@@ -1,4 +1,4 @@
-"""Confirming a Draft, which adds or upgrades a server, and deleting a server."""
+"""Confirms or discards a Draft of an MCP server, and deletes a server."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from installations.upgrades.applying import drop_server, repos_using, upgrade_to
 from installations.upgrades.previews import Preview, draft_with_id, may_change_server, preview
 from packages import draft_lifecycle
 from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
-from packages.differences import for_the_log
+from packages.differences import describe_for_log
 from packages.draft_lifecycle import NotReady, Requested, StalePreview
 from packages.models import Draft, Revision, Server, SourceKind
 from policy.models import Endpoint
@@ -20,7 +20,7 @@ from workspaces.models import User
 _WHO_MAY = "an operator, or whoever added it while it is installed only where they maintain"
 
 
-class Overtaken(NotReady):
+class EditConflict(NotReady):
     """The Draft is an edit of something that another edit has changed since."""
 
     status = 409
@@ -32,11 +32,11 @@ def confirm(draft: Draft, *, fingerprint: str | None = None, actor: User) -> Ser
         draft = draft_with_id(draft.pk, viewer=actor)
         now = preview(draft, actor)
         if now.state != Draft.State.READY:
-            is_overtaken = draft.base is not None and draft.state == Draft.State.READY
-            raise (Overtaken if is_overtaken else NotReady)(*now.problems or ["The Hub is still reading this Draft."])
-        # What changes nothing needs no right, and is nothing to ask others for.
+            is_conflict = draft.base is not None and draft.state == Draft.State.READY
+            raise (EditConflict if is_conflict else NotReady)(*now.problems or ["The Hub is still reading this Draft."])
+        # A Draft that changes nothing needs no right, and never becomes a request.
         if now.may_confirm or now.changes_nothing:
-            if not now.is_within(fingerprint or draft.previews.get(str(actor.pk), "new"), actor):
+            if not now.is_covered_by(fingerprint or draft.previews.get(str(actor.pk), "new"), actor):
                 raise StalePreview(
                     "The MCP server, or what this would clear or stop, is not as you were last shown: "
                     "look at the new preview."
@@ -54,12 +54,12 @@ def discard(draft: Draft, *, actor: User) -> None:
 
 @change()
 def delete_server(server: Server, *, actor: User) -> None:
-    """Its Installations, and all that they hold, go with it."""
+    """Deletes the server with its Installations, and all that they hold."""
     server = server_with_id(server.pk, viewer=actor)
     refuse_if_of_a_plugin(server)
     if not may_change_server(actor, server):
         raise Forbidden(f"Only {_WHO_MAY}, may delete {server}.")
-    text = f"deleted the MCP server {_named(server)}"
+    text = f"deleted the MCP server {_name_and_id(server)}"
     drop_server(server, actor)
     record(text, actor=actor, for_everyone=True)
 
@@ -70,9 +70,11 @@ def _apply(shown: Preview, actor: User) -> Server:
     if server is None:
         server = Server.objects.create(id=draft.name, added_by=draft.reader, **draft.source)
         make_current(server, revision, draft.package().icon_file)
-        record(f"added {_named(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True)
+        record(
+            f"added {_name_and_id(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True
+        )
         if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():
-            notify(f"{actor} added {_named(server)}, and {revision.origin} needs approving.", links.requests())
+            notify(f"{actor} added {_name_and_id(server)}, and {revision.origin} needs approving.", links.requests())
     elif not shown.changes_nothing:
         _log_change(shown, server, revision, actor)
         upgrade_to(revision, server, actor, icon_file=draft.package().icon_file, cleared=shown.all_clears)
@@ -86,14 +88,14 @@ def _log_change(shown: Preview, server: Server, revision: Revision, actor: User)
     text += f" from {server.revision.pin} to {revision.pin}"
     if draft.reader != actor:
         text += f", as {draft.reader} asked"
-    if said := for_the_log(each for each in shown.changes if each.field not in ("version", "commit")):
+    if said := describe_for_log(each for each in shown.changes if each.field not in ("version", "commit")):
         text += f": {said}"
-    # "To revision 4", in a Repo's own line, says nothing of an edit. A package's version can be looked up.
+    # An edit also goes in each Repo's log, where "to revision 4" alone would not say what changed.
     record(text, actor=actor, for_everyone=True, repos=repos_using(server) if is_edit else ())
 
 
 def _request(shown: Preview, actor: User) -> None:
-    draft, said = shown.draft, for_the_log(shown.changes)
+    draft, said = shown.draft, describe_for_log(shown.changes)
     draft_lifecycle.request(
         draft,
         log=f"asked for {'an edit' if draft.base else 'an Upgrade'} of {draft.name}{f': {said}' if said else ''}",
@@ -102,5 +104,5 @@ def _request(shown: Preview, actor: User) -> None:
     )
 
 
-def _named(server: Server) -> str:
+def _name_and_id(server: Server) -> str:
     return f"{server.definition.display_name} ({server})"

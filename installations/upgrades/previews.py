@@ -1,4 +1,4 @@
-"""What confirming a Draft would do."""
+"""Works out what confirming a Draft of an MCP server would do, and who may confirm it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
 from installations.grants import overrides_of
 from installations.upgrades.clearings import Clearing, clearings
-from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
+from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
 from packages import draft_lifecycle
 from packages.catalogue import next_revision
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings
@@ -32,7 +32,7 @@ class Preview:
     # A Draft that read well is still refused if its name has been taken since.
     state: str
     problems: list[str] = field(default_factory=list)
-    # The rest is set once it is ready. `revision` is not saved; `upgrades` is None for a new server.
+    # The rest is set once the Draft is ready. `revision` is not saved; `upgrades` is None for a new server.
     revision: Revision | None = None
     upgrades: Server | None = None
     changes: list[Change] = field(default_factory=list)
@@ -63,8 +63,8 @@ class Preview:
         new = self.revision.definition
         return new.auth_type == "oauth" and not keeps_accounts(self.upgrades.definition, new)
 
-    def is_within(self, fingerprint: str, viewer: User) -> bool:
-        """Whether it is the preview with that fingerprint, or differs only in that less would stop working."""
+    def is_covered_by(self, fingerprint: str, viewer: User) -> bool:
+        """Whether this is the preview with that fingerprint, or differs only in that less would stop working."""
         stops_shown = self.draft.stops_shown.get(str(viewer.pk), [])
         is_milder = set(self.stop_digests) <= set(stops_shown)
         return fingerprint == self.fingerprint or (
@@ -104,8 +104,8 @@ def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:
     return draft_lifecycle.find(visible.select_related("reader"), draft_id)
 
 
-def show(draft: Draft, *, viewer: User) -> Preview:
-    """The preview, remembered as the one that this person has seen."""
+def show_preview(draft: Draft, *, viewer: User) -> Preview:
+    """Makes the preview, and remembers it as the one that this person has seen."""
     shown = preview(draft, viewer)
     if shown.fingerprint and draft.previews.get(str(viewer.pk)) != shown.fingerprint:
         with change():
@@ -149,7 +149,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
             *source_changes(old, server.revision.git_ref, new, draft.git_ref),
             *changes(old.definition, new.definition),
         ],
-        warnings=[*keyed, *version_warnings(old, new), *_kept_edits(draft, server), *lost_overrides],
+        warnings=[*keyed, *version_warnings(old, new), *_notes_on_other_edits(draft, server), *lost_overrides],
         newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
         clears=visible,
         all_clears=cleared,
@@ -159,11 +159,11 @@ def preview(draft: Draft, viewer: User) -> Preview:
         changes_nothing=old == new and draft.git_ref == server.revision.git_ref,
         may_confirm=may_change_server(viewer, server),
         change_digest=hashlib.sha256(repr((server.revision.pk, destroyed)).encode()).hexdigest(),
-        stop_digests=at_stake(stopped),
+        stop_digests=stoppage_digests(stopped),
     )
 
 
-def _kept_edits(draft: Draft, server: Server) -> list[str]:
+def _notes_on_other_edits(draft: Draft, server: Server) -> list[str]:
     since = changes(draft.base.definition, server.definition) if draft.base else []
     return [f"Since this edit was begun, another has changed {each}. That stays." for each in since]
 

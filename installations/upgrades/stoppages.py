@@ -23,7 +23,7 @@ from workspaces.models import Secret, Workspace
 
 
 @dataclass(frozen=True)
-class Cause:
+class StoppageCause:
     # What the Gateway will answer.
     code: str
     problem: str
@@ -38,11 +38,11 @@ class Cause:
 @dataclass(frozen=True)
 class Stoppage:
     installation: Installation
-    causes: list[Cause]
+    causes: list[StoppageCause]
 
 
 def stoppages(server: Server, new: Definition) -> list[Stoppage]:
-    """Only the causes that the new definition brings, and only those that can be known without dialling."""
+    """Lists only the causes that the new definition brings, and that can be known without dialling."""
     old = server.definition
     if replace(new, display_name=old.display_name, description=old.description, icon=old.icon) == old:
         return []
@@ -71,7 +71,7 @@ def stoppages(server: Server, new: Definition) -> list[Stoppage]:
     return found
 
 
-def at_stake(stops: Iterable[Stoppage]) -> list[str]:
+def stoppage_digests(stops: Iterable[Stoppage]) -> list[str]:
     """A short digest of each cause, for a preview's fingerprint."""
     return sorted(digest(f"{each.installation.pk} {cause.problem}")[:16] for each in stops for cause in each.causes)
 
@@ -110,8 +110,8 @@ def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str)
     return [Denial(Code.NOT_APPROVED, sentence)] if lost else []
 
 
-def _cause(installation: Installation, denial: Denial) -> Cause:
+def _cause(installation: Installation, denial: Denial) -> StoppageCause:
     if denial.code == Code.NEEDS_CONNECTION and installation.is_personal:
-        return Cause(denial.code, denial.sentence, "member")
+        return StoppageCause(denial.code, denial.sentence, "member")
     is_maintainers = denial.code in (Code.NEEDS_VALUE, Code.NEEDS_CONNECTION) and installation.workspace_id is not None
-    return Cause(denial.code, denial.sentence, "maintainer" if is_maintainers else "operator")
+    return StoppageCause(denial.code, denial.sentence, "maintainer" if is_maintainers else "operator")

@@ -13,7 +13,7 @@ from operators.common.display import lines
 from operators.servers.servers import BaseDraftAdmin
 from plugins import deletion_previews
 from plugins.drafts import discard_plugin_draft
-from plugins.health import Health, health_of
+from plugins.health import PluginHealth, health_by_plugin
 from plugins.models import Plugin, PluginDraft, PluginVersion
 from plugins.workspace_plugins import check_plugin, remove_plugin
 from workspaces.models import User
@@ -32,7 +32,7 @@ class PluginAdmin(HubAdmin[Plugin]):
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         shown = super().get_changelist_instance(request)
-        found = health_of(shown.result_list, request.user.pk)
+        found = health_by_plugin(shown.result_list, request.user.pk)
         for plugin in shown.result_list:
             plugin.health = found[plugin.pk]
         return shown
@@ -56,9 +56,9 @@ class PluginAdmin(HubAdmin[Plugin]):
         check_plugin(plugin, actor=actor)
 
 
-def _health(plugin: Plugin) -> Health:
-    """A list has judged all its rows at once."""
-    return getattr(plugin, "health", None) or health_of([plugin], None)[plugin.pk]
+def _health(plugin: Plugin) -> PluginHealth:
+    """A list page has already set `health` on all of its rows, in one go."""
+    return getattr(plugin, "health", None) or health_by_plugin([plugin], None)[plugin.pk]
 
 
 @admin.register(PluginVersion)

@@ -1,4 +1,4 @@
-"""MCP servers and Drafts are in installations.admin, which holds the services that remove them."""
+"""Admin for the Revisions of MCP servers, which are read-only."""
 
 from __future__ import annotations
 

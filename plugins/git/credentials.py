@@ -30,7 +30,7 @@ MAX_TOKEN_LENGTH = 4000
 _USUAL_USERNAME = "x-access-token"
 
 
-class Fields(TypedDict, total=False):
+class GitCredentialFields(TypedDict, total=False):
     """What is left out stays as it is. Give a `token`, or an `app_id` and its `private_key`."""
 
     prefix: str
@@ -39,7 +39,7 @@ class Fields(TypedDict, total=False):
     app_id: str
     api_url: str
     private_key: str
-    # For each Workspace that may use it, the repos that its confined Sessions may write to.
+    # For each Workspace that may use the credential, the repos that its confined Sessions may write to.
     grants: Mapping[Workspace, Collection[str]]
 
 
@@ -47,7 +47,9 @@ def git_credentials() -> QuerySet[GitCredential]:
     return GitCredential.objects.prefetch_related("grants__workspace")
 
 
-def save_git_credential(credential: GitCredential | None, *, actor: User, **fields: Unpack[Fields]) -> GitCredential:
+def save_git_credential(
+    credential: GitCredential | None, *, actor: User, **fields: Unpack[GitCredentialFields]
+) -> GitCredential:
     # Checking an RSA key is slow, so it comes before the change.
     if private_key := fields.get("private_key", "").strip():
         signing_key(private_key)
@@ -55,16 +57,16 @@ def save_git_credential(credential: GitCredential | None, *, actor: User, **fiel
 
 
 @change()
-def _save(credential: GitCredential | None, fields: Fields, actor: User) -> GitCredential:
+def _save(credential: GitCredential | None, fields: GitCredentialFields, actor: User) -> GitCredential:
     require(actor, Action.MANAGE_GIT_CREDENTIALS)
     is_new = credential is None
-    credential = GitCredential() if credential is None else _fresh(credential)
-    sealed_for, before = _place(credential), {} if is_new else _described(credential)
-    credential.prefix = _prefix(fields.get("prefix", credential.prefix))
+    credential = GitCredential() if credential is None else _reloaded(credential)
+    sealed_for, before = _place(credential), {} if is_new else _logged_fields(credential)
+    credential.prefix = _checked_prefix(fields.get("prefix", credential.prefix))
     credential.username = plain_line(fields.get("username", credential.username), "username", most=200)
     credential.app_id = plain_line(fields.get("app_id", credential.app_id), "app_id", most=200)
     credential.api_url = _api_url(credential, fields.get("api_url", credential.api_url))
-    if secret := _secret(credential, fields):
+    if secret := _entered_secret(credential, fields):
         credential.sealed, credential.set_at = vault.seal(secret, _place(credential)), timezone.now()
     elif _place(credential) != sealed_for:
         field = "private_key" if credential.app_id else "token"
@@ -72,10 +74,10 @@ def _save(credential: GitCredential | None, fields: Fields, actor: User) -> GitC
         raise Refusal(f"Give the {field}{why}.", field=field)
     credential.save()
     if "grants" in fields:
-        _grant(credential, fields["grants"])
+        _replace_grants(credential, fields["grants"])
     grants = list(credential.grants.select_related("workspace"))
-    users = _users(credential)
-    after = _described(credential)
+    users = _grants_in_words(credential)
+    after = _logged_fields(credential)
     were = "".join(f"; {label} was {text or 'empty'}" for label, text in before.items() if text != after[label])
     record(f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}{were}", actor=actor)
     for plugin in Plugin.objects.filter(workspace__in=[each.workspace for each in grants]).exclude(read_problems=[]):
@@ -87,11 +89,11 @@ def _save(credential: GitCredential | None, fields: Fields, actor: User) -> GitC
 def delete_git_credential(credential: GitCredential, *, actor: User) -> None:
     require(actor, Action.MANAGE_GIT_CREDENTIALS)
     record(f"deleted {credential}", actor=actor)
-    _fresh(credential).delete()
+    _reloaded(credential).delete()
 
 
 def grants_of(workspace_id: int) -> list[GitGrant]:
-    """The narrowest prefix first."""
+    """The Workspace's git grants, with the narrowest prefix first."""
     grants = GitGrant.objects.filter(workspace=workspace_id).select_related("credential")
     return sorted(grants, key=lambda grant: (-len(grant.credential.prefix), grant.credential_id))
 
@@ -106,7 +108,7 @@ def github_name(url: str) -> str:
 
 
 def app_of(credential: GitCredential) -> GitHubApp:
-    return GitHubApp(credential.app_id, _opened(credential), credential.api_url)
+    return GitHubApp(credential.app_id, _unsealed(credential), credential.api_url)
 
 
 def authorizer(workspace_id: int) -> Authorize:
@@ -115,41 +117,40 @@ def authorizer(workspace_id: int) -> Authorize:
     def authorize(url: str) -> str:
         for credential in (grant.credential for grant in grants if covers(grant.credential, url)):
             if not credential.app_id:
-                return _basic(credential.username or _USUAL_USERNAME, _opened(credential))
+                return _basic_authorization(credential.username or _USUAL_USERNAME, _unsealed(credential))
             try:
                 minted = mint_token(app_of(credential), [github_name(url)], {"contents": "read"}, default_egress())
             except NotCovered:
-                # It may be public.
+                # The repo may be public.
                 continue
-            return _basic(_USUAL_USERNAME, minted.token)
+            return _basic_authorization(_USUAL_USERNAME, minted.token)
         return ""
 
     return authorize
 
 
-def _users(credential: GitCredential) -> str:
+def _grants_in_words(credential: GitCredential) -> str:
     grants = credential.grants.select_related("workspace").order_by("workspace__name")
     return "; ".join(" ".join([str(each.workspace), *each.session_repos]) for each in grants) or "no Workspace"
 
 
-def _described(credential: GitCredential) -> dict[str, str]:
-    """For the change log."""
+def _logged_fields(credential: GitCredential) -> dict[str, str]:
     return {
         "its prefix": credential.prefix,
         "its user name": credential.username,
         "its App id": credential.app_id,
         "its API URL": credential.api_url,
-        "it": f"for {_users(credential)}",
+        "it": f"for {_grants_in_words(credential)}",
     }
 
 
-def _fresh(credential: GitCredential) -> GitCredential:
+def _reloaded(credential: GitCredential) -> GitCredential:
     if fresh := GitCredential.objects.filter(pk=credential.pk).first():
         return fresh
     raise NotFound("That git credential has been deleted.")
 
 
-def _prefix(text: str) -> str:
+def _checked_prefix(text: str) -> str:
     try:
         # A host alone is no repo, so one is added to get the spelling that repos' URLs have.
         return parse_repo(text.strip().rstrip("/*").removesuffix(".git") + "/x").url.removesuffix("/x")
@@ -164,14 +165,14 @@ def _api_url(credential: GitCredential, text: str) -> str:
     return checked_api_url(text.strip() or (GitHubApp.api_url if origin == GITHUB else f"{origin}/api/v3"))
 
 
-def _secret(credential: GitCredential, fields: Fields) -> str:
+def _entered_secret(credential: GitCredential, fields: GitCredentialFields) -> str:
     token, private_key = fields.get("token", "").strip(), fields.get("private_key", "").strip()
     if token if credential.app_id else private_key:
         raise Refusal("Give either a token, or a GitHub App's app_id and private_key.", field="token")
     return private_key or plain_line(token, "token", most=MAX_TOKEN_LENGTH)
 
 
-def _grant(credential: GitCredential, grants: Mapping[Workspace, Collection[str]]) -> None:
+def _replace_grants(credential: GitCredential, grants: Mapping[Workspace, Collection[str]]) -> None:
     # A list that an earlier release accepted must not block a change of something else.
     had = dict(credential.grants.values_list("workspace", "session_repos"))
     credential.grants.all().delete()
@@ -182,7 +183,7 @@ def _grant(credential: GitCredential, grants: Mapping[Workspace, Collection[str]
         credential.grants.create(workspace=workspace, session_repos=patterns)
 
 
-def _opened(credential: GitCredential) -> str:
+def _unsealed(credential: GitCredential) -> str:
     try:
         return vault.unseal(credential.sealed, _place(credential))
     except vault.Unopenable as error:
@@ -193,5 +194,5 @@ def _place(credential: GitCredential) -> tuple[str, ...]:
     return "git", credential.prefix, credential.app_id, credential.api_url
 
 
-def _basic(username: str, token: str) -> str:
+def _basic_authorization(username: str, token: str) -> str:
     return "Basic " + base64.b64encode(f"{username}:{token}".encode()).decode()

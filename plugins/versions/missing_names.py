@@ -20,7 +20,7 @@ def lacks_names(plugin: Plugin) -> bool:
 
 
 def read_missing_names(plugin_id: int) -> None:
-    """Reads again the commits that release 0.1.0 read, since it kept nothing of the servers that it left out.
+    """Reads again the commits that release 0.1.0 read, which kept nothing of the servers that it left out.
 
     What can't be fetched stays unknown, which holds new mounts back. The plugin's next read asks for this again.
     """

@@ -65,7 +65,7 @@ def read_version(plugin_id: int) -> None:
         store_bundle(read)
     with change():
         now = plugins().filter(pk=plugin_id, reads_done__lt=plugin.reads_begun).first()
-        # Whoever moved it has asked for another read.
+        # Whoever changed the plugin's repo or ref has asked for another read.
         if now is None or now.source != plugin.source:
             return
         now.reads_done, now.read_at = plugin.reads_begun, timezone.now()
@@ -82,7 +82,7 @@ def read_version(plugin_id: int) -> None:
         now.save()
         withhold(now.workspace, now.last_read_names.certain)
         if read:
-            _written_entry(now, store_version(read, now.source))
+            _take_up_version(now, store_version(read, now.source))
         if lacks_names(now):
             enqueue("plugins.read_names", plugin_id=plugin_id)
         if now.reads_asked > now.reads_begun:
@@ -90,9 +90,9 @@ def read_version(plugin_id: int) -> None:
 
 
 def delete_unused_versions() -> None:
-    """A Session that has ended still shows its versions, but needs no files.
+    """Deletes versions and bundles that nothing uses. An ended Session keeps its versions, but not their files.
 
-    There may be many, and a bundle can be 50 MB, so they go in small changes, each of which checks again.
+    Unused versions may be many, and a bundle can be 50 MB, so they go in small changes, each of which checks again.
     """
     unused = PluginVersion.objects.filter(current_for=None, waiting_for=None, drafts=None, session_pins=None)
     while batch := list(unused.values_list("pk", flat=True)[:DELETE_BATCH]):
@@ -114,26 +114,26 @@ def _read_if_moved(plugin: Plugin) -> ReadPlugin | None:
     return read_plugin(plugin.clone_url, plugin.ref, plugin.name, egress, authorize)
 
 
-def _written_entry(plugin: Plugin, version: PluginVersion) -> None:
+def _take_up_version(plugin: Plugin, version: PluginVersion) -> None:
     try:
         with transaction.atomic():
             _let_the_first_keep_the_name(plugin, version)
             refuse_marketplace_clash(plugin, version)
-            _decide(plugin, version)
+            _use_or_hold(plugin, version)
     except Refusal as refusal:
         Plugin.objects.filter(pk=plugin.pk).update(read_problems=refusal.problems)
 
 
-def _decide(plugin: Plugin, version: PluginVersion) -> None:
+def _use_or_hold(plugin: Plugin, version: PluginVersion) -> None:
     chosen_by, waited, is_approved = plugin.chosen_by, plugin.waiting, _needs_no_preview(plugin, version)
     plugin.chosen_by, plugin.needs_preview, plugin.heads, plugin.waiting = "", False, version.heads, None
     # If the commit in use can't be read again for its variables, the same contents at the new commit take its place.
     is_unknown = plugin.current is not None and plugin.current.stored_remote_names is None
     is_news = bool(chosen_by) or is_unknown or not version.is_same_as(plugin.current)
-    if is_news and is_approved and not (transition := transition_to(plugin, version)).loses_something:
+    if is_news and is_approved and not (transition := transition_to(plugin, version)).needs_confirmation:
         put_in_use(plugin, version, chosen_by or THE_HUB, transition)
     elif is_news and version.is_same_as(waited):
-        # Whoever has its preview open can still confirm it.
+        # The row stays the same, so that whoever has its preview open can still confirm it.
         plugin.waiting = waited
     elif is_news:
         plugin.waiting = version
@@ -155,7 +155,7 @@ def _needs_no_preview(plugin: Plugin, version: PluginVersion) -> bool:
 
 
 def _let_the_first_keep_the_name(plugin: Plugin, version: PluginVersion) -> None:
-    """Plugins that are saved together are read together, and which read ends first must not matter."""
+    """Of plugins saved together, the first in the list keeps a marketplace's name, whichever is read first."""
     if plugin.current or plugin.reads_done > 1:
         return
     for rival in marketplace_rivals(plugin, version):

@@ -1,4 +1,4 @@
-"""Previewing a plugin's waiting version, and putting a version in use."""
+"""Previews, confirms or declines a plugin's waiting version, and puts a version in use."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from formats.plugins import bundles
 from formats.refusal import Conflict, NotFound
 from formats.urls.origins import origin_of
 from installations.upgrades.clearings import Clearing
-from installations.upgrades.stoppages import Stoppage, at_stake, stoppages
+from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
 from plugins.log import changed
@@ -45,8 +45,8 @@ class PluginPreview:
             self.old.pk,
             self.new.pk,
             cleared,
-            at_stake(self.stops),
-            self.transition.lifted,
+            stoppage_digests(self.stops),
+            self.transition.lifted_restrictions,
             self.transition.renames,
         )
         return hashlib.sha256(repr(shown).encode()).hexdigest()
@@ -73,7 +73,7 @@ class PluginPreview:
 
     @property
     def all_warnings(self) -> list[str]:
-        return self.warnings + self.transition.lifted
+        return self.warnings + self.transition.lifted_restrictions
 
     @property
     def moves(self) -> list[tuple[str, str, str]]:
@@ -97,7 +97,7 @@ def preview_upgrade(plugin: Plugin) -> PluginPreview:
 
 @change()
 def confirm_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> Plugin:
-    shown = _as_previewed(plugin, fingerprint, actor)
+    shown = _require_same_preview(plugin, fingerprint, actor)
     refuse_marketplace_clash(shown.plugin, shown.new)
     put_in_use(shown.plugin, shown.new, actor, shown.transition)
     return shown.plugin
@@ -105,8 +105,8 @@ def confirm_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> Plugin:
 
 @change()
 def decline_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> None:
-    """It comes up again when the repo next moves, or is checked."""
-    shown = _as_previewed(plugin, fingerprint, actor)
+    """The version comes up again when the repo next moves, or is checked."""
+    shown = _require_same_preview(plugin, fingerprint, actor)
     shown.plugin.waiting = None
     shown.plugin.save()
     changed(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
@@ -127,7 +127,7 @@ def put_in_use(
         text = f"upgraded the plugin {plugin} from {old.pin} to" if old else f"pinned the plugin {plugin} at"
         renames = ", ".join(f"{before} to {after}" for before, after in transition.renames.items())
         changed(plugin, f"{text} {version.pin}" + (renames and f", which renames its server {renames}"), actor)
-        for sentence in transition.lifted:
+        for sentence in transition.lifted_restrictions:
             changed(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
         withhold(plugin.workspace, version.remote_names.certain)
     # The old version counts too: dropping a header must not unmask what was sent in it.
@@ -139,7 +139,7 @@ def put_in_use(
 
 
 def marketplace_rivals(plugin: Plugin, version: PluginVersion) -> list[Plugin]:
-    """Those from another repo whose marketplace has the same name."""
+    """The Workspace's plugins from another repo whose marketplace has the same name."""
     if not version.marketplace:
         return []
     named = plugins().filter(workspace=plugin.workspace_id, current__marketplace=version.marketplace)
@@ -154,7 +154,7 @@ def refuse_marketplace_clash(plugin: Plugin, version: PluginVersion) -> None:
         )
 
 
-def _as_previewed(plugin: Plugin, fingerprint: str, actor: User) -> PluginPreview:
+def _require_same_preview(plugin: Plugin, fingerprint: str, actor: User) -> PluginPreview:
     require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
     now = preview_upgrade(plugin_named(plugin.workspace, plugin.name))
     if now.fingerprint != fingerprint:

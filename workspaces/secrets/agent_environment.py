@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from core.vault import Unopenable
 from formats.plugins.contents import RemoteNames
 from workspaces.models import Secret, Workspace
-from workspaces.secrets.exposure import note_given, withheld_credentials
+from workspaces.secrets.exposure import mark_given, withheld_credentials
 from workspaces.secrets.sealing import open_secret, value_if_openable
 
 # No harness runs without these, and none is a credential. A remote server that names one leaves it in the shell.
@@ -64,7 +64,7 @@ def give_environment(workspace: Workspace, limits: MountLimits) -> AgentEnvironm
                 values[mount.secret] = open_secret(mount.secret)
             except Unopenable as error:
                 warnings.append(f"The mounted secret {mount.name} can't be opened: {error}.")
-    note_given(workspace, values)
+    mark_given(workspace, values)
     return AgentEnvironment({secret.name: value for secret, value in values.items()}, rules.withheld(), warnings)
 
 

@@ -55,7 +55,7 @@ def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
         notify(f"In {workspace}: {exposure_problem(name)}", _secrets_link(workspace.pk))
 
 
-def note_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
+def mark_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
     """One step of a launch. A credential that is stored under a second name has been given under that one too."""
     new = {secret: value for secret, value in values.items() if not secret.was_given}
     if not new:
@@ -71,7 +71,7 @@ def withheld_credentials(secrets: Iterable[Secret]) -> dict[str, str]:
     return {value.strip(): each.name for each, value in opened if value and _is_credential(each, value)}
 
 
-def retire(secret: Secret) -> None:
+def retire_value(secret: Secret) -> None:
     """One step of replacing or deleting a value: keeps a sealed hash of it, if agents have had it."""
     if secret.was_given and (value := value_if_openable(secret)):
         retired = RetiredValue.objects.filter(workspace=secret.workspace_id)
@@ -79,8 +79,8 @@ def retire(secret: Secret) -> None:
         retired.filter(pk__in=list(retired.order_by("-pk").values_list("pk", flat=True)[MAX_RETIRED_VALUES:])).delete()
 
 
-def have_agents_had(secret: Secret, value: str) -> bool:
-    """Whether a value that is new to this secret is a credential that agents had earlier, or under another name."""
+def was_ever_given(secret: Secret, value: str) -> bool:
+    """Whether agents have had this credential, which is new to the secret: earlier, or under another name."""
     if not _is_credential(secret, value):
         return False
     if any(value_if_openable(each) == value for each in secret.workspace.secrets.filter(was_given=True)):

@@ -17,7 +17,7 @@ from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
 from workspaces.access import Standing
 from workspaces.models import Secret, User, Workspace
-from workspaces.secrets.exposure import announce_exposed, have_agents_had, retire
+from workspaces.secrets.exposure import announce_exposed, retire_value, was_ever_given
 from workspaces.secrets.masking import HeadersBySecret, keep_masked
 from workspaces.secrets.mounts import set_mounted
 from workspaces.secrets.names import MAX_SECRETS, checked_name
@@ -79,7 +79,7 @@ def save_secret(
 
 def destroy_secret(secret: Secret, *, actor: User) -> None:
     """One step of a change: destroys the value, and unmounts its name."""
-    retire(secret)
+    retire_value(secret)
     secret.delete()
     _log(secret.workspace, f"deleted the secret {secret}", actor)
     set_mounted(secret.workspace, secret.name, mounted=False, actor=actor)
@@ -91,8 +91,8 @@ def _store(secret: Secret, value: str, masked: bool | None, *, is_remote: bool, 
         raise Refusal(f"A Workspace may have {MAX_SECRETS} secrets: delete some first.")
     needed_replacing, old = secret.needs_replacing, None if is_first else value_if_openable(secret)
     if old is None or old.strip() != value.strip():
-        retire(secret)
-        secret.is_withheld, secret.was_given = False, have_agents_had(secret, value)
+        retire_value(secret)
+        secret.is_withheld, secret.was_given = False, was_ever_given(secret, value)
     secret.is_withheld = secret.is_withheld or is_remote
     # A choice not to mask was about the old value, and the new one may be a credential.
     secret.masked = masked if masked is not None else secret.masked or None

@@ -6,7 +6,7 @@ from formats.refusal import Refusal
 from installations.models import Installation
 from packages.draft_lifecycle import StalePreview
 from plugins import workspace_plugins
-from plugins.health import health_of
+from plugins.health import health_by_plugin
 from plugins.versions import upgrades
 from policy.models import Tier
 from tests.plugins.offline import REPO_URL, URLS
@@ -98,7 +98,7 @@ def test_a_restricted_server_that_moves_to_another_plugin_makes_that_one_wait_to
     offline.check("other")
 
     said = "Its server a has the URL of the Installation kit-a, without its limit to tools alone."
-    assert offline.preview("other").transition.lifted == [said]
+    assert offline.preview("other").transition.lifted_restrictions == [said]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_plugin_is_not_in_use_with_a_server_that_is_left_out_or_can_never_star
     offline.put("other")
     offline.mount("SIBLINGS_TOKEN")
 
-    [health] = health_of([offline.put()], offline.actor.pk).values()
+    [health] = health_by_plugin([offline.put()], offline.actor.pk).values()
 
     assert (health.condition, [each.name for each in health.servers if each.problems]) == (condition, unusable)
 
