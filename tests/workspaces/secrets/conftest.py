@@ -1,0 +1,3 @@
+from tests.plugins.conftest import offline, team
+
+__all__ = ["offline", "team"]
