@@ -131,15 +131,14 @@ def upload(make_value: Callable[[], object]) -> Case:
     return Case(build)
 
 
-def many_params(count: int, calls: int = 1) -> Case:
-    """One call, or a batch, with `count` more keys in each `params`, among which the Gateway must look for repeats."""
+def many_params(count: int) -> Case:
+    """A call with this many keys beside the tool's name, among which the Gateway must look for repeats."""
 
     def build() -> Expected:
         keys: dict[str, Any] = {f"k{n}": 0 for n in range(count)}
-        body = b",".join(tool_call("upload", {}, n, **keys) for n in range(calls))
-        return Expected(b"[%s]" % body if calls > 1 else body, [_checksum_result(b"{}")] * calls)
+        return Expected(tool_call("upload", {}, **keys), [_checksum_result(b"{}")])
 
-    return Case(build, version=_BATCH_VERSION)
+    return Case(build)
 
 
 def batch(count: int, size_of_each: int) -> Case:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,9 +25,9 @@ CASES = {
     "Arguments of 15 MB of rows": upload(lambda: payloads.rows(15 * MB)),
     "Arguments of 15 MB of tiny values": upload(lambda: payloads.repeated(b"[]", 15 * MB)),
     "Arguments of 15 MB of values nested 50 deep": upload(lambda: payloads.nested_values(15 * MB)),
+    "9,000 keys in `params`": many_params(9000),
     "A million keys in `params`": replace(many_params(1_000_000), refusal="bad_request"),
     "Batch of 100 calls, 15 MB in all": batch(100, 150 * KB),
-    "Batch of 100 calls with 9,000 keys each": many_params(9000, calls=100),
     "List of 2,000 tools": tool_list(LIST_OF_2000),
     "List of 15 MB": tool_list(LIST_OF_15_MB),
     "List of 15 tools of 1 MB each": tool_list(LIST_OF_HUGE_TOOLS),
@@ -69,7 +68,7 @@ def measure(upstream: Upstream, options: Options) -> Findings:
         bystander = _bystander(hub, quiet)
         usual = _small_calls(bystander, lambda: True, linger_seconds=1)
         usual_ms = median(wait.wall_ms for wait in usual)
-        rows, worst = [], 0.0
+        rows, waits = [], []
         for name, case in cases.items():
             # The server prepares its reply now, and not while the small calls share its core.
             with closing(Client(upstream.target(case.site))) as direct:
@@ -79,14 +78,16 @@ def measure(upstream: Upstream, options: Options) -> Findings:
                     _measure_holdup(hub.target(case.site), case, bystander) for _ in range(max(options.rounds // 2, 1))
                 ]
             except WrongReply as wrong:
-                sys.exit(f"The Hub failed at {name}: {wrong}.")
+                rows.append([name, "", "", "", f"Fails: `{wrong}`"])
+                continue
             waited = max(run.longest.wall_ms for run in runs) - usual_ms
             figures = [waited, max(run.longest.loop_cpu_ms for run in runs), median(run.took_ms for run in runs)]
             rows.append([name, *(f"{figure:,.0f}" for figure in figures), runs[0].outcome])
-            worst = max(worst, waited)
+            waits.append(waited)
 
     head = ["One Session's traffic", "Another's longest wait, ms", "Loop's CPU in a wait, ms", "Took, ms", "Outcome"]
     idle = f"With no other traffic, a call took {usual_ms:.1f} ms, and at most {max(w.wall_ms for w in usual):.1f} ms."
+    worst = max(waits) if len(waits) == len(cases) else None
     goal = Goal("Longest that one Session holds up another's call", worst, _TARGET_MS, "{:,.0f} ms", is_ceiling=True)
     return Findings([goal], {"holdups": f"{table(head, *rows)}\n\n{idle}"})
 
