@@ -52,6 +52,6 @@ def delete_secret(workspace: Workspace, name: str, *, actor: User) -> None:
 def _recheck_servers(secret: Secret) -> None:
     of_plugins = list(installations().filter(server__workspace=secret.workspace_id))
     # All of them: a Session may be pinned to a Revision that names the secret, though the current one does not.
-    for installation in of_plugins:
-        expire(installation.cache_subject)
+    if of_plugins:
+        expire(*(each.cache_subject for each in of_plugins))
     refresh_health([each for each in of_plugins if secret.name in each.server.definition.variables], force_check=True)

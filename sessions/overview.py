@@ -14,7 +14,7 @@ from installations.scopes import explain, reaching
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
-from workspaces.secrets.exposure import _secrets_link, exposed_secrets, exposure_problem
+from workspaces.secrets.exposure import exposed_secrets, exposure_problem, secrets_link
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def overview(session: Session) -> Overview:
         warnings += [SessionWarning(f"The plugin {plugin} {warning}", link, "plugin") for warning in told]
         if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
             restart_changes.append(f"The plugin {plugin} {moved}.")
-    link = _secrets_link(session.workspace_id)
+    link = secrets_link(session.workspace_id)
     exposed = exposed_secrets().filter(workspace=session.workspace_id).values_list("name", flat=True)
     warnings += [SessionWarning(exposure_problem(name), link, "secrets") for name in exposed]
     return Overview(pins, plugin_pins, warnings, restart_changes)

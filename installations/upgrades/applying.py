@@ -101,8 +101,7 @@ def _log_and_expire(server: Server, texts: Sequence[tuple[Installation, str]], a
     repos = _reached_repos(server)
     lines = (Line(text, each.workspace, repos[each.pk], each.workspace_id is None) for each, text in texts)
     record_all(lines, actor=actor)
-    for subject in {each.cache_subject for each, _ in texts}:
-        expire(subject)
+    expire(*{each.cache_subject for each, _ in texts})
 
 
 def _reached_repos(server: Server) -> dict[int, set[Repo]]:

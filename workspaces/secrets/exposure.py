@@ -34,11 +34,6 @@ def exposure_problem(name: str) -> str:
     )
 
 
-def exposure_warnings(workspace_id: int) -> list[str]:
-    names = exposed_secrets().filter(workspace=workspace_id).values_list("name", flat=True)
-    return [f"{exposure_problem(name)} See {_secrets_link(workspace_id)}" for name in names]
-
-
 def withhold(workspace: Workspace, names: Iterable[str]) -> None:
     """One step of a change. A value stays withheld until it is replaced, even once no server names it."""
     named = set(names)
@@ -52,7 +47,7 @@ def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
     for name in names:
         text = f"withheld the secret {name}, whose value agents have had and a remote server names"
         record(text, actor=THE_HUB, workspace=workspace, repos=workspace.repos.all())
-        notify(f"In {workspace}: {exposure_problem(name)}", _secrets_link(workspace.pk))
+        notify(f"In {workspace}: {exposure_problem(name)}", secrets_link(workspace.pk))
 
 
 def mark_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
@@ -93,7 +88,7 @@ def was_ever_given(secret: Secret, value: str) -> bool:
     return False
 
 
-def _secrets_link(workspace_id: int) -> str:
+def secrets_link(workspace_id: int) -> str:
     return f"{settings.HUB_PUBLIC_URL}/workspaces/{workspace_id}/secrets/"
 
 
