@@ -19,7 +19,7 @@ from formats.refusal import Conflict
 from formats.text import quoted_line
 from gateway.in_process import GatewayTransport
 from gateway.protocol.paths import PREFIX
-from installations.health.probe import MAX_PAGES
+from installations.health.tool_listing import MAX_PAGES
 from installations.models import Installation
 from policy.connection_failures import causes
 from sessions import lifecycle

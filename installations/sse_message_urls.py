@@ -6,22 +6,21 @@ from urllib.parse import urljoin
 
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
-from installations.permits import Permit
 from policy.denial import Code, Denial
 from policy.masking import Mask
-from policy.traffic_decision import Use, denials
+from policy.traffic_decision import EndpointPolicy, Use, denials
 
 
-def message_url(permit: Permit, announced: str, mask: Mask) -> str:
-    """The server names it, and the credentials follow it, so it is held to the Endpoint like the server's own URL."""
-    origin = permit.policy.origin
+def message_url(announced: str, server_url: str, policy: EndpointPolicy, workspace_id: int | None, mask: Mask) -> str:
+    """The credentials follow the URL that the server announces, so the Endpoint must allow it too."""
+    origin = policy.origin
     try:
-        url = urljoin(permit.url, announced)
+        url = urljoin(server_url, announced)
         is_at_home = origin_of(url) == origin
     except (Refusal, ValueError):
         raise Denial(Code.UNREACHABLE, f"{origin} named a message URL that is not valid.") from None
     if not is_at_home:
         raise Denial(Code.REDIRECTED, f"{origin} asked for messages at another origin, which the Hub never follows.")
-    if refused := denials(permit.policy, Use(url, permit.caller.workspace_id)):
+    if refused := denials(policy, Use(url, workspace_id)):
         raise Denial(refused[0].code, mask.text(refused[0].sentence))
     return url

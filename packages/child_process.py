@@ -34,13 +34,14 @@ class OutOfMemory(ChildFailed):
     pass
 
 
-def run_in_child(call: Callable[[], T], *, seconds: float, memory_bytes: int) -> T:
+def run_in_child(call: Callable[[], T], *, seconds: float, memory_bytes: int, file_bytes: int = 0) -> T:
     """`call` must pickle, and return only built-in values. A Refusal that it raises is raised here."""
     environment = {"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
     environment |= {name: os.environ[name] for name in ["LD_LIBRARY_PATH", "PYTHONHOME"] if name in os.environ}
+    limits = map(str, [math.ceil(seconds), memory_bytes, file_bytes])
     try:
         child = subprocess.run(  # noqa: S603
-            [sys.executable, "-B", "-P", "-m", "packages.child_process", str(math.ceil(seconds)), str(memory_bytes)],
+            [sys.executable, "-B", "-P", "-m", "packages.child_process", *limits],
             input=pickle.dumps(call),
             capture_output=True,
             env=environment,
@@ -70,13 +71,13 @@ class _PlainUnpickler(pickle.Unpickler):
         raise ChildFailed(f"The reply names {module}.{name}.")
 
 
-def _child_main(seconds: int, memory_bytes: int) -> None:
+def _child_main(seconds: int, memory_bytes: int, file_bytes: int) -> None:
     # Ends the child even if its parent is killed first.
     signal.alarm(seconds + 1)
     limits = {
         resource.RLIMIT_CPU: seconds + 1,
         resource.RLIMIT_AS: memory_bytes,
-        resource.RLIMIT_FSIZE: 0,
+        resource.RLIMIT_FSIZE: file_bytes,
         resource.RLIMIT_CORE: 0,
     }
     for kind, limit in limits.items():

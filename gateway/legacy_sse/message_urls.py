@@ -11,8 +11,15 @@ from core import vault
 from gateway.protocol.messages import BadRequest
 from gateway.protocol.paths import PREFIX
 from installations.permits import Permit
+from installations.sse_message_urls import message_url
+from policy.masking import Mask
 
 MESSAGE_QUERY = b"message="
+
+
+def allowed_message_url(announced: str, permit: Permit, mask: Mask) -> str:
+    """The server's own message URL, if the Endpoint allows it."""
+    return message_url(announced, permit.url, permit.policy, permit.caller.workspace_id, mask)
 
 
 def seal_message_url(qualifier: str, stream_id: str, servers_url: str, permit: Permit) -> bytes:

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from gateway.legacy_sse.message_urls import seal_message_url
+from gateway.legacy_sse.message_urls import allowed_message_url, seal_message_url
 from gateway.models import OwedAnswer
 from gateway.protocol.error_replies import last_events, may_have_run
 from gateway.protocol.messages import BadRequest, Id, Message
@@ -19,7 +19,6 @@ from gateway.proxy.late_answers import LateAnswers
 from gateway.records.outcomes import Answer
 from gateway.threads import Threads
 from installations.permits import Permit
-from installations.sse_message_urls import message_url
 from policy.denial import Denial
 from policy.masking import Mask
 
@@ -43,7 +42,7 @@ class Stream:
 
     def message_url(self, announced: bytes) -> bytes:
         """The Gateway's message URL, in place of the one that the server announced."""
-        url = message_url(self._permit, announced.decode(errors="replace"), self._mask)
+        url = allowed_message_url(announced.decode(errors="replace"), self._permit, self._mask)
         return seal_message_url(self._qualifier, self.id, url, self._permit)
 
     def expect(self, requests: list[Message]) -> dict[Id, asyncio.Future[Denial | Answer]]:

@@ -6,7 +6,7 @@ import aiohttp
 
 from gateway.cache.routes import where_to_mend
 from gateway.exchange import Authorized, Exchange, cut_short
-from gateway.legacy_sse.message_urls import MESSAGE_QUERY, open_message_url
+from gateway.legacy_sse.message_urls import MESSAGE_QUERY, allowed_message_url, open_message_url
 from gateway.legacy_sse.streams import Stream
 from gateway.protocol import headers
 from gateway.protocol.error_replies import last_events, may_have_run, past_deadline, whole_reply
@@ -16,7 +16,6 @@ from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
 from gateway.senders.remote import RemoteSender
 from installations.permits import Permit
-from installations.sse_message_urls import message_url
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 
@@ -57,7 +56,7 @@ class LegacySseSender:
         resources, permit, requests = self._resources, authorized.permit, _requests(exchange)
         stream_id, announced = open_message_url(exchange.query, permit)
         # The Endpoint may allow fewer paths than it did when the stream began.
-        url = headers.dialled_url(message_url(permit, announced, authorized.credentials.mask))
+        url = headers.dialled_url(allowed_message_url(announced, permit, authorized.credentials.mask))
         stream = resources.streams.here.get(stream_id)
         # Before the request is sent, as its answer can overtake the 202.
         expected = stream.expect(requests) if stream else {}

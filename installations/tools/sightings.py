@@ -14,10 +14,9 @@ from core.changes import change, expire
 from installations.log import changed
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.change_reports import keeps_changing, report_waiting_tools, some_names
-from installations.tools.versions import TOOL, ToolVersion
+from installations.tools.versions import MAX_TOOLS, TOOL, ToolVersion
 from policy.masking import Mask
 
-MAX_TOOLS = 5000
 # For each account. A server that puts the time in a description would otherwise fill the table.
 MAX_WAITING_FOR_A_NAME = 5
 

@@ -13,6 +13,8 @@ from policy.masking import Mask
 TOOL, INSTRUCTIONS = "tool", "instructions"
 INSTRUCTIONS_NAME = "(instructions)"
 MAX_NAME_LENGTH = 256
+# In one list.
+MAX_TOOLS = 5000
 
 # JSON Schema's keywords, by what they hold. Anything else, such as a default, is data and keeps its order.
 _SETS = frozenset(["required", "type", "enum", "anyOf", "oneOf", "allOf"])
