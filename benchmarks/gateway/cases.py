@@ -39,8 +39,6 @@ class Case:
     build: Callable[[], Expected]
     site: Site = PLAIN
     version: str = PROTOCOL_VERSION
-    # The code with which the Hub may refuse the request, for being past a stated limit.
-    refusal: str = "too_large"
 
     @cached_property
     def _expected(self) -> Expected:

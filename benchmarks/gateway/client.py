@@ -47,9 +47,10 @@ class Reply:
     refusal: str
     body: bytes
 
-    def is_refused_with(self, code: str) -> bool:
+    @property
+    def is_too_large(self) -> bool:
         """The Hub gives its code in a header or, once a stream has begun, in the last event."""
-        return self.refusal == code or (self.is_events and f'"{code}'.encode() in self.body[-2000:])
+        return self.refusal == "too_large" or (self.is_events and b'"too_large' in self.body[-2000:])
 
 
 class Client:

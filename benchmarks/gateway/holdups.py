@@ -26,7 +26,7 @@ CASES = {
     "Arguments of 15 MB of tiny values": upload(lambda: payloads.repeated(b"[]", 15 * MB)),
     "Arguments of 15 MB of values nested 50 deep": upload(lambda: payloads.nested_values(15 * MB)),
     "9,000 keys in `params`": many_params(9000),
-    "A million keys in `params`": replace(many_params(1_000_000), refusal="bad_request"),
+    "A million keys in `params`": many_params(1_000_000),
     "Batch of 100 calls, 15 MB in all": batch(100, 150 * KB),
     "List of 2,000 tools": tool_list(LIST_OF_2000),
     "List of 15 MB": tool_list(LIST_OF_15_MB),
@@ -113,12 +113,12 @@ def _measure_holdup(target: Target, case: Case, bystander: Target) -> Holdup:
         sending = thread.submit(send)
         waits = _small_calls(bystander, sending.done)
     reply, took_ms = sending.result()
-    # A stated limit is a fair answer to such traffic. Any other refusal means that nothing was measured.
-    if not (is_refused := reply.is_refused_with(case.refusal)):
+    # A stated limit on size is a fair answer to such traffic. Any other refusal means that nothing was measured.
+    if not reply.is_too_large:
         case.check(reply)
     target.server.wait_until_idle()
     longest = Wait(max(wait.wall_ms for wait in waits), max(wait.loop_cpu_ms for wait in waits))
-    return Holdup(longest, took_ms, f"Refused: `{case.refusal}`" if is_refused else "Carried")
+    return Holdup(longest, took_ms, "Refused as too large" if reply.is_too_large else "Carried")
 
 
 def _small_calls(target: Target, is_done: Callable[[], bool], linger_seconds: float = _AFTERMATH_SECONDS) -> list[Wait]:
