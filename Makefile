@@ -36,7 +36,7 @@ test-all: install
 test-services: install
 	HUB_TEST_SERVICES=1 $(PYTEST)
 
-# Installed copies, and the README's commands in a fresh clone. It downloads packages.
+# Installed copies, the members' wheel, and the README's commands in a fresh clone. It downloads packages.
 test-install: install
 	$(BIN)/pytest $(IN_PARALLEL) tests/install
 
