@@ -42,8 +42,8 @@ def main(url: str) -> None:
         sys.exit(f"The Gateway did not answer: {error}")
 
 
-def _is_message(lines: list[bytes]) -> bool:
-    return all(line[6:].strip() in (b"", b"message") for line in lines if line.startswith(b"event:"))
+def _is_message(lines: bytes) -> bool:
+    return all(line[6:].strip() in (b"", b"message") for line in lines.splitlines() if line.startswith(b"event:"))
 
 
 def _on_same_origin(url: str, reference: str) -> str:
