@@ -37,10 +37,6 @@ class ToolReview:
     hides_text: bool
 
 
-def summary(installation: Installation, tool: ListedTool) -> ToolSummary:
-    return summarize(tool, ToolLimits(installation.allowed_tools))
-
-
 def summarize(tool: ListedTool, limits: ToolLimits) -> ToolSummary:
     pin = tool.pin
     if pin.kind == ToolPin.Kind.INSTRUCTIONS:
