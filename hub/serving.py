@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db import connection
 
 from hub.celery import worker_and_schedule
-from hub.http.protocol import KEEP_ALIVE_SECONDS, HttpProtocol
+from hub.http.protocol import HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.process.migrating import migrate_and_check_keys
 from hub.startup import exiting_with_the_cause
@@ -80,7 +80,6 @@ def _run_uvicorn(host: str, port: int, workers: int) -> None:
         proxy_headers=False,
         server_header=False,
         timeout_worker_healthcheck=60,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
 

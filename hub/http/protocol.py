@@ -10,7 +10,6 @@ import asyncio
 import itertools
 from contextvars import Context
 from http import HTTPStatus
-from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -87,6 +86,8 @@ class HttpProtocol(HttpToolsProtocol):
             self._close_after_last_reply()
             raise _StopParsing
         super().on_headers_complete()
+        if not self.pipeline:
+            self._answering = self.cycle
         # uvicorn would add trailers to the headers that the app already has.
         self.headers = []
         self._is_in_body = True
@@ -110,9 +111,12 @@ class HttpProtocol(HttpToolsProtocol):
     def send_400_response(self, msg: str) -> None:
         self._refuse(HTTPStatus.BAD_REQUEST, msg)
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._answering = cycle
-        super()._start_asgi_task(cycle, app)
+    def on_response_complete(self) -> None:
+        """Replaces uvicorn's, which also sets a keep-alive timer for each request. The sweep does that timing here."""
+        self.flow.resume_reading()
+        if self.pipeline and not self.transport.is_closing():
+            self._answering, app = self.pipeline.pop()
+            self._start_asgi_task(self._answering, app)
 
     def waits_for_client(self) -> bool:
         """Whether the next move is the client's: to send a request or the rest of one, or to read a stalled reply."""

@@ -98,7 +98,7 @@ def _mask_definitions(installation: Installation, listed: Collection[ToolVersion
     decided = installation.tool_pins.exclude(state__in=_UNDECIDED).values_list("sha256", flat=True)
     if {version.sha256 for version in listed} <= set(decided):
         return
-    for pin in list(installation.tool_pins.all()):
+    for pin in list(installation.tool_pins.values_list("pk", *_PIN_COLUMNS, named=True)):
         if not mask.matches(pin.definition.encode()):
             continue
         masked = ToolVersion.of(pin.kind, pin.name, json.loads(pin.definition), mask)
@@ -106,7 +106,7 @@ def _mask_definitions(installation: Installation, listed: Collection[ToolVersion
         if masked.sha256 != pin.sha256:
             installation.tool_pins.filter(sha256=masked.sha256, state__in=_UNDECIDED).delete()
             if installation.tool_pins.filter(sha256=masked.sha256).exists():
-                pin.delete()
+                installation.tool_pins.filter(pk=pin.pk).delete()
             else:
                 installation.tool_pins.filter(pk=pin.pk).update(sha256=masked.sha256, definition=masked.definition)
             sightings.update(sha256=masked.sha256)

@@ -26,7 +26,7 @@ class Server:
     def __init__(self):
         self.port, self.clients, self.scopes, self.left = free_port(), [], [], []
         options = {"http": limits.HttpProtocol, "ws": "none", "lifespan": "off", "log_config": None}
-        config = uvicorn.Config(self._app, port=self.port, interface="asgi3", timeout_keep_alive=600, **options)
+        config = uvicorn.Config(self._app, port=self.port, interface="asgi3", **options)
         self._uvicorn = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._uvicorn.run, daemon=True)
         self._thread.start()
