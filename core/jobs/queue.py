@@ -53,6 +53,8 @@ class _ThisProcess:
     # Messages are sent from this thread, so that no request waits for the broker.
     sender = ThreadPoolExecutor(1, "dispatch")
     outside_pool = PerPartyPool()
+    # Leases are renewed one at a time, so that all of them take one database connection.
+    renewing = threading.Lock()
 
 
 def job(
@@ -249,12 +251,13 @@ def _lease_renewed(job_id: int) -> Iterator[None]:
 
     def renew() -> None:
         while not finished.wait(LEASE.total_seconds() / 3):
-            try:
-                Job.objects.filter(pk=job_id, state=Job.State.RUNNING).update(due_at=timezone.now() + LEASE)
-            except DatabaseError:
-                logger.warning("The lease of job %s could not be renewed.", job_id)
-            finally:
-                connection.close()
+            with _ThisProcess.renewing:
+                try:
+                    Job.objects.filter(pk=job_id, state=Job.State.RUNNING).update(due_at=timezone.now() + LEASE)
+                except DatabaseError:
+                    logger.warning("The lease of job %s could not be renewed.", job_id)
+                finally:
+                    connection.close()
 
     threading.Thread(target=renew, daemon=True).start()
     try:
