@@ -71,7 +71,6 @@ class _Turn:
 
 class _LoggingHandler(WSGIHandler):
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
-        request.scope = request.META["asgi.scope"]  # type: ignore[attr-defined]
         response = super().get_response(request)
         response["X-Request-ID"] = str(request_id())
         # The route and not the path, which may hold an invitation.

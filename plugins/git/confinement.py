@@ -6,7 +6,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from core.outbound import default_egress
-from core.outside_waits import waiting_for
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import origin_of
@@ -49,9 +48,7 @@ def confine(workspace: Workspace, repo: Repo | None) -> Confinement:
     wanted += [(app, names, TO_READ) for (app, _), names in to_read.items()]
     if not wanted:
         raise Refusal("A confined Session needs a Repo, or a plugin, to be confined to.")
-    apps = [(app_of(credential), names, permissions) for credential, names, permissions in wanted]
-    with waiting_for(origin):
-        tokens = [mint_token(app, names, permissions, default_egress()) for app, names, permissions in apps]
+    tokens = [mint_token(app_of(app), names, permissions, default_egress()) for app, names, permissions in wanted]
     return Confinement(origin.removeprefix("https://"), tokens)
 
 
