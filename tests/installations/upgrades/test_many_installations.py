@@ -3,8 +3,9 @@
 import pytest
 
 from changelog.models import Entry, RepoEntry
-from installations.models import Installation
+from installations.models import Installation, Value
 from tests.support.packages import SERVER_ID
+from tests.support.queries import captured_queries
 from workspaces.models import Repo, Workspace
 
 pytestmark = pytest.mark.both_databases
@@ -30,3 +31,19 @@ def test_each_installations_entry_is_in_the_repos_that_it_reaches(hub, logged):
         entry = Entry.objects.get(text=logged.format(name))
         assert {row.repo for row in RepoEntry.objects.filter(entry=entry)} == repos
         assert entry.for_everyone == (name == "Everyone")
+
+
+def test_more_installations_take_no_more_queries_under_the_lock(hub):
+    def queries_to_move(origin, names):
+        for name in names:
+            hub.install(name=name)
+        for installation in hub.all("installations/"):
+            hub.patch(f"installations/{installation['id']}/", {"values": {"apiKey": "the-key"}})
+        with captured_queries() as made:
+            hub.stock(f"{origin}/mcp", "2.0.0")
+        assert not Value.objects.exists()
+        return len(made)
+
+    hub.stock("https://one.example/mcp")
+
+    assert queries_to_move("https://two.example", "ab") == queries_to_move("https://three.example", "cdef")
