@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from importlib.metadata import EntryPoint, entry_points
-from importlib.util import find_spec
+from importlib.metadata import entry_points
 
 import typer
 
@@ -16,11 +15,6 @@ SERVER_COMMANDS = ("serve", "worker", "manage")
 
 def add_to(app: typer.Typer) -> None:
     installed = entry_points(group=GROUP)
-    if not installed and find_spec("hub"):
-        # A checkout that was installed before it had these entry points.
-        for name in SERVER_COMMANDS:
-            app.add_typer(EntryPoint(name, f"hub.commands:{name}_command", GROUP).load())
-        return
     for entry_point in installed:
         app.add_typer(entry_point.load())
     any_arguments = {"allow_extra_args": True, "ignore_unknown_options": True}
