@@ -8,8 +8,7 @@ from typing import Any
 import aiohttp
 from aiohttp.connector import Connection
 
-from egress.check import Egress
-from egress.pool import USER_AGENT
+from egress.check import USER_AGENT, Egress
 from egress.tls import tls_context
 from egress.write_batching import batch_writes
 from formats.urls.origins import host_of

@@ -15,13 +15,13 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from core.outside_waits import waiting_for
+from egress.failures import causes
 from formats.refusal import Conflict
 from formats.text import quoted_line
 from gateway.in_process import GatewayTransport
 from gateway.protocol.paths import PREFIX
 from installations.health.tool_listing import MAX_PAGES
 from installations.models import Installation
-from policy.connection_failures import causes
 from sessions import lifecycle
 from sessions.models import Session
 from workspaces.models import Repo, User, Workspace

@@ -12,7 +12,7 @@ from inbox.items import ALL, NONE, Description, Kind, Source
 from installations.health.checks import AWAITING_APPROVAL
 from installations.health.readiness import Status, statuses, waiting_pins
 from installations.models import Account, Connection, Installation
-from installations.oauth.issuers import unlisted_sentence
+from installations.oauth.issuers import unlisted_issuers_message
 from installations.scopes import installations
 from installations.upgrades.previews import may_confirm_drafts
 from packages.catalogue import servers
@@ -49,7 +49,7 @@ def server_approvals(standing: Standing) -> Source:
             "server", "check_code", "check_problem", "unlisted_issuers"
         ):
             reasons[pk].append(
-                problem if code in AWAITING_APPROVAL else unlisted_sentence(origins[pk], issuers.split())
+                problem if code in AWAITING_APPROVAL else unlisted_issuers_message(origins[pk], issuers.split())
             )
         reasons |= {pk: [f"No Endpoint covers {origin}."] for pk, origin in origins.items() if origin not in approved}
         return [_about_server(server, list(dict.fromkeys(reasons[server.pk]))) for server in rows]

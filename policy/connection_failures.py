@@ -5,8 +5,7 @@ from __future__ import annotations
 import ssl
 
 from egress.check import AddressForbidden
-from egress.failures import causes as causes
-from egress.failures import why_unreachable
+from egress.failures import causes, why_unreachable
 from policy.denial import Code, Denial
 from policy.error_bodies import saying
 

@@ -6,7 +6,7 @@ import asyncio
 import base64
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import quote
 
@@ -67,16 +67,7 @@ def run_oauth_step(
         raise OAuthError(f"The Hub may not go there: {error}", reason="forbidden") from None
 
 
-def run_step(step: Coroutine[Any, Any, _Result]) -> _Result:
-    try:
-        return asyncio.run(asyncio.wait_for(step, STEP_SECONDS))
-    except TimeoutError:
-        raise OAuthUnavailableError(f"There was no answer within {STEP_SECONDS} s", reason="timeout") from None
-    except AddressForbidden as error:
-        raise OAuthError(f"The Hub may not go there: {error}", reason="forbidden") from None
-
-
-def said_by(error: OAuthError, secrets: Iterable[str | None] = ()) -> str:
+def describe_oauth_error(error: OAuthError, secrets: Iterable[str | None] = ()) -> str:
     """A sentence for people, with the issuer's own words but none of the secrets that it was sent."""
     text = _SDK_ADVICE.sub("", str(error))
     if error.reason == "network_error":

@@ -97,7 +97,7 @@ class _FetchAdapter(BaseAdapter):
         """`fetch` keeps no connection open."""
 
 
-class Hooks(DefaultSocialAccountAdapter):  # type: ignore[misc]
+class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     """allauth's SOCIALACCOUNT_ADAPTER."""
 
     def get_requests_session(self) -> requests.Session:

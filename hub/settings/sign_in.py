@@ -38,4 +38,4 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_PRESERVE_USERNAME_CASING = False
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login": "60/m/ip", "login_failed": "20/m/ip,5/5m/key"}
-SOCIALACCOUNT_ADAPTER = "console.sign_in.provider.Hooks"
+SOCIALACCOUNT_ADAPTER = "console.sign_in.provider.SocialAccountAdapter"

@@ -7,7 +7,7 @@ from math import inf
 from sys import intern
 
 from core.vault import Unopenable
-from installations.oauth.refresh import account_token, note_wanted_scopes
+from installations.oauth.refresh import account_token, record_wanted_scopes
 from installations.permits import Permit
 from policy.connection_failures import CredentialRefused
 from policy.denial import Code, Denial
@@ -71,7 +71,7 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
 def after_refusal(permit: Permit, sent: Credentials, refused: CredentialRefused, *, may_renew: bool) -> Credentials:
     """New tokens for one more try, which is safe because a 401 ran nothing. Raises if none would help."""
     if refused.status == 403 and permit.connection_id is not None:
-        note_wanted_scopes(permit, sent.mask.text(refused.challenge))
+        record_wanted_scopes(permit, sent.mask.text(refused.challenge))
     if refused.status == 401 and may_renew and calls_an_issuer(permit):
         return credentials_for(permit, rejected=sent)
     raise refused

@@ -17,7 +17,7 @@ from installations.log import changed
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
-from installations.oauth.sealed import opened
+from installations.oauth.sealed import unseal_row
 from policy.models import Endpoint
 from policy.oauth_steps import run_oauth_step, steps
 from workspaces.access import require
@@ -56,7 +56,7 @@ def delete_connections(installation: Installation, rows: Collection[Connection],
         # Without its Endpoint and issuer still approved, not even a revocation may carry a token there.
         with suppress(Refusal, Unopenable):
             if endpoint:
-                tokens = opened(row, Tokens)
+                tokens = unseal_row(row, Tokens)
                 require_listed_issuer(tokens.authorization_server, endpoint)
                 context = installation_context(installation, installation.server.definition, endpoint)
                 revocations.append(Revocation(context, tokens))

@@ -10,7 +10,7 @@ from formats.refusal import Refusal
 from formats.urls.origins import origin_of
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
-from installations.oauth.sealed import opened
+from installations.oauth.sealed import unseal_row
 from policy.oauth_steps import run_oauth_step, steps
 from workspaces.access import Action, Standing
 from workspaces.models import User
@@ -19,7 +19,7 @@ from workspaces.models import User
 def begin_sign_in(installation: Installation, *, actor: User) -> str:
     """The URL to send the actor's browser to. May raise `sign_ins.NeedsClient`."""
     prepared = sign_ins.prepare_sign_in(installation, actor)
-    with sign_ins.refusing():
+    with sign_ins.oauth_errors_as_refusals():
         pending = run_oauth_step(
             steps.start_authorization, prepared.context, prepared.discovery, prepared.client, prepared.scopes
         )
@@ -33,13 +33,13 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
     if not SignIn.objects.filter(pk=row.pk, busy_until=None).update(busy_until=row.expires_at):
         raise Refusal(sign_ins.SIGN_IN_EXPIRED)
     try:
-        with sign_ins.refusing():
-            pending = opened(row, PendingAuthorization)
+        with sign_ins.oauth_errors_as_refusals():
+            pending = unseal_row(row, PendingAuthorization)
             context = sign_ins.context_to_finish(row, pending.discovery, actor)
         if context.settings.skip_issuer_metadata_validation:
             callback_url = _with_tenant(callback_url, row.issuer)
         client = context.settings.client or pending.client
-        with sign_ins.refusing(answer.get("code"), pending.code_verifier, client.client_secret):
+        with sign_ins.oauth_errors_as_refusals(answer.get("code"), pending.code_verifier, client.client_secret):
             tokens = run_oauth_step(steps.finish_authorization, context, pending, callback_url)
         return sign_ins.save_connection(row, tokens, actor)
     finally:

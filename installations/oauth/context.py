@@ -11,7 +11,7 @@ from core.outbound import default_egress
 from formats.manifests.definition import Definition
 from formats.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
-from installations.oauth.sealed import opened
+from installations.oauth.sealed import unseal_row
 from policy.denial import Code
 from policy.models import Endpoint
 from policy.oauth_steps import step_context
@@ -45,7 +45,7 @@ def installation_context(
     installation: Installation, definition: Definition, endpoint: Endpoint, **fields: Any
 ) -> StepContext:
     by_hand = OAuthClient.objects.filter(installation=installation, origin=definition.origin, by_hand=True).first()
-    client = opened(by_hand, RegisteredClient) if by_hand else None
+    client = unseal_row(by_hand, RegisteredClient) if by_hand else None
     if client and client.client_secret:
         _require_released(installation, endpoint)
     oauth_settings = server_settings(installation.server_id, definition, client, plain_http=endpoint.plain_http)
@@ -54,7 +54,7 @@ def installation_context(
     return step_context(definition.url, endpoint.egress(), oauth_settings, client_metadata_url=document_url, **fields)
 
 
-def context_to_look(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
+def discovery_context(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
     """A context for discovery alone, which carries no credential and so may come before approval."""
     # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
     covered = endpoint and not denials(endpoint.policy(), Use(definition.url, None))

@@ -18,7 +18,7 @@ from formats.text import quoted_line
 from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT
-from installations.oauth.sealed import opened, seal_into
+from installations.oauth.sealed import seal_into, unseal_row
 from policy.oauth_steps import STEP_SECONDS, run_oauth_step, steps
 from workspaces.models import User
 
@@ -57,7 +57,7 @@ class DeviceSignIn:
 
 def begin_device_sign_in(installation: Installation, *, actor: User) -> DeviceSignIn:
     prepared = sign_ins.prepare_sign_in(installation, actor, device=True)
-    with sign_ins.refusing(prepared.client.client_secret):
+    with sign_ins.oauth_errors_as_refusals(prepared.client.client_secret):
         answer = run_oauth_step(_ask_for_codes, prepared.context, prepared)
     interval, handle = max(answer.interval, 1), secrets.token_urlsafe(32)
     fields = {"discovery": prepared.discovery, "client": prepared.client, "scopes": prepared.scopes}
@@ -76,10 +76,10 @@ def poll_device_sign_in(handle: str, *, actor: User) -> int | None:
     if not this.filter(is_due).update(busy_until=now + timedelta(seconds=STEP_SECONDS)):
         return 1
     try:
-        with sign_ins.refusing():
-            pending = opened(row, _PendingDeviceSignIn)
+        with sign_ins.oauth_errors_as_refusals():
+            pending = unseal_row(row, _PendingDeviceSignIn)
             context = sign_ins.context_to_finish(row, pending.discovery, actor)
-        with sign_ins.refusing(pending.device_code, pending.client.client_secret):
+        with sign_ins.oauth_errors_as_refusals(pending.device_code, pending.client.client_secret):
             grant = {"grant_type": DEVICE_GRANT, "device_code": pending.device_code, "scope": None}
             try:
                 tokens = run_oauth_step(

@@ -42,10 +42,10 @@ def metadata_url_origin(name: str, url: str) -> str:
 
 def require_listed_issuer(metadata: AuthorizationServerMetadata, endpoint: Endpoint) -> None:
     if unlisted := unlisted_issuers(metadata, endpoint.origin, endpoint.issuers):
-        raise Refusal(unlisted_sentence(endpoint.origin, unlisted))
+        raise Refusal(unlisted_issuers_message(endpoint.origin, unlisted))
 
 
-def unlisted_sentence(origin: str, unlisted: list[str]) -> str:
+def unlisted_issuers_message(origin: str, unlisted: list[str]) -> str:
     return (
         f"{origin} signs people in at {' and '.join(unlisted)}, which is not among its Endpoint's issuers: "
         "an operator must add it there."
@@ -65,10 +65,10 @@ def record_unlisted_issuers(
     # Only once, or a server that names another issuer each time would fill the log and the chat.
     if unlisted and not was_waiting:
         changed(installation, f"asked for the issuer {' and '.join(unlisted)} for {installation}", actor=actor)
-        notify(f"{installation} waits for an operator. {unlisted_sentence(origin, unlisted)}", links.requests())
+        notify(f"{installation} waits for an operator. {unlisted_issuers_message(origin, unlisted)}", links.requests())
 
 
-def drop_listed(installations: Iterable[Installation], endpoint: Endpoint) -> None:
+def clear_listed_issuers(installations: Iterable[Installation], endpoint: Endpoint) -> None:
     """Ends the requests for issuers that the Endpoint now lists. Call this inside the change that saves it."""
     for installation in installations:
         asked = installation.unlisted_issuers.split()

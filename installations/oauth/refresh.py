@@ -21,11 +21,11 @@ from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
-from installations.oauth.sealed import opened, seal_into
+from installations.oauth.sealed import seal_into, unseal_row
 from installations.permits import Permit
 from policy.denial import Code, Denial
 from policy.identity.bearer_tokens import Bearer
-from policy.oauth_steps import STEP_SECONDS, renew_at, run_oauth_step, said_by, steps
+from policy.oauth_steps import STEP_SECONDS, describe_oauth_error, renew_at, run_oauth_step, steps
 
 # Longer than any refresh, so that a rotating refresh token is never spent twice.
 LEASE = timedelta(seconds=STEP_SECONDS + 15)
@@ -43,7 +43,7 @@ def account_token(permit: Permit, rejected: str | None) -> Bearer | None:
         return None
     for _ in range(int(STEP_SECONDS / _POLL_SECONDS)):
         row = _working_connection(permit)
-        tokens = opened(row, Tokens)
+        tokens = unseal_row(row, Tokens)
         still_works = not tokens.expired and tokens.access_token != rejected
         if still_works and not (tokens.expires_soon and tokens.refresh_token):
             return _bearer(tokens)
@@ -67,12 +67,12 @@ def stored_token(connection_id: int) -> str | None:
     """The access token as it stands, with no call to the issuer."""
     row = Connection.objects.filter(pk=connection_id).first()
     try:
-        return opened(row, Tokens).access_token if row else None
+        return unseal_row(row, Tokens).access_token if row else None
     except vault.Unopenable:
         return None
 
 
-def note_wanted_scopes(permit: Permit, header: str) -> None:
+def record_wanted_scopes(permit: Permit, header: str) -> None:
     """If a 403's challenge asks for more scopes, records them on the account and raises a Denial that names them."""
     refusal = httpx2.Response(403, headers=[(b"WWW-Authenticate", header.encode(errors="replace"))])
     if (challenge := Challenge.from_response(refusal, permit.url)) is None:
@@ -121,7 +121,9 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
         fresh = run_oauth_step(steps.refresh, context, tokens)
     except OAuthError as error:
         clients = filter(None, [tokens.client, context.settings.client])
-        said = said_by(error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)])
+        said = describe_oauth_error(
+            error, [tokens.access_token, tokens.refresh_token, *(each.client_secret for each in clients)]
+        )
         is_final = error.error_code in _FINAL_ERRORS or error.reason in _FINAL_REASONS
         if is_final and isinstance(error, AuthorizationRequiredError):
             raise _mark_lost(row, said, client_too=error.reason == "client_rejected") from None

@@ -16,7 +16,7 @@ def seal_into(row: OAuthRow, secret: BaseModel) -> None:
     row.sealed = vault.seal(secret.model_dump_json(), _vault_place(row))
 
 
-def opened(row: OAuthRow, kind: type[_Secret]) -> _Secret:
+def unseal_row(row: OAuthRow, kind: type[_Secret]) -> _Secret:
     return kind.model_validate_json(vault.unseal(row.sealed, _vault_place(row)))
 
 

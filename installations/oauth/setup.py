@@ -16,15 +16,15 @@ from installations.log import changed
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner
-from installations.oauth.context import callback_url, context_to_look
+from installations.oauth.context import callback_url, discovery_context
 from installations.oauth.issuers import unlisted_issuers
-from installations.oauth.sealed import opened, seal_into
+from installations.oauth.sealed import seal_into, unseal_row
 from installations.scopes import fresh_installation, reached_repos
 from packages.catalogue import server_with_id
 from packages.models import Server
 from policy import validators
 from policy.endpoints import endpoint_at
-from policy.oauth_steps import run_step, steps
+from policy.oauth_steps import run_oauth_step, steps
 from workspaces.access import Action, require
 from workspaces.models import User
 
@@ -41,8 +41,10 @@ def find_issuer(server_id: str, definition: Definition, *, actor: User) -> Found
     """Asks the server which issuer it uses, for the page that approves its Endpoint."""
     require(actor, Action.MANAGE_POLICY)
     endpoint = endpoint_at(definition.origin)
-    with sign_ins.refusing():
-        metadata = run_step(steps.discover(context_to_look(server_id, definition, endpoint))).authorization_server
+    with sign_ins.oauth_errors_as_refusals():
+        metadata = run_oauth_step(
+            steps.discover, discovery_context(server_id, definition, endpoint)
+        ).authorization_server
     unlisted = unlisted_issuers(metadata, definition.origin, endpoint.issuers if endpoint else [])
     return FoundIssuer(metadata.issuer, callback_url(metadata.issuer), unlisted)
 
@@ -73,7 +75,7 @@ def entered_client(installation: Installation) -> EnteredClient:
     if row is None:
         return EnteredClient()
     try:
-        has_secret = bool(opened(row, RegisteredClient).client_secret)
+        has_secret = bool(unseal_row(row, RegisteredClient).client_secret)
     except Unopenable:
         has_secret = True
     return EnteredClient(row.client_id, row.issuer, has_secret, str(row.pk))
@@ -104,13 +106,13 @@ def set_client(
     if public and client_secret:
         raise Refusal("A public client has no secret: give one or the other.", field="client_secret")
     endpoint = sign_ins.approved_endpoint(installation)
-    with sign_ins.refusing():
-        context = context_to_look(installation.server_id, installation.server.definition, endpoint)
+    with sign_ins.oauth_errors_as_refusals():
+        context = discovery_context(installation.server_id, installation.server.definition, endpoint)
         issuer = sign_ins.discover(installation, context, endpoint, actor).authorization_server.issuer
     if shown_issuer not in ("", issuer):
         raise OtherIssuer(issuer)
     with change():
-        installation = sign_ins.unmoved(installation)
+        installation = sign_ins.reload_if_unchanged(installation)
         check()
         before = entered_client(installation)
         if not (client_secret or (public and before.has_secret)):
@@ -156,7 +158,7 @@ def set_override(
     if resource and omit_resource:
         raise Refusal("Either give a resource or omit it.", field="resource")
     try:
-        replace(context_to_look(server.pk, server.definition, None).settings, resource=resource or None)
+        replace(discovery_context(server.pk, server.definition, None).settings, resource=resource or None)
     except ValueError:
         raise Refusal("The resource must be a URI with no user name, fragment or dots.", field="resource") from None
     override = OAuthOverride(server=server)

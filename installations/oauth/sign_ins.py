@@ -25,11 +25,11 @@ from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import DEVICE_GRANT, callback_url, installation_context
 from installations.oauth.issuers import metadata_url_origin, record_unlisted_issuers, require_listed_issuer
-from installations.oauth.sealed import opened, seal_into
+from installations.oauth.sealed import seal_into, unseal_row
 from installations.scopes import fresh_installation
 from policy.denial import Code
 from policy.models import Endpoint
-from policy.oauth_steps import run_oauth_step, said_by, steps
+from policy.oauth_steps import describe_oauth_error, run_oauth_step, steps
 from policy.traffic_decision import denials
 from workspaces.models import User
 
@@ -67,7 +67,7 @@ class PreparedSignIn:
 
 
 @contextmanager
-def refusing(*secrets: str | None) -> Iterator[None]:
+def oauth_errors_as_refusals(*secrets: str | None) -> Iterator[None]:
     """Turns what the server or issuer did wrong into a Refusal, without the secrets that it may have echoed."""
     try:
         yield
@@ -76,7 +76,7 @@ def refusing(*secrets: str | None) -> Iterator[None]:
     except OAuthError as error:
         override = error.reason in ("issuer_mismatch", "resource_mismatch") or error.error_code == "invalid_target"
         advice = " An operator can override this for the MCP server." if override else ""
-        raise Refusal(said_by(error, secrets) + advice) from None
+        raise Refusal(describe_oauth_error(error, secrets) + advice) from None
     except Unopenable as error:
         raise Refusal(f"A credential can't be opened: {error}.") from None
 
@@ -108,9 +108,9 @@ def prepare_sign_in(installation: Installation, actor: User, *, device: bool = F
     earlier = Connection.objects.filter(installation=installation, member=owner).first()
     tokens = None
     with suppress(Unopenable):
-        tokens = opened(earlier, Tokens) if earlier else None
+        tokens = unseal_row(earlier, Tokens) if earlier else None
     wanted = (earlier.wanted_scopes if earlier else None) or ()
-    with refusing():
+    with oauth_errors_as_refusals():
         definition = installation.server.definition
         context = installation_context(installation, definition, endpoint, tokens=tokens, additional_scopes=wanted)
         discovery = discover(installation, context, endpoint, actor)
@@ -130,7 +130,7 @@ def prepare_sign_in(installation: Installation, actor: User, *, device: bool = F
 
 @change()
 def save_sign_in(prepared: PreparedSignIn, state: str, pending: BaseModel, actor: User, **fields: object) -> None:
-    installation = unmoved(prepared.installation)
+    installation = reload_if_unchanged(prepared.installation)
     place = {
         "installation": installation,
         "origin": installation.server.revision.origin,
@@ -149,7 +149,7 @@ def save_sign_in(prepared: PreparedSignIn, state: str, pending: BaseModel, actor
     row.save()
 
 
-def unmoved(before: Installation) -> Installation:
+def reload_if_unchanged(before: Installation) -> Installation:
     """Reloads the Installation inside a change. Raises a Conflict if what a sign-in relies on has changed meanwhile."""
     now = fresh_installation(before)
 
@@ -223,7 +223,7 @@ def _reusable_client(
     if never_came_back and not Connection.objects.filter(installation=installation, lost="").exists():
         return None
     try:
-        client = opened(row, RegisteredClient)
+        client = unseal_row(row, RegisteredClient)
     except Unopenable:
         return None
     fits = (

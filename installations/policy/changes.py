@@ -15,7 +15,7 @@ from changelog.log import record
 from core.changes import change, expire
 from formats.refusal import Conflict, NotFound
 from installations.health.readiness import refuse_header_clashes
-from installations.oauth.issuers import drop_listed
+from installations.oauth.issuers import clear_listed_issuers
 from installations.policy.health_refresh import installations_under, start_refresh
 from installations.scopes import installations
 from policy import validators
@@ -49,7 +49,7 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     # Headers belong to the server, so one Installation of each server stands for all of them.
     one_of_each = affected.order_by().values("server").annotate(first=Min("pk")).values("first")
     refuse_header_clashes(installations().filter(pk__in=one_of_each))
-    drop_listed(affected.exclude(unlisted_issuers=""), endpoint)
+    clear_listed_issuers(affected.exclude(unlisted_issuers=""), endpoint)
     start_refresh(origin=endpoint.origin, check_all=True)
     return endpoint
 

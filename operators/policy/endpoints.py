@@ -54,7 +54,7 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         _group("OAuth issuers", "", "issuers"),
         _group(
             "How the Hub proves who it is",
-            "The Hub's identity is lent by name: to the Workspaces above, and the paths and tools here.",
+            "The Hub's identity is granted by name: to the Workspaces above, and the paths and tools here.",
             *("auth", "paths", "tools", "stored_credential"),
         ),
         _group(

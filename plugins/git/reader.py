@@ -19,7 +19,7 @@ from formats.plugins.sources import Source
 from formats.refusal import Refusal
 from packages.git.fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git.smart_http import MEGABYTE, Remote
-from plugins.git.trees import entry_in, listing_in, plugin_in
+from plugins.git.commit_contents import entry_in, listing_in, plugin_in
 
 # For each repo. The largest marketplace known packs to 21 MB.
 MAX_FETCH_BYTES = 100 * MEGABYTE

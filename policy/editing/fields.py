@@ -59,7 +59,7 @@ def edit_endpoint(endpoint: Endpoint, changes: Mapping[str, Any]) -> list[str]:
         phrases += _set_workspaces(endpoint, changes["workspaces"])
     if endpoint.origin.startswith("http:") and (endpoint.ca_pem or endpoint.spki_sha256):
         raise Refusal("An http:// origin has no certificate to pin.", field="spki_sha256")
-    endpoint_credentials.check(endpoint)
+    endpoint_credentials.require_complete_auth(endpoint)
     return phrases
 
 

@@ -17,7 +17,7 @@ from policy.identity.endpoint_credentials import signing_algorithm
 from policy.identity.platform_token import read_platform_token
 from policy.identity.workload_tokens import TOKEN_SECONDS, Caller, identity_token
 from policy.models import Endpoint
-from policy.oauth_steps import denial_code_for, renew_at, run_oauth_step, said_by, step_context, steps
+from policy.oauth_steps import denial_code_for, describe_oauth_error, renew_at, run_oauth_step, step_context, steps
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _request_token(endpoint: Endpoint, url: str, **grant: str) -> Bearer:
         discovery = run_oauth_step(steps.discover, context)
         tokens = run_oauth_step(steps.request_tokens, context, discovery, client, endpoint.auth_scopes, **grant)
     except OAuthError as error:
-        said = said_by(error, [grant.get("assertion"), client.client_secret if client else None])
+        said = describe_oauth_error(error, [grant.get("assertion"), client.client_secret if client else None])
         raise Denial(
             denial_code_for(error), f"{endpoint.auth_issuer} gave the Hub no token for {endpoint}: {said}"
         ) from None

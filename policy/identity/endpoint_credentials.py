@@ -45,7 +45,7 @@ def set_credential(endpoint: Endpoint, changes: Mapping[str, Any], sealed_for: t
     return [f"{kind} replaced"]
 
 
-def check(endpoint: Endpoint) -> None:
+def require_complete_auth(endpoint: Endpoint) -> None:
     """Refuses an Endpoint whose auth lacks something that it needs."""
     if endpoint.platform_token:
         _check_platform_token(endpoint)
@@ -54,7 +54,7 @@ def check(endpoint: Endpoint) -> None:
             raise Refusal("paths and tools say who may use the Hub's identity, so they need an auth.", field="auth")
         return
     if endpoint.all_workspaces:
-        raise Refusal("The Hub's identity is lent by name: list the Workspaces that may use it.", field="workspaces")
+        raise Refusal("The Hub's identity is granted by name: list the Workspaces that may use it.", field="workspaces")
     if not endpoint.paths:
         raise Refusal("List the path prefixes that may use the Hub's identity, such as /mcp.", field="paths")
     if not endpoint.tools:

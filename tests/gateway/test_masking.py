@@ -16,7 +16,7 @@ from formats.credential_detection import is_masked
 from installations.health.checks import run_check
 from installations.models import ToolPin
 from policy.masking import JsonStreamMask, Mask
-from policy.oauth_steps import said_by
+from policy.oauth_steps import describe_oauth_error
 from tests.support.hub import SECRET
 from tests.support.marketplace import plugin, remote
 from tests.support.mcp_server import text_result, tool
@@ -265,7 +265,7 @@ def test_an_issuers_words_lose_the_clients_secret_in_each_form_that_it_is_sent_i
     pair = f"hub:{quote(secret, safe='')}"
     words = f"Got Basic {basic(pair).rstrip('=')}, which is {pair}, and client_secret={secret}"
 
-    said = said_by(OAuthError("Refused", reason="client_rejected", description=words), [secret])
+    said = describe_oauth_error(OAuthError("Refused", reason="client_rejected", description=words), [secret])
 
     assert "Got Basic [masked], which is hub:[masked], and client_secret=[masked]" in said
 

@@ -35,7 +35,7 @@ def test_approving_an_endpoint_readies_its_installations(hub, operator, server):
 def test_a_refusal_stands_beside_its_field_and_nothing_is_saved(operator, server):
     operator.add(Endpoint, origin=server.origin, release="server:*", auth="Workload identity", deadline_seconds="20")
 
-    assert "lent by name" in operator.error_beside("workspaces")
+    assert "granted by name" in operator.error_beside("workspaces")
     assert (operator.typed("release"), operator.typed("deadline_seconds")) == ("server:*", "20")
     assert not Endpoint.objects.exists() and not [text for text in operator.logged if "Endpoint" in text]
 

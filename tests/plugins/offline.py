@@ -14,7 +14,7 @@ from installations.install import change_installation
 from installations.models import Installation
 from packages.git.fetch import Fetched
 from plugins import tasks, workspace_plugins
-from plugins.git import reader, trees
+from plugins.git import reader
 from plugins.secret_changes import set_secret
 from plugins.versions import upgrades
 from sessions.launches import launch
@@ -34,7 +34,6 @@ def offline_team(operator):
     team = OfflineTeam(operator)
     with (
         patch.multiple(reader, fetch_commit=team.fetch_commit, list_refs=team.list_refs),
-        patch.object(trees, "_files", lambda fetched: fetched.files),
         transaction.atomic(),
     ):
         yield team

@@ -5,7 +5,7 @@ from mcp.client.oauth import RegisteredClient
 
 from installations.credentials.values import open_value
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, Value
-from installations.oauth.sealed import opened
+from installations.oauth.sealed import unseal_row
 from policy.models import Endpoint, Tier
 from tests.operators.conftest import Operator
 from tests.support.hub import REPO, SECRET
@@ -222,7 +222,7 @@ def test_an_old_approval_page_does_not_allow_plain_http_again(hub):
 
 
 def stored_client():
-    client = opened(OAuthClient.objects.get(), RegisteredClient)
+    client = unseal_row(OAuthClient.objects.get(), RegisteredClient)
     return {"client_id": client.client_id, "client_secret": client.client_secret}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from formats.plugins import remote_names
 from formats.plugins.contents import RemoteNames
-from plugins.git.trees import read_entry
+from plugins.git.commit_contents import read_entry
 from tests.formats.plugins.trees import tree
 from tests.support.git_host import Symlink
 from tests.support.marketplace import MARKETPLACE_JSON, PLUGIN_JSON, local, marketplace, plugin, remote

@@ -6,7 +6,7 @@ from mcp.client.oauth import Tokens
 
 from core.changes import change, expire
 from installations.models import Connection
-from installations.oauth.sealed import opened, seal_into
+from installations.oauth.sealed import seal_into, unseal_row
 
 
 def refused_connect(person, installation, status=400):
@@ -27,6 +27,6 @@ def let_time_pass(*, seconds_left):
     with change():
         for row in Connection.objects.all():
             ends = time.time() + seconds_left
-            seal_into(row, opened(row, Tokens).model_copy(update={"issued_at": ends - 3600, "expires_at": ends}))
+            seal_into(row, unseal_row(row, Tokens).model_copy(update={"issued_at": ends - 3600, "expires_at": ends}))
             row.save()
         expire()

@@ -5,7 +5,7 @@ from mcp.client.oauth import Tokens
 
 from core.vault import Unopenable
 from installations.models import Connection, OAuthClient, OAuthOverride, SignIn
-from installations.oauth.sealed import opened
+from installations.oauth.sealed import unseal_row
 from tests.installations.oauth.steps import refused_connect
 from tests.support.issuer import OAuthMcpServer
 from tests.support.loopback import LoopbackServer
@@ -158,13 +158,13 @@ def test_a_sign_in_that_an_origin_move_overtakes_stores_nothing(hub, issuer, ins
 
 
 def test_tokens_open_only_for_their_own_installation_origin_and_issuer(issuer, agent):
-    assert opened(Connection.objects.get(), Tokens).access_token == issuer.issued[0]
+    assert unseal_row(Connection.objects.get(), Tokens).access_token == issuer.issued[0]
 
     for column, value in [("installation_id", 0), ("origin", "https://a.example"), ("issuer", "https://a.example")]:
         row = Connection.objects.get()
         setattr(row, column, value)
         with pytest.raises(Unopenable):
-            opened(row, Tokens)
+            unseal_row(row, Tokens)
 
 
 def test_no_token_is_in_any_reply_page_log_or_file(hub, server, issuer, installation, agent):

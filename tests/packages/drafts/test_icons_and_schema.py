@@ -2,7 +2,7 @@ import jsonschema
 import pytest
 
 from core.models import Job
-from tests.packages.test_icons import ICO, PNG, svg
+from tests.packages.icons.test_icons import ICO, PNG, svg
 from tests.support.loopback import eventually
 from tests.support.node import web
 from tests.support.packages import SERVER_ID, manifest, package

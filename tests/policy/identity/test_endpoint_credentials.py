@@ -52,7 +52,7 @@ def test_a_path_that_any_server_could_read_as_leaving_the_prefix_is_outside_it(p
     assert (not denials(rule, Use(rule.origin + path, 1))) == is_inside
 
 
-def test_it_is_lent_only_to_the_listed_tools_whatever_a_maintainer_allows(hub, server, endpoint):
+def test_the_identity_is_only_for_the_listed_tools_whatever_a_maintainer_allows(hub, server, endpoint):
     hub.patch(endpoint, {"tools": ["ech*"]})
     hub.stock(server.url, auth=NO_AUTH)
     hub.wait_until(hub.install(allowed_tools=["*"]))

@@ -16,15 +16,15 @@ from packages.git.tree import Tree
 
 
 def listing_in(tree: Tree, _folder: str) -> dict[str, Any]:
-    return list_plugins(_files(tree), tree.commit).model_dump()
+    return list_plugins(tree.files, tree.commit).model_dump()
 
 
 def entry_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
-    return read_entry(_files(tree), name)
+    return read_entry(tree.files, name)
 
 
 def plugin_in(entry: WrittenEntry, tree: Tree, _folder: str) -> dict[str, Any]:
-    return read_listed_plugin(_files(tree), entry, [entry.fields])
+    return read_listed_plugin(tree.files, entry, [entry.fields])
 
 
 def read_entry(files: Files, name: str) -> dict[str, Any]:
@@ -59,7 +59,3 @@ def read_listed_plugin(files: Files, entry: WrittenEntry, entries: list[Document
 
 def _refused(refusal: Refusal, names: RemoteNames) -> dict[str, Any]:
     return {"refusal": refusal.as_data(), "remote_names": names.model_dump()}
-
-
-def _files(tree: Tree) -> Files:
-    return tree.files

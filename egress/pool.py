@@ -1,1 +1,0 @@
-from egress.check import USER_AGENT as USER_AGENT
