@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_safe
 
-from api.common.problems import no_token, refusal_response
+from api.common.problems import refusal_response, unauthenticated_response
 from core import links
 from formats.refusal import Refusal
 from installations.oauth.connect import finish_sign_in
@@ -29,7 +29,7 @@ _NO_TOKEN = "Sign in, or send an API token that may do this."  # noqa: S105
 @csp({"default-src": ["'none'"], "style-src": ["'unsafe-inline'"], "sandbox": True})  # type: ignore[arg-type]
 def icon(request: HttpRequest, sha256: str) -> HttpResponse:
     if _person(request, reads=True) is None:
-        return no_token(_NO_TOKEN)
+        return unauthenticated_response(_NO_TOKEN)
     found = get_object_or_404(Icon.objects.filter(server__icon_sha256=sha256)[:1])
     headers = {"Cache-Control": "private, max-age=31536000, immutable"}
     return HttpResponse(bytes(found.content), found.content_type, headers=headers)
@@ -41,7 +41,7 @@ def icon(request: HttpRequest, sha256: str) -> HttpResponse:
 def oauth_callback(request: HttpRequest, issuer_hash: str) -> HttpResponse:
     is_browser = "Authorization" not in request.headers
     if (user := _person(request, reads=False)) is None:
-        return redirect_to_login(request.get_full_path()) if is_browser else no_token(_NO_TOKEN)
+        return redirect_to_login(request.get_full_path()) if is_browser else unauthenticated_response(_NO_TOKEN)
     try:
         installation = finish_sign_in(request.get_full_path(), actor=user)
     except Refusal as refusal:

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, OperatorsOnly, optional_text, texts
+from api.common.base import EditableSerializer, OperatorResource, optional_text, text_list
 from core.confirmations import Loss
 from installations import deletion_previews
 from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
@@ -23,21 +23,21 @@ def _optional_limit() -> serializers.IntegerField:
     return serializers.IntegerField(required=False, allow_null=True, help_text="Tightens the tier's.")
 
 
-class EndpointSerializer(Editable):
+class EndpointSerializer(EditableSerializer):
     id = serializers.IntegerField(read_only=True)
     origin = serializers.CharField()
     tier = serializers.CharField(required=False, help_text="first-party or third-party, the default.")
-    release = texts(required=False)
-    workspaces = texts(required=False, allow_null=True, source="workspace_names", help_text="Null is all of them.")
+    release = text_list(required=False)
+    workspaces = text_list(required=False, allow_null=True, source="workspace_names", help_text="Null is all of them.")
     plain_http = serializers.BooleanField(required=False)
-    issuers = texts(required=False)
-    spki_sha256 = texts(required=False)
+    issuers = text_list(required=False)
+    spki_sha256 = text_list(required=False)
     ca_pem = optional_text()
 
     auth = serializers.CharField(required=False, help_text=", ".join(Endpoint.Auth.values))
     auth_header = optional_text()
     auth_issuer = optional_text()
-    auth_scopes = texts(required=False)
+    auth_scopes = text_list(required=False)
     platform_token = serializers.BooleanField(
         required=False, help_text="With workload_identity: trade the JWT in HUB_WORKLOAD_TOKEN_FILE at auth_issuer."
     )
@@ -46,8 +46,8 @@ class EndpointSerializer(Editable):
     private_key = optional_text(write_only=True, help_text="PEM, for private_key_jwt.")
     client_certificate = optional_text(write_only=True, help_text="PEM: the certificate and its key, for mTLS.")
     credential = serializers.CharField(read_only=True, help_text="Which of those three is stored.")
-    paths = texts(required=False)
-    tools = texts(required=False)
+    paths = text_list(required=False)
+    tools = text_list(required=False)
 
     private_addresses = serializers.BooleanField(required=False)
     global_installations = serializers.BooleanField(required=False)
@@ -60,24 +60,24 @@ class EndpointSerializer(Editable):
         return deletion_previews.credential_version(instance)
 
 
-class Endpoints(OperatorsOnly):
+class Endpoints(OperatorResource):
     serializer_class = EndpointSerializer
     queryset: QuerySet[Endpoint] = Endpoint.objects.select_related("tier").prefetch_related("workspaces")
 
     def create(self, request: Request) -> Response:
-        return self.one(save_endpoint(None, self._changes(), actor=self.user), 201)
+        return self.object_response(save_endpoint(None, self._changes(), actor=self.user), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
         changes = self._changes()
-        with self.as_read():
+        with self.change_unless_stale():
             endpoint = save_endpoint(self.get_object(), changes, actor=self.user)
-        return self.one(endpoint)
+        return self.object_response(endpoint)
 
     def losses(self) -> Sequence[Loss]:
         return deletion_previews.of_endpoint(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             delete_endpoint(self.get_object(), actor=self.user)
         return Response(status=204)
 
@@ -90,9 +90,9 @@ class Endpoints(OperatorsOnly):
         return changes
 
 
-class TierSerializer(Editable):
+class TierSerializer(EditableSerializer):
     name = serializers.CharField()
-    release = texts()
+    release = text_list()
     private_addresses = serializers.BooleanField()
     global_installations = serializers.BooleanField()
     on_drift = serializers.CharField(help_text="block or log.")
@@ -101,13 +101,13 @@ class TierSerializer(Editable):
     max_reply_bytes = serializers.IntegerField()
 
 
-class Tiers(OperatorsOnly):
+class Tiers(OperatorResource):
     serializer_class = TierSerializer
     queryset: QuerySet[Tier] = Tier.objects.all()
     ordering = "name"
 
     def partial_update(self, request: Request, pk: str) -> Response:
         tier, changes = self.get_object(), self.body()
-        with self.as_read():
+        with self.change_unless_stale():
             save_tier(tier, changes, actor=self.user)
-        return self.one(tier)
+        return self.object_response(tier)

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape, optional_text
+from api.common.base import Resource, StrictSerializer, optional_text
 from changelog.models import Entry
 from gateway.models import Call
 from gateway.records.activity import buckets, visible_calls
@@ -15,7 +15,7 @@ from workspaces.repos import repo_named
 from workspaces.teams.log_access import visible_entries
 
 
-class EntrySerializer(Shape):
+class EntrySerializer(StrictSerializer):
     id = serializers.IntegerField()
     text = serializers.CharField()
     actor = serializers.CharField()
@@ -23,7 +23,7 @@ class EntrySerializer(Shape):
     workspace = serializers.CharField()
 
 
-class EntryQuerySerializer(Shape):
+class EntryQuerySerializer(StrictSerializer):
     repo = optional_text()
 
 
@@ -39,10 +39,10 @@ class ChangeLog(Resource):
         # The log outlives its Repo, so only a name with no log at all is looked up, and refused if unknown.
         if repo and not found.exists():
             repo_named(repo, viewer=self.user)
-        return self.page(found)
+        return self.page_response(found)
 
 
-class CallSerializer(Shape):
+class CallSerializer(StrictSerializer):
     id = serializers.IntegerField()
     at = serializers.DateTimeField()
     session = serializers.UUIDField(source="session_id")
@@ -59,7 +59,7 @@ class CallSerializer(Shape):
     duration_ms = serializers.FloatField()
 
 
-class CallQuerySerializer(Shape):
+class CallQuerySerializer(StrictSerializer):
     session = serializers.UUIDField(required=False)
     installation = serializers.IntegerField(required=False)
     repo = optional_text()
@@ -74,7 +74,7 @@ class SummaryQuerySerializer(CallQuerySerializer):
     span = serializers.ChoiceField(["hour", "day", "month"], default="day")
 
 
-class BucketSerializer(Shape):
+class BucketSerializer(StrictSerializer):
     start = serializers.DateTimeField()
     calls = serializers.IntegerField()
     errors = serializers.IntegerField()  # type: ignore[assignment]
@@ -82,7 +82,7 @@ class BucketSerializer(Shape):
     max_ms = serializers.FloatField(allow_null=True)
 
 
-class SummarySerializer(Shape):
+class SummarySerializer(StrictSerializer):
     buckets = BucketSerializer(many=True)
 
 
@@ -93,7 +93,7 @@ class Calls(Resource):
 
     @extend_schema(parameters=[CallQuerySerializer])
     def list(self, request: Request) -> Response:
-        return self.page(visible_calls(self.user, self.query(CallQuerySerializer)))
+        return self.page_response(visible_calls(self.user, self.query(CallQuerySerializer)))
 
     @extend_schema(parameters=[SummaryQuerySerializer], responses=SummarySerializer)
     def summary(self, request: Request) -> Response:

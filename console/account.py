@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
+from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
 from core.confirmations import Loss
 from formats.refusal import NotFound
 from workspaces.models import ApiToken
@@ -48,13 +48,13 @@ class TokenForm(forms.Form):
 @view("GET", "POST")
 def account(request: Request) -> HttpResponse:
     """Shows a new token in the reply to the POST, because a redirect would mean storing the token."""
-    form, token = TokenForm(posted(request)), ""
+    form, token = TokenForm(posted_data(request)), ""
     if form.is_valid():
         with errors_on(form):
             name, scope, days = (form.cleaned_data[field] for field in ("name", "scope", "days"))
             _, token = api_tokens.create_token(request.user, name, scope, lifetime=timedelta(days=days) or None)
             form = TokenForm()
-    tokens = paged(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
+    tokens = requested_page(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
     sign_in = {"identity": identity_of(request.user), "has_password": has_password(request.user)}
     return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL, **sign_in)
 
@@ -70,7 +70,7 @@ def revoke_token(request: Request, pk: int) -> HttpResponse:
         messages.success(request, f"Revoked {token}.")
         return redirect("console:account")
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Revoke {token}?",
         losses=lambda: [Loss("The token: whatever uses it stops working at once", token.pk)],

@@ -8,7 +8,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import path
 
-from console.common.pages import Request, page, paged, view
+from console.common.pages import Request, page, requested_page, view
 from console.inbox_rows import HEADINGS_FOR_ME, HEADINGS_FOR_OTHERS, inbox_rows
 from inbox.items import Kind
 from inbox.listing import ItemList, Section, inbox_of
@@ -25,7 +25,7 @@ def requests(request: Request) -> HttpResponse:
     def card(section: Section, headings: Mapping[Kind, str]) -> dict[str, Any]:
         kind = section.source.kind
         name = kind if section.is_mine else f"awaited_{kind}"
-        shown = paged(request, ItemList([section]), size=SECTION_SIZE, parameter=name)
+        shown = requested_page(request, ItemList([section]), size=SECTION_SIZE, parameter=name)
         return {"name": name, "heading": headings[kind], "page": shown, "rows": inbox_rows(shown, standing)}
 
     for_me = [card(section, HEADINGS_FOR_ME) for section in inbox.for_me.sections]

@@ -11,7 +11,17 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_variables
 
-from console.common.pages import Request, ask_first, errors_as_messages, errors_on, one, page, paged, posted, view
+from console.common.pages import (
+    Request,
+    confirmation_page,
+    errors_as_messages,
+    errors_on,
+    page,
+    posted_data,
+    requested_page,
+    row_or_404,
+    view,
+)
 from console.common.pickers import PickOne
 from core import links
 from core.confirmations import Loss
@@ -41,7 +51,7 @@ class StartForm(forms.Form):
     )
 
     def __init__(self, request: Request) -> None:
-        super().__init__(posted(request))
+        super().__init__(posted_data(request))
         member = request.user
         repos, workspaces = (
             visible_repos(member, Action.START_SESSION),
@@ -64,7 +74,7 @@ def session_list(request: Request) -> HttpResponse:
     state = request.GET.get("state", "")
     is_known = state in Session.State.values
     wanted = lifecycle.in_state(state) if is_known else ~lifecycle.in_state(Session.State.ENDED)
-    found = paged(request, lifecycle.visible_sessions(request.user).filter(wanted))
+    found = requested_page(request, lifecycle.visible_sessions(request.user).filter(wanted))
     tabs = [("", "Open"), *Session.State.choices]
     return page(request, "sessions/list", sessions=found, state=state if is_known else "", tabs=tabs)
 
@@ -105,7 +115,7 @@ def end(request: Request, pk: UUID) -> HttpResponse:
         messages.success(request, "Ended the Session.")
         return redirect("console:session", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"End the Session {session}?",
         losses=lambda: [Loss(words, session.pk)],
@@ -116,7 +126,7 @@ def end(request: Request, pk: UUID) -> HttpResponse:
 
 
 def _visible(request: Request, pk: UUID) -> Session:
-    return one(lifecycle.visible_sessions(request.user), "Session", pk=pk)
+    return row_or_404(lifecycle.visible_sessions(request.user), "Session", pk=pk)
 
 
 def _page(request: Request, session: Session, token: str | None = None) -> HttpResponse:
@@ -131,8 +141,8 @@ def _page(request: Request, session: Session, token: str | None = None) -> HttpR
         overview=seen,
         # Each warning ends with the URL of its fix. Only that becomes a link, since the rest may quote a server.
         warnings=seen.warnings,
-        pins=paged(request, seen.pins),
-        plugin_pins=paged(request, seen.plugins, parameter="plugins"),
+        pins=requested_page(request, seen.pins),
+        plugin_pins=requested_page(request, seen.plugins, parameter="plugins"),
         token=token,
         configs=configs,
         variable=TOKEN_VARIABLE,

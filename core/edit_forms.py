@@ -23,7 +23,7 @@ from formats.text import quoted_line
 # A field's value in the form in which it is compared and carried.
 Plain = bool | str | list[str]
 _SALT = "hub.edit_forms"
-_PREMISES = "."
+_SHOWN_FACTS = "."
 
 
 class ChangedMeanwhile(Conflict):
@@ -41,9 +41,9 @@ class EditForm(forms.BaseForm):
 
     # Lists whose order means nothing: only the person's additions and removals are applied. A field that chooses
     # several rows is always treated so.
-    sets: tuple[str, ...] = ()
+    unordered_lists: tuple[str, ...] = ()
     # Fields that make up one setting. They are changed, and refused, as a whole.
-    together: tuple[tuple[str, ...], ...] = ()
+    field_groups: tuple[tuple[str, ...], ...] = ()
     # What saving would destroy, once `confirm` has found that the person must be asked.
     losses: list[Loss] | None = None
 
@@ -51,7 +51,7 @@ class EditForm(forms.BaseForm):
         """The fields' values as the database has them now. A form that was made outside the change must read them."""
         return {name: self.get_initial_for_field(field, name) for name, field in self.fields.items()}
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         """Facts that the page shows and that no field edits, by label. If one has changed, the save is refused."""
         return {}
 
@@ -124,18 +124,18 @@ class EditForm(forms.BaseForm):
     def _snapshot(self) -> dict[str, Any]:
         stored = self.stored()
         values = {name: self._plain(name, stored.get(name)) for name in self._edited_fields()}
-        return values | {_PREMISES: self.premises()}
+        return values | {_SHOWN_FACTS: self.shown_facts()}
 
     def _edited_fields(self) -> list[str]:
         return [name for name, field in self.fields.items() if not field.widget.is_hidden]
 
     def _groups(self) -> list[list[str]]:
         names = self._edited_fields()
-        groups = [[name for name in group if name in names] for group in self.together]
+        groups = [[name for name in group if name in names] for group in self.field_groups]
         return groups + [[name] for name in names if not any(name in group for group in groups)]
 
     def _is_set(self, name: str) -> bool:
-        return name in self.sets or isinstance(self.fields[name], forms.ModelMultipleChoiceField)
+        return name in self.unordered_lists or isinstance(self.fields[name], forms.ModelMultipleChoiceField)
 
     def _is_write_only(self, name: str) -> bool:
         field = self.fields[name]
@@ -168,8 +168,8 @@ class EditForm(forms.BaseForm):
         return sorted(members)
 
     def _refuse_clashes(self, clashes: list[str], now: dict[str, Any]) -> None:
-        before = self._shown.get(_PREMISES, {})
-        facts = [f"{label} is now {value}." for label, value in now[_PREMISES].items() if before.get(label) != value]
+        before = self._shown.get(_SHOWN_FACTS, {})
+        facts = [f"{label} is now {value}." for label, value in now[_SHOWN_FACTS].items() if before.get(label) != value]
         if not clashes and not facts:
             return
         for name in clashes:
@@ -182,7 +182,7 @@ class EditForm(forms.BaseForm):
         if unseen := ", ".join(str(self[name].label) for name in others if name not in clashes):
             facts.append(f"Also changed meanwhile, but shown here as before: {unseen}. Saving keeps that.")
         # The person has now been told, so saving again is their decision.
-        self._shown = (self._shown or now) | {name: now[name] for name in (*clashes, _PREMISES)}
+        self._shown = (self._shown or now) | {name: now[name] for name in (*clashes, _SHOWN_FACTS)}
         raise ChangedMeanwhile(f"Nothing was saved: {opening}. Look again, then save.", *facts)
 
     def _clash(self, name: str, now: Plain) -> str:

@@ -6,7 +6,7 @@ from django.contrib import admin
 
 from changelog.job_retries import retry_job
 from core.models import Job
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 
 
@@ -18,6 +18,6 @@ class JobAdmin(HubAdmin[Job]):
     details = ("arguments", "dispatched_at")
     actions = ["run_now"]
 
-    @for_each("Run now, or try again", "Queued")
+    @action_for_each_row("Run now, or try again", "Queued")
     def run_now(self, job: Job, actor: object) -> None:
         retry_job(job, actor=actor)

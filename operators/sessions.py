@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from core import links
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from sessions import lifecycle
@@ -54,19 +54,19 @@ class SessionAdmin(HubAdmin[Session]):
     def a_restart_would_change(self, session: Session) -> str:
         return lines(overview(session).restart_changes)
 
-    @for_each("Restart", "Restarted")
+    @action_for_each_row("Restart", "Restarted")
     def restart(self, session: Session, actor: User) -> None:
         lifecycle.restart(session, actor=actor)
 
-    @for_each("Put to sleep", "Put to sleep")
+    @action_for_each_row("Put to sleep", "Put to sleep")
     def sleep(self, session: Session, actor: User) -> None:
         lifecycle.sleep(session, actor=actor)
 
-    @for_each("Wake", "Woke")
+    @action_for_each_row("Wake", "Woke")
     def wake(self, session: Session, actor: User) -> None:
         lifecycle.wake(session, actor=actor)
 
-    @for_each("End", "Ended", warning="Their tokens stop working at once, and for good.")
+    @action_for_each_row("End", "Ended", warning="Their tokens stop working at once, and for good.")
     def end(self, session: Session, actor: User) -> None:
         lifecycle.end(session, actor=actor)
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from core import links
 from core.changes import change
 from core.outbound import default_egress
-from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
+from formats.plugins.marketplaces.reader import NAME_RULE, PLUGIN_NAME
 from formats.refusal import Conflict, Refusal
 from packages import draft_lifecycle
 from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested
@@ -19,7 +19,7 @@ from plugins.git.credentials import authorizer
 from plugins.models import Plugin, PluginDraft
 from plugins.versions.reading import store_bundle, store_version
 from plugins.versions.upgrades import put_in_use, refuse_marketplace_clash
-from plugins.workspace_plugins import Entry, plugin_named, plugins, set_plugins
+from plugins.workspace_plugins import PluginSettings, plugin_named, plugins, set_plugins
 from workspaces.access import Action, Standing, require
 from workspaces.models import User, Workspace
 
@@ -88,8 +88,8 @@ def confirm_plugin_draft(
         if any(each.name.lower() == draft.name.lower() for each in others):
             raise Conflict(f"{workspace} already has a plugin called {draft.name}.")
         if Standing.of(actor).may(Action.MANAGE_PLUGINS, workspace.pk):
-            entry = Entry(draft.name, draft.clone_url, draft.ref, follow, replace or {})
-            set_plugins(workspace, [*map(Entry.of, others), entry], actor=actor)
+            entry = PluginSettings(draft.name, draft.clone_url, draft.ref, follow, replace or {})
+            set_plugins(workspace, [*map(PluginSettings.of, others), entry], actor=actor)
             plugin = plugin_named(workspace, draft.name)
             refuse_marketplace_clash(plugin, version)
             # With these set, the read that `set_plugins` queued only checks whether the repo has moved since.

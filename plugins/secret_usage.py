@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from formats.manifests.header_templates import variables_in
 from formats.plugins.contents import Contents
-from formats.plugins.remote_names import variables_in_any_form
+from formats.plugins.mcp_servers.remote_names import variables_in_any_form
 from plugins.models import Plugin, PluginVersion
 from policy.models import Tier
 from policy.patterns import first_match, workspace_secret

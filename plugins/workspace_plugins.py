@@ -12,8 +12,8 @@ from django.utils import timezone
 from core.changes import change
 from formats.git_source import GitSource
 from formats.manifests.rules import MAX_NAME_LENGTH
-from formats.plugins.marketplace import NAME_RULE, PLUGIN_NAME
-from formats.plugins.servers import MAX_SERVERS
+from formats.plugins.marketplaces.reader import NAME_RULE, PLUGIN_NAME
+from formats.plugins.mcp_servers.reader import MAX_SERVERS
 from formats.refusal import NotFound, Problem, Refusal
 from formats.text import is_one_line, quoted_line
 from formats.urls.embedded_keys import KEY_IN_URL, url_key_problem
@@ -34,7 +34,7 @@ MAX_SUGGESTIONS = 50
 
 
 @dataclass(frozen=True)
-class Entry:
+class PluginSettings:
     """A maintainer's settings for one plugin of the list."""
 
     name: str
@@ -44,7 +44,7 @@ class Entry:
     replace: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, plugin: Plugin) -> Entry:
+    def of(cls, plugin: Plugin) -> PluginSettings:
         return cls(plugin.name, plugin.clone_url, plugin.ref, plugin.follow, plugin.replace)
 
 
@@ -73,7 +73,7 @@ def _usable_installations(workspace: Workspace) -> QuerySet[Installation]:
 
 
 @change()
-def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str = "", actor: User) -> None:
+def set_plugins(workspace: Workspace, entries: Sequence[PluginSettings], *, edited: str = "", actor: User) -> None:
     """Replaces the list. New plugins are read by a job. A plugin that is left out is removed with its Installations.
 
     Where several plugins of one repo move, only the one named `edited` counts as chosen, and the others' versions wait.
@@ -102,14 +102,14 @@ def set_plugins(workspace: Workspace, entries: Sequence[Entry], *, edited: str =
 
 
 @change()
-def put_plugin(workspace: Workspace, entry: Entry, *, actor: User) -> Plugin:
+def put_plugin(workspace: Workspace, entry: PluginSettings, *, actor: User) -> Plugin:
     """Adds or changes one plugin. The other plugins from its repo take its ref, since they must share one."""
     source = parse_repo(entry.clone_url, entry.ref)
     entries = {}
     for plugin in plugins().filter(workspace=workspace):
         moves = plugin.source.url == source.url and plugin.source != source
         location = (entry.clone_url, entry.ref) if moves else (plugin.clone_url, plugin.ref)
-        entries[plugin.name] = Entry(plugin.name, *location, plugin.follow, plugin.replace)
+        entries[plugin.name] = PluginSettings(plugin.name, *location, plugin.follow, plugin.replace)
     set_plugins(workspace, list((entries | {entry.name: entry}).values()), edited=entry.name, actor=actor)
     return plugin_named(workspace, entry.name)
 
@@ -129,7 +129,9 @@ def check_plugin(plugin: Plugin, *, actor: User) -> None:
     ask_for_read(plugin, afresh=True)
 
 
-def _problems(workspace: Workspace, entries: Sequence[Entry], stored_plugins: dict[str, Plugin]) -> Iterator[Problem]:
+def _problems(
+    workspace: Workspace, entries: Sequence[PluginSettings], stored_plugins: dict[str, Plugin]
+) -> Iterator[Problem]:
     removed_servers = _servers_to_remove(entries, stored_plugins)
     servers_by_qualifier = defaultdict(set)
     if any(entry.replace for entry in entries):
@@ -160,7 +162,7 @@ def _problems(workspace: Workspace, entries: Sequence[Entry], stored_plugins: di
         yield from (problem.under("plugins", index) for problem in problems)
 
 
-def _checked_source(entry: Entry, stored: Plugin | None) -> GitSource:
+def _checked_source(entry: PluginSettings, stored: Plugin | None) -> GitSource:
     if len(entry.clone_url) > MAX_URL_LENGTH:
         raise Refusal(f"The repo's URL must be at most {MAX_URL_LENGTH} characters.")
     source = parse_repo(entry.clone_url, entry.ref)
@@ -174,7 +176,7 @@ def _checked_source(entry: Entry, stored: Plugin | None) -> GitSource:
 
 def _replacement_problems(
     workspace: Workspace,
-    entry: Entry,
+    entry: PluginSettings,
     stored: Plugin | None,
     servers_by_qualifier: Mapping[str, set[str]],
     removed_servers: set[str],
@@ -200,7 +202,7 @@ def _replacement_problems(
             yield Problem(message, (server,)).under("replace")
 
 
-def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
+def _outdated_replacements(plugin: Plugin, entry: PluginSettings) -> Iterator[str]:
     """Finds a replaced server's old name in a list that predates its renaming, which would end the replacement."""
     names = plugin.current.contents.server_names if plugin.current else []
     ending = {to: name for name, to in plugin.replace.items() if name in names and name not in entry.replace}
@@ -210,7 +212,7 @@ def _outdated_replacements(plugin: Plugin, entry: Entry) -> Iterator[str]:
             yield f"{plugin} has no server {unknown}. The one that {to} replaces is now called {ending[to]}."
 
 
-def _servers_to_remove(entries: Sequence[Entry], stored_plugins: dict[str, Plugin]) -> set[str]:
+def _servers_to_remove(entries: Sequence[PluginSettings], stored_plugins: dict[str, Plugin]) -> set[str]:
     """The ids of the MCP servers that would go, because their plugin is removed or they are replaced."""
     replaced = {entry.name: entry.replace for entry in entries}
     return {
@@ -221,8 +223,8 @@ def _servers_to_remove(entries: Sequence[Entry], stored_plugins: dict[str, Plugi
     }
 
 
-def _save(plugin: Plugin, entry: Entry, actor: User) -> None:
-    before = Entry.of(plugin) if plugin.pk else None
+def _save(plugin: Plugin, entry: PluginSettings, actor: User) -> None:
+    before = PluginSettings.of(plugin) if plugin.pk else None
     moves = before is None or plugin.source != parse_repo(entry.clone_url, entry.ref)
     plugin.clone_url, plugin.ref, plugin.follow = entry.clone_url, entry.ref, entry.follow
     plugin.replace = dict(entry.replace)

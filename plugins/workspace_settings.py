@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 
 from core.changes import change
 from formats.refusal import Refusal
-from plugins.workspace_plugins import Entry, set_plugins
+from plugins.workspace_plugins import PluginSettings, set_plugins
 from workspaces.members import create_workspace
 from workspaces.models import User, Workspace
 from workspaces.secrets.mounts import set_mounts
@@ -20,7 +20,7 @@ class WorkspaceSettings(TypedDict, total=False):
     name: str
     members: Collection[str]
     maintainers: Collection[str]
-    plugins: Sequence[Entry]
+    plugins: Sequence[PluginSettings]
     secret_mounts: list[str]
 
 

@@ -20,7 +20,7 @@ from workspaces.access import Action, require
 from workspaces.models import User
 
 
-class Shape(serializers.Serializer[Any]):
+class StrictSerializer(serializers.Serializer[Any]):
     """Checks a body's fields and their types, and refuses unknown fields. The services check the values."""
 
     def to_internal_value(self, data: Any) -> Any:
@@ -30,7 +30,7 @@ class Shape(serializers.Serializer[Any]):
         return super().to_internal_value(data)
 
 
-def texts(**options: Any) -> serializers.ListField:
+def text_list(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.CharField(), max_length=10_000, **options)
 
 
@@ -38,7 +38,7 @@ def optional_text(**options: Any) -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, **options)
 
 
-class Editable(Shape):
+class EditableSerializer(StrictSerializer):
     """A resource that PATCH or PUT can change. Replies carry its fingerprint, which the caller may send back."""
 
     fingerprint = serializers.CharField(
@@ -67,12 +67,12 @@ def _writable(field: Any, shown: Any) -> Any:
     return shown
 
 
-class ConfirmationSerializer(Shape):
+class ConfirmationSerializer(StrictSerializer):
     fingerprint = serializers.CharField(required=False)
 
 
-class LossesSerializer(Shape):
-    losses = texts()
+class LossesSerializer(StrictSerializer):
+    losses = text_list()
     fingerprint = serializers.CharField()
 
 
@@ -91,23 +91,25 @@ class Resource(GenericViewSet[Any]):
         assert isinstance(self.request.user, User)
         return self.request.user
 
-    def body(self, shape: type[Shape] | None = None) -> dict[str, Any]:
-        parsed = (shape or self.get_serializer_class())(data=self.request.data, partial=self.request.method == "PATCH")
+    def body(self, serializer_class: type[StrictSerializer] | None = None) -> dict[str, Any]:
+        parsed = (serializer_class or self.get_serializer_class())(
+            data=self.request.data, partial=self.request.method == "PATCH"
+        )
         parsed.is_valid(raise_exception=True)
         # An edit's fingerprint is checked separately, inside the change that saves the edit.
-        skipped = "fingerprint" if isinstance(parsed, Editable) else None
+        skipped = "fingerprint" if isinstance(parsed, EditableSerializer) else None
         return {name: value for name, value in parsed.validated_data.items() if name != skipped}
 
-    def query(self, shape: type[Shape]) -> dict[str, Any]:
+    def query(self, serializer_class: type[StrictSerializer]) -> dict[str, Any]:
         given = {name: value for name, value in self.request.query_params.items() if name not in ("cursor", "limit")}
-        parsed = shape(data=given)
+        parsed = serializer_class(data=given)
         parsed.is_valid(raise_exception=True)
         return dict(parsed.validated_data)
 
-    def one(self, subject: object, status: int = 200) -> Response:
+    def object_response(self, subject: object, status: int = 200) -> Response:
         return Response(self.get_serializer(subject).data, status)
 
-    def page(self, rows: QuerySet[Any], prepare: Callable[[list[Any]], list[Any]] = list) -> Response:
+    def page_response(self, rows: QuerySet[Any], prepare: Callable[[list[Any]], list[Any]] = list) -> Response:
         shown = prepare(list(self.paginate_queryset(rows) or ()))
         return self.get_paginated_response(self.get_serializer(shown, many=True).data)
 
@@ -116,19 +118,19 @@ class Resource(GenericViewSet[Any]):
         losses = self.losses()
         return Response({"losses": [str(loss) for loss in losses], "fingerprint": fingerprint(losses)})
 
-    def as_confirmed(self) -> AbstractContextManager[None]:
+    def confirmed_change(self) -> AbstractContextManager[None]:
         """The change in which a DELETE runs. It is refused if the caller's `fingerprint` of the losses is stale."""
         given = self.query(ConfirmationSerializer) | self.body(ConfirmationSerializer)
         return confirmed(self.losses, given.get("fingerprint"))
 
     @contextmanager
-    def as_read(self) -> Iterator[None]:
+    def change_unless_stale(self) -> Iterator[None]:
         """The change in which a PATCH or PUT runs. It is refused if the body's `fingerprint` is stale."""
         with change():
-            self.require_as_read()
+            self.refuse_if_stale()
             yield
 
-    def require_as_read(self) -> None:
+    def refuse_if_stale(self) -> None:
         data = self.request.data
         if isinstance(data, Mapping) and "fingerprint" in data:
             now = self.retrieve(self.request, **self.kwargs).data  # type: ignore[attr-defined]
@@ -136,17 +138,17 @@ class Resource(GenericViewSet[Any]):
                 raise Conflict("Nothing was saved: it has changed since you read it. Read it again.", code="stale")
 
 
-class OperatorsOnly(Resource):
+class OperatorResource(Resource):
     """A resource that only operators may read or change."""
 
-    needs = Action.MANAGE_POLICY
+    required_action = Action.MANAGE_POLICY
 
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
-        require(self.user, self.needs)
+        require(self.user, self.required_action)
 
     def retrieve(self, request: Request, pk: int | str) -> Response:
-        return self.one(self.get_object())
+        return self.object_response(self.get_object())
 
     def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset())
+        return self.page_response(self.get_queryset())

@@ -11,7 +11,7 @@ from rest_framework.pagination import CursorPagination
 from rest_framework.response import Response
 
 
-class Pages(CursorPagination):
+class CursorPages(CursorPagination):
     """Pages by cursor, so that no query counts rows or uses an offset."""
 
     page_size = 100

@@ -30,7 +30,7 @@ _CODES_BY_STATUS = {
 }
 
 
-def as_problems(error: Exception, context: dict[str, Any]) -> Response | None:
+def exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
     """DRF's exception handler."""
     match error:
         case Refusal():
@@ -55,7 +55,7 @@ def refusal_response(refusal: Refusal) -> JsonResponse:
     return JsonResponse(refusal.as_api_body(), status=refusal.status)
 
 
-def no_token(problem: str) -> JsonResponse:
+def unauthenticated_response(problem: str) -> JsonResponse:
     """The reply to a request without a live token, for the routes that DRF does not serve."""
     body = Refusal(problem, code=_CODES_BY_STATUS[401]).as_api_body()
     return JsonResponse(body, status=401, headers={"WWW-Authenticate": "Bearer"})

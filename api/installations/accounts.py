@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, LossesSerializer, Shape, optional_text, texts
+from api.common.base import EditableSerializer, LossesSerializer, StrictSerializer, optional_text, text_list
 from api.installations.installations import InstallationResource
 from core.confirmations import Loss, confirmed
 from installations import deletion_previews
@@ -20,49 +20,49 @@ from workspaces.models import User
 from workspaces.people.accounts import people_named
 
 
-class AuthorizationSerializer(Shape):
+class AuthorizationSerializer(StrictSerializer):
     authorize_url = serializers.URLField()
 
 
-class DeviceSignInSerializer(Shape):
+class DeviceSignInSerializer(StrictSerializer):
     sign_in = serializers.CharField()
     user_code = serializers.CharField()
     verification_uri = serializers.URLField()
     interval = serializers.IntegerField()
 
 
-class DevicePollSerializer(Shape):
+class DevicePollSerializer(StrictSerializer):
     sign_in = serializers.CharField(write_only=True)
     connected = serializers.BooleanField(read_only=True)
     interval = serializers.IntegerField(read_only=True, allow_null=True, help_text="Seconds until the next poll.")
 
 
-class DisconnectionSerializer(Shape):
+class DisconnectionSerializer(StrictSerializer):
     fingerprint = serializers.CharField(write_only=True, required=False, help_text="From the same path under losses/.")
     member = serializers.CharField(write_only=True, required=False, help_text="Whose personal account; else yours.")
     revoked = serializers.BooleanField(read_only=True, help_text="Whether the issuer also revoked the grant.")
 
 
-class ConnectionSerializer(Shape):
+class ConnectionSerializer(StrictSerializer):
     member = serializers.CharField(allow_null=True, help_text="Null for the shared account.")
     issuer = serializers.CharField()
     connected_by = serializers.CharField()
     connected_at = serializers.DateTimeField()
-    scopes = texts()
-    wanted_scopes = texts(allow_null=True)
+    scopes = text_list()
+    wanted_scopes = text_list(allow_null=True)
     lost = serializers.CharField(help_text="Why it needs reconnecting. Empty while it works.")
 
 
-class ConnectionListSerializer(Shape):
+class ConnectionListSerializer(StrictSerializer):
     results = ConnectionSerializer(many=True)
     next = serializers.URLField(allow_null=True)
 
 
-class AccountQuerySerializer(Shape):
+class AccountQuerySerializer(StrictSerializer):
     member = serializers.CharField(required=False, help_text="Whose personal account; else yours.")
 
 
-class OAuthClientSerializer(Editable):
+class OAuthClientSerializer(EditableSerializer):
     client_id = serializers.CharField(help_text="Empty in a reply if nobody has entered a client.")
     client_secret = optional_text(write_only=True, help_text="Empty keeps the stored one, for the same client id.")
     public = serializers.BooleanField(required=False, write_only=True, help_text="Destroy the stored secret.")
@@ -77,7 +77,9 @@ class Accounts(InstallationResource):
     serializer_class = ConnectionListSerializer
 
     def retrieve(self, request: Request, pk: int) -> Response:
-        return self.one({"results": connect.visible_connections(self.get_object(), self.user), "next": None})
+        return self.object_response(
+            {"results": connect.visible_connections(self.get_object(), self.user), "next": None}
+        )
 
     @extend_schema(request=None, responses=AuthorizationSerializer)
     def connect(self, request: Request, pk: int) -> Response:
@@ -122,17 +124,17 @@ class OAuthClients(InstallationResource):
     serializer_class = OAuthClientSerializer
 
     def retrieve(self, request: Request, pk: int) -> Response:
-        return self.one(setup.entered_client(self.managed()))
+        return self.object_response(setup.entered_client(self.managed()))
 
     @extend_schema(responses={204: None})
     def update(self, request: Request, pk: int) -> Response:
-        setup.set_client(self.get_object(), **self.body(), check=self.require_as_read, actor=self.user)
+        setup.set_client(self.get_object(), **self.body(), check=self.refuse_if_stale, actor=self.user)
         return Response(status=204)
 
     def losses(self) -> Sequence[Loss]:
         return deletion_previews.of_client(self.managed())
 
     def destroy(self, request: Request, pk: int) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             setup.clear_client(self.get_object(), actor=self.user)
         return Response(status=204)

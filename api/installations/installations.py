@@ -12,7 +12,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, Resource, Shape, optional_text, texts
+from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text, text_list
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from installations import deletion_previews, install
@@ -37,15 +37,15 @@ class InstallationWithStatus:
     warnings: list[str]
 
 
-class InstallationSerializer(Editable):
+class InstallationSerializer(EditableSerializer):
     id = serializers.IntegerField(read_only=True)
     server = serializers.CharField()
     name = serializers.CharField(required=False, help_text="By default, the server's.")
     qualifier = optional_text()
     scope = serializers.CharField(required=False, help_text="repos, the default; workspace; or global.")
-    repos = texts(required=False)
+    repos = text_list(required=False)
     workspace = serializers.CharField(required=False, allow_null=True)
-    allowed_tools = texts(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
+    allowed_tools = text_list(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
     tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
     accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
     values = serializers.DictField(
@@ -65,10 +65,10 @@ class InstallationSerializer(Editable):
         required=False,
         help_text="By key: whether echoes of the value are masked. To stop masking one, send its value too.",
     )
-    keys_with_values = texts(read_only=True)
+    keys_with_values = text_list(read_only=True)
     state = serializers.CharField(read_only=True)
-    problems = texts(read_only=True)
-    warnings = texts(read_only=True, help_text="For its maintainers: the allowed tools that match no tool.")
+    problems = text_list(read_only=True)
+    warnings = text_list(read_only=True, help_text="For its maintainers: the allowed tools that match no tool.")
 
     def fields_of(self, instance: InstallationWithStatus) -> dict[str, Any]:
         installation, definition = instance.installation, instance.installation.server.definition
@@ -91,12 +91,12 @@ class InstallationSerializer(Editable):
         return [sorted(map(value_version, installation.values.all())), accounts]
 
 
-class InstallationQuerySerializer(Shape):
+class InstallationQuerySerializer(StrictSerializer):
     server = optional_text()
     workspace = optional_text()
 
 
-class ToolSerializer(Shape):
+class ToolSerializer(StrictSerializer):
     name = serializers.CharField(source="pin.name")
     sha256 = serializers.CharField(source="pin.sha256")
     state = serializers.CharField(help_text="approved, changed, new or declined.")
@@ -107,31 +107,31 @@ class ToolSerializer(Shape):
     )
 
 
-class ToolListSerializer(Shape):
+class ToolListSerializer(StrictSerializer):
     results = ToolSerializer(many=True)
     next = serializers.URLField(allow_null=True)
 
 
-class ToolVersionsSerializer(Shape):
+class ToolVersionsSerializer(StrictSerializer):
     tools = serializers.DictField(child=serializers.CharField(), help_text="{name: sha256}")
 
 
-class InheritanceSerializer(Shape):
+class InheritanceSerializer(StrictSerializer):
     repo = serializers.CharField()
     on = serializers.BooleanField()
 
 
-class ExplanationQuerySerializer(Shape):
+class ExplanationQuerySerializer(StrictSerializer):
     repo = serializers.CharField()
     secret = optional_text(help_text="A secret reference. By default, all that the server declares.")
 
 
-class FindingSerializer(Shape):
+class FindingSerializer(StrictSerializer):
     passed = serializers.BooleanField()
     sentence = serializers.CharField()
 
 
-class ExplanationSerializer(Shape):
+class ExplanationSerializer(StrictSerializer):
     allowed = serializers.BooleanField()
     findings = FindingSerializer(many=True)
     still_used_by = serializers.IntegerField(help_text="Running Sessions that have kept it since it was taken over.")
@@ -156,29 +156,29 @@ class Installations(InstallationResource):
     def list(self, request: Request) -> Response:
         columns = {"server": "server", "workspace": "workspace__name"}
         wanted = {columns[name]: text for name, text in self.query(InstallationQuerySerializer).items() if text}
-        return self.page(self.get_queryset().filter(**wanted), self._with_status)
+        return self.page_response(self.get_queryset().filter(**wanted), self._with_status)
 
     def create(self, request: Request) -> Response:
         fields = self._fields()
         installation = install.install(
             server_with_id(fields.pop("server"), viewer=self.user), **fields, actor=self.user
         )
-        return self.one(self._with_status([installation])[0], 201)
+        return self.object_response(self._with_status([installation])[0], 201)
 
     def retrieve(self, request: Request, pk: int) -> Response:
-        return self.one(self._with_status([self.get_object()])[0])
+        return self.object_response(self._with_status([self.get_object()])[0])
 
     def partial_update(self, request: Request, pk: int) -> Response:
         installation, fields = self.get_object(), self._fields()
         if fields.pop("server", installation.server_id) != installation.server_id:
             raise Refusal("An Installation's server can't change: make a new one.")
-        with self.as_read():
+        with self.change_unless_stale():
             if "masked" in fields and "keys_with_values" in request.data:
                 # A whole reply was sent back. What it says of the old values must not unmask a new one.
                 shown = self.retrieve(request, pk).data["masked"]
                 fields["masked"] = dict(fields["masked"].items() - shown.items())
             installation = install.change_installation(installation, **fields, actor=self.user)
-        return self.one(self._with_status([installation])[0])
+        return self.object_response(self._with_status([installation])[0])
 
     def losses(self) -> Sequence[Loss]:
         installation = self.managed()
@@ -186,14 +186,14 @@ class Installations(InstallationResource):
         return deletion_previews.of_installation(installation)
 
     def destroy(self, request: Request, pk: int) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             install.remove_installation(self.get_object(), actor=self.user)
         return Response(status=204)
 
     @extend_schema(request=None, responses={202: InstallationSerializer})
     def check(self, request: Request, pk: int) -> Response:
         ask_for_check(self.get_object(), actor=self.user)
-        return self.one(self._with_status([self.get_object()])[0], 202)
+        return self.object_response(self._with_status([self.get_object()])[0], 202)
 
     @extend_schema(request=InheritanceSerializer, responses={204: None})
     def inherit(self, request: Request, pk: int) -> Response:
@@ -229,7 +229,7 @@ class Tools(InstallationResource):
 
     def retrieve(self, request: Request, pk: int) -> Response:
         # One page: a review must show everything that it approves.
-        return self.one({"results": listed_tools(self.get_object(), self.user), "next": None})
+        return self.object_response({"results": listed_tools(self.get_object(), self.user), "next": None})
 
     @extend_schema(request=ToolVersionsSerializer)
     def approve(self, request: Request, pk: int) -> Response:

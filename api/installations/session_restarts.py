@@ -7,17 +7,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Shape
+from api.common.base import StrictSerializer
 from api.installations.installations import InstallationResource
 from sessions.overridden_installations import restart_holdovers
 from workspaces.repos import repo_named
 
 
-class RestartSerializer(Shape):
+class RestartSerializer(StrictSerializer):
     repo = serializers.CharField()
 
 
-class RestartedSerializer(Shape):
+class RestartedSerializer(StrictSerializer):
     restarted = serializers.IntegerField()
     still_used_by = serializers.IntegerField(help_text="Other members' Sessions, or those past the limit of a request.")
 

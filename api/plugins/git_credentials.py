@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, OperatorsOnly, optional_text, texts
+from api.common.base import EditableSerializer, OperatorResource, optional_text, text_list
 from core.confirmations import Loss
 from formats.refusal import Refusal
 from plugins.deletion_previews import of_git_credential
@@ -18,7 +18,7 @@ from workspaces.access import Action
 from workspaces.members import workspace_named
 
 
-class GitCredentialSerializer(Editable):
+class GitCredentialSerializer(EditableSerializer):
     id = serializers.IntegerField(read_only=True)
     prefix = serializers.CharField(help_text="Such as https://github.com/your-org.")
     username = optional_text(help_text="For a host that wants a particular one with the token.")
@@ -26,9 +26,9 @@ class GitCredentialSerializer(Editable):
     app_id = optional_text(help_text="A GitHub App's, in place of a token.")
     private_key = optional_text(write_only=True, help_text="The App's .pem file.")
     api_url = optional_text(help_text="By default, that of the prefix's host.")
-    workspaces = texts(required=False, help_text="Those that may read plugins with it.")
+    workspaces = text_list(required=False, help_text="Those that may read plugins with it.")
     session_repos = serializers.DictField(
-        child=texts(),
+        child=text_list(),
         required=False,
         help_text="By Workspace, patterns over owner/name: the repos that its confined Sessions may write to.",
     )
@@ -42,23 +42,23 @@ class GitCredentialSerializer(Editable):
         return instance.set_at
 
 
-class GitCredentials(OperatorsOnly):
+class GitCredentials(OperatorResource):
     serializer_class = GitCredentialSerializer
     queryset = git_credentials()
-    needs = Action.MANAGE_GIT_CREDENTIALS
+    required_action = Action.MANAGE_GIT_CREDENTIALS
 
     def create(self, request: Request) -> Response:
-        return self.one(self._saved(None), 201)
+        return self.object_response(self._saved(None), 201)
 
     def partial_update(self, request: Request, pk: int) -> Response:
-        with self.as_read():
-            return self.one(self._saved(self.get_object()))
+        with self.change_unless_stale():
+            return self.object_response(self._saved(self.get_object()))
 
     def losses(self) -> list[Loss]:
         return of_git_credential(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             delete_git_credential(self.get_object(), actor=self.user)
         return Response(status=204)
 

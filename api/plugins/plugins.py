@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from api.servers.drafts import ChangeSerializer, ClearingSerializer, StoppageSerializer
 from plugins import drafts, workspace_plugins
 from plugins.health import PluginCondition, PluginHealth, health_by_plugin
@@ -25,14 +25,14 @@ def _replace() -> serializers.DictField:
     return serializers.DictField(child=serializers.CharField(), required=False, help_text=help_text)
 
 
-class PluginServerSerializer(Shape):
+class PluginServerSerializer(StrictSerializer):
     name = serializers.CharField()
     installation = serializers.IntegerField(source="installation.pk", allow_null=True)
     state = serializers.CharField(help_text="Its Installation's, or not_installed.")
-    problems = texts()
+    problems = text_list()
 
 
-class PluginSerializer(Shape):
+class PluginSerializer(StrictSerializer):
     name = serializers.CharField()
     clone_url = serializers.CharField()
     ref = optional_text(allow_null=True)
@@ -83,36 +83,36 @@ class WholePluginSerializer(PluginSerializer):
     contents = serializers.DictField(read_only=True, source="current.stored_contents", allow_null=True)
 
 
-def entries_in(listed: list[dict[str, Any]]) -> list[workspace_plugins.Entry]:
+def entries_in(listed: list[dict[str, Any]]) -> list[workspace_plugins.PluginSettings]:
     """A PATCH makes every field optional, so one that is missing is left for the service to name."""
     blank: dict[str, Any] = {"name": "", "clone_url": ""}
     return [
-        workspace_plugins.Entry(**blank | {name: value for name, value in each.items() if value is not None})
+        workspace_plugins.PluginSettings(**blank | {name: value for name, value in each.items() if value is not None})
         for each in listed
     ]
 
 
-class FileChangeSerializer(Shape):
+class FileChangeSerializer(StrictSerializer):
     path = serializers.CharField()
     kind = serializers.CharField(help_text="added, removed or changed.")
     diff = serializers.CharField()
 
 
-class PluginPreviewSerializer(Shape):
+class PluginPreviewSerializer(StrictSerializer):
     to = serializers.CharField(source="new.pin")
     changes = ChangeSerializer(many=True)
     files = FileChangeSerializer(many=True)
     clears = ClearingSerializer(many=True, help_text="With each Installation that goes, and its restrictions.")
     stops = StoppageSerializer(many=True)
-    warnings = texts(source="all_warnings")
-    newly_needed = texts(help_text="Variables that only the new version names.")
+    warnings = text_list(source="all_warnings")
+    newly_needed = text_list(help_text="Variables that only the new version names.")
     fingerprint = serializers.CharField()
 
     def get_fields(self) -> dict[str, Any]:
         return {"from": serializers.CharField(source="old.pin")} | super().get_fields()
 
 
-class PluginDecisionSerializer(Shape):
+class PluginDecisionSerializer(StrictSerializer):
     fingerprint = serializers.CharField(help_text="Of the preview that was read.")
 
 
@@ -126,7 +126,7 @@ class Plugins(Resource):
         )
 
     def retrieve(self, request: Request, name: str, plugin: str) -> Response:
-        return self.one(self.get_object())
+        return self.object_response(self.get_object())
 
     @extend_schema(request=None, responses={202: None})
     def check(self, request: Request, name: str, plugin: str) -> Response:
@@ -139,7 +139,7 @@ class Plugins(Resource):
 
     @extend_schema(request=PluginDecisionSerializer)
     def upgrade(self, request: Request, name: str, plugin: str) -> Response:
-        return self.one(upgrades.confirm_upgrade(self.get_object(), self._fingerprint(), actor=self.user))
+        return self.object_response(upgrades.confirm_upgrade(self.get_object(), self._fingerprint(), actor=self.user))
 
     @extend_schema(request=PluginDecisionSerializer, responses={204: None})
     def decline(self, request: Request, name: str, plugin: str) -> Response:
@@ -150,7 +150,7 @@ class Plugins(Resource):
         return str(self.body(PluginDecisionSerializer)["fingerprint"])
 
 
-class PluginDraftSerializer(Shape):
+class PluginDraftSerializer(StrictSerializer):
     id = serializers.UUIDField(read_only=True)
     workspace = serializers.CharField()
     clone_url = serializers.CharField()
@@ -158,13 +158,13 @@ class PluginDraftSerializer(Shape):
     name = optional_text(help_text="Without it, the Draft lists the marketplace.")
     reader = serializers.CharField(read_only=True)
     state = serializers.CharField(read_only=True, help_text="reading, ready or refused.")
-    problems = texts(read_only=True)
+    problems = text_list(read_only=True)
     listing = serializers.DictField(read_only=True, allow_null=True)
     commit = serializers.CharField(read_only=True, source="version.commit", allow_null=True)
     contents = serializers.DictField(read_only=True, source="version.stored_contents", allow_null=True)
 
 
-class PluginOptionsSerializer(Shape):
+class PluginOptionsSerializer(StrictSerializer):
     follow = serializers.BooleanField(required=False)
     replace = _replace()
 
@@ -179,15 +179,15 @@ class PluginDrafts(Resource):
 
     @extend_schema(description="The plugins that others have asked for, and that you may add.")
     def list(self, request: Request) -> Response:
-        return self.page(drafts.requested_plugins(self.user))
+        return self.page_response(drafts.requested_plugins(self.user))
 
     def create(self, request: Request) -> Response:
         body = self.body()
         workspace = workspace_named(body.pop("workspace"), viewer=self.user)
-        return self.one(drafts.begin_plugin_draft(workspace, **body, actor=self.user), 201)
+        return self.object_response(drafts.begin_plugin_draft(workspace, **body, actor=self.user), 201)
 
     def retrieve(self, request: Request, pk: UUID) -> Response:
-        return self.one(self.get_object())
+        return self.object_response(self.get_object())
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         drafts.discard_plugin_draft(self.get_object(), actor=self.user)

@@ -11,7 +11,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from api.common.parsing import JsonObjectParser
 from api.servers.servers import ServerSerializer, revision_with_server
 from formats.refusal import Refusal
@@ -22,13 +22,13 @@ from packages.catalogue import revision_numbered, server_with_id
 from packages.models import Draft, Server
 
 
-class GitSerializer(Shape):
+class GitSerializer(StrictSerializer):
     url = serializers.CharField()
     ref = optional_text(allow_null=True)
     folder = optional_text(allow_null=True)
 
 
-class SourceSerializer(Shape):
+class SourceSerializer(StrictSerializer):
     git = GitSerializer(required=False)
     manifest = serializers.JSONField(required=False, help_text="A kndl.json object, for a Hub-only server.")
     revision = serializers.IntegerField(required=False, help_text="An earlier Revision of `server`, to go back to.")
@@ -42,45 +42,45 @@ class SourceSerializer(Shape):
     )
 
 
-class UploadSerializer(Shape):
+class UploadSerializer(StrictSerializer):
     archive = serializers.FileField(required=False, allow_empty_file=True)
     package_json = serializers.FileField(required=False, allow_empty_file=True)
     manifest = serializers.FileField(required=False, allow_empty_file=True)
     server = optional_text(help_text="The server to upgrade.")
 
 
-class ChangeSerializer(Shape):
+class ChangeSerializer(StrictSerializer):
     field = serializers.CharField()
     before = serializers.CharField()
     after = serializers.CharField()
 
 
-class ClearingSerializer(Shape):
+class ClearingSerializer(StrictSerializer):
     installation = serializers.IntegerField(source="installation.pk")
     name = serializers.CharField(source="installation.name")
-    titles = texts()
+    titles = text_list()
 
 
-class CauseSerializer(Shape):
+class CauseSerializer(StrictSerializer):
     code = serializers.CharField(help_text="What the Gateway will answer.")
     problem = serializers.CharField()
     mended_by = serializers.CharField(help_text="operator, maintainer, or member: each for their own account.")
 
 
-class StoppageSerializer(Shape):
+class StoppageSerializer(StrictSerializer):
     installation = serializers.IntegerField(source="installation.pk")
     name = serializers.CharField(source="installation.name")
     causes = CauseSerializer(many=True)
 
 
-class DraftSerializer(Shape):
+class DraftSerializer(StrictSerializer):
     id = serializers.UUIDField(source="draft.pk")
     state = serializers.CharField(help_text="reading, ready or refused.")
-    problems = texts()
+    problems = text_list()
     server = serializers.SerializerMethodField()
     upgrades = serializers.CharField(allow_null=True)
     changes = ChangeSerializer(many=True)
-    warnings = texts()
+    warnings = text_list()
     newly_needed = serializers.SerializerMethodField()
     clears = ClearingSerializer(many=True)
     clears_elsewhere = serializers.IntegerField(help_text="Installations in other Workspaces that lose something too.")
@@ -101,7 +101,7 @@ class DraftSerializer(Shape):
         return [secret.title for secret in shown.newly_needed]
 
 
-class UpgradeRequestSerializer(Shape):
+class UpgradeRequestSerializer(StrictSerializer):
     id = serializers.UUIDField(help_text="Of the Draft, whose own route gives the preview.")
     upgrades = serializers.CharField(source="name")
     version = serializers.CharField()
@@ -110,13 +110,13 @@ class UpgradeRequestSerializer(Shape):
     expires_at = serializers.DateTimeField()
 
 
-class SnippetSerializer(Shape):
+class SnippetSerializer(StrictSerializer):
     text = serializers.CharField(write_only=True, help_text="An mcp.json snippet, or an MCP Registry server.json.")
     drafts = DraftSerializer(many=True, read_only=True)
-    notes = texts(read_only=True)
+    notes = text_list(read_only=True)
 
 
-class ConfirmationSerializer(Shape):
+class ConfirmationSerializer(StrictSerializer):
     fingerprint = optional_text(help_text="Of the preview to apply. By default, the one that you fetched last.")
 
 
@@ -126,12 +126,12 @@ class Drafts(Resource):
     parser_classes = [JsonObjectParser, MultiPartParser]
     ordering = "-created_at"
 
-    def get_serializer_class(self) -> type[Shape]:
+    def get_serializer_class(self) -> type[StrictSerializer]:
         return UpgradeRequestSerializer if self.action == "list" else DraftSerializer
 
     @extend_schema(description="The Upgrades that others have asked for, and that you may confirm.")
     def list(self, request: Request) -> Response:
-        return self.page(requested_drafts(self.user))
+        return self.page_response(requested_drafts(self.user))
 
     @extend_schema(request={"application/json": SourceSerializer, "multipart/form-data": UploadSerializer})
     def create(self, request: Request) -> Response:
@@ -139,7 +139,7 @@ class Drafts(Resource):
         server_id = body.pop("server", None)
         server = server_with_id(server_id, viewer=self.user) if server_id else None
         draft = self._from_files(body, server) if request.FILES else self._from_json(body, server)
-        return self.one(show_preview(draft, viewer=self.user), 201)
+        return self.object_response(show_preview(draft, viewer=self.user), 201)
 
     @extend_schema(request={"application/json": SnippetSerializer}, responses={201: SnippetSerializer})
     def paste(self, request: Request) -> Response:
@@ -148,7 +148,7 @@ class Drafts(Resource):
         return Response(SnippetSerializer(shown).data, 201)
 
     def retrieve(self, request: Request, pk: UUID) -> Response:
-        return self.one(show_preview(draft_with_id(pk, viewer=self.user), viewer=self.user))
+        return self.object_response(show_preview(draft_with_id(pk, viewer=self.user), viewer=self.user))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         upgrades.discard(draft_with_id(pk, viewer=self.user), actor=self.user)

@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, Resource, Shape, optional_text
+from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text
 from core.confirmations import Loss
 from inbox.sources import servers_awaiting_approval
 from installations import deletion_previews
@@ -23,7 +23,7 @@ from packages.catalogue import server_with_id, visible_servers
 from packages.models import Revision, Server
 
 
-class RevisionSerializer(Shape):
+class RevisionSerializer(StrictSerializer):
     revision = serializers.IntegerField(source="number")
     display_name = serializers.CharField()
     description = serializers.CharField(source="definition.description")
@@ -67,7 +67,7 @@ def revision_with_server(server: Server, revision: Revision | None = None) -> Re
     return shown
 
 
-class ServerQuerySerializer(Shape):
+class ServerQuerySerializer(StrictSerializer):
     search = optional_text()
     awaiting_approval = serializers.BooleanField(required=False)
 
@@ -82,16 +82,16 @@ class Servers(Resource):
         found = visible_servers(self.user, query.get("search", ""))
         if query.get("awaiting_approval"):
             found = found.filter(pk__in=servers_awaiting_approval().values("pk"))
-        return self.page(found, lambda rows: [revision_with_server(server) for server in rows])
+        return self.page_response(found, lambda rows: [revision_with_server(server) for server in rows])
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return self.one(revision_with_server(server_with_id(pk, viewer=self.user)))
+        return self.object_response(revision_with_server(server_with_id(pk, viewer=self.user)))
 
     def losses(self) -> Sequence[Loss]:
         return deletion_previews.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             delete_server(server_with_id(pk, viewer=self.user), actor=self.user)
         return Response(status=204)
 
@@ -105,10 +105,10 @@ class Revisions(Resource):
         return server_with_id(self.kwargs["pk"], viewer=self.user).revisions.all()
 
     def list(self, request: Request, pk: str) -> Response:
-        return self.page(self.get_queryset())
+        return self.page_response(self.get_queryset())
 
 
-class OAuthOverrideSerializer(Editable):
+class OAuthOverrideSerializer(EditableSerializer):
     accept_issuer_mismatch = serializers.BooleanField(required=False)
     resource = optional_text()
     omit_resource = serializers.BooleanField(required=False)
@@ -122,10 +122,10 @@ class OAuthOverrides(Resource):
     queryset = Server.objects.none()
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return self.one(stored_override(server_with_id(pk, viewer=self.user)))
+        return self.object_response(stored_override(server_with_id(pk, viewer=self.user)))
 
     def update(self, request: Request, pk: str) -> Response:
         server, body = server_with_id(pk, viewer=self.user), self.body()
-        with self.as_read():
+        with self.change_unless_stale():
             override = set_override(server, **body, actor=self.user)
-        return self.one(override)
+        return self.object_response(override)

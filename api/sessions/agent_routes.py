@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
-from api.common.problems import no_token, refusal_response
+from api.common.problems import refusal_response, unauthenticated_response
 from core.tokens import bearer_digest
 from formats.refusal import NotFound
 from sessions.lifecycle import heard_from, live_session
@@ -22,7 +22,7 @@ _NO_TOKEN = "Send the token of a live Session, as Authorization: Bearer <token>.
 @require_POST
 def heartbeat(request: HttpRequest) -> HttpResponse:
     if (session := _session(request)) is None:
-        return no_token(_NO_TOKEN)
+        return unauthenticated_response(_NO_TOKEN)
     heard_from(session)
     return HttpResponse(status=204)
 
@@ -31,7 +31,7 @@ def heartbeat(request: HttpRequest) -> HttpResponse:
 @require_GET
 def bundle(request: HttpRequest, sha256: str) -> HttpResponse:
     if (session := _session(request)) is None:
-        return no_token(_NO_TOKEN)
+        return unauthenticated_response(_NO_TOKEN)
     try:
         return HttpResponse(pinned_bundle(session, sha256), "application/zip", headers={"Cache-Control": "no-store"})
     except NotFound as refusal:

@@ -12,7 +12,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from core import links
 from formats.plugins.contents import Launch
 from formats.refusal import Refusal
@@ -27,14 +27,14 @@ from workspaces.repos import repo_named
 _NO_STORE = {"Cache-Control": "no-store"}
 
 
-class StartSerializer(Shape):
+class StartSerializer(StrictSerializer):
     repo = optional_text(allow_null=True)
     workspace = optional_text(allow_null=True)
     name = optional_text()
     confined = serializers.BooleanField(required=False, help_text="Refuse to start unless it can have GitHub tokens.")
 
 
-class ListedSessionSerializer(Shape):
+class ListedSessionSerializer(StrictSerializer):
     id = serializers.UUIDField()
     name = serializers.CharField()
     member = serializers.CharField()
@@ -46,7 +46,7 @@ class ListedSessionSerializer(Shape):
     last_seen_at = serializers.DateTimeField()
 
 
-class PinSerializer(Shape):
+class PinSerializer(StrictSerializer):
     qualifier = serializers.CharField()
     url = serializers.SerializerMethodField()
     transport = serializers.CharField(source="revision.definition.transport", help_text="http, or the older sse.")
@@ -58,36 +58,36 @@ class PinSerializer(Shape):
         return links.gateway(pin.qualifier)
 
 
-class PluginPinSerializer(Shape):
+class PluginPinSerializer(StrictSerializer):
     name = serializers.CharField(source="plugin.name")
     version = serializers.CharField(source="version.version")
     commit = serializers.CharField(source="version.commit")
 
 
-class GitHubTokenSerializer(Shape):
-    repos = texts()
+class GitHubTokenSerializer(StrictSerializer):
+    repos = text_list()
     token = serializers.CharField()
     expires_at = serializers.DateTimeField()
 
 
-class ConfinementSerializer(Shape):
+class ConfinementSerializer(StrictSerializer):
     host = serializers.CharField()
     tokens = GitHubTokenSerializer(many=True)
 
 
-class OverviewSerializer(Shape):
+class OverviewSerializer(StrictSerializer):
     servers = PinSerializer(many=True, source="pins")
     plugins = PluginPinSerializer(many=True)
-    warnings = texts()
+    warnings = text_list()
     restart_needed = serializers.BooleanField()
-    restart_changes = texts(help_text="What a Restart would change.")
+    restart_changes = text_list(help_text="What a Restart would change.")
 
 
 class SessionSerializer(ListedSessionSerializer, OverviewSerializer):
     token = serializers.CharField(required=False, help_text="Only in the reply that starts it.")
 
 
-class SessionQuerySerializer(Shape):
+class SessionQuerySerializer(StrictSerializer):
     state = serializers.ChoiceField(Session.State.values, required=False)
 
 
@@ -108,7 +108,9 @@ class Sessions(Resource):
     @extend_schema(parameters=[SessionQuerySerializer])
     def list(self, request: Request) -> Response:
         state = self.query(SessionQuerySerializer).get("state")
-        return self.page(self.get_queryset().filter(lifecycle.in_state(state)) if state else self.get_queryset())
+        return self.page_response(
+            self.get_queryset().filter(lifecycle.in_state(state)) if state else self.get_queryset()
+        )
 
     @extend_schema(request=StartSerializer, responses={201: SessionSerializer})
     def create(self, request: Request) -> Response:

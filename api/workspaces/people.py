@@ -10,14 +10,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape
+from api.common.base import Resource, StrictSerializer
 from workspaces.members import workspace_named
 from workspaces.models import ApiToken
 from workspaces.people import api_tokens
 from workspaces.people.invitations import invite
 
 
-class MeSerializer(Shape):
+class MeSerializer(StrictSerializer):
     username = serializers.CharField(source="user.username")
     is_operator = serializers.BooleanField(source="user.is_operator")
     token_scope = serializers.CharField(source="scope")
@@ -27,10 +27,10 @@ class Me(Resource):
     serializer_class = MeSerializer
 
     def retrieve(self, request: Request) -> Response:
-        return self.one(request.auth)
+        return self.object_response(request.auth)
 
 
-class TokenSerializer(Shape):
+class TokenSerializer(StrictSerializer):
     id = serializers.IntegerField(read_only=True)
     name = serializers.CharField()
     scope = serializers.ChoiceField(ApiToken.Scope.values)
@@ -52,7 +52,7 @@ class Tokens(Resource):
         return api_tokens.live_tokens().filter(user=self.user)
 
     def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset())
+        return self.page_response(self.get_queryset())
 
     @extend_schema(responses={201: NewTokenSerializer})
     def create(self, request: Request) -> Response:
@@ -67,7 +67,7 @@ class Tokens(Resource):
         return Response(status=204)
 
 
-class InvitationSerializer(Shape):
+class InvitationSerializer(StrictSerializer):
     note = serializers.CharField(write_only=True, help_text="Who it is for.")
     workspace = serializers.CharField(write_only=True, required=False)
     as_maintainer = serializers.BooleanField(write_only=True, required=False)
@@ -82,4 +82,4 @@ class Invitations(Resource):
         body = self.body()
         if "workspace" in body:
             body["workspace"] = workspace_named(body["workspace"], viewer=self.user)
-        return self.one({"link": invite(**body, actor=self.user)}, 201)
+        return self.object_response({"link": invite(**body, actor=self.user)}, 201)

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Resource, Shape, optional_text, texts
+from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from core.confirmations import Loss
 from plugins.deletion_previews import of_secret
 from plugins.secret_changes import delete_secret, set_secret
@@ -22,7 +22,7 @@ from workspaces.secrets.masking import masked_secrets
 from workspaces.secrets.values import visible_secrets
 
 
-class SecretSerializer(Shape):
+class SecretSerializer(StrictSerializer):
     workspace = serializers.CharField()
     name = serializers.CharField()
     value = serializers.CharField(
@@ -40,7 +40,7 @@ class SecretSerializer(Shape):
         read_only=True, help_text="A remote server has named it, so no agent gets this value."
     )
     needs_replacing = serializers.BooleanField(read_only=True, help_text="It is withheld, but agents have had it.")
-    problems = texts(read_only=True)
+    problems = text_list(read_only=True)
     set_by = serializers.CharField(read_only=True)
     set_at = serializers.DateTimeField(read_only=True)
 
@@ -62,7 +62,7 @@ def _as_rows(secrets: list[Secret]) -> list[dict[str, Any]]:
     ]
 
 
-class SecretQuerySerializer(Shape):
+class SecretQuerySerializer(StrictSerializer):
     workspace = optional_text()
 
 
@@ -79,14 +79,14 @@ class Secrets(Resource):
     def list(self, request: Request) -> Response:
         found, name = visible_secrets(self.user), self.query(SecretQuerySerializer).get("workspace")
         found = found.filter(workspace=workspace_named(name, viewer=self.user)) if name else found
-        return self.page(found, _as_rows)
+        return self.page_response(found, _as_rows)
 
     def create(self, request: Request) -> Response:
         body = self.body()
         workspace = workspace_named(body.pop("workspace"), viewer=self.user)
-        return self.one(_as_rows([set_secret(workspace, **body, actor=self.user)])[0], 201)
+        return self.object_response(_as_rows([set_secret(workspace, **body, actor=self.user)])[0], 201)
 
     def destroy(self, request: Request, name: str, secret: str) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             delete_secret(workspace_named(name, viewer=self.user), secret, actor=self.user)
         return Response(status=204)

@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import Editable, Resource, Shape, texts
+from api.common.base import EditableSerializer, Resource, StrictSerializer, text_list
 from api.plugins.plugins import PluginSerializer, entries_in
 from core.confirmations import Loss
 from installations import workspace_deletion
@@ -25,12 +25,12 @@ from workspaces.members import visible_workspaces, workspace_named
 from workspaces.models import Membership, Repo, Workspace
 
 
-class WorkspaceSerializer(Editable):
+class WorkspaceSerializer(EditableSerializer):
     name = serializers.CharField()
-    members = texts(required=False, help_text="User names. They include the maintainers.")
-    maintainers = texts(required=False)
+    members = text_list(required=False, help_text="User names. They include the maintainers.")
+    maintainers = text_list(required=False)
     plugins = PluginSerializer(many=True, required=False, help_text="In order. One that is left out is removed.")
-    secret_mounts = texts(required=False, help_text="The secrets that agents get in their environment.")
+    secret_mounts = text_list(required=False, help_text="The secrets that agents get in their environment.")
 
     def unshown_state(self, instance: dict[str, Any]) -> object:
         return instance["id"]
@@ -68,20 +68,20 @@ class Workspaces(Resource):
         return visible_workspaces(self.user)
 
     def list(self, request: Request) -> Response:
-        return self.page(self.get_queryset(), _with_members_and_plugins)
+        return self.page_response(self.get_queryset(), _with_members_and_plugins)
 
     def create(self, request: Request) -> Response:
         workspace = create_with_settings(**self._settings(), actor=self.user)
-        return self.one(_with_members_and_plugins([workspace])[0], 201)
+        return self.object_response(_with_members_and_plugins([workspace])[0], 201)
 
     def retrieve(self, request: Request, name: str) -> Response:
-        return self.one(_with_members_and_plugins([self.get_object()])[0])
+        return self.object_response(_with_members_and_plugins([self.get_object()])[0])
 
     def partial_update(self, request: Request, name: str) -> Response:
         workspace, settings = workspace_named(name, viewer=self.user), self._settings()
-        with self.as_read():
+        with self.change_unless_stale():
             change_settings(workspace, **settings, actor=self.user)
-        return self.one(_with_members_and_plugins([workspace])[0])
+        return self.object_response(_with_members_and_plugins([workspace])[0])
 
     def losses(self) -> Sequence[Loss]:
         workspace = self.get_object()
@@ -89,7 +89,7 @@ class Workspaces(Resource):
         return workspace_deletion.losses_of_workspace(workspace)
 
     def destroy(self, request: Request, name: str) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             workspace_deletion.delete_workspace(self.get_object(), actor=self.user)
         return Response(status=204)
 
@@ -98,12 +98,12 @@ class Workspaces(Resource):
         return body | {"plugins": entries_in(body["plugins"])} if "plugins" in body else body
 
 
-class RepoSerializer(Shape):
+class RepoSerializer(StrictSerializer):
     name = serializers.CharField()
     workspace = serializers.CharField()
 
 
-class StandbySerializer(Shape):
+class StandbySerializer(StrictSerializer):
     id = serializers.IntegerField(source="installation.pk")
     name = serializers.CharField(source="installation.name")
     qualifier = serializers.CharField(source="installation.qualifier")
@@ -123,12 +123,12 @@ class Repos(Resource):
     lookup_field = ordering = "name"
 
     def list(self, request: Request) -> Response:
-        return self.page(repos.visible_repos(self.user))
+        return self.page_response(repos.visible_repos(self.user))
 
     def create(self, request: Request) -> Response:
         body = self.body()
         workspace = workspace_named(body["workspace"], viewer=self.user)
-        return self.one(repos.create_repo(body["name"], workspace, actor=self.user), 201)
+        return self.object_response(repos.create_repo(body["name"], workspace, actor=self.user), 201)
 
     @extend_schema(responses=RepoDetailSerializer)
     def retrieve(self, request: Request, name: str) -> Response:
@@ -147,6 +147,6 @@ class Repos(Resource):
         return deletion_previews.of_repo(repo)
 
     def destroy(self, request: Request, name: str) -> Response:
-        with self.as_confirmed():
+        with self.confirmed_change():
             repos.delete_repo(repos.repo_named(name, viewer=self.user), actor=self.user)
         return Response(status=204)

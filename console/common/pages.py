@@ -62,12 +62,12 @@ def page(request: Request, template: str, **context: Any) -> HttpResponse:
     return render(request, f"console/{template}.html", context, status=400 if refused else 200)
 
 
-def leave_for(request: HttpRequest, url: str, title: str) -> HttpResponse:
+def redirect_to_other_site(request: HttpRequest, url: str, title: str) -> HttpResponse:
     """A page that sends the browser to another site, since the CSP's form-action 'self' forbids a redirect."""
     return render(request, "console/leaving.html", {"url": url, "title": title})
 
 
-def posted(request: Request) -> Any:
+def posted_data(request: Request) -> Any:
     """The data to bind a form to, or None for a GET and for a POST from htmx, which only redraws a picker."""
     return request.POST if request.method == "POST" and not request.htmx else None
 
@@ -99,7 +99,7 @@ def errors_as_messages(request: Request) -> Iterator[None]:
             messages.error(request, problem)
 
 
-def one(rows: QuerySet[Row], what: str, **lookup: Any) -> Row:
+def row_or_404(rows: QuerySet[Row], what: str, **lookup: Any) -> Row:
     """Looks up a row of a `visible_*` query. A row that the person may not see is reported as not existing."""
     row = rows.filter(**lookup).first()
     if row is None:
@@ -107,22 +107,22 @@ def one(rows: QuerySet[Row], what: str, **lookup: Any) -> Row:
     return row
 
 
-def paged(request: Request, rows: Any, *, size: int = PAGE_SIZE, parameter: str = "page") -> Page[Any]:
+def requested_page(request: Request, rows: Any, *, size: int = PAGE_SIZE, parameter: str = "page") -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get(parameter))
 
 
-def searched(request: Request) -> str:
+def search_text(request: Request) -> str:
     return request.GET.get("q", "").replace("\x00", "").strip()[:200]
 
 
-def matching(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
+def filter_by_words(rows: QuerySet[Row], search: str, *fields: str) -> QuerySet[Row]:
     """The rows that have each word of the search in one of the fields."""
     for word in search.split()[:10]:
         rows = rows.filter(reduce(or_, (Q((f"{field}__icontains", word)) for field in fields)))
     return rows
 
 
-def ask_first(
+def confirmation_page(
     request: Request,
     question: str,
     *,

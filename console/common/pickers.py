@@ -12,7 +12,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.db.models import Model, Q, QuerySet
 
-from console.common.pages import Request, matching
+from console.common.pages import Request, filter_by_words
 
 SHOWN = 20
 
@@ -50,7 +50,7 @@ class PickSeveral(_Pickable, forms.ModelMultipleChoiceField[Any]):
     default_error_messages = {"invalid_choice": "One that you chose is no longer there. Look again, then save."}
 
 
-def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
+def picker_context(request: Request, bound: forms.BoundField) -> dict[str, Any]:
     """The context of the picker's template: one page of the matching rows, the chosen ones first."""
     field: Any = bound.field
     name, asked = bound.html_name, request.POST or request.GET
@@ -60,7 +60,7 @@ def options_of(request: Request, bound: forms.BoundField) -> dict[str, Any]:
         # A row that was deleted meanwhile has no box to untick, and would be refused at every save.
         chosen = set(field.queryset.filter(pk__in=chosen).values_list("pk", flat=True))
     search = asked.get(f"{name}.find", "").replace("\x00", "")[:200] if is_redrawn else ""
-    rows = matching(field.queryset, search, *field.searches)
+    rows = filter_by_words(field.queryset, search, *field.searches)
     order = [*rows.model._meta.ordering, "pk"]
     if chosen:
         rows, order = rows.alias(is_chosen=Q(pk__in=chosen)), ["-is_chosen", *order]

@@ -13,7 +13,17 @@ from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal, secret
-from console.common.pages import Request, ask_first, errors_as_messages, errors_on, leave_for, page, paged, posted, view
+from console.common.pages import (
+    Request,
+    confirmation_page,
+    errors_as_messages,
+    errors_on,
+    page,
+    posted_data,
+    redirect_to_other_site,
+    requested_page,
+    view,
+)
 from console.installations.lookup import managed_installation, visible_installation
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, NotFound
@@ -31,7 +41,7 @@ from workspaces.models import User
 
 
 class ClientForm(EditForm, forms.Form):
-    together = (("client_id", "client_secret", "public"),)
+    field_groups = (("client_id", "client_secret", "public"),)
 
     client_id = literal("Client id")
     client_secret = secret("Client secret", required=False, help_text="Leave it empty for a public client.")
@@ -55,7 +65,7 @@ class ClientForm(EditForm, forms.Form):
         entered = entered_client(self.installation)
         return {"client_id": entered.client_id, "client_secret": entered.version}
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
 
     def save(self, actor: User) -> None:
@@ -80,7 +90,7 @@ def accounts_context(request: Request, installation: Installation) -> dict[str, 
     rows = sorted(connecting.visible_connections(installation, request.user), key=lambda row: row.member_id != own_id)
     client = installation.oauthclients.defer("sealed").filter(by_hand=True).first()
     return {
-        "page": paged(request, rows, size=10, parameter="accounts"),
+        "page": requested_page(request, rows, size=10, parameter="accounts"),
         "is_connected": any(row.member_id == own_id for row in rows),
         "client": client,
         "callback_url": client and callback_url(client.issuer),
@@ -98,7 +108,7 @@ def connect(request: Request, pk: int) -> HttpResponse:
                 return _client_page(request, installation, ClientForm(None, installation, needs.issuer))
             messages.error(request, f"{needs.issuer} does not let the Hub register: a maintainer must enter a client.")
         else:
-            return leave_for(request, url, f"Connecting {installation}")
+            return redirect_to_other_site(request, url, f"Connecting {installation}")
     return redirect("console:installation", pk)
 
 
@@ -124,7 +134,7 @@ def disconnect(request: Request, pk: int, connection_id: int) -> HttpResponse:
         transaction.on_commit(revoke)
         return redirect("console:installation", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Disconnect {name}?",
         losses=lambda: disconnecting.losses_of_disconnecting(installation, member=row.member, actor=request.user),
@@ -139,7 +149,7 @@ def disconnect(request: Request, pk: int, connection_id: int) -> HttpResponse:
 @view("GET", "POST")
 def client(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    form = ClientForm(posted(request), installation)
+    form = ClientForm(posted_data(request), installation)
     if form.is_valid():
         with errors_on(form):
             form.save(request.user)
@@ -157,7 +167,7 @@ def remove_client(request: Request, pk: int) -> HttpResponse:
         messages.success(request, "Cleared the OAuth client.")
         return redirect("console:installation", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Clear the OAuth client of {installation}?",
         losses=lambda: deletion_previews.of_client(installation),

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
+from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
 from console.installations.connections import accounts_context
 from console.installations.fix_buttons import fix_button, may_use_account
 from console.installations.forms import StoredValuesForm
@@ -37,7 +37,7 @@ REPOS_SHOWN = 12
 @view("GET", "POST")
 def installation_page(request: Request, pk: int) -> HttpResponse:
     installation = (managed_installation if request.method == "POST" else visible_installation)(request, pk)
-    form = StoredValuesForm(posted(request), installation)
+    form = StoredValuesForm(posted_data(request), installation)
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()
@@ -49,7 +49,9 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     status = statuses([installation], request.user.pk)[pk]
     if request.htmx and status.state == State.CHECKING:
         return HttpResponse(status=204)
-    tools = paged(request, sorted(listed_tools(installation, request.user), key=lambda tool: not tool.is_waiting))
+    tools = requested_page(
+        request, sorted(listed_tools(installation, request.user), key=lambda tool: not tool.is_waiting)
+    )
     repos, named = installation.repos.all(), installation.server.definition.variables
     limits = tool_limits(installation)
     manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
@@ -93,7 +95,7 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
         messages.success(request, f"Cleared {secret.title}.")
         return redirect("console:installation", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Clear {secret.title}?",
         losses=lambda: deletion_previews.of_values(installation, key),

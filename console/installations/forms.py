@@ -55,14 +55,14 @@ class StoredValuesForm(EditForm, ValuesForm):
     def __init__(self, data: Any, installation: Installation) -> None:
         super().__init__(data, installation.server)
         self.installation, secrets = installation, installation.server.definition.secrets
-        self.together = tuple((f"values.{each.key}", f"masked.{each.key}") for each in secrets)
+        self.field_groups = tuple((f"values.{each.key}", f"masked.{each.key}") for each in secrets)
         for each in secrets:
             self.fields[f"masked.{each.key}"] = masking_field(each.title)
 
     def stored(self) -> dict[str, Any]:
         return {f"values.{each.key}": value_version(each) for each in self.installation.values.defer("sealed")}
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
 
     def edits(self) -> Fields:
@@ -143,7 +143,7 @@ class InstallForm(ScopeForm, ValuesForm):
 
 
 class SettingsForm(EditForm, ScopeForm):
-    together = (("scope", "repos"), ("allows", "allowed_tools"))
+    field_groups = (("scope", "repos"), ("allows", "allowed_tools"))
 
     allows = forms.ChoiceField(
         label="Agents may use",

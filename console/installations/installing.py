@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.common.pages import Request, ask_first, errors_on, page, posted, view
+from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, view
 from console.installations.forms import InstallForm, SettingsForm
 from console.installations.lookup import managed_installation
 from core.changes import change
@@ -32,7 +32,7 @@ def new(request: Request, server_id: str) -> HttpResponse:
     workspace = workspaces.get(
         (request.POST or request.GET).get("workspace", ""), next(iter(workspaces.values()), None)
     )
-    form = InstallForm(posted(request), server, standing, workspace)
+    form = InstallForm(posted_data(request), server, standing, workspace)
     if form.is_valid():
         with errors_on(form), change():
             installation = install(server, **form.scope_fields(form.cleaned_data) | form.values(), actor=request.user)
@@ -44,7 +44,7 @@ def new(request: Request, server_id: str) -> HttpResponse:
 @view("GET", "POST")
 def settings(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    form = SettingsForm(posted(request), installation, Standing.of(request.user))
+    form = SettingsForm(posted_data(request), installation, Standing.of(request.user))
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()
@@ -69,7 +69,7 @@ def remove(request: Request, pk: int) -> HttpResponse:
         messages.success(request, f"Removed {installation}.")
         return redirect("console:server", installation.server_id)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Remove {installation}?",
         losses=lambda: deletion_previews.of_installation(installation),

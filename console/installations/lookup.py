@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from console.common.pages import Request, one
+from console.common.pages import Request, row_or_404
 from installations.models import Installation
 from installations.scopes import visible_installations
 from workspaces.access import Action, require
 
 
 def visible_installation(request: Request, pk: int) -> Installation:
-    return one(visible_installations(request.user), "Installation", pk=pk)
+    return row_or_404(visible_installations(request.user), "Installation", pk=pk)
 
 
 def managed_installation(request: Request, pk: int) -> Installation:

@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from console.common.diffs import Row, compared_json, revealed
-from console.common.pages import Request, errors_as_messages, page, paged, view
+from console.common.pages import Request, errors_as_messages, page, requested_page, view
 from console.installations.lookup import visible_installation
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
@@ -55,8 +55,8 @@ def review(request: Request, pk: int) -> HttpResponse:
         return redirect("console:tools", pk)
     standing = Standing.of(request.user)
     tools = listed_tools(installation, request.user)
-    waiting = paged(request, [tool for tool in tools if tool.is_waiting])
-    declined = paged(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
+    waiting = requested_page(request, [tool for tool in tools if tool.is_waiting])
+    declined = requested_page(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
     return page(
         request,
         "installations/review",

@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
-from console.common.pages import Request, errors_on, page, paged, posted, searched, view
+from console.common.pages import Request, errors_on, page, posted_data, requested_page, search_text, view
 from console.common.pickers import PickOne
 from console.installations.arguments import JsonForm, SchemaForm, has_form
 from console.installations.lookup import visible_installation
@@ -33,7 +33,7 @@ class SessionForm(forms.Form):
     """Where the call's Session runs, which policy can depend on."""
 
     def __init__(self, request: Request, installation: Installation) -> None:
-        super().__init__(posted(request))
+        super().__init__(posted_data(request))
         places: Any = visible_workspaces(request.user, Action.START_SESSION)
         if installation.scope == Installation.Scope.REPOS:
             places = visible_repos(request.user, Action.START_SESSION).filter(installations=installation)
@@ -56,8 +56,8 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
     in_order = sorted(listed, key=lambda each: (each.pin.name, each.is_current))
     tools = {each.pin.name: each for each in in_order if each.pin.kind == ToolPin.Kind.TOOL}
     if "tool" not in request.GET:
-        search = searched(request)
-        found = paged(request, [tool for name, tool in tools.items() if search.lower() in name.lower()])
+        search = search_text(request)
+        found = requested_page(request, [tool for name, tool in tools.items() if search.lower() in name.lower()])
         limits = tool_limits(installation)
         rows = [(tool.pin.name, summarize(tool, limits)) for tool in found]
         return page(request, "installations/pick_tool", **frame, found=found, rows=rows, search=search)
@@ -69,7 +69,7 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
 def _tried(request: Request, installation: Installation, tool: ListedTool) -> dict[str, Any]:
     definition = json.loads(tool.pin.definition)
     schema, hints = definition.get("inputSchema"), definition.get("annotations")
-    data, where = posted(request), SessionForm(request, installation)
+    data, where = posted_data(request), SessionForm(request, installation)
     as_fields = has_form(schema) and "arguments" not in request.POST
     form: SchemaForm | JsonForm = SchemaForm(data, schema) if as_fields else JsonForm(data, initial={"arguments": "{}"})
     shown: dict[str, Any] = {}

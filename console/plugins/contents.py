@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils.text import get_text_list
 
-from console.common.pages import Request, paged
+from console.common.pages import Request, requested_page
 from formats.plugins.contents import Contents, Harness
 from plugins.secret_usage import mount_limits, named_by_remote_servers
 from workspaces.models import Workspace
@@ -44,8 +44,12 @@ def contents_context(request: Request, workspace: Workspace, contents: Contents)
         "contents": contents,
         "local_servers": [(each, shlex.join([each.command, *each.args])) for each in contents.local_servers],
         "variables": variables(workspace, contents.variables, contents.remote_variables),
-        "items": {kind: paged(request, rows, size=ITEMS_SHOWN, parameter=kind) for kind, rows in items.items() if rows},
-        "runs": paged(request, contents.hooks + contents.programs, size=ITEMS_SHOWN, parameter="runs"),
+        "items": {
+            kind: requested_page(request, rows, size=ITEMS_SHOWN, parameter=kind)
+            for kind, rows in items.items()
+            if rows
+        },
+        "runs": requested_page(request, contents.hooks + contents.programs, size=ITEMS_SHOWN, parameter="runs"),
         "support": list(_harness_support(contents)),
     }
 

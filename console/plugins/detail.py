@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.common.pages import Request, ask_first, page, posted, view
+from console.common.pages import Request, confirmation_page, page, posted_data, view
 from console.plugins.contents import contents_context
 from console.plugins.forms import SettingsForm
 from console.plugins.lookup import managed_plugin, plugin_url, visible_plugin
@@ -37,9 +37,9 @@ def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
 @view("GET", "POST")
 def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
     found = managed_plugin(request, pk, plugin)
-    form = SettingsForm(posted(request), found)
+    form = SettingsForm(posted_data(request), found)
     if form.is_valid():
-        with form.errors_here(), change():
+        with form.errors_without_indexes(), change():
             entry = form.entry()
             destroyed = deletion_previews.of_replacing(found, entry.replace)
             workspace_plugins.put_plugin(found.workspace, entry, actor=request.user)
@@ -66,7 +66,7 @@ def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
         messages.success(request, f"Removed {found} from {found.workspace}.")
         return redirect("console:plugins")
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Remove {found} from {found.workspace}?",
         losses=lambda: deletion_previews.of_plugin(found),

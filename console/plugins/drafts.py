@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.common.pages import Request, errors_as_messages, page, paged, posted, searched, view
+from console.common.pages import Request, errors_as_messages, page, posted_data, requested_page, search_text, view
 from console.plugins.contents import contents_context
 from console.plugins.forms import OptionsForm
 from console.plugins.lookup import plugin_url
@@ -53,19 +53,19 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
 
 
 def _marketplace(request: Request, draft: PluginDraft) -> HttpResponse:
-    search = searched(request)
+    search = search_text(request)
     listing = marketplaces.listing_of(draft, search)
     added = marketplaces.names_already_added(draft)
-    entries = paged(request, listing.entries)
+    entries = requested_page(request, listing.entries)
     return page(
         request, "plugins/marketplace", draft=draft, listing=listing, entries=entries, added=added, search=search
     )
 
 
 def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> HttpResponse:
-    form = OptionsForm(posted(request), draft.workspace, version.contents)
+    form = OptionsForm(posted_data(request), draft.workspace, version.contents)
     if form.is_valid():
-        with form.errors_here():
+        with form.errors_without_indexes():
             try:
                 plugin = drafts.confirm_plugin_draft(draft, **form.options(), actor=request.user)
             except Requested:

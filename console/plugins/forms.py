@@ -9,13 +9,13 @@ from typing import Any
 from django import forms
 
 from console.common.forms import literal
-from console.common.pages import Request, errors_on, posted
+from console.common.pages import Request, errors_on, posted_data
 from console.common.pickers import PickOne
 from core.edit_forms import EditForm
 from formats.plugins.contents import Contents
 from formats.refusal import Problem, Refusal
 from plugins.models import Plugin
-from plugins.workspace_plugins import Entry, plugin_named, suggested_replacements
+from plugins.workspace_plugins import PluginSettings, plugin_named, suggested_replacements
 from workspaces.members import visible_workspaces
 from workspaces.models import Workspace
 
@@ -33,7 +33,7 @@ class MarketplaceForm(forms.Form):
     ref = _ref()
 
     def __init__(self, request: Request) -> None:
-        super().__init__(posted(request))
+        super().__init__(posted_data(request))
         workspaces = visible_workspaces(request.user)
         self.fields["workspace"] = PickOne(workspaces, label="For the Workspace")
         self.has_workspaces = bool(first := workspaces.first())
@@ -70,7 +70,7 @@ class OptionsForm(forms.Form):
         return {"follow": self.cleaned_data["follow"], "replace": {name: to for name, to in typed.items() if to}}
 
     @contextmanager
-    def errors_here(self) -> Iterator[None]:
+    def errors_without_indexes(self) -> Iterator[None]:
         """Like `errors_on`, but without a plugin's index in the Workspace's list, which no page shows."""
         with errors_on(self):
             try:
@@ -90,7 +90,7 @@ def _without_index(problem: Problem) -> Problem:
 
 
 class SettingsForm(EditForm, OptionsForm):
-    together = (("url", "ref"),)
+    field_groups = (("url", "ref"),)
 
     url = literal("Clone URL")
     ref = _ref()
@@ -106,8 +106,8 @@ class SettingsForm(EditForm, OptionsForm):
         replacements = {f"replace.{server}": qualifier for server, qualifier in plugin.replace.items()}
         return {"url": plugin.clone_url, "ref": plugin.ref, "follow": plugin.follow} | replacements
 
-    def entry(self) -> Entry:
+    def entry(self) -> PluginSettings:
         """The person's changes, over the plugin as it is now. Call it inside the change that saves it."""
         now = self.stored() | self.changes()
         replace = {name.removeprefix("replace."): to for name, to in now.items() if name.startswith("replace.") and to}
-        return Entry(self._name, now["url"], now["ref"], now["follow"], replace)
+        return PluginSettings(self._name, now["url"], now["ref"], now["follow"], replace)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from django.urls import reverse
 
-from console.common.pages import Request, one
+from console.common.pages import Request, row_or_404
 from packages.models import Server
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugin_named
@@ -13,7 +13,7 @@ from workspaces.members import visible_workspaces
 
 
 def visible_plugin(request: Request, pk: int, name: str) -> Plugin:
-    return plugin_named(one(visible_workspaces(request.user), "Workspace", pk=pk), name)
+    return plugin_named(row_or_404(visible_workspaces(request.user), "Workspace", pk=pk), name)
 
 
 def managed_plugin(request: Request, pk: int, name: str) -> Plugin:

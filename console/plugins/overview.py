@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from console.common.pages import Request, errors_on, matching, page, paged, searched, view
+from console.common.pages import Request, errors_on, filter_by_words, page, requested_page, search_text, view
 from console.plugins.forms import MarketplaceForm
 from plugins.drafts import begin_plugin_draft
 from plugins.marketplaces import marketplaces_in_use
@@ -17,9 +17,9 @@ MARKETPLACES_SHOWN = 8
 
 @view("GET")
 def overview(request: Request) -> HttpResponse:
-    search = searched(request)
-    found = matching(visible_plugins(request.user), search, "name", "clone_url", "workspace__name")
-    listed = paged(request, found.order_by("name", "pk"), parameter="plugins")
+    search = search_text(request)
+    found = filter_by_words(visible_plugins(request.user), search, "name", "clone_url", "workspace__name")
+    listed = requested_page(request, found.order_by("name", "pk"), parameter="plugins")
     return page(request, "plugins/overview", search=search, plugins=listed)
 
 
@@ -31,7 +31,7 @@ def browse(request: Request) -> HttpResponse:
             typed = form.cleaned_data
             draft = begin_plugin_draft(typed["workspace"], typed["url"], typed["ref"], actor=request.user)
             return redirect("console:plugin_draft", draft.pk)
-    known = paged(request, marketplaces_in_use(request.user), size=MARKETPLACES_SHOWN)
+    known = requested_page(request, marketplaces_in_use(request.user), size=MARKETPLACES_SHOWN)
     return page(request, "plugins/browse", form=form, known=known)
 
 

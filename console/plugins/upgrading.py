@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from console.common.diffs import compared, patch_lines
-from console.common.pages import Request, errors_as_messages, page, paged, view
+from console.common.pages import Request, errors_as_messages, page, requested_page, view
 from console.plugins.contents import variables
 from console.plugins.lookup import plugin_url, visible_plugin
 from plugins.versions import upgrades
@@ -27,7 +27,7 @@ def upgrade(request: Request, pk: int, plugin: str) -> HttpResponse:
             return redirect(plugin_url(found))
         return redirect(plugin_url(found, "upgrade_plugin"))
     shown = upgrades.preview_upgrade(found)
-    new, files = shown.new.contents, paged(request, shown.files, size=FILES_SHOWN, parameter="files")
+    new, files = shown.new.contents, requested_page(request, shown.files, size=FILES_SHOWN, parameter="files")
     newly_named = {name: new.variables[name] for name in shown.newly_needed}
     return page(
         request,

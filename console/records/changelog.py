@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.urls import path
 
 from console.common.forms import literal
-from console.common.pages import Request, errors_on, matching, page, paged, searched, view
+from console.common.pages import Request, errors_on, filter_by_words, page, requested_page, search_text, view
 from workspaces.teams.log_access import visible_entries, with_some_repos
 
 # A change to a global Installation is in every Repo's log.
@@ -25,10 +25,10 @@ def changelog(request: Request) -> HttpResponse:
     if form.is_valid():
         repo = form.cleaned_data["repo"]
         with errors_on(form):
-            entries = matching(visible_entries(request.user, repo), searched(request), "text", "actor")
+            entries = filter_by_words(visible_entries(request.user, repo), search_text(request), "text", "actor")
             if not repo:
                 entries = with_some_repos(entries, REPOS_NAMED + 1, viewer=request.user)
-            found = paged(request, entries, parameter="log")
+            found = requested_page(request, entries, parameter="log")
     return page(request, "changelog", form=form, entries=found, named=REPOS_NAMED)
 
 

@@ -64,7 +64,7 @@ def start_draft(request: Request, server_id: str | None = None) -> HttpResponse:
     return page(request, "servers/add", server=server, tabs=tabs, tab=tab, form=form, only_asks=only_asks)
 
 
-def again(draft: Draft) -> str:
+def edit_again_url(draft: Draft) -> str:
     """The address of the form that made the Draft, filled in as it was."""
     tab = next(tab for tab in TABS if tab.source_kind == draft.source_kind)
     form = reverse("console:upgrade", args=[draft.meant_for]) if draft.meant_for else reverse("console:add")

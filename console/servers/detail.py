@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 
 from console.common.forms import literal
-from console.common.pages import Request, ask_first, errors_on, page, paged, posted, view
+from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from core.edit_forms import EditForm
@@ -32,7 +32,7 @@ ROWS_SHOWN = 10
 
 
 class OverrideForm(EditForm, forms.Form):
-    together = (("omit_resource", "resource"),)
+    field_groups = (("omit_resource", "resource"),)
 
     accept_issuer_mismatch = forms.BooleanField(
         label="Accept issuer metadata that names another issuer",
@@ -55,7 +55,7 @@ class OverrideForm(EditForm, forms.Form):
         override = stored_override(self.server)
         return {name: getattr(override, name) for name in self.fields}
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         origin = Server.objects.filter(pk=self.server.pk).values_list("current__origin", flat=True).first()
         return {"The server's origin": str(origin)}
 
@@ -64,7 +64,7 @@ class OverrideForm(EditForm, forms.Form):
 def server_page(request: Request, server_id: str) -> HttpResponse:
     server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
     theirs = visible_installations(request.user).filter(server=server).annotate(repo_count=Count("repos"))
-    installations = paged(request, theirs.order_by("name", "pk"), size=ROWS_SHOWN)
+    installations = requested_page(request, theirs.order_by("name", "pk"), size=ROWS_SHOWN)
     states = statuses(list(installations), request.user.pk)
     return page(
         request,
@@ -74,7 +74,7 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
         installations=installations,
         installed=[(each, states[each.pk]) for each in installations],
         elsewhere=server.installations.count() - installations.paginator.count,
-        revisions=paged(request, server.revisions.defer("manifest"), size=ROWS_SHOWN, parameter="history"),
+        revisions=requested_page(request, server.revisions.defer("manifest"), size=ROWS_SHOWN, parameter="history"),
         may_change=may_change_server(request.user, server),
         may_install=standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != [],
         may_approve=standing.may(Action.MANAGE_POLICY),
@@ -97,7 +97,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
         messages.success(request, f"Deleted {name}.")
         return redirect("console:mcp")
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Delete {name}?",
         losses=lambda: deletion_previews.of_server(server, request.user),
@@ -112,7 +112,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
 def overrides(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
     server = server_with_id(server_id, viewer=request.user)
-    form = OverrideForm(posted(request), server)
+    form = OverrideForm(posted_data(request), server)
     if form.is_valid():
         with errors_on(form), change():
             set_override(server, **form.merged(), actor=request.user)

@@ -13,8 +13,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.common.diffs import compared
-from console.common.pages import Request, errors_on, page, paged, view
-from console.servers.adding import again
+from console.common.pages import Request, errors_on, page, requested_page, view
+from console.servers.adding import edit_again_url
 from console.servers.approval_form import ApprovalForm
 from core.changes import change
 from formats.refusal import Conflict
@@ -32,7 +32,7 @@ _STOPS_LISTED = 50
 
 @view("GET")
 def draft_list(request: Request) -> HttpResponse:
-    return page(request, "servers/drafts", drafts=paged(request, own_drafts(request.user)))
+    return page(request, "servers/drafts", drafts=requested_page(request, own_drafts(request.user)))
 
 
 @sensitive_post_parameters("ca_pem")
@@ -109,12 +109,12 @@ def _after_confirming(request: Request, server: Server) -> HttpResponse:
 def _preview_page(request: Request, draft: Draft, approval: ApprovalForm | None) -> HttpResponse:
     shown = show_preview(draft, viewer=request.user)
     if shown.revision is None:
-        return page(request, "servers/draft_unread", draft=draft, preview=shown, again=again(draft))
+        return page(request, "servers/draft_unread", draft=draft, preview=shown, again=edit_again_url(draft))
     context = {
         "draft": draft,
         "preview": shown,
         "revision": shown.revision,
-        "again": again(draft) if draft.reader_id == request.user.pk and not draft.requested_at else "",
+        "again": edit_again_url(draft) if draft.reader_id == request.user.pk and not draft.requested_at else "",
         "approval": approval,
         "endpoint": Endpoint.objects.filter(origin=shown.revision.origin).first(),
     }
@@ -127,7 +127,7 @@ def _upgrade_context(request: Request, shown: Preview, server: Server) -> dict[s
     return {
         "server": server,
         "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
-        "clears": paged(request, shown.clears),
+        "clears": requested_page(request, shown.clears),
         "stops": shown.stops[:_STOPS_LISTED],
         "stopped": len(shown.stops) + shown.stops_elsewhere,
         "more_stops": max(0, len(shown.stops) - _STOPS_LISTED),

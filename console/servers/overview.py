@@ -6,7 +6,7 @@ from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.urls import path
 
-from console.common.pages import Request, page, paged, searched, view
+from console.common.pages import Request, page, requested_page, search_text, view
 from console.inbox_rows import inbox_rows
 from console.servers.checklist import first_steps
 from inbox.listing import inbox_of
@@ -19,11 +19,13 @@ INBOX_ITEMS_SHOWN = 6
 
 @view("GET")
 def overview(request: Request) -> HttpResponse:
-    search, standing = searched(request), Standing.of(request.user)
+    search, standing = search_text(request), Standing.of(request.user)
     servers = visible_servers(request.user, search).order_by(Lower("current__display_name"), "pk")
-    found = paged(request, servers)
+    found = requested_page(request, servers)
     steps = [] if search else first_steps(standing)
-    inbox = paged(request, [] if search else inbox_of(standing).everything, size=INBOX_ITEMS_SHOWN, parameter="needs")
+    inbox = requested_page(
+        request, [] if search else inbox_of(standing).everything, size=INBOX_ITEMS_SHOWN, parameter="needs"
+    )
     return page(
         request,
         "servers/overview",

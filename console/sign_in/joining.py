@@ -15,7 +15,7 @@ from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import LITERAL, secret
-from console.common.pages import Request, errors_on, page, posted, view
+from console.common.pages import Request, errors_on, page, posted_data, view
 from console.sign_in.provider import send_to_provider
 from workspaces.models import Invitation
 from workspaces.people.accounts import clean_user_name, refuse_taken_name
@@ -58,7 +58,7 @@ class JoinForm(forms.Form):
 @view("GET", "POST")
 def join(request: Request, token: str) -> HttpResponse:
     invitation = open_invitation(token)
-    form = JoinForm(posted(request), invitation)
+    form = JoinForm(posted_data(request), invitation)
     if form.is_valid():
         with errors_on(form):
             username = form.cleaned_data.get("username", "")

@@ -24,7 +24,7 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_variables
 from requests.adapters import BaseAdapter
 
-from console.common.pages import leave_for
+from console.common.pages import redirect_to_other_site
 from core.outbound import default_egress
 from core.outside_waits import waiting_for
 from egress.check import AddressForbidden
@@ -55,7 +55,7 @@ def send_to_provider(request: HttpRequest, **purpose: str | int) -> HttpResponse
     """The purpose stays on the Hub, tied to this browser, and comes back from `verify_callback`."""
     with _failures_explained():
         url = _provider(request).redirect(request, "login", data=purpose)["Location"]
-    return leave_for(request, url, f"Signing in with {settings.HUB_OIDC_NAME}")
+    return redirect_to_other_site(request, url, f"Signing in with {settings.HUB_OIDC_NAME}")
 
 
 @sensitive_variables()

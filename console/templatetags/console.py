@@ -19,7 +19,7 @@ from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 
 from console.common.diffs import revealed
-from console.common.pickers import options_of
+from console.common.pickers import picker_context
 from console.plugins.lookup import owning_plugin_url, plugin_url
 
 register = template.Library()
@@ -100,7 +100,7 @@ def picker(context: template.Context, bound: BoundField) -> dict[str, Any]:
     request = context["request"]
     # The picker sends its own fields afresh each time.
     query = {name: value for name, value in request.GET.items() if name.partition(".")[0] != bound.html_name}
-    return options_of(request, bound) | {"address": f"{request.path}?{urlencode(query)}"}
+    return picker_context(request, bound) | {"address": f"{request.path}?{urlencode(query)}"}
 
 
 @register.inclusion_tag("console/parts/form_errors.html")

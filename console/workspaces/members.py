@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from console.common.pages import Request, ask_first, errors_on, one, page, posted, view
+from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, row_or_404, view
 from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
 from workspaces import deletion_previews
 from workspaces.access import Action, Role, Standing, require
@@ -62,7 +62,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
         still_in = Standing.of(request.user).may(Action.SEE, pk)
         return redirect("console:workspace", pk) if still_in else redirect("console:workspaces")
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Remove {person} from {workspace}?",
         losses=lambda: deletion_previews.of_membership(membership),
@@ -77,7 +77,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
 def invite(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
     require(request.user, Action.MANAGE_PEOPLE)
-    form, link = InvitationForm(posted(request)), ""
+    form, link = InvitationForm(posted_data(request)), ""
     if form.is_valid():
         with errors_on(form):
             link = invitations.invite(**form.cleaned_data, workspace=workspace, actor=request.user)
@@ -88,14 +88,14 @@ def invite(request: Request, pk: int) -> HttpResponse:
 def withdraw_invitation(request: Request, pk: int, invitation_id: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
     require(request.user, Action.MANAGE_PEOPLE)
-    invitation = one(workspace.invitation_set.all(), "invitation", pk=invitation_id)
+    invitation = row_or_404(workspace.invitation_set.all(), "invitation", pk=invitation_id)
     invitations.withdraw(invitation, actor=request.user)
     messages.success(request, f"The link for {invitation} no longer works.")
     return redirect("console:workspace", pk)
 
 
 def _membership(request: Request, pk: int, user_id: int) -> Membership:
-    return one(workspace_with_id(request, pk).memberships.select_related("user"), "member", user=user_id)
+    return row_or_404(workspace_with_id(request, pk).memberships.select_related("user"), "member", user=user_id)
 
 
 _MEMBER = "workspaces/<int:pk>/members/<int:user_id>"

@@ -12,14 +12,14 @@ from django.urls import path, reverse
 from console.common.forms import literal
 from console.common.pages import (
     Request,
-    ask_first,
+    confirmation_page,
     errors_as_messages,
     errors_on,
-    one,
     page,
-    paged,
-    posted,
-    searched,
+    posted_data,
+    requested_page,
+    row_or_404,
+    search_text,
     view,
 )
 from installations import workspace_deletion
@@ -49,8 +49,8 @@ class MemberForm(forms.Form):
 
 @view("GET")
 def workspaces(request: Request) -> HttpResponse:
-    search, standing = searched(request), Standing.of(request.user)
-    listed = paged(request, visible_workspaces(request.user).filter(name__icontains=search))
+    search, standing = search_text(request), Standing.of(request.user)
+    listed = requested_page(request, visible_workspaces(request.user).filter(name__icontains=search))
     # Members and Repos are counted separately, because one query would multiply them.
     on_page = Workspace.objects.filter(pk__in=[each.pk for each in listed])
     members, repos = (dict(on_page.values_list("pk", Count(related))) for related in ("memberships", "repos"))
@@ -62,7 +62,7 @@ def workspaces(request: Request) -> HttpResponse:
 @view("GET", "POST")
 def make_workspace(request: Request) -> HttpResponse:
     require(request.user, Action.MANAGE_WORKSPACES)
-    form = WorkspaceForm(posted(request))
+    form = WorkspaceForm(posted_data(request))
     if form.is_valid():
         with errors_on(form):
             maintainers = form.cleaned_data["maintainers"].replace(",", " ").split()
@@ -87,7 +87,7 @@ def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> 
     }
     if may["manage_people"]:
         sections["invitations"] = pending_invitations(workspace)
-    pages = {name: paged(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}
+    pages = {name: requested_page(request, rows, size=SECTION_SIZE, parameter=name) for name, rows in sections.items()}
     found = statuses(list(pages["installations"]), user.pk)
     installed = [(each, found[each.pk]) for each in pages["installations"]]
     return page(request, "workspaces/workspace", workspace=workspace, form=form, may=may, installed=installed, **pages)
@@ -105,7 +105,7 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
             return redirect("console:workspaces")
         return redirect("console:workspace", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Delete {workspace}?",
         losses=lambda: workspace_deletion.losses_of_workspace(workspace),
@@ -117,7 +117,7 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
 
 
 def workspace_with_id(request: Request, pk: int) -> Workspace:
-    return one(visible_workspaces(request.user), "Workspace", pk=pk)
+    return row_or_404(visible_workspaces(request.user), "Workspace", pk=pk)
 
 
 urlpatterns = [

@@ -9,7 +9,17 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 
 from console.common.forms import literal
-from console.common.pages import Request, ask_first, errors_on, one, page, paged, posted, searched, view
+from console.common.pages import (
+    Request,
+    confirmation_page,
+    errors_on,
+    page,
+    posted_data,
+    requested_page,
+    row_or_404,
+    search_text,
+    view,
+)
 from formats.refusal import Forbidden
 from formats.text import counted
 from installations.health.readiness import statuses
@@ -32,15 +42,17 @@ class RepoForm(forms.Form):
     )
 
     def __init__(self, request: Request) -> None:
-        super().__init__(posted(request), initial={"workspace": request.GET.get("workspace")})
+        super().__init__(posted_data(request), initial={"workspace": request.GET.get("workspace")})
         self.fields["workspace"].queryset = visible_workspaces(request.user, Action.MANAGE_REPOS)  # type: ignore[attr-defined]
 
 
 @view("GET")
 def repos(request: Request) -> HttpResponse:
-    search = searched(request)
+    search = search_text(request)
     found = visible_repos(request.user).filter(name__icontains=search)
-    return page(request, "repos/list", repos=paged(request, found), search=search, may_add=_may_add(request.user))
+    return page(
+        request, "repos/list", repos=requested_page(request, found), search=search, may_add=_may_add(request.user)
+    )
 
 
 @view("GET", "POST")
@@ -57,7 +69,7 @@ def add_repo(request: Request) -> HttpResponse:
 @view("GET")
 def repo(request: Request, pk: int) -> HttpResponse:
     repo, standing = _repo(request, pk), Standing.of(request.user)
-    standbys = paged(request, explain(repo.workspace_id, repo))
+    standbys = requested_page(request, explain(repo.workspace_id, repo))
     found = statuses([standby.installation for standby in standbys], request.user.pk)
     held = holdovers(repo, viewer=request.user)
     return page(
@@ -66,8 +78,8 @@ def repo(request: Request, pk: int) -> HttpResponse:
         repo=repo,
         standbys=standbys,
         rows=[(standby, found[standby.installation.pk], held.get(standby.installation.pk)) for standby in standbys],
-        plugins=paged(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
-        entries=paged(request, repo_entries(repo), size=10, parameter="log"),
+        plugins=requested_page(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
+        entries=requested_page(request, repo_entries(repo), size=10, parameter="log"),
         may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
         may_remove=standing.may(Action.MANAGE_REPOS, repo.workspace_id),
     )
@@ -76,7 +88,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
 @view("POST")
 def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) -> HttpResponse:
     repo = _repo(request, pk)
-    installation = one(visible_installations(request.user), "Installation", pk=installation_id)
+    installation = row_or_404(visible_installations(request.user), "Installation", pk=installation_id)
     set_inherited(installation, repo, on=on, actor=request.user)
     effect = "Sessions get it when they start or restart." if on else "Its Sessions have lost it."
     messages.success(request, f"{installation} is {'on' if on else 'off'} for {repo}. {effect}")
@@ -86,7 +98,7 @@ def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) ->
 @view("POST")
 def restart_sessions(request: Request, pk: int, installation_id: int) -> HttpResponse:
     repo = _repo(request, pk)
-    installation = one(visible_installations(request.user), "Installation", pk=installation_id)
+    installation = row_or_404(visible_installations(request.user), "Installation", pk=installation_id)
     restarted, left = restart_holdovers(installation, repo, actor=request.user)
     if left:
         messages.warning(
@@ -107,7 +119,7 @@ def remove_repo(request: Request, pk: int) -> HttpResponse:
         messages.success(request, f"Removed {repo}.")
         return redirect("console:repos")
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Remove {repo}?",
         losses=lambda: deletion_previews.of_repo(repo),
@@ -119,7 +131,7 @@ def remove_repo(request: Request, pk: int) -> HttpResponse:
 
 
 def _repo(request: Request, pk: int) -> Repo:
-    return one(visible_repos(request.user), "Repo", pk=pk)
+    return row_or_404(visible_repos(request.user), "Repo", pk=pk)
 
 
 def _may_add(user: User) -> bool:

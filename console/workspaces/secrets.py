@@ -15,7 +15,16 @@ from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import LITERAL, literal
-from console.common.pages import Request, ask_first, errors_as_messages, errors_on, page, paged, posted, view
+from console.common.pages import (
+    Request,
+    confirmation_page,
+    errors_as_messages,
+    errors_on,
+    page,
+    posted_data,
+    requested_page,
+    view,
+)
 from console.workspaces.overview import workspace_with_id
 from plugins import deletion_previews
 from plugins.secret_changes import delete_secret, set_secret
@@ -85,7 +94,7 @@ class SecretForm(forms.Form):
 @view("GET", "POST")
 def secrets_page(request: Request, pk: int) -> HttpResponse:
     workspace = workspace_with_id(request, pk)
-    form = SecretForm(posted(request), workspace, {key: request.GET.get(key, "") for key in ("name", "masked")})
+    form = SecretForm(posted_data(request), workspace, {key: request.GET.get(key, "") for key in ("name", "masked")})
     if form.is_valid():
         with errors_on(form):
             saved = set_secret(workspace, **form.cleaned_data, seen_until=form.seen_until(), actor=request.user)
@@ -100,7 +109,7 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
     def urgent_first(name: str) -> tuple[bool, str]:
         return name in stored and not stored[name].needs_replacing, name
 
-    names = paged(request, sorted({*stored, *mounted, *sent_by_the_gateway(workspace)}, key=urgent_first))
+    names = requested_page(request, sorted({*stored, *mounted, *sent_by_the_gateway(workspace)}, key=urgent_first))
     return page(
         request,
         "workspaces/secrets",
@@ -131,7 +140,7 @@ def delete(request: Request, pk: int, secret: str) -> HttpResponse:
         messages.success(request, f"Deleted {secret}.")
         return redirect("console:secrets", pk)
 
-    return ask_first(
+    return confirmation_page(
         request,
         f"Delete {secret}?",
         losses=lambda: deletion_previews.of_secret(workspace, secret),

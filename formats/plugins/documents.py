@@ -23,7 +23,7 @@ def read_json(files: Files, path: str, notes: list[str], max_bytes: int = MAX_DO
     file = files.find(path)
     if file is None or file.kind == "folder":
         return None
-    with problems_of(path):
+    with problems_labelled(path):
         content = file.read(max_bytes)
         if len(content) > max_bytes:
             raise Refusal(f"The file is larger than {max_bytes // 1024:,} KB.")
@@ -56,7 +56,7 @@ def _plain(value: object, levels_left: int) -> object:
 
 
 @contextmanager
-def problems_of(subject: str) -> Iterator[None]:
+def problems_labelled(subject: str) -> Iterator[None]:
     """Starts each line of a Refusal with the file or repo that it is about."""
     try:
         yield

@@ -199,9 +199,9 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["api.common.authentication.WithinTokenScope"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["api.common.parsing.JsonObjectParser"],
-    "DEFAULT_PAGINATION_CLASS": "api.common.pagination.Pages",
+    "DEFAULT_PAGINATION_CLASS": "api.common.pagination.CursorPages",
     "DEFAULT_SCHEMA_CLASS": "api.common.schema.HubSchema",
-    "EXCEPTION_HANDLER": "api.common.problems.as_problems",
+    "EXCEPTION_HANDLER": "api.common.problems.exception_handler",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from formats.plugins.bundles import unpack
+from formats.plugins.bundles.packing import unpack
 from formats.plugins.contents import RESERVED_VARIABLES, Harness, LaunchPlugin, environment_variables
 from formats.refusal import Refusal
 from hubctl.client.transport import send

@@ -25,7 +25,7 @@ def check(
 ) -> None:
     """Check a package, marketplace or plugin as a Hub would."""
     from formats.manifests.reader import MANIFEST
-    from formats.plugins.folders import check_folder, marketplace_root
+    from formats.plugins.marketplaces.local_folders import check_folder, marketplace_root
 
     with _exit_on_problems(path):
         root = marketplace_root(path)

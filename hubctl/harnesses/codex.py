@@ -11,8 +11,8 @@ from pathlib import Path
 import tomlkit
 
 from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.components.items import SKILL_MD
 from formats.plugins.contents import GatewayServer, LaunchPlugin
-from formats.plugins.items import SKILL_MD
 from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import start_command, warn_of_missing_variables
 from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, UniqueNames, skip_plugin_on_error

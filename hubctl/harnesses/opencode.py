@@ -8,8 +8,8 @@ from pathlib import Path
 
 from formats import jsonc
 from formats.client_configs import TOKEN_VARIABLE
+from formats.plugins.components.items import SKILL_MD
 from formats.plugins.contents import GatewayServer, LaunchPlugin, LocalServer
-from formats.plugins.items import SKILL_MD
 from hubctl.errors import Failure
 from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import missing_variables, start_command

@@ -7,9 +7,9 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from formats.plugins.components.front_matter import body_of, field_of
+from formats.plugins.components.items import SKILL_MD
 from formats.plugins.contents import Item
-from formats.plugins.front_matter import body_of, field_of
-from formats.plugins.items import SKILL_MD
 from formats.refusal import Refusal
 from hubctl.harnesses.setup import plugin_folders
 

@@ -29,7 +29,7 @@ Action = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
 
 
 @dataclass(frozen=True)
-class Step:
+class RowAction:
     """Describes an admin action: its words, and what the operator is asked before it runs."""
 
     label: str
@@ -42,39 +42,45 @@ class Step:
     # What the action destroys of a row, for the page that asks first.
     losses: Callable[[Any], Iterable[Loss]] | None = None
     # An action that waits for the network can't run inside a change. It is given `check`, to call inside its own.
-    waits: bool = False
+    uses_network: bool = False
 
 
-def for_each(label: str, done: str, **options: Any) -> Callable[[Callable[..., object]], Action]:
+def action_for_each_row(label: str, done: str, **options: Any) -> Callable[[Callable[..., object]], Action]:
     """Makes an action of a method that takes a row and the operator. The options are fields of the class above."""
 
     def decorate(method: Callable[..., object]) -> Action:
         @wraps(method)
         def action(model_admin: Admin, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
-            return take_step(model_admin, request, rows, Step(label, done, **options), method.__get__(model_admin))
+            return run_action(
+                model_admin, request, rows, RowAction(label, done, **options), method.__get__(model_admin)
+            )
 
         return admin.action(description=label)(action)
 
     return decorate
 
 
-def take_step(
-    model_admin: Admin, request: HttpRequest, selected: QuerySet[Any], step: Step, call: Callable[..., object]
+def run_action(
+    model_admin: Admin,
+    request: HttpRequest,
+    selected: QuerySet[Any],
+    row_action: RowAction,
+    call: Callable[..., object],
 ) -> HttpResponse | None:
     """Returns the page that asks first, or None once the action has run."""
-    most = 1 if step.form else MAX_ROWS
+    most = 1 if row_action.form else MAX_ROWS
     if selected[: most + 1].count() > most:
-        messages.error(request, f"“{step.label}” takes at most {most} at a time. Nothing was changed.")
+        messages.error(request, f"“{row_action.label}” takes at most {most} at a time. Nothing was changed.")
         return None
     is_answer = "post" in request.POST
-    form = (step.form or forms.Form)(request.POST if is_answer else None)
+    form = (row_action.form or forms.Form)(request.POST if is_answer else None)
     # "Select all" may cover rows that appeared after the list was shown, so it always asks.
-    if not (step.warning or is_answer or request.POST.get("select_across", "0") != "0"):
-        _call_each(model_admin, request, list(selected), step, call, form)
+    if not (row_action.warning or is_answer or request.POST.get("select_across", "0") != "0"):
+        _call_each(model_admin, request, list(selected), row_action, call, form)
         return None
 
     def listed() -> list[tuple[Any, list[Loss]]]:
-        return [(row, list(step.losses(row)) if step.losses else []) for row in selected[: most + 1]]
+        return [(row, list(row_action.losses(row)) if row_action.losses else []) for row in selected[: most + 1]]
 
     is_stale = False
     if form.is_valid():
@@ -82,11 +88,11 @@ def take_step(
         check = partial(require_confirmed, lambda: _all_losses(listed()), shown)
         try:
             # An action that destroys nothing may be slow, and needs no lock: it acts on the rows that were checked.
-            with change() if step.losses and not step.waits else nullcontext():
+            with change() if row_action.losses and not row_action.uses_network else nullcontext():
                 rows = listed()
                 require_confirmed(lambda: _all_losses(rows), shown)
-                act = partial(call, check=check) if step.waits else call
-                _call_each(model_admin, request, [row for row, _ in rows], step, act, form)
+                act = partial(call, check=check) if row_action.uses_network else call
+                _call_each(model_admin, request, [row for row, _ in rows], row_action, act, form)
             if not form.errors:
                 return None
         except Unconfirmed:
@@ -96,12 +102,12 @@ def take_step(
         return None
     ask_again_for_secrets(form)
     context = {
-        "warning": step.warning,
+        "warning": row_action.warning,
         "rows": rows,
         "fingerprint": fingerprint(_all_losses(rows)),
         "is_stale": is_stale,
     }
-    return form_page(model_admin, request, step.label, form, **context, action=request.POST.get("action"))
+    return form_page(model_admin, request, row_action.label, form, **context, action=request.POST.get("action"))
 
 
 def _all_losses(rows: list[tuple[Any, list[Loss]]]) -> list[Loss]:
@@ -122,7 +128,7 @@ def _call_each(
     model_admin: Admin,
     request: HttpRequest,
     rows: Sequence[Any],
-    step: Step,
+    row_action: RowAction,
     call: Callable[..., object],
     form: forms.Form,
 ) -> None:
@@ -130,14 +136,14 @@ def _call_each(
     for row in rows:
         name = str(row)
         try:
-            call(row, request.user, **(form.cleaned_data if step.form else {}))
+            call(row, request.user, **(form.cleaned_data if row_action.form else {}))
             done += 1
         except Unconfirmed:
             raise
         except Refusal as refusal:
-            if step.form:
+            if row_action.form:
                 show_refusal(form, refusal)
             else:
                 messages.error(request, f"Nothing was done to {name}. {refusal}")
     if done:
-        messages.success(request, f"{step.done} {done} {model_ngettext(model_admin.opts, done)}.")
+        messages.success(request, f"{row_action.done} {done} {model_ngettext(model_admin.opts, done)}.")

@@ -21,7 +21,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from core.changes import change
 from core.confirmations import Loss
-from operators.common.actions import Step, take_step
+from operators.common.actions import RowAction, run_action
 from operators.common.forms import ServiceForm
 
 _Row = TypeVar("_Row", bound=Model)
@@ -156,5 +156,5 @@ class HubAdmin(admin.ModelAdmin[_Row]):
         return asking or redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def _delete(self: Any, request: HttpRequest, rows: QuerySet[_Row]) -> HttpResponse | None:
-        step = Step(self.delete_label, "Removed", self.delete_warning, losses=self.losses)
-        return take_step(self, request, rows, step, self.destroy)
+        row_action = RowAction(self.delete_label, "Removed", self.delete_warning, losses=self.losses)
+        return run_action(self, request, rows, row_action, self.destroy)

@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib import admin
 
 
-class ByText(admin.AllValuesFieldListFilter):
+class FilterWithBlank(admin.AllValuesFieldListFilter):
     """Filters by a field's values, and labels the blank one "None", where Django would draw a link with no words."""
 
     def choices(self, changelist: Any) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from core.edit_forms import EditForm
 from formats.refusal import Refusal
 
 
-class Lines(forms.CharField):
+class LinesField(forms.CharField):
     """A list, typed one entry a line."""
 
     def __init__(self, help_text: str, *, label: str | None = None) -> None:
@@ -32,7 +32,7 @@ class _NeverFilled(forms.Textarea):
         return None
 
 
-class WriteOnly(forms.CharField):
+class WriteOnlyField(forms.CharField):
     """A secret. It is never sent to a browser, not even back to the one that typed it."""
 
     is_write_only = True
@@ -53,7 +53,7 @@ def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
 def ask_again_for_secrets(form: forms.BaseForm) -> None:
     """Asks again for each secret that was typed into a refused form. Otherwise the next Save would keep the old one."""
     for name, field in form.fields.items():
-        if isinstance(field, WriteOnly) and form.data.get(name) and name not in form.errors:
+        if isinstance(field, WriteOnlyField) and form.data.get(name) and name not in form.errors:
             form.add_error(name, "Enter this again: the Hub never sends a secret back to a browser.")
 
 

@@ -94,9 +94,9 @@ class SignInAdmin(HubAdmin[SignIn]):
 
 
 class OverrideForm(ServiceForm):
-    together = (("resource", "omit_resource"),)
+    field_groups = (("resource", "omit_resource"),)
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         return {"The server's origin": self.row.origin} if self.row else {}
 
 

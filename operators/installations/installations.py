@@ -22,11 +22,11 @@ from installations.oauth.setup import set_client
 from installations.scopes import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link, preformatted
-from operators.common.filters import ByText
-from operators.common.forms import Lines, ServiceForm, WriteOnly
+from operators.common.filters import FilterWithBlank
+from operators.common.forms import LinesField, ServiceForm, WriteOnlyField
 from workspaces.models import User
 
 _VALUE = "values."
@@ -37,7 +37,9 @@ class InstallationForm(ServiceForm):
     name = forms.CharField(required=False, help_text="By default, the MCP server's.")
     qualifier = forms.CharField(required=False, help_text="Its name in the Gateway URL and in tool names.")
     all_tools = forms.BooleanField(required=False, initial=True, label="Allow every tool")
-    allowed_tools = Lines("Patterns, one a line, such as get_*. !delete_* takes tools away.", label="Or only these")
+    allowed_tools = LinesField(
+        "Patterns, one a line, such as get_*. !delete_* takes tools away.", label="Or only these"
+    )
     revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     class Meta:
@@ -49,7 +51,7 @@ class InstallationForm(ServiceForm):
             self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
             self.initial.update({_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")})
             keys = [secret.key for secret in self.row.server.definition.secrets]
-            self.together = (
+            self.field_groups = (
                 ("scope", "repos"),
                 ("all_tools", "allowed_tools"),
                 *((_VALUE + key, f"masked.{key}") for key in keys),
@@ -57,7 +59,7 @@ class InstallationForm(ServiceForm):
             repos: Any = self.fields["repos"]
             repos.queryset = repos.queryset.filter(workspace=self.row.workspace_id)
 
-    def premises(self) -> dict[str, str]:
+    def shown_facts(self) -> dict[str, str]:
         return {"The server's origin": self.row.server.revision.origin} if self.row else {}
 
     def clean(self) -> None:
@@ -81,7 +83,7 @@ class InstallationForm(ServiceForm):
 
 class ClientForm(forms.Form):
     client_id = forms.CharField()
-    client_secret = WriteOnly("Left empty, the stored secret stays. That is only for the same client id.")
+    client_secret = WriteOnlyField("Left empty, the stored secret stays. That is only for the same client id.")
     public = forms.BooleanField(required=False, label="A public client", help_text="Any stored secret is destroyed.")
 
 
@@ -89,7 +91,7 @@ class ClientForm(forms.Form):
 class InstallationAdmin(HubAdmin[Installation]):
     form = InstallationForm
     list_display = ["name", "qualifier", "server", "scope", "workspace", "state", "checked_at"]
-    list_filter = ["scope", "workspace", "accounts", ("check_code", ByText)]
+    list_filter = ["scope", "workspace", "accounts", ("check_code", FilterWithBlank)]
     list_select_related = ["server__current", "workspace"]
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
     readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "unmatched_patterns", "off_for"]
@@ -158,16 +160,16 @@ class InstallationAdmin(HubAdmin[Installation]):
     def pinned_tools(self, installation: Installation) -> str:
         return list_link(ToolPin, installation.tool_pins.count(), installation=installation.pk)
 
-    @for_each("Test", "Testing")
+    @action_for_each_row("Test", "Testing")
     def test(self, installation: Installation, actor: User) -> None:
         ask_for_check(installation, actor=actor)
 
-    @for_each(
+    @action_for_each_row(
         "Set an OAuth client",
         "Set the OAuth client of",
         warning="For an issuer that registers no clients.",
         form=ClientForm,
-        waits=True,
+        uses_network=True,
         losses=deletion_previews.of_client_change,
     )
     def set_oauth_client(self, installation: Installation, actor: User, **client: Any) -> None:
@@ -181,7 +183,7 @@ def _values(installation: Installation) -> dict[str, forms.Field]:
         value = stored.get(secret.key)
         state = "Left empty, the stored value stays." if value else "It has no value yet."
         sent = f"Sent to {definition.origin} in {secret.header}. {state}"
-        fields[_VALUE + secret.key] = WriteOnly(escape(sent), label=secret.title)
+        fields[_VALUE + secret.key] = WriteOnlyField(escape(sent), label=secret.title)
         masking = fields[f"masked.{secret.key}"] = masking_field(secret.title)
         masking.help_text = masking_sentence(value, definition) if value else "Unless you choose, the Hub decides."
     return fields
@@ -203,7 +205,7 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
         # The JSON is escaped to ASCII, so that invisible characters show.
         return preformatted(json.dumps(json.loads(pin.definition), indent=2))
 
-    @for_each(
+    @action_for_each_row(
         "Approve",
         "Approved",
         warning="Agents will see these definitions. Read each one first.",
@@ -212,6 +214,6 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
     def approve(self, pin: ToolPin, actor: User) -> None:
         approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)
 
-    @for_each("Decline", "Declined", warning="These definitions stay hidden and refused, for every account.")
+    @action_for_each_row("Decline", "Declined", warning="These definitions stay hidden and refused, for every account.")
     def decline(self, pin: ToolPin, actor: User) -> None:
         decline_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)

@@ -17,10 +17,10 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from core.confirmations import Loss
 from formats.refusal import Refusal
-from operators.common.actions import for_each, form_page, page
+from operators.common.actions import action_for_each_row, form_page, page
 from operators.common.base import HubAdmin
 from operators.common.display import lines
-from operators.common.forms import WriteOnly, ask_again_for_secrets, show_refusal
+from operators.common.forms import WriteOnlyField, ask_again_for_secrets, show_refusal
 from operators.people.own_password import change_own_password
 from workspaces import sign_in
 from workspaces.models import ApiToken, Invitation, User, Workspace
@@ -36,12 +36,14 @@ admin.site.password_change = change_own_password  # type: ignore[method-assign]
 
 class NewPersonForm(forms.Form):
     username = forms.CharField(label="User name")
-    password = WriteOnly("Left empty, they can't sign in until you set one. An invitation lets them choose their own.")
+    password = WriteOnlyField(
+        "Left empty, they can't sign in until you set one. An invitation lets them choose their own."
+    )
     is_operator = forms.BooleanField(required=False, label="Operator")
 
 
 class PasswordForm(forms.Form):
-    password = WriteOnly(label="New password")
+    password = WriteOnlyField(label="New password")
 
 
 @admin.register(User)
@@ -108,23 +110,23 @@ class PersonAdmin(HubAdmin[User]):
         lifetime = invitations.RESET_LIFETIME
         return page(self, request, "admin/invitation.html", f"Reset link for {person}", link=link, days=lifetime.days)
 
-    @for_each(
+    @action_for_each_row(
         "Set a password",
         "Set the password of",
         warning="They are signed out everywhere, and any reset link of theirs stops working.",
         form=PasswordForm,
         # Hashing is too slow to run under the global lock.
-        waits=True,
+        uses_network=True,
     )
     def set_password(self, person: User, actor: User, password: str, check: Callable[[], None]) -> None:
         check()
         accounts.set_password(person, password, actor=actor)
 
-    @for_each("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=access_removal.of_deactivating)
+    @action_for_each_row("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=access_removal.of_deactivating)
     def deactivate(self, person: User, actor: User) -> None:
         accounts.change_person(person, is_active=False, actor=actor)
 
-    @for_each("Reactivate", "Reactivated")
+    @action_for_each_row("Reactivate", "Reactivated")
     def reactivate(self, person: User, actor: User) -> None:
         accounts.change_person(person, is_active=True, actor=actor)
 
@@ -155,7 +157,7 @@ class ApiTokenAdmin(HubAdmin[ApiToken]):
     def live(self, token: ApiToken) -> bool:
         return token.is_live
 
-    @for_each("Revoke", "Revoked", warning="Whatever uses these tokens stops working at once.")
+    @action_for_each_row("Revoke", "Revoked", warning="Whatever uses these tokens stops working at once.")
     def revoke(self, token: ApiToken, actor: User) -> None:
         api_tokens.revoke_token(token, actor=actor)
 

@@ -12,7 +12,7 @@ from core.confirmations import Loss
 from formats.refusal import Refusal
 from operators.common.base import HubAdmin
 from operators.common.display import lines
-from operators.common.forms import Lines, ServiceForm, WriteOnly
+from operators.common.forms import LinesField, ServiceForm, WriteOnlyField
 from plugins import deletion_previews
 from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.models import GitCredential
@@ -21,12 +21,12 @@ from workspaces.models import User, Workspace
 
 
 class GitCredentialForm(ServiceForm):
-    together = (("prefix", "token", "username", "app_id", "private_key", "api_url"),)
-    sets = ("granted",)
+    field_groups = (("prefix", "token", "username", "app_id", "private_key", "api_url"),)
+    unordered_lists = ("granted",)
 
-    token = WriteOnly("One that can read the repos. Empty keeps the stored one.")
-    private_key = WriteOnly("The App's .pem file. Empty keeps the stored one.", pem=True)
-    granted = Lines(
+    token = WriteOnlyField("One that can read the repos. Empty keeps the stored one.")
+    private_key = WriteOnlyField("The App's .pem file. Empty keeps the stored one.", pem=True)
+    granted = LinesField(
         "One Workspace a line. For a GitHub App, follow it with the repos that its confined Sessions may write to, "
         "such as: platform your-org/web your-org/api-*",
         label="Workspaces",

@@ -7,7 +7,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 
 from core.confirmations import Loss
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.servers.servers import BaseDraftAdmin
@@ -51,7 +51,7 @@ class PluginAdmin(HubAdmin[Plugin]):
     def destroy(self, plugin: Plugin, actor: User) -> None:
         remove_plugin(plugin, actor=actor)
 
-    @for_each("Check for a new version", "Checking")
+    @action_for_each_row("Check for a new version", "Checking")
     def look_again(self, plugin: Plugin, actor: User) -> None:
         check_plugin(plugin, actor=actor)
 

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 
 from installations.deletion_previews import credential_version
-from operators.common.forms import Lines, ServiceForm, WriteOnly, ask_again_for_secrets
+from operators.common.forms import LinesField, ServiceForm, WriteOnlyField, ask_again_for_secrets
 from policy.models import Endpoint, OnDrift, Tier
 from workspaces.models import Workspace
 
@@ -22,20 +22,22 @@ class EndpointForm(ServiceForm):
         choices=[(name, name) for name in (Tier.THIRD_PARTY, Tier.FIRST_PARTY)],
         help_text="first-party is for servers that your own organisation runs.",
     )
-    release = Lines(_PATTERNS)
+    release = LinesField(_PATTERNS)
     workspaces = forms.ModelMultipleChoiceField(Workspace.objects.all(), required=False, label="Or only these")
-    spki_sha256 = Lines("Base64 SHA-256 hashes, one a line. List two while rotating a key.", label="Public-key pins")
-    issuers = Lines("Those on other origins that its servers may send people to, one a line.")
+    spki_sha256 = LinesField(
+        "Base64 SHA-256 hashes, one a line. List two while rotating a key.", label="Public-key pins"
+    )
+    issuers = LinesField("Those on other origins that its servers may send people to, one a line.")
     auth = forms.ChoiceField(choices=Endpoint.Auth.choices, initial=Endpoint.Auth.NONE, label="Method")
-    paths = Lines("Prefixes, one a line, such as /mcp.")
-    tools = Lines("Patterns, one a line. * is everything.")
-    auth_scopes = Lines("One a line.", label="Scopes")
-    client_certificate = WriteOnly(f"PEM: the certificate, then its private key. {_KEPT}", pem=True)
-    client_secret = WriteOnly(_KEPT)
-    private_key = WriteOnly(f"PEM, for private_key_jwt. {_KEPT}", pem=True)
+    paths = LinesField("Prefixes, one a line, such as /mcp.")
+    tools = LinesField("Patterns, one a line. * is everything.")
+    auth_scopes = LinesField("One a line.", label="Scopes")
+    client_certificate = WriteOnlyField(f"PEM: the certificate, then its private key. {_KEPT}", pem=True)
+    client_secret = WriteOnlyField(_KEPT)
+    private_key = WriteOnlyField(f"PEM, for private_key_jwt. {_KEPT}", pem=True)
     on_drift = forms.ChoiceField(choices=[("", "As the tier"), *OnDrift.choices], required=False, help_text=_ON_DRIFT)
 
-    together = (
+    field_groups = (
         ("all_workspaces", "workspaces"),
         # A credential is entered for one method, issuer and client.
         ("auth", "auth_issuer", "client_id", "client_certificate", "client_secret", "private_key"),
@@ -71,7 +73,7 @@ class EndpointForm(ServiceForm):
 
 
 class TierForm(ServiceForm):
-    release = Lines(f"The most that any of its Endpoints may release. {_PATTERNS}")
+    release = LinesField(f"The most that any of its Endpoints may release. {_PATTERNS}")
 
     class Meta:
         help_texts = {"on_drift": _ON_DRIFT}

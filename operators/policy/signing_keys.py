@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from operators.common.actions import Step, take_step
+from operators.common.actions import RowAction, run_action
 from operators.common.base import HubAdmin
 from operators.common.display import preformatted
 from policy.identity.workload_tokens import replace_keys
@@ -39,5 +39,5 @@ class SigningKeyAdmin(HubAdmin[SigningKey]):
             if SigningKey.objects.filter(pk=key.pk).exists():
                 replace_keys(actor=actor)
 
-        step = Step("Replace all keys", "Replaced", _REPLACING)
-        return take_step(self, request, SigningKey.objects.all(), step, replace)
+        row_action = RowAction("Replace all keys", "Replaced", _REPLACING)
+        return run_action(self, request, SigningKey.objects.all(), row_action, replace)

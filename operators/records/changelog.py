@@ -10,13 +10,13 @@ from django.utils.text import Truncator
 from changelog.models import Entry
 from operators.common.base import HubAdmin
 from operators.common.display import lines
-from operators.common.filters import ByText
+from operators.common.filters import FilterWithBlank
 
 
 @admin.register(Entry)
 class EntryAdmin(HubAdmin[Entry]):
     list_display = ["at", "actor", "text", "workspace", "some_repos"]
-    list_filter = ["at", ("workspace", ByText), "actor"]
+    list_filter = ["at", ("workspace", FilterWithBlank), "actor"]
     search_fields = ["text", "actor", "=repos__repo"]
     search_help_text = "Words of the entry, who made it, or a Repo's whole name."
     fields = ["at", "actor", "text", "workspace", "for_everyone", "all_repos"]

@@ -13,7 +13,7 @@ from core.confirmations import Loss
 from installations import deletion_previews
 from installations.models import Installation
 from installations.upgrades import confirming
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link
 from packages.icons.storing import queue_icon_fetch
@@ -68,11 +68,11 @@ class ServerAdmin(HubAdmin[Server]):
     def history(self, server: Server) -> str:
         return list_link(Revision, server.revision.number, server=server.pk)
 
-    @for_each("Look for an Upgrade", "Looking for Upgrades of")
+    @action_for_each_row("Look for an Upgrade", "Looking for Upgrades of")
     def look_for_upgrade(self, server: Server, actor: User) -> None:
         queue_look(server)
 
-    @for_each("Fetch the icon again", "Fetching the icons of")
+    @action_for_each_row("Fetch the icon again", "Fetching the icons of")
     def fetch_icon(self, server: Server, actor: User) -> None:
         queue_icon_fetch(server)
 

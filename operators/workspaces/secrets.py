@@ -7,7 +7,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 
 from core.confirmations import Loss
-from operators.common.actions import for_each
+from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from plugins import deletion_previews
 from plugins.secret_changes import delete_secret, set_secret
@@ -47,7 +47,7 @@ class SecretAdmin(HubAdmin[Secret]):
     def its_problem(self, secret: Secret) -> str:
         return exposure_problem(secret.name) if secret.needs_replacing else "None"
 
-    @for_each("Mask its echoes", "Masked")
+    @action_for_each_row("Mask its echoes", "Masked")
     def mask(self, secret: Secret, actor: User) -> None:
         set_secret(secret.workspace, secret.name, masked=True, actor=actor)
 

@@ -13,7 +13,7 @@ from formats.refusal import Conflict
 from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, losses_of_workspace
 from operators.common.base import HubAdmin
 from operators.common.display import list_link
-from operators.common.forms import Lines, ServiceForm
+from operators.common.forms import LinesField, ServiceForm
 from workspaces import deletion_previews
 from workspaces.members import create_workspace
 from workspaces.models import Membership, Repo, User, Workspace
@@ -21,10 +21,10 @@ from workspaces.teams.members import set_members
 
 
 class WorkspaceForm(ServiceForm):
-    sets = ("members", "maintainers")
+    unordered_lists = ("members", "maintainers")
 
-    members = Lines("User names, one a line. Taking someone out ends their Sessions here.")
-    maintainers = Lines("User names, one a line. They are members too.")
+    members = LinesField("User names, one a line. Taking someone out ends their Sessions here.")
+    maintainers = LinesField("User names, one a line. They are members too.")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

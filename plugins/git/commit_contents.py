@@ -8,9 +8,9 @@ from typing import Any
 from formats.plugins.contents import RemoteNames
 from formats.plugins.documents import Document
 from formats.plugins.files import Files
-from formats.plugins.marketplace import MARKETPLACE_JSON, WrittenEntry, list_plugins, open_marketplace
-from formats.plugins.plugin import read_plugin_files
-from formats.plugins.remote_names import find_remote_names
+from formats.plugins.marketplaces.reader import MARKETPLACE_JSON, MarketplaceEntry, list_plugins, open_marketplace
+from formats.plugins.mcp_servers.remote_names import find_remote_names
+from formats.plugins.reader import read_plugin_files
 from formats.refusal import Refusal
 from packages.git.tree import Tree
 
@@ -23,7 +23,7 @@ def entry_in(name: str, tree: Tree, _folder: str) -> dict[str, Any]:
     return read_entry(tree.files, name)
 
 
-def plugin_in(entry: WrittenEntry, tree: Tree, _folder: str) -> dict[str, Any]:
+def plugin_in(entry: MarketplaceEntry, tree: Tree, _folder: str) -> dict[str, Any]:
     return read_listed_plugin(tree.files, entry, [entry.fields])
 
 
@@ -48,7 +48,7 @@ def read_entry(files: Files, name: str) -> dict[str, Any]:
     return listed | read_listed_plugin(files, entry, entries)
 
 
-def read_listed_plugin(files: Files, entry: WrittenEntry, entries: list[Document]) -> dict[str, Any]:
+def read_listed_plugin(files: Files, entry: MarketplaceEntry, entries: list[Document]) -> dict[str, Any]:
     names = find_remote_names(files, entry.source.folder, entry.name, entries)
     try:
         contents, bundle = read_plugin_files(files, entry.source, entry.name, entry.fields)

@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field
 from egress.check import Egress
 from formats.git_source import COMMIT_ID, GitSource, parse_git_source
 from formats.plugins.contents import Contents, RemoteNames
-from formats.plugins.documents import problems_of
-from formats.plugins.marketplace import Listing as Listing
-from formats.plugins.marketplace import WrittenEntry
-from formats.plugins.sources import Source
+from formats.plugins.documents import problems_labelled
+from formats.plugins.marketplaces.reader import Listing as Listing
+from formats.plugins.marketplaces.reader import MarketplaceEntry
+from formats.plugins.marketplaces.sources import Source
 from formats.refusal import Refusal
 from packages.git.fetch import fetch_commit, full_names, list_refs, no_such_ref
 from packages.git.smart_http import MEGABYTE, Remote
@@ -77,8 +77,8 @@ def read_plugin(
         plugin = _unless_refused(listed.result)
         source = Source(**plugin["source"])
         if source.url:
-            read = partial(plugin_in, WrittenEntry(name, plugin["fields"], source))
-            with problems_of(f"In {source.url}"):
+            read = partial(plugin_in, MarketplaceEntry(name, plugin["fields"], source))
+            with problems_labelled(f"In {source.url}"):
                 holder = fetch_commit(_remote(source.url, egress, authorize), other_commit or source.ref, "", read)
                 names |= RemoteNames.model_validate(holder.result["remote_names"])
                 plugin = _unless_refused(holder.result)

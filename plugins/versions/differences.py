@@ -1,4 +1,4 @@
-"""Compares the contents of two versions of a plugin. formats.plugins.bundles compares their files."""
+"""Compares the contents of two versions of a plugin. formats.plugins.bundles.packing compares their files."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from core.changes import change
-from formats.plugins import bundles
+from formats.plugins.bundles import packing
 from formats.refusal import Conflict, NotFound
 from formats.urls.origins import origin_of
 from installations.upgrades.clearings import Clearing
@@ -62,8 +62,8 @@ class PluginPreview:
         return version_changes(self.old, self.new) + moved + in_contents
 
     @cached_property
-    def files(self) -> list[bundles.FileChange]:
-        return bundles.differences(
+    def files(self) -> list[packing.FileChange]:
+        return packing.differences(
             *(bytes(Bundle.objects.get(pk=each.sha256).content) for each in (self.old, self.new))
         )
 

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from formats.plugins.bundles import File, pack
+from formats.plugins.bundles.packing import File, pack
 from tests.support.loopback import LoopbackServer
 from tests.support.marketplace import PLUGIN_JSON, as_bytes
 

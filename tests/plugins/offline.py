@@ -77,8 +77,10 @@ class OfflineTeam:
     def put(self, name="kit", **fields):
         """Adds the plugin or changes these fields of it, as its Settings do, and has the Hub read it."""
         had = workspace_plugins.plugins().filter(name=name).first()
-        entry = workspace_plugins.Entry.of(had) if had else workspace_plugins.Entry(name, REPO_URL)
-        workspace_plugins.put_plugin(self.workspace, workspace_plugins.Entry(**vars(entry) | fields), actor=self.actor)
+        entry = workspace_plugins.PluginSettings.of(had) if had else workspace_plugins.PluginSettings(name, REPO_URL)
+        workspace_plugins.put_plugin(
+            self.workspace, workspace_plugins.PluginSettings(**vars(entry) | fields), actor=self.actor
+        )
         self.run_jobs()
         return self.plugin(name)
 

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from formats.plugins.bundles import files_in
+from formats.plugins.bundles.packing import files_in
 from tests.support.loopback import eventually
 from tests.support.marketplace import elsewhere, local, marketplace, plugin, remote
 from tests.support.node import web

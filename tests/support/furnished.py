@@ -12,7 +12,7 @@ from core import vault
 from core.changes import change
 from core.models import Job
 from core.tokens import digest
-from formats.plugins.bundles import File, pack
+from formats.plugins.bundles.packing import File, pack
 from formats.plugins.contents import Contents, Item, LocalServer, RemoteServer
 from gateway.models import Call
 from installations.credentials.values import store_values

@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formats.json_values import strings_in
-from formats.plugins import copying, documents, hooks, manifest, servers
-from formats.plugins import marketplace as marketplaces
+from formats.plugins import documents, manifest
+from formats.plugins.bundles import copying
+from formats.plugins.components import hooks
 from formats.plugins.contents import VARIABLE
+from formats.plugins.marketplaces import reader as marketplaces
+from formats.plugins.mcp_servers import reader
 from formats.refusal import Refusal
 from formats.text import is_one_line
 from formats.urls.origins import parse_url
@@ -47,7 +50,7 @@ def link_chain(length):
         (copying.MAX_DEPTH, lambda n: plugin(files={"/".join("a" * n): ""}), "more than 32 levels"),
         (copying.MAX_PATH_LENGTH, lambda n: plugin(files={("a" * 199 + "/") * 2 + "b" * (n - 400): ""}), "512 char"),
         (copying.MAX_PLUGIN_BYTES, lambda n: {PLUGIN_JSON: "{}", "a": bytes(n - 2)}, "more than 50 MB"),
-        (servers.MAX_SERVERS, lambda n: plugin(servers={f"s{i}": local() for i in range(n)}), "more than 100 MCP"),
+        (reader.MAX_SERVERS, lambda n: plugin(servers={f"s{i}": local() for i in range(n)}), "more than 100 MCP"),
         (hooks.MAX_HOOKS, lambda n: plugin(hooks={"Stop": [{"hooks": [{}] * n}]}), "more than 500 hooks"),
         (manifest.MAX_LISTED, lambda n: plugin(agents=["./a.md"] * n), "at most 1,000 paths"),
         (8, link_chain, "long chain of links"),

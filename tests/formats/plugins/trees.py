@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from formats.plugins.bundles import files_in
+from formats.plugins.bundles.packing import files_in
 from formats.plugins.files import Files
-from formats.plugins.marketplace import list_plugins, open_marketplace
-from formats.plugins.plugin import read_plugin_files
+from formats.plugins.marketplaces.reader import list_plugins, open_marketplace
+from formats.plugins.reader import read_plugin_files
 from formats.refusal import Refusal
 from tests.support.git_host import Executable, Submodule, Symlink
 from tests.support.marketplace import PLUGIN_JSON, as_bytes

@@ -2,9 +2,9 @@ import os
 import subprocess
 import sys
 
-from formats.plugins.folders import folder_files
-from formats.plugins.plugin import read_plugin_files
-from formats.plugins.sources import Source
+from formats.plugins.marketplaces.local_folders import folder_files
+from formats.plugins.marketplaces.sources import Source
+from formats.plugins.reader import read_plugin_files
 from tests.formats.plugins.trees import Read
 from tests.formats.samples import package_files
 from tests.hubctl.commands.test_check_package import hubctl

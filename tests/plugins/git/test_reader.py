@@ -4,7 +4,7 @@ import random
 import pytest
 
 from core.outbound import default_egress
-from formats.plugins.bundles import File, files_in
+from formats.plugins.bundles.packing import File, files_in
 from plugins.git import reader
 from plugins.git.reader import head_commit, read_marketplace, read_plugin
 from tests.formats.plugins.trees import Read, refusal_of

@@ -145,7 +145,7 @@ def test_moving_one_plugin_puts_no_version_of_its_sibling_into_use(offline, by_l
     there = offline.publish("next", kit=plugin(version="2"), other=plugin(version="2"), same=plugin())
 
     if by_list:
-        entries = [workspace_plugins.Entry(name, REPO_URL, "next") for name in ("kit", "other", "same")]
+        entries = [workspace_plugins.PluginSettings(name, REPO_URL, "next") for name in ("kit", "other", "same")]
         workspace_plugins.set_plugins(offline.workspace, entries, actor=offline.actor)
         offline.run_jobs()
     else:

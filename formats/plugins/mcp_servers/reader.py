@@ -10,8 +10,8 @@ from formats.manifests.header_templates import VARIABLE_NAME
 from formats.manifests.rules import MAX_NAME_LENGTH, MAX_SCOPES, SCOPE
 from formats.plugins.contents import PLUGIN_ROOT, VARIABLE, LocalServer, RemoteServer
 from formats.plugins.documents import Document
-from formats.plugins.headers import checked_headers
-from formats.plugins.variables import ReservedVariable, Variables, refuse_reserved
+from formats.plugins.mcp_servers.headers import checked_headers
+from formats.plugins.mcp_servers.variables import ReservedVariable, Variables, refuse_reserved
 from formats.refusal import Refusal
 from formats.server_entries import (
     SERVER_LIST_KEYS,

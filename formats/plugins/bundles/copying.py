@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from formats.paths import joined
-from formats.plugins.bundles import File, is_safe_name
+from formats.plugins.bundles.packing import File, is_safe_name
 from formats.plugins.files import Files, Node
 from formats.refusal import Refusal
 from formats.text import quoted_line

@@ -1,7 +1,7 @@
 import pytest
 
 from formats.plugins.contents import RESERVED_VARIABLES, LocalServer, RemoteServer
-from formats.plugins.remote_names import find_remote_names
+from formats.plugins.mcp_servers.remote_names import find_remote_names
 from formats.server_entries import URL_FIELDS
 from tests.formats.plugins.trees import Read, refusal_of, tree
 from tests.support.marketplace import local, marketplace, plugin, remote, under

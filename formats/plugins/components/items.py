@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from formats.json_values import line_of, list_of, object_of
 from formats.paths import joined
-from formats.plugins.bundles import File
+from formats.plugins.bundles.packing import File
+from formats.plugins.components.front_matter import field_of
 from formats.plugins.contents import Item
 from formats.plugins.documents import Document
-from formats.plugins.front_matter import field_of
 from formats.plugins.manifest import Manifest
 from formats.text import quoted_line
 

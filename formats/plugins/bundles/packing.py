@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from formats.plugins.line_diffs import unified_diff
+from formats.plugins.bundles.line_diffs import unified_diff
 from formats.refusal import Refusal
 from formats.text import is_one_line, quoted_line
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pydantic import BaseModel
 
 from formats.json_values import line_of, object_of
-from formats.plugins.documents import Document, problems_of, read_document
+from formats.plugins.documents import Document, problems_labelled, read_document
 from formats.plugins.files import Files
 from formats.plugins.manifest import PLUGIN_JSON
-from formats.plugins.plugin import read_declarations
-from formats.plugins.sources import Source, parse_source
+from formats.plugins.marketplaces.sources import Source, parse_source
+from formats.plugins.reader import read_declarations
 from formats.refusal import Refusal
 from formats.text import clean_name, quoted_line
 
@@ -24,7 +24,7 @@ PLUGIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NAME_RULE = "must be 1 to 64 letters, digits, hyphens or underscores, and start with a letter or digit."
 
 
-class Entry(BaseModel):
+class ListedPlugin(BaseModel):
     name: str
     description: str = ""
     category: str = ""
@@ -39,11 +39,11 @@ class Listing(BaseModel):
     name: str
     description: str = ""
     commit: str
-    entries: list[Entry]
+    entries: list[ListedPlugin]
 
 
 @dataclass(frozen=True)
-class WrittenEntry:
+class MarketplaceEntry:
     """An entry of marketplace.json, with its parsed source or else the reason that it is invalid."""
 
     name: str
@@ -56,11 +56,11 @@ class WrittenEntry:
 class Marketplace:
     name: str
     description: str
-    entries: list[WrittenEntry]
+    entries: list[MarketplaceEntry]
     renames: Document = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def entry_named(self, name: str) -> WrittenEntry:
+    def entry_named(self, name: str) -> MarketplaceEntry:
         if not PLUGIN_NAME.fullmatch(name):
             raise Refusal(f"A plugin's name {NAME_RULE}", field="name")
         if not self.name:
@@ -80,7 +80,7 @@ def open_marketplace(files: Files) -> Marketplace:
     if document is None:
         return _single_plugin(files)
     name, entries, metadata = document.get("name"), document.get("plugins"), object_of(document.get("metadata"))
-    with problems_of(MARKETPLACE_JSON):
+    with problems_labelled(MARKETPLACE_JSON):
         name = clean_name(name if isinstance(name, str) else "", "name")
         if not isinstance(entries, list):
             raise Refusal("plugins must be a list.")
@@ -104,10 +104,10 @@ def _single_plugin(files: Files) -> Marketplace:
         raise Refusal(f"The repo has neither {MARKETPLACE_JSON} nor {PLUGIN_JSON} at its root.")
     # This name is only a suggestion: whoever adds the plugin chooses its name.
     name = re.sub("[^A-Za-z0-9_-]+", "-", line_of(manifest.get("name"))).strip("_-")[:64]
-    return Marketplace("", line_of(manifest.get("description")), [WrittenEntry(name or "plugin")])
+    return Marketplace("", line_of(manifest.get("description")), [MarketplaceEntry(name or "plugin")])
 
 
-def _written_entry(index: int, entry: object, plugin_root: object, taken: set[str]) -> WrittenEntry:
+def _written_entry(index: int, entry: object, plugin_root: object, taken: set[str]) -> MarketplaceEntry:
     fields = object_of(entry)
     name = fields["name"].strip() if isinstance(fields.get("name"), str) else ""
     try:
@@ -118,12 +118,14 @@ def _written_entry(index: int, entry: object, plugin_root: object, taken: set[st
         if name in taken:
             raise Refusal("An earlier entry has this name too.")
         taken.add(name)
-        return WrittenEntry(name, fields, parse_source(fields.get("source"), plugin_root))
+        return MarketplaceEntry(name, fields, parse_source(fields.get("source"), plugin_root))
     except Refusal as refusal:
-        return WrittenEntry(quoted_line(name, 80) or f"plugins[{index}]", fields, problem=" ".join(refusal.problems))
+        return MarketplaceEntry(
+            quoted_line(name, 80) or f"plugins[{index}]", fields, problem=" ".join(refusal.problems)
+        )
 
 
-def _entry(files: Files, entry: WrittenEntry) -> Entry:
+def _entry(files: Files, entry: MarketplaceEntry) -> ListedPlugin:
     """Describes a plugin from its JSON files. No file is copied, since many entries may share one large folder."""
     description, problem = line_of(entry.fields.get("description")), entry.problem
     if not (problem or entry.source.url):
@@ -133,6 +135,6 @@ def _entry(files: Files, entry: WrittenEntry) -> Entry:
         except Refusal as refusal:
             problem = " ".join(refusal.problems)
     category = line_of(entry.fields.get("category"), 80)
-    return Entry(
+    return ListedPlugin(
         name=entry.name, description=description, category=category, elsewhere=entry.source.url, problem=problem
     )

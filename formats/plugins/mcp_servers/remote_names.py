@@ -15,12 +15,12 @@ import yaml
 
 from formats.manifests.header_templates import VARIABLE_NAME
 from formats.paths import joined
+from formats.plugins.bundles.copying import folded
+from formats.plugins.components.front_matter import field_lines, front_matter_of
 from formats.plugins.contents import FOLDER_VARIABLES, RemoteNames
-from formats.plugins.copying import folded
 from formats.plugins.documents import Document
 from formats.plugins.files import Files, Node
-from formats.plugins.front_matter import field_lines, front_matter_of
-from formats.plugins.variables import option_variable
+from formats.plugins.mcp_servers.variables import option_variable
 from formats.refusal import Refusal
 from formats.server_entries import SERVER_LIST_KEYS, URL_FIELDS
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from formats.plugins.contents import Contents
 from formats.plugins.files import Files, Kind
 from formats.plugins.manifest import PLUGIN_JSON
-from formats.plugins.marketplace import MARKETPLACE_JSON, open_marketplace
-from formats.plugins.plugin import read_plugin_files
+from formats.plugins.marketplaces.reader import MARKETPLACE_JSON, open_marketplace
+from formats.plugins.reader import read_plugin_files
 from formats.refusal import Refusal
 from formats.text import counted
 

@@ -1,8 +1,8 @@
 import pytest
 
+from formats.plugins.components.front_matter import body_of, field_of
 from formats.plugins.contents import Item
-from formats.plugins.front_matter import body_of, field_of
-from formats.plugins.remote_names import find_remote_names
+from formats.plugins.mcp_servers.remote_names import find_remote_names
 from tests.formats.plugins.trees import Read, refusal_of, tree
 from tests.support.git_host import Executable, Submodule, Symlink
 from tests.support.marketplace import PLUGIN_JSON, local, markdown, marketplace, plugin, remote, under

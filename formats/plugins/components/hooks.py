@@ -8,7 +8,7 @@ from formats.json_values import line_of, list_of, object_of, strings_in
 from formats.plugins.documents import Document
 from formats.plugins.files import Files
 from formats.plugins.manifest import Manifest
-from formats.plugins.variables import refuse_reserved
+from formats.plugins.mcp_servers.variables import refuse_reserved
 from formats.refusal import Refusal
 
 MAX_HOOKS = 500

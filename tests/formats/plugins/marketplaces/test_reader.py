@@ -1,7 +1,7 @@
 import pytest
 
-from formats.plugins.marketplace import open_marketplace
-from formats.plugins.sources import Source
+from formats.plugins.marketplaces.reader import open_marketplace
+from formats.plugins.marketplaces.sources import Source
 from tests.formats.plugins.trees import Read, listing, refusal_of, tree
 from tests.support.git_host import Submodule, Symlink
 from tests.support.marketplace import MARKETPLACE_JSON, elsewhere, marketplace, plugin, under

@@ -6,7 +6,7 @@ import re
 
 from formats.manifests.rules import HEADER_NAME, MAX_HEADERS, RESERVED_HEADER
 from formats.plugins.contents import FOLDER_VARIABLES, VARIABLE
-from formats.plugins.variables import Variables
+from formats.plugins.mcp_servers.variables import Variables
 from formats.refusal import Refusal
 from formats.server_entries import RemoteEntry
 from formats.text import quoted_line

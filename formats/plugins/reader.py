@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from formats.json_values import line_of, strings_in
-from formats.plugins.bundles import File, pack
+from formats.plugins.bundles.copying import copy_files, folded
+from formats.plugins.bundles.packing import File, pack
+from formats.plugins.components.front_matter import without_field, without_front_field
+from formats.plugins.components.hooks import read_hooks, read_programs
+from formats.plugins.components.items import SKILL_MD, Items
 from formats.plugins.contents import PLUGIN_ROOT, Contents, Item, LocalServer, RemoteServer
-from formats.plugins.copying import copy_files, folded
 from formats.plugins.documents import Document
 from formats.plugins.files import Files
-from formats.plugins.front_matter import without_field, without_front_field
-from formats.plugins.hooks import read_hooks, read_programs
-from formats.plugins.items import SKILL_MD, Items
 from formats.plugins.manifest import COMPONENT_FIELDS, DEFAULT_FILES, ITEM_FIELDS, PLUGIN_JSON, Manifest, read_manifest
-from formats.plugins.servers import entries_by_name, read_servers, why_not_in_opencode
-from formats.plugins.sources import Source
-from formats.plugins.variables import Variables
+from formats.plugins.marketplaces.sources import Source
+from formats.plugins.mcp_servers.reader import entries_by_name, read_servers, why_not_in_opencode
+from formats.plugins.mcp_servers.variables import Variables
 from formats.text import counted
 
 MAX_NOTES = 100

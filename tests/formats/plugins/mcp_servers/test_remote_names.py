@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from formats.plugins import remote_names
 from formats.plugins.contents import RemoteNames
+from formats.plugins.mcp_servers import remote_names
 from plugins.git.commit_contents import read_entry
 from tests.formats.plugins.trees import tree
 from tests.support.git_host import Symlink

@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from formats.plugins import bundles
-from formats.plugins.bundles import BINARY, TOO_LONG, File, differences, pack, unpack
-from formats.plugins.line_diffs import MAX_DIFF_LINES, unified_diff
+from formats.plugins.bundles import packing
+from formats.plugins.bundles.line_diffs import MAX_DIFF_LINES, unified_diff
+from formats.plugins.bundles.packing import BINARY, TOO_LONG, File, differences, pack, unpack
 from tests.formats.plugins.trees import refusal_of
 
 FILES = {"bin/run": File(b"#!/bin/sh\n", executable=True), "café.md": File(b"text\n" * 100)}
@@ -96,13 +96,13 @@ def test_characters_that_could_hide_a_change_are_spelled_out():
 
 
 def test_a_long_file_a_long_diff_and_a_long_comparison_are_cut_short(monkeypatch):
-    limit = bundles.MAX_COMPARED_FILE_BYTES
+    limit = packing.MAX_COMPARED_FILE_BYTES
     assert diff_of(File(b""), File(b"x" * limit)).startswith("@@")
     assert diff_of(File(b""), File(b"x" * (limit + 1))) == TOO_LONG
     assert diff_of(File(b""), File(b"x\n" * (MAX_DIFF_LINES - 1))).endswith("+x")
     assert diff_of(File(b""), File(b"x\n" * MAX_DIFF_LINES)).endswith("+x\n… and 1 more line.")
 
-    monkeypatch.setattr(bundles, "MAX_COMPARED_BYTES", 4)
+    monkeypatch.setattr(packing, "MAX_COMPARED_BYTES", 4)
     changes = differences(pack({}), pack(dict.fromkeys("abc", File(b"x\n"))))
     assert [change.diff == TOO_LONG for change in changes] == [False, False, True]
 
