@@ -21,7 +21,7 @@ from functools import partial
 from subprocess import PIPE
 from typing import Any
 
-from hub.startup import set_up
+from hub.process.startup import set_up
 
 ROUNDS = 5
 MAX_RATIO = 3

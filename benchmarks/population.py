@@ -14,7 +14,7 @@ import json
 import sys
 from datetime import timedelta
 
-from hub.startup import set_up
+from hub.process.startup import set_up
 
 set_up()
 

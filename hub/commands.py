@@ -27,13 +27,13 @@ def serve(
 ) -> None:
     """Migrate, then serve the pages, the API and the Gateway."""
     _refuse_mixed_install()
-    from hub.startup import set_up
+    from hub.process.startup import set_up
 
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host  # noqa: S104
     os.environ["HUB_LISTEN_URL"] = f"http://{shown}:{port}"
     set_up()
 
-    from hub import serving
+    from hub.process import serving
 
     serving.serve(host, port, workers)
 
@@ -42,11 +42,11 @@ def serve(
 def worker() -> None:
     """Run the jobs and schedule of a Hub with REDIS_URL."""
     _refuse_mixed_install()
-    from hub.startup import set_up
+    from hub.process.startup import set_up
 
     set_up()
 
-    from hub import serving
+    from hub.process import serving
 
     serving.work()
 
@@ -57,7 +57,7 @@ def worker() -> None:
 def manage(context: typer.Context) -> None:
     """Run a Django management command, such as create_token."""
     _refuse_mixed_install()
-    from hub import startup
+    from hub.process import startup
 
     startup.manage(context.args)
 

@@ -23,7 +23,7 @@ register_converter(ServerIdConverter, "server_id")
 # Admin uses the Hub's sign-in page. Its own would bypass the limit on attempts.
 admin.site.login = login_not_required(secure_admin_login(admin.site.login))  # type: ignore[method-assign]
 
-handler500 = "hub.failures.server_error"
+handler500 = "hub.http.error_pages.server_error"
 
 urlpatterns = [
     path("accounts/", include("console.sign_in.urls")),

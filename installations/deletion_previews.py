@@ -16,7 +16,7 @@ from installations.models import Connection, Installation, OAuthClient, ToolPin,
 from installations.oauth.accounts import account_name
 from installations.scopes import fresh_installation
 from installations.upgrades.previews import may_change_server
-from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import refuse_plugin_server, server_with_id
 from packages.models import Server
 from policy.models import Endpoint
 from workspaces.models import User
@@ -121,7 +121,7 @@ def of_server(server: Server, viewer: User | None = None) -> list[Loss]:
     """No viewer means an operator. Anyone else who may delete a server maintains all of its Installations."""
     if viewer:
         server = server_with_id(server.pk, viewer=viewer)
-        refuse_if_of_a_plugin(server)
+        refuse_plugin_server(server)
         if not may_change_server(viewer, server):
             raise Forbidden(f"You may not delete {server.revision.display_name}: ask an operator.")
     named: list[Loss] = [*grants.of_server(server)]

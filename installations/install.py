@@ -20,7 +20,7 @@ from installations.models import Installation
 from installations.oauth.accounts import forget_accounts
 from installations.scopes import fresh_installation, refuse_qualifier_clash
 from installations.tools.allow_lists import clean_allowed_tools
-from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import refuse_plugin_server, server_with_id
 from packages.models import Server
 from policy.validators import one_of
 from workspaces.access import Action, require
@@ -53,7 +53,7 @@ class Fields(TypedDict, total=False):
 @change()
 def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Installation:
     server = server_with_id(server.pk, viewer=actor)
-    refuse_if_of_a_plugin(server)
+    refuse_plugin_server(server)
     installation = Installation(server=server, name=server.definition.display_name, scope=Scope.REPOS)
     repos = _set_scope(installation, [], fields, actor)
     _set_fields(installation, fields)
@@ -99,7 +99,7 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
 def remove_installation(installation: Installation, *, actor: User) -> None:
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
-    refuse_if_of_a_plugin(installation.server)
+    refuse_plugin_server(installation.server)
     drop_installation(installation, actor)
 
 

@@ -39,12 +39,12 @@ def revision_numbered(server: Server, number: int) -> Revision:
     raise NotFound(f"{server} has no Revision {number}.")
 
 
-def refuse_if_of_a_plugin(server: Server) -> None:
+def refuse_plugin_server(server: Server) -> None:
     if server.source_kind == SourceKind.PLUGIN:
         raise Conflict(f"{server} is installed, upgraded and removed with its plugin: change the Workspace's plugins.")
 
 
-def revision_after(
+def build_next_revision(
     server_id: str, old: Revision | None, definition: Definition, version: str, ref: str, commit: str, *, actor: object
 ) -> Revision:
     """Builds the Revision that follows `old`, without saving it."""
@@ -70,7 +70,7 @@ def definition_to_apply(draft: Draft, server: Server | None) -> Definition:
 def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
     """The Revision that the Draft would make, not saved."""
     old, definition = server.revision if server else None, definition_to_apply(draft, server)
-    return revision_after(draft.name, old, definition, draft.version, draft.git_ref, draft.commit, actor=actor)
+    return build_next_revision(draft.name, old, definition, draft.version, draft.git_ref, draft.commit, actor=actor)
 
 
 def make_current(server: Server, revision: Revision, icon_file: bytes | None = None) -> None:

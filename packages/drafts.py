@@ -17,7 +17,7 @@ from formats.refusal import Conflict, Refusal
 from formats.snippets.reader import read_snippet
 from formats.urls.origins import host_of
 from packages import draft_lifecycle
-from packages.catalogue import definition_to_apply, refuse_if_of_a_plugin
+from packages.catalogue import definition_to_apply, refuse_plugin_server
 from packages.differences import changes
 from packages.draft_lifecycle import IS_REQUEST
 from packages.edits import conflicting_changes
@@ -144,7 +144,7 @@ def _begin_hub_only(definition: Definition, base: Revision | None, actor: User) 
 def _begin(actor: User, server: Server | None, **fields: Any) -> Draft:
     require(actor, Action.ADD_SERVER)
     if server:
-        refuse_if_of_a_plugin(server)
+        refuse_plugin_server(server)
     return draft_lifecycle.begin(Draft(reader=actor, meant_for=server.pk if server else "", **fields))
 
 

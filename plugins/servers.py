@@ -19,7 +19,7 @@ from installations.install import add_installation
 from installations.models import Installation
 from installations.scopes import QualifierTaken
 from installations.upgrades.applying import drop_server, upgrade_to
-from packages.catalogue import make_current, revision_after, servers
+from packages.catalogue import build_next_revision, make_current, servers
 from packages.models import Server, SourceKind
 from plugins.models import Plugin, PluginVersion
 from plugins.versions.server_matching import server_qualifier
@@ -67,7 +67,7 @@ def wanted_definitions(
     }
 
 
-def bring_servers_in_line(plugin: Plugin, actor: object) -> None:
+def sync_plugin_servers(plugin: Plugin, actor: object) -> None:
     """One step of a change: installs, upgrades and removes the plugin's servers, to match its current version."""
     version, installed, ids = plugin.current, installed_servers(plugin), server_ids(plugin, plugin.current)
     wanted = wanted_definitions(plugin, version.contents, ids, plugin.replace, installed) if version else {}
@@ -108,7 +108,7 @@ def _definition(plugin: Plugin, contents: Contents, remote: RemoteServer, instal
 def _upgrade(server: Server, definition: Definition, version: PluginVersion, ref: str, actor: object) -> None:
     old = server.revision
     if (old.definition, old.version, old.commit) != (definition, version.version, version.commit):
-        revision = revision_after(server.pk, old, definition, version.version, ref, version.commit, actor=actor)
+        revision = build_next_revision(server.pk, old, definition, version.version, ref, version.commit, actor=actor)
         # The qualifier stays, as does a name that a maintainer chose.
         server.installations.filter(name=old.display_name).update(name=definition.display_name)
         upgrade_to(revision, server, actor)
@@ -120,7 +120,9 @@ def _install(
     try:
         with transaction.atomic():
             server = Server.objects.create(id=server_id, source_kind=SourceKind.PLUGIN, workspace=plugin.workspace)
-            made = revision_after(server_id, None, definition, version.version, plugin.ref, version.commit, actor=actor)
+            made = build_next_revision(
+                server_id, None, definition, version.version, plugin.ref, version.commit, actor=actor
+            )
             make_current(server, made)
             installation = Installation(
                 server=server,

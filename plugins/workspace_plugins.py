@@ -21,9 +21,9 @@ from formats.urls.origins import MAX_URL_LENGTH
 from installations import grants
 from installations.models import Installation
 from plugins.git.reader import parse_repo
-from plugins.log import changed
+from plugins.log import log_plugin_change
 from plugins.models import Plugin
-from plugins.servers import bring_servers_in_line, server_ids
+from plugins.servers import server_ids, sync_plugin_servers
 from plugins.versions.read_requests import ask_for_read
 from workspaces.access import Action, Standing, require
 from workspaces.grants import take_away
@@ -125,7 +125,7 @@ def check_plugin(plugin: Plugin, *, actor: User) -> None:
     """Has the plugin's repo read again, and installs those of its servers that could not be installed before."""
     require(actor, Action.MANAGE_PLUGINS, plugin.workspace_id)
     plugin = plugin_named(plugin.workspace, plugin.name)
-    bring_servers_in_line(plugin, actor)
+    sync_plugin_servers(plugin, actor)
     ask_for_read(plugin, afresh=True)
 
 
@@ -237,15 +237,17 @@ def _save(plugin: Plugin, entry: PluginSettings, actor: User) -> None:
     location = f"{plugin.source.url} at {plugin.source.ref or 'its default branch'}"
     if moves:
         text = f"moved the plugin {plugin} to {location}" if before else f"added the plugin {plugin} from {location}"
-        changed(plugin, text, actor)
+        log_plugin_change(plugin, text, actor)
     starts_following = entry.follow and not (before and before.follow)
     if starts_following or (before and before.follow != entry.follow):
-        changed(plugin, f"set the plugin {plugin} to {'follow its ref' if entry.follow else 'await approval'}", actor)
+        log_plugin_change(
+            plugin, f"set the plugin {plugin} to {'follow its ref' if entry.follow else 'await approval'}", actor
+        )
     if plugin.replace != (before.replace if before else {}):
         pairs = ", ".join(f"{server} by {qualifier}" for server, qualifier in plugin.replace.items())
-        changed(plugin, f"replaced {pairs or 'no server'} in the plugin {plugin}", actor)
+        log_plugin_change(plugin, f"replaced {pairs or 'no server'} in the plugin {plugin}", actor)
     if plugin.install_problems or (before and plugin.replace != before.replace):
-        bring_servers_in_line(plugin, actor)
+        sync_plugin_servers(plugin, actor)
     if moves or plugin.read_problems or (starts_following and plugin.waiting):
         ask_for_read(plugin, afresh=True)
 
@@ -253,6 +255,6 @@ def _save(plugin: Plugin, entry: PluginSettings, actor: User) -> None:
 def _remove(plugin: Plugin, actor: User) -> None:
     take_away(grants.of_plugin(plugin.workspace, plugin.name), actor=actor)
     plugin.current = None
-    bring_servers_in_line(plugin, actor)
-    changed(plugin, f"removed the plugin {plugin}", actor)
+    sync_plugin_servers(plugin, actor)
+    log_plugin_change(plugin, f"removed the plugin {plugin}", actor)
     plugin.delete()

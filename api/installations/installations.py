@@ -23,7 +23,7 @@ from installations.models import Connection, Installation
 from installations.scopes import visible_installations
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools, listed_tools
-from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import refuse_plugin_server, server_with_id
 from sessions.release_explanations import explain_release
 from workspaces.access import Action, require
 from workspaces.members import workspace_named
@@ -182,7 +182,7 @@ class Installations(InstallationResource):
 
     def losses(self) -> Sequence[Loss]:
         installation = self.managed()
-        refuse_if_of_a_plugin(installation.server)
+        refuse_plugin_server(installation.server)
         return deletion_previews.of_installation(installation)
 
     def destroy(self, request: Request, pk: int) -> Response:

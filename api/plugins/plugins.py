@@ -83,7 +83,7 @@ class WholePluginSerializer(PluginSerializer):
     contents = serializers.DictField(read_only=True, source="current.stored_contents", allow_null=True)
 
 
-def entries_in(listed: list[dict[str, Any]]) -> list[workspace_plugins.PluginSettings]:
+def plugin_entries(listed: list[dict[str, Any]]) -> list[workspace_plugins.PluginSettings]:
     """A PATCH makes every field optional, so one that is missing is left for the service to name."""
     blank: dict[str, Any] = {"name": "", "clone_url": ""}
     return [

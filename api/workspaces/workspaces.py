@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, text_list
-from api.plugins.plugins import PluginSerializer, entries_in
+from api.plugins.plugins import PluginSerializer, plugin_entries
 from core.confirmations import Loss
 from installations import workspace_deletion
 from installations.scopes import explain
@@ -95,7 +95,7 @@ class Workspaces(Resource):
 
     def _settings(self) -> dict[str, Any]:
         body = self.body()
-        return body | {"plugins": entries_in(body["plugins"])} if "plugins" in body else body
+        return body | {"plugins": plugin_entries(body["plugins"])} if "plugins" in body else body
 
 
 class RepoSerializer(StrictSerializer):

@@ -16,7 +16,7 @@ from formats.refusal import Forbidden
 from installations import deletion_previews
 from installations.install import change_installation, install, remove_installation
 from installations.tools.allow_lists import pattern_warnings
-from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import refuse_plugin_server, server_with_id
 from workspaces.access import Action, Standing
 from workspaces.members import visible_workspaces
 
@@ -25,7 +25,7 @@ from workspaces.members import visible_workspaces
 @view("GET", "POST")
 def new(request: Request, server_id: str) -> HttpResponse:
     server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
-    refuse_if_of_a_plugin(server)
+    refuse_plugin_server(server)
     if standing.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
         raise Forbidden("Only a maintainer of a Workspace may install an MCP server.")
     workspaces = {str(each.pk): each for each in visible_workspaces(request.user, Action.MANAGE_INSTALLATIONS)}
@@ -62,7 +62,7 @@ def settings(request: Request, pk: int) -> HttpResponse:
 @view("GET", "POST")
 def remove(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    refuse_if_of_a_plugin(installation.server)
+    refuse_plugin_server(installation.server)
 
     def act() -> HttpResponse:
         remove_installation(installation, actor=request.user)

@@ -17,7 +17,7 @@ from console.servers.definition_form import DefinitionForm
 from console.servers.source_forms import ArchiveForm, FolderForm, GitForm, PasteForm, SourceForm
 from formats.refusal import NotFound
 from installations.upgrades.previews import may_change_server
-from packages.catalogue import refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import refuse_plugin_server, server_with_id
 from packages.drafts import live_drafts
 from packages.models import Draft, SourceKind
 
@@ -44,7 +44,7 @@ TABS = [
 def start_draft(request: Request, server_id: str | None = None) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user) if server_id else None
     if server:
-        refuse_if_of_a_plugin(server)
+        refuse_plugin_server(server)
     tabs = [tab for tab in TABS if server is None or tab.source_kind == server.source_kind]
     tab = next((tab for tab in tabs if tab.slug == request.GET.get("from", tabs[0].slug)), None)
     if tab is None:

@@ -1,5 +1,5 @@
 """The vault, which seals every stored secret."""
 
-from core.vault.sealing import Unopenable, key_id, key_ring, resealed, seal, still, unseal
+from core.vault.sealing import Unopenable, holds_same_secret, key_id, key_ring, resealed, seal, unseal
 
-__all__ = ["Unopenable", "key_id", "key_ring", "resealed", "seal", "still", "unseal"]
+__all__ = ["Unopenable", "holds_same_secret", "key_id", "key_ring", "resealed", "seal", "unseal"]

@@ -52,7 +52,7 @@ def resealed(sealed: bytes | memoryview) -> bytes:
     return _wrap_own_key(_unwrap_own_key(sealed)) + bytes(sealed[_WRAPPING_BYTES:])
 
 
-def still(sealed: bytes | memoryview, field: str = "sealed") -> Exact[bytes]:
+def holds_same_secret(sealed: bytes | memoryview, field: str = "sealed") -> Exact[bytes]:
     """A filter for compare-and-set: the row still holds this secret, though it may have been resealed meanwhile."""
     stored = Substr(field, _WRAPPING_BYTES + 1, output_field=BinaryField())
     return Exact(stored, Value(bytes(sealed[_WRAPPING_BYTES:]), BinaryField()))

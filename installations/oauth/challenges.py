@@ -8,7 +8,7 @@ from changelog.log import THE_HUB
 from core.jobs import enqueue
 from installations.log import changed
 from installations.models import Installation
-from packages.catalogue import make_current, revision_after
+from packages.catalogue import build_next_revision, make_current
 from packages.models import SourceKind
 from policy.connection_failures import CredentialRefused
 from policy.denial import Denial
@@ -25,7 +25,7 @@ def offer_oauth(installation: Installation, failure: Denial | None) -> bool:
     if Endpoint.objects.filter(origin=old.origin).exclude(auth=Endpoint.Auth.NONE).exists():
         return False
     definition = replace(old.definition, auth_type="oauth")
-    made = revision_after(server.pk, old, definition, old.version, old.git_ref, old.commit, actor=THE_HUB)
+    made = build_next_revision(server.pk, old, definition, old.version, old.git_ref, old.commit, actor=THE_HUB)
     make_current(server, made)
     changed(installation, f"offered OAuth for {installation}, whose server asks for a sign-in")
     # The new Revision is the same version, and a Session must not need a Restart to use the account.

@@ -102,7 +102,7 @@ def _take_lease(row: Connection) -> bool:
     # A lease that ends far more than its length ahead was taken before the clock stepped back.
     is_free = Q(refreshing_until=None) | Q(refreshing_until__lte=now) | Q(refreshing_until__gt=now + 2 * LEASE)
     # Matching the sealed bytes means that nobody has refreshed since we read them.
-    free = Connection.objects.filter(is_free, vault.still(row.sealed), pk=row.pk, lost="")
+    free = Connection.objects.filter(is_free, vault.holds_same_secret(row.sealed), pk=row.pk, lost="")
     return bool(free.update(refreshing_until=now + LEASE, refresh_problem=""))
 
 
@@ -116,7 +116,7 @@ def _context_to_refresh(installation: Installation, tokens: Tokens, permit: Perm
 
 def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Permit) -> Tokens:
     installation = row.installation
-    ours = Connection.objects.filter(vault.still(row.sealed), pk=row.pk)
+    ours = Connection.objects.filter(vault.holds_same_secret(row.sealed), pk=row.pk)
     try:
         fresh = run_oauth_step(steps.refresh, context, tokens)
     except OAuthError as error:
@@ -139,7 +139,9 @@ def _refresh(row: Connection, tokens: Tokens, context: StepContext, permit: Perm
 @change()
 def _mark_lost(row: Connection, why: str, *, client_too: bool) -> Denial:
     installation = row.installation
-    if Connection.objects.filter(vault.still(row.sealed), pk=row.pk).update(lost=why, refreshing_until=None):
+    if Connection.objects.filter(vault.holds_same_secret(row.sealed), pk=row.pk).update(
+        lost=why, refreshing_until=None
+    ):
         if client_too:
             OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
         account = account_name(installation, row.member)

@@ -10,7 +10,7 @@ from formats.refusal import Forbidden
 from installations.upgrades.applying import drop_server, repos_using, upgrade_to
 from installations.upgrades.previews import Preview, draft_with_id, may_change_server, preview
 from packages import draft_lifecycle
-from packages.catalogue import make_current, refuse_if_of_a_plugin, server_with_id
+from packages.catalogue import make_current, refuse_plugin_server, server_with_id
 from packages.differences import describe_for_log
 from packages.draft_lifecycle import NotReady, Requested, StalePreview
 from packages.models import Draft, Revision, Server, SourceKind
@@ -56,7 +56,7 @@ def discard(draft: Draft, *, actor: User) -> None:
 def delete_server(server: Server, *, actor: User) -> None:
     """Deletes the server with its Installations, and all that they hold."""
     server = server_with_id(server.pk, viewer=actor)
-    refuse_if_of_a_plugin(server)
+    refuse_plugin_server(server)
     if not may_change_server(actor, server):
         raise Forbidden(f"Only {_WHO_MAY}, may delete {server}.")
     text = f"deleted the MCP server {_name_and_id(server)}"

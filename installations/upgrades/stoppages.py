@@ -16,7 +16,7 @@ from formats.urls.origins import host_of
 from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.scopes import installations
-from packages.catalogue import revision_after
+from packages.catalogue import build_next_revision
 from packages.models import Server
 from policy.denial import Code, Denial
 from workspaces.models import Secret, Workspace
@@ -48,7 +48,7 @@ def stoppages(server: Server, new: Definition) -> list[Stoppage]:
         return []
     if not (affected := list(installations().filter(server=server))):
         return []
-    proposed = revision_after(server.pk, server.revision, new, "", "", "", actor="")
+    proposed = build_next_revision(server.pk, server.revision, new, "", "", "", actor="")
     readiness = Readiness(affected, [proposed])
     # Putting a plugin's version in use hands the secrets that it names to the Gateway.
     named = Secret.objects.filter(workspace=server.workspace_id, name__in=new.variables)

@@ -9,7 +9,7 @@ from core.outbound import default_egress
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import origin_of
-from plugins.git.credentials import GITHUB, app_of, covers, github_name, grants_of
+from plugins.git.credentials import GITHUB, covers, git_grants_of, github_app_of, github_name
 from plugins.git.github import NotCovered, Token, mint_token
 from plugins.models import GitCredential, GitGrant
 from plugins.workspace_plugins import plugins
@@ -30,7 +30,7 @@ class Confinement:
 
 def confine(workspace: Workspace, repo: Repo | None) -> Confinement:
     """Has GitHub mint the tokens, or raises a Refusal that names the repo which no granted App covers."""
-    grants = [grant for grant in grants_of(workspace.pk) if grant.credential.app_id]
+    grants = [grant for grant in git_grants_of(workspace.pk) if grant.credential.app_id]
     own = _app_to_write(grants, repo) if repo else None
     origin = origin_of((own or grants[0].credential).prefix) if grants else GITHUB
     to_read: dict[tuple[GitCredential, str], list[str]] = defaultdict(list)
@@ -48,7 +48,9 @@ def confine(workspace: Workspace, repo: Repo | None) -> Confinement:
     wanted += [(app, names, TO_READ) for (app, _), names in to_read.items()]
     if not wanted:
         raise Refusal("A confined Session needs a Repo, or a plugin, to be confined to.")
-    tokens = [mint_token(app_of(app), names, permissions, default_egress()) for app, names, permissions in wanted]
+    tokens = [
+        mint_token(github_app_of(app), names, permissions, default_egress()) for app, names, permissions in wanted
+    ]
     return Confinement(origin.removeprefix("https://"), tokens)
 
 

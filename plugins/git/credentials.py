@@ -79,7 +79,10 @@ def _save(credential: GitCredential | None, fields: GitCredentialFields, actor: 
     users = _grants_in_words(credential)
     after = _logged_fields(credential)
     were = "".join(f"; {label} was {text or 'empty'}" for label, text in before.items() if text != after[label])
-    record(f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}{were}", actor=actor)
+    record(
+        f"{'added' if is_new else 'replaced' if secret else 'log_plugin_change'} {credential}, for {users}{were}",
+        actor=actor,
+    )
     for plugin in Plugin.objects.filter(workspace__in=[each.workspace for each in grants]).exclude(read_problems=[]):
         ask_for_read(plugin, afresh=True)
     return credential
@@ -92,7 +95,7 @@ def delete_git_credential(credential: GitCredential, *, actor: User) -> None:
     _reloaded(credential).delete()
 
 
-def grants_of(workspace_id: int) -> list[GitGrant]:
+def git_grants_of(workspace_id: int) -> list[GitGrant]:
     """The Workspace's git grants, with the narrowest prefix first."""
     grants = GitGrant.objects.filter(workspace=workspace_id).select_related("credential")
     return sorted(grants, key=lambda grant: (-len(grant.credential.prefix), grant.credential_id))
@@ -107,19 +110,21 @@ def github_name(url: str) -> str:
     return parse_url(url).raw_path.strip("/")
 
 
-def app_of(credential: GitCredential) -> GitHubApp:
+def github_app_of(credential: GitCredential) -> GitHubApp:
     return GitHubApp(credential.app_id, _unsealed(credential), credential.api_url)
 
 
 def authorizer(workspace_id: int) -> Authorize:
-    grants = grants_of(workspace_id)
+    grants = git_grants_of(workspace_id)
 
     def authorize(url: str) -> str:
         for credential in (grant.credential for grant in grants if covers(grant.credential, url)):
             if not credential.app_id:
                 return _basic_authorization(credential.username or _USUAL_USERNAME, _unsealed(credential))
             try:
-                minted = mint_token(app_of(credential), [github_name(url)], {"contents": "read"}, default_egress())
+                minted = mint_token(
+                    github_app_of(credential), [github_name(url)], {"contents": "read"}, default_egress()
+                )
             except NotCovered:
                 # The repo may be public.
                 continue

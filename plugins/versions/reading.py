@@ -17,7 +17,7 @@ from formats.plugins.contents import RemoteNames
 from formats.refusal import Refusal
 from plugins.git.credentials import authorizer
 from plugins.git.reader import ReadPlugin, RefusedPlugin, head_commit, read_plugin
-from plugins.log import changed
+from plugins.log import log_plugin_change
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.versions.missing_names import lacks_names
 from plugins.versions.read_requests import ask_for_read
@@ -138,7 +138,7 @@ def _use_or_hold(plugin: Plugin, version: PluginVersion) -> None:
     elif is_news:
         plugin.waiting = version
         plugin.note_unapproved(version.digest)
-        changed(plugin, f"found {version.pin} of the plugin {plugin}, which waits for a maintainer", THE_HUB)
+        log_plugin_change(plugin, f"found {version.pin} of the plugin {plugin}, which waits for a maintainer", THE_HUB)
         if waited is None:
             link = links.plugin(plugin.workspace_id, plugin.name)
             notify(f"An Upgrade of the plugin {plugin} in {plugin.workspace} waits: {version.pin}.", link)

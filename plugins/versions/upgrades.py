@@ -14,10 +14,10 @@ from installations.upgrades.clearings import Clearing
 from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
-from plugins.log import changed
+from plugins.log import log_plugin_change
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.secret_usage import headers_of
-from plugins.servers import bring_servers_in_line
+from plugins.servers import sync_plugin_servers
 from plugins.versions.differences import content_changes, version_warnings
 from plugins.versions.transitions import Transition, transition_to
 from plugins.workspace_plugins import plugin_named, plugins
@@ -109,7 +109,7 @@ def decline_upgrade(plugin: Plugin, fingerprint: str, *, actor: User) -> None:
     shown = _require_same_preview(plugin, fingerprint, actor)
     shown.plugin.waiting = None
     shown.plugin.save()
-    changed(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
+    log_plugin_change(plugin, f"declined {shown.new.pin} of the plugin {plugin}", actor)
 
 
 def put_in_use(
@@ -118,7 +118,7 @@ def put_in_use(
     """One step of a change. None takes the plugin out of use. Pass `transition` if this change has worked it out."""
     old = plugin.current
     if version is None:
-        changed(plugin, f"took the plugin {plugin} out of use", actor)
+        log_plugin_change(plugin, f"took the plugin {plugin} out of use", actor)
     else:
         transition = transition or transition_to(plugin, version)
         version.server_ids, plugin.replace = transition.server_ids, transition.replace
@@ -126,16 +126,18 @@ def put_in_use(
         plugin.unapproved = [digest for digest in plugin.unapproved if digest != version.digest]
         text = f"upgraded the plugin {plugin} from {old.pin} to" if old else f"pinned the plugin {plugin} at"
         renames = ", ".join(f"{before} to {after}" for before, after in transition.renames.items())
-        changed(plugin, f"{text} {version.pin}" + (renames and f", which renames its server {renames}"), actor)
+        log_plugin_change(
+            plugin, f"{text} {version.pin}" + (renames and f", which renames its server {renames}"), actor
+        )
         for sentence in transition.lifted_restrictions:
-            changed(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
+            log_plugin_change(plugin, f"accepted this of the plugin {plugin}: {sentence}", actor)
         withhold(plugin.workspace, version.remote_names.certain)
     # The old version counts too: dropping a header must not unmask what was sent in it.
     headers = headers_of((plugin.workspace_id, each) for each in (old, version))
     keep_masked(plugin.workspace.secrets.filter(name__in=[name for _, name in headers]), headers)
     plugin.current, plugin.waiting = version, None
     plugin.save()
-    bring_servers_in_line(plugin, actor)
+    sync_plugin_servers(plugin, actor)
 
 
 def marketplace_rivals(plugin: Plugin, version: PluginVersion) -> list[Plugin]:

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 from django.test import RequestFactory
 
-from hub.failures import server_error
+from hub.http.error_pages import server_error
 
 
 @pytest.mark.parametrize("path", ["/api/v1/me/", "/mcp/"])

@@ -5,7 +5,7 @@ import signal
 import sys
 from itertools import count
 
-from hub.startup import set_up
+from hub.process.startup import set_up
 
 
 def confirm_and_die(draft_id, last_write):

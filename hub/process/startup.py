@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from core import open_files
 from formats.refusal import Refusal
-from hub.failures import DISK_FULL, is_disk_full
+from hub.http.error_pages import DISK_FULL, is_disk_full
 
 
 @contextmanager

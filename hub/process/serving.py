@@ -19,7 +19,7 @@ from hub.celery import worker_and_schedule
 from hub.http.protocol import HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.process.migrating import migrate_and_check_keys
-from hub.startup import exiting_with_the_cause
+from hub.process.startup import exiting_with_the_cause
 from workspaces.people.invitations import first_operator_link
 
 # Calls that are under way get this long to finish.
@@ -65,7 +65,7 @@ def work() -> None:
 
 def _run_uvicorn(host: str, port: int, workers: int) -> None:
     uvicorn.run(
-        "hub.startup:asgi_application",
+        "hub.process.startup:asgi_application",
         factory=True,
         host=host,
         port=port,
