@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, OperatorResource, optional_text, text_list
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from installations import deletion_previews
 from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
 from policy.editing.fields import preload_private_key
@@ -73,8 +73,8 @@ class Endpoints(OperatorResource):
             endpoint = save_endpoint(self.get_object(), changes, actor=self.user)
         return self.object_response(endpoint)
 
-    def losses(self) -> Sequence[Loss]:
-        return deletion_previews.of_endpoint(self.get_object())
+    def destroyed(self) -> Sequence[DestroyedItem]:
+        return deletion_previews.destroyed_with_endpoint(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.confirmed_change():

@@ -104,24 +104,24 @@ _v1: list[URLPattern | URLResolver] = [
 ]
 
 
-def _losses_routes(patterns: list[Any], prefix: str = "") -> Iterator[URLPattern]:
+def _preview_routes(patterns: list[Any], prefix: str = "") -> Iterator[URLPattern]:
     """For each route that destroys things, one that says what it would destroy."""
     for each in patterns:
         route = prefix + str(each.pattern)
         if isinstance(each, URLResolver):
-            yield from _losses_routes(each.url_patterns, route)
+            yield from _preview_routes(each.url_patterns, route)
         elif _destroys(each.callback):
-            yield path(route, each.callback.cls.as_view({"get": "show_losses"}))
+            yield path(route, each.callback.cls.as_view({"get": "preview_deletion"}))
 
 
 def _destroys(view: Any) -> bool:
     actions = getattr(view, "actions", {}).values()
-    return ("destroy" in actions or "disconnect" in actions) and hasattr(view.cls, "losses")
+    return ("destroy" in actions or "disconnect" in actions) and hasattr(view.cls, "destroyed")
 
 
 urlpatterns = [
     path("api/v1/", include(_v1)),
-    path("api/v1/losses/", include(list(_losses_routes(_v1)))),
+    path("api/v1/deletion-previews/", include(list(_preview_routes(_v1)))),
     re_path("^api/", no_such_route),
     path("agent/heartbeat", agent_routes.heartbeat),
     path("agent/plugins/<slug:sha256>", agent_routes.bundle),

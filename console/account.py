@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import NotFound
 from workspaces.models import ApiToken
 from workspaces.people import api_tokens
@@ -73,7 +73,7 @@ def revoke_token(request: Request, pk: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Revoke {token}?",
-        losses=lambda: [Loss("The token: whatever uses it stops working at once", token.pk)],
+        destroyed=lambda: [DestroyedItem("The token: whatever uses it stops working at once", token.pk)],
         act=act,
         note="Sessions that were started with it go on.",
         button="Revoke the token",

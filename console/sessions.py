@@ -24,7 +24,7 @@ from console.common.pages import (
 )
 from console.common.pickers import PickOne
 from core import links
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.client_configs import TOKEN_VARIABLE, client_configs
 from sessions import lifecycle
 from sessions.models import Session
@@ -118,7 +118,7 @@ def end(request: Request, pk: UUID) -> HttpResponse:
     return confirmation_page(
         request,
         f"End the Session {session}?",
-        losses=lambda: [Loss(words, session.pk)],
+        destroyed=lambda: [DestroyedItem(words, session.pk)],
         act=act,
         button="End the Session",
         back=reverse("console:session", args=[pk]),

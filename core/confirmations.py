@@ -17,7 +17,7 @@ MAX_LINES = 50
 
 
 @dataclass(frozen=True)
-class Loss:
+class DestroyedItem:
     """One line of a preview of what an action destroys."""
 
     words: str
@@ -29,7 +29,7 @@ class Loss:
         return self.words
 
 
-ListLosses = Callable[[], Iterable[Loss]]
+DeletionPreview = Callable[[], Iterable[DestroyedItem]]
 
 
 class Unconfirmed(Conflict):
@@ -37,24 +37,24 @@ class Unconfirmed(Conflict):
 
     code = "stale"
 
-    def __init__(self, losses: list[Loss]) -> None:
+    def __init__(self, destroyed: list[DestroyedItem]) -> None:
         super().__init__("Nothing was done: what this would destroy is no longer what you were shown.")
-        self.losses = losses
+        self.destroyed = destroyed
 
 
-def counted_loss(words: str, noun: str, rows: Iterable[object]) -> list[Loss]:
+def counted_item(words: str, noun: str, rows: Iterable[object]) -> list[DestroyedItem]:
     """One line that counts the rows, or no line if there are none. `{}` in the words becomes "3 Sessions".
 
     Each row is an id, or a tuple from `values_list`.
     """
     identities = sorted(map(str, rows))
-    return [Loss(words.replace("{}", counted(len(identities), noun), 1), identities)] if identities else []
+    return [DestroyedItem(words.replace("{}", counted(len(identities), noun), 1), identities)] if identities else []
 
 
-def shortened(losses: list[Loss], noun: str) -> list[Loss]:
+def shortened(destroyed: list[DestroyedItem], noun: str) -> list[DestroyedItem]:
     """The first MAX_LINES, and one line such as "3 more Installations" that stands for the rest."""
-    rest = losses[MAX_LINES:]
-    return [*losses[:MAX_LINES], Loss(counted(len(rest), noun), fingerprint(rest))] if rest else losses
+    rest = destroyed[MAX_LINES:]
+    return [*destroyed[:MAX_LINES], DestroyedItem(counted(len(rest), noun), fingerprint(rest))] if rest else destroyed
 
 
 def fingerprint_of(state: object) -> str:
@@ -63,19 +63,19 @@ def fingerprint_of(state: object) -> str:
     return salted_hmac("hub.fingerprint", text, algorithm="sha256").hexdigest()
 
 
-def fingerprint(losses: Iterable[Loss]) -> str:
-    return fingerprint_of(sorted(fingerprint_of([loss.words, loss.identity]) for loss in losses))
+def fingerprint(destroyed: Iterable[DestroyedItem]) -> str:
+    return fingerprint_of(sorted(fingerprint_of([item.words, item.identity]) for item in destroyed))
 
 
-def require_confirmed(list_losses: ListLosses, shown: str | None) -> None:
+def require_confirmed(preview: DeletionPreview, shown: str | None) -> None:
     """Refuses a stale fingerprint. Call it inside the change. None, which only the API passes, skips the check."""
-    if shown is not None and fingerprint(losses := list(list_losses())) != shown:
-        raise Unconfirmed(losses)
+    if shown is not None and fingerprint(destroyed := list(preview())) != shown:
+        raise Unconfirmed(destroyed)
 
 
 @contextmanager
-def confirmed(list_losses: ListLosses, shown: str | None) -> Iterator[None]:
+def confirmed(preview: DeletionPreview, shown: str | None) -> Iterator[None]:
     """A change that begins by checking the fingerprint, so that nothing can come between the check and the action."""
     with change():
-        require_confirmed(list_losses, shown)
+        require_confirmed(preview, shown)
         yield

@@ -16,7 +16,7 @@ from django.core import signing
 from django.db.models import Model, QuerySet
 from django.http import QueryDict
 
-from core.confirmations import Loss, Unconfirmed, fingerprint
+from core.confirmations import DestroyedItem, Unconfirmed, fingerprint
 from formats.refusal import Conflict
 from formats.text import quoted_line
 
@@ -45,7 +45,7 @@ class EditForm(forms.BaseForm):
     # Fields that make up one setting. They are changed, and refused, as a whole.
     field_groups: tuple[tuple[str, ...], ...] = ()
     # What saving would destroy, once `confirm` has found that the person must be asked.
-    losses: list[Loss] | None = None
+    destroyed: list[DestroyedItem] | None = None
 
     def stored(self) -> Mapping[str, Any]:
         """The fields' values as the database has them now. A form that was made outside the change must read them."""
@@ -79,10 +79,10 @@ class EditForm(forms.BaseForm):
         kept = {name: stored.get(name) for name in self._edited_fields() if not self._is_write_only(name)}
         return kept | self.changes()
 
-    def confirm(self, losses: Iterable[Loss]) -> None:
+    def confirm(self, destroyed: Iterable[DestroyedItem]) -> None:
         """Refuses a save that destroys anything but what the page listed. Call it inside the change that saves."""
-        if (listed := list(losses)) and self.data.get("fingerprint") != fingerprint(listed):
-            self.losses = listed
+        if (listed := list(destroyed)) and self.data.get("fingerprint") != fingerprint(listed):
+            self.destroyed = listed
             raise Unconfirmed(listed)
 
     def full_clean(self) -> None:
@@ -100,8 +100,8 @@ class EditForm(forms.BaseForm):
         """The signed values that the page first showed. A form that is shown again keeps its first ones."""
         return signing.dumps(self._shown if self.is_bound else self._snapshot(), salt=_SALT, compress=True)
 
-    def losses_fingerprint(self) -> str:
-        return fingerprint(self.losses or ())
+    def destroyed_fingerprint(self) -> str:
+        return fingerprint(self.destroyed or ())
 
     @cached_property
     def _shown(self) -> dict[str, Any]:

@@ -12,42 +12,43 @@ from policy.endpoints import origin_subject
 from policy.models import Endpoint, Tier
 from policy.patterns import workspace_secret
 from workspaces.access import Standing
-from workspaces.grants import Grant, Name
+from workspaces.grants import Grant, NameInPatterns
 from workspaces.models import Workspace
 
 
-def of_server(server: Server) -> list[Grant]:
+def grants_naming_server(server: Server) -> list[Grant]:
     longer = Server.objects.filter(pk__startswith=server.pk).values_list("pk", flat=True)
     requests = [
         Grant(f"The request of {draft.reader} to upgrade {server}", draft.delete, draft.pk)
         for draft in requests_for(server).select_related("reader")
     ]
-    name = Name(f"server:{server.pk}", "#", [f"server:{pk}" for pk in longer])
-    return [*_release_rules(name), *overrides_of(server), *requests]
+    name = NameInPatterns(f"server:{server.pk}", "#", [f"server:{pk}" for pk in longer])
+    return [*_release_rules(name), *oauth_overrides_of(server), *requests]
 
 
-def overrides_of(server: Server, *, but_at: str = "") -> list[Grant]:
+def oauth_overrides_of(server: Server, *, but_at: str = "") -> list[Grant]:
     """An override holds for one origin, so it also ends when the server moves."""
     overrides = OAuthOverride.objects.filter(server=server).exclude(origin=but_at)
     return [Grant(f"The OAuth override of {server} at {each.origin}", each.delete) for each in overrides]
 
 
-def of_plugin(workspace: Workspace, plugin: str) -> list[Grant]:
+def grants_naming_plugin(workspace: Workspace, plugin: str) -> list[Grant]:
     """The release rules for the plugin as a whole, and for any of its servers, installed or not."""
     start = f"server:plugin:{workspace.name}/"
     others = [start + name for name in workspace.plugins.values_list("name", flat=True)]
-    return _release_rules(Name(start + plugin, "/", others))
+    return _release_rules(NameInPatterns(start + plugin, "/", others))
 
 
-def of_secret(workspace: Workspace, secret: str) -> list[Grant]:
+def grants_naming_secret(workspace: Workspace, secret: str) -> list[Grant]:
     others = [workspace_secret(workspace.name, name) for name in workspace.secrets.values_list("name", flat=True)]
-    return _release_rules(Name(workspace_secret(workspace.name, secret), "", others))
+    return _release_rules(NameInPatterns(workspace_secret(workspace.name, secret), "", others))
 
 
-def of_workspace(workspace: Workspace) -> list[Grant]:
+def grants_naming_workspace(workspace: Workspace) -> list[Grant]:
     longer = list(Workspace.objects.filter(name__startswith=workspace.name).values_list("name", flat=True))
     names = (
-        Name(kind + workspace.name, "/", [kind + name for name in longer]) for kind in ("secret:", "server:plugin:")
+        NameInPatterns(kind + workspace.name, "/", [kind + name for name in longer])
+        for kind in ("secret:", "server:plugin:")
     )
     endpoint_grants = [
         Grant(f"The place of {workspace} at the Endpoint {endpoint}", partial(endpoint.workspaces.remove, workspace))
@@ -67,7 +68,7 @@ def cancel_sign_ins(user_id: int) -> None:
             row.delete()
 
 
-def _release_rules(*names: Name) -> list[Grant]:
+def _release_rules(*names: NameInPatterns) -> list[Grant]:
     """Searches every Endpoint and tier: a server may have moved, or a release rule may anticipate a move."""
     holders: list[Endpoint | Tier] = [*Endpoint.objects.only("origin", "release"), *Tier.objects.only("release")]
     return [
@@ -85,7 +86,7 @@ def _describe_holder(holder: Endpoint | Tier) -> str:
     return f"the Endpoint {holder}" if isinstance(holder, Endpoint) else f"the {holder} tier"
 
 
-def _remove_release_rule(holder: Endpoint | Tier, name: Name, pattern: str) -> None:
+def _remove_release_rule(holder: Endpoint | Tier, name: NameInPatterns, pattern: str) -> None:
     holder.refresh_from_db(fields=["release"])
     holder.release = name.without(pattern, holder.release)
     holder.save(update_fields=["release"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from changelog.log import record
 from core.changes import change, expire
-from core.confirmations import Loss, counted_loss
+from core.confirmations import DestroyedItem, counted_item
 from formats.refusal import Conflict
 from installations import grants
 from packages.models import Server
@@ -18,14 +18,14 @@ AFTER_WORKSPACE = (
 )
 
 
-def losses_of_workspace(workspace: Workspace) -> list[Loss]:
+def destroyed_with_workspace(workspace: Workspace) -> list[DestroyedItem]:
     return [
-        Loss(f"The Workspace {workspace}", workspace.pk),
-        *counted_loss("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
-        *counted_loss("Its {}" + SESSIONS_END, "Session", workspace.sessions.values_list("pk")),
-        *counted_loss("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
-        *counted_loss("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
-        *grants.of_workspace(workspace),
+        DestroyedItem(f"The Workspace {workspace}", workspace.pk),
+        *counted_item("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
+        *counted_item("Its {}" + SESSIONS_END, "Session", workspace.sessions.values_list("pk")),
+        *counted_item("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
+        *counted_item("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
+        *grants.grants_naming_workspace(workspace),
     ]
 
 
@@ -35,7 +35,7 @@ def delete_workspace(workspace: Workspace, *, actor: User) -> None:
     servers = Server.objects.filter(workspace=workspace)
     if any(rows.exists() for rows in (workspace.repos, workspace.installations, workspace.plugins, servers)):
         raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.")
-    take_away(grants.of_workspace(workspace), actor=actor)
+    take_away(grants.grants_naming_workspace(workspace), actor=actor)
     secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
     text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
     record(text, actor=actor, workspace=workspace)

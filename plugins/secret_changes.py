@@ -44,7 +44,7 @@ def delete_secret(workspace: Workspace, name: str, *, actor: User) -> None:
     """The release rules that name the secret go with it."""
     require(actor, Action.MANAGE_SECRETS, workspace.pk)
     secret = secret_named(workspace, name)
-    take_away(grants.of_secret(workspace, name), actor=actor)
+    take_away(grants.grants_naming_secret(workspace, name), actor=actor)
     destroy_secret(secret, actor=actor)
     _recheck_servers(secret)
 

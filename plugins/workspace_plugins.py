@@ -253,7 +253,7 @@ def _save(plugin: Plugin, entry: PluginSettings, actor: User) -> None:
 
 
 def _remove(plugin: Plugin, actor: User) -> None:
-    take_away(grants.of_plugin(plugin.workspace, plugin.name), actor=actor)
+    take_away(grants.grants_naming_plugin(plugin.workspace, plugin.name), actor=actor)
     plugin.current = None
     sync_plugin_servers(plugin, actor)
     log_plugin_change(plugin, f"removed the plugin {plugin}", actor)

@@ -77,7 +77,7 @@ def test_every_delete_patch_and_put_honours_a_fingerprint(client):
     assert len(writes) > 15
 
     def with_fingerprint(request, fingerprint=None):
-        path = request.path.replace("/v1/", "/v1/losses/") if request.method == "DELETE" else request.path
+        path = request.path.replace("/v1/", "/v1/deletion-previews/") if request.method == "DELETE" else request.path
         shown = client.get(path)
         assert shown.status_code == 200, str(request)
         return replace(request, body=request.body | {"fingerprint": fingerprint or shown.json()["fingerprint"]})

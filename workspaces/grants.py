@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from changelog.log import record
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from workspaces.models import Repo
 
 # What may follow a name and its separator. A key can hold no second separator, and nothing follows a whole name.
 _TAILS = {"/": ".*", "#": r"#?\w*", "": ""}
 
 
-class Grant(Loss):
+class Grant(DestroyedItem):
     """A grant and the function that ends it. Its words start with "The", and go into the change log."""
 
     end: Callable[[], object]
@@ -30,7 +30,7 @@ class Grant(Loss):
 
 
 @dataclass(frozen=True)
-class Name:
+class NameInPatterns:
     """A thing as patterns spell it, such as `server:linear`, and what separates it from its parts, such as `#`."""
 
     text: str
@@ -70,10 +70,12 @@ def take_away(grants: Iterable[Grant], *, actor: object) -> None:
         record(f"took away t{grant.words[1:]}", actor=actor)
 
 
-def of_repo(repo: Repo) -> list[Grant]:
+def grants_naming_repo(repo: Repo) -> list[Grant]:
     """The grants of the Repo's own Workspace. Another Workspace's grant for that name never served this Repo."""
     workspace = repo.workspace
-    name = Name(repo.name.lower(), others=[each.lower() for each in workspace.repos.values_list("name", flat=True)])
+    name = NameInPatterns(
+        repo.name.lower(), others=[each.lower() for each in workspace.repos.values_list("name", flat=True)]
+    )
 
     def end(grant_id: int, pattern: str) -> None:
         row = workspace.git_grants.filter(pk=grant_id)

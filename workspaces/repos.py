@@ -73,7 +73,7 @@ def find_or_create_repos(names: Collection[str], workspace: Workspace | None, *,
 def delete_repo(repo: Repo, *, actor: User) -> None:
     """Deletes the Repo and its Sessions. Its Installations stay for their other Repos."""
     require(actor, Action.MANAGE_REPOS, repo.workspace_id)
-    grants.take_away(grants.of_repo(repo), actor=actor)
+    grants.take_away(grants.grants_naming_repo(repo), actor=actor)
     record(f"removed the Repo {repo}", actor=actor, workspace=repo.workspace, repos=[repo])
     expire(repo.cache_subject)
     repo.delete()

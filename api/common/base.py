@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
 from core.changes import change
-from core.confirmations import Loss, confirmed, fingerprint, fingerprint_of
+from core.confirmations import DestroyedItem, confirmed, fingerprint, fingerprint_of
 from formats.refusal import Conflict
 from workspaces.access import Action, require
 from workspaces.models import User
@@ -71,8 +71,8 @@ class ConfirmationSerializer(StrictSerializer):
     fingerprint = serializers.CharField(required=False)
 
 
-class LossesSerializer(StrictSerializer):
-    losses = text_list()
+class DeletionPreviewSerializer(StrictSerializer):
+    destroyed = text_list()
     fingerprint = serializers.CharField()
 
 
@@ -84,7 +84,7 @@ class Resource(GenericViewSet[Any]):
     runs_sessions = False
     # A subclass that destroys things defines this: what a DELETE would destroy, read afresh. It refuses a caller who
     # may not delete.
-    losses: Callable[[], Sequence[Loss]]
+    destroyed: Callable[[], Sequence[DestroyedItem]]
 
     @property
     def user(self) -> User:
@@ -113,15 +113,15 @@ class Resource(GenericViewSet[Any]):
         shown = prepare(list(self.paginate_queryset(rows) or ()))
         return self.get_paginated_response(self.get_serializer(shown, many=True).data)
 
-    @extend_schema(responses=LossesSerializer)
-    def show_losses(self, request: Request, **kwargs: Any) -> Response:
-        losses = self.losses()
-        return Response({"losses": [str(loss) for loss in losses], "fingerprint": fingerprint(losses)})
+    @extend_schema(responses=DeletionPreviewSerializer)
+    def preview_deletion(self, request: Request, **kwargs: Any) -> Response:
+        destroyed = self.destroyed()
+        return Response({"destroyed": [str(item) for item in destroyed], "fingerprint": fingerprint(destroyed)})
 
     def confirmed_change(self) -> AbstractContextManager[None]:
-        """The change in which a DELETE runs. It is refused if the caller's `fingerprint` of the losses is stale."""
+        """The change in which a DELETE runs. It is refused if the caller's `fingerprint` of the preview is stale."""
         given = self.query(ConfirmationSerializer) | self.body(ConfirmationSerializer)
-        return confirmed(self.losses, given.get("fingerprint"))
+        return confirmed(self.destroyed, given.get("fingerprint"))
 
     @contextmanager
     def change_unless_stale(self) -> Iterator[None]:

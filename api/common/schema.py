@@ -10,7 +10,8 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import serializers
 
 _FINGERPRINT = OpenApiParameter(
-    "fingerprint", description="From the same path under losses/. The request is refused if that list has changed."
+    "fingerprint",
+    description="From the same path under deletion-previews/. The request is refused if that list has changed.",
 )
 
 
@@ -39,7 +40,7 @@ class HubSchema(AutoSchema):
         return operation
 
     def get_override_parameters(self) -> list[Any]:
-        is_confirmable = self.method == "DELETE" and hasattr(self.view, "losses")
+        is_confirmable = self.method == "DELETE" and hasattr(self.view, "destroyed")
         return [*super().get_override_parameters(), *([_FINGERPRINT] if is_confirmable else [])]
 
 

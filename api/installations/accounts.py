@@ -11,9 +11,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import EditableSerializer, LossesSerializer, StrictSerializer, optional_text, text_list
+from api.common.base import DeletionPreviewSerializer, EditableSerializer, StrictSerializer, optional_text, text_list
 from api.installations.installations import InstallationResource
-from core.confirmations import Loss, confirmed
+from core.confirmations import DestroyedItem, confirmed
 from installations import deletion_previews
 from installations.oauth import connect, device, disconnect, setup
 from workspaces.models import User
@@ -38,7 +38,9 @@ class DevicePollSerializer(StrictSerializer):
 
 
 class DisconnectionSerializer(StrictSerializer):
-    fingerprint = serializers.CharField(write_only=True, required=False, help_text="From the same path under losses/.")
+    fingerprint = serializers.CharField(
+        write_only=True, required=False, help_text="From the same path under deletion-previews/."
+    )
     member = serializers.CharField(write_only=True, required=False, help_text="Whose personal account; else yours.")
     revoked = serializers.BooleanField(read_only=True, help_text="Whether the issuer also revoked the grant.")
 
@@ -99,21 +101,21 @@ class Accounts(InstallationResource):
 class Disconnection(InstallationResource):
     serializer_class = DisconnectionSerializer
 
-    @extend_schema(parameters=[AccountQuerySerializer], responses=LossesSerializer)
-    def show_losses(self, request: Request, **kwargs: Any) -> Response:
-        return super().show_losses(request, **kwargs)
+    @extend_schema(parameters=[AccountQuerySerializer], responses=DeletionPreviewSerializer)
+    def preview_deletion(self, request: Request, **kwargs: Any) -> Response:
+        return super().preview_deletion(request, **kwargs)
 
-    def losses(self) -> Sequence[Loss]:
-        return self._losses(self.query(AccountQuerySerializer).get("member"))
+    def destroyed(self) -> Sequence[DestroyedItem]:
+        return self._destroyed_for(self.query(AccountQuerySerializer).get("member"))
 
     def disconnect(self, request: Request, pk: int) -> Response:
         installation, body = self.get_object(), self.body()
-        with confirmed(partial(self._losses, body.get("member")), body.get("fingerprint")):
+        with confirmed(partial(self._destroyed_for, body.get("member")), body.get("fingerprint")):
             revocations = disconnect.disconnect(installation, member=_person(body.get("member")), actor=self.user)
         return Response({"revoked": disconnect.revoke(revocations)})
 
-    def _losses(self, name: str | None) -> list[Loss]:
-        return disconnect.losses_of_disconnecting(self.get_object(), member=_person(name), actor=self.user)
+    def _destroyed_for(self, name: str | None) -> list[DestroyedItem]:
+        return disconnect.destroyed_by_disconnecting(self.get_object(), member=_person(name), actor=self.user)
 
 
 def _person(name: str | None) -> User | None:
@@ -131,8 +133,8 @@ class OAuthClients(InstallationResource):
         setup.set_client(self.get_object(), **self.body(), check=self.refuse_if_stale, actor=self.user)
         return Response(status=204)
 
-    def losses(self) -> Sequence[Loss]:
-        return deletion_previews.of_client(self.managed())
+    def destroyed(self) -> Sequence[DestroyedItem]:
+        return deletion_previews.destroyed_with_client(self.managed())
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.confirmed_change():

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text, text_list
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from installations import deletion_previews, install
 from installations.credentials.values import value_is_masked, value_version
@@ -180,10 +180,10 @@ class Installations(InstallationResource):
             installation = install.change_installation(installation, **fields, actor=self.user)
         return self.object_response(self._with_status([installation])[0])
 
-    def losses(self) -> Sequence[Loss]:
+    def destroyed(self) -> Sequence[DestroyedItem]:
         installation = self.managed()
         refuse_plugin_server(installation.server)
-        return deletion_previews.of_installation(installation)
+        return deletion_previews.destroyed_with_installation(installation)
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.confirmed_change():

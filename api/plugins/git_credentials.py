@@ -9,9 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, OperatorResource, optional_text, text_list
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
-from plugins.deletion_previews import of_git_credential
+from plugins.deletion_previews import destroyed_with_git_credential
 from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.models import GitCredential
 from workspaces.access import Action
@@ -54,8 +54,8 @@ class GitCredentials(OperatorResource):
         with self.change_unless_stale():
             return self.object_response(self._saved(self.get_object()))
 
-    def losses(self) -> list[Loss]:
-        return of_git_credential(self.get_object())
+    def destroyed(self) -> list[DestroyedItem]:
+        return destroyed_with_git_credential(self.get_object())
 
     def destroy(self, request: Request, pk: int) -> Response:
         with self.confirmed_change():

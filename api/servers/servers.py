@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from inbox.sources import servers_awaiting_approval
 from installations import deletion_previews
 from installations.models import OAuthOverride
@@ -87,8 +87,8 @@ class Servers(Resource):
     def retrieve(self, request: Request, pk: str) -> Response:
         return self.object_response(revision_with_server(server_with_id(pk, viewer=self.user)))
 
-    def losses(self) -> Sequence[Loss]:
-        return deletion_previews.of_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
+    def destroyed(self) -> Sequence[DestroyedItem]:
+        return deletion_previews.destroyed_with_server(server_with_id(self.kwargs["pk"], viewer=self.user), self.user)
 
     def destroy(self, request: Request, pk: str) -> Response:
         with self.confirmed_change():

@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Resource, StrictSerializer, optional_text, text_list
-from core.confirmations import Loss
-from plugins.deletion_previews import of_secret
+from core.confirmations import DestroyedItem
+from plugins.deletion_previews import destroyed_with_secret
 from plugins.secret_changes import delete_secret, set_secret
 from plugins.secret_usage import headers_in_use
 from workspaces.access import Action, require
@@ -70,10 +70,10 @@ class Secrets(Resource):
     serializer_class = SecretSerializer
     queryset = Secret.objects.none()
 
-    def losses(self) -> list[Loss]:
+    def destroyed(self) -> list[DestroyedItem]:
         workspace = workspace_named(self.kwargs["name"], viewer=self.user)
         require(self.user, Action.MANAGE_SECRETS, workspace.pk)
-        return of_secret(workspace, self.kwargs["secret"])
+        return destroyed_with_secret(workspace, self.kwargs["secret"])
 
     @extend_schema(parameters=[SecretQuerySerializer])
     def list(self, request: Request) -> Response:

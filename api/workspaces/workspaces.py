@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, text_list
 from api.plugins.plugins import PluginSerializer, plugin_entries
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from installations import workspace_deletion
 from installations.scopes import explain
 from plugins.models import Plugin
@@ -83,10 +83,10 @@ class Workspaces(Resource):
             change_settings(workspace, **settings, actor=self.user)
         return self.object_response(_with_members_and_plugins([workspace])[0])
 
-    def losses(self) -> Sequence[Loss]:
+    def destroyed(self) -> Sequence[DestroyedItem]:
         workspace = self.get_object()
         require(self.user, Action.MANAGE_WORKSPACES)
-        return workspace_deletion.losses_of_workspace(workspace)
+        return workspace_deletion.destroyed_with_workspace(workspace)
 
     def destroy(self, request: Request, name: str) -> Response:
         with self.confirmed_change():
@@ -141,10 +141,10 @@ class Repos(Resource):
         shown = {"name": repo.name, "workspace": repo.workspace, "installations": standbys}
         return Response(RepoDetailSerializer(shown).data)
 
-    def losses(self) -> Sequence[Loss]:
+    def destroyed(self) -> Sequence[DestroyedItem]:
         repo = repos.repo_named(self.kwargs["name"], viewer=self.user)
         require(self.user, Action.MANAGE_REPOS, repo.workspace_id)
-        return deletion_previews.of_repo(repo)
+        return deletion_previews.destroyed_with_repo(repo)
 
     def destroy(self, request: Request, name: str) -> Response:
         with self.confirmed_change():

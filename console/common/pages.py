@@ -19,7 +19,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
-from core.confirmations import ListLosses, Unconfirmed, confirmed, fingerprint
+from core.confirmations import DeletionPreview, Unconfirmed, confirmed, fingerprint
 from formats.refusal import Forbidden, NotFound, Refusal
 from workspaces.models import User
 
@@ -126,7 +126,7 @@ def confirmation_page(
     request: Request,
     question: str,
     *,
-    losses: ListLosses,
+    destroyed: DeletionPreview,
     act: Callable[[], HttpResponse],
     button: str,
     back: str,
@@ -138,9 +138,9 @@ def confirmation_page(
     """
     is_post = request.method == "POST"
     if is_post:
-        with suppress(Unconfirmed), confirmed(losses, request.POST.get("fingerprint", "")):
+        with suppress(Unconfirmed), confirmed(destroyed, request.POST.get("fingerprint", "")):
             return act()
-    listed = list(losses())
+    listed = list(destroyed())
     context = {"question": question, "destroys": listed, "button": button, "back": back, "note": note}
     context |= {"fingerprint": fingerprint(listed)}
     return render(request, "console/destroy.html", {**context, "is_stale": is_post}, status=409 if is_post else 200)

@@ -137,7 +137,7 @@ def disconnect(request: Request, pk: int, connection_id: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Disconnect {name}?",
-        losses=lambda: disconnecting.losses_of_disconnecting(installation, member=row.member, actor=request.user),
+        destroyed=lambda: disconnecting.destroyed_by_disconnecting(installation, member=row.member, actor=request.user),
         act=act,
         note="Calls that act as this account are refused until it is connected again.",
         button="Disconnect",
@@ -170,7 +170,7 @@ def remove_client(request: Request, pk: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Clear the OAuth client of {installation}?",
-        losses=lambda: deletion_previews.of_client(installation),
+        destroyed=lambda: deletion_previews.destroyed_with_client(installation),
         act=act,
         note="Sign-ins that are under way end. Accounts that were connected through it may need reconnecting.",
         button="Clear the client",

@@ -98,7 +98,7 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     return confirmation_page(
         request,
         f"Clear {secret.title}?",
-        losses=lambda: deletion_previews.of_values(installation, key),
+        destroyed=lambda: deletion_previews.destroyed_with_values(installation, key),
         act=act,
         note="Calls to it are refused until someone enters a new one.",
         button="Clear the value",

@@ -48,7 +48,7 @@ def settings(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()
-            destroyed = deletion_previews.of_change(installation, edits)
+            destroyed = deletion_previews.destroyed_by_change(installation, edits)
             change_installation(installation, **edits, actor=request.user)
             form.confirm(destroyed)
             messages.success(request, "Saved the settings.")
@@ -72,7 +72,7 @@ def remove(request: Request, pk: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Remove {installation}?",
-        losses=lambda: deletion_previews.of_installation(installation),
+        destroyed=lambda: deletion_previews.destroyed_with_installation(installation),
         act=act,
         note=f"Running Sessions lose {installation.qualifier} at once.",
         button="Remove the Installation",

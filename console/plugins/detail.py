@@ -41,7 +41,7 @@ def settings(request: Request, pk: int, plugin: str) -> HttpResponse:
     if form.is_valid():
         with form.errors_without_indexes(), change():
             entry = form.entry()
-            destroyed = deletion_previews.of_replacing(found, entry.replace)
+            destroyed = deletion_previews.destroyed_by_replacing(found, entry.replace)
             workspace_plugins.put_plugin(found.workspace, entry, actor=request.user)
             # Asking undoes the save. It comes second, so that nobody is asked about a save that would be refused.
             form.confirm(destroyed)
@@ -69,7 +69,7 @@ def remove(request: Request, pk: int, plugin: str) -> HttpResponse:
     return confirmation_page(
         request,
         f"Remove {found} from {found.workspace}?",
-        losses=lambda: deletion_previews.of_plugin(found),
+        destroyed=lambda: deletion_previews.destroyed_with_plugin(found),
         act=act,
         note=deletion_previews.AFTER_PLUGIN,
         button="Remove the plugin",

@@ -100,7 +100,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
     return confirmation_page(
         request,
         f"Delete {name}?",
-        losses=lambda: deletion_previews.of_server(server, request.user),
+        destroyed=lambda: deletion_previews.destroyed_with_server(server, request.user),
         act=act,
         note="Running Sessions lose its tools at once." if server.installations.exists() else "",
         button="Delete the server",

@@ -65,7 +65,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Remove {person} from {workspace}?",
-        losses=lambda: deletion_previews.of_membership(membership),
+        destroyed=lambda: deletion_previews.destroyed_with_membership(membership),
         act=act,
         note="They keep their account, and can be added again.",
         button="Remove from the Workspace",

@@ -108,7 +108,7 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Delete {workspace}?",
-        losses=lambda: workspace_deletion.losses_of_workspace(workspace),
+        destroyed=lambda: workspace_deletion.destroyed_with_workspace(workspace),
         act=act,
         note=workspace_deletion.AFTER_WORKSPACE,
         button="Delete the Workspace",

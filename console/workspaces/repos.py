@@ -122,7 +122,7 @@ def remove_repo(request: Request, pk: int) -> HttpResponse:
     return confirmation_page(
         request,
         f"Remove {repo}?",
-        losses=lambda: deletion_previews.of_repo(repo),
+        destroyed=lambda: deletion_previews.destroyed_with_repo(repo),
         act=remove,
         note=deletion_previews.AFTER_REPO,
         button="Remove the Repo",

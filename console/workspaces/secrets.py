@@ -143,7 +143,7 @@ def delete(request: Request, pk: int, secret: str) -> HttpResponse:
     return confirmation_page(
         request,
         f"Delete {secret}?",
-        losses=lambda: deletion_previews.of_secret(workspace, secret),
+        destroyed=lambda: deletion_previews.destroyed_with_secret(workspace, secret),
         act=act,
         button="Delete the secret",
         back=reverse("console:secrets", args=[pk]),

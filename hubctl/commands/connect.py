@@ -51,7 +51,7 @@ def disconnect(
     path, body = f"installations/{found['id']}/disconnect/", {"member": member} if member else {}
     if (member or found["accounts"] == "shared") and prompts.is_interactive():
         whose = f"the account of {member}" if member else "the account that everyone shares"
-        body |= confirm_deletion.confirm_losses(
+        body |= confirm_deletion.confirm_destruction(
             api, path, f"Disconnect {whose} for {found['name']}?", yes=yes, member=member
         )
     answer = api.post(path, body)

@@ -13,7 +13,7 @@ from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, Json, Yes, comma_separated
 from hubctl.errors import Failure, NotAllowed, as_invalid_argument
 from hubctl.terminal import prompts
-from hubctl.terminal.confirm_deletion import confirm_losses
+from hubctl.terminal.confirm_deletion import confirm_destruction
 from hubctl.terminal.output import Columns, Row, local_time, print_line, print_list, warn
 
 commands = typer.Typer(name="secret", help="Set, mask, list and delete Workspaces' secrets.", no_args_is_help=True)
@@ -100,7 +100,9 @@ def delete(name: _Name, scope: _Scope = "selected", workspaces: _Workspaces = No
     holding = _workspaces_with_secret(api, name, _target_workspaces(api, scope, workspaces))
     paths = {workspace: f"secrets/{workspace}/{name}/" for workspace in holding}
     # Every deletion is confirmed first, so that a no leaves every Workspace as it was.
-    agreed = {each: confirm_losses(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()}
+    agreed = {
+        each: confirm_destruction(api, path, f"Destroy {name} in {each}?", yes=yes) for each, path in paths.items()
+    }
     for workspace, path in paths.items():
         api.request("DELETE", path, params=agreed[workspace])
         print_line(f"Deleted {name} in {workspace}.")

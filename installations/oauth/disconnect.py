@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from core.changes import change
-from core.confirmations import Loss
-from installations.deletion_previews import of_accounts
+from core.confirmations import DestroyedItem
+from installations.deletion_previews import destroyed_with_accounts
 from installations.health.checks import refresh_health
 from installations.models import Installation
 from installations.oauth.accounts import Revocation, account_owner, delete_connections
@@ -30,9 +30,11 @@ def revoke(revocations: Iterable[Revocation]) -> bool:
     return any(revocation.send() for revocation in revocations)
 
 
-def losses_of_disconnecting(installation: Installation, *, member: User | None = None, actor: User) -> list[Loss]:
+def destroyed_by_disconnecting(
+    installation: Installation, *, member: User | None = None, actor: User
+) -> list[DestroyedItem]:
     installation = fresh_installation(installation)
-    return of_accounts(installation, member=_owner(installation, member, actor))
+    return destroyed_with_accounts(installation, member=_owner(installation, member, actor))
 
 
 def _owner(installation: Installation, member: User | None, actor: User) -> User | None:

@@ -44,7 +44,7 @@ def upgrade_to(
     if server.workspace and (said := describe_for_log(changes(old, new))):
         text = f"changed the MCP server {new.display_name} ({server}) with its plugin: {said}"
         record(text, actor=actor, workspace=server.workspace, repos=repos_using(server))
-    take_away(grants.overrides_of(server, but_at=new.origin), actor=actor)
+    take_away(grants.oauth_overrides_of(server, but_at=new.origin), actor=actor)
 
     affected = list(installations().filter(server=server))
     refuse_header_clashes(affected)
@@ -66,7 +66,7 @@ def drop_server(server: Server, actor: object) -> None:
         forget_accounts(installation, actor=actor)
     _log_and_expire(server, [(each, f"removed the Installation {each}") for each in installed], actor)
     installed.delete()
-    take_away(grants.of_server(server), actor=actor)
+    take_away(grants.grants_naming_server(server), actor=actor)
     # These Drafts were meant for this server, and must not upgrade the next one of its name.
     deleted = {"state": Draft.State.REFUSED, "problems": [f"{server} has been deleted."]}
     Draft.objects.filter(meant_for=server.pk).update(**deleted)

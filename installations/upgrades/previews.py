@@ -13,7 +13,7 @@ from core.changes import change
 from formats.manifests.definition import HeaderSecret
 from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
-from installations.grants import overrides_of
+from installations.grants import oauth_overrides_of
 from installations.upgrades.clearings import Clearing, clearings
 from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
 from packages import draft_lifecycle
@@ -136,7 +136,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
     standing = Standing.of(viewer)
     visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
     visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
-    overrides = overrides_of(server, but_at=revision.origin)
+    overrides = oauth_overrides_of(server, but_at=revision.origin)
     lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
     destroyed = [*((each.installation.pk, each.titles, each.identities) for each in cleared), *lost_overrides]
     return Preview(

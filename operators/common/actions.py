@@ -17,7 +17,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from core.changes import change
-from core.confirmations import Loss, Unconfirmed, fingerprint, require_confirmed
+from core.confirmations import DestroyedItem, Unconfirmed, fingerprint, require_confirmed
 from formats.refusal import Refusal
 from operators.common.forms import ask_again_for_secrets, show_refusal
 
@@ -40,7 +40,7 @@ class RowAction:
     # An action with a form takes one row at a time, and gets the form's fields as keyword arguments.
     form: type[forms.Form] | None = None
     # What the action destroys of a row, for the page that asks first.
-    losses: Callable[[Any], Iterable[Loss]] | None = None
+    destroyed: Callable[[Any], Iterable[DestroyedItem]] | None = None
     # An action that waits for the network can't run inside a change. It is given `check`, to call inside its own.
     uses_network: bool = False
 
@@ -79,18 +79,18 @@ def run_action(
         _call_each(model_admin, request, list(selected), row_action, call, form)
         return None
 
-    def listed() -> list[tuple[Any, list[Loss]]]:
-        return [(row, list(row_action.losses(row)) if row_action.losses else []) for row in selected[: most + 1]]
+    def listed() -> list[tuple[Any, list[DestroyedItem]]]:
+        return [(row, list(row_action.destroyed(row)) if row_action.destroyed else []) for row in selected[: most + 1]]
 
     is_stale = False
     if form.is_valid():
         shown = request.POST.get("fingerprint", "")
-        check = partial(require_confirmed, lambda: _all_losses(listed()), shown)
+        check = partial(require_confirmed, lambda: _all_destroyed(listed()), shown)
         try:
             # An action that destroys nothing may be slow, and needs no lock: it acts on the rows that were checked.
-            with change() if row_action.losses and not row_action.uses_network else nullcontext():
+            with change() if row_action.destroyed and not row_action.uses_network else nullcontext():
                 rows = listed()
-                require_confirmed(lambda: _all_losses(rows), shown)
+                require_confirmed(lambda: _all_destroyed(rows), shown)
                 act = partial(call, check=check) if row_action.uses_network else call
                 _call_each(model_admin, request, [row for row, _ in rows], row_action, act, form)
             if not form.errors:
@@ -104,14 +104,14 @@ def run_action(
     context = {
         "warning": row_action.warning,
         "rows": rows,
-        "fingerprint": fingerprint(_all_losses(rows)),
+        "fingerprint": fingerprint(_all_destroyed(rows)),
         "is_stale": is_stale,
     }
     return form_page(model_admin, request, row_action.label, form, **context, action=request.POST.get("action"))
 
 
-def _all_losses(rows: list[tuple[Any, list[Loss]]]) -> list[Loss]:
-    return [Loss(str(row), [row._meta.label, row.pk, fingerprint(losses)]) for row, losses in rows]
+def _all_destroyed(rows: list[tuple[Any, list[DestroyedItem]]]) -> list[DestroyedItem]:
+    return [DestroyedItem(str(row), [row._meta.label, row.pk, fingerprint(destroyed)]) for row, destroyed in rows]
 
 
 def form_page(model_admin: Admin, request: HttpRequest, title: str, form: forms.Form, **context: Any) -> HttpResponse:

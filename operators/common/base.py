@@ -20,7 +20,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from core.changes import change
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from operators.common.actions import RowAction, run_action
 from operators.common.forms import ServiceForm
 
@@ -45,11 +45,11 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     delete_label = "Delete"
     delete_warning = "This can't be undone."
 
-    def losses(self, row: _Row) -> Iterable[Loss]:
+    def destroyed(self, row: _Row) -> Iterable[DestroyedItem]:
         """What `destroy` would take with the row, for the page that asks first."""
         return ()
 
-    def losses_of_update(self, row: _Row, changes: dict[str, Any]) -> Iterable[Loss]:
+    def destroyed_by_update(self, row: _Row, changes: dict[str, Any]) -> Iterable[DestroyedItem]:
         """What `update` would destroy. If there is anything, the operator is asked first."""
         return ()
 
@@ -109,7 +109,7 @@ class HubAdmin(admin.ModelAdmin[_Row]):
     def get_form(self, request: HttpRequest, obj: _Row | None = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, form=self.form_for(obj), **kwargs)
         form.service = staticmethod(partial(self._write, request.user))
-        form.losses_of_update = staticmethod(self.losses_of_update)
+        form.destroyed_by_update = staticmethod(self.destroyed_by_update)
         return form
 
     def formfield_for_dbfield(self, db_field: Field[Any, Any], request: HttpRequest, **kwargs: Any) -> Any:
@@ -156,5 +156,5 @@ class HubAdmin(admin.ModelAdmin[_Row]):
         return asking or redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def _delete(self: Any, request: HttpRequest, rows: QuerySet[_Row]) -> HttpResponse | None:
-        row_action = RowAction(self.delete_label, "Removed", self.delete_warning, losses=self.losses)
+        row_action = RowAction(self.delete_label, "Removed", self.delete_warning, destroyed=self.destroyed)
         return run_action(self, request, rows, row_action, self.destroy)

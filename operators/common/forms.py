@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 from django.db import transaction
 
-from core.confirmations import Loss, Unconfirmed
+from core.confirmations import DestroyedItem, Unconfirmed
 from core.edit_forms import EditForm
 from formats.refusal import Refusal
 
@@ -61,7 +61,7 @@ class ServiceForm(EditForm, forms.ModelForm[Any]):
     """A form that saves by calling a service in `is_valid`, because only the service knows the rules."""
 
     service: Callable[[Any, dict[str, Any]], Any]
-    losses_of_update: Callable[[Any, dict[str, Any]], Iterable[Loss]]
+    destroyed_by_update: Callable[[Any, dict[str, Any]], Iterable[DestroyedItem]]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -75,10 +75,10 @@ class ServiceForm(EditForm, forms.ModelForm[Any]):
             try:
                 with transaction.atomic():
                     changes = self.changes()
-                    losses = list(self.losses_of_update(self.row, changes)) if self.row else []
+                    destroyed = list(self.destroyed_by_update(self.row, changes)) if self.row else []
                     saved = self.service(self.row, changes)
                     # Asking comes last, so that nobody confirms a save that is refused. It rolls the save back.
-                    self.confirm(losses)
+                    self.confirm(destroyed)
                 self.instance = saved
                 return True
             except Unconfirmed:

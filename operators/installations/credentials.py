@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib import admin
 from django.db import transaction
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Conflict
 from installations import deletion_previews
 from installations.credentials.values import value_is_masked
@@ -33,8 +33,8 @@ class ValueAdmin(HubAdmin[Value]):
     def destroy(self, value: Value, actor: User) -> None:
         change_installation(value.installation, values={value.key: None}, actor=actor)
 
-    def losses(self, row: Value) -> list[Loss]:
-        return deletion_previews.of_values(row.installation, row.key)
+    def destroyed(self, row: Value) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_values(row.installation, row.key)
 
     @admin.display(boolean=True, description="Masked")
     def masking(self, value: Value) -> bool:
@@ -55,8 +55,8 @@ class ConnectionAdmin(HubAdmin[Connection]):
         revocations = disconnect(connection.installation, member=connection.member, actor=actor)
         transaction.on_commit(lambda: revoke(revocations))
 
-    def losses(self, row: Connection) -> list[Loss]:
-        return deletion_previews.of_accounts(row.installation, member=row.member)
+    def destroyed(self, row: Connection) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_accounts(row.installation, member=row.member)
 
     def account(self, connection: Connection) -> str:
         return str(connection.member or "shared")
@@ -81,8 +81,8 @@ class OAuthClientAdmin(HubAdmin[OAuthClient]):
     def destroy(self, client: OAuthClient, actor: User) -> None:
         clear_client(client.installation, actor=actor)
 
-    def losses(self, row: OAuthClient) -> list[Loss]:
-        return deletion_previews.of_client(row.installation)
+    def destroyed(self, row: OAuthClient) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_client(row.installation)
 
 
 @admin.register(SignIn)

@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.utils.html import escape
 
 from core import links
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from installations import deletion_previews, install
 from installations.credentials.masking_fields import masking_choices, masking_field
 from installations.credentials.values import masking_sentence, value_version
@@ -137,11 +137,11 @@ class InstallationAdmin(HubAdmin[Installation]):
     def destroy(self, installation: Installation, actor: User) -> None:
         install.remove_installation(installation, actor=actor)
 
-    def losses(self, row: Installation) -> list[Loss]:
-        return deletion_previews.of_installation(row)
+    def destroyed(self, row: Installation) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_installation(row)
 
-    def losses_of_update(self, row: Installation, changes: dict[str, Any]) -> list[Loss]:
-        return deletion_previews.of_change(row, changes)
+    def destroyed_by_update(self, row: Installation, changes: dict[str, Any]) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_by_change(row, changes)
 
     def save_model(self, request: HttpRequest, installation: Installation, *args: Any) -> None:
         for warning in pattern_warnings([fresh_installation(installation)])[installation.pk]:
@@ -170,7 +170,7 @@ class InstallationAdmin(HubAdmin[Installation]):
         warning="For an issuer that registers no clients.",
         form=ClientForm,
         uses_network=True,
-        losses=deletion_previews.of_client_change,
+        destroyed=deletion_previews.destroyed_by_client_change,
     )
     def set_oauth_client(self, installation: Installation, actor: User, **client: Any) -> None:
         set_client(installation, **client, actor=actor)
@@ -209,7 +209,7 @@ class ToolPinAdmin(HubAdmin[ToolPin]):
         "Approve",
         "Approved",
         warning="Agents will see these definitions. Read each one first.",
-        losses=deletion_previews.of_tool_approval,
+        destroyed=deletion_previews.destroyed_by_approving,
     )
     def approve(self, pin: ToolPin, actor: User) -> None:
         approve_tools(pin.installation, {pin.sha256: pin.name}, actor=actor)

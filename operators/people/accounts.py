@@ -15,7 +15,7 @@ from django.shortcuts import redirect
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from operators.common.actions import action_for_each_row, form_page, page
 from operators.common.base import HubAdmin
@@ -82,8 +82,8 @@ class PersonAdmin(HubAdmin[User]):
     def update(self, person: User, changes: dict[str, Any], actor: User) -> None:
         accounts.change_person(person, **changes, actor=actor)
 
-    def losses_of_update(self, person: User, changes: dict[str, Any]) -> list[Loss]:
-        return access_removal.of_demoting(person) if changes.get("is_operator") is False else []
+    def destroyed_by_update(self, person: User, changes: dict[str, Any]) -> list[DestroyedItem]:
+        return access_removal.destroyed_by_demoting(person) if changes.get("is_operator") is False else []
 
     @admin.display(description="Workspaces")
     def roles(self, person: User) -> str:
@@ -122,7 +122,9 @@ class PersonAdmin(HubAdmin[User]):
         check()
         accounts.set_password(person, password, actor=actor)
 
-    @action_for_each_row("Deactivate", "Deactivated", warning=_DEACTIVATING, losses=access_removal.of_deactivating)
+    @action_for_each_row(
+        "Deactivate", "Deactivated", warning=_DEACTIVATING, destroyed=access_removal.destroyed_by_deactivating
+    )
     def deactivate(self, person: User, actor: User) -> None:
         accounts.change_person(person, is_active=False, actor=actor)
 

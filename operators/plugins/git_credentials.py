@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from operators.common.base import HubAdmin
 from operators.common.display import lines
@@ -73,8 +73,8 @@ class GitCredentialAdmin(HubAdmin[GitCredential]):
             changes["grants"] = _grants(changes.pop("granted"), actor)
         return save_git_credential(credential, **changes, actor=actor)
 
-    def losses(self, credential: GitCredential) -> list[Loss]:
-        return deletion_previews.of_git_credential(credential)
+    def destroyed(self, credential: GitCredential) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_git_credential(credential)
 
     def destroy(self, credential: GitCredential, actor: User) -> None:
         delete_git_credential(credential, actor=actor)

@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines
@@ -45,8 +45,8 @@ class PluginAdmin(HubAdmin[Plugin]):
         health = _health(plugin)
         return lines([*health.problems, *(f"{each.name}: {text}" for each in health.servers for text in each.problems)])
 
-    def losses(self, plugin: Plugin) -> list[Loss]:
-        return deletion_previews.of_plugin(plugin)
+    def destroyed(self, plugin: Plugin) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_plugin(plugin)
 
     def destroy(self, plugin: Plugin, actor: User) -> None:
         remove_plugin(plugin, actor=actor)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from formats.text import counted
 from installations import deletion_previews
@@ -85,11 +85,11 @@ class EndpointAdmin(HubAdmin[Endpoint]):
     def destroy(self, endpoint: Endpoint, actor: User) -> None:
         delete_endpoint(endpoint, actor=actor)
 
-    def losses(self, row: Endpoint) -> list[Loss]:
-        return deletion_previews.of_endpoint(row)
+    def destroyed(self, row: Endpoint) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_endpoint(row)
 
-    def losses_of_update(self, row: Endpoint, changes: dict[str, Any]) -> list[Loss]:
-        return deletion_previews.of_endpoint_change(row, changes)
+    def destroyed_by_update(self, row: Endpoint, changes: dict[str, Any]) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_by_endpoint_change(row, changes)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

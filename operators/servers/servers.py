@@ -9,7 +9,7 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from core import links
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from installations import deletion_previews
 from installations.models import Installation
 from installations.upgrades import confirming
@@ -43,8 +43,8 @@ class ServerAdmin(HubAdmin[Server]):
     def destroy(self, server: Server, actor: User) -> None:
         confirming.delete_server(server, actor=actor)
 
-    def losses(self, row: Server) -> list[Loss]:
-        return deletion_previews.of_server(row)
+    def destroyed(self, row: Server) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_server(row)
 
     @admin.display(ordering="current__display_name")
     def name(self, server: Server) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib import admin
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from operators.common.base import HubAdmin
 from workspaces import deletion_previews, repos
 from workspaces.access import Role
@@ -36,8 +36,8 @@ class MembershipAdmin(HubAdmin[Membership]):
     def destroy(self, membership: Membership, actor: User) -> None:
         members.set_role(membership.workspace, membership.user, Role.NOBODY, actor=actor)
 
-    def losses(self, row: Membership) -> list[Loss]:
-        return deletion_previews.of_membership(row)
+    def destroyed(self, row: Membership) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_membership(row)
 
 
 @admin.register(Repo)
@@ -56,8 +56,8 @@ class RepoAdmin(HubAdmin[Repo]):
     def destroy(self, repo: Repo, actor: User) -> None:
         repos.delete_repo(repo, actor=actor)
 
-    def losses(self, row: Repo) -> list[Loss]:
-        return deletion_previews.of_repo(row)
+    def destroyed(self, row: Repo) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_repo(row)
 
 
 def _role(is_maintainer: bool) -> Role:

@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from plugins import deletion_previews
@@ -51,8 +51,8 @@ class SecretAdmin(HubAdmin[Secret]):
     def mask(self, secret: Secret, actor: User) -> None:
         set_secret(secret.workspace, secret.name, masked=True, actor=actor)
 
-    def losses(self, secret: Secret) -> list[Loss]:
-        return deletion_previews.of_secret(secret.workspace, secret.name)
+    def destroyed(self, secret: Secret) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_with_secret(secret.workspace, secret.name)
 
     def destroy(self, secret: Secret, actor: User) -> None:
         delete_secret(secret.workspace, secret.name, actor=actor)

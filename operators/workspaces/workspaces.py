@@ -8,9 +8,9 @@ from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
-from core.confirmations import Loss
+from core.confirmations import DestroyedItem
 from formats.refusal import Conflict
-from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, losses_of_workspace
+from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, destroyed_with_workspace
 from operators.common.base import HubAdmin
 from operators.common.display import list_link
 from operators.common.forms import LinesField, ServiceForm
@@ -72,11 +72,11 @@ class WorkspaceAdmin(HubAdmin[Workspace]):
     def destroy(self, workspace: Workspace, actor: User) -> None:
         delete_workspace(workspace, actor=actor)
 
-    def losses(self, row: Workspace) -> list[Loss]:
-        return losses_of_workspace(row)
+    def destroyed(self, row: Workspace) -> list[DestroyedItem]:
+        return destroyed_with_workspace(row)
 
-    def losses_of_update(self, row: Workspace, changes: dict[str, Any]) -> list[Loss]:
-        return deletion_previews.of_member_change(row, changes.get("members"), changes.get("maintainers"))
+    def destroyed_by_update(self, row: Workspace, changes: dict[str, Any]) -> list[DestroyedItem]:
+        return deletion_previews.destroyed_by_member_change(row, changes.get("members"), changes.get("maintainers"))
 
     @admin.display(description="Members", ordering="members")
     def member_count(self, workspace: Any) -> str:

@@ -114,7 +114,7 @@ def _removal(server: Server, installation: Installation) -> Clearing:
     pins = ["its tool pins"] if installation.tool_pins.exists() else []
     cleared = clearings(server, None)
     credentials = [title for each in cleared for title in each.titles]
-    rules = [f"t{str(grant)[1:]}" for grant in grants.of_server(server)]
+    rules = [f"t{str(grant)[1:]}" for grant in grants.grants_naming_server(server)]
     identities = [identity for each in cleared for identity in each.identities]
     itself = f"the Installation itself ({installation.qualifier})"
     return Clearing(installation, [itself, *restrictions_of(installation), *pins, *credentials, *rules], identities)

@@ -43,7 +43,7 @@ def test_the_gateway_adds_a_workspace_secret_only_under_a_release_rule_and_no_ag
     team.secret("a-rotated-value-of-the-token")
     agent.call()
     assert server.calls[-1].headers["Authorization"] == "Bearer a-rotated-value-of-the-token"
-    assert "The release rule secret:acme/" in hub.get(f"losses/secrets/acme/{TOKEN_NAME}/")["losses"][-1]
+    assert "The release rule secret:acme/" in hub.get(f"deletion-previews/secrets/acme/{TOKEN_NAME}/")["destroyed"][-1]
     hub.delete(f"secrets/acme/{TOKEN_NAME}/")
     team.secret("the-next-value-of-that-name")
     assert (agent.call().error, hub.get(endpoint)["release"]) == ("not_released", [])

@@ -9,7 +9,7 @@ from policy.models import Endpoint, Tier
 from tests.support.hub import REPO, SECRET
 from tests.support.packages import SERVER_ID
 from tests.support.visitor import Visitor
-from workspaces.grants import Name
+from workspaces.grants import NameInPatterns
 from workspaces.models import Workspace
 
 pytestmark = pytest.mark.both_databases
@@ -26,16 +26,20 @@ def released(origin):
     ("name", "naming", "broad"),
     [
         (
-            Name("server:a", "#"),
+            NameInPatterns("server:a", "#"),
             ["server:a#key", "server:a#*", "server:a*", "server:a*#key", "=server:a#key"],
             ["*", "server:*", "server:*#key", "server:ab#key", "server:A#key", "server:a*-eu#*", "!server:a#key"],
         ),
         (
-            Name("secret:acme", "/"),
+            NameInPatterns("secret:acme", "/"),
             ["secret:acme/*", "secret:acme/KEY", "secret:acme*"],
             ["secret:acme2/*", "secret:a*"],
         ),
-        (Name("secret:acme/KEY"), ["secret:acme/KEY", "secret:acme/KEY*"], ["secret:acme/*", "secret:acme/KEY*_2"]),
+        (
+            NameInPatterns("secret:acme/KEY"),
+            ["secret:acme/KEY", "secret:acme/KEY*"],
+            ["secret:acme/*", "secret:acme/KEY*_2"],
+        ),
     ],
 )
 def test_which_patterns_name_a_thing(name, naming, broad):
@@ -101,7 +105,7 @@ def test_a_deleted_secret_and_a_removed_plugin_take_their_rules(hub):
 def test_a_removed_repo_leaves_its_workspaces_git_grant(hub):
     app = GitCredential.objects.create(prefix="https://github.com/acme", app_id="1", sealed=b"")
     grant = app.grants.create(workspace=Workspace.objects.get(), session_repos=[REPO, "acme/api", "acme/docs-*"])
-    assert any(f"write to {REPO}" in line for line in hub.get(f"losses/repos/{REPO}/")["losses"])
+    assert any(f"write to {REPO}" in line for line in hub.get(f"deletion-previews/repos/{REPO}/")["destroyed"])
 
     hub.delete(f"repos/{REPO}/")
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from changelog.log import record
 from core.changes import expire
-from core.confirmations import Loss, counted_loss
+from core.confirmations import DestroyedItem, counted_item
 from core.jobs import enqueue_each, run_here
 from workspaces.access import Standing
 from workspaces.models import Invitation, User, Workspace
@@ -68,16 +68,16 @@ def link_name(link: Invitation) -> str:
     return f"the reset link of {link.person}" if link.person else f"the invitation of {link}"
 
 
-def of_deactivating(user: User) -> list[Loss]:
+def destroyed_by_deactivating(user: User) -> list[DestroyedItem]:
     return [
         *_held_through_access(user, Q(), Q(), Q()),
-        *counted_loss("Their {}", "API token", live_tokens().filter(user=user).values_list("pk", flat=True)),
-        *counted_loss("Their {} for an Upgrade", "request", user.drafts.filter(_is_a_request()).values_list("pk")),
-        *counted_loss("Their {}", "reset link", user.reset_links.values_list("pk")),
+        *counted_item("Their {}", "API token", live_tokens().filter(user=user).values_list("pk", flat=True)),
+        *counted_item("Their {} for an Upgrade", "request", user.drafts.filter(_is_a_request()).values_list("pk")),
+        *counted_item("Their {}", "reset link", user.reset_links.values_list("pk")),
     ]
 
 
-def of_demoting(operator: User) -> list[Loss]:
+def destroyed_by_demoting(operator: User) -> list[DestroyedItem]:
     """An operator has access everywhere, and afterwards only in their own Workspaces."""
     own = operator.memberships.values("workspace")
     elsewhere = ~Q(workspace__in=own)
@@ -95,15 +95,15 @@ def _end_tokens_and_requests(user: User) -> None:
     withdraw_links(user.reset_links.all())
 
 
-def _held_through_access(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[Loss]:
+def _held_through_access(user: User, sessions: Q, accounts: Q, plugin_drafts: Q) -> list[DestroyedItem]:
     running = user.sessions.filter(sessions, ended_at=None)
     requests = user.plugin_drafts.filter(plugin_drafts, _is_a_request())
     links = user.invitations.filter(expires_at__gt=timezone.now())
     return [
-        *counted_loss("Their {}, whose agents lose every MCP server at once", "Session", running.values_list("pk")),
-        *counted_loss("Their {}", "connected account", user.connections.filter(accounts).values_list("pk")),
-        *counted_loss("Their {} for a plugin", "request", requests.values_list("pk")),
-        *counted_loss("The {} that they made to invite someone or reset a sign-in", "link", links.values_list("pk")),
+        *counted_item("Their {}, whose agents lose every MCP server at once", "Session", running.values_list("pk")),
+        *counted_item("Their {}", "connected account", user.connections.filter(accounts).values_list("pk")),
+        *counted_item("Their {} for a plugin", "request", requests.values_list("pk")),
+        *counted_item("The {} that they made to invite someone or reset a sign-in", "link", links.values_list("pk")),
     ]
 
 

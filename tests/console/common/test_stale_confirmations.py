@@ -44,7 +44,7 @@ def a_release_rule_names_it(hub, installation):
 )
 def test_a_server_is_deleted_only_with_what_was_listed(hub, installation, meanwhile):
     console, admin = Visitor(hub).open(DELETE_PAGE), Operator(hub).ask_to_delete(Server.objects.get())
-    shown = hub.get(f"losses/servers/{SERVER_ID}/")
+    shown = hub.get(f"deletion-previews/servers/{SERVER_ID}/")
     meanwhile(hub, installation)
 
     assert NOTHING_DONE in console.press("Delete the server").words and console.status == 409
@@ -53,7 +53,11 @@ def test_a_server_is_deleted_only_with_what_was_listed(hub, installation, meanwh
     hub.refused("DELETE", f"servers/{SERVER_ID}/", {"fingerprint": shown["fingerprint"]}, 409)
 
     assert Installation.objects.exists()
-    assert console.each("main li") == admin.each("#ask li li") == hub.get(f"losses/servers/{SERVER_ID}/")["losses"]
+    assert (
+        console.each("main li")
+        == admin.each("#ask li li")
+        == hub.get(f"deletion-previews/servers/{SERVER_ID}/")["destroyed"]
+    )
     console.press("Delete the server")
     assert not Server.objects.exists()
 
@@ -95,12 +99,12 @@ def test_an_account_that_was_connected_since_is_not_disconnected(hub, oauth_serv
     installation = hub.set_up_oauth(oauth_server)
     hub.connect(installation)
     path = installation["path"] + "disconnect/"
-    shown = hub.get(f"losses/{path}")
+    shown = hub.get(f"deletion-previews/{path}")
     hub.connect(installation)
 
     hub.refused("POST", path, {"fingerprint": shown["fingerprint"]}, 409)
     assert Connection.objects.exists()
-    assert hub.post(path, {"fingerprint": hub.get(f"losses/{path}")["fingerprint"]}) == {"revoked": True}
+    assert hub.post(path, {"fingerprint": hub.get(f"deletion-previews/{path}")["fingerprint"]}) == {"revoked": True}
 
 
 def test_a_session_that_started_since_keeps_its_member_and_its_repo(hub):

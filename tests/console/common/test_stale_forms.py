@@ -151,7 +151,7 @@ def test_admins_workspace_page_keeps_a_new_member_and_asks_before_removing_one(h
     form = Operator(hub).view(Workspace.objects.get())
     hub.patch("workspaces/acme/", {"members": ["ada", "bob"], "maintainers": ["bob"]})
 
-    assert form.press("Save", members="Cy", maintainers="cy").each(".losses li") == ["The role of ada as a member"]
+    assert form.press("Save", members="Cy", maintainers="cy").each(".destroyed li") == ["The role of ada as a member"]
     assert hub.get("workspaces/acme/")["members"] == ["ada", "bob"]
 
     form.press("Save, and destroy")
@@ -185,7 +185,7 @@ def test_an_endpoints_credential_is_neither_destroyed_unasked_nor_sent_to_an_uns
     path = f"endpoints/{hub.approve('https://a.example', auth_issuer='https://a.example', **lent, **CLIENT)['id']}/"
     rotating, switching = (Operator(hub).view(Endpoint.objects.get()) for _ in range(2))
 
-    assert switching.press("Save", auth="workload_identity").each(".losses li") == ["Its client secret"]
+    assert switching.press("Save", auth="workload_identity").each(".destroyed li") == ["Its client secret"]
     assert hub.get(path)["credential"] == "client_secret"
 
     hub.patch(path, {"auth_issuer": "https://b.example", "client_secret": "for-b"})

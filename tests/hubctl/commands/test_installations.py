@@ -2,7 +2,7 @@ from installations.models import Installation
 from tests.support.hub import SECRET
 
 
-def test_removing_lists_the_losses_and_destroys_no_more(hubctl, hub, server, at_a_keyboard, monkeypatch):
+def test_removing_lists_what_goes_and_destroys_no_more(hubctl, hub, server, at_a_keyboard, monkeypatch):
     path = hub.set_up(server)["path"]
     with monkeypatch.context() as patch:
         patch.setattr("typer.confirm", lambda *_, **__: hub.patch(path, {"values": {"apiKey": "entered-meanwhile"}}))
