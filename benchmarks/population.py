@@ -29,7 +29,7 @@ from core.tokens import digest, new_token
 from formats.manifests.definition import Definition, HeaderSecret
 from gateway.models import Call
 from gateway.records.totals import add_up
-from installations.credentials.values import _place
+from installations.credentials.values import vault_place
 from installations.models import Account, Installation, Sighting, ToolPin, Value
 from installations.tools.versions import ToolVersion
 from packages.models import Revision, Server, SourceKind
@@ -119,7 +119,7 @@ def _install(servers: list[Server], repos: list[Repo], for_each_repo: int) -> li
         link(installation=each, repo=repo) for repo, of_repo in zip(repos, installed, strict=True) for each in of_repo
     )
     Value.objects.bulk_create(
-        Value(installation=each, sealed=vault.seal(SECRET, _place(each.pk, slot)), set_by="operator", **vars(slot))
+        Value(installation=each, sealed=vault.seal(SECRET, vault_place(each.pk, slot)), set_by="operator", **vars(slot))
         for each in everything
         for slot in each.server.definition.slots
     )

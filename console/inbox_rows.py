@@ -11,7 +11,7 @@ from django.urls import reverse
 from console.installations.fix_buttons import FixButton, fix_button
 from console.plugins.lookup import plugin_url
 from inbox.items import Item, Kind
-from workspaces.access import Standing
+from workspaces.access import Permissions
 
 HEADINGS_FOR_ME = {
     Kind.SERVER_APPROVAL: "MCP servers to approve",
@@ -42,13 +42,13 @@ class Row:
     button: FixButton | None
 
 
-def inbox_rows(items: Iterable[Item], standing: Standing) -> list[Row]:
+def inbox_rows(items: Iterable[Item], permissions: Permissions) -> list[Row]:
     """Only an item that waits for this person gets a button."""
-    linked = ((item, *_link_and_button(item, standing)) for item in items)
+    linked = ((item, *_link_and_button(item, permissions)) for item in items)
     return [Row(item, url, button if item.is_mine else None) for item, url, button in linked]
 
 
-def _link_and_button(item: Item, standing: Standing) -> tuple[str, FixButton | None]:
+def _link_and_button(item: Item, permissions: Permissions) -> tuple[str, FixButton | None]:
     subject = item.subject
 
     def url(name: str) -> str:
@@ -59,7 +59,7 @@ def _link_and_button(item: Item, standing: Standing) -> tuple[str, FixButton | N
             return url("server"), FixButton("Approve", url("approve_server"))
         case Kind.INSTALLATION_PROBLEM:
             status = item.description.status
-            return url("installation"), fix_button(subject, status, standing) if status else None
+            return url("installation"), fix_button(subject, status, permissions) if status else None
         case Kind.TOOL_REVIEW:
             return url("tools"), FixButton("Review the tools", url("tools"))
         case Kind.UPGRADE_REQUEST | Kind.UNCONFIRMED_DRAFT:

@@ -12,7 +12,7 @@ from console.common.pickers import PickOne
 from installations.models import Installation
 from installations.scopes import visible_installations
 from sessions.release_explanations import explain_release
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import Repo
 from workspaces.repos import visible_repos
 
@@ -52,7 +52,7 @@ def explanation_page(request: Request) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             answer = form.cleaned_data | {"explanation": explain_release(**form.cleaned_data, viewer=request.user)}
-    may_change = Standing.of(request.user).may(Action.MANAGE_POLICY)
+    may_change = Permissions.of(request.user).may(Action.MANAGE_POLICY)
     can_ask = visible_installations(request.user).exists() and visible_repos(request.user).exists()
     return page(request, "why", form=form, can_ask=can_ask, may_change=may_change, **answer)
 

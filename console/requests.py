@@ -12,21 +12,21 @@ from console.common.pages import Request, page, requested_page, view
 from console.inbox_rows import HEADINGS_FOR_ME, HEADINGS_FOR_OTHERS, inbox_rows
 from inbox.items import Kind
 from inbox.listing import ItemList, Section, inbox_of
-from workspaces.access import Standing
+from workspaces.access import Permissions
 
 SECTION_SIZE = 15
 
 
 @view("GET")
 def requests(request: Request) -> HttpResponse:
-    standing = Standing.of(request.user)
-    inbox = inbox_of(standing)
+    permissions = Permissions.of(request.user)
+    inbox = inbox_of(permissions)
 
     def card(section: Section, headings: Mapping[Kind, str]) -> dict[str, Any]:
         kind = section.source.kind
         name = kind if section.is_mine else f"awaited_{kind}"
         shown = requested_page(request, ItemList([section]), size=SECTION_SIZE, parameter=name)
-        return {"name": name, "heading": headings[kind], "page": shown, "rows": inbox_rows(shown, standing)}
+        return {"name": name, "heading": headings[kind], "page": shown, "rows": inbox_rows(shown, permissions)}
 
     for_me = [card(section, HEADINGS_FOR_ME) for section in inbox.for_me.sections]
     for_others = [card(section, HEADINGS_FOR_OTHERS) for section in inbox.for_others.sections]

@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from inbox import sources
 from inbox.items import Item, Source
-from workspaces.access import Standing
+from workspaces.access import Permissions
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Inbox:
         return ItemList([*self.for_me.sections, *self.for_others.sections])
 
 
-def inbox_of(standing: Standing) -> Inbox:
+def inbox_of(permissions: Permissions) -> Inbox:
     for_me, for_others = [], []
-    for source in (find(standing) for find in sources.IN_ORDER):
+    for source in (find(permissions) for find in sources.IN_ORDER):
         counts = source.rows.aggregate(total=Count("pk"), mine=Count("pk", filter=source.is_mine))
         for_me.append(Section(source, True, counts["mine"]))
         for_others.append(Section(source, False, counts["total"] - counts["mine"]))

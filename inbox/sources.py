@@ -24,7 +24,7 @@ from plugins.models import Plugin, PluginDraft
 from plugins.workspace_plugins import plugins
 from policy.denial import Code
 from policy.models import Endpoint
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import Secret
 from workspaces.secrets.exposure import exposed_secrets, exposure_problem
 
@@ -37,8 +37,8 @@ def servers_awaiting_approval() -> QuerySet[Server]:
     return servers().filter(~Q(current__origin__in=Endpoint.objects.values("origin")) | Q(pk__in=held_back))
 
 
-def server_approvals(standing: Standing) -> Source:
-    held_back = _visible_installations(standing).filter(_HELD_BACK)
+def server_approvals(permissions: Permissions) -> Source:
+    held_back = _visible_installations(permissions).filter(_HELD_BACK)
 
     def describe(rows: list[Server]) -> list[Description]:
         origins = {server.pk: server.revision.origin for server in rows}
@@ -54,21 +54,21 @@ def server_approvals(standing: Standing) -> Source:
         reasons |= {pk: [f"No Endpoint covers {origin}."] for pk, origin in origins.items() if origin not in approved}
         return [_about_server(server, list(dict.fromkeys(reasons[server.pk]))) for server in rows]
 
-    if standing.may(Action.MANAGE_POLICY):
+    if permissions.may(Action.MANAGE_POLICY):
         return Source(Kind.SERVER_APPROVAL, servers_awaiting_approval(), ALL, describe)
-    concerns_them = Q(added_by=standing.user) | Q(pk__in=held_back.values("server"))
+    concerns_them = Q(added_by=permissions.user) | Q(pk__in=held_back.values("server"))
     return Source(Kind.SERVER_APPROVAL, servers_awaiting_approval().filter(concerns_them), NONE, describe)
 
 
-def installation_problems(standing: Standing) -> Source:
+def installation_problems(permissions: Permissions) -> Source:
     """Installations that fail, or lack a value or an account. One that policy holds back is listed as its server."""
 
     def describe(rows: list[Installation]) -> list[Description]:
-        found = statuses(rows, standing.user.pk)
+        found = statuses(rows, permissions.user.pk)
         checking = ["The Hub is checking it again."]
         return [_about_installation(each, found[each.pk].problems or checking, found[each.pk]) for each in rows]
 
-    they_use = Q(member=None) | Q(member=standing.user)
+    they_use = Q(member=None) | Q(member=permissions.user)
     connections = Connection.objects.filter(they_use, installation=OuterRef("pk"))
     accounts = Account.objects.in_use().filter(they_use, installation=OuterRef("pk"))
     is_personal = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
@@ -78,15 +78,15 @@ def installation_problems(standing: Standing) -> Source:
         | Exists(accounts.exclude(check_code="", calls_code=""))
         | (is_personal & ~Exists(connections))
     )
-    is_mine = is_personal | standing.where(Action.MANAGE_INSTALLATIONS)
-    if not standing.may(Action.MANAGE_POLICY):
+    is_mine = is_personal | permissions.where(Action.MANAGE_INSTALLATIONS)
+    if not permissions.may(Action.MANAGE_POLICY):
         is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
-    rows = _visible_installations(standing).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
+    rows = _visible_installations(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
     return Source(Kind.INSTALLATION_PROBLEM, rows, is_mine, describe)
 
 
-def tool_reviews(standing: Standing) -> Source:
-    waiting = waiting_pins(standing.user.pk)
+def tool_reviews(permissions: Permissions) -> Source:
+    waiting = waiting_pins(permissions.user.pk)
 
     def describe(rows: list[Installation]) -> list[Description]:
         names = waiting.filter(installation__in=rows).order_by().values_list("installation", "name").distinct()
@@ -96,11 +96,11 @@ def tool_reviews(standing: Standing) -> Source:
             for each in rows
         ]
 
-    rows = _visible_installations(standing).filter(pk__in=waiting.values("installation"))
-    return Source(Kind.TOOL_REVIEW, rows, standing.where(Action.APPROVE_TOOLS), describe)
+    rows = _visible_installations(permissions).filter(pk__in=waiting.values("installation"))
+    return Source(Kind.TOOL_REVIEW, rows, permissions.where(Action.APPROVE_TOOLS), describe)
 
 
-def upgrade_requests(standing: Standing) -> Source:
+def upgrade_requests(permissions: Permissions) -> Source:
     def describe(rows: list[Draft]) -> list[Description]:
         return [
             Description(
@@ -110,56 +110,58 @@ def upgrade_requests(standing: Standing) -> Source:
             for draft in rows
         ]
 
-    may_confirm = may_confirm_drafts(standing)
-    rows = visible_to(standing.user, live_drafts().filter(IS_REQUEST), may_confirm=may_confirm)
+    may_confirm = may_confirm_drafts(permissions)
+    rows = visible_to(permissions.user, live_drafts().filter(IS_REQUEST), may_confirm=may_confirm)
     return Source(Kind.UPGRADE_REQUEST, rows.select_related("reader").defer("icon_file"), may_confirm, describe)
 
 
-def plugin_requests(standing: Standing) -> Source:
+def plugin_requests(permissions: Permissions) -> Source:
     def describe(rows: list[PluginDraft]) -> list[Description]:
         return [
             Description(str(each.version), [f"{each.reader} asks for this plugin in {each.workspace}."])
             for each in rows
         ]
 
-    rows = visible_plugin_drafts(standing).filter(IS_REQUEST)
-    return Source(Kind.PLUGIN_REQUEST, rows, standing.where(Action.MANAGE_PLUGINS), describe)
+    rows = visible_plugin_drafts(permissions).filter(IS_REQUEST)
+    return Source(Kind.PLUGIN_REQUEST, rows, permissions.where(Action.MANAGE_PLUGINS), describe)
 
 
-def plugin_problems_and_upgrades(standing: Standing) -> Source:
+def plugin_problems_and_upgrades(permissions: Permissions) -> Source:
     def describe(plugin: Plugin) -> Description:
         upgrade = [f"An Upgrade waits: {plugin.waiting.pin}."] if plugin.waiting else []
         return Description(plugin.name, [*upgrade, *plugin.problems], f"plugin in {plugin.workspace}")
 
     waits = Q(waiting__isnull=False) | ~Q(read_problems=[]) | ~Q(install_problems=[])
-    rows = plugins().filter(waits, standing.where(Action.MANAGE_PLUGINS))
+    rows = plugins().filter(waits, permissions.where(Action.MANAGE_PLUGINS))
     return Source(Kind.PLUGIN_PROBLEM_OR_UPGRADE, rows, ALL, lambda rows: list(map(describe, rows)))
 
 
-def secrets_to_replace(standing: Standing) -> Source:
+def secrets_to_replace(permissions: Permissions) -> Source:
     def describe(rows: list[Secret]) -> list[Description]:
         return [Description(each.name, [exposure_problem(each.name)], f"secret in {each.workspace}") for each in rows]
 
-    rows = exposed_secrets().filter(standing.where(Action.MANAGE_SECRETS)).select_related("workspace")
+    rows = exposed_secrets().filter(permissions.where(Action.MANAGE_SECRETS)).select_related("workspace")
     return Source(Kind.SECRET_EXPOSURE, rows.order_by("workspace__name", "name"), ALL, describe)
 
 
-def newer_versions(standing: Standing) -> Source:
+def newer_versions(permissions: Permissions) -> Source:
     def describe(rows: list[Server]) -> list[Description]:
         return [_about_server(server, [f"Upgrade available: {server.newer_label}."]) for server in rows]
 
-    rows = servers().exclude(newer_label="").filter(ALL if standing.user.is_operator else Q(added_by=standing.user))
+    rows = (
+        servers().exclude(newer_label="").filter(ALL if permissions.user.is_operator else Q(added_by=permissions.user))
+    )
     return Source(Kind.NEWER_VERSION, rows, ALL, describe)
 
 
-def drafts_to_confirm(standing: Standing) -> Source:
+def drafts_to_confirm(permissions: Permissions) -> Source:
     def describe(rows: list[Draft]) -> list[Description]:
         return [Description(draft.display_name, ["Your Draft is not confirmed yet."]) for draft in rows]
 
-    return Source(Kind.UNCONFIRMED_DRAFT, unconfirmed_drafts(standing.user), ALL, describe)
+    return Source(Kind.UNCONFIRMED_DRAFT, unconfirmed_drafts(permissions.user), ALL, describe)
 
 
-IN_ORDER: list[Callable[[Standing], Source]] = [
+IN_ORDER: list[Callable[[Permissions], Source]] = [
     server_approvals,
     installation_problems,
     tool_reviews,
@@ -172,8 +174,8 @@ IN_ORDER: list[Callable[[Standing], Source]] = [
 ]
 
 
-def _visible_installations(standing: Standing) -> QuerySet[Installation]:
-    return installations().filter(standing.where() | Q(workspace=None))
+def _visible_installations(permissions: Permissions) -> QuerySet[Installation]:
+    return installations().filter(permissions.where() | Q(workspace=None))
 
 
 def _about_installation(installation: Installation, reasons: list[str], status: Status | None = None) -> Description:

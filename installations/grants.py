@@ -11,7 +11,7 @@ from packages.models import Server
 from policy.endpoints import origin_subject
 from policy.models import Endpoint, Tier
 from policy.patterns import workspace_secret
-from workspaces.access import Standing
+from workspaces.access import Permissions
 from workspaces.grants import Grant, NameInPatterns
 from workspaces.models import Workspace
 
@@ -64,7 +64,7 @@ def grants_naming_workspace(workspace: Workspace) -> list[Grant]:
 def cancel_sign_ins(user_id: int) -> None:
     """Deletes a person's unfinished OAuth sign-ins wherever they may no longer connect an account."""
     for row in SignIn.objects.filter(member=user_id).select_related("installation", "member"):
-        if not Standing.of(row.member).may(row.installation.right_to_connect, row.installation.workspace_id):
+        if not Permissions.of(row.member).may(row.installation.right_to_connect, row.installation.workspace_id):
             row.delete()
 
 

@@ -15,7 +15,7 @@ from formats.text import clean_name
 from installations.credentials.values import store_values
 from installations.health.checks import refresh_health
 from installations.health.readiness import refuse_header_clashes
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation
 from installations.oauth.accounts import forget_accounts
 from installations.scopes import fresh_installation, refuse_qualifier_clash
@@ -68,7 +68,7 @@ def add_installation(installation: Installation, repos: Collection[Repo], actor:
     _save(installation, repos)
     revision = installation.server.revision
     text = f"installed {revision.display_name} {revision.pin} as {installation}"
-    changed(installation, f"{text} ({installation.qualifier}), {_describe_scope(installation, repos)}", actor=actor)
+    log_change(installation, f"{text} ({installation.qualifier}), {_describe_scope(installation, repos)}", actor=actor)
 
 
 @change()
@@ -87,7 +87,7 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
     if installation.scope != before.scope or set(repos) != set(repos_before):
         phrases.append(f"set {installation} to be {_describe_scope(installation, repos)}")
     for text in phrases:
-        changed(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
+        log_change(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
     _store_values(installation, fields, actor)
@@ -106,7 +106,7 @@ def remove_installation(installation: Installation, *, actor: User) -> None:
 def drop_installation(installation: Installation, actor: object) -> None:
     """Deletes an Installation and its accounts, inside the caller's change. It checks no permission."""
     forget_accounts(installation, actor=actor)
-    changed(installation, f"removed the Installation {installation}", actor=actor)
+    log_change(installation, f"removed the Installation {installation}", actor=actor)
     installation.delete()
 
 

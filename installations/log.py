@@ -10,7 +10,7 @@ from installations.models import Installation
 from workspaces.models import Repo
 
 
-def changed(
+def log_change(
     installation: Installation, text: str, *, actor: object = THE_HUB, repos: Iterable[Repo] | None = None
 ) -> None:
     """Logs a change in each Repo that the Installation is on for, and expires the Gateway's copy of it."""

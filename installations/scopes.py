@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from formats.refusal import Conflict, NotFound
 from installations.models import Installation
-from workspaces.access import Standing
+from workspaces.access import Permissions
 from workspaces.models import Repo, User
 
 Scope = Installation.Scope
@@ -21,7 +21,7 @@ def installations() -> QuerySet[Installation]:
 
 
 def visible_installations(user: User) -> QuerySet[Installation]:
-    return installations().filter(Standing.of(user).where() | Q(scope=Scope.GLOBAL))
+    return installations().filter(Permissions.of(user).where() | Q(scope=Scope.GLOBAL))
 
 
 def fresh_installation(installation: Installation) -> Installation:
@@ -44,14 +44,14 @@ def _in_scope_for_pinning(workspace_id: int, repo_id: int | None) -> QuerySet[In
     return offered.only("qualifier", "scope", "server__current")
 
 
-def reaching(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
+def usable_installations(workspace_id: int, repo_id: int | None) -> QuerySet[Installation]:
     """The Installations that a Session in this Workspace and Repo may use. Several may share a qualifier."""
     offered = _in_scope(workspace_id, repo_id)
     return offered if repo_id is None else offered.exclude(off_for=repo_id)
 
 
 @dataclass(frozen=True)
-class Standby:
+class Candidate:
     """An Installation that could serve a Repo, and whether it does."""
 
     installation: Installation
@@ -63,25 +63,25 @@ class Standby:
         return not self.turned_off and self.taken_over_by is None
 
 
-def explain(workspace_id: int, repo: Repo | None) -> list[Standby]:
+def candidates_for(workspace_id: int, repo: Repo | None) -> list[Candidate]:
     """Every Installation that could serve the Repo. Turning the nearest one off does not uncover a farther one."""
-    return _standbys(_in_scope(workspace_id, repo.pk if repo else None), repo)
+    return _rank_candidates(_in_scope(workspace_id, repo.pk if repo else None), repo)
 
 
-def _standbys(offered: Iterable[Installation], repo: Repo | None) -> list[Standby]:
+def _rank_candidates(offered: Iterable[Installation], repo: Repo | None) -> list[Candidate]:
     off = set(Installation.objects.filter(off_for=repo.pk).values_list("pk", flat=True)) if repo else set()
     nearest: dict[str, Installation] = {}
     found = []
     for installation in sorted(offered, key=lambda each: (each.qualifier, _NEAREST_FIRST.index(Scope(each.scope)))):
         winner = nearest.setdefault(installation.qualifier, installation)
-        found.append(Standby(installation, installation.pk in off, None if winner is installation else winner))
+        found.append(Candidate(installation, installation.pk in off, None if winner is installation else winner))
     return found
 
 
-def in_use(workspace_id: int, repo: Repo | None) -> list[Installation]:
+def installations_to_pin(workspace_id: int, repo: Repo | None) -> list[Installation]:
     """The Installations that a new Session gets. Only their qualifiers and current Revisions' ids are loaded."""
     offered = _in_scope_for_pinning(workspace_id, repo.pk if repo else None)
-    return [standby.installation for standby in _standbys(offered, repo) if standby.in_use]
+    return [candidate.installation for candidate in _rank_candidates(offered, repo) if candidate.in_use]
 
 
 def reached_repos(some: QuerySet[Installation]) -> set[Repo]:

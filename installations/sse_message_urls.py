@@ -8,7 +8,7 @@ from formats.refusal import Refusal
 from formats.urls.origins import origin_of
 from policy.denial import Code, Denial
 from policy.masking import Mask
-from policy.traffic_decision import EndpointPolicy, Use, denials
+from policy.traffic_decision import EndpointPolicy, Traffic, denials
 
 
 def message_url(announced: str, server_url: str, policy: EndpointPolicy, workspace_id: int | None, mask: Mask) -> str:
@@ -21,6 +21,6 @@ def message_url(announced: str, server_url: str, policy: EndpointPolicy, workspa
         raise Denial(Code.UNREACHABLE, f"{origin} named a message URL that is not valid.") from None
     if not is_at_home:
         raise Denial(Code.REDIRECTED, f"{origin} asked for messages at another origin, which the Hub never follows.")
-    if refused := denials(policy, Use(url, workspace_id)):
+    if refused := denials(policy, Traffic(url, workspace_id)):
         raise Denial(refused[0].code, mask.text(refused[0].sentence))
     return url

@@ -14,7 +14,7 @@ from installations.models import Installation, SignIn
 from installations.oauth.accounts import forget_accounts
 from installations.policy.health_refresh import refresh_next_batch
 from installations.scopes import installations
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 VERIFY_EVERY = timedelta(hours=6)
@@ -55,8 +55,8 @@ def disconnect_unauthorized(user_id: int) -> None:
     if (user := User.objects.filter(pk=user_id).first()) is None:
         return
     cancel_sign_ins(user_id)
-    standing = Standing.of(user)
+    permissions = Permissions.of(user)
     for installation in installations().filter(connections__member=user):
-        if not standing.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):
+        if not permissions.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):
             forget_accounts(installation, only=user)
             refresh_health([installation])

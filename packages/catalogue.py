@@ -10,7 +10,7 @@ from formats.refusal import Conflict, NotFound
 from formats.text import quoted_line
 from packages.edits import rebase_edit
 from packages.models import Draft, IconFile, Revision, Server, SourceKind
-from workspaces.access import Standing
+from workspaces.access import Permissions
 from workspaces.models import User
 
 
@@ -23,7 +23,7 @@ def servers(search: str = "") -> QuerySet[Server]:
 
 
 def visible_servers(viewer: User, search: str = "") -> QuerySet[Server]:
-    return servers(search).filter(Q(workspace=None) | Standing.of(viewer).where())
+    return servers(search).filter(Q(workspace=None) | Permissions.of(viewer).where())
 
 
 def server_with_id(server_id: str, *, viewer: User) -> Server:

@@ -20,30 +20,32 @@ from plugins.models import Plugin, PluginDraft
 from plugins.versions.reading import store_bundle, store_version
 from plugins.versions.upgrades import put_in_use, refuse_marketplace_clash
 from plugins.workspace_plugins import PluginSettings, plugin_named, plugins, set_plugins
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import User, Workspace
 
 
-def visible_plugin_drafts(standing: Standing) -> QuerySet[PluginDraft]:
+def visible_plugin_drafts(permissions: Permissions) -> QuerySet[PluginDraft]:
     """In the person's Workspaces: their own Drafts, and the requests that they may confirm."""
-    drafts = draft_lifecycle.live(PluginDraft).filter(standing.where()).select_related("workspace", "reader", "version")
-    return draft_lifecycle.visible_to(standing.user, drafts, may_confirm=standing.where(Action.MANAGE_PLUGINS))
+    drafts = (
+        draft_lifecycle.live(PluginDraft).filter(permissions.where()).select_related("workspace", "reader", "version")
+    )
+    return draft_lifecycle.visible_to(permissions.user, drafts, may_confirm=permissions.where(Action.MANAGE_PLUGINS))
 
 
 def requested_plugins(user: User) -> QuerySet[PluginDraft]:
     """The plugins that others have asked for, and this person may add."""
-    standing = Standing.of(user)
-    return visible_plugin_drafts(standing).filter(IS_REQUEST, standing.where(Action.MANAGE_PLUGINS))
+    permissions = Permissions.of(user)
+    return visible_plugin_drafts(permissions).filter(IS_REQUEST, permissions.where(Action.MANAGE_PLUGINS))
 
 
 def plugin_draft_with_id(draft_id: UUID, *, viewer: User) -> PluginDraft:
-    return draft_lifecycle.find(visible_plugin_drafts(Standing.of(viewer)), draft_id)
+    return draft_lifecycle.find(visible_plugin_drafts(Permissions.of(viewer)), draft_id)
 
 
 def marketplace_draft_of(draft: PluginDraft, *, viewer: User) -> PluginDraft | None:
     """The viewer's listing of the marketplace that holds the Draft's plugin, while that listing lasts."""
     same_repo = {"workspace": draft.workspace_id, "clone_url": draft.clone_url, "ref": draft.ref}
-    listings = visible_plugin_drafts(Standing.of(viewer)).filter(**same_repo, name="", state=PluginDraft.State.READY)
+    listings = visible_plugin_drafts(Permissions.of(viewer)).filter(**same_repo, name="", state=PluginDraft.State.READY)
     return listings.defer("listing").first()
 
 
@@ -87,7 +89,7 @@ def confirm_plugin_draft(
         others = list(plugins().filter(workspace=workspace))
         if any(each.name.lower() == draft.name.lower() for each in others):
             raise Conflict(f"{workspace} already has a plugin called {draft.name}.")
-        if Standing.of(actor).may(Action.MANAGE_PLUGINS, workspace.pk):
+        if Permissions.of(actor).may(Action.MANAGE_PLUGINS, workspace.pk):
             entry = PluginSettings(draft.name, draft.clone_url, draft.ref, follow, replace or {})
             set_plugins(workspace, [*map(PluginSettings.of, others), entry], actor=actor)
             plugin = plugin_named(workspace, draft.name)

@@ -25,7 +25,7 @@ from plugins.log import log_plugin_change
 from plugins.models import Plugin
 from plugins.servers import server_ids, sync_plugin_servers
 from plugins.versions.read_requests import ask_for_read
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.grants import take_away
 from workspaces.models import User, Workspace
 
@@ -53,7 +53,7 @@ def plugins() -> QuerySet[Plugin]:
 
 
 def visible_plugins(user: User) -> QuerySet[Plugin]:
-    return plugins().filter(Standing.of(user).where())
+    return plugins().filter(Permissions.of(user).where())
 
 
 def plugin_named(workspace: Workspace, name: str) -> Plugin:

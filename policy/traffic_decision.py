@@ -39,7 +39,7 @@ class EndpointPolicy:
 
 
 @dataclass(frozen=True)
-class Use:
+class Traffic:
     url: str
     # None when a global Installation is judged apart from any Session.
     workspace_id: int | None
@@ -57,11 +57,11 @@ class Finding:
     code: Code = Code.NOT_APPROVED
 
 
-def denials(policy: EndpointPolicy | None, use: Use) -> list[Denial]:
+def denials(policy: EndpointPolicy | None, use: Traffic) -> list[Denial]:
     return [Denial(found.code, found.sentence) for found in evaluate(policy, use) if not found.passed]
 
 
-def evaluate(policy: EndpointPolicy | None, use: Use) -> Iterator[Finding]:
+def evaluate(policy: EndpointPolicy | None, use: Traffic) -> Iterator[Finding]:
     """Runs every check that applies to the use. The use is refused if any of them fails."""
     if policy is None:
         yield Finding(False, f"No Endpoint covers {origin_of(use.url)}: an operator must approve it.")
@@ -95,7 +95,7 @@ def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
     return origin_of(issuer) == origin or issuer.rstrip("/") in {each.rstrip("/") for each in listed}
 
 
-def header_clash(policy: EndpointPolicy, use: Use) -> str | None:
+def header_clash(policy: EndpointPolicy, use: Traffic) -> str | None:
     if policy.identity_header.lower() not in map(str.lower, use.headers):
         return None
     return (

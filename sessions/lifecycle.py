@@ -12,13 +12,13 @@ from changelog.log import THE_HUB, Line, record_all
 from core.changes import change, expire
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
-from installations.scopes import in_use
+from installations.scopes import installations_to_pin
 from plugins.git.confinement import confine
 from plugins.models import Plugin
 from plugins.versions.read_requests import catch_up
 from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session, SessionToken
 from sessions.tokens import issue_token
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import Repo, User, Workspace
 
 MAX_OPEN_SESSIONS = 20_000
@@ -31,15 +31,15 @@ def sessions() -> QuerySet[Session]:
 
 def visible_sessions(user: User) -> QuerySet[Session]:
     """The user's own Sessions, and all those of the Workspaces that they maintain. They may control each."""
-    standing = Standing.of(user)
-    return sessions().filter((Q(member=user) & standing.where()) | standing.where(Action.OVERSEE_SESSIONS))
+    permissions = Permissions.of(user)
+    return sessions().filter((Q(member=user) & permissions.where()) | permissions.where(Action.OVERSEE_SESSIONS))
 
 
 def visible_session(session_id: UUID, user: User) -> Session | None:
     """One of `visible_sessions`, as it is now."""
     if session := sessions().filter(pk=session_id).first():
         needed = Action.SEE if session.member_id == user.pk else Action.OVERSEE_SESSIONS
-        if Standing.of(user).may(needed, session.workspace_id):
+        if Permissions.of(user).may(needed, session.workspace_id):
             return session
     return None
 
@@ -67,7 +67,7 @@ def live_session(token_digest: str) -> Session | None:
 
 
 def is_authorized(session: Session) -> bool:
-    return Standing.of(session.member).may(Action.START_SESSION, session.workspace_id)
+    return Permissions.of(session.member).may(Action.START_SESSION, session.workspace_id)
 
 
 def start_session(
@@ -201,7 +201,7 @@ def _run_afresh(session: Session) -> None:
 def _pin(session: Session) -> None:
     Pin.objects.bulk_create(
         Pin(session=session, qualifier=each.qualifier, installation=each, revision_id=each.server.current_id)
-        for each in in_use(session.workspace_id, session.repo)
+        for each in installations_to_pin(session.workspace_id, session.repo)
     )
     ready = Plugin.objects.filter(workspace=session.workspace_id).exclude(current=None)
     PluginPin.objects.bulk_create(

@@ -10,7 +10,7 @@ from django.db.models import QuerySet, prefetch_related_objects
 
 from core import links
 from installations.health.readiness import Readiness
-from installations.scopes import explain, reaching
+from installations.scopes import candidates_for, usable_installations
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
@@ -46,8 +46,8 @@ def overview(session: Session) -> Overview:
     if session.state == Session.State.ENDED:
         return Overview(list(_pins_still_there(session.pk, session.workspace_id, session.repo_id)), plugin_pins, [], [])
 
-    offered = explain(session.workspace_id, session.repo)
-    usable = {standby.installation.pk: standby.installation for standby in offered if not standby.turned_off}
+    offered = candidates_for(session.workspace_id, session.repo)
+    usable = {candidate.installation.pk: candidate.installation for candidate in offered if not candidate.turned_off}
     pins = [pin for pin in Pin.objects.filter(session=session.pk) if pin.installation_id in usable]
     for pin in pins:
         pin.installation = usable[pin.installation_id]
@@ -69,7 +69,7 @@ def overview(session: Session) -> Overview:
 
     had = {pin.qualifier: pin for pin in pins}
     restart_changes = []
-    for installation in (standby.installation for standby in offered if standby.in_use):
+    for installation in (candidate.installation for candidate in offered if candidate.in_use):
         qualifier, revision = installation.qualifier, installation.server.revision
         if (old := had.pop(qualifier, None)) is None:
             restart_changes.append(f"{qualifier} is added, at {revision.pin}.")
@@ -117,7 +117,7 @@ def _plugin_change(plugin: Plugin, pin: PluginPin | None) -> str:
 
 
 def _pins_still_there(session_id: UUID, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
-    still_there = Pin.objects.filter(session=session_id, installation__in=reaching(workspace_id, repo_id))
+    still_there = Pin.objects.filter(session=session_id, installation__in=usable_installations(workspace_id, repo_id))
     # Of an ended Session's Installations, only their icons are shown.
     related = still_there.select_related("revision", "installation__server")
     return related.only("session", "qualifier", "revision", "installation__server__icon_sha256")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from formats.text import counted
 from installations.health.readiness import Readiness, secret_references
 from installations.models import Installation
-from installations.scopes import in_use
+from installations.scopes import installations_to_pin
 from policy.denial import Code
 from policy.patterns import clean_release
 from policy.traffic_decision import Finding, evaluate
-from sessions.overridden_installations import Holdover, holdovers
+from sessions.overridden_installations import SessionsStillUsing, sessions_still_using
 from workspaces.access import Action, require
 from workspaces.models import Repo, User
 
@@ -24,7 +24,7 @@ class Explanation:
     # The secret references that the findings are about.
     secrets: tuple[str, ...]
     # The running Sessions that have kept the Installation since a nearer one took over its qualifier.
-    holdover: Holdover | None
+    still_using: SessionsStillUsing | None
 
     @property
     def allowed(self) -> bool:
@@ -32,24 +32,24 @@ class Explanation:
 
     @property
     def still_used_by(self) -> int:
-        return self.holdover.sessions if self.holdover else 0
+        return self.still_using.sessions if self.still_using else 0
 
 
 def explain_release(installation: Installation, repo: Repo, secret: str = "", *, viewer: User) -> Explanation:
     """Runs the Gateway's own decision. `secret` is one reference; by default, all that the server declares count."""
     require(viewer, Action.SEE, repo.workspace_id)
-    holdover = holdovers(repo, viewer=viewer).get(installation.pk)
+    still_using = sessions_still_using(repo, viewer=viewer).get(installation.pk)
     definition = installation.server.definition
     readiness = Readiness([installation])
     use = readiness.use(installation, definition, repo.workspace_id, viewer.pk)
-    gets_it = installation in in_use(repo.workspace_id, repo)
+    gets_it = installation in installations_to_pin(repo.workspace_id, repo)
     sentence = f"Sessions on {repo} {'get' if gets_it else 'do not get'} {installation}."
-    if holdover:
+    if still_using:
         sentence = (
             f"New Sessions on {repo} do not get {installation}, "
-            f"but it is still used by {counted(holdover.sessions, 'running Session')}, until a restart."
+            f"but it is still used by {counted(still_using.sessions, 'running Session')}, until a restart."
         )
-    findings = [Finding(gets_it or holdover is not None, sentence, Code.NOT_INSTALLED)]
+    findings = [Finding(gets_it or still_using is not None, sentence, Code.NOT_INSTALLED)]
     for reference in clean_release([secret], "secret"):
         if reference not in use.secrets:
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."
@@ -62,4 +62,4 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
         sentence = f"At the Hub's last check: {installation.check_problem}"
         findings.append(Finding(False, sentence, Code(installation.check_code)))
     secrets = (secret,) if secret else secret_references(installation.server_id, definition)
-    return Explanation(findings, secrets, holdover)
+    return Explanation(findings, secrets, still_using)

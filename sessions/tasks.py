@@ -13,7 +13,7 @@ from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, sessions
 from sessions.models import Pin, Session
 from sessions.tokens import delete_old_tokens
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 KEEP_ENDED = timedelta(days=90)
@@ -26,7 +26,7 @@ def end_unauthorized(user_id: int) -> None:
     """Ends the Sessions that a person may no longer have, so that they stay ended if the person is let in again."""
     unended = sessions().filter(member=user_id, ended_at=None)
     if user := User.objects.filter(pk=user_id).first():
-        allowed_in = Standing.of(user).workspace_ids(Action.START_SESSION)
+        allowed_in = Permissions.of(user).workspace_ids(Action.START_SESSION)
         end_all([] if allowed_in is None else list(unended.exclude(workspace__in=allowed_in)))
 
 

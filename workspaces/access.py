@@ -45,14 +45,14 @@ class Action(Enum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Permissions:
     """What a person may do, read once. A `workspace_id` of None is the whole Hub, where everyone is a member."""
 
     user: User
     roles: dict[int, Role]
 
     @classmethod
-    def of(cls, user: User) -> Standing:
+    def of(cls, user: User) -> Permissions:
         rows = Membership.objects.filter(user=user.pk).values_list("workspace_id", "is_maintainer")
         return cls(user, {pk: Role.MAINTAINER if maintains else Role.MEMBER for pk, maintains in rows})
 
@@ -87,10 +87,10 @@ class Standing:
 
 
 def require(user: User, action: Action, workspace_id: int | None = None) -> None:
-    standing = Standing.of(user)
-    if standing.may(action, workspace_id):
+    permissions = Permissions.of(user)
+    if permissions.may(action, workspace_id):
         return
-    if not standing.may(Action.SEE, workspace_id):
+    if not permissions.may(Action.SEE, workspace_id):
         raise NotFound("That is not in any of your Workspaces.")
     maintainers_may = action.role is Role.MAINTAINER and workspace_id is not None
     raise Forbidden(f"Only {'a maintainer of the Workspace' if maintainers_may else 'an operator'} may {action.words}.")

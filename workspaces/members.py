@@ -11,7 +11,7 @@ from changelog.log import record
 from core.changes import change
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import User, Workspace
 from workspaces.teams.members import set_members
 
@@ -19,7 +19,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
 def visible_workspaces(user: User, action: Action = Action.SEE) -> QuerySet[Workspace]:
-    return Workspace.objects.filter(Standing.of(user).where(action, "pk"))
+    return Workspace.objects.filter(Permissions.of(user).where(action, "pk"))
 
 
 def workspace_named(name: str, *, viewer: User) -> Workspace:

@@ -13,7 +13,7 @@ from core.changes import change, expire
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
 from workspaces import grants
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import Repo, User, Workspace
 
 MAX_NAMED_AT_ONCE = 100
@@ -32,13 +32,13 @@ def repo_name(text: str, *, field: str = "name") -> str:
 
 
 def visible_repos(user: User, action: Action = Action.SEE) -> QuerySet[Repo]:
-    return Repo.objects.filter(Standing.of(user).where(action)).select_related("workspace")
+    return Repo.objects.filter(Permissions.of(user).where(action)).select_related("workspace")
 
 
 def repo_named(name: str, *, viewer: User) -> Repo:
     name = repo_name(name)
     repo = Repo.objects.select_related("workspace").alias(lowered=Lower("name")).filter(lowered=name.lower()).first()
-    if repo is None or not Standing.of(viewer).may(Action.SEE, repo.workspace_id):
+    if repo is None or not Permissions.of(viewer).may(Action.SEE, repo.workspace_id):
         raise NotFound(f"None of your Workspaces has a Repo called {name}.", field="repo")
     return repo
 

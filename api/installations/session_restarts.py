@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from api.common.base import StrictSerializer
 from api.installations.installations import InstallationResource
-from sessions.overridden_installations import restart_holdovers
+from sessions.overridden_installations import restart_sessions_still_using
 from workspaces.repos import repo_named
 
 
@@ -28,5 +28,5 @@ class SessionRestarts(InstallationResource):
     @extend_schema(responses=RestartedSerializer)
     def restart(self, request: Request, pk: int) -> Response:
         installation, repo = self.get_object(), repo_named(self.body()["repo"], viewer=self.user)
-        restarted, left = restart_holdovers(installation, repo, actor=self.user)
+        restarted, left = restart_sessions_still_using(installation, repo, actor=self.user)
         return Response(RestartedSerializer({"restarted": restarted, "still_used_by": left}).data)

@@ -15,10 +15,10 @@ from api.common.base import EditableSerializer, Resource, StrictSerializer, text
 from api.plugins.plugins import PluginSerializer, plugin_entries
 from core.confirmations import DestroyedItem
 from installations import workspace_deletion
-from installations.scopes import explain
+from installations.scopes import candidates_for
 from plugins.models import Plugin
 from plugins.workspace_settings import change_settings, create_with_settings
-from sessions.overridden_installations import holdovers
+from sessions.overridden_installations import sessions_still_using
 from workspaces import deletion_previews, repos
 from workspaces.access import Action, require
 from workspaces.members import visible_workspaces, workspace_named
@@ -103,7 +103,7 @@ class RepoSerializer(StrictSerializer):
     workspace = serializers.CharField()
 
 
-class StandbySerializer(StrictSerializer):
+class CandidateSerializer(StrictSerializer):
     id = serializers.IntegerField(source="installation.pk")
     name = serializers.CharField(source="installation.name")
     qualifier = serializers.CharField(source="installation.qualifier")
@@ -114,7 +114,7 @@ class StandbySerializer(StrictSerializer):
 
 
 class RepoDetailSerializer(RepoSerializer):
-    installations = StandbySerializer(many=True)
+    installations = CandidateSerializer(many=True)
 
 
 class Repos(Resource):
@@ -133,12 +133,12 @@ class Repos(Resource):
     @extend_schema(responses=RepoDetailSerializer)
     def retrieve(self, request: Request, name: str) -> Response:
         repo = repos.repo_named(name, viewer=self.user)
-        counts = {pk: each.sessions for pk, each in holdovers(repo, viewer=self.user).items()}
-        standbys = [
+        counts = {pk: each.sessions for pk, each in sessions_still_using(repo, viewer=self.user).items()}
+        candidates = [
             {**vars(each), "in_use": each.in_use, "still_used_by": counts.get(each.installation.pk, 0)}
-            for each in explain(repo.workspace_id, repo)
+            for each in candidates_for(repo.workspace_id, repo)
         ]
-        shown = {"name": repo.name, "workspace": repo.workspace, "installations": standbys}
+        shown = {"name": repo.name, "workspace": repo.workspace, "installations": candidates}
         return Response(RepoDetailSerializer(shown).data)
 
     def destroyed(self) -> Sequence[DestroyedItem]:

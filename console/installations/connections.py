@@ -36,7 +36,7 @@ from installations.oauth.context import callback_url
 from installations.oauth.setup import OtherIssuer, clear_client, entered_client, set_client
 from installations.oauth.sign_ins import NeedsClient
 from installations.scopes import fresh_installation
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 
@@ -104,7 +104,7 @@ def connect(request: Request, pk: int) -> HttpResponse:
         try:
             url = connecting.begin_sign_in(installation, actor=request.user)
         except NeedsClient as needs:
-            if Standing.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id):
+            if Permissions.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id):
                 return _client_page(request, installation, ClientForm(None, installation, needs.issuer))
             messages.error(request, f"{needs.issuer} does not let the Hub register: a maintainer must enter a client.")
         else:

@@ -28,7 +28,7 @@ from installations.install import change_installation
 from installations.models import Installation
 from installations.tools.allow_lists import pattern_warnings, tool_limits
 from installations.tools.pins import listed_tools
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 REPOS_SHOWN = 12
 
@@ -45,7 +45,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
             messages.success(request, "Saved. The Hub will never show it again." if edits["values"] else "Saved.")
             return redirect("console:installation", pk)
 
-    standing = Standing.of(request.user)
+    permissions = Permissions.of(request.user)
     status = statuses([installation], request.user.pk)[pk]
     if request.htmx and status.state == State.CHECKING:
         return HttpResponse(status=204)
@@ -54,16 +54,16 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     )
     repos, named = installation.repos.all(), installation.server.definition.variables
     limits = tool_limits(installation)
-    manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     return page(
         request,
         "installations/installation",
         installation=installation,
         status=status,
-        fix_button=fix_button(installation, status, standing),
+        fix_button=fix_button(installation, status, permissions),
         manages=manages,
         warnings=pattern_warnings([installation], viewer=request.user)[pk],
-        may_use_account=may_use_account(installation, standing),
+        may_use_account=may_use_account(installation, permissions),
         gateway_url=links.gateway(installation.qualifier),
         repos=repos[:REPOS_SHOWN],
         more_repos=max(0, repos.count() - REPOS_SHOWN),

@@ -9,7 +9,7 @@ from django.urls import reverse
 from installations.health.readiness import State, Status
 from installations.models import Installation
 from policy.denial import Code
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 
 @dataclass(frozen=True)
@@ -19,25 +19,25 @@ class FixButton:
     posts: bool = False
 
 
-def may_use_account(installation: Installation, standing: Standing) -> bool:
+def may_use_account(installation: Installation, permissions: Permissions) -> bool:
     """Whether the person may connect, disconnect and test the Installation's account."""
-    return standing.may(installation.right_to_connect, installation.workspace_id)
+    return permissions.may(installation.right_to_connect, installation.workspace_id)
 
 
-def fix_button(installation: Installation, status: Status, standing: Standing) -> FixButton | None:
+def fix_button(installation: Installation, status: Status, permissions: Permissions) -> FixButton | None:
     def url(name: str) -> str:
         return reverse(f"console:{name}", args=[installation.pk])
 
     definition, code = installation.server.definition, status.failure
-    manages = standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
-    connects = definition.auth_type == "oauth" and may_use_account(installation, standing)
+    manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    connects = definition.auth_type == "oauth" and may_use_account(installation, permissions)
     failed = status.state == State.UNREACHABLE
     refused = failed and code == Code.CREDENTIAL_REFUSED
     needs_access = status.needs_more_scopes
 
     if status.state == State.NEEDS_APPROVAL or (failed and code == Code.IDENTITY_MISMATCH):
         approve = FixButton("Approve", reverse("console:approve_server", args=[installation.server_id]))
-        return approve if standing.may(Action.MANAGE_POLICY) else None
+        return approve if permissions.may(Action.MANAGE_POLICY) else None
     if (status.state == State.NEEDS_VALUE or refused) and definition.secrets and manages:
         return FixButton("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
     if (status.state == State.NEEDS_VALUE or refused) and definition.variables and manages:
@@ -45,10 +45,10 @@ def fix_button(installation: Installation, status: Status, standing: Standing) -
         return FixButton("Replace the secret" if refused else "Set the secret", secrets)
     if (status.state == State.NEEDS_CONNECTION or refused or needs_access) and connects:
         return FixButton("Reconnect" if refused or needs_access else "Connect", url("connect"), posts=True)
-    if status.waiting_tools and standing.may(Action.APPROVE_TOOLS, installation.workspace_id):
+    if status.waiting_tools and permissions.may(Action.APPROVE_TOOLS, installation.workspace_id):
         return FixButton("Review the tools", url("tools"))
     if status.calls_fail:
         return FixButton("Try a tool", url("try"))
-    if failed and may_use_account(installation, standing):
+    if failed and may_use_account(installation, permissions):
         return FixButton("Test again", url("test"), posts=True)
     return None

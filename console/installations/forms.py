@@ -18,7 +18,7 @@ from installations.install import Fields, default_qualifier
 from installations.models import Installation
 from installations.scopes import fresh_installation
 from packages.models import Server
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.members import visible_workspaces
 from workspaces.models import Repo, Workspace
 from workspaces.repos import find_or_create_repos
@@ -93,11 +93,13 @@ class ScopeForm(forms.Form):
         ],
     )
 
-    def set_choices(self, server: Server, standing: Standing, workspace: Workspace | None, scopes: list[Scope]) -> None:
-        self.actor, self.chosen_workspace = standing.user, workspace
+    def set_choices(
+        self, server: Server, permissions: Permissions, workspace: Workspace | None, scopes: list[Scope]
+    ) -> None:
+        self.actor, self.chosen_workspace = permissions.user, workspace
         fields: Any = self.fields
         fields["scope"].choices = [(scope.value, scope.label) for scope in scopes]
-        fields["workspace"].queryset = visible_workspaces(standing.user, Action.MANAGE_INSTALLATIONS)
+        fields["workspace"].queryset = visible_workspaces(permissions.user, Action.MANAGE_INSTALLATIONS)
         fields["repos"].queryset = Repo.objects.filter(workspace=workspace)
         if server.definition.auth_type != "oauth":
             del self.fields["accounts"]
@@ -125,11 +127,11 @@ class ScopeForm(forms.Form):
 
 
 class InstallForm(ScopeForm, ValuesForm):
-    def __init__(self, data: Any, server: Server, standing: Standing, workspace: Workspace | None) -> None:
+    def __init__(self, data: Any, server: Server, permissions: Permissions, workspace: Workspace | None) -> None:
         super().__init__(data, server)
-        may_be_global = standing.may(Action.MANAGE_INSTALLATIONS)
+        may_be_global = permissions.may(Action.MANAGE_INSTALLATIONS)
         self.set_choices(
-            server, standing, workspace, [scope for scope in Scope if scope != Scope.GLOBAL or may_be_global]
+            server, permissions, workspace, [scope for scope in Scope if scope != Scope.GLOBAL or may_be_global]
         )
         name = server.revision.display_name
         self.initial = {"name": name, "scope": Scope.REPOS, "workspace": workspace, "accounts": "shared"}
@@ -161,11 +163,11 @@ class SettingsForm(EditForm, ScopeForm):
         label="Tools only", required=False, help_text="Agents get none of the server's resources or prompts."
     )
 
-    def __init__(self, data: Any, installation: Installation, standing: Standing) -> None:
+    def __init__(self, data: Any, installation: Installation, permissions: Permissions) -> None:
         super().__init__(data)
         # An Installation stays in its Workspace, or global.
         scopes = [Scope.REPOS, Scope.WORKSPACE] if installation.workspace else [Scope.GLOBAL]
-        self.set_choices(installation.server, standing, installation.workspace, scopes)
+        self.set_choices(installation.server, permissions, installation.workspace, scopes)
         del self.fields["workspace"]
         self.installation = installation
         self.initial = self.stored()

@@ -17,22 +17,22 @@ from installations import deletion_previews
 from installations.install import change_installation, install, remove_installation
 from installations.tools.allow_lists import pattern_warnings
 from packages.catalogue import refuse_plugin_server, server_with_id
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.members import visible_workspaces
 
 
 @sensitive_post_parameters()
 @view("GET", "POST")
 def new(request: Request, server_id: str) -> HttpResponse:
-    server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
+    server, permissions = server_with_id(server_id, viewer=request.user), Permissions.of(request.user)
     refuse_plugin_server(server)
-    if standing.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
+    if permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
         raise Forbidden("Only a maintainer of a Workspace may install an MCP server.")
     workspaces = {str(each.pk): each for each in visible_workspaces(request.user, Action.MANAGE_INSTALLATIONS)}
     workspace = workspaces.get(
         (request.POST or request.GET).get("workspace", ""), next(iter(workspaces.values()), None)
     )
-    form = InstallForm(posted_data(request), server, standing, workspace)
+    form = InstallForm(posted_data(request), server, permissions, workspace)
     if form.is_valid():
         with errors_on(form), change():
             installation = install(server, **form.scope_fields(form.cleaned_data) | form.values(), actor=request.user)
@@ -44,7 +44,7 @@ def new(request: Request, server_id: str) -> HttpResponse:
 @view("GET", "POST")
 def settings(request: Request, pk: int) -> HttpResponse:
     installation = managed_installation(request, pk)
-    form = SettingsForm(posted_data(request), installation, Standing.of(request.user))
+    form = SettingsForm(posted_data(request), installation, Permissions.of(request.user))
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()

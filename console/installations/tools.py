@@ -17,7 +17,7 @@ from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
 from installations.tools.allow_lists import ToolLimits, tool_limits
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def review(request: Request, pk: int) -> HttpResponse:
         with errors_as_messages(request):
             _decide(request, installation)
         return redirect("console:tools", pk)
-    standing = Standing.of(request.user)
+    permissions = Permissions.of(request.user)
     tools = listed_tools(installation, request.user)
     waiting = requested_page(request, [tool for tool in tools if tool.is_waiting])
     declined = requested_page(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
@@ -66,8 +66,8 @@ def review(request: Request, pk: int) -> HttpResponse:
         declined=declined,
         declined_reviews=[_review(tool) for tool in declined],
         blocks=tool_limits(installation).blocks_drift,
-        may_approve=standing.may(Action.APPROVE_TOOLS, installation.workspace_id),
-        manages=standing.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+        may_approve=permissions.may(Action.APPROVE_TOOLS, installation.workspace_id),
+        manages=permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
     )
 
 

@@ -22,7 +22,7 @@ from gateway.try_tool import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
 from installations.tools.allow_lists import tool_limits
 from installations.tools.pins import ListedTool, listed_tools
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.members import visible_workspaces
 from workspaces.repos import visible_repos
 
@@ -49,7 +49,7 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
     installation = visible_installation(request, pk)
     frame = {
         "installation": installation,
-        "manages": Standing.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+        "manages": Permissions.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
     }
     listed = listed_tools(installation, request.user)
     # Of several versions, the one that the server shows now: that is what a call would meet.

@@ -16,7 +16,7 @@ from core.changes import change
 from plugins import deletion_previews, workspace_plugins
 from plugins.health import PluginHealth, health_by_plugin
 from plugins.models import Plugin
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 
 @view("GET")
@@ -25,7 +25,7 @@ def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
     is_reading = found.is_being_checked
     if request.htmx:
         return HttpResponse(status=204) if is_reading else HttpResponseClientRefresh()
-    manages, health = Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk), _health(request, found)
+    manages, health = Permissions.of(request.user).may(Action.MANAGE_PLUGINS, pk), _health(request, found)
     context = {"manages": manages, "is_reading": is_reading, "health": health}
     if found.current:
         installed = {each.name: (each.installation, each.status) for each in health.servers if each.installation}

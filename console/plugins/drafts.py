@@ -17,7 +17,7 @@ from console.plugins.lookup import plugin_url
 from packages.draft_lifecycle import Requested
 from plugins import drafts, marketplaces
 from plugins.models import PluginDraft, PluginVersion
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 
 @view("GET", "POST")
@@ -80,7 +80,7 @@ def _plugin(request: Request, draft: PluginDraft, version: PluginVersion) -> Htt
         version=version,
         form=form,
         back=_marketplace_url(request, draft),
-        may_add=Standing.of(request.user).may(Action.MANAGE_PLUGINS, draft.workspace_id),
+        may_add=Permissions.of(request.user).may(Action.MANAGE_PLUGINS, draft.workspace_id),
         **contents_context(request, draft.workspace, version.contents),
     )
 

@@ -12,7 +12,7 @@ from console.common.pages import Request, errors_as_messages, page, requested_pa
 from console.plugins.contents import variables
 from console.plugins.lookup import plugin_url, visible_plugin
 from plugins.versions import upgrades
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 FILES_SHOWN = 20
 
@@ -40,7 +40,7 @@ def upgrade(request: Request, pk: int, plugin: str) -> HttpResponse:
         files=files,
         patches=[(each, patch_lines(each.diff)) for each in files],
         variables=variables(found.workspace, newly_named, new.remote_variables),
-        manages=Standing.of(request.user).may(Action.MANAGE_PLUGINS, pk),
+        manages=Permissions.of(request.user).may(Action.MANAGE_PLUGINS, pk),
     )
 
 

@@ -12,7 +12,7 @@ from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, errors_on, page, posted_data, view
-from console.servers.approval_form import ApprovalForm
+from console.servers.approval_form import ServerReviewForm
 from formats.manifests.definition import Definition
 from formats.refusal import NotFound, Refusal
 from installations.oauth.setup import find_issuer
@@ -29,7 +29,7 @@ from workspaces.access import Action, require
 def approve(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
     server = server_with_id(server_id, viewer=request.user)
-    form = ApprovalForm(posted_data(request), server.pk, server.definition)
+    form = ServerReviewForm(posted_data(request), server.pk, server.definition)
     if form.is_valid():
         with errors_on(form):
             form.save(server, request.user)

@@ -23,7 +23,7 @@ class LateCheckboxes(forms.MultipleChoiceField):
         return True
 
 
-class ApprovalForm(forms.Form):
+class ServerReviewForm(forms.Form):
     approve = forms.BooleanField(required=False, initial=True)
     tier = forms.ChoiceField(
         widget=forms.RadioSelect,
@@ -79,7 +79,7 @@ class ApprovalForm(forms.Form):
             )
         return pem
 
-    def first_subject(self) -> str:
+    def first_fingerprint(self) -> str:
         """The fingerprint of the review that was first shown: a redisplayed form keeps the choices made for it."""
         return str(self.data.get("seen", self.review.fingerprint))
 

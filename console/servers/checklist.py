@@ -9,7 +9,7 @@ from django.urls import reverse
 from inbox.first_run import first_run
 from installations.models import Installation
 from packages.models import Server
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Step:
     url: str
 
 
-def first_steps(standing: Standing) -> list[Step]:
+def first_steps(permissions: Permissions) -> list[Step]:
     """Empty once the first run is over."""
-    if (progress := first_run(standing.user)) is None:
+    if (progress := first_run(permissions.user)) is None:
         return []
     server, installation = progress.server, progress.installation
-    may_install = standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
+    may_install = permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
 
     def link(name: str, subject: Server | Installation | None, allowed: bool = True) -> str:
         return reverse(f"console:{name}", args=[subject.pk]) if subject and allowed else ""
@@ -45,7 +45,7 @@ def first_steps(standing: Standing) -> list[Step]:
             "The Gateway sends nothing to an origin until an operator has approved it.",
             progress.is_approved,
             "Approve",
-            link("approve_server", server, standing.may(Action.MANAGE_POLICY)),
+            link("approve_server", server, permissions.may(Action.MANAGE_POLICY)),
         ),
         Step(
             "Install it on a Repo",

@@ -13,7 +13,7 @@ from django.urls import path, reverse
 
 from console.common.forms import literal
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
-from console.servers.approval_form import ApprovalForm
+from console.servers.approval_form import ServerReviewForm
 from core.changes import change
 from core.edit_forms import EditForm
 from installations import deletion_previews
@@ -26,7 +26,7 @@ from installations.upgrades.previews import may_change_server
 from packages.catalogue import revision_numbered, server_with_id
 from packages.drafts import draft_from_revision
 from packages.models import Server
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 
 ROWS_SHOWN = 10
 
@@ -62,7 +62,7 @@ class OverrideForm(EditForm, forms.Form):
 
 @view("GET")
 def server_page(request: Request, server_id: str) -> HttpResponse:
-    server, standing = server_with_id(server_id, viewer=request.user), Standing.of(request.user)
+    server, permissions = server_with_id(server_id, viewer=request.user), Permissions.of(request.user)
     theirs = visible_installations(request.user).filter(server=server).annotate(repo_count=Count("repos"))
     installations = requested_page(request, theirs.order_by("name", "pk"), size=ROWS_SHOWN)
     states = statuses(list(installations), request.user.pk)
@@ -70,14 +70,14 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
         request,
         "servers/server",
         server=server,
-        approval=ApprovalForm(None, server.pk, server.definition),
+        approval=ServerReviewForm(None, server.pk, server.definition),
         installations=installations,
         installed=[(each, states[each.pk]) for each in installations],
         elsewhere=server.installations.count() - installations.paginator.count,
         revisions=requested_page(request, server.revisions.defer("manifest"), size=ROWS_SHOWN, parameter="history"),
         may_change=may_change_server(request.user, server),
-        may_install=standing.workspace_ids(Action.MANAGE_INSTALLATIONS) != [],
-        may_approve=standing.may(Action.MANAGE_POLICY),
+        may_install=permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) != [],
+        may_approve=permissions.may(Action.MANAGE_POLICY),
     )
 
 

@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from console.common.diffs import compared
 from console.common.pages import Request, errors_on, page, requested_page, view
 from console.servers.adding import edit_again_url
-from console.servers.approval_form import ApprovalForm
+from console.servers.approval_form import ServerReviewForm
 from core.changes import change
 from formats.refusal import Conflict
 from installations.upgrades import confirming
@@ -25,7 +25,7 @@ from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePrevi
 from packages.drafts import own_drafts, unconfirmed_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 
 _STOPS_LISTED = 50
 
@@ -72,7 +72,7 @@ def discard(request: Request, draft_id: UUID) -> HttpResponse:
     return redirect("console:drafts" if has_more else "console:mcp")
 
 
-def _confirm(request: Request, draft: Draft, approval: ApprovalForm | None) -> Server | None:
+def _confirm(request: Request, draft: Draft, approval: ServerReviewForm | None) -> Server | None:
     """Confirms, and approves in the same change. None if the approval was refused, which undoes both."""
     # Given none, the service would take the preview shown last, perhaps in another tab.
     fingerprint = request.POST.get("fingerprint") or "missing"
@@ -106,7 +106,7 @@ def _after_confirming(request: Request, server: Server) -> HttpResponse:
     return redirect("console:server", server.pk)
 
 
-def _preview_page(request: Request, draft: Draft, approval: ApprovalForm | None) -> HttpResponse:
+def _preview_page(request: Request, draft: Draft, approval: ServerReviewForm | None) -> HttpResponse:
     shown = show_preview(draft, viewer=request.user)
     if shown.revision is None:
         return page(request, "servers/draft_unread", draft=draft, preview=shown, again=edit_again_url(draft))
@@ -136,12 +136,12 @@ def _upgrade_context(request: Request, shown: Preview, server: Server) -> dict[s
     }
 
 
-def _approval_form(request: Request, draft: Draft) -> ApprovalForm | None:
+def _approval_form(request: Request, draft: Draft) -> ServerReviewForm | None:
     """The approval form, if the viewer is an operator and there is anything to approve."""
-    if draft.manifest is None or not Standing.of(request.user).may(Action.MANAGE_POLICY):
+    if draft.manifest is None or not Permissions.of(request.user).may(Action.MANAGE_POLICY):
         return None
     definition = definition_to_apply(draft, servers().filter(pk=draft.name).first())
-    form = ApprovalForm(request.POST if "tier" in request.POST else None, draft.name, definition)
+    form = ServerReviewForm(request.POST if "tier" in request.POST else None, draft.name, definition)
     return form if form.is_needed or form.is_bound else None
 
 

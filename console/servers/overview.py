@@ -12,19 +12,19 @@ from console.servers.checklist import first_steps
 from inbox.listing import inbox_of
 from installations.server_summaries import summarize_servers
 from packages.catalogue import visible_servers
-from workspaces.access import Standing
+from workspaces.access import Permissions
 
 INBOX_ITEMS_SHOWN = 6
 
 
 @view("GET")
 def overview(request: Request) -> HttpResponse:
-    search, standing = search_text(request), Standing.of(request.user)
+    search, permissions = search_text(request), Permissions.of(request.user)
     servers = visible_servers(request.user, search).order_by(Lower("current__display_name"), "pk")
     found = requested_page(request, servers)
-    steps = [] if search else first_steps(standing)
+    steps = [] if search else first_steps(permissions)
     inbox = requested_page(
-        request, [] if search else inbox_of(standing).everything, size=INBOX_ITEMS_SHOWN, parameter="needs"
+        request, [] if search else inbox_of(permissions).everything, size=INBOX_ITEMS_SHOWN, parameter="needs"
     )
     return page(
         request,
@@ -35,7 +35,7 @@ def overview(request: Request) -> HttpResponse:
         steps=steps,
         next_step=next((step for step in steps if not step.done), None),
         inbox=inbox,
-        inbox_rows=inbox_rows(inbox, standing),
+        inbox_rows=inbox_rows(inbox, permissions),
     )
 
 

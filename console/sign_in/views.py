@@ -75,7 +75,7 @@ def callback(request: Request) -> HttpResponse:
             messages.success(request, f"You can now sign in with {provider}, as {identity}.")
         return redirect("console:account")
     if "invitation" in purpose:
-        person = invitations.accept(invitations.still_open(purpose["invitation"]), purpose["username"], identity)
+        person = invitations.accept(invitations.unused_invitation(purpose["invitation"]), purpose["username"], identity)
     elif known := person_with(identity):
         person = known
     else:

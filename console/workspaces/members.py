@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, row_or_404, view
 from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
 from workspaces import deletion_previews
-from workspaces.access import Action, Role, Standing, require
+from workspaces.access import Action, Permissions, Role, require
 from workspaces.models import Membership
 from workspaces.people import invitations
 from workspaces.people.accounts import people_named
@@ -59,7 +59,7 @@ def remove_member(request: Request, pk: int, user_id: int) -> HttpResponse:
     def act() -> HttpResponse:
         members.set_role(workspace, person, Role.NOBODY, actor=request.user)
         messages.success(request, f"Removed {person} from {workspace}.")
-        still_in = Standing.of(request.user).may(Action.SEE, pk)
+        still_in = Permissions.of(request.user).may(Action.SEE, pk)
         return redirect("console:workspace", pk) if still_in else redirect("console:workspaces")
 
     return confirmation_page(

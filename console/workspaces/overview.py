@@ -26,7 +26,7 @@ from installations import workspace_deletion
 from installations.health.readiness import statuses
 from installations.scopes import visible_installations
 from plugins.workspace_plugins import plugins
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.members import create_workspace, visible_workspaces
 from workspaces.models import Workspace
 from workspaces.people.invitations import pending_invitations
@@ -49,13 +49,13 @@ class MemberForm(forms.Form):
 
 @view("GET")
 def workspaces(request: Request) -> HttpResponse:
-    search, standing = search_text(request), Standing.of(request.user)
+    search, permissions = search_text(request), Permissions.of(request.user)
     listed = requested_page(request, visible_workspaces(request.user).filter(name__icontains=search))
     # Members and Repos are counted separately, because one query would multiply them.
     on_page = Workspace.objects.filter(pk__in=[each.pk for each in listed])
     members, repos = (dict(on_page.values_list("pk", Count(related))) for related in ("memberships", "repos"))
-    rows = [(each, standing.roles.get(each.pk), members.get(each.pk), repos.get(each.pk)) for each in listed]
-    may_make = standing.may(Action.MANAGE_WORKSPACES)
+    rows = [(each, permissions.roles.get(each.pk), members.get(each.pk), repos.get(each.pk)) for each in listed]
+    may_make = permissions.may(Action.MANAGE_WORKSPACES)
     return page(request, "workspaces/list", workspaces=listed, rows=rows, search=search, may_make=may_make)
 
 
@@ -77,8 +77,8 @@ def workspace(request: Request, pk: int) -> HttpResponse:
 
 
 def workspace_page(request: Request, workspace: Workspace, form: MemberForm) -> HttpResponse:
-    user, standing = request.user, Standing.of(request.user)
-    may = {action.name.lower(): standing.may(action, workspace.pk) for action in Action}
+    user, permissions = request.user, Permissions.of(request.user)
+    may = {action.name.lower(): permissions.may(action, workspace.pk) for action in Action}
     sections = {
         "members": workspace.memberships.select_related("user").order_by("-is_maintainer", "user__username"),
         "repos": visible_repos(user).filter(workspace=workspace),

@@ -24,11 +24,11 @@ from formats.refusal import Forbidden
 from formats.text import counted
 from installations.health.readiness import statuses
 from installations.install import set_inherited
-from installations.scopes import explain, visible_installations
+from installations.scopes import candidates_for, visible_installations
 from plugins.workspace_plugins import plugins
-from sessions.overridden_installations import holdovers, restart_holdovers
+from sessions.overridden_installations import restart_sessions_still_using, sessions_still_using
 from workspaces import deletion_previews
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.members import visible_workspaces
 from workspaces.models import Repo, User, Workspace
 from workspaces.repos import create_repo, delete_repo, visible_repos
@@ -68,20 +68,23 @@ def add_repo(request: Request) -> HttpResponse:
 
 @view("GET")
 def repo(request: Request, pk: int) -> HttpResponse:
-    repo, standing = _repo(request, pk), Standing.of(request.user)
-    standbys = requested_page(request, explain(repo.workspace_id, repo))
-    found = statuses([standby.installation for standby in standbys], request.user.pk)
-    held = holdovers(repo, viewer=request.user)
+    repo, permissions = _repo(request, pk), Permissions.of(request.user)
+    candidates = requested_page(request, candidates_for(repo.workspace_id, repo))
+    found = statuses([candidate.installation for candidate in candidates], request.user.pk)
+    held = sessions_still_using(repo, viewer=request.user)
     return page(
         request,
         "repos/repo",
         repo=repo,
-        standbys=standbys,
-        rows=[(standby, found[standby.installation.pk], held.get(standby.installation.pk)) for standby in standbys],
+        candidates=candidates,
+        rows=[
+            (candidate, found[candidate.installation.pk], held.get(candidate.installation.pk))
+            for candidate in candidates
+        ],
         plugins=requested_page(request, plugins().filter(workspace=repo.workspace_id), size=10, parameter="plugins"),
         entries=requested_page(request, repo_entries(repo), size=10, parameter="log"),
-        may_switch=standing.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
-        may_remove=standing.may(Action.MANAGE_REPOS, repo.workspace_id),
+        may_switch=permissions.may(Action.MANAGE_INSTALLATIONS, repo.workspace_id),
+        may_remove=permissions.may(Action.MANAGE_REPOS, repo.workspace_id),
     )
 
 
@@ -99,7 +102,7 @@ def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) ->
 def restart_sessions(request: Request, pk: int, installation_id: int) -> HttpResponse:
     repo = _repo(request, pk)
     installation = row_or_404(visible_installations(request.user), "Installation", pk=installation_id)
-    restarted, left = restart_holdovers(installation, repo, actor=request.user)
+    restarted, left = restart_sessions_still_using(installation, repo, actor=request.user)
     if left:
         messages.warning(
             request, f"Restarted {counted(restarted, 'Session')}. {installation} is still used by {left:,}."

@@ -29,7 +29,7 @@ from console.workspaces.overview import workspace_with_id
 from plugins import deletion_previews
 from plugins.secret_changes import delete_secret, set_secret
 from plugins.secret_usage import headers_in_use, mount_limits, plugins_by_variable, sent_by_the_gateway
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import Workspace
 from workspaces.secrets.agent_environment import mounts
 from workspaces.secrets.masking import masked_secrets
@@ -118,7 +118,7 @@ def secrets_page(request: Request, pk: int) -> HttpResponse:
         names=names,
         rows=[(name, stored.get(name), mounted.get(name), users.get(name, [])) for name in names],
         masked=masked_secrets([stored[name] for name in names if name in stored], headers_in_use([pk])),
-        manages=Standing.of(request.user).may(Action.MANAGE_SECRETS, pk),
+        manages=Permissions.of(request.user).may(Action.MANAGE_SECRETS, pk),
     )
 
 

@@ -18,7 +18,7 @@ from formats.text import quoted_line
 from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
-from installations.scopes import reaching
+from installations.scopes import usable_installations
 from policy.denial import Code, Denial
 from policy.endpoints import origin_subject
 from policy.identity.workload_tokens import Caller
@@ -138,7 +138,9 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
 
 
 def _pins_that_reach(session_id: UUID, qualifier: str, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
-    pins = Pin.objects.filter(session=session_id, qualifier=qualifier, installation__in=reaching(workspace_id, repo_id))
+    pins = Pin.objects.filter(
+        session=session_id, qualifier=qualifier, installation__in=usable_installations(workspace_id, repo_id)
+    )
     return pins.select_related("revision", "installation__server__current")
 
 

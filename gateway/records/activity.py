@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from gateway.models import BLOCK, BLOCK_SIZE, Call, CallTotal
 from gateway.records.totals import HOURLY, summed
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import Repo, User
 
 FILTERS = {
@@ -53,9 +53,9 @@ class Bucket:
 
 def visible_calls(user: User, filters: Mapping[str, object]) -> QuerySet[Call]:
     """The user's own calls, and all those of the Workspaces that they maintain. Empty filters are left out."""
-    standing, calls = Standing.of(user), Call.objects.all()
-    if (theirs := standing.workspace_ids()) is not None:
-        overseen = standing.where(Action.OVERSEE_SESSIONS)
+    permissions, calls = Permissions.of(user), Call.objects.all()
+    if (theirs := permissions.workspace_ids()) is not None:
+        overseen = permissions.where(Action.OVERSEE_SESSIONS)
         calls = calls.filter(Q(member_id=user.pk) | overseen, workspace_id__in=theirs)
     # Records have no index by Repo, but have one by Workspace.
     if filters.get("repo") and (repo := Repo.objects.filter(name__iexact=filters["repo"]).first()):
@@ -88,15 +88,15 @@ def buckets(user: User, filters: Mapping[str, object], span: Span) -> list[Bucke
 
 
 def _from_totals(user: User, first: datetime, characters: int) -> list[CallTotal]:
-    standing = Standing.of(user)
-    overseen = standing.workspace_ids(Action.OVERSEE_SESSIONS)
+    permissions = Permissions.of(user)
+    overseen = permissions.workspace_ids(Action.OVERSEE_SESSIONS)
     wanted = [CallTotal.WHOLE_HUB] if overseen is None else overseen
     parts = summed(CallTotal.objects.filter(workspace_id__in=wanted, at__gte=first), characters)
     # From the same reading as the totals, so that no record counts twice or not at all.
     rest = Call.objects.filter(Q(pk__gt=max(part.last_call_id for part in parts)) if parts else Q(at__gte=first))
     if overseen is None:
         return parts + summed(rest, characters)
-    elsewhere = standing.roles.keys() - overseen
+    elsewhere = permissions.roles.keys() - overseen
     own = Call.objects.filter(member_id=user.pk, workspace_id__in=elsewhere, at__gte=first)
     return parts + summed(rest.filter(workspace_id__in=overseen), characters) + summed(own, characters)
 

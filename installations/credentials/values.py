@@ -12,7 +12,7 @@ from formats.credential_detection import is_masked
 from formats.manifests.definition import Definition, HeaderSecret, Slot
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation, Value
 from policy.validators import plain_line
 from workspaces.models import User
@@ -24,7 +24,7 @@ _PASTE_PADDING = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
 
 def open_value(value: Value, slot: Slot) -> str:
     """Unseals a value for the slot that is about to be filled, so that a row with an edited slot fails to open."""
-    return vault.unseal(value.sealed, _place(value.installation_id, slot))
+    return vault.unseal(value.sealed, vault_place(value.installation_id, slot))
 
 
 def value_is_masked(value: Value, definition: Definition) -> bool:
@@ -80,14 +80,14 @@ def store_values(
         slot, secret = slots[key]
         if text is None:
             if installation.values.filter(key=key).delete()[0]:
-                changed(installation, f"cleared {secret.title} of {installation}", actor=actor)
+                log_change(installation, f"cleared {secret.title} of {installation}", actor=actor)
             continue
-        sealed = vault.seal(_cleaned(text, secret), _place(installation.pk, slot))
+        sealed = vault.seal(_cleaned(text, secret), vault_place(installation.pk, slot))
         row = {"origin": slot.origin, "header": slot.header, "set_by": str(actor), "set_at": timezone.now()}
         _, is_first = installation.values.update_or_create(key=key, defaults=row | {"sealed": sealed})
         # A choice not to mask was about the old value, and the new one may be a credential.
         installation.values.filter(key=key, masked=False).update(masked=None)
-        changed(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
+        log_change(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
     for key, choice in masked.items():
         _choose_masking(installation, slots[key][1], choice, was_entered=key in values, actor=actor)
 
@@ -111,7 +111,7 @@ def _choose_masking(
         value.masked = choice
         value.save(update_fields=["masked"])
         text = f"turned masking {'on' if choice else 'off'} for {secret.title} of {installation}"
-        changed(installation, text, actor=actor)
+        log_change(installation, text, actor=actor)
 
 
 def _cleaned(text: str, secret: HeaderSecret) -> str:
@@ -125,5 +125,5 @@ def _cleaned(text: str, secret: HeaderSecret) -> str:
     return value
 
 
-def _place(installation_id: int, slot: Slot) -> tuple[str, ...]:
+def vault_place(installation_id: int, slot: Slot) -> tuple[str, ...]:
     return "value", str(installation_id), slot.origin, slot.key, slot.header

@@ -18,7 +18,7 @@ from packages.models import Revision
 from policy.denial import Code, Denial
 from policy.endpoints import endpoints_at
 from policy.patterns import server_secret, workspace_secret
-from policy.traffic_decision import EndpointPolicy, Use, denials, header_clash
+from policy.traffic_decision import EndpointPolicy, Traffic, denials, header_clash
 from workspaces.models import Membership, Secret, User
 
 
@@ -58,9 +58,9 @@ def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]
     return *(server_secret(server_id, key) for key in keys), *named
 
 
-def _use(installation: Installation, definition: Definition) -> Use:
+def _use(installation: Installation, definition: Definition) -> Traffic:
     headers = ["Authorization"] if definition.auth_type == "oauth" else [each.header for each in definition.secrets]
-    return Use(
+    return Traffic(
         url=definition.url,
         workspace_id=installation.workspace_id,
         is_global=installation.workspace_id is None,
@@ -108,7 +108,7 @@ class Readiness:
 
     def use(
         self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
-    ) -> Use:
+    ) -> Traffic:
         use = _use(installation, definition)
         account = self.connection(installation, definition.origin, member_id)
         # A variable with a default needs no release until it has a value.

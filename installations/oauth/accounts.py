@@ -13,7 +13,7 @@ from mcp.client.oauth import OAuthError, StepContext, Tokens
 from changelog.log import THE_HUB
 from core.vault import Unopenable
 from formats.refusal import Refusal
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
@@ -60,7 +60,7 @@ def delete_connections(installation: Installation, rows: Collection[Connection],
                 require_listed_issuer(tokens.authorization_server, endpoint)
                 context = installation_context(installation, installation.server.definition, endpoint)
                 revocations.append(Revocation(context, tokens))
-        changed(installation, f"disconnected {account_name(installation, row.member)}", actor=actor)
+        log_change(installation, f"disconnected {account_name(installation, row.member)}", actor=actor)
         row.delete()
     return revocations
 

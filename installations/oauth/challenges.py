@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from changelog.log import THE_HUB
 from core.jobs import enqueue
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation
 from packages.catalogue import build_next_revision, make_current
 from packages.models import SourceKind
@@ -27,7 +27,7 @@ def offer_oauth(installation: Installation, failure: Denial | None) -> bool:
     definition = replace(old.definition, auth_type="oauth")
     made = build_next_revision(server.pk, old, definition, old.version, old.git_ref, old.commit, actor=THE_HUB)
     make_current(server, made)
-    changed(installation, f"offered OAuth for {installation}, whose server asks for a sign-in")
+    log_change(installation, f"offered OAuth for {installation}, whose server asks for a sign-in")
     # The new Revision is the same version, and a Session must not need a Restart to use the account.
     enqueue("sessions.move_pins", old_revision_id=old.pk, new_revision_id=made.pk)
     return True

@@ -12,7 +12,7 @@ from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.sealed import unseal_row
 from policy.oauth_steps import run_oauth_step, steps
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 
@@ -48,7 +48,7 @@ def finish_sign_in(callback_url: str, *, actor: User) -> Installation:
 
 def visible_connections(installation: Installation, viewer: User) -> list[Connection]:
     """The shared account and the viewer's own; for a maintainer, everyone's."""
-    sees_all = Standing.of(viewer).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    sees_all = Permissions.of(viewer).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     rows = installation.connections.defer("sealed").select_related("member").order_by("connected_at")
     return [row for row in rows if sees_all or row.member_id in (None, viewer.pk)]
 

@@ -16,7 +16,7 @@ from policy.denial import Code
 from policy.models import Endpoint
 from policy.oauth_steps import step_context
 from policy.patterns import server_secret
-from policy.traffic_decision import Use, denials
+from policy.traffic_decision import Traffic, denials
 
 METADATA_DOCUMENT_PATH = "/client-metadata.json"
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -57,7 +57,7 @@ def installation_context(
 def discovery_context(server_id: str, definition: Definition, endpoint: Endpoint | None) -> StepContext:
     """A context for discovery alone, which carries no credential and so may come before approval."""
     # An Endpoint's traffic may carry the Hub's certificate, so a URL that it does not cover is an ordinary fetch.
-    covered = endpoint and not denials(endpoint.policy(), Use(definition.url, None))
+    covered = endpoint and not denials(endpoint.policy(), Traffic(definition.url, None))
     egress = endpoint.egress() if endpoint and covered else default_egress()
     return step_context(definition.url, egress, server_settings(server_id, definition, None, plain_http=True))
 
@@ -83,7 +83,7 @@ def server_settings(
 
 def _require_released(installation: Installation, endpoint: Endpoint) -> None:
     """A secret that a person entered leaves like a header value: only under a release rule."""
-    use = Use(endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),))
+    use = Traffic(endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),))
     if withheld := [str(each) for each in denials(endpoint.policy(), use) if each.code == Code.NOT_RELEASED]:
         raise Refusal(*withheld)
 

@@ -11,7 +11,7 @@ from core.changes import change
 from core.notices import notify
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation
 from installations.scopes import fresh_installation
 from policy.models import Endpoint
@@ -64,7 +64,7 @@ def record_unlisted_issuers(
     _save_unlisted_issuers(installation, unlisted)
     # Only once, or a server that names another issuer each time would fill the log and the chat.
     if unlisted and not was_waiting:
-        changed(installation, f"asked for the issuer {' and '.join(unlisted)} for {installation}", actor=actor)
+        log_change(installation, f"asked for the issuer {' and '.join(unlisted)} for {installation}", actor=actor)
         notify(f"{installation} waits for an operator. {unlisted_issuers_message(origin, unlisted)}", links.requests())
 
 

@@ -16,7 +16,7 @@ from core.notices import notify
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from installations.health.readiness import Readiness, needs_more_access
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
 from installations.oauth.context import installation_context
@@ -145,7 +145,7 @@ def _mark_lost(row: Connection, why: str, *, client_too: bool) -> Denial:
         if client_too:
             OAuthClient.objects.filter(installation=installation, by_hand=False).delete()
         account = account_name(installation, row.member)
-        changed(installation, f"lost {account}: {why}")
+        log_change(installation, f"lost {account}: {why}")
         notify(f"The Hub lost {account}, which needs reconnecting.", links.installation(installation.pk))
         for obstacle in Readiness([installation]).obstacles(installation)[:1]:
             Installation.objects.filter(pk=installation.pk).update(check_code=obstacle.code, check_problem=obstacle)

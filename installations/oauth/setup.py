@@ -12,7 +12,7 @@ from core.changes import change
 from core.vault import Unopenable
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict, Refusal
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner
@@ -131,8 +131,8 @@ def set_client(
         seal_into(row, RegisteredClient(issuer=issuer, client_id=client_id, client_secret=client_secret or None))
         row.save()
         if before.has_secret and not client_secret:
-            changed(installation, f"destroyed the secret of the OAuth client of {installation}", actor=actor)
-        changed(installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}", actor=actor)
+            log_change(installation, f"destroyed the secret of the OAuth client of {installation}", actor=actor)
+        log_change(installation, f"set the OAuth client of {installation} to {client_id}, at {issuer}", actor=actor)
 
 
 @change()
@@ -140,7 +140,7 @@ def clear_client(installation: Installation, *, actor: User) -> None:
     installation = fresh_installation(installation)
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     if _drop_client(installation):
-        changed(installation, f"cleared the OAuth client of {installation}", actor=actor)
+        log_change(installation, f"cleared the OAuth client of {installation}", actor=actor)
 
 
 @change()

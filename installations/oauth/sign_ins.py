@@ -20,7 +20,7 @@ from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback
 from installations.health.checks import refresh_health
 from installations.health.readiness import Readiness
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import DEVICE_GRANT, callback_url, installation_context
@@ -196,7 +196,7 @@ def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     connection.save()
     scopes = f", with the scopes {' '.join(connection.scopes)}" if connection.scopes else ""
     verb = "reconnected" if replaced else "connected"
-    changed(installation, f"{verb} {account_name(installation, owner)}{scopes}", actor=actor)
+    log_change(installation, f"{verb} {account_name(installation, owner)}{scopes}", actor=actor)
     refresh_health([installation], force_check=True, member_id=actor.pk)
     return installation
 

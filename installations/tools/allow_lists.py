@@ -12,7 +12,7 @@ from formats.refusal import Refusal
 from installations.models import Installation, Sighting, ToolPin
 from policy.endpoints import endpoint_at
 from policy.patterns import clean_patterns, first_match, unmatched
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 
@@ -26,9 +26,11 @@ def clean_allowed_tools(installation: Installation, patterns: list[str] | None) 
 
 def pattern_warnings(installations: Collection[Installation], *, viewer: User | None = None) -> dict[int, list[str]]:
     """By Installation, a sentence for each pattern that matches no tool. A viewer must maintain it to get any."""
-    standing = viewer and Standing.of(viewer)
+    permissions = viewer and Permissions.of(viewer)
     managed = [
-        each for each in installations if not standing or standing.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)
+        each
+        for each in installations
+        if not permissions or permissions.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)
     ]
     names = _tool_names(managed)
     return {each.pk: [] for each in installations} | {each.pk: _warnings(each, names[each.pk]) for each in managed}

@@ -11,7 +11,7 @@ from django.db.models import Max
 from core import links
 from core.notices import notify
 from formats.text import quoted_line
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation, ToolPin
 
 # For each Installation, with no verdict from a maintainer in between. The last report says that no more will follow.
@@ -28,7 +28,7 @@ def report_waiting_tools(installation: Installation, names: Collection[str], *, 
     if reported := some_names(names if count <= MAX_REPORTS else first_changes):
         last = ". It keeps changing them, so further new tools go unreported until one is reviewed"
         reported += last if count == MAX_REPORTS else ""
-        changed(installation, f"found new or changed tools in {installation}: {reported}")
+        log_change(installation, f"found new or changed tools in {installation}: {reported}")
         notify(f"{installation} has new or changed tools to review: {reported}.", links.tools(installation.pk))
 
 

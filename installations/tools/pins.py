@@ -11,12 +11,12 @@ from django.utils import timezone
 from core.changes import change
 from formats.refusal import Conflict
 from formats.text import quoted_line
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Installation, Sighting, ToolPin
 from installations.scopes import fresh_installation
 from installations.tools.change_reports import some_names
 from installations.tools.versions import TOOL
-from workspaces.access import Action, Standing, require
+from workspaces.access import Action, Permissions, require
 from workspaces.models import User
 
 State = ToolPin.State
@@ -48,7 +48,7 @@ def listed_tools(installation: Installation, viewer: User | None = None) -> list
 
     A member sees what their own account was shown. A maintainer, or no viewer, also sees the other accounts' tools.
     """
-    sees_all = viewer is None or Standing.of(viewer).may(Action.APPROVE_TOOLS, installation.workspace_id)
+    sees_all = viewer is None or Permissions.of(viewer).may(Action.APPROVE_TOOLS, installation.workspace_id)
     sightings = Sighting.objects.filter(account__installation=installation)
     in_use = sightings.filter(account__member__isnull=not installation.is_personal)
     own = in_use.filter(Q(account__member=None) | Q(account__member=viewer))
@@ -131,7 +131,7 @@ def _pins_as_shown(installation: Installation, hashes: Mapping[str, str], actor:
 def _set_state(installation: Installation, pins: QuerySet[ToolPin], state: State, actor: User) -> None:
     if names := list(pins.values_list("name", flat=True)):
         pins.update(state=state, decided_at=timezone.now())
-        changed(installation, f"{state} tools of {installation}: {some_names(names, most=len(names))}", actor=actor)
+        log_change(installation, f"{state} tools of {installation}: {some_names(names, most=len(names))}", actor=actor)
 
 
 def _hashes(sightings: QuerySet[Sighting]) -> set[str]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from core.bulk_inserts import insert_rows
 from core.changes import change, expire
-from installations.log import changed
+from installations.log import log_change
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.change_reports import keeps_changing, report_waiting_tools, some_names
 from installations.tools.versions import MAX_TOOLS, TOOL, ToolVersion
@@ -142,7 +142,7 @@ def _approve_first_list(account: Account, versions: Collection[ToolVersion]) -> 
     Account.objects.filter(pk=account.pk).update(pinned_at=now)
     whose = f" for the account of {account.member}" if account.member else ""
     names = some_names(version.name for version in approved if version.kind == TOOL)
-    changed(installation, f"pinned the tools of {installation}{whose}: {names or 'none'}")
+    log_change(installation, f"pinned the tools of {installation}{whose}: {names or 'none'}")
 
 
 def _add_sightings(

@@ -95,7 +95,7 @@ def _keep_values_masked(server: Server, old: Definition, new: Definition) -> Non
 
 
 def _log_and_expire(server: Server, texts: Sequence[tuple[Installation, str]], actor: object) -> None:
-    """`installations.log.changed`, for many of the server's Installations at once."""
+    """`installations.log.log_change`, for many of the server's Installations at once."""
     if not texts:
         return
     repos = _reached_repos(server)

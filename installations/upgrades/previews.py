@@ -22,7 +22,7 @@ from packages.differences import Change, changes, keeps_accounts, source_changes
 from packages.draft_lifecycle import IS_REQUEST
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
-from workspaces.access import Action, Standing
+from workspaces.access import Action, Permissions
 from workspaces.models import User
 
 
@@ -76,12 +76,12 @@ def may_change_server(user: User, server: Server) -> bool:
     if server.source_kind == SourceKind.PLUGIN:
         return False
     installed_in = set(server.installations.values_list("workspace_id", flat=True))
-    return Standing.of(user).may_change_server(server.added_by_id, installed_in)
+    return Permissions.of(user).may_change_server(server.added_by_id, installed_in)
 
 
-def may_confirm_drafts(standing: Standing) -> Q:
+def may_confirm_drafts(permissions: Permissions) -> Q:
     """A filter for the requests that this person may confirm."""
-    user = standing.user
+    user = permissions.user
     if user.is_operator:
         return IS_REQUEST
     requested = Server.objects.filter(added_by=user, pk__in=live_drafts().filter(IS_REQUEST).values("name"))
@@ -90,17 +90,17 @@ def may_confirm_drafts(standing: Standing) -> Q:
         "pk", "installations", "installations__workspace"
     ):
         installed_in[server_id] |= {workspace_id} if installation_id else set()
-    return Q(name__in=[pk for pk, places in installed_in.items() if standing.may_change_server(user.pk, places)])
+    return Q(name__in=[pk for pk, places in installed_in.items() if permissions.may_change_server(user.pk, places)])
 
 
 def requested_drafts(user: User) -> QuerySet[Draft]:
     """The Upgrades that others have asked for, and this person may confirm."""
-    requested = live_drafts().filter(IS_REQUEST, may_confirm_drafts(Standing.of(user)))
+    requested = live_drafts().filter(IS_REQUEST, may_confirm_drafts(Permissions.of(user)))
     return requested.select_related("reader").defer("icon_file")
 
 
 def draft_with_id(draft_id: UUID, *, viewer: User) -> Draft:
-    visible = draft_lifecycle.visible_to(viewer, live_drafts(), may_confirm=may_confirm_drafts(Standing.of(viewer)))
+    visible = draft_lifecycle.visible_to(viewer, live_drafts(), may_confirm=may_confirm_drafts(Permissions.of(viewer)))
     return draft_lifecycle.find(visible.select_related("reader"), draft_id)
 
 
@@ -133,9 +133,9 @@ def preview(draft: Draft, viewer: User) -> Preview:
 
     old, new = server.revision.package(), replace(draft.package(), definition=revision.definition)
     cleared, stopped = clearings(server, new.definition), stoppages(server, new.definition)
-    standing = Standing.of(viewer)
-    visible = [each for each in cleared if standing.may(Action.SEE, each.installation.workspace_id)]
-    visibly_stopped = [each for each in stopped if standing.may(Action.SEE, each.installation.workspace_id)]
+    permissions = Permissions.of(viewer)
+    visible = [each for each in cleared if permissions.may(Action.SEE, each.installation.workspace_id)]
+    visibly_stopped = [each for each in stopped if permissions.may(Action.SEE, each.installation.workspace_id)]
     overrides = oauth_overrides_of(server, but_at=revision.origin)
     lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
     destroyed = [*((each.installation.pk, each.titles, each.identities) for each in cleared), *lost_overrides]

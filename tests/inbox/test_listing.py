@@ -5,13 +5,13 @@ from inbox.listing import inbox_of
 from installations.models import Installation
 from tests.support.furnished import Furnished
 from tests.support.queries import captured_queries
-from workspaces.access import Standing
+from workspaces.access import Permissions
 
 pytestmark = pytest.mark.both_databases
 
 
 def inbox(person):
-    return inbox_of(Standing.of(person.user))
+    return inbox_of(Permissions.of(person.user))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from policy.models import Endpoint, Tier
 from policy.patterns import matches
-from policy.traffic_decision import EndpointPolicy, Limits, Use, denials
+from policy.traffic_decision import EndpointPolicy, Limits, Traffic, denials
 from tests.support.hub import REPO, SECRET
 from tests.support.mcp_server import McpServer
 from tests.support.packages import NO_AUTH, SERVER_ID
@@ -97,7 +97,7 @@ def test_only_a_first_party_endpoint_may_be_private_and_it_can_give_that_up(hub,
 def test_plain_http_is_for_loopback_or_by_exception(origin, excepted, passes):
     rule = EndpointPolicy(origin, "first-party", Limits(1, 1, 1, True), plain_http=excepted)
 
-    assert (not denials(rule, Use(f"{origin}/mcp", 1))) == passes
+    assert (not denials(rule, Traffic(f"{origin}/mcp", 1))) == passes
 
 
 def test_an_endpoint_tightens_its_tier_and_never_loosens_it():

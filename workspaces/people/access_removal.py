@@ -11,7 +11,7 @@ from changelog.log import record
 from core.changes import expire
 from core.confirmations import DestroyedItem, counted_item
 from core.jobs import enqueue_each, run_here
-from workspaces.access import Standing
+from workspaces.access import Permissions
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
 
@@ -31,7 +31,7 @@ def remove_access(people: Collection[User]) -> None:
     not_operators = [user for user in people if not (user.is_active and user.is_operator)]
     withdraw_links(Invitation.objects.filter(invited_by__in=not_operators))
     for user in User.objects.filter(pk__in=[each.pk for each in people], plugin_drafts__isnull=False).distinct():
-        plugin_drafts = user.plugin_drafts.exclude(Standing.of(user).where())
+        plugin_drafts = user.plugin_drafts.exclude(Permissions.of(user).where())
         for request in plugin_drafts.filter(_is_a_request()).select_related("workspace"):
             record(f"dropped the request of {user} for the plugin {request}", workspace=request.workspace)
         plugin_drafts.delete()

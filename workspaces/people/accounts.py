@@ -64,7 +64,7 @@ def refuse_taken_name(username: str) -> None:
 
 
 @change()
-def admit(user: User, *, admitted_by: object) -> User:
+def save_new_person(user: User, *, admitted_by: object) -> User:
     """Saves a new person. The caller has checked the permission."""
     refuse_taken_name(user.username)
     user.save()
@@ -74,7 +74,7 @@ def admit(user: User, *, admitted_by: object) -> User:
 
 def add_person(username: str, password: str | None, *, is_operator: bool = False, actor: User) -> User:
     require(actor, Action.MANAGE_PEOPLE)
-    return admit(new_person(username, password, is_operator=is_operator), admitted_by=actor)
+    return save_new_person(new_person(username, password, is_operator=is_operator), admitted_by=actor)
 
 
 @change()

@@ -16,7 +16,7 @@ from formats.text import clean_name
 from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
 from workspaces.people.access_removal import link_name, withdraw_links
-from workspaces.people.accounts import admit, choose_password, has_operator, new_person
+from workspaces.people.accounts import choose_password, has_operator, new_person, save_new_person
 from workspaces.sign_in import Identity, forget_identities, link_identity
 
 LIFETIME = timedelta(days=7)
@@ -84,10 +84,10 @@ def pending_invitations(workspace: Workspace) -> QuerySet[Invitation]:
 
 
 def open_invitation(token: str) -> Invitation:
-    return still_open(digest(token))
+    return unused_invitation(digest(token))
 
 
-def still_open(token_digest: str) -> Invitation:
+def unused_invitation(token_digest: str) -> Invitation:
     invitation = Invitation.objects.filter(digest=token_digest, expires_at__gt=timezone.now()).first()
     if invitation is None or (not (invitation.invited_by_id or invitation.person_id) and has_operator()):
         raise NotFound("This link has been used or has expired. Sign in, or ask an operator for a new one.")
@@ -99,7 +99,7 @@ def accept(invitation: Invitation, username: str, way_in: str | Identity) -> Use
     user = invitation.person or new_person(username, is_operator=invitation.as_operator)
     choose_password(user, way_in if isinstance(way_in, str) else None)
     with change():
-        invitation = still_open(invitation.digest)
+        invitation = unused_invitation(invitation.digest)
         invitation.delete()
         if invitation.person:
             user.save(update_fields=["password"])
@@ -107,7 +107,7 @@ def accept(invitation: Invitation, username: str, way_in: str | Identity) -> Use
             chosen = "a new password" if isinstance(way_in, str) else "to sign in at the provider alone"
             record(f"used a reset link, and chose {chosen}", actor=user)
         else:
-            admit(user, admitted_by=invitation.invited_by or user)
+            save_new_person(user, admitted_by=invitation.invited_by or user)
         if isinstance(way_in, Identity):
             link_identity(user, way_in)
         if workspace := invitation.workspace:

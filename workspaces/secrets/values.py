@@ -15,7 +15,7 @@ from django.utils import timezone
 from changelog.log import record
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
-from workspaces.access import Standing
+from workspaces.access import Permissions
 from workspaces.models import Secret, User, Workspace
 from workspaces.secrets.exposure import announce_exposed, retire_value, was_ever_given
 from workspaces.secrets.masking import HeadersBySecret, keep_masked
@@ -28,7 +28,7 @@ MAX_VALUE_BYTES = 32 * 1024
 
 
 def visible_secrets(user: User) -> QuerySet[Secret]:
-    return Secret.objects.filter(Standing.of(user).where()).select_related("workspace")
+    return Secret.objects.filter(Permissions.of(user).where()).select_related("workspace")
 
 
 def secret_named(workspace: Workspace, name: str) -> Secret:

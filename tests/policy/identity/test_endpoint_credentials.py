@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy.traffic_decision import EndpointPolicy, Limits, Use, denials
+from policy.traffic_decision import EndpointPolicy, Limits, Traffic, denials
 from tests.policy.identity.verifiers import WHO_MAY_USE
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 
@@ -49,7 +49,7 @@ def test_the_identity_is_only_for_the_listed_paths(hub, server, endpoint):
 def test_a_path_that_any_server_could_read_as_leaving_the_prefix_is_outside_it(path, is_inside):
     rule = EndpointPolicy("https://a.example", "first-party", Limits(1, 1, 1, True), paths=("/mcp",))
 
-    assert (not denials(rule, Use(rule.origin + path, 1))) == is_inside
+    assert (not denials(rule, Traffic(rule.origin + path, 1))) == is_inside
 
 
 def test_the_identity_is_only_for_the_listed_tools_whatever_a_maintainer_allows(hub, server, endpoint):

@@ -11,7 +11,7 @@ from changelog.log import THE_COMMAND_LINE
 from core.changes import change
 from formats.refusal import Refusal
 from workspaces.models import ApiToken, User
-from workspaces.people.accounts import admit, change_person, clean_user_name, new_person
+from workspaces.people.accounts import change_person, clean_user_name, new_person, save_new_person
 from workspaces.people.api_tokens import create_token
 
 
@@ -31,7 +31,7 @@ class Command(BaseCommand):
 
 @change()
 def _token_for(name: str, operator: bool) -> str:
-    user = User.objects.filter(username=name).first() or admit(new_person(name), admitted_by=THE_COMMAND_LINE)
+    user = User.objects.filter(username=name).first() or save_new_person(new_person(name), admitted_by=THE_COMMAND_LINE)
     if operator and user.is_active:
         change_person(user, is_operator=True, actor=THE_COMMAND_LINE)
     return create_token(user, THE_COMMAND_LINE, ApiToken.Scope.FULL, actor=THE_COMMAND_LINE)[1]
