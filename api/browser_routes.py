@@ -16,9 +16,9 @@ from core import links
 from formats.refusal import Refusal
 from installations.oauth.connect import finish_sign_in
 from packages.models import Icon
-from workspaces.access import token_may
 from workspaces.models import User
 from workspaces.people.api_tokens import authenticate
+from workspaces.permissions import token_may
 
 _NO_TOKEN = "Sign in, or send an API token that may do this."  # noqa: S105
 

@@ -12,11 +12,11 @@ from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, OperatorResource, optional_text, text_list
 from core.confirmations import DestroyedItem
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
 from policy.editing.fields import preload_private_key
 from policy.models import Endpoint, Tier
-from workspaces.members import workspace_named
+from workspaces.teams.workspaces import workspace_named
 
 
 def _optional_limit() -> serializers.IntegerField:

@@ -11,8 +11,8 @@ from api.common.base import Resource, StrictSerializer, optional_text
 from changelog.models import Entry
 from gateway.models import Call
 from gateway.records.activity import buckets, visible_calls
-from workspaces.repos import repo_named
 from workspaces.teams.log_access import visible_entries
+from workspaces.teams.repos import repo_named
 
 
 class EntrySerializer(StrictSerializer):

@@ -11,7 +11,7 @@ from django.urls import reverse
 from console.installations.fix_buttons import FixButton, fix_button
 from console.plugins.lookup import plugin_url
 from inbox.items import Item, Kind
-from workspaces.access import Permissions
+from workspaces.permissions import Permissions
 
 HEADINGS_FOR_ME = {
     Kind.SERVER_APPROVAL: "MCP servers to approve",

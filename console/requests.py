@@ -12,7 +12,7 @@ from console.common.pages import Request, page, requested_page, view
 from console.inbox_rows import HEADINGS_FOR_ME, HEADINGS_FOR_OTHERS, inbox_rows
 from inbox.items import Kind
 from inbox.listing import ItemList, Section, inbox_of
-from workspaces.access import Permissions
+from workspaces.permissions import Permissions
 
 SECTION_SIZE = 15
 

@@ -17,7 +17,7 @@ from gateway.steps.authorize import authorize
 from gateway.steps.read import read
 from gateway.steps.record import record
 from gateway.steps.send import answer_instead, as_told, send
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 
 async def serve(resources: Resources, scope: Scope, receive: Receive, send_to_caller: Send) -> None:

@@ -17,7 +17,7 @@ from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Observed
 from installations.credentials.headers import Credentials
 from installations.permits import Permit
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 
 class Authorized(NamedTuple):

@@ -9,7 +9,7 @@ from gateway.cache.store import are_sessions
 from gateway.exchange import Exchange
 from gateway.resources import Resources
 from gateway.threads import SharedWork
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 
 class LiveAccess:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from django.db import models
 
-from policy.denial import Code
+from policy.failures.denial import Code
 
 # Records are indexed by Session within blocks of this many ids, so that writing touches only the newest block.
 BLOCK_SIZE = 16384

@@ -14,7 +14,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from core import open_files
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from gateway.models import Call
 from installations.models import Installation
-from installations.scopes import visible_installations
+from installations.scoping.visibility import visible_installations
 from packages.catalogue import visible_servers
 from packages.models import Server
 from policy.models import Endpoint

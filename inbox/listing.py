@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from inbox import sources
 from inbox.items import Item, Source
-from workspaces.access import Permissions
+from workspaces.permissions import Permissions
 
 
 @dataclass(frozen=True)

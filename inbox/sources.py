@@ -13,7 +13,7 @@ from installations.health.checks import AWAITING_APPROVAL
 from installations.health.readiness import Status, statuses, waiting_pins
 from installations.models import Account, Connection, Installation
 from installations.oauth.issuers import unlisted_issuers_message
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from installations.upgrades.previews import may_confirm_drafts
 from packages.catalogue import servers
 from packages.draft_lifecycle import IS_REQUEST, visible_to
@@ -22,10 +22,10 @@ from packages.models import Draft, Server
 from plugins.drafts import visible_plugin_drafts
 from plugins.models import Plugin, PluginDraft
 from plugins.workspace_plugins import plugins
-from policy.denial import Code
+from policy.failures.denial import Code
 from policy.models import Endpoint
-from workspaces.access import Action, Permissions
 from workspaces.models import Secret
+from workspaces.permissions import Action, Permissions
 from workspaces.secrets.exposure import exposed_secrets, exposure_problem
 
 _HELD_BACK = Q(check_code__in=AWAITING_APPROVAL) | ~Q(unlisted_issuers="")

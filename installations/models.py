@@ -9,8 +9,8 @@ from django.utils import timezone
 from formats.manifests.definition import Slot
 from installations.tools import versions
 from packages.models import Server
-from workspaces.access import Action
 from workspaces.models import Repo, User, Workspace
+from workspaces.permissions import Action
 
 
 class Installation(models.Model):

@@ -15,10 +15,10 @@ from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.tools.access import ToolAccess, load_tool_access
 from packages.models import Revision
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
 from policy.models import Endpoint
-from policy.traffic_decision import EndpointPolicy
+from policy.release_rules.traffic_decision import EndpointPolicy
 from workspaces.models import Secret
 from workspaces.secrets.sealing import open_secret
 

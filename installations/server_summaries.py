@@ -9,7 +9,7 @@ from django.db.models import Count, Prefetch, Q, prefetch_related_objects
 
 from installations.health.readiness import Status, statuses
 from installations.models import Installation
-from installations.scopes import visible_installations
+from installations.scoping.visibility import visible_installations
 from packages.models import Server
 from policy.models import Endpoint
 from workspaces.models import User

@@ -6,9 +6,9 @@ from urllib.parse import urljoin
 
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from policy.masking import Mask
-from policy.traffic_decision import EndpointPolicy, Traffic, denials
+from policy.release_rules.traffic_decision import EndpointPolicy, Traffic, denials
 
 
 def message_url(announced: str, server_url: str, policy: EndpointPolicy, workspace_id: int | None, mask: Mask) -> str:

@@ -8,14 +8,14 @@ from django.utils import timezone
 
 from core.changes import change
 from core.jobs import job
-from installations.grants import cancel_sign_ins
+from installations.deletion.grants import cancel_sign_ins
 from installations.health.checks import RETRY_EVERY, announce_if_waiting, queue_due_checks, refresh_health, run_check
 from installations.models import Installation, SignIn
 from installations.oauth.accounts import forget_accounts
 from installations.policy.health_refresh import refresh_next_batch
-from installations.scopes import installations
-from workspaces.access import Action, Permissions
+from installations.scoping.visibility import installations
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 VERIFY_EVERY = timedelta(hours=6)
 

@@ -10,8 +10,8 @@ from formats.refusal import Conflict, NotFound
 from formats.text import quoted_line
 from packages.edits import rebase_edit
 from packages.models import Draft, IconFile, Revision, Server, SourceKind
-from workspaces.access import Permissions
 from workspaces.models import User
+from workspaces.permissions import Permissions
 
 
 def servers(search: str = "") -> QuerySet[Server]:

@@ -23,8 +23,8 @@ from packages.draft_lifecycle import IS_REQUEST
 from packages.edits import conflicting_changes
 from packages.git.reader import read_git_package
 from packages.models import Draft, Revision, Server, SourceKind
-from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 
 def live_drafts() -> QuerySet[Draft]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from core.confirmations import DestroyedItem, counted_item
-from installations import grants
-from installations.deletion_previews import destroyed_with_installations
+from installations.deletion import grants
+from installations.deletion.deletion_previews import destroyed_with_installations
 from installations.models import Installation
 from packages.models import Server
 from plugins.models import GitCredential, GitGrant, Plugin

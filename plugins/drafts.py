@@ -20,8 +20,8 @@ from plugins.models import Plugin, PluginDraft
 from plugins.versions.reading import store_bundle, store_version
 from plugins.versions.upgrades import put_in_use, refuse_marketplace_clash
 from plugins.workspace_plugins import PluginSettings, plugin_named, plugins, set_plugins
-from workspaces.access import Action, Permissions, require
 from workspaces.models import User, Workspace
+from workspaces.permissions import Action, Permissions, require
 
 
 def visible_plugin_drafts(permissions: Permissions) -> QuerySet[PluginDraft]:

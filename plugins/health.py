@@ -11,7 +11,7 @@ from django.db.models import Q
 from formats.plugins.contents import Contents, environment_variables
 from installations.health.readiness import State, Status, statuses
 from installations.models import Installation
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from plugins.models import Plugin
 from plugins.servers import server_ids
 from workspaces.models import Secret

@@ -5,13 +5,13 @@ from __future__ import annotations
 from datetime import datetime
 
 from core.changes import change, expire
-from installations import grants
+from installations.deletion import grants
 from installations.health.checks import refresh_health
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from plugins.secret_usage import headers_in_use, named_by_remote_servers
-from workspaces.access import Action, require
-from workspaces.grants import take_away
+from workspaces.deletion.grants import take_away
 from workspaces.models import Secret, User, Workspace
+from workspaces.permissions import Action, require
 from workspaces.secrets.mounts import set_mounted
 from workspaces.secrets.values import destroy_secret, refuse_if_set_since, save_secret, secret_named
 

@@ -10,7 +10,7 @@ from formats.plugins.contents import Contents
 from formats.plugins.mcp_servers.remote_names import variables_in_any_form
 from plugins.models import Plugin, PluginVersion
 from policy.models import Tier
-from policy.patterns import first_match, workspace_secret
+from policy.release_rules.patterns import first_match, workspace_secret
 from workspaces.models import Workspace
 from workspaces.secrets.agent_environment import MountLimits
 from workspaces.secrets.masking import HeadersBySecret

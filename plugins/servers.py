@@ -14,10 +14,10 @@ from formats.manifests.definition import Definition
 from formats.manifests.header_templates import variables_in
 from formats.plugins.contents import Contents, RemoteServer
 from formats.refusal import Refusal
+from installations.editing.install import add_installation
 from installations.health.checks import refresh_health
-from installations.install import add_installation
 from installations.models import Installation
-from installations.scopes import QualifierTaken
+from installations.scoping.qualifiers import QualifierTaken
 from installations.upgrades.applying import drop_server, upgrade_to
 from packages.catalogue import build_next_revision, make_current, servers
 from packages.models import Server, SourceKind

@@ -18,16 +18,16 @@ from formats.refusal import NotFound, Problem, Refusal
 from formats.text import is_one_line, quoted_line
 from formats.urls.embedded_keys import KEY_IN_URL, url_key_problem
 from formats.urls.origins import MAX_URL_LENGTH
-from installations import grants
+from installations.deletion import grants
 from installations.models import Installation
 from plugins.git.reader import parse_repo
 from plugins.log import log_plugin_change
 from plugins.models import Plugin
 from plugins.servers import server_ids, sync_plugin_servers
 from plugins.versions.read_requests import ask_for_read
-from workspaces.access import Action, Permissions, require
-from workspaces.grants import take_away
+from workspaces.deletion.grants import take_away
 from workspaces.models import User, Workspace
+from workspaces.permissions import Action, Permissions, require
 
 MAX_PLUGINS = 200
 MAX_SUGGESTIONS = 50

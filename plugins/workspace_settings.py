@@ -8,10 +8,10 @@ from typing import TypedDict, Unpack
 from core.changes import change
 from formats.refusal import Refusal
 from plugins.workspace_plugins import PluginSettings, set_plugins
-from workspaces.members import create_workspace
 from workspaces.models import User, Workspace
 from workspaces.secrets.mounts import set_mounts
 from workspaces.teams.members import set_members
+from workspaces.teams.workspaces import create_workspace
 
 
 class WorkspaceSettings(TypedDict, total=False):

@@ -9,7 +9,7 @@ from core import vault
 from core.outbound import default_egress
 from egress.check import Egress
 from egress.tls import TlsIdentity
-from policy.traffic_decision import EndpointPolicy, Limits
+from policy.release_rules.traffic_decision import EndpointPolicy, Limits
 from workspaces.models import Workspace
 
 

@@ -12,14 +12,14 @@ from changelog.log import THE_HUB, Line, record_all
 from core.changes import change, expire
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
-from installations.scopes import installations_to_pin
+from installations.scoping.repo_installations import installations_to_pin
 from plugins.git.confinement import confine
 from plugins.models import Plugin
 from plugins.versions.read_requests import catch_up
 from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session, SessionToken
 from sessions.tokens import issue_token
-from workspaces.access import Action, Permissions, require
 from workspaces.models import Repo, User, Workspace
+from workspaces.permissions import Action, Permissions, require
 
 MAX_OPEN_SESSIONS = 20_000
 State = Session.State

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from installations.models import Installation
-from installations.scopes import candidates_for
+from installations.scoping.repo_installations import candidates_for
 from plugins.versions.read_requests import catch_up
 from sessions.lifecycle import in_state, restart_if_it_has
 from sessions.models import Pin, Session
-from workspaces.access import Action, Permissions, require
 from workspaces.models import Membership, Repo, User
+from workspaces.permissions import Action, Permissions, require
 
 MAX_RESTARTS_AT_ONCE = 500
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet, prefetch_related_objects
 
 from core import links
 from installations.health.readiness import Readiness
-from installations.scopes import candidates_for, usable_installations
+from installations.scoping.repo_installations import candidates_for, usable_installations
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session

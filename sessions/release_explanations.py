@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from formats.text import counted
 from installations.health.readiness import Readiness, secret_references
 from installations.models import Installation
-from installations.scopes import installations_to_pin
-from policy.denial import Code
-from policy.patterns import clean_release
-from policy.traffic_decision import Finding, evaluate
+from installations.scoping.repo_installations import installations_to_pin
+from policy.failures.denial import Code
+from policy.release_rules.patterns import clean_release
+from policy.release_rules.traffic_decision import Finding, evaluate
 from sessions.overridden_installations import SessionsStillUsing, sessions_still_using
-from workspaces.access import Action, require
 from workspaces.models import Repo, User
+from workspaces.permissions import Action, require
 
 _FOUND_ON_DIALLING = (Code.NOT_APPROVED, Code.IDENTITY_MISMATCH)
 

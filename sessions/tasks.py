@@ -13,8 +13,8 @@ from packages.models import Revision
 from sessions.lifecycle import end_all, in_state, sessions
 from sessions.models import Pin, Session
 from sessions.tokens import delete_old_tokens
-from workspaces.access import Action, Permissions
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 KEEP_ENDED = timedelta(days=90)
 _ENDED_IN_ONE_CHANGE = 500

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gateway.protocol.error_replies import whole_reply
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from tests.support.routes import routes
 
 ROOT = Path(__file__).parents[1]

@@ -9,9 +9,9 @@ from rest_framework.exceptions import NotAuthenticated, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from workspaces.access import token_may
 from workspaces.models import ApiToken, User
 from workspaces.people.api_tokens import authenticate
+from workspaces.permissions import token_may
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView

@@ -16,8 +16,8 @@ from rest_framework.viewsets import GenericViewSet
 from core.changes import change
 from core.confirmations import DestroyedItem, confirmed, fingerprint, fingerprint_of
 from formats.refusal import Conflict
-from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 
 class StrictSerializer(serializers.Serializer[Any]):

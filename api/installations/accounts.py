@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from api.common.base import DeletionPreviewSerializer, EditableSerializer, StrictSerializer, optional_text, text_list
 from api.installations.installations import InstallationResource
 from core.confirmations import DestroyedItem, confirmed
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.oauth import connect, device, disconnect, setup
 from workspaces.models import User
 from workspaces.people.accounts import people_named

@@ -15,19 +15,20 @@ from rest_framework.response import Response
 from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text, text_list
 from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
-from installations import deletion_previews, install
 from installations.credentials.values import value_is_masked, value_version
+from installations.deletion import deletion_previews
+from installations.editing import install
 from installations.health.checks import ask_for_check
 from installations.health.readiness import Status, statuses
 from installations.models import Connection, Installation
-from installations.scopes import visible_installations
+from installations.scoping.visibility import visible_installations
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools, listed_tools
 from packages.catalogue import refuse_plugin_server, server_with_id
 from sessions.release_explanations import explain_release
-from workspaces.access import Action, require
-from workspaces.members import workspace_named
-from workspaces.repos import repo_named
+from workspaces.permissions import Action, require
+from workspaces.teams.repos import repo_named
+from workspaces.teams.workspaces import workspace_named
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from api.common.base import StrictSerializer
 from api.installations.installations import InstallationResource
 from sessions.overridden_installations import restart_sessions_still_using
-from workspaces.repos import repo_named
+from workspaces.teams.repos import repo_named
 
 
 class RestartSerializer(StrictSerializer):

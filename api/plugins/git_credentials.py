@@ -14,8 +14,8 @@ from formats.refusal import Refusal
 from plugins.deletion_previews import destroyed_with_git_credential
 from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.models import GitCredential
-from workspaces.access import Action
-from workspaces.members import workspace_named
+from workspaces.permissions import Action
+from workspaces.teams.workspaces import workspace_named
 
 
 class GitCredentialSerializer(EditableSerializer):

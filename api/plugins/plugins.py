@@ -17,7 +17,7 @@ from plugins import drafts, workspace_plugins
 from plugins.health import PluginCondition, PluginHealth, health_by_plugin
 from plugins.models import Plugin, PluginDraft
 from plugins.versions import upgrades
-from workspaces.members import workspace_named
+from workspaces.teams.workspaces import workspace_named
 
 
 def _replace() -> serializers.DictField:

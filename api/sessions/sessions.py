@@ -20,9 +20,9 @@ from sessions import lifecycle
 from sessions.launches import github_tokens, launch
 from sessions.models import Pin, Session
 from sessions.overview import overview
-from workspaces.members import workspace_named
 from workspaces.models import Repo, Workspace
-from workspaces.repos import repo_named
+from workspaces.teams.repos import repo_named
+from workspaces.teams.workspaces import workspace_named
 
 _NO_STORE = {"Cache-Control": "no-store"}
 

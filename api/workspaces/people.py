@@ -11,10 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Resource, StrictSerializer
-from workspaces.members import workspace_named
 from workspaces.models import ApiToken
 from workspaces.people import api_tokens
 from workspaces.people.invitations import invite
+from workspaces.teams.workspaces import workspace_named
 
 
 class MeSerializer(StrictSerializer):

@@ -14,12 +14,12 @@ from core.confirmations import DestroyedItem
 from plugins.deletion_previews import destroyed_with_secret
 from plugins.secret_changes import delete_secret, set_secret
 from plugins.secret_usage import headers_in_use
-from workspaces.access import Action, require
-from workspaces.members import workspace_named
 from workspaces.models import Secret
+from workspaces.permissions import Action, require
 from workspaces.secrets.exposure import exposure_problem
 from workspaces.secrets.masking import masked_secrets
 from workspaces.secrets.values import visible_secrets
+from workspaces.teams.workspaces import workspace_named
 
 
 class SecretSerializer(StrictSerializer):

@@ -14,15 +14,16 @@ from rest_framework.response import Response
 from api.common.base import EditableSerializer, Resource, StrictSerializer, text_list
 from api.plugins.plugins import PluginSerializer, plugin_entries
 from core.confirmations import DestroyedItem
-from installations import workspace_deletion
-from installations.scopes import candidates_for
+from installations.deletion import workspace_deletion
+from installations.scoping.repo_installations import candidates_for
 from plugins.models import Plugin
 from plugins.workspace_settings import change_settings, create_with_settings
 from sessions.overridden_installations import sessions_still_using
-from workspaces import deletion_previews, repos
-from workspaces.access import Action, require
-from workspaces.members import visible_workspaces, workspace_named
+from workspaces.deletion import deletion_previews
 from workspaces.models import Membership, Repo, Workspace
+from workspaces.permissions import Action, require
+from workspaces.teams import repos
+from workspaces.teams.workspaces import visible_workspaces, workspace_named
 
 
 class WorkspaceSerializer(EditableSerializer):

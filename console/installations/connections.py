@@ -27,7 +27,7 @@ from console.common.pages import (
 from console.installations.lookup import managed_installation, visible_installation
 from core.edit_forms import EditForm
 from formats.refusal import Conflict, NotFound
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.models import Installation
 from installations.oauth import connect as connecting
 from installations.oauth import disconnect as disconnecting
@@ -35,9 +35,9 @@ from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import callback_url
 from installations.oauth.setup import OtherIssuer, clear_client, entered_client, set_client
 from installations.oauth.sign_ins import NeedsClient
-from installations.scopes import fresh_installation
-from workspaces.access import Action, Permissions
+from installations.scoping.visibility import fresh_installation
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 
 class ClientForm(EditForm, forms.Form):

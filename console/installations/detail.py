@@ -20,15 +20,15 @@ from console.plugins.contents import variables
 from core import links
 from core.changes import change
 from formats.refusal import NotFound
-from installations import deletion_previews
 from installations.credentials.values import masking_sentence
+from installations.deletion import deletion_previews
+from installations.editing.install import change_installation
 from installations.health.checks import ask_for_check
 from installations.health.readiness import State, statuses
-from installations.install import change_installation
 from installations.models import Installation
 from installations.tools.allow_lists import pattern_warnings, tool_limits
 from installations.tools.pins import listed_tools
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 REPOS_SHOWN = 12
 

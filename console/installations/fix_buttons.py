@@ -8,8 +8,8 @@ from django.urls import reverse
 
 from installations.health.readiness import State, Status
 from installations.models import Installation
-from policy.denial import Code
-from workspaces.access import Action, Permissions
+from policy.failures.denial import Code
+from workspaces.permissions import Action, Permissions
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ from core.edit_forms import EditForm
 from formats.refusal import Conflict, Refusal
 from installations.credentials.masking_fields import masking_choices, masking_field
 from installations.credentials.values import value_version
-from installations.install import Fields, default_qualifier
+from installations.editing.install import Fields, default_qualifier
 from installations.models import Installation
-from installations.scopes import fresh_installation
+from installations.scoping.visibility import fresh_installation
 from packages.models import Server
-from workspaces.access import Action, Permissions
-from workspaces.members import visible_workspaces
 from workspaces.models import Repo, Workspace
-from workspaces.repos import find_or_create_repos
+from workspaces.permissions import Action, Permissions
+from workspaces.teams.repos import find_or_create_repos
+from workspaces.teams.workspaces import visible_workspaces
 
 Scope = Installation.Scope
 

@@ -13,12 +13,12 @@ from console.installations.forms import InstallForm, SettingsForm
 from console.installations.lookup import managed_installation
 from core.changes import change
 from formats.refusal import Forbidden
-from installations import deletion_previews
-from installations.install import change_installation, install, remove_installation
+from installations.deletion import deletion_previews
+from installations.editing.install import change_installation, install, remove_installation
 from installations.tools.allow_lists import pattern_warnings
 from packages.catalogue import refuse_plugin_server, server_with_id
-from workspaces.access import Action, Permissions
-from workspaces.members import visible_workspaces
+from workspaces.permissions import Action, Permissions
+from workspaces.teams.workspaces import visible_workspaces
 
 
 @sensitive_post_parameters()

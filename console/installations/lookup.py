@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from console.common.pages import Request, row_or_404
 from installations.models import Installation
-from installations.scopes import visible_installations
-from workspaces.access import Action, require
+from installations.scoping.visibility import visible_installations
+from workspaces.permissions import Action, require
 
 
 def visible_installation(request: Request, pk: int) -> Installation:

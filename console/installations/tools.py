@@ -17,7 +17,7 @@ from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
 from installations.tools.allow_lists import ToolLimits, tool_limits
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 
 @dataclass(frozen=True)

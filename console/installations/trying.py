@@ -13,8 +13,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, errors_on, page, posted_data, requested_page, search_text, view
 from console.common.pickers import PickOne
-from console.installations.arguments import JsonForm, SchemaForm, has_form
 from console.installations.lookup import visible_installation
+from console.installations.tool_argument_forms import JsonForm, SchemaForm, has_form
 from console.installations.tools import summarize
 from formats.refusal import NotFound
 from formats.text import quoted_line
@@ -22,9 +22,9 @@ from gateway.try_tool import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
 from installations.tools.allow_lists import tool_limits
 from installations.tools.pins import ListedTool, listed_tools
-from workspaces.access import Action, Permissions
-from workspaces.members import visible_workspaces
-from workspaces.repos import visible_repos
+from workspaces.permissions import Action, Permissions
+from workspaces.teams.repos import visible_repos
+from workspaces.teams.workspaces import visible_workspaces
 
 MAX_SHOWN = 100_000
 

@@ -16,7 +16,7 @@ from core.changes import change
 from plugins import deletion_previews, workspace_plugins
 from plugins.health import PluginHealth, health_by_plugin
 from plugins.models import Plugin
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 
 @view("GET")

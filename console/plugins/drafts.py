@@ -17,7 +17,7 @@ from console.plugins.lookup import plugin_url
 from packages.draft_lifecycle import Requested
 from plugins import drafts, marketplaces
 from plugins.models import PluginDraft, PluginVersion
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 
 @view("GET", "POST")

@@ -16,8 +16,8 @@ from formats.plugins.contents import Contents
 from formats.refusal import Problem, Refusal
 from plugins.models import Plugin
 from plugins.workspace_plugins import PluginSettings, plugin_named, suggested_replacements
-from workspaces.members import visible_workspaces
 from workspaces.models import Workspace
+from workspaces.teams.workspaces import visible_workspaces
 
 
 def _ref() -> forms.CharField:

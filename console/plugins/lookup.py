@@ -8,8 +8,8 @@ from console.common.pages import Request, row_or_404
 from packages.models import Server
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugin_named
-from workspaces.access import Action, require
-from workspaces.members import visible_workspaces
+from workspaces.permissions import Action, require
+from workspaces.teams.workspaces import visible_workspaces
 
 
 def visible_plugin(request: Request, pk: int, name: str) -> Plugin:

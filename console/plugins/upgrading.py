@@ -12,7 +12,7 @@ from console.common.pages import Request, errors_as_messages, page, requested_pa
 from console.plugins.contents import variables
 from console.plugins.lookup import plugin_url, visible_plugin
 from plugins.versions import upgrades
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 FILES_SHOWN = 20
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 from inbox.first_run import first_run
 from installations.models import Installation
 from packages.models import Server
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 
 @dataclass(frozen=True)

@@ -13,20 +13,20 @@ from django.urls import path, reverse
 
 from console.common.forms import literal
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, requested_page, view
-from console.servers.approval_form import ServerReviewForm
+from console.policy.server_review_form import ServerReviewForm
 from core.changes import change
 from core.edit_forms import EditForm
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.health.readiness import statuses
 from installations.oauth.overrides import stored_override
 from installations.oauth.setup import set_override
-from installations.scopes import visible_installations
+from installations.scoping.visibility import visible_installations
 from installations.upgrades.confirming import delete_server
 from installations.upgrades.previews import may_change_server
 from packages.catalogue import revision_numbered, server_with_id
 from packages.drafts import draft_from_revision
 from packages.models import Server
-from workspaces.access import Action, Permissions, require
+from workspaces.permissions import Action, Permissions, require
 
 ROWS_SHOWN = 10
 

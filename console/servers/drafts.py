@@ -14,8 +14,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from console.common.diffs import compared
 from console.common.pages import Request, errors_on, page, requested_page, view
+from console.policy.server_review_form import ServerReviewForm
 from console.servers.adding import edit_again_url
-from console.servers.approval_form import ServerReviewForm
 from core.changes import change
 from formats.refusal import Conflict
 from installations.upgrades import confirming
@@ -25,7 +25,7 @@ from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePrevi
 from packages.drafts import own_drafts, unconfirmed_drafts
 from packages.models import Draft, Server
 from policy.models import Endpoint
-from workspaces.access import Action, Permissions
+from workspaces.permissions import Action, Permissions
 
 _STOPS_LISTED = 50
 

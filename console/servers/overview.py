@@ -12,7 +12,7 @@ from console.servers.checklist import first_steps
 from inbox.listing import inbox_of
 from installations.server_summaries import summarize_servers
 from packages.catalogue import visible_servers
-from workspaces.access import Permissions
+from workspaces.permissions import Permissions
 
 INBOX_ITEMS_SHOWN = 6
 

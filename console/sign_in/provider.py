@@ -33,7 +33,7 @@ from egress.fetch import FetchFailed, fetch
 from formats.refusal import NotFound, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback, parse_url
-from policy.connection_failures import denial_for_error
+from policy.failures.connection_failures import denial_for_error
 from policy.masking import Mask
 from workspaces.sign_in import Identity
 

@@ -10,11 +10,11 @@ from django.urls import path, reverse
 
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, row_or_404, view
 from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
-from workspaces import deletion_previews
-from workspaces.access import Action, Permissions, Role, require
+from workspaces.deletion import deletion_previews
 from workspaces.models import Membership
 from workspaces.people import invitations
 from workspaces.people.accounts import people_named
+from workspaces.permissions import Action, Permissions, Role, require
 from workspaces.teams import members
 
 

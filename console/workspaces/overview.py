@@ -22,15 +22,15 @@ from console.common.pages import (
     search_text,
     view,
 )
-from installations import workspace_deletion
+from installations.deletion import workspace_deletion
 from installations.health.readiness import statuses
-from installations.scopes import visible_installations
+from installations.scoping.visibility import visible_installations
 from plugins.workspace_plugins import plugins
-from workspaces.access import Action, Permissions, require
-from workspaces.members import create_workspace, visible_workspaces
 from workspaces.models import Workspace
 from workspaces.people.invitations import pending_invitations
-from workspaces.repos import visible_repos
+from workspaces.permissions import Action, Permissions, require
+from workspaces.teams.repos import visible_repos
+from workspaces.teams.workspaces import create_workspace, visible_workspaces
 
 SECTION_SIZE = 15
 

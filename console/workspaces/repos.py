@@ -22,17 +22,18 @@ from console.common.pages import (
 )
 from formats.refusal import Forbidden
 from formats.text import counted
+from installations.editing.install import set_inherited
 from installations.health.readiness import statuses
-from installations.install import set_inherited
-from installations.scopes import candidates_for, visible_installations
+from installations.scoping.repo_installations import candidates_for
+from installations.scoping.visibility import visible_installations
 from plugins.workspace_plugins import plugins
 from sessions.overridden_installations import restart_sessions_still_using, sessions_still_using
-from workspaces import deletion_previews
-from workspaces.access import Action, Permissions, require
-from workspaces.members import visible_workspaces
+from workspaces.deletion import deletion_previews
 from workspaces.models import Repo, User, Workspace
-from workspaces.repos import create_repo, delete_repo, visible_repos
+from workspaces.permissions import Action, Permissions, require
 from workspaces.teams.log_access import repo_entries
+from workspaces.teams.repos import create_repo, delete_repo, visible_repos
+from workspaces.teams.workspaces import visible_workspaces
 
 
 class RepoForm(forms.Form):

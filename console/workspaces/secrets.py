@@ -29,8 +29,8 @@ from console.workspaces.overview import workspace_with_id
 from plugins import deletion_previews
 from plugins.secret_changes import delete_secret, set_secret
 from plugins.secret_usage import headers_in_use, mount_limits, plugins_by_variable, sent_by_the_gateway
-from workspaces.access import Action, Permissions, require
 from workspaces.models import Workspace
+from workspaces.permissions import Action, Permissions, require
 from workspaces.secrets.agent_environment import mounts
 from workspaces.secrets.masking import masked_secrets
 from workspaces.secrets.mounts import set_mounted

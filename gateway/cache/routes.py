@@ -18,9 +18,9 @@ from formats.text import quoted_line
 from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
-from installations.scopes import usable_installations
-from policy.denial import Code, Denial
-from policy.endpoints import origin_subject
+from installations.scoping.repo_installations import usable_installations
+from policy.endpoints.lookups import origin_subject
+from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
 from sessions.lifecycle import token_of_live_session, wake_if_asleep
 from sessions.models import Pin, Session, SessionToken

@@ -14,7 +14,7 @@ from uuid import UUID
 from core.changes import expired_since, latest_number, outdates
 from gateway.cache.routes import Likeness, LiveSession, Route, load_route, load_session, not_installed, unauthorized
 from gateway.threads import SharedWork, Threads
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from sessions.models import SLEEPS_AFTER
 
 # Changes made by other processes are looked for this often.

@@ -19,7 +19,7 @@ from gateway.proxy.late_answers import LateAnswers
 from gateway.records.outcomes import Answer
 from gateway.threads import Threads
 from installations.permits import Permit
-from policy.denial import Denial
+from policy.failures.denial import Denial
 from policy.masking import Mask
 
 PASS_ON_EVERY_SECONDS = 0.25

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from gateway.limits import memory
 from gateway.limits.pacing import Pacer, Turns
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 MAX_OPEN_REQUESTS = 1000
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 SESSION_BYTES = 64 * 2**20
 PROCESS_BYTES = 512 * 2**20

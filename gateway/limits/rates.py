@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from array import array
 
-from policy.denial import Code, Denial
-from policy.traffic_decision import EndpointPolicy
+from policy.failures.denial import Code, Denial
+from policy.release_rules.traffic_decision import EndpointPolicy
 
 
 class Rates:

@@ -7,9 +7,9 @@ from typing import Any
 
 from gateway.protocol.headers import RawHeaders, own
 from gateway.protocol.messages import HEADER_MISMATCH, TOOL_CALL, BadRequest, Message
-from policy.denial import Code, Denial
-from policy.error_bodies import saying
-from policy.traffic_decision import EndpointPolicy
+from policy.failures.denial import Code, Denial
+from policy.failures.error_bodies import saying
+from policy.release_rules.traffic_decision import EndpointPolicy
 
 # Outside the range that JSON-RPC and MCP reserve.
 GATEWAY_ERROR = -31000

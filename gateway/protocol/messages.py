@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from gateway.limits.pacing import Sliced
 from gateway.protocol.outer_json import MAX_KEYS, OuterJsonReader, TooManyParts
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 MAX_BATCH = 100
 MAX_METHOD_LENGTH = 128

@@ -18,7 +18,7 @@ from gateway.models import SeenAnswer
 from gateway.protocol.messages import Id
 from gateway.records.outcomes import Answer
 from gateway.threads import Threads
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 # A caller that has not resumed its stream by then is taken to have given up.
 RESUME_WITHIN_SECONDS = 10

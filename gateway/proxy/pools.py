@@ -9,7 +9,7 @@ import aiohttp
 from core.changes import outdates
 from egress.check import Egress
 from egress.gateway_client import proxy_client
-from policy.endpoints import origin_subject
+from policy.endpoints.lookups import origin_subject
 
 
 class Pools:

@@ -20,10 +20,10 @@ from gateway.protocol.reply import Reply
 from gateway.proxy.masking import masked
 from gateway.proxy.outlines import MAX_OUTLINE_BYTES, EventOutline, Outline
 from gateway.proxy.screening import Screen
-from policy import error_bodies
-from policy.denial import Code, Denial
+from policy.failures import error_bodies
+from policy.failures.denial import Code, Denial
 from policy.masking import JsonStreamMask, Mask
-from policy.traffic_decision import EndpointPolicy
+from policy.release_rules.traffic_decision import EndpointPolicy
 
 # A message is held until it is whole. Past this size, content flows through, and only its outline is read.
 # Anything else is refused.

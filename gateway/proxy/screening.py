@@ -15,7 +15,7 @@ from gateway.proxy.tool_versions import instructions_version, remembered_version
 from gateway.records.outcomes import OK, Answer, answer_in
 from installations.tools.access import ToolAccess
 from installations.tools.versions import ToolVersion
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from policy.masking import Mask
 
 _READER = outer_json.OuterJsonReader(is_strict=False)

@@ -14,7 +14,7 @@ from msgspec import Raw
 from gateway.limits.pacing import Sliced
 from gateway.protocol.outer_json import SMALL_BYTES
 from installations.tools.versions import ToolVersion
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from policy.masking import MASK, Mask
 
 MAX_DEFINITION_BYTES = 1024 * 1024

@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from gateway.models import BLOCK, BLOCK_SIZE, Call, CallTotal
 from gateway.records.totals import HOURLY, summed
-from workspaces.access import Action, Permissions
 from workspaces.models import Repo, User
+from workspaces.permissions import Action, Permissions
 
 FILTERS = {
     "session": "session_id",

@@ -10,7 +10,7 @@ from functools import partial
 from gateway.threads import SharedWork, Threads
 from installations.health.results import note_calls_failing, note_calls_working
 from installations.permits import Permit
-from policy.denial import Code
+from policy.failures.denial import Code
 
 FAILURES_IN_A_ROW = 3
 # Calls have recovered once one works and none fails for this long.

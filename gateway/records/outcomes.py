@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from gateway.models import Call
 from gateway.protocol.messages import Id, Message
 from gateway.records.health import Failure
-from policy.connection_failures import CredentialRefused
-from policy.denial import Code, Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Code, Denial
 
 # Of what can go wrong once a request is allowed, these lie with the server or its issuer.
 _FAULTS = frozenset(

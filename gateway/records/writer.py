@@ -16,7 +16,7 @@ from gateway.cache.routes import LiveSession, Route
 from gateway.models import Call
 from gateway.records.metrics import Metrics
 from gateway.threads import Threads
-from policy.denial import Denial
+from policy.failures.denial import Denial
 from sessions.lifecycle import note_seen
 
 logger = logging.getLogger(__name__)

@@ -21,9 +21,9 @@ from gateway.records.outcomes import Answer
 from gateway.resources import Resources
 from installations.credentials.headers import are_fixed, calls_an_issuer
 from installations.permits import Permit
-from policy.connection_failures import CredentialRefused, denial_for_error, redirected
-from policy.denial import Code, Denial
-from policy.error_bodies import saying
+from policy.failures.connection_failures import CredentialRefused, denial_for_error, redirected
+from policy.failures.denial import Code, Denial
+from policy.failures.error_bodies import saying
 
 # Encrypting a whole large body would hold the event loop, and keep a second copy of it.
 _WRITE_BYTES = 256 * 1024

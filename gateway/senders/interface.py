@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from gateway.exchange import Authorized, Exchange
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 
 class Sender(Protocol):

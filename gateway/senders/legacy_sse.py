@@ -16,8 +16,8 @@ from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
 from gateway.senders.remote import RemoteSender
 from installations.permits import Permit
-from policy.denial import Code, Denial
-from policy.error_bodies import saying
+from policy.failures.denial import Code, Denial
+from policy.failures.error_bodies import saying
 
 
 class LegacySseSender:

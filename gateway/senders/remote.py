@@ -11,7 +11,7 @@ from gateway.protocol.headers import SESSION_ID
 from gateway.proxy.relay import SPOILED_END
 from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 
 class RemoteSender:

@@ -14,8 +14,8 @@ from installations.health.checks import check_in_background, heed_challenge, run
 from installations.permits import Permit
 from installations.tools.sightings import record_session_list
 from installations.tools.versions import ToolVersion
-from policy.connection_failures import CredentialRefused
-from policy.denial import Code, Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Code, Denial
 
 CHECK_AT_MOST_EVERY_SECONDS = 5
 WAIT_FOR_A_CHECK_SECONDS = 3

@@ -9,7 +9,7 @@ from gateway.threads import SharedWork, Threads
 from installations.credentials.headers import Credentials, after_refusal, calls_an_issuer, credentials_for
 from installations.oauth.refresh import stored_token
 from installations.permits import Permit
-from policy.connection_failures import CredentialRefused
+from policy.failures.connection_failures import CredentialRefused
 
 
 class Tokens:

@@ -17,7 +17,7 @@ from gateway.protocol.messages import TOOL_CALL, Message
 from gateway.resources import Resources
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 _MAX_LOOKS = 8
 # Responses and cancellations finish calls that were already counted.

@@ -12,7 +12,7 @@ from gateway.limits.watches import Guards
 from gateway.protocol import headers
 from gateway.protocol.messages import CONTENT_METHODS, BadRequest, check_mirrored_headers, read_messages
 from gateway.resources import Resources
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 UPLOAD_SECONDS = 120

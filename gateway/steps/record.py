@@ -9,7 +9,7 @@ from gateway.protocol.messages import TOOL_CALL, Message
 from gateway.records.writer import Record
 from gateway.resources import Resources
 from installations.permits import Permit
-from policy.denial import Denial
+from policy.failures.denial import Denial
 
 
 def record(resources: Resources, exchange: Exchange, denial: Denial | None) -> None:

@@ -15,7 +15,7 @@ from gateway.resources import Resources
 from gateway.senders.interface import Sender
 from gateway.senders.legacy_sse import LegacySseSender
 from gateway.senders.remote import RemoteSender
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 # A caller that has stopped reading must not keep a revoked stream open.
 _LAST_WORDS_SECONDS = 1

@@ -9,8 +9,8 @@ from sys import intern
 from core.vault import Unopenable
 from installations.oauth.refresh import account_token, record_wanted_scopes
 from installations.permits import Permit
-from policy.connection_failures import CredentialRefused
-from policy.denial import Code, Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Code, Denial
 from policy.identity.bearer_tokens import hub_bearer
 from policy.masking import Mask
 

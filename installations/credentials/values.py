@@ -12,9 +12,9 @@ from formats.credential_detection import is_masked
 from formats.manifests.definition import Definition, HeaderSecret, Slot
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation, Value
-from policy.validators import plain_line
+from policy.editing.validators import plain_line
 from workspaces.models import User
 
 MAX_VALUE_LENGTH = 8000

@@ -23,15 +23,15 @@ from installations.health.results import note_check, troubles_everyone
 from installations.models import Account, Installation
 from installations.oauth.challenges import offer_oauth
 from installations.permits import Permit, permit_for
-from installations.scopes import fresh_installation, installations
+from installations.scoping.visibility import fresh_installation, installations
 from installations.tools.sightings import mask_stored_pins, record_account_list
 from installations.tools.versions import ToolVersion
-from policy.connection_failures import CredentialRefused
-from policy.denial import Code, Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
 from policy.masking import Mask
-from workspaces.access import require
 from workspaces.models import User
+from workspaces.permissions import require
 
 AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
 RETRY_EVERY = timedelta(minutes=5)

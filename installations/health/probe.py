@@ -12,8 +12,8 @@ from installations.health.tool_listing import DEADLINE_SECONDS, Target, list_too
 from installations.permits import Permit
 from installations.tools.versions import ToolVersion
 from packages.child_process import ChildFailed, run_in_child
-from policy.connection_failures import CredentialRefused
-from policy.denial import Code, Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Code, Denial
 
 MAX_BYTES_IN_PROCESS = 512 * 1024
 # A server is asked as up to four kinds of client.

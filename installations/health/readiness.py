@@ -15,10 +15,10 @@ from formats.refusal import Conflict
 from installations.models import Account, Connection, Installation, Sighting, ToolPin, Value
 from packages.differences import keeps_accounts
 from packages.models import Revision
-from policy.denial import Code, Denial
-from policy.endpoints import endpoints_at
-from policy.patterns import server_secret, workspace_secret
-from policy.traffic_decision import EndpointPolicy, Traffic, denials, header_clash
+from policy.endpoints.lookups import endpoints_at
+from policy.failures.denial import Code, Denial
+from policy.release_rules.patterns import server_secret, workspace_secret
+from policy.release_rules.traffic_decision import EndpointPolicy, Traffic, denials, header_clash
 from workspaces.models import Membership, Secret, User
 
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 from core.changes import change, expire
 from installations.models import Account, Installation
 from installations.permits import Permit, permit_for
-from installations.scopes import installations
-from policy.connection_failures import NotReached
-from policy.denial import Code, Denial
+from installations.scoping.visibility import installations
+from policy.failures.connection_failures import NotReached
+from policy.failures.denial import Code, Denial
 
 # After this long with no call, a check that passes outweighs the calls that failed.
 CALLS_COUNT_FOR = timedelta(days=1)

@@ -25,11 +25,11 @@ from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from formats.text import quoted_line
 from installations.sse_message_urls import message_url
 from installations.tools.versions import MAX_TOOLS, ToolVersion
-from policy.connection_failures import CredentialRefused, denial_for_error, redirected
-from policy.denial import Code, Denial
-from policy.error_bodies import explanation, read_start, saying
+from policy.failures.connection_failures import CredentialRefused, denial_for_error, redirected
+from policy.failures.denial import Code, Denial
+from policy.failures.error_bodies import explanation, read_start, saying
 from policy.masking import Mask
-from policy.traffic_decision import EndpointPolicy
+from policy.release_rules.traffic_decision import EndpointPolicy
 
 MAX_PAGES = 200
 MAX_BYTES = 16 * 1024 * 1024

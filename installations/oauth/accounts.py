@@ -13,15 +13,15 @@ from mcp.client.oauth import OAuthError, StepContext, Tokens
 from changelog.log import THE_HUB
 from core.vault import Unopenable
 from formats.refusal import Refusal
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import unseal_row
+from policy.identity.oauth_steps import run_oauth_step, steps
 from policy.models import Endpoint
-from policy.oauth_steps import run_oauth_step, steps
-from workspaces.access import require
 from workspaces.models import User
+from workspaces.permissions import require
 
 
 @dataclass(frozen=True)

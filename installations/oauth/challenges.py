@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from changelog.log import THE_HUB
 from core.jobs import enqueue
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation
 from packages.catalogue import build_next_revision, make_current
 from packages.models import SourceKind
-from policy.connection_failures import CredentialRefused
-from policy.denial import Denial
+from policy.failures.connection_failures import CredentialRefused
+from policy.failures.denial import Denial
 from policy.models import Endpoint
 
 

@@ -11,9 +11,9 @@ from formats.urls.origins import origin_of
 from installations.models import Connection, Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.sealed import unseal_row
-from policy.oauth_steps import run_oauth_step, steps
-from workspaces.access import Action, Permissions
+from policy.identity.oauth_steps import run_oauth_step, steps
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 
 def begin_sign_in(installation: Installation, *, actor: User) -> str:

@@ -12,11 +12,11 @@ from formats.manifests.definition import Definition
 from formats.refusal import Refusal
 from installations.models import Installation, OAuthClient, OAuthOverride
 from installations.oauth.sealed import unseal_row
-from policy.denial import Code
+from policy.failures.denial import Code
+from policy.identity.oauth_steps import step_context
 from policy.models import Endpoint
-from policy.oauth_steps import step_context
-from policy.patterns import server_secret
-from policy.traffic_decision import Traffic, denials
+from policy.release_rules.patterns import server_secret
+from policy.release_rules.traffic_decision import Traffic, denials
 
 METADATA_DOCUMENT_PATH = "/client-metadata.json"
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"

@@ -19,7 +19,7 @@ from installations.models import Installation, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.context import DEVICE_GRANT
 from installations.oauth.sealed import seal_into, unseal_row
-from policy.oauth_steps import STEP_SECONDS, run_oauth_step, steps
+from policy.identity.oauth_steps import STEP_SECONDS, run_oauth_step, steps
 from workspaces.models import User
 
 MAX_ANSWER_BYTES = 64 * 1024

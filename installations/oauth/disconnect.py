@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from core.changes import change
 from core.confirmations import DestroyedItem
-from installations.deletion_previews import destroyed_with_accounts
+from installations.deletion.deletion_previews import destroyed_with_accounts
 from installations.health.checks import refresh_health
 from installations.models import Installation
 from installations.oauth.accounts import Revocation, account_owner, delete_connections
-from installations.scopes import fresh_installation
-from workspaces.access import Action, require
+from installations.scoping.visibility import fresh_installation
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 
 @change()

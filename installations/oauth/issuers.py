@@ -11,11 +11,11 @@ from core.changes import change
 from core.notices import notify
 from formats.refusal import Refusal
 from formats.urls.origins import origin_of
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation
-from installations.scopes import fresh_installation
+from installations.scoping.visibility import fresh_installation
 from policy.models import Endpoint
-from policy.traffic_decision import trusts_issuer
+from policy.release_rules.traffic_decision import trusts_issuer
 
 _USED_ENDPOINTS = {
     f"{kind}_endpoint" for kind in ("authorization", "token", "registration", "revocation", "device_authorization")

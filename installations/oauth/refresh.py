@@ -15,17 +15,17 @@ from core.changes import change
 from core.notices import notify
 from formats.refusal import Refusal
 from formats.text import quoted_line
+from installations.editing.change_log import log_change
 from installations.health.readiness import Readiness, needs_more_access
-from installations.log import log_change
 from installations.models import Connection, Installation, OAuthClient
 from installations.oauth.accounts import account_name
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import seal_into, unseal_row
 from installations.permits import Permit
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from policy.identity.bearer_tokens import Bearer
-from policy.oauth_steps import STEP_SECONDS, describe_oauth_error, renew_at, run_oauth_step, steps
+from policy.identity.oauth_steps import STEP_SECONDS, describe_oauth_error, renew_at, run_oauth_step, steps
 
 # Longer than any refresh, so that a rotating refresh token is never spent twice.
 LEASE = timedelta(seconds=STEP_SECONDS + 15)

@@ -12,21 +12,22 @@ from core.changes import change
 from core.vault import Unopenable
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict, Refusal
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth import sign_ins
 from installations.oauth.accounts import account_owner
 from installations.oauth.context import callback_url, discovery_context
 from installations.oauth.issuers import unlisted_issuers
 from installations.oauth.sealed import seal_into, unseal_row
-from installations.scopes import fresh_installation, reached_repos
+from installations.scoping.repo_installations import reached_repos
+from installations.scoping.visibility import fresh_installation
 from packages.catalogue import server_with_id
 from packages.models import Server
-from policy import validators
-from policy.endpoints import endpoint_at
-from policy.oauth_steps import run_oauth_step, steps
-from workspaces.access import Action, require
+from policy.editing import validators
+from policy.endpoints.lookups import endpoint_at
+from policy.identity.oauth_steps import run_oauth_step, steps
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 
 @dataclass(frozen=True)

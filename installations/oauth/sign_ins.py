@@ -18,19 +18,19 @@ from core.vault import Unopenable
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
 from formats.urls.origins import host_of, is_loopback
+from installations.editing.change_log import log_change
 from installations.health.checks import refresh_health
 from installations.health.readiness import Readiness
-from installations.log import log_change
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.oauth.accounts import account_name, account_owner
 from installations.oauth.context import DEVICE_GRANT, callback_url, installation_context
 from installations.oauth.issuers import metadata_url_origin, record_unlisted_issuers, require_listed_issuer
 from installations.oauth.sealed import seal_into, unseal_row
-from installations.scopes import fresh_installation
-from policy.denial import Code
+from installations.scoping.visibility import fresh_installation
+from policy.failures.denial import Code
+from policy.identity.oauth_steps import describe_oauth_error, run_oauth_step, steps
 from policy.models import Endpoint
-from policy.oauth_steps import describe_oauth_error, run_oauth_step, steps
-from policy.traffic_decision import denials
+from policy.release_rules.traffic_decision import denials
 from workspaces.models import User
 
 LIFETIME = timedelta(minutes=10)

@@ -17,13 +17,13 @@ from formats.refusal import Conflict, NotFound
 from installations.health.readiness import refuse_header_clashes
 from installations.oauth.issuers import clear_listed_issuers
 from installations.policy.health_refresh import installations_under, start_refresh
-from installations.scopes import installations
-from policy import validators
+from installations.scoping.visibility import installations
+from policy.editing import validators
 from policy.editing.fields import edit_endpoint, edit_tier
-from policy.endpoints import origin_subject
+from policy.endpoints.lookups import origin_subject
 from policy.models import Endpoint, Tier
-from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 
 @change()

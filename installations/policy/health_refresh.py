@@ -12,7 +12,7 @@ from core.changes import change
 from core.jobs import enqueue
 from installations.health.checks import refresh_health
 from installations.models import Installation
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from policy.models import Endpoint
 
 BATCH_SIZE = 100

@@ -17,11 +17,11 @@ from installations.health.readiness import secret_references
 from installations.policy.changes import save_endpoint
 from packages.catalogue import server_with_id
 from packages.models import Server
-from policy.endpoints import endpoint_at
+from policy.endpoints.lookups import endpoint_at
 from policy.models import Endpoint, Tier
-from policy.patterns import first_match
-from workspaces.access import Action, require
+from policy.release_rules.patterns import first_match
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 MAX_PROBLEMS = 5
 

@@ -10,9 +10,9 @@ from django.db.models import QuerySet
 from formats.text import quoted_line
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
-from policy.denial import Code, Denial
-from policy.patterns import excluded_by, first_match, nearest_name
-from policy.traffic_decision import EndpointPolicy
+from policy.failures.denial import Code, Denial
+from policy.release_rules.patterns import excluded_by, first_match, nearest_name
+from policy.release_rules.traffic_decision import EndpointPolicy
 
 State = ToolPin.State
 

@@ -10,10 +10,10 @@ from django.db.models import Q
 
 from formats.refusal import Refusal
 from installations.models import Installation, Sighting, ToolPin
-from policy.endpoints import endpoint_at
-from policy.patterns import clean_patterns, first_match, unmatched
-from workspaces.access import Action, Permissions
+from policy.endpoints.lookups import endpoint_at
+from policy.release_rules.patterns import clean_patterns, first_match, unmatched
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 
 def clean_allowed_tools(installation: Installation, patterns: list[str] | None) -> list[str] | None:

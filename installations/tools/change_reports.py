@@ -11,7 +11,7 @@ from django.db.models import Max
 from core import links
 from core.notices import notify
 from formats.text import quoted_line
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation, ToolPin
 
 # For each Installation, with no verdict from a maintainer in between. The last report says that no more will follow.

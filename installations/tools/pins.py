@@ -11,13 +11,13 @@ from django.utils import timezone
 from core.changes import change
 from formats.refusal import Conflict
 from formats.text import quoted_line
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Installation, Sighting, ToolPin
-from installations.scopes import fresh_installation
+from installations.scoping.visibility import fresh_installation
 from installations.tools.change_reports import some_names
 from installations.tools.versions import TOOL
-from workspaces.access import Action, Permissions, require
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions, require
 
 State = ToolPin.State
 

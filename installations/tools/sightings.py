@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from core.bulk_inserts import insert_rows
 from core.changes import change, expire
-from installations.log import log_change
+from installations.editing.change_log import log_change
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.change_reports import keeps_changing, report_waiting_tools, some_names
 from installations.tools.versions import MAX_TOOLS, TOOL, ToolVersion

@@ -11,18 +11,18 @@ from collections.abc import Collection, Sequence
 from changelog.log import Line, record, record_all
 from core.changes import expire
 from formats.manifests.definition import Definition
-from installations import grants
 from installations.credentials.values import value_is_masked
+from installations.deletion import grants
 from installations.health.checks import refresh_health
 from installations.health.readiness import refuse_header_clashes
 from installations.models import Connection, Installation, OAuthClient, SignIn, Value
 from installations.oauth.accounts import forget_accounts
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
 from packages.catalogue import make_current
 from packages.differences import changes, describe_for_log, keeps_accounts
 from packages.models import Draft, Revision, Server
-from workspaces.grants import take_away
+from workspaces.deletion.grants import take_away
 from workspaces.models import Repo
 
 
@@ -95,7 +95,7 @@ def _keep_values_masked(server: Server, old: Definition, new: Definition) -> Non
 
 
 def _log_and_expire(server: Server, texts: Sequence[tuple[Installation, str]], actor: object) -> None:
-    """`installations.log.log_change`, for many of the server's Installations at once."""
+    """`installations.editing.change_log.log_change`, for many of the server's Installations at once."""
     if not texts:
         return
     repos = _reached_repos(server)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from formats.manifests.definition import Definition
 from installations.models import Connection, Installation, OAuthClient, Value
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from packages.differences import keeps_accounts
 from packages.models import Server
 

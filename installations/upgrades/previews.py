@@ -13,7 +13,7 @@ from core.changes import change
 from formats.manifests.definition import HeaderSecret
 from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
-from installations.grants import oauth_overrides_of
+from installations.deletion.grants import oauth_overrides_of
 from installations.upgrades.clearings import Clearing, clearings
 from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
 from packages import draft_lifecycle
@@ -22,8 +22,8 @@ from packages.differences import Change, changes, keeps_accounts, source_changes
 from packages.draft_lifecycle import IS_REQUEST
 from packages.drafts import live_drafts, server_to_upgrade
 from packages.models import Draft, Revision, Server, SourceKind
-from workspaces.access import Action, Permissions
 from workspaces.models import User
+from workspaces.permissions import Action, Permissions
 
 
 @dataclass(frozen=True)

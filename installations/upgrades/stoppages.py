@@ -15,10 +15,10 @@ from formats.text import counted
 from formats.urls.origins import host_of
 from installations.health.readiness import Readiness
 from installations.models import Installation
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from packages.catalogue import build_next_revision
 from packages.models import Server
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 from workspaces.models import Secret, Workspace
 
 

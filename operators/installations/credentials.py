@@ -9,9 +9,9 @@ from django.db import transaction
 
 from core.confirmations import DestroyedItem
 from formats.refusal import Conflict
-from installations import deletion_previews
 from installations.credentials.values import value_is_masked
-from installations.install import change_installation
+from installations.deletion import deletion_previews
+from installations.editing.install import change_installation
 from installations.models import Connection, OAuthClient, OAuthOverride, SignIn, Value
 from installations.oauth.disconnect import disconnect, revoke
 from installations.oauth.setup import clear_client, set_override

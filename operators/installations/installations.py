@@ -12,14 +12,15 @@ from django.utils.html import escape
 
 from core import links
 from core.confirmations import DestroyedItem
-from installations import deletion_previews, install
 from installations.credentials.masking_fields import masking_choices, masking_field
 from installations.credentials.values import masking_sentence, value_version
+from installations.deletion import deletion_previews
+from installations.editing import install
 from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
-from installations.scopes import fresh_installation
+from installations.scoping.visibility import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools
 from operators.common.actions import action_for_each_row

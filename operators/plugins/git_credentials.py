@@ -16,8 +16,8 @@ from operators.common.forms import LinesField, ServiceForm, WriteOnlyField
 from plugins import deletion_previews
 from plugins.git.credentials import delete_git_credential, git_credentials, save_git_credential
 from plugins.models import GitCredential
-from workspaces.members import workspace_named
 from workspaces.models import User, Workspace
+from workspaces.teams.workspaces import workspace_named
 
 
 class GitCredentialForm(ServiceForm):

@@ -12,14 +12,14 @@ from django.utils.html import format_html
 from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from formats.text import counted
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
 from operators.common.base import HubAdmin
 from operators.common.display import lines
 from operators.policy.forms import SHOW_CERTIFICATE, EndpointForm, TierForm
-from policy.certificates import Certificate, presented_certificate
 from policy.editing.fields import preload_private_key
-from policy.endpoints import may_be_private
+from policy.endpoints.certificates import Certificate, presented_certificate
+from policy.endpoints.lookups import may_be_private
 from policy.models import Endpoint, Tier
 from workspaces.models import User
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from installations.deletion_previews import credential_version
+from installations.deletion.deletion_previews import credential_version
 from operators.common.forms import LinesField, ServiceForm, WriteOnlyField, ask_again_for_secrets
 from policy.models import Endpoint, OnDrift, Tier
 from workspaces.models import Workspace

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 from core import links
 from core.confirmations import DestroyedItem
-from installations import deletion_previews
+from installations.deletion import deletion_previews
 from installations.models import Installation
 from installations.upgrades import confirming
 from operators.common.actions import action_for_each_row

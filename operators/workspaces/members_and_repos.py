@@ -8,10 +8,10 @@ from django.contrib import admin
 
 from core.confirmations import DestroyedItem
 from operators.common.base import HubAdmin
-from workspaces import deletion_previews, repos
-from workspaces.access import Role
+from workspaces.deletion import deletion_previews
 from workspaces.models import Membership, Repo, User
-from workspaces.teams import members
+from workspaces.permissions import Role
+from workspaces.teams import members, repos
 
 
 @admin.register(Membership)

@@ -10,14 +10,14 @@ from django.http import HttpRequest
 
 from core.confirmations import DestroyedItem
 from formats.refusal import Conflict
-from installations.workspace_deletion import AFTER_WORKSPACE, delete_workspace, destroyed_with_workspace
+from installations.deletion.workspace_deletion import AFTER_WORKSPACE, delete_workspace, destroyed_with_workspace
 from operators.common.base import HubAdmin
 from operators.common.display import list_link
 from operators.common.forms import LinesField, ServiceForm
-from workspaces import deletion_previews
-from workspaces.members import create_workspace
+from workspaces.deletion import deletion_previews
 from workspaces.models import Membership, Repo, User, Workspace
 from workspaces.teams.members import set_members
+from workspaces.teams.workspaces import create_workspace
 
 
 class WorkspaceForm(ServiceForm):

@@ -13,7 +13,7 @@ from plugins.git.credentials import GITHUB, covers, git_grants_of, github_app_of
 from plugins.git.github import NotCovered, Token, mint_token
 from plugins.models import GitCredential, GitGrant
 from plugins.workspace_plugins import plugins
-from policy.patterns import first_match
+from policy.release_rules.patterns import first_match
 from workspaces.models import Repo, Workspace
 
 TO_WRITE = {"contents": "write", "pull_requests": "write"}

@@ -19,10 +19,10 @@ from plugins.git.github import GitHubApp, NotCovered, checked_api_url, mint_toke
 from plugins.git.reader import Authorize, parse_repo
 from plugins.models import GitCredential, GitGrant, Plugin
 from plugins.versions.read_requests import ask_for_read
-from policy.patterns import clean_repo_patterns
-from policy.validators import plain_line
-from workspaces.access import Action, require
+from policy.editing.validators import plain_line
+from policy.release_rules.patterns import clean_repo_patterns
 from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
 
 GITHUB = "https://github.com"
 MAX_TOKEN_LENGTH = 4000

@@ -20,7 +20,7 @@ from egress.fetch import FetchFailed, ReplyTooLarge, fetch
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from formats.urls.origins import is_loopback, origin_of, parse_url
-from policy.connection_failures import denial_for_error
+from policy.failures.connection_failures import denial_for_error
 
 # GitHub's own limit for one token.
 MAX_REPOS = 500

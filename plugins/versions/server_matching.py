@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 
 from formats.plugins.contents import Contents, LocalServer, RemoteServer
 from formats.urls.origins import origin_of, parse_url
-from installations.install import default_qualifier
+from installations.editing.install import default_qualifier
 
 DeclaredServer = RemoteServer | LocalServer
 

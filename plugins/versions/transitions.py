@@ -13,9 +13,9 @@ from django.db.models import Q, QuerySet
 from formats.manifests.definition import Definition
 from formats.plugins.contents import Contents, RemoteServer
 from formats.urls.origins import origin_of
-from installations import grants
+from installations.deletion import grants
 from installations.models import Installation, ToolPin
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
 from packages.models import Server
 from plugins.models import Plugin, PluginVersion

@@ -21,8 +21,8 @@ from plugins.servers import sync_plugin_servers
 from plugins.versions.differences import content_changes, version_warnings
 from plugins.versions.transitions import Transition, transition_to
 from plugins.workspace_plugins import plugin_named, plugins
-from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.permissions import Action, require
 from workspaces.secrets.exposure import withhold
 from workspaces.secrets.masking import keep_masked
 

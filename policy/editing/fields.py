@@ -12,11 +12,11 @@ from typing import Any
 from django.db.models import Model
 
 from formats.refusal import Refusal
-from policy import validators
+from policy.editing import validators
 from policy.editing.descriptions import describe_change
 from policy.identity import endpoint_credentials
 from policy.models import Endpoint, OnDrift, Tier
-from policy.patterns import clean_patterns, clean_release
+from policy.release_rules.patterns import clean_patterns, clean_release
 from workspaces.models import Workspace
 
 _ENDPOINT_FIELDS: dict[str, validators.Cleaner] = {

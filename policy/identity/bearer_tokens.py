@@ -12,12 +12,19 @@ import jwt
 from mcp.client.oauth import OAuthError, RegisteredClient, ServerSettings, client_credentials
 from mcp.shared.auth import JWT_BEARER_GRANT_TYPE
 
-from policy.denial import Denial
+from policy.failures.denial import Denial
 from policy.identity.endpoint_credentials import signing_algorithm
+from policy.identity.oauth_steps import (
+    denial_code_for,
+    describe_oauth_error,
+    renew_at,
+    run_oauth_step,
+    step_context,
+    steps,
+)
 from policy.identity.platform_token import read_platform_token
 from policy.identity.workload_tokens import TOKEN_SECONDS, Caller, identity_token
 from policy.models import Endpoint
-from policy.oauth_steps import denial_code_for, describe_oauth_error, renew_at, run_oauth_step, step_context, steps
 
 
 @dataclass(frozen=True)

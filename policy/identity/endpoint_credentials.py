@@ -14,7 +14,7 @@ from django.conf import settings
 from core import vault
 from egress.tls import TlsIdentity, tls_context
 from formats.refusal import Refusal
-from policy import validators
+from policy.editing import validators
 from policy.models import Endpoint
 
 Auth, Credential = Endpoint.Auth, Endpoint.Credential

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from policy.denial import Code, Denial
+from policy.failures.denial import Code, Denial
 
 MAX_BYTES = 64 * 1024
 _JWT = re.compile(r"[\w-]+\.[\w-]+\.[\w-]+", re.ASCII)

@@ -21,8 +21,8 @@ from changelog.log import THE_HUB, record
 from core import vault
 from core.changes import change, expire
 from policy.models import SigningKey
-from workspaces.access import Action, require
 from workspaces.models import User
+from workspaces.permissions import Action, require
 
 TOKEN_SECONDS = 300
 ALGORITHM = "RS256"

@@ -8,7 +8,7 @@ from egress.fetch import fetch
 from egress.gateway_client import proxy_client
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.urls.origins import origin_of
-from policy.connection_failures import denial_for_error
+from policy.failures.connection_failures import denial_for_error
 
 
 class Network:

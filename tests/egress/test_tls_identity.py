@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import trustme
 
-from policy.certificates import presented_certificate
+from policy.endpoints.certificates import presented_certificate
 from tests.support.certificates import AUTHORITY, server_tls
 from tests.support.hub import SECRET
 from tests.support.mcp_server import McpServer

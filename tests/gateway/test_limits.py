@@ -15,7 +15,7 @@ from gateway.limits import memory
 from gateway.limits.allowances import MAX_OPEN_REQUESTS, OpenRequests
 from gateway.limits.pacing import Pacer, Turns
 from gateway.threads import Threads
-from policy.denial import Denial
+from policy.failures.denial import Denial
 from tests.hub.support import scrape, total
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually

@@ -7,7 +7,7 @@ from django.db import connection
 
 from core.tokens import digest
 from gateway.cache.routes import load_route, load_session
-from policy.denial import Denial
+from policy.failures.denial import Denial
 from sessions.lifecycle import end
 from sessions.models import Session
 from tests.support.agent import events

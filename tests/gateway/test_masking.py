@@ -15,8 +15,8 @@ from mcp.client.oauth import OAuthError
 from formats.credential_detection import is_masked
 from installations.health.checks import run_check
 from installations.models import ToolPin
+from policy.identity.oauth_steps import describe_oauth_error
 from policy.masking import JsonStreamMask, Mask
-from policy.oauth_steps import describe_oauth_error
 from tests.support.hub import SECRET
 from tests.support.marketplace import plugin, remote
 from tests.support.mcp_server import text_result, tool

@@ -5,7 +5,7 @@ from inbox.listing import inbox_of
 from installations.models import Installation
 from tests.support.furnished import Furnished
 from tests.support.queries import captured_queries
-from workspaces.access import Permissions
+from workspaces.permissions import Permissions
 
 pytestmark = pytest.mark.both_databases
 

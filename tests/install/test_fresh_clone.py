@@ -19,7 +19,7 @@ pytestmark = pytest.mark.timeout(2400)
 # Beside git and make, what no Linux or macOS is without.
 _PROGRAMS = "git make sh cat env grep gzip mv tar touch"
 # Tests that use a Hub, and tests that skip for want of a program.
-_SAMPLE = "tests/workspaces/test_who_may.py tests/browser/test_pickers.py"
+_SAMPLE = "tests/workspaces/test_permissions.py tests/browser/test_pickers.py"
 
 
 @pytest.fixture

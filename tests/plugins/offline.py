@@ -10,7 +10,7 @@ from django.db import transaction
 from core.models import Job
 from formats.git_source import GitSource
 from formats.refusal import Refusal
-from installations.install import change_installation
+from installations.editing.install import change_installation
 from installations.models import Installation
 from packages.git.fetch import Fetched
 from plugins import tasks, workspace_plugins

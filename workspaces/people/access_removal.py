@@ -11,9 +11,9 @@ from changelog.log import record
 from core.changes import expire
 from core.confirmations import DestroyedItem, counted_item
 from core.jobs import enqueue_each, run_here
-from workspaces.access import Permissions
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
+from workspaces.permissions import Permissions
 
 _JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
 

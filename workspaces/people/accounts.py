@@ -13,9 +13,9 @@ from changelog.log import record
 from core.changes import change
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
-from workspaces.access import Action, require
 from workspaces.models import User
 from workspaces.people.access_removal import finish_removals, remove_access, withdraw_links
+from workspaces.permissions import Action, require
 
 _USER_NAME = re.compile(r"[a-z0-9][a-z0-9_.@+-]{0,149}")
 

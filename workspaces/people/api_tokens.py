@@ -14,8 +14,8 @@ from core.changes import change
 from core.tokens import bearer_digest, digest, new_token
 from formats.refusal import Refusal
 from formats.text import clean_name
-from workspaces.access import Action, require
 from workspaces.models import ApiToken, User
+from workspaces.permissions import Action, require
 
 MAX_LIVE_TOKENS = 200
 _NOTE_USE_EVERY = timedelta(minutes=5)

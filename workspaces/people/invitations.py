@@ -13,10 +13,10 @@ from core.changes import change
 from core.tokens import digest, new_token
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import clean_name
-from workspaces.access import Action, require
 from workspaces.models import Invitation, Membership, User, Workspace
 from workspaces.people.access_removal import link_name, withdraw_links
 from workspaces.people.accounts import choose_password, has_operator, new_person, save_new_person
+from workspaces.permissions import Action, require
 from workspaces.sign_in import Identity, forget_identities, link_identity
 
 LIFETIME = timedelta(days=7)

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from changelog.log import record
 from core.changes import change
 from formats.refusal import Refusal
-from workspaces.access import Action, require
 from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
 from workspaces.secrets.names import MAX_SECRETS, checked_name
 
 

@@ -15,8 +15,8 @@ from django.utils import timezone
 from changelog.log import record
 from formats.refusal import Conflict, NotFound, Refusal
 from formats.text import quoted_line
-from workspaces.access import Permissions
 from workspaces.models import Secret, User, Workspace
+from workspaces.permissions import Permissions
 from workspaces.secrets.exposure import announce_exposed, retire_value, was_ever_given
 from workspaces.secrets.masking import HeadersBySecret, keep_masked
 from workspaces.secrets.mounts import set_mounted

@@ -6,9 +6,9 @@ from django.db.models import Prefetch, QuerySet
 
 from changelog.log import entries
 from changelog.models import Entry, RepoEntry
-from workspaces.access import Permissions
 from workspaces.models import Repo, User
-from workspaces.repos import repo_name
+from workspaces.permissions import Permissions
+from workspaces.teams.repos import repo_name
 
 
 def visible_entries(viewer: User, repo: str = "") -> QuerySet[Entry]:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping
 from changelog.log import Line, record_all
 from core.changes import change
 from formats.refusal import Conflict, NotFound
-from workspaces.access import Action, Role, require
 from workspaces.models import Membership, User, Workspace
 from workspaces.people.access_removal import finish_removals_in, remove_access
 from workspaces.people.accounts import people_named
+from workspaces.permissions import Action, Role, require
 
 
 @change()

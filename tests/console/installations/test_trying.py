@@ -4,7 +4,7 @@ import pytest
 from django.http import QueryDict
 from django.utils.http import urlencode
 
-from console.installations.arguments import JsonForm, SchemaForm, has_form
+from console.installations.tool_argument_forms import JsonForm, SchemaForm, has_form
 from gateway.models import Call
 from sessions.models import Session
 from tests.gateway.test_sse_transport import install as install_on_sse

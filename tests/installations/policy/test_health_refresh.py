@@ -6,7 +6,7 @@ from installations.health.readiness import State, statuses
 from installations.models import Installation
 from installations.policy import health_refresh
 from installations.policy.changes import save_tier
-from installations.scopes import installations
+from installations.scoping.visibility import installations
 from policy.models import Tier
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually

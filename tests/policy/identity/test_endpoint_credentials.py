@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy.traffic_decision import EndpointPolicy, Limits, Traffic, denials
+from policy.release_rules.traffic_decision import EndpointPolicy, Limits, Traffic, denials
 from tests.policy.identity.verifiers import WHO_MAY_USE
 from tests.support.packages import NO_AUTH, OAUTH, SERVER_ID, package
 

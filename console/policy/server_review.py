@@ -1,0 +1,85 @@
+"""The page that approves a server's Endpoint, and its parts that fetch the server's certificate and issuer."""
+
+from __future__ import annotations
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
+
+from console.common.pages import Request, errors_on, page, posted_data, view
+from console.policy.server_review_form import ServerReviewForm
+from formats.manifests.definition import Definition
+from formats.refusal import NotFound, Refusal
+from installations.oauth.setup import find_issuer
+from installations.policy.server_review import policy_problems
+from installations.upgrades.previews import draft_with_id
+from packages.catalogue import server_with_id
+from policy.endpoints.certificates import presented_certificate
+from policy.endpoints.lookups import endpoint_at, may_be_private
+from workspaces.permissions import Action, require
+
+
+@sensitive_post_parameters("ca_pem")
+@view("GET", "POST")
+def approve(request: Request, server_id: str) -> HttpResponse:
+    require(request.user, Action.MANAGE_POLICY)
+    server = server_with_id(server_id, viewer=request.user)
+    form = ServerReviewForm(posted_data(request), server.pk, server.definition)
+    if form.is_valid():
+        with errors_on(form):
+            form.save(server, request.user)
+            messages.success(request, f"Approved the Endpoint {form.origin}.")
+            return redirect("console:server", server.pk)
+    return page(request, "servers/approve", server=server, approval=form, held_back=policy_problems(server))
+
+
+@sensitive_post_parameters("ca_pem")
+@view("POST")
+def certificate(request: Request, **subject: Any) -> HttpResponse:
+    origin = _definition(request, **subject)[1].origin
+    endpoint = endpoint_at(origin)
+    is_private = may_be_private(
+        request.POST.get("tier", ""), endpoint_allows=not endpoint or endpoint.private_addresses
+    )
+    try:
+        presented = presented_certificate(origin, private=is_private, actor=request.user)
+    except Refusal as refusal:
+        return page(request, "servers/parts/certificate", problems=refusal.problems)
+    ticked = request.POST.getlist("spki_sha256")
+    return page(request, "servers/parts/certificate", certificate=presented, endpoint=endpoint, ticked=ticked)
+
+
+@sensitive_post_parameters("ca_pem")
+@view("POST")
+def issuer(request: Request, **subject: Any) -> HttpResponse:
+    server_id, definition = _definition(request, **subject)
+    try:
+        found = find_issuer(server_id, definition, actor=request.user)
+    except Refusal as refusal:
+        return page(request, "servers/parts/issuer", problems=refusal.problems)
+    return page(request, "servers/parts/issuer", found=found, ticked=request.POST.getlist("issuers"))
+
+
+def _definition(request: Request, server_id: str = "", draft_id: UUID | None = None) -> tuple[str, Definition]:
+    require(request.user, Action.MANAGE_POLICY)
+    if draft_id is None:
+        return server_id, server_with_id(server_id, viewer=request.user).definition
+    draft = draft_with_id(draft_id, viewer=request.user)
+    if draft.manifest is None:
+        raise NotFound("This Draft names no server yet.")
+    return draft.name, draft.package().definition
+
+
+urlpatterns = [
+    path("mcp/servers/<server_id:server_id>/approve/", approve, name="approve_server"),
+    # The form asks for these beside the page that it is on.
+    path("mcp/servers/<server_id:server_id>/approve/certificate/", certificate),
+    path("mcp/servers/<server_id:server_id>/approve/issuer/", issuer),
+    path("mcp/drafts/<uuid:draft_id>/certificate/", certificate),
+    path("mcp/drafts/<uuid:draft_id>/issuer/", issuer),
+]

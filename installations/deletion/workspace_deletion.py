@@ -1,0 +1,43 @@
+"""Deletes a Workspace. This also takes release rules away, which the `workspaces` package can't import."""
+
+from __future__ import annotations
+
+from changelog.log import record
+from core.changes import change, expire
+from core.confirmations import DestroyedItem, counted_item
+from formats.refusal import Conflict
+from installations.deletion import grants
+from packages.models import Server
+from workspaces.deletion.deletion_previews import SESSIONS_END
+from workspaces.deletion.grants import take_away
+from workspaces.models import User, Workspace
+from workspaces.permissions import Action, require
+
+AFTER_WORKSPACE = (
+    "People keep their accounts. A Workspace that still has Repos, Installations or plugins can't be deleted."
+)
+
+
+def destroyed_with_workspace(workspace: Workspace) -> list[DestroyedItem]:
+    return [
+        DestroyedItem(f"The Workspace {workspace}", workspace.pk),
+        *counted_item("The roles of its {}", "member", workspace.memberships.values_list("pk", "is_maintainer")),
+        *counted_item("Its {}" + SESSIONS_END, "Session", workspace.sessions.values_list("pk")),
+        *counted_item("Its {}", "secret", workspace.secrets.values_list("pk", "set_at")),
+        *counted_item("{} to join it", "invitation", workspace.invitation_set.values_list("pk")),
+        *grants.grants_naming_workspace(workspace),
+    ]
+
+
+@change()
+def delete_workspace(workspace: Workspace, *, actor: User) -> None:
+    require(actor, Action.MANAGE_WORKSPACES)
+    servers = Server.objects.filter(workspace=workspace)
+    if any(rows.exists() for rows in (workspace.repos, workspace.installations, workspace.plugins, servers)):
+        raise Conflict(f"{workspace} still has Repos, Installations or plugins: remove those first.")
+    take_away(grants.grants_naming_workspace(workspace), actor=actor)
+    secrets = ", ".join(workspace.secrets.values_list("name", flat=True))
+    text = f"deleted the Workspace {workspace}{f', with its secrets {secrets}' if secrets else ''}"
+    record(text, actor=actor, workspace=workspace)
+    workspace.delete()
+    expire()
