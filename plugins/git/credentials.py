@@ -80,7 +80,7 @@ def _save(credential: GitCredential | None, fields: GitCredentialFields, actor: 
     after = _logged_fields(credential)
     were = "".join(f"; {label} was {text or 'empty'}" for label, text in before.items() if text != after[label])
     record(
-        f"{'added' if is_new else 'replaced' if secret else 'log_plugin_change'} {credential}, for {users}{were}",
+        f"{'added' if is_new else 'replaced' if secret else 'changed'} {credential}, for {users}{were}",
         actor=actor,
     )
     for plugin in Plugin.objects.filter(workspace__in=[each.workspace for each in grants]).exclude(read_problems=[]):
