@@ -1,12 +1,12 @@
-"""The Gateway's client: one pool of connections for one Endpoint."""
+"""The Gateway's HTTP client: one pool of connections for one Endpoint, on aiohttp."""
 
 from __future__ import annotations
 
+import asyncio
 import socket
-from typing import Any
 
 import aiohttp
-from aiohttp.connector import Connection
+from yarl import URL
 
 from egress.check import USER_AGENT, Egress
 from egress.tls import tls_context
@@ -14,40 +14,58 @@ from egress.write_batching import batch_writes
 from formats.urls.origins import host_of
 
 CONNECT_SECONDS = 10
-# A call that meets a connection just as the server drops it can't be sent again, so we drop it first.
+# A call that meets a connection just as the server drops it can't be sent again, so the client drops it first.
 # Application servers wait 5 s; the proxies that speak TLS for them, a minute or more.
 _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
+# Some servers compress all the same. aiohttp then inflates a piece at a time, as the reply is read.
+_USUAL_HEADERS = {"user-agent": USER_AGENT, "accept-encoding": "identity"}
+_READ_BUFFER_BYTES = 64 * 1024
 
 
-class _Connector(aiohttp.TCPConnector):
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        connection = await super().connect(*args, **kwargs)
-        # A protocol is false while its queue of replies is empty.
-        if (protocol := connection.protocol) is not None and protocol.transport:
-            protocol.transport = batch_writes(protocol.transport)
-        return connection
+class GatewayClient:
+    """Uses aiohttp's connector without a ClientSession, which would take a tenth of a small call's time.
 
+    So nothing here keeps cookies, follows a redirect or reads proxy variables, and a POST is never sent twice.
+    """
 
-def proxy_client(egress: Egress) -> aiohttp.ClientSession:
-    host = host_of(egress.origin)
+    def __init__(self, egress: Egress) -> None:
+        host = host_of(egress.origin)
 
-    # A resolver would be skipped for IP literals; every connection comes through here.
-    def checked_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
-        family, kind, protocol, _, address = address_info
-        egress.check(host, str(address[0]))
-        return socket.socket(family, kind, protocol)
+        # A resolver would be skipped for IP literals; every connection comes through here.
+        def checked_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+            family, kind, protocol, _, address = address_info
+            egress.check(host, str(address[0]))
+            return socket.socket(family, kind, protocol)
 
-    connector = _Connector(
-        limit=0,
-        ssl=tls_context(egress.ca_bundle, egress.identity),
-        socket_factory=checked_socket,
-        keepalive_timeout=_KEEP_ALIVE_SECONDS[egress.origin.partition(":")[0]],
-    )
-    return aiohttp.ClientSession(
-        connector=connector,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-        # Some servers compress all the same. aiohttp then inflates a piece at a time, as we read.
-        headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
-        read_bufsize=64 * 1024,
-    )
+        self._loop, self._timeout = asyncio.get_running_loop(), aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
+        self._connector = aiohttp.TCPConnector(
+            limit=0,
+            ssl=tls_context(egress.ca_bundle, egress.identity),
+            socket_factory=checked_socket,
+            keepalive_timeout=_KEEP_ALIVE_SECONDS[egress.origin.partition(":")[0]],
+        )
+
+    async def request(
+        self, method: str, url: URL, headers: dict[str, str], body: aiohttp.Payload | None = None
+    ) -> aiohttp.ClientResponse:
+        """The names of `headers` are in lower case. The caller must read the response to its end, or close it."""
+        may_repeat = method != "POST"
+        while True:
+            request = aiohttp.ClientRequest(method, url, headers=_USUAL_HEADERS | headers, data=body, loop=self._loop)
+            connection = await self._connector.connect(request, [], self._timeout)
+            try:
+                protocol = connection.protocol
+                assert protocol is not None and protocol.transport
+                protocol.transport = batch_writes(protocol.transport)
+                protocol.set_response_params(read_until_eof=True, read_bufsize=_READ_BUFFER_BYTES)
+                return await (await request.send(connection)).start(connection)
+            except BaseException as error:
+                request.terminate()
+                connection.close()
+                # The server may just have closed a connection that was kept alive.
+                if not (may_repeat and isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)):
+                    raise
+                may_repeat = False
+
+    async def close(self) -> None:
+        await self._connector.close()

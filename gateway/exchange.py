@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
+from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway.cache.routes import LiveSession, Route
 from gateway.legacy_sse.streams import Stream
@@ -28,44 +29,51 @@ class Authorized(NamedTuple):
     credentials: Credentials
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Exchange:
+    http_method: str
+    qualifier: str
+    query: bytes
+    reply: Reply
+    began_at: float = field(default_factory=time.time)
+    began_by_clock: float = field(default_factory=time.perf_counter)
+    task: asyncio.Task[Any] | None = field(default_factory=asyncio.current_task)
+
     # Set by authenticating.
-    token_digest = ""
-    token_expires_at = inf
+    token_digest: str = ""
+    token_expires_at: float = inf
     session: LiveSession | None = None
-    allowance: Allowance
+    allowance: Allowance = field(init=False)
 
     # Set by reading.
-    headers: dict[str, str]
-    body = b""
+    headers: dict[str, str] = field(init=False)
+    body: bytes = b""
     body_memory: Reservation | None = None
-    is_batch = False
+    messages: list[Message] = field(default_factory=list)
+    is_batch: bool = False
+    is_listening: bool = False
     # Whether every answer will be content, such as a tool's result, which is not screened.
-    is_content = False
+    is_content: bool = False
 
     # Set by authorizing.
     route: Route | None = None
     permit: Permit | None = None
     # The server's own id, if the request is part of an MCP session.
-    mcp_session = ""
+    mcp_session: str = ""
 
     # Set by sending.
-    was_sent = False
+    was_sent: bool = False
+    observed: Observed = field(init=False)
     screen: Screen | None = None
     # On the HTTP+SSE transport: the stream that this GET opened, or on which this POST's answers will come.
     stream: Stream | None = None
 
     # Once set, nothing interrupts the exchange again.
-    is_ending = False
+    is_ending: bool = False
     interruption: Denial | None = None
 
-    def __init__(self, http_method: str, qualifier: str, query: bytes, reply: Reply) -> None:
-        self.http_method, self.qualifier, self.query, self.reply = http_method, qualifier, query, reply
-        self.began_at, self.began_by_clock = time.time(), time.perf_counter()
-        self.is_listening = http_method == "GET"
-        self.messages: list[Message] = []
-        self.observed = Observed(http_method)
-        self.task = asyncio.current_task()
+    def __post_init__(self) -> None:
+        self.is_listening, self.observed = self.http_method == "GET", Observed(self.http_method)
 
     def interrupt(self, denial: Denial | None) -> None:
         """Ends the exchange now. None closes a listening stream with no error, so that its client opens another."""

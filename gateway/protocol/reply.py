@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections import deque
 
 from starlette.types import Send
 
@@ -21,9 +20,9 @@ class Reply:
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._unsent: deque[bytes | bytearray] = deque()
-        # An HTTP+SSE stream is also written to by the tasks of its POSTs.
-        self._writing = asyncio.Lock()
+        self._unsent: list[bytes | bytearray] = []
+        # An HTTP+SSE stream is also written to by the tasks of its POSTs. Most replies never need this.
+        self._writing: asyncio.Lock | None = None
         self.is_started = self.is_events = self.in_mid_event = self.is_done = False
 
     async def start(self, status: int, headers: RawHeaders) -> None:
@@ -32,7 +31,7 @@ class Reply:
 
     def add(self, data: bytes) -> None:
         """Queues data for the next write. If the exchange is interrupted, it still goes out before the last words."""
-        last = self._unsent[-1] if self._unsent and not self._writing.locked() else None
+        last = self._unsent[-1] if self._unsent and not (self._writing and self._writing.locked()) else None
         if last is not None and len(last) + len(data) <= _WRITE_BYTES:
             self._unsent[-1] = last = last if isinstance(last, bytearray) else bytearray(last)
             last += data
@@ -41,6 +40,7 @@ class Reply:
 
     async def write(self, data: bytes = b"") -> None:
         """Sends what is queued, and then `data`, no faster than the caller reads."""
+        self._writing = self._writing or asyncio.Lock()
         async with self._writing:
             await self._send_queued()
             self._unsent += slices_of(data, _WRITE_BYTES)
@@ -60,4 +60,4 @@ class Reply:
     async def _send_queued(self) -> None:
         while self._unsent:
             await self._send({"type": "http.response.body", "body": bytes(self._unsent[0]), "more_body": True})
-            self._unsent.popleft()
+            del self._unsent[0]

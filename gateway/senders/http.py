@@ -66,9 +66,7 @@ async def _send_once(
         body = _Body(exchange.body)
         body.exchange = exchange
     try:
-        response = await resources.pools.client(permit.egress).request(
-            exchange.http_method, url, headers=sent, data=body, allow_redirects=False
-        )
+        response = await resources.pools.client(permit.egress).request(exchange.http_method, url, sent, body)
     except Exception as error:
         if exchange.was_sent:
             raise Denial(Code.UNREACHABLE, f"{origin} dropped the connection.") from None

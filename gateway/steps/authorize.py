@@ -30,7 +30,7 @@ _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
 async def authorize(resources: Resources, exchange: Exchange) -> Authorized:
-    """Raises a Denial, or returns what is current at that moment: send the request with no wait in between."""
+    """Raises a Denial, or returns what is current. From then on, a change that takes access away interrupts."""
     if exchange.is_listening and open_files.is_near_limit():
         sentence = "This process of the Hub is near its limit of open files, so it opens no more streams."
         raise Denial(Code.RATE_LIMITED, sentence, try_again=True)

@@ -41,6 +41,8 @@ async def send(resources: Resources, exchange: Exchange, authorized: Authorized)
 
     resources.watches.add(watch_deadline)
     try:
+        # Requests that arrived together are then sent in a row, while that code is in the processor's cache.
+        await asyncio.sleep(0)
         await _sender(resources, exchange).send(exchange, authorized)
     except Denial as denial:
         exchange.observed.fault = denial

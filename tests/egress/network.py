@@ -4,8 +4,10 @@ import asyncio
 import socket
 from dataclasses import replace
 
+from yarl import URL
+
 from egress.fetch import fetch
-from egress.gateway_client import proxy_client
+from egress.gateway_client import GatewayClient
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.urls.origins import origin_of
 from policy.failures.connection_failures import denial_for_error
@@ -48,8 +50,12 @@ def sdks_client(egress, url):
 
 def gateways_client(egress, url):
     async def get():
-        async with proxy_client(replace(egress, origin=origin_of(url))) as client, client.get(url) as response:
-            return response.status
+        client = GatewayClient(replace(egress, origin=origin_of(url)))
+        try:
+            async with await client.request("GET", URL(url), {}) as response:
+                return response.status
+        finally:
+            await client.close()
 
     return asyncio.run(get())
 

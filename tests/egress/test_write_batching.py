@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 
 import pytest
 import uvloop
+from yarl import URL
 
 from egress.check import Egress
-from egress.gateway_client import proxy_client
+from egress.gateway_client import GatewayClient
 from egress.write_batching import MAX_HELD_BYTES, batch_writes
 from tests.support.loopback import LoopbackServer
 
@@ -84,16 +85,17 @@ def test_only_an_abort_loses_what_was_held(ending, arrives):
 
 def test_the_gateways_client_batches_on_a_new_connection_and_only_once_on_a_kept_one():
     async def transport_of_a_request(client):
-        async with client.get(server.origin) as response:
+        async with await client.request("GET", URL(server.origin), {}) as response:
             transport = response.connection.transport
             visits.pop().chunk(b"")
             await response.read()
         return transport
 
     async def two_requests():
-        async with proxy_client(Egress(origin=server.origin, private=True)) as client:
-            new, kept = [await transport_of_a_request(client) for _ in range(2)]
-            assert new is kept is batch_writes(new)
+        client = GatewayClient(Egress(origin=server.origin, private=True))
+        new, kept = [await transport_of_a_request(client) for _ in range(2)]
+        await client.close()
+        assert new is kept is batch_writes(new)
 
     visits = []
     with LoopbackServer(lambda visit: (visits.append(visit), visit.begin_stream())) as server:
