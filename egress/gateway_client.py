@@ -19,7 +19,7 @@ CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}
 # Some servers compress all the same. aiohttp then inflates a piece at a time, as the reply is read.
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept-encoding": "identity"}
-_READ_BUFFER_BYTES = 64 * 1024
+_READ_BUFFER_BYTES = 32 * 1024
 
 
 class GatewayClient:

@@ -10,7 +10,7 @@ from gateway.limits.pacing import slices_of
 from gateway.protocol.headers import RawHeaders
 
 # The HTTP server takes a write whole, so this is about what it holds for a caller that has stopped reading.
-_WRITE_BYTES = 128 * 1024
+_WRITE_BYTES = 64 * 1024
 
 
 class Reply:

@@ -30,7 +30,7 @@ from policy.release_rules.traffic_decision import EndpointPolicy
 HOLD_CONTENT_BYTES = 1024 * 1024
 HOLD_SCREENED_BYTES = 16 * 1024 * 1024
 # What the two connections of a reply may hold while its caller does not read.
-_BUFFER_BYTES = 256 * 1024
+_BUFFER_BYTES = 384 * 1024
 # Ends an event that is partly sent, as one that no client takes for a message.
 SPOILED_END = b"\nevent: withheld\ndata: -\n\n"
 
@@ -115,8 +115,6 @@ class Relay:
             return chunk
         body = bytearray(chunk)
         while chunk and len(body) <= self._hold:
-            # A compressed body is inflated by reads that never wait.
-            await asyncio.sleep(0)
             body += (chunk := await self._read(held=len(body)))
         return bytes(body)
 
@@ -154,13 +152,12 @@ class Relay:
         reply, splitter = self._reply, EventSplitter()
         reply.is_events = True
         await reply.start(self._response.status, headers + _EVENTS)
-        while chunk := await self._read(held=len(splitter)):
+        while chunk := await self._read(held=len(splitter) + reply.in_mid_event * MAX_OUTLINE_BYTES):
             if self._later_tokens:
                 self._mask_also(await self._later_tokens())
             await self._pacer.run(self._pass_events(splitter, chunk))
             await self._store_findings()
             await reply.write()
-            self._memory.resize(len(splitter) + reply.in_mid_event * MAX_OUTLINE_BYTES)
             if self._is_listening:
                 # A listening stream may run for weeks, so the cap is on each event.
                 self._bytes_excused = self._bytes_read - len(splitter)
@@ -222,8 +219,17 @@ class Relay:
 
     async def _read(self, held: int) -> bytes:
         """The next chunk, with memory reserved for it and for the `held` bytes that the caller of this still has."""
+        content, chunk = self._response.content, b""
+        # Screening a message makes copies of it.
+        held *= 1 if self._is_content else 2
         try:
-            chunk = await self._response.content.readany()
+            if self._bytes_read > UNCOUNTED_BYTES and not content.at_eof():
+                # Taking buffered bytes inflates more of a compressed reply, and never waits. So that is paced too.
+                chunk = await self._pacer.run(_buffered_bytes(content))
+            if not chunk:
+                # The buffers are empty, so a stream that waits for its server holds nothing more.
+                self._memory.resize(held)
+                chunk = await content.readany()
         except _BROKEN_REPLY:
             if self._reply.is_events and (self._is_listening or not self._screen.unanswered):
                 return b""
@@ -248,6 +254,11 @@ class Relay:
 
     def _no_answer(self, what: str) -> Denial:
         return Denial(Code.UNREACHABLE, f"{self._policy.origin} {what}.")
+
+
+def _buffered_bytes(content: aiohttp.StreamReader) -> Sliced[bytes]:
+    yield None
+    return content.read_nowait()
 
 
 def _fields_of(event: bytes) -> Sliced[tuple[bytes, bytes]]:

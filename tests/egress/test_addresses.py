@@ -5,7 +5,7 @@ import pytest
 from egress.check import AddressForbidden, Egress
 from egress.fetch import FetchFailed
 from formats.urls.origins import origin_of
-from tests.egress.network import CLIENTS, Network, fetch_client, outcome
+from tests.egress.network import CLIENTS, Network, fetch_client, gateways_client, outcome
 from tests.support.loopback import LoopbackServer
 
 PUBLIC, OTHER_PUBLIC = "93.184.216.34", "93.184.216.35"
@@ -98,7 +98,8 @@ def test_a_redirect_is_judged_like_the_first_hop(client, network, site):
     for target in ("https://inside.example/", "https://169.254.169.254/"):
         site.handle = lambda visit, target=target: visit.answer(302, headers={"Location": target})
 
-        assert outcome(client, Egress(), f"http://{PUBLIC}/") == "not_approved"
+        # The Gateway's client follows no redirect at all.
+        assert outcome(client, Egress(), f"http://{PUBLIC}/") == (302 if client is gateways_client else "not_approved")
 
     assert network.dialled == [PUBLIC] * 2
 

@@ -83,7 +83,7 @@ def test_replies_that_are_not_read_use_up_the_sessions_memory_too(hub, agent, se
     body = b'{"jsonrpc": "2.0", "id": 1, "method": "resources/list"}'
 
     with ExitStack() as unread:
-        for _ in range(4):
+        for _ in range(2):
             assert unread.enter_context(posted(agent, len(body), body)).recv(12) == b"HTTP/1.1 200"
 
         refused = agent.post(body)
