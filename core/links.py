@@ -32,6 +32,10 @@ def tools(installation_id: int) -> str:
     return _url(f"/mcp/installations/{installation_id}/tools/")
 
 
+def secrets(workspace_id: int) -> str:
+    return _url(f"/workspaces/{workspace_id}/secrets/")
+
+
 def requests() -> str:
     return _url("/requests/")
 
