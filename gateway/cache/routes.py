@@ -9,7 +9,6 @@ from math import inf
 from sys import intern
 from uuid import UUID
 
-from django.db.models import QuerySet
 from yarl import URL
 
 from core import links
@@ -38,6 +37,8 @@ class Route:
     # The cache subjects of its Installation and its origin.
     subjects: tuple[str, str]
     likeness: Likeness
+    # The Repos that the Installation is known to be on for. Routes that are alike share this set.
+    repo_ids: set[int | None]
     verdict: Permit | Denial
     url: URL
     session_ids: SessionIds
@@ -105,43 +106,55 @@ def _as_live(session: Session, token: SessionToken) -> LiveSession:
 
 @snapshot()
 def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, Route]) -> Route:
-    """If a Route that is already `loaded` is alike, it shares what it can, which saves most of the queries."""
-    assert session.caller.workspace_id is not None
-    pin = _pins_that_reach(session.id, qualifier, session.caller.workspace_id, session.repo_id).first()
-    if pin is None:
-        # A Session goes with its Repo, and we may have yet to hear of that.
-        raise not_installed(session, qualifier) if Session.objects.filter(pk=session.id).exists() else unauthorized()
+    """Shares what it can with a Route that is alike and already `loaded`, which saves most of the queries."""
+    caller = session.caller
+    assert caller.workspace_id is not None
+    pins = Pin.objects.filter(session=session.id, qualifier=qualifier)
+    pinned = pins.values_list("installation", "revision").first()
+    likenesses = [(*pinned, caller.workspace_id, holder) for holder in (None, caller.member_id)] if pinned else []
+    alike = next(filter(None, map(loaded.get, likenesses)), None)
+    if not (alike and session.repo_id in alike.repo_ids):
+        usable = usable_installations(caller.workspace_id, session.repo_id)
+        if not (pinned and usable.filter(pk=pinned[0]).exists()):
+            # A Session goes with its Repo, and this process may have yet to hear of that.
+            is_gone = not Session.objects.filter(pk=session.id).exists()
+            raise unauthorized() if is_gone else not_installed(session, qualifier)
+    if alike and isinstance(alike.verdict, Permit):
+        alike.repo_ids.add(session.repo_id)
+        return _for_another_session(alike, alike.verdict, session)
+    return _new_route(pins.select_related("revision", "installation__server__current").get(), session)
+
+
+def _for_another_session(route: Route, permit: Permit, session: LiveSession) -> Route:
+    return replace(
+        route,
+        verdict=replace(permit, caller=session.caller),
+        session_ids=SessionIds(session.id, permit.installation_id, permit.revision_id),
+        credentials=route.credentials if are_fixed(permit) else None,
+    )
+
+
+def _new_route(pin: Pin, session: LiveSession) -> Route:
     installation, caller, definition = pin.installation, session.caller, pin.revision.definition
-    account_holder = caller.member_id if installation.is_personal else None
-    likeness = (installation.pk, pin.revision_id, caller.workspace_id, account_holder)
     verdict: Permit | Denial
     credentials = None
     try:
-        if (alike := loaded.get(likeness)) and isinstance(alike.verdict, Permit):
-            verdict = replace(alike.verdict, caller=caller)
-            credentials = alike.credentials if are_fixed(verdict) else None
-        else:
-            verdict = permit_for(installation, pin.revision, caller)
-            credentials = credentials_for(verdict) if are_fixed(verdict) else None
+        verdict = permit_for(installation, pin.revision, caller)
+        credentials = credentials_for(verdict) if are_fixed(verdict) else None
     except Denial as denial:
         verdict = denial
+    account_holder = caller.member_id if installation.is_personal else None
     return Route(
         installation_id=installation.pk,
         server_id=intern(installation.server_id),
         subjects=(installation.cache_subject, origin_subject(definition.origin)),
-        likeness=likeness,
+        likeness=(installation.pk, pin.revision_id, caller.workspace_id, account_holder),
+        repo_ids={session.repo_id},
         verdict=verdict,
         url=dialled_url(definition.url),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
         credentials=credentials,
     )
-
-
-def _pins_that_reach(session_id: UUID, qualifier: str, workspace_id: int, repo_id: int | None) -> QuerySet[Pin]:
-    pins = Pin.objects.filter(
-        session=session_id, qualifier=qualifier, installation__in=usable_installations(workspace_id, repo_id)
-    )
-    return pins.select_related("revision", "installation__server__current")
 
 
 def unauthorized() -> Denial:

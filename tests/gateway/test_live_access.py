@@ -186,3 +186,14 @@ def test_what_one_workspace_may_use_is_not_lent_to_another_by_the_cache(hub, ser
 
     assert hub.start_session().call().error is None
     assert outsider.start_session(workspace="research").call().error == "not_approved"
+
+
+def test_what_one_repo_may_use_is_not_lent_to_another_by_the_cache(hub, server):
+    installation = hub.set_up(server, scope="workspace", workspace="acme")
+    hub.post("repos/", {"name": "acme/api", "workspace": "acme"})
+    on_web, on_api = hub.start_session(), [hub.start_session(repo="acme/api") for _ in range(2)]
+    assert on_api[0].call().error is None
+
+    hub.post(installation["path"] + "inherit/", {"repo": "acme/api", "on": False})
+
+    assert [each.call().error for each in (on_web, *on_api)] == [None, "not_installed", "not_installed"]
