@@ -10,7 +10,7 @@ from policy.failures.denial import Code, Denial
 from tests.support.routes import routes
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
@@ -62,3 +62,10 @@ def test_every_link_within_the_project_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_file_that_the_pages_for_contributors_name_exists(page):
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text_of(page))
+
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
