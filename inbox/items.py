@@ -41,7 +41,7 @@ class Item:
 class Description:
     title: str
     reasons: list[str]
-    # Where it is, for a thing whose name other Workspaces may use too.
+    # What tells it from others with the same title: its Workspace, or its server's id.
     place: str = ""
     icon_path: str | None = None
     # Set for an Installation's problem.

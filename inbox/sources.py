@@ -34,7 +34,8 @@ _HELD_BACK = Q(check_code__in=AWAITING_APPROVAL) | ~Q(unlisted_issuers="")
 def servers_awaiting_approval() -> QuerySet[Server]:
     """Servers that have no Endpoint yet, or have an Installation that policy holds back."""
     held_back = Installation.objects.filter(_HELD_BACK).values("server")
-    return servers().filter(~Q(current__origin__in=Endpoint.objects.values("origin")) | Q(pk__in=held_back))
+    waits = ~Q(current__origin__in=Endpoint.objects.values("origin")) | Q(pk__in=held_back)
+    return servers().filter(waits).select_related("workspace")
 
 
 def server_approvals(permissions: Permissions) -> Source:
@@ -78,7 +79,8 @@ def installation_problems(permissions: Permissions) -> Source:
         | Exists(accounts.exclude(check_code="", calls_code=""))
         | (is_personal & ~Exists(connections))
     )
-    is_mine = is_personal | permissions.where(Action.MANAGE_INSTALLATIONS)
+    # A member mends their own account, but can't set a secret.
+    is_mine = (is_personal & ~Q(check_code=Code.NEEDS_VALUE)) | permissions.where(Action.MANAGE_INSTALLATIONS)
     if not permissions.may(Action.MANAGE_POLICY):
         is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
     rows = _visible_installations(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
@@ -106,6 +108,8 @@ def upgrade_requests(permissions: Permissions) -> Source:
             Description(
                 draft.display_name,
                 [f"{draft.reader} asks for {f'an Upgrade to {draft.version}' if draft.version else 'an edit'}."],
+                # The asker chose the title, so only the id says which server would change.
+                place=draft.name,
             )
             for draft in rows
         ]
@@ -184,4 +188,4 @@ def _about_installation(installation: Installation, reasons: list[str], status: 
 
 
 def _about_server(server: Server, reasons: list[str]) -> Description:
-    return Description(server.revision.display_name, reasons, icon_path=server.icon_path)
+    return Description(server.revision.display_name, reasons, str(server.workspace or ""), server.icon_path)

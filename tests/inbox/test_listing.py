@@ -46,3 +46,19 @@ def test_counts_match_the_items_and_more_items_take_no_more_queries(hub, server)
     Furnished(hub, server, batch="a")
 
     assert queries() == few
+
+
+def test_a_member_waits_for_a_secret_that_a_personal_installation_lacks(hub, oauth_server):
+    acme = Furnished(hub, oauth_server)
+    Installation.objects.filter(pk=acme.inherited.pk).update(accounts="personal", check_code="needs_value")
+
+    for person in (acme.maintainer, acme.member):
+        [item] = [each for each in inbox(person).everything[:] if each.kind == Kind.INSTALLATION_PROBLEM]
+        assert item.is_mine == (person is acme.maintainer)
+
+
+def test_a_plugins_server_names_its_workspace_and_a_request_its_server(hub, server):
+    Furnished(hub, server, plugin_server=True)
+
+    places = {each.description.title: each.description.place for each in inbox(hub).for_me[:]}
+    assert (places["Pager"], places["hush-kit board"], places["Tracker"]) == ("", "acme", "@vendor/tracker")
