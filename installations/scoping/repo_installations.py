@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -69,6 +70,24 @@ def installations_to_pin(workspace_id: int, repo: Repo | None) -> list[Installat
 
 
 def reached_repos(some: QuerySet[Installation]) -> set[Repo]:
-    """The Repos that any of these Installations is on for. Only inherited ones cost a query each."""
-    named = Repo.objects.filter(installations__in=some.filter(scope=Scope.REPOS))
-    return {*named, *(repo for each in some.exclude(scope=Scope.REPOS) for repo in each.reached_repos())}
+    """The Repos that any of these Installations is on for."""
+    return set().union(*repos_by_installation(some).values())
+
+
+def repos_by_installation(some: QuerySet[Installation]) -> dict[int, set[Repo]]:
+    """By the id of each Installation, its `reached_repos`, in a fixed number of queries."""
+    rows = list(some.values_list("pk", "scope", "workspace"))
+    reached: dict[int, set[Repo]] = {pk: set() for pk, _, _ in rows}
+    if inherited := {pk: workspace_id for pk, scope, workspace_id in rows if scope != Scope.REPOS}:
+        workspace_ids, by_workspace = set(inherited.values()), defaultdict(set)
+        for repo in Repo.objects.all() if None in workspace_ids else Repo.objects.filter(workspace__in=workspace_ids):
+            by_workspace[repo.workspace_id].add(repo)
+        everywhere = set().union(*by_workspace.values())
+        for pk, workspace_id in inherited.items():
+            reached[pk] |= by_workspace[workspace_id] if workspace_id else everywhere
+        for row in Installation.off_for.through.objects.filter(installation__in=some).select_related("repo"):
+            reached[row.installation_id].discard(row.repo)
+    if len(inherited) < len(reached):
+        for link in Installation.repos.through.objects.filter(installation__in=some).select_related("repo"):
+            reached[link.installation_id].add(link.repo)
+    return reached

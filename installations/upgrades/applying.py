@@ -5,7 +5,6 @@ Both run under the global lock, for a server that may have thousands of Installa
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from changelog.log import Line, record, record_all
@@ -17,13 +16,13 @@ from installations.health.checks import refresh_health
 from installations.health.readiness import refuse_header_clashes
 from installations.models import Connection, Installation, OAuthClient, SignIn, Value
 from installations.oauth.accounts import forget_accounts
+from installations.scoping.repo_installations import reached_repos, repos_by_installation
 from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
 from packages.catalogue import make_current
 from packages.differences import changes, describe_for_log, keeps_accounts
 from packages.models import Draft, Revision, Server
 from workspaces.deletion.grants import take_away
-from workspaces.models import Repo
 
 
 def upgrade_to(
@@ -43,7 +42,7 @@ def upgrade_to(
     make_current(server, revision, icon_file)
     if server.workspace and (said := describe_for_log(changes(old, new))):
         text = f"changed the MCP server {new.display_name} ({server}) with its plugin: {said}"
-        record(text, actor=actor, workspace=server.workspace, repos=repos_using(server))
+        record(text, actor=actor, workspace=server.workspace, repos=reached_repos(server.installations.all()))
     take_away(grants.oauth_overrides_of(server, but_at=new.origin), actor=actor)
 
     affected = list(installations().filter(server=server))
@@ -73,10 +72,6 @@ def drop_server(server: Server, actor: object) -> None:
     server.delete()
 
 
-def repos_using(server: Server) -> set[Repo]:
-    return set().union(*_reached_repos(server).values())
-
-
 def _destroy_credentials(server: Server, old: Definition, new: Definition) -> None:
     moved = [slot.key for slot in old.slots if slot not in new.slots]
     Value.objects.filter(installation__server=server, key__in=moved).delete()
@@ -98,26 +93,7 @@ def _log_and_expire(server: Server, texts: Sequence[tuple[Installation, str]], a
     """`installations.editing.change_log.log_change`, for many of the server's Installations at once."""
     if not texts:
         return
-    repos = _reached_repos(server)
+    repos = repos_by_installation(server.installations.all())
     lines = (Line(text, each.workspace, repos[each.pk], each.workspace_id is None) for each, text in texts)
     record_all(lines, actor=actor)
     expire(*{each.cache_subject for each, _ in texts})
-
-
-def _reached_repos(server: Server) -> dict[int, set[Repo]]:
-    """By the id of each of the server's Installations, its `reached_repos`, in a fixed number of queries."""
-    installed = server.installations.only("scope", "workspace", "server")
-    reached: dict[int, set[Repo]] = {each.pk: set() for each in installed}
-    if inherited := [each for each in installed if each.scope != Installation.Scope.REPOS]:
-        workspace_ids, by_workspace = {each.workspace_id for each in inherited}, defaultdict(set)
-        for repo in Repo.objects.all() if None in workspace_ids else Repo.objects.filter(workspace__in=workspace_ids):
-            by_workspace[repo.workspace_id].add(repo)
-        everywhere = set().union(*by_workspace.values())
-        for each in inherited:
-            reached[each.pk] |= by_workspace[each.workspace_id] if each.workspace_id else everywhere
-        for row in Installation.off_for.through.objects.filter(installation__server=server).select_related("repo"):
-            reached[row.installation_id].discard(row.repo)
-    if len(inherited) < len(reached):
-        for link in Installation.repos.through.objects.filter(installation__server=server).select_related("repo"):
-            reached[link.installation_id].add(link.repo)
-    return reached

@@ -7,7 +7,8 @@ from core import links
 from core.changes import change
 from core.notices import notify
 from formats.refusal import Forbidden
-from installations.upgrades.applying import drop_server, repos_using, upgrade_to
+from installations.scoping.repo_installations import reached_repos
+from installations.upgrades.applying import drop_server, upgrade_to
 from installations.upgrades.previews import Preview, draft_with_id, may_change_server, preview
 from packages import draft_lifecycle
 from packages.catalogue import make_current, refuse_plugin_server, server_with_id
@@ -91,7 +92,7 @@ def _log_change(shown: Preview, server: Server, revision: Revision, actor: User)
     if said := describe_for_log(each for each in shown.changes if each.field not in ("version", "commit")):
         text += f": {said}"
     # An edit also goes in each Repo's log, where "to revision 4" alone would not say what changed.
-    record(text, actor=actor, for_everyone=True, repos=repos_using(server) if is_edit else ())
+    record(text, actor=actor, for_everyone=True, repos=reached_repos(server.installations.all()) if is_edit else ())
 
 
 def _request(shown: Preview, actor: User) -> None:
