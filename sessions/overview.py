@@ -14,7 +14,7 @@ from installations.scoping.repo_installations import candidates_for, usable_inst
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
-from workspaces.secrets.exposure import exposed_secrets, exposure_problem, secrets_link
+from workspaces.secrets.exposure import exposed_secrets, exposure_problem
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def overview(session: Session) -> Overview:
         warnings += [SessionWarning(f"The plugin {plugin} {warning}", link, "plugin") for warning in told]
         if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
             restart_changes.append(f"The plugin {plugin} {moved}.")
-    link = secrets_link(session.workspace_id)
+    link = links.secrets(session.workspace_id)
     exposed = exposed_secrets().filter(workspace=session.workspace_id).values_list("name", flat=True)
     warnings += [SessionWarning(exposure_problem(name), link, "secrets") for name in exposed]
     return Overview(pins, plugin_pins, warnings, restart_changes)

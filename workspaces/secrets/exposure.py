@@ -9,11 +9,10 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from django.conf import settings
 from django.db.models import QuerySet
 
 from changelog.log import THE_HUB, record
-from core import vault
+from core import links, vault
 from core.notices import notify
 from formats.credential_detection import is_masked
 from workspaces.models import RetiredValue, Secret, Workspace
@@ -47,7 +46,7 @@ def announce_exposed(workspace: Workspace, names: Iterable[str]) -> None:
     for name in names:
         text = f"withheld the secret {name}, whose value agents have had and a remote server names"
         record(text, actor=THE_HUB, workspace=workspace, repos=workspace.repos.all())
-        notify(f"In {workspace}: {exposure_problem(name)}", secrets_link(workspace.pk))
+        notify(f"In {workspace}: {exposure_problem(name)}", links.secrets(workspace.pk))
 
 
 def mark_given(workspace: Workspace, values: Mapping[Secret, str]) -> None:
@@ -86,10 +85,6 @@ def was_ever_given(secret: Secret, value: str) -> bool:
             if vault.unseal(retired.sealed, _retired_place(secret)) == wanted:
                 return True
     return False
-
-
-def secrets_link(workspace_id: int) -> str:
-    return f"{settings.HUB_PUBLIC_URL}/workspaces/{workspace_id}/secrets/"
 
 
 def _is_credential(secret: Secret, value: str | None) -> bool:
