@@ -64,7 +64,9 @@ def is_server_entry(value: object) -> bool:
 
 def transport_of(entry: dict[str, Any]) -> str:
     """One of "http", "sse" and "stdio", or an unknown type as written. Empty for a remote server that names none."""
-    written = line_of(entry.get("type") or entry.get("transport"), 40).lower()
+    # "transport" is not a field of Claude Code's, so it can't make a remote server of an entry that has no URL.
+    has_only_a_command = entry.get("command") and not any(map(entry.get, URL_FIELDS))
+    written = line_of(entry.get("type") or (None if has_only_a_command else entry.get("transport")), 40).lower()
     if not written:
         return "stdio" if entry.get("command") else ""
     return _TRANSPORT_ALIASES.get(re.sub("[-_ ]", "", written), written)

@@ -58,6 +58,13 @@ def test_types_and_odd_names_are_read_and_unknown_fields_ignored():
     ]
 
 
+@pytest.mark.parametrize("transport", ["stdio", "http", "pipe"])
+def test_a_command_with_no_url_is_local_whatever_its_transport_says(transport):
+    contents = Read(plugin(servers={"db": {"command": "npx", "transport": transport}})).contents
+
+    assert [server.command for server in contents.local_servers] == ["npx"]
+
+
 @pytest.mark.parametrize(
     ("server", "why"),
     [
