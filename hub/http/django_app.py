@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 from a2wsgi import WSGIMiddleware
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from starlette.requests import ClientDisconnect, Request
@@ -69,7 +69,18 @@ class _Turn:
         self._loop.call_soon_threadsafe(self._turns.release)
 
 
+class _Request(WSGIRequest):
+    def __init__(self, environ: dict[str, Any]) -> None:
+        # Django reads Content-Type here, before any of its own handling of errors has begun.
+        try:
+            super().__init__(environ)
+        except (LookupError, ValueError):
+            raise Refusal("The request's Content-Type names a charset that the Hub can't read: use UTF-8.") from None
+
+
 class _LoggingHandler(WSGIHandler):
+    request_class = _Request
+
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
         response = super().get_response(request)
         response["X-Request-ID"] = str(request_id())

@@ -39,7 +39,7 @@ class Site:
             return StreamingHttpResponse(iter(lambda: b"row", None))
         return HttpResponse(request.body)
 
-    def ask(self, path, *messages, headers=(), address="10.0.0.1", reads=True):
+    def ask(self, path, *messages, headers=(), query=b"", address="10.0.0.1", reads=True):
         """A task whose result is the status. Its `incoming` takes further messages."""
         incoming, sent = asyncio.Queue(), []
         for message in messages or [END]:
@@ -51,7 +51,7 @@ class Site:
                 await asyncio.Event().wait()
 
         async def serve():
-            scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": path, "query_string": b""}
+            scope = {"type": "http", "http_version": "1.1", "method": "POST", "path": path, "query_string": query}
             await self.app(scope | {"headers": list(headers), "client": (address, 1)}, incoming.get, send)
             return sent[0]["status"] if sent else None
 
@@ -135,6 +135,15 @@ def test_a_body_in_chunks_arrives_whole_and_a_header_with_an_underscore_poses_as
 
     asyncio.run(ask())
     assert (site.begun[0].body, site.begun[0].headers["X-Forwarded-For"]) == (b"one two", "10.0.0.1")
+
+
+@pytest.mark.parametrize("charset", [b"charset=rot13", b"charset*=unknown''%ff"])
+def test_a_charset_that_django_fails_on_is_refused_and_gives_its_turn_back(site, charset):
+    async def ask():
+        return await site.ask("/", headers=[(b"content-type", b"text/plain; " + charset)], query=b"a=b")
+
+    assert asyncio.run(ask()) == 400
+    assert site.app._turns._value == MAX_AT_ONCE
 
 
 def test_a_streamed_reply_stops_when_its_client_leaves(site):
