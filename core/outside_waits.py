@@ -59,6 +59,9 @@ def waiting_for(party: str) -> Iterator[None]:
 
     In a request it raises `TooManyWaiting` before the wait begins, if the party has used up its share. Jobs and the
     Gateway have limits of their own, and only give up their PostgreSQL connection here. Calls may be nested.
+
+    A request needs a turn again to leave the block. So take any lock that other requests wait for inside the block,
+    never around it: those requests could hold every turn, and none would ever go on.
     """
     if connection.in_atomic_block:
         # The turn is kept: the requests that would take it may be waiting for this transaction's locks.
