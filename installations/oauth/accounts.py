@@ -14,7 +14,7 @@ from changelog.log import THE_HUB
 from core.vault import Unopenable
 from formats.refusal import Refusal
 from installations.editing.change_log import log_change
-from installations.models import Connection, Installation, OAuthClient, SignIn
+from installations.models import Connection, Installation, SignIn
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import unseal_row
@@ -72,10 +72,3 @@ def forget_accounts(installation: Installation, *, only: User | None = None, act
     if revocations := delete_connections(installation, list(Connection.objects.filter(**whose)), actor):
         sender = threading.Thread(target=lambda: [each.send() for each in revocations], daemon=True)
         transaction.on_commit(sender.start)
-
-
-def destroy_oauth_rows(installation: Installation) -> None:
-    """Deletes all of an Installation's OAuth state, with no revocation. The Upgrade that calls this logs it."""
-    for model in (Connection, OAuthClient, SignIn):
-        model.objects.filter(installation=installation).delete()
-    Installation.objects.filter(pk=installation.pk).update(unlisted_issuers="")
