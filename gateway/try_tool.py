@@ -9,14 +9,17 @@ from typing import Any
 
 import httpx2
 import mcp_types as types
+import msgspec
 from django.views.decorators.debug import sensitive_variables
 from mcp import Client, MCPError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from pydantic_core import from_json
 
 from core.outside_waits import waiting_for
 from egress.failures import causes
 from formats.refusal import Conflict
+from formats.server_sent_events import EventSplitter, event_of, fields_of
 from formats.text import quoted_line
 from gateway.in_process import GatewayTransport
 from gateway.protocol.paths import PREFIX
@@ -28,6 +31,8 @@ from workspaces.models import Repo, User, Workspace
 
 MAX_SECONDS = 120
 MAX_BYTES = 32 * 1024 * 1024
+# More than the page shows, even if each character comes as an escape.
+MAX_STRUCTURED_BYTES = 640 * 1024
 _NEEDS_INPUT = "The tool asks its caller for more input, which takes an agent."
 
 
@@ -110,14 +115,24 @@ class _Agent(GatewayTransport):
         response = await super().handle_async_request(request)
         if request.method == "POST":
             self.code = response.headers.get("Hub-Error", "")
-        return httpx2.Response(response.status_code, headers=response.headers, stream=_Counted(response, self))
+        return httpx2.Response(response.status_code, headers=response.headers, stream=_BoundedReply(response, self))
 
 
-class _Counted(httpx2.AsyncByteStream):
+class _BoundedReply(httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response, agent: _Agent) -> None:
         self._response, self._agent = response, agent
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        if not self._response.headers.get("Content-Type", "").startswith("text/event-stream"):
+            yield _shortened(b"".join([chunk async for chunk in self._chunks()]))
+            return
+        splitter = EventSplitter()
+        async for chunk in self._chunks():
+            for event in splitter.feed(chunk):
+                data, others = fields_of(event)
+                yield event if (short := _shortened(data)) is data else event_of(short, others)
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
         async for chunk in self._response.aiter_raw():
             self._agent.bytes_left -= len(chunk)
             if self._agent.bytes_left < 0:
@@ -126,6 +141,23 @@ class _Counted(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._response.aclose()
+
+
+def _shortened(data: bytes) -> bytes:
+    """The message with only the start of its structured content, if that is long.
+
+    The SDK holds the interpreter while it builds every value, which for megabytes stops all calls for seconds.
+    """
+    if len(data) <= MAX_STRUCTURED_BYTES:
+        return data
+    try:
+        message = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        result = msgspec.json.decode(message["result"], type=dict[str, msgspec.Raw])
+        start = str(memoryview(result["structuredContent"])[:MAX_STRUCTURED_BYTES], "utf-8", "ignore")
+        shortened = result | {"structuredContent": from_json(start, allow_partial="trailing-strings")}
+        return msgspec.json.encode(message | {"result": shortened})
+    except (KeyError, ValueError, RecursionError):
+        return data
 
 
 async def _list_up_to(client: Client, tool: str) -> None:
