@@ -71,7 +71,12 @@ def read_messages(body: bytes, headers: dict[str, str]) -> Sliced[tuple[list[Mes
         raise BadRequest(f"Only MCP {_BATCHING_VERSION} has batches: send one message a request.")
     if not 1 <= len(parsed) <= MAX_BATCH:
         raise BadRequest(f"A batch holds 1 to {MAX_BATCH} messages.")
-    return [_message(each) for each in parsed], True
+    messages = [_message(each) for each in parsed]
+    requests = {(message.id, message.method) for message in messages if message.id is not None}
+    # An answer's id decides whether it is screened, so a list must not pass for a tool's result.
+    if len(dict(requests)) < len(requests):
+        raise BadRequest("Two requests of the batch have the same id: give each its own.")
+    return messages, True
 
 
 def check_mirrored_headers(messages: list[Message], headers: dict[str, str]) -> None:

@@ -113,7 +113,7 @@ def any_message(draw):
 
     name = draw(st.sampled_from(NAMES))
     params = as_text(name=name) if doubled else draw(st.sampled_from([as_text(name=name), "{}", name]))
-    return as_text(id="1", method=draw(st.sampled_from(METHODS)), params=params)
+    return as_text(id="7", method=draw(st.sampled_from(METHODS)), params=params)
 
 
 BODIES = any_message() | any_message().map(lambda last: f"[{ALLOWED.decode()},{last}]")
