@@ -58,7 +58,9 @@ def may_have_run(denial: Denial) -> Denial:
     """The same failure once the request has gone out, and so without any advice to try again."""
     code = Code.OUTCOME_UNKNOWN if denial.code == Code.UNREACHABLE else denial.code
     warning = "the request was sent and may have taken effect, so check before repeating it"
-    return Denial(code, f"{denial.cause.removesuffix('.')}; {warning}.", reply_status=denial.reply_status)
+    # Clients and proxies repeat a request that gets a 429.
+    status = _STATUSES[Code.OUTCOME_UNKNOWN] if code == Code.RATE_LIMITED else denial.reply_status
+    return Denial(code, f"{denial.cause.removesuffix('.')}; {warning}.", reply_status=status)
 
 
 def whole_reply(

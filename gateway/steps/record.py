@@ -20,8 +20,10 @@ def record(resources: Resources, exchange: Exchange, denial: Denial | None) -> N
     for message in exchange.messages or [Message(exchange.http_method, None)]:
         tool = (message.name or "")[:300] if message.method == TOOL_CALL else ""
         method = message.method or "response"
+        # Half a JSON body answers nothing, while a stream's finished events stand.
+        was_relayed = exchange.reply.is_done or exchange.reply.is_events
         outcome = exchange.observed.outcome(
-            message, denial, was_relayed=exchange.reply.is_started, is_listening=exchange.is_listening
+            message, denial, was_relayed=was_relayed, is_listening=exchange.is_listening
         )
         resources.records.waiting.append(
             Record(began_at, session, exchange.route, exchange.qualifier[:80], method, tool, outcome, seconds)
