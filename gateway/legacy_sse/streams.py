@@ -15,7 +15,7 @@ from gateway.models import OwedAnswer
 from gateway.protocol.error_replies import last_events, may_have_run
 from gateway.protocol.messages import BadRequest, Id, Message
 from gateway.protocol.reply import Reply
-from gateway.proxy.late_answers import LateAnswers
+from gateway.proxy.late_answers import LateAnswers, is_worth_keeping
 from gateway.records.outcomes import Answer
 from gateway.threads import Threads
 from installations.permits import Permit
@@ -60,7 +60,8 @@ class Stream:
         if waiting := self._waiting.pop(message_id, None):
             return _settle(waiting[1], answer)
         self._late_answers.note_answer(self.id, message_id, answer)
-        self._answered[message_id] = None
+        if is_worth_keeping(message_id):
+            self._answered[message_id] = None
         if len(self._answered) > _MAX_REMEMBERED_ANSWERS:
             del self._answered[next(iter(self._answered))]
         return None

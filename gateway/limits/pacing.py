@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
-# Yielding a function, in place of None, has it called in a thread. The yield then gives its result.
+# Yielding a function, in place of None, has it called in a thread. Use `in_thread` for that.
 Sliced = Generator[Callable[[], Any] | None, Any, _Result]
 
 # The most text that one slice gives to code in Python, or to a regular expression.
@@ -27,6 +27,31 @@ _thread = ThreadPoolExecutor(1, "gateway-slices")
 
 def slices_of(data: bytes, size: int = SLICE_BYTES) -> Iterator[bytes]:
     return (data[start : start + size] for start in range(0, len(data), size))
+
+
+def long_slice_next() -> None:
+    """Yield this before a slice that is known to be long. Many quiet Sessions could otherwise run theirs in a row."""
+
+
+def as_one_slice(work: Callable[[], _Result]) -> Sliced[_Result]:
+    yield None
+    return work()
+
+
+def in_thread(work: Callable[[], _Result]) -> Sliced[_Result]:
+    """For a part of sliced work that can't be sliced. What it raises is raised here, in the work that asked."""
+
+    def outcome() -> tuple[Any, Exception | None]:
+        try:
+            return work(), None
+        except Exception as error:
+            return None, error
+
+    result: _Result
+    result, error = yield outcome
+    if error:
+        raise error
+    return result
 
 
 class Turns:
@@ -67,6 +92,8 @@ class Pacer:
             finally:
                 of_session.add_rest(began, ended := perf_counter())
                 of_process.add_rest(began, ended)
+            if blocking is long_slice_next:
+                of_session.rest_until, blocking = ended + _LONGEST_REST_SECONDS, None
             given = blocking and await self.run_in_thread(blocking)
 
     async def run_in_thread(self, work: Callable[[], _Result]) -> _Result:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import msgspec
 from msgspec import Raw
 
-from gateway.limits.pacing import Sliced, slices_of
+from gateway.limits.pacing import Sliced, long_slice_next, slices_of
 
 # Up to this size, text is parsed whole, which is quicker.
 SMALL_BYTES = 8 * 1024
@@ -22,6 +22,8 @@ MAX_KEYS = 10_000
 MAX_ITEMS = 5_000
 # A longer string stays as text too.
 _MAX_SCALAR_BYTES = 64 * 1024
+# One pass over more text than this takes milliseconds.
+_LONG_BYTES = 512 * 1024
 
 # msgspec refuses these, but servers and clients send them. Each stand-in has the length of what it stands for.
 _HALF_SURROGATES = [(b"\\ud", b"\\ue"), (b"\\uD", b"\\uE")]
@@ -108,15 +110,16 @@ class OuterJsonReader:
         return values
 
     def _split(self, text: bytes | Raw, decoder: msgspec.json.Decoder[Any]) -> Sliced[Any]:
-        yield None
+        pause = long_slice_next if len(text) > _LONG_BYTES else None
+        yield pause
         try:
             return decoder.decode(text)
         except msgspec.DecodeError:
             changed = bytearray(text)
         for refused, stand_in in self._stand_ins:
-            yield None
+            yield pause
             changed = changed.replace(refused, stand_in)
-        yield None
+        yield pause
         parts = decoder.decode(changed)
         # Each Raw is a view of this buffer, so this gives them all their real text back.
         memoryview(changed)[:] = memoryview(text)

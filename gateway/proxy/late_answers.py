@@ -25,7 +25,13 @@ RESUME_WITHIN_SECONDS = 10
 # What no request has taken by then has lost its request.
 KEPT_FOR = timedelta(seconds=30)
 _MAX_UNWRITTEN = 5000
+_MAX_KEPT_ID_LENGTH = 256
 _RESUMED, _ENDED = "resumed", "ended"
+
+
+def is_worth_keeping(message_id: Id) -> bool:
+    """A server can answer any id that it likes, so one that no request here waits for is kept only if it is short."""
+    return len(str(message_id)) <= _MAX_KEPT_ID_LENGTH
 
 
 @dataclass(eq=False)
@@ -53,9 +59,8 @@ class LateAnswers:
                 await request.is_over.wait()
 
     def note_answer(self, channel: str, message_id: Id, answer: Answer) -> None:
-        if not self._deliver(
-            seen := SeenAnswer(channel=channel, message_id=json.dumps(message_id), **answer._asdict())
-        ):
+        seen = SeenAnswer(channel=channel, message_id=json.dumps(message_id), **answer._asdict())
+        if not self._deliver(seen) and is_worth_keeping(message_id):
             self._send(seen)
 
     def note_resumed(self, channel: str) -> None:

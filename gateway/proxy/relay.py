@@ -6,6 +6,7 @@ import asyncio
 import codecs
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import aiohttp
 
@@ -13,7 +14,7 @@ from formats.server_sent_events import EventSplitter, event_of, fields_of, has_i
 from gateway.legacy_sse.streams import Stream
 from gateway.limits.allowances import Allowance
 from gateway.limits.memory import UNCOUNTED_BYTES, Reservation
-from gateway.limits.pacing import SLICE_BYTES, Sliced, slices_of
+from gateway.limits.pacing import SLICE_BYTES, Pacer, Sliced, as_one_slice, slices_of
 from gateway.protocol.error_replies import server_failed
 from gateway.protocol.headers import RawHeaders
 from gateway.protocol.reply import Reply
@@ -44,13 +45,18 @@ _EXPLANATION_SECONDS = 2
 _MAX_LATER_TOKENS = 8
 
 
-async def explanation_in(response: aiohttp.ClientResponse, mask: Mask) -> str:
-    """What the body of a refusal says. The refusal stands without it, so a slow or broken one is not waited for."""
+async def start_of_body(response: aiohttp.ClientResponse) -> bytes:
+    """For a reply whose status says enough, so that a slow or broken body is not waited for."""
     try:
         async with asyncio.timeout(_EXPLANATION_SECONDS):
-            return error_bodies.explanation(await error_bodies.read_start(response.content.iter_any()), mask)
+            return await error_bodies.read_start(response.content.iter_any())
     except _BROKEN_REPLY:
-        return ""
+        return b""
+
+
+async def explanation_in(body: bytes, mask: Mask, pacer: Pacer) -> str:
+    """What the body of a refusal says."""
+    return await pacer.run(as_one_slice(partial(error_bodies.explanation, body, mask)))
 
 
 class Relay:
@@ -125,15 +131,15 @@ class Relay:
         """For a body that is not JSON-RPC."""
         status = self._response.status
         if status >= 500:
-            raise server_failed(self._policy.origin, status, error_bodies.explanation(body, self._mask))
+            raise server_failed(self._policy.origin, status, await explanation_in(body, self._mask, self._pacer))
         if status < 400 and self._screen.unanswered and status != 202:
             raise self._no_answer("answered with something that is not MCP")
         # Only a refusal's words are passed on: a client might read as a result what could not be screened.
         words = b""
         if status >= 400 and len(body) <= error_bodies.MAX_BYTES:
-            words = self._mask.json(body) if _is_json(body) else self._mask.plain(body)
+            words = await self._pacer.run(_masked_refusal(body, self._mask))
         elif status >= 400:
-            words = error_bodies.explanation(body, self._mask).encode()
+            words = (await explanation_in(body, self._mask, self._pacer)).encode()
         await self._reply.whole(status, [*headers, _TEXT], words)
 
     async def _relay_large_body(self, headers: RawHeaders, chunk: bytes) -> None:
@@ -189,6 +195,9 @@ class Relay:
                 reply.in_mid_event = True
                 self._large = self._large or (JsonStreamMask(self._mask), EventOutline())
                 yield from self._pass_large_part(splitter.spill())
+            elif len(piece) == SLICE_BYTES:
+                # Countless short lines take long to search, even if they finish no event.
+                yield None
 
     def _screened_event(self, event: bytes) -> Sliced[bytes]:
         if self._stream and len(event) <= SLICE_BYTES and is_endpoint((fields := fields_of(event))[1]):
@@ -225,7 +234,7 @@ class Relay:
         try:
             if self._bytes_read > UNCOUNTED_BYTES and not content.at_eof():
                 # Taking buffered bytes inflates more of a compressed reply, and never waits. So that is paced too.
-                chunk = await self._pacer.run(_buffered_bytes(content))
+                chunk = await self._pacer.run(as_one_slice(content.read_nowait))
             if not chunk:
                 # The buffers are empty, so a stream that waits for its server holds nothing more.
                 self._memory.resize(held)
@@ -238,8 +247,16 @@ class Relay:
         if self._bytes_read - self._bytes_excused > self._policy.limits.max_reply_bytes:
             raise self._past_reply_cap()
         if self._bytes_read > UNCOUNTED_BYTES:
-            self._memory.resize(held + len(chunk) + _BUFFER_BYTES)
+            self._memory.resize(held + len(chunk) + self._most_buffered())
         return chunk
+
+    def _most_buffered(self) -> int:
+        """A reply that is known to be short can't fill the buffers."""
+        response = self._response
+        if response.content.is_eof():
+            return min(response.content.total_bytes, _BUFFER_BYTES)
+        is_compressed = "Content-Encoding" in response.headers
+        return _BUFFER_BYTES if is_compressed else min(response.content_length or _BUFFER_BYTES, _BUFFER_BYTES)
 
     def _refuse_unless_content(self) -> None:
         if not self._is_content:
@@ -254,11 +271,6 @@ class Relay:
 
     def _no_answer(self, what: str) -> Denial:
         return Denial(Code.UNREACHABLE, f"{self._policy.origin} {what}.")
-
-
-def _buffered_bytes(content: aiohttp.StreamReader) -> Sliced[bytes]:
-    yield None
-    return content.read_nowait()
 
 
 def _fields_of(event: bytes) -> Sliced[tuple[bytes, bytes]]:
@@ -278,9 +290,9 @@ def _starts_like_json(body: bytes) -> bool:
     return body.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
 
 
-def _is_json(body: bytes) -> bool:
+def _masked_refusal(body: bytes, mask: Mask) -> Sliced[bytes]:
     try:
         json.loads(body.decode())
     except (ValueError, RecursionError):
-        return False
-    return True
+        return mask.plain(body)
+    return (yield from masked(body, mask))

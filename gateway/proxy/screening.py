@@ -21,8 +21,6 @@ from policy.masking import Mask
 _READER = outer_json.OuterJsonReader(is_strict=False)
 _SCREENED_KEYS = frozenset(["tools", "instructions", "capabilities"])
 _BEYOND_TOOLS = ("resources", "prompts", "completions")
-# Answers to other requests are remembered by id, and no client makes one this long.
-_MAX_OTHER_ID_LENGTH = 256
 
 
 class Screen:
@@ -89,7 +87,7 @@ class Screen:
                 self.unanswered.clear()
         elif self.unanswered.pop(answered, None):
             self._answers[answered] = answer
-        elif self._on_other_answer and len(str(answered)) <= _MAX_OTHER_ID_LENGTH:
+        elif self._on_other_answer:
             self._on_other_answer(answered, answer)
 
     def _screen_result(self, result: dict[str, Any]) -> Sliced[bool]:
@@ -103,8 +101,8 @@ class Screen:
             # The list is this Installation's own, behind a URL that everyone shares.
             if "cacheScope" in result:
                 result["cacheScope"] = "private"
-        if instructions := (yield from _opened(result.get("instructions"))):
-            version, result["instructions"] = yield from instructions_version(instructions, self._pin_mask)
+        if (yield from _opened(result.get("instructions"))):
+            version, result["instructions"] = yield from instructions_version(result["instructions"], self._pin_mask)
             if not self._shows(version):
                 del result["instructions"]
         if self.tools.tools_only and type(capabilities := (yield from _opened(result.get("capabilities")))) is dict:

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from gateway.limits.pacing import Sliced
+from gateway.limits.pacing import Sliced, in_thread
 from gateway.protocol.outer_json import SMALL_BYTES
 from installations.tools.versions import ToolVersion
 from policy.failures.denial import Code, Denial
@@ -69,5 +69,4 @@ def _parsed_version(
         return version_of(value), Raw(json.dumps(value)) if repeats_a_key else text
 
     # Putting a large schema in order can't be sliced.
-    found: tuple[ToolVersion | None, Raw] = parse() if len(text) <= SMALL_BYTES else (yield parse)
-    return found
+    return parse() if len(text) <= SMALL_BYTES else (yield from in_thread(parse))

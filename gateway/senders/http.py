@@ -15,7 +15,7 @@ from gateway.exchange import Authorized, Exchange
 from gateway.limits.pacing import slices_of
 from gateway.protocol import headers
 from gateway.protocol.messages import Id
-from gateway.proxy.relay import Relay, explanation_in
+from gateway.proxy.relay import Relay, explanation_in, start_of_body
 from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Answer
 from gateway.resources import Resources
@@ -80,7 +80,7 @@ async def _send_once(
     try:
         if status < 400:
             raise redirected(origin)
-        words = await explanation_in(response, credentials.mask)
+        words = await explanation_in(await start_of_body(response), credentials.mask, exchange.allowance.pacer)
         challenge = response.headers.get("WWW-Authenticate", "")
         raise CredentialRefused(origin, status, challenge, words, sent_any=permit.sends_credentials)
     finally:

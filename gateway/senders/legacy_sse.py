@@ -11,7 +11,7 @@ from gateway.legacy_sse.streams import Stream
 from gateway.protocol import headers
 from gateway.protocol.error_replies import last_events, may_have_run, past_deadline, whole_reply
 from gateway.protocol.messages import BadRequest, Message
-from gateway.proxy.relay import explanation_in
+from gateway.proxy.relay import explanation_in, start_of_body
 from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
 from gateway.senders.remote import RemoteSender
@@ -112,13 +112,14 @@ def _requests(exchange: Exchange) -> list[Message]:
 
 async def _require_accepted(exchange: Exchange, response: aiohttp.ClientResponse, authorized: Authorized) -> None:
     try:
-        if not response.ok:
-            # Below 500 the server refused the message at the door, so nothing ran.
-            exchange.was_sent = response.status >= 500
-            said = saying(await explanation_in(response, authorized.credentials.mask))
-            origin = authorized.permit.policy.origin
-            raise Denial(Code.UNREACHABLE, f"{origin} refused the message with HTTP {response.status}{said}")
-        # Reading a short body lets the connection be used again.
-        await explanation_in(response, authorized.credentials.mask)
+        if 400 <= response.status < 500:
+            # The server refused the message at the door, so nothing ran.
+            exchange.was_sent = False
+        # Reading a short body also lets the connection be used again.
+        body = await start_of_body(response)
     finally:
         response.close()
+    if not response.ok:
+        said = saying(await explanation_in(body, authorized.credentials.mask, exchange.allowance.pacer))
+        origin = authorized.permit.policy.origin
+        raise Denial(Code.UNREACHABLE, f"{origin} refused the message with HTTP {response.status}{said}")

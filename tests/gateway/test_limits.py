@@ -13,13 +13,14 @@ import pytest
 
 from gateway.limits import memory
 from gateway.limits.allowances import MAX_OPEN_REQUESTS, OpenRequests
-from gateway.limits.pacing import Pacer, Turns
+from gateway.limits.pacing import Pacer, Turns, long_slice_next
 from gateway.threads import Threads
 from policy.failures.denial import Denial
 from tests.hub.support import scrape, total
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.mcp_server import result, text_result, tool
+from tests.support.node import Node
 
 MIB = 2**20
 
@@ -88,9 +89,38 @@ def test_replies_that_are_not_read_use_up_the_sessions_memory_too(hub, agent, se
 
         refused = agent.post(body)
         assert refused.error == "rate_limited" and "may have taken effect" in refused.said
-        assert "try again" not in refused.said
+        assert "try again" not in refused.said and refused.status == 502
 
     eventually(lambda: held_bytes(hub) == 0)
+
+
+def test_a_reply_that_is_cut_off_while_its_caller_reads_it_is_not_recorded_as_ok(hub, agent, server):
+    server.on["resources/list"] = lambda visit, message: visit.answer(200, result(message, {"a": "z" * 15 * MIB}))
+    body = b'{"jsonrpc": "2.0", "id": 1, "method": "resources/list"}'
+    hub.expects_errors = True
+
+    with posted(agent, len(body), body) as unread:
+        assert unread.recv(12) == b"HTTP/1.1 200"
+        hub.post(f"{agent.path}end/")
+
+        [call] = eventually(lambda: hub.all(f"calls/?session={agent.id}"))
+
+    assert call["outcome"] == "unauthorized"
+
+
+@pytest.mark.slow
+def test_near_the_limit_on_open_files_new_streams_are_refused_and_calls_go_on(hub, agent, server):
+    server.on["GET"] = lambda visit, _: (visit.begin_stream(), visit.wait_until_the_caller_leaves())
+
+    with Node(under=["sh", "-c", 'ulimit -n 200 && exec "$@"', "sh"]) as small, ExitStack() as streams:
+        agent = agent.through(small)
+        refused = next(each for _ in range(100) if not (each := streams.enter_context(agent.listen())).ok)
+
+        assert refused.status_code == 429 and "limit of open files" in refused.text
+        assert agent.call().said == "echo ran"
+        streams.close()
+        eventually(lambda: streams.enter_context(agent.listen()).ok)
+        assert not small.errors
 
 
 def test_long_work_lets_the_loop_run_between_slices_and_never_makes_a_quiet_session_queue():
@@ -112,6 +142,23 @@ def test_long_work_lets_the_loop_run_between_slices_and_never_makes_a_quiet_sess
     asyncio.run(scenario())
 
     assert happened == ["busy", *["quiet"] * 3, *["busy"] * 9]
+
+
+def test_the_loop_runs_between_the_long_slices_of_quiet_sessions():
+    happened = []
+
+    def long_slice():
+        yield long_slice_next
+        happened.append("slice")
+        asyncio.get_running_loop().call_soon(happened.append, "others")
+
+    async def scenario():
+        process = Turns()
+        await asyncio.gather(*(Pacer(process).run(long_slice()) for _ in range(3)))
+
+    asyncio.run(scenario())
+
+    assert happened == ["slice", "others"] * 3
 
 
 def test_a_party_that_hangs_leaves_threads_for_the_others():
@@ -174,3 +221,24 @@ def test_a_tool_or_a_list_past_its_limit_is_refused_by_name(agent, server):
         reply = agent.rpc("tools/list")
 
         assert reply.error == "too_large" and words in reply.said
+
+
+def test_odd_values_in_a_long_message_are_treated_as_in_a_short_one(agent, server):
+    def listed(text):
+        server.on["tools/list"] = lambda visit, _: visit.answer(200, b'{"jsonrpc":"2.0","id":1,"result":%s}' % text)
+        return agent.rpc("tools/list")
+
+    for padding in (b"", b"z" * 9000):
+        assert listed(b'{"instructions":[{"a":"%s"}]}' % padding).message["result"] == {}
+        unreadable = listed(b'{"tools":[{"name":"%s","n":%s}]}' % (padding, b"1" * 5000))
+        assert unreadable.error == "outcome_unknown" and "not MCP" in unreadable.said
+
+
+def test_a_list_can_not_share_its_id_with_a_call_and_so_pass_unscreened(agent, server):
+    server.tools.append(tool("unapproved"))
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    batch = [listing, listing | {"method": "tools/call", "params": {"name": "echo"}}]
+
+    reply = agent.post(batch, headers={"MCP-Protocol-Version": "2025-03-26"})
+
+    assert reply.error == "bad_request" and "unapproved" not in reply.text and not server.calls

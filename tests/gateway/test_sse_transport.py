@@ -96,6 +96,16 @@ def line(request, agent, closing):
     return closing(Line(streaming, agent))
 
 
+def test_an_answer_with_a_long_id_is_matched_to_its_request(hub, agent, closing):
+    line = closing(Line(agent))
+
+    agent.post(
+        {"jsonrpc": "2.0", "id": "z" * 300, "method": "tools/call", "params": {"name": "echo"}}, qualifier=line.to
+    )
+
+    assert text_of(line.hear()) == "echo ran" and outcomes(hub, agent, 1) == [("echo", "ok")]
+
+
 def test_the_official_client_and_server_work_through_the_gateway(hub):
     progress = []
 
