@@ -7,13 +7,13 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from api import browser_routes
-from api.documents import document, no_such_route
 from api.installations.accounts import Accounts, Disconnection, OAuthClients
 from api.installations.installations import Installations, Tools
 from api.installations.session_restarts import SessionRestarts
 from api.plugins.git_credentials import GitCredentials
 from api.plugins.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
+from api.public_documents import document, no_such_route
 from api.records import Calls, ChangeLog
 from api.servers.drafts import Drafts
 from api.servers.servers import OAuthOverrides, Revisions, Servers

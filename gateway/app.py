@@ -16,37 +16,37 @@ from gateway.call_path import serve
 from gateway.in_process import accepting_requests
 from gateway.legacy_sse.streams import PASS_ON_EVERY_SECONDS
 from gateway.live_access import LiveAccess
+from gateway.process_state import ProcessState
 from gateway.records.writer import WRITE_EVERY_SECONDS
-from gateway.resources import Resources
 
 logger = logging.getLogger(__name__)
 
 
 class Gateway:
     def __init__(self) -> None:
-        self.resources = Resources()
-        self.cache = self.resources.cache
-        self._live_access = LiveAccess(self.resources)
+        self.process = ProcessState()
+        self.cache = self.process.cache
+        self._live_access = LiveAccess(self.process)
         self.cache.listeners.append(self._live_access.after_expiry)
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return serve(self.resources, scope, receive, send)
+        return serve(self.process, scope, receive, send)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        loop, resources = asyncio.get_running_loop(), self.resources
+        loop, process = asyncio.get_running_loop(), self.process
 
         def on_change(subject: str) -> None:
             loop.call_soon_threadsafe(self.cache.expire, {subject})
 
         await self.cache.start()
         changes.listeners.append(on_change)
-        write_records = partial(resources.records.write, self.cache.seen)
+        write_records = partial(process.records.write, self.cache.seen)
         tasks = [
             asyncio.create_task(_every(CONFIRM_EVERY_SECONDS, self._confirm_cache)),
             asyncio.create_task(_every(WRITE_EVERY_SECONDS, write_records)),
-            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, resources.streams.pass_on)),
-            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, resources.late_answers.pass_on)),
+            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, process.streams.pass_on)),
+            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, process.late_answers.pass_on)),
             asyncio.create_task(_every(60, self._forget_idle)),
         ]
         try:
@@ -58,8 +58,8 @@ class Gateway:
                 task.cancel()
             # The last write queues behind any that is under way.
             await write_records()
-            await resources.late_answers.pass_on()
-            await asyncio.gather(*(client.close() for client in resources.pools.retire({changes.EVERYTHING})))
+            await process.late_answers.pass_on()
+            await asyncio.gather(*(client.close() for client in process.pools.retire({changes.EVERYTHING})))
 
     def close_listening_streams(self) -> None:
         """Call this before stopping: calls finish by themselves, but these never would."""
@@ -72,8 +72,8 @@ class Gateway:
 
     async def _forget_idle(self) -> None:
         self.cache.forget_idle()
-        self.resources.rates.forget_full()
-        self.resources.health.forget_idle()
+        self.process.rates.forget_full()
+        self.process.health.forget_idle()
 
 
 async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:

@@ -16,7 +16,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic_core import from_json
 
-from core.outside_waits import waiting_for
+from core.network_waits import waiting_for
 from egress.failures import causes
 from formats.refusal import Conflict
 from formats.server_sent_events import EventSplitter, event_of, fields_of

@@ -25,8 +25,8 @@ from django.views.decorators.debug import sensitive_variables
 from requests.adapters import BaseAdapter
 
 from console.common.pages import redirect_to_other_site
+from core.network_waits import waiting_for
 from core.outbound import default_egress
-from core.outside_waits import waiting_for
 from egress.check import AddressForbidden
 from egress.failures import causes
 from egress.fetch import FetchFailed, fetch

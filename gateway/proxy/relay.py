@@ -19,7 +19,7 @@ from gateway.protocol.error_replies import server_failed
 from gateway.protocol.headers import RawHeaders
 from gateway.protocol.reply import Reply
 from gateway.proxy.masking import masked
-from gateway.proxy.outlines import MAX_OUTLINE_BYTES, EventOutline, Outline
+from gateway.proxy.message_outlines import MAX_OUTLINE_BYTES, EventOutline, Outline
 from gateway.proxy.screening import Screen
 from policy.failures import error_bodies
 from policy.failures.denial import Code, Denial

@@ -13,12 +13,12 @@ from yarl import URL
 from core import open_files
 from gateway.exchange import Authorized, Exchange
 from gateway.limits.pacing import slices_of
+from gateway.process_state import ProcessState
 from gateway.protocol import headers
 from gateway.protocol.messages import Id
 from gateway.proxy.relay import Relay, explanation_in, start_of_body
 from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Answer
-from gateway.resources import Resources
 from installations.credentials.headers import are_fixed, calls_an_issuer
 from installations.permits import Permit
 from policy.failures.connection_failures import CredentialRefused, denial_for_error, redirected
@@ -41,22 +41,22 @@ class _Body(aiohttp.BytesPayload):
 
 
 async def send_request(
-    resources: Resources, exchange: Exchange, authorized: Authorized, url: URL
+    process: ProcessState, exchange: Exchange, authorized: Authorized, url: URL
 ) -> tuple[aiohttp.ClientResponse, Authorized]:
     """The response, which the caller must close, and the credentials that got it. A refused token is renewed once."""
     may_renew = True
     while True:
         try:
-            return await _send_once(resources, exchange, authorized, url), authorized
+            return await _send_once(process, exchange, authorized, url), authorized
         except CredentialRefused as refused:
             # The server refused the request at the door, so nothing ran.
             exchange.was_sent = False
-            authorized = await _after_refusal(resources, exchange, authorized, refused, may_renew)
+            authorized = await _after_refusal(process, exchange, authorized, refused, may_renew)
             may_renew = False
 
 
 async def _send_once(
-    resources: Resources, exchange: Exchange, authorized: Authorized, url: URL
+    process: ProcessState, exchange: Exchange, authorized: Authorized, url: URL
 ) -> aiohttp.ClientResponse:
     _, permit, credentials = authorized
     origin, sent, body = permit.policy.origin, exchange.headers | credentials.headers, None
@@ -66,7 +66,7 @@ async def _send_once(
         body = _Body(exchange.body)
         body.exchange = exchange
     try:
-        response = await resources.pools.client(permit.egress).request(exchange.http_method, url, sent, body)
+        response = await process.pools.client(permit.egress).request(exchange.http_method, url, sent, body)
     except Exception as error:
         if exchange.was_sent:
             raise Denial(Code.UNREACHABLE, f"{origin} dropped the connection.") from None
@@ -88,19 +88,19 @@ async def _send_once(
 
 
 async def _after_refusal(
-    resources: Resources, exchange: Exchange, authorized: Authorized, refused: CredentialRefused, may_renew: bool
+    process: ProcessState, exchange: Exchange, authorized: Authorized, refused: CredentialRefused, may_renew: bool
 ) -> Authorized:
     """New credentials to try with. Raises if none would help."""
     route, permit, sent = authorized
     try:
         if calls_an_issuer(permit):
-            renewed = await resources.tokens.renew_refused(route, permit, sent, refused, may_renew=may_renew)
+            renewed = await process.tokens.renew_refused(route, permit, sent, refused, may_renew=may_renew)
             return Authorized(route, permit, renewed)
         if refused.status == 401 and not permit.values:
-            resources.checks.note_challenge(route, permit, refused)
+            process.checks.note_challenge(route, permit, refused)
         raise refused
     except CredentialRefused:
-        resources.checks.check_soon(permit)
+        process.checks.check_soon(permit)
         # A server may forbid one tool to a credential that is good for the rest.
         if refused.status == 403 and exchange.is_content and "invalid_token" not in refused.challenge:
             sentence = f"{permit.policy.origin} refused this call with HTTP 403{saying(refused.words)}"
@@ -109,7 +109,7 @@ async def _after_refusal(
 
 
 async def relay_reply(
-    resources: Resources,
+    process: ProcessState,
     exchange: Exchange,
     authorized: Authorized,
     response: aiohttp.ClientResponse,
@@ -131,10 +131,10 @@ async def relay_reply(
         if screen.news:
             # Before the agent hears the reply, so that its next call already meets the change.
             news, screen.news = screen.news, []
-            await resources.checks.record_list(route, permit, news)
+            await process.checks.record_list(route, permit, news)
         if screen.wants_check:
             screen.wants_check = False
-            resources.checks.check_soon(permit)
+            process.checks.check_soon(permit)
 
     outlives_tokens = exchange.is_listening and not are_fixed(permit)
     relay = Relay(
@@ -148,7 +148,7 @@ async def relay_reply(
         is_listening=exchange.is_listening,
         store_findings=store_findings,
         stream=exchange.stream,
-        later_tokens=partial(_later_tokens, resources, exchange, permit) if outlives_tokens else None,
+        later_tokens=partial(_later_tokens, process, exchange, permit) if outlives_tokens else None,
     )
     try:
         await relay.run(headers.to_caller(response.raw_headers, route.session_ids, credentials.mask))
@@ -159,8 +159,8 @@ async def relay_reply(
     return list(screen.unanswered) if relay.is_resumable else []
 
 
-async def _later_tokens(resources: Resources, exchange: Exchange, permit: Permit) -> list[str]:
+async def _later_tokens(process: ProcessState, exchange: Exchange, permit: Permit) -> list[str]:
     """The tokens that the Session's requests carry by now, which the server may echo on a stream that is older."""
-    _, route = await resources.cache.route(exchange.token_digest, exchange.qualifier, wake=False)
+    _, route = await process.cache.route(exchange.token_digest, exchange.qualifier, wake=False)
     tokens = [route.credentials.hub_token, route.credentials.account_token] if route.credentials else []
-    return list(filter(None, [*tokens, await resources.tokens.stored_token(permit)]))
+    return list(filter(None, [*tokens, await process.tokens.stored_token(permit)]))

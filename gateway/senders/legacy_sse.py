@@ -8,11 +8,11 @@ from gateway.cache.routes import where_to_mend
 from gateway.exchange import Authorized, Exchange, cut_short
 from gateway.legacy_sse.message_urls import MESSAGE_QUERY, allowed_message_url, open_message_url
 from gateway.legacy_sse.streams import Stream
+from gateway.process_state import ProcessState
 from gateway.protocol import headers
 from gateway.protocol.error_replies import last_events, may_have_run, past_deadline, whole_reply
 from gateway.protocol.messages import BadRequest, Message
 from gateway.proxy.relay import explanation_in, start_of_body
-from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
 from gateway.senders.remote import RemoteSender
 from installations.permits import Permit
@@ -21,8 +21,8 @@ from policy.failures.error_bodies import saying
 
 
 class LegacySseSender:
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, process: ProcessState) -> None:
+        self._process = process
 
     async def send(self, exchange: Exchange, authorized: Authorized) -> None:
         if exchange.http_method == "GET":
@@ -35,34 +35,34 @@ class LegacySseSender:
         if not _is_message(exchange):
             if exchange.stream and exchange.reply.is_events and not exchange.reply.is_done:
                 exchange.reply.add(exchange.stream.end(denial or cut_short("The stream was closed")))
-            await RemoteSender(self._resources).answer_instead(exchange, denial)
+            await RemoteSender(self._process).answer_instead(exchange, denial)
         # Once the 202 is out, a stream on another process already knows what to say at the deadline.
         elif denial and (exchange.stream or not exchange.reply.is_started):
             await self._refuse_message(exchange, where_to_mend(denial, exchange.session, exchange.route))
 
     async def _listen(self, exchange: Exchange, authorized: Authorized) -> None:
-        resources = self._resources
-        response, authorized = await send_request(resources, exchange, authorized, authorized.route.url)
-        mask, late_answers = authorized.credentials.mask, resources.late_answers
+        process = self._process
+        response, authorized = await send_request(process, exchange, authorized, authorized.route.url)
+        mask, late_answers = authorized.credentials.mask, process.late_answers
         exchange.stream = stream = Stream(exchange.reply, exchange.qualifier, authorized.permit, mask, late_answers)
-        resources.streams.here[stream.id] = stream
+        process.streams.here[stream.id] = stream
         try:
-            await relay_reply(resources, exchange, authorized, response, stream.note_answer)
+            await relay_reply(process, exchange, authorized, response, stream.note_answer)
         finally:
-            del resources.streams.here[stream.id]
+            del process.streams.here[stream.id]
             late_answers.note_ended(stream.id)
 
     async def _post(self, exchange: Exchange, authorized: Authorized) -> None:
-        resources, permit, requests = self._resources, authorized.permit, _requests(exchange)
+        process, permit, requests = self._process, authorized.permit, _requests(exchange)
         stream_id, announced = open_message_url(exchange.query, permit)
         # The Endpoint may allow fewer paths than it did when the stream began.
         url = headers.dialled_url(allowed_message_url(announced, permit, authorized.credentials.mask))
-        stream = resources.streams.here.get(stream_id)
+        stream = process.streams.here.get(stream_id)
         # Before the request is sent, as its answer can overtake the 202.
         expected = stream.expect(requests) if stream else {}
         exchange.stream = stream
 
-        await _require_accepted(exchange, *await send_request(resources, exchange, authorized, url))
+        await _require_accepted(exchange, *await send_request(process, exchange, authorized, url))
         await exchange.reply.whole(202, headers.own(), b"")
 
         for message_id, future in expected.items():
@@ -71,8 +71,8 @@ class LegacySseSender:
             exchange.observed.answers[message_id] = answer
         if stream is None and (ids := [each.id for each in requests if each.id is not None]):
             late = where_to_mend(may_have_run(past_deadline(permit.policy)), exchange.session, authorized.route)
-            resources.streams.owe(stream_id, late, requests, in_seconds=permit.policy.limits.deadline_seconds)
-            await resources.late_answers.wait(stream_id, ids, exchange.observed.answers, needs_resuming=False)
+            process.streams.owe(stream_id, late, requests, in_seconds=permit.policy.limits.deadline_seconds)
+            await process.late_answers.wait(stream_id, ids, exchange.observed.answers, needs_resuming=False)
 
     async def _refuse_message(self, exchange: Exchange, denial: Denial) -> None:
         is_told = await self._tell_on_stream(exchange, denial)
@@ -85,7 +85,7 @@ class LegacySseSender:
             await exchange.reply.whole(*whole_reply(denial, exchange.messages, exchange.is_batch, as_error=True))
 
     async def _tell_on_stream(self, exchange: Exchange, denial: Denial) -> bool:
-        requests, streams = _requests(exchange), self._resources.streams
+        requests, streams = _requests(exchange), self._process.streams
         if exchange.stream:
             if unanswered := exchange.stream.give_up_on(requests):
                 await exchange.stream.tell(last_events(denial, unanswered))

@@ -6,26 +6,26 @@ from functools import partial
 
 from gateway.cache.routes import where_to_mend
 from gateway.exchange import Authorized, Exchange, cut_short
+from gateway.process_state import ProcessState
 from gateway.protocol.error_replies import last_events, whole_reply
 from gateway.protocol.headers import SESSION_ID
 from gateway.proxy.relay import SPOILED_END
-from gateway.resources import Resources
 from gateway.senders.http import relay_reply, send_request
 from policy.failures.denial import Denial
 
 
 class RemoteSender:
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, process: ProcessState) -> None:
+        self._process = process
 
     async def send(self, exchange: Exchange, authorized: Authorized) -> None:
-        route, late_answers = authorized.route, self._resources.late_answers
-        response, authorized = await send_request(self._resources, exchange, authorized, route.url)
+        route, late_answers = authorized.route, self._process.late_answers
+        response, authorized = await send_request(self._process, exchange, authorized, route.url)
         on_other_answer = None
         if exchange.is_listening and response.ok and "last-event-id" in exchange.headers:
             late_answers.note_resumed(channel := route.session_ids.channel(exchange.mcp_session))
             on_other_answer = partial(late_answers.note_answer, channel)
-        to_resume = await relay_reply(self._resources, exchange, authorized, response, on_other_answer)
+        to_resume = await relay_reply(self._process, exchange, authorized, response, on_other_answer)
         if to_resume and not exchange.is_listening:
             # The caller has had all of this reply. Only the record waits for the answer.
             channel = route.session_ids.channel(response.headers.get(SESSION_ID, exchange.mcp_session))

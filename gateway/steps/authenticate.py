@@ -7,24 +7,24 @@ import time
 from core.tokens import bearer_digest
 from gateway.cache.routes import unauthorized
 from gateway.exchange import Exchange
-from gateway.resources import Resources
+from gateway.process_state import ProcessState
 
 
-async def authenticate(resources: Resources, exchange: Exchange, authorization: str) -> None:
+async def authenticate(process: ProcessState, exchange: Exchange, authorization: str) -> None:
     """Call `release` afterwards, whatever happens."""
     exchange.token_digest = digest = bearer_digest(authorization)
-    session = await resources.cache.session(digest)
+    session = await process.cache.session(digest)
     exchange.token_expires_at = session.token_expiries[digest]
     if exchange.token_expires_at <= time.time():
         raise unauthorized()
     exchange.session = session
-    exchange.allowance = resources.open_exchanges.add(session.subject, exchange)
+    exchange.allowance = process.open_exchanges.add(session.subject, exchange)
 
 
-def release(resources: Resources, exchange: Exchange) -> None:
+def release(process: ProcessState, exchange: Exchange) -> None:
     """Gives back what the request held of its Session's allowance."""
     if exchange.session:
-        resources.open_exchanges.discard(exchange.session.subject, exchange)
+        process.open_exchanges.discard(exchange.session.subject, exchange)
     if exchange.body_memory:
         exchange.body_memory.resize(0)
     exchange.body = b""

@@ -12,9 +12,9 @@ from core import open_files
 from formats.text import quoted_line
 from gateway.cache.routes import Route
 from gateway.exchange import Authorized, Exchange
+from gateway.process_state import ProcessState
 from gateway.protocol.headers import SESSION_ID
 from gateway.protocol.messages import TOOL_CALL, Message
-from gateway.resources import Resources
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
 from policy.failures.denial import Code, Denial
@@ -29,26 +29,26 @@ _AROUND_TOOLS = frozenset(
 _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
-async def authorize(resources: Resources, exchange: Exchange) -> Authorized:
+async def authorize(process: ProcessState, exchange: Exchange) -> Authorized:
     """Raises a Denial, or returns what is current. From then on, a change that takes access away interrupts."""
     if exchange.is_listening and open_files.is_near_limit():
         sentence = "This process of the Hub is near its limit of open files, so it opens no more streams."
         raise Denial(Code.RATE_LIMITED, sentence, try_again=True)
     may_check_again = True
     for look in range(_MAX_LOOKS):
-        exchange.session, route = await resources.cache.route(exchange.token_digest, exchange.qualifier)
+        exchange.session, route = await process.cache.route(exchange.token_digest, exchange.qualifier)
         exchange.route, permit = route, route.verdict
         if isinstance(permit, Denial):
             raise Denial(permit.code, permit.sentence)
         if not look:
             # Before anything that takes work, such as a check.
-            resources.rates.spend(exchange.session.subject, permit.policy, _calls_in(exchange))
+            process.rates.spend(exchange.session.subject, permit.policy, _calls_in(exchange))
         if not permit.tools.is_pinned:
-            await resources.checks.pin_first_list(route, permit)
+            await process.checks.pin_first_list(route, permit)
         elif route.credentials is None or route.credentials_due_at <= time.time():
-            await _get_credentials(resources, exchange, route, permit)
+            await _get_credentials(process, exchange, route, permit)
         elif refused := _first_refused(exchange.messages, permit):
-            await _refuse_unless_checked_again(resources, exchange, route, permit, refused, may_check_again)
+            await _refuse_unless_checked_again(process, exchange, route, permit, refused, may_check_again)
             may_check_again = False
         else:
             if (signed_id := exchange.headers.get(SESSION_ID)) is not None:
@@ -62,9 +62,9 @@ def _calls_in(exchange: Exchange) -> int:
     return sum(message.method not in _FREE_OF_RATE for message in exchange.messages) if exchange.messages else 1
 
 
-async def _get_credentials(resources: Resources, exchange: Exchange, route: Route, permit: Permit) -> None:
+async def _get_credentials(process: ProcessState, exchange: Exchange, route: Route, permit: Permit) -> None:
     try:
-        await resources.tokens.renew(route, permit)
+        await process.tokens.renew(route, permit)
     except Denial as denial:
         # A token that can't be had counts against the account's health.
         exchange.permit, exchange.observed.fault = permit, denial
@@ -88,7 +88,7 @@ def _is_allowed(message: Message, tools: ToolAccess, session: str) -> bool:
 
 
 async def _refuse_unless_checked_again(
-    resources: Resources, exchange: Exchange, route: Route, permit: Permit, refused: Message, may_check_again: bool
+    process: ProcessState, exchange: Exchange, route: Route, permit: Permit, refused: Message, may_check_again: bool
 ) -> None:
     """Raises the reason, but returns after a check for a tool that is not known, which the server may have added."""
     tools = permit.tools
@@ -99,8 +99,8 @@ async def _refuse_unless_checked_again(
     explain = partial(tools.why_not, refused.name or "", permit.caller.session)
     denial = await exchange.allowance.pacer.run_in_thread(explain)
     if denial.code == Code.UNKNOWN_TOOL and may_check_again:
-        return await resources.checks.check_now(route, permit)
+        return await process.checks.check_now(route, permit)
     if denial.code == Code.TOOL_DRIFT:
         # The server may have undone its change.
-        resources.checks.check_soon(permit)
+        process.checks.check_soon(permit)
     raise denial

@@ -7,22 +7,22 @@ import asyncio
 from starlette.types import Receive
 
 from gateway.exchange import Exchange
+from gateway.limits.delayed_timers import Timers
 from gateway.limits.memory import UNCOUNTED_BYTES, Reservation
-from gateway.limits.watches import Guards
+from gateway.process_state import ProcessState
 from gateway.protocol import headers
 from gateway.protocol.messages import CONTENT_METHODS, BadRequest, check_mirrored_headers, read_messages
-from gateway.resources import Resources
 from policy.failures.denial import Code, Denial
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 UPLOAD_SECONDS = 120
 
 
-async def read(resources: Resources, exchange: Exchange, raw_headers: headers.RawHeaders, receive: Receive) -> None:
+async def read(process: ProcessState, exchange: Exchange, raw_headers: headers.RawHeaders, receive: Receive) -> None:
     exchange.headers = headers.to_server(raw_headers)
     if exchange.http_method not in ("GET", "POST", "DELETE"):
         raise BadRequest("The Gateway takes GET, POST and DELETE.", 405)
-    body = await _receive_body(resources, exchange, receive)
+    body = await _receive_body(process, exchange, receive)
     if exchange.http_method == "POST":
         messages, is_batch = await exchange.allowance.pacer.run(read_messages(body, exchange.headers))
         exchange.body, exchange.messages, exchange.is_batch = body, messages, is_batch
@@ -31,13 +31,13 @@ async def read(resources: Resources, exchange: Exchange, raw_headers: headers.Ra
     check_mirrored_headers(exchange.messages, exchange.headers)
 
 
-async def _receive_body(resources: Resources, exchange: Exchange, receive: Receive) -> bytes:
-    def watch_upload() -> Guards:
+async def _receive_body(process: ProcessState, exchange: Exchange, receive: Receive) -> bytes:
+    def start_upload_timer() -> Timers:
         too_slow = BadRequest(f"The request did not arrive within {UPLOAD_SECONDS} s.", 408)
         return [asyncio.get_running_loop().call_later(UPLOAD_SECONDS, exchange.interrupt, too_slow)]
 
     body = bytearray()
-    resources.watches.add(watch_upload)
+    process.timers.add(start_upload_timer)
     try:
         while True:
             message = await receive()
@@ -52,4 +52,4 @@ async def _receive_body(resources: Resources, exchange: Exchange, receive: Recei
             if not message.get("more_body"):
                 return bytes(body)
     finally:
-        resources.watches.remove(watch_upload)
+        process.timers.remove(start_upload_timer)

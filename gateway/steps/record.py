@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 
 from gateway.exchange import Exchange
+from gateway.process_state import ProcessState
 from gateway.protocol.messages import TOOL_CALL, Message
 from gateway.records.writer import Record
-from gateway.resources import Resources
 from installations.permits import Permit
 from policy.failures.denial import Denial
 
 
-def record(resources: Resources, exchange: Exchange, denial: Denial | None) -> None:
+def record(process: ProcessState, exchange: Exchange, denial: Denial | None) -> None:
     """`denial` is what the caller is told in the server's place, if anything."""
     if (session := exchange.session) is None:
         return
@@ -25,17 +25,17 @@ def record(resources: Resources, exchange: Exchange, denial: Denial | None) -> N
         outcome = exchange.observed.outcome(
             message, denial, was_relayed=was_relayed, is_listening=exchange.is_listening
         )
-        resources.records.waiting.append(
+        process.records.waiting.append(
             Record(began_at, session, exchange.route, exchange.qualifier[:80], method, tool, outcome, seconds)
         )
     if exchange.permit:
-        _note_health(resources, exchange, exchange.permit)
+        _note_health(process, exchange, exchange.permit)
 
 
-def _note_health(resources: Resources, exchange: Exchange, permit: Permit) -> None:
+def _note_health(process: ProcessState, exchange: Exchange, permit: Permit) -> None:
     observed, messages = exchange.observed, exchange.messages
     if exchange.is_content and observed.has_worked:
-        resources.health.note_success(permit)
+        process.health.note_success(permit)
         if not observed.has_fault:
             return
     name = (messages[0].name or "") if messages else ""
@@ -43,11 +43,11 @@ def _note_health(resources: Resources, exchange: Exchange, permit: Permit) -> No
         permit.policy.origin, name, was_sent=exchange.was_sent, in_mcp_session=bool(exchange.mcp_session)
     )
     if exchange.is_content and failure and not observed.has_worked:
-        resources.health.note_failure(permit, failure)
+        process.health.note_failure(permit, failure)
     # An agent whose handshake fails never gets as far as a call, so only a check can tell of that.
     if observed.has_fault or (failure and not exchange.is_content):
         # Clients try these on servers that may not have them, so a failing status says nothing.
         is_optional = not messages or messages[0].method == "server/discover"
         if not (is_optional and observed.status >= 400):
             # One failure proves little, but a check soon tells whether the server is down.
-            resources.checks.check_soon(permit)
+            process.checks.check_soon(permit)

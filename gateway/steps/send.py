@@ -9,9 +9,9 @@ from math import inf
 
 from gateway.exchange import Authorized, Exchange
 from gateway.legacy_sse.message_urls import MESSAGE_QUERY
-from gateway.limits.watches import Guards
+from gateway.limits.delayed_timers import Timers
+from gateway.process_state import ProcessState
 from gateway.protocol.error_replies import may_have_run, past_deadline
-from gateway.resources import Resources
 from gateway.senders.interface import Sender
 from gateway.senders.legacy_sse import LegacySseSender
 from gateway.senders.remote import RemoteSender
@@ -21,7 +21,7 @@ from policy.failures.denial import Code, Denial
 _LAST_WORDS_SECONDS = 1
 
 
-async def send(resources: Resources, exchange: Exchange, authorized: Authorized) -> None:
+async def send(process: ProcessState, exchange: Exchange, authorized: Authorized) -> None:
     """Returns once the reply has been written to `exchange.reply`, or raises a Denial."""
     policy, began = authorized.permit.policy, time.monotonic()
 
@@ -31,7 +31,7 @@ async def send(resources: Resources, exchange: Exchange, authorized: Authorized)
             exchange.observed.fault = past_deadline(policy)
         exchange.interrupt(past_deadline(policy))
 
-    def watch_deadline() -> Guards:
+    def start_deadline_timer() -> Timers:
         loop = asyncio.get_running_loop()
         if not exchange.is_listening:
             return [loop.call_later(began + policy.limits.deadline_seconds - time.monotonic(), pass_deadline)]
@@ -39,16 +39,16 @@ async def send(resources: Resources, exchange: Exchange, authorized: Authorized)
         seconds_left = exchange.token_expires_at - time.time()
         return [loop.call_later(seconds_left, exchange.interrupt, None)] if seconds_left < inf else []
 
-    resources.watches.add(watch_deadline)
+    process.timers.add(start_deadline_timer)
     try:
         # Requests that arrived together are then sent in a row, while that code is in the processor's cache.
         await asyncio.sleep(0)
-        await _sender(resources, exchange).send(exchange, authorized)
+        await _sender(process, exchange).send(exchange, authorized)
     except Denial as denial:
         exchange.observed.fault = denial
         raise
     finally:
-        resources.watches.remove(watch_deadline)
+        process.timers.remove(start_deadline_timer)
 
 
 def as_told(exchange: Exchange, denial: Denial) -> Denial | None:
@@ -60,15 +60,15 @@ def as_told(exchange: Exchange, denial: Denial) -> Denial | None:
     return denial if denial.code == Code.REDIRECTED else may_have_run(denial)
 
 
-async def answer_instead(resources: Resources, exchange: Exchange, denial: Denial | None) -> None:
+async def answer_instead(process: ProcessState, exchange: Exchange, denial: Denial | None) -> None:
     """Ends the reply in the server's place, whichever step failed."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_LAST_WORDS_SECONDS):
-            await _sender(resources, exchange).answer_instead(exchange, denial)
+            await _sender(process, exchange).answer_instead(exchange, denial)
 
 
-def _sender(resources: Resources, exchange: Exchange) -> Sender:
+def _sender(process: ProcessState, exchange: Exchange) -> Sender:
     is_message_url = exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
     if is_message_url or (exchange.permit and exchange.permit.transport == "sse"):
-        return LegacySseSender(resources)
-    return RemoteSender(resources)
+        return LegacySseSender(process)
+    return RemoteSender(process)

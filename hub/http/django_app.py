@@ -26,7 +26,7 @@ from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from core import outside_waits
+from core import network_waits
 from formats.refusal import NotFound, Refusal
 from hub.monitoring import metrics
 from hub.monitoring.logs import request_id
@@ -98,7 +98,7 @@ class _LoggingHandler(WSGIHandler):
 class DjangoApp:
     def __init__(self) -> None:
         self._django = _LoggingHandler()
-        self._on_a_thread = cast(ASGIApp, WSGIMiddleware(self._respond, MAX_AT_ONCE + outside_waits.MAX_WAITING))
+        self._on_a_thread = cast(ASGIApp, WSGIMiddleware(self._respond, MAX_AT_ONCE + network_waits.MAX_WAITING))
         self._turns = asyncio.Semaphore(MAX_AT_ONCE)
         self._body_bytes_by_address: Counter[str] = Counter()
 
@@ -158,7 +158,7 @@ class DjangoApp:
         # Django takes a body with no length for an empty one, and a2wsgi takes SCRIPT_NAME from the environment.
         environ |= {"wsgi.input": body, "CONTENT_LENGTH": str(body.tell()), "SCRIPT_NAME": ""}
         body.seek(0)
-        with outside_waits.holding(turn), closing(self._django(environ, start_response)) as response:
+        with network_waits.holding(turn), closing(self._django(environ, start_response)) as response:
             for chunk in response:
                 yield chunk
                 if scope["hub.leaving"].done():

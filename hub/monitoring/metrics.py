@@ -42,7 +42,7 @@ class GatewayCollector(Collector):
         self._gateway = gateway
 
     def collect(self) -> Iterator[Metric]:
-        records, open_exchanges = self._gateway.resources.records, self._gateway.resources.open_exchanges
+        records, open_exchanges = self._gateway.process.records, self._gateway.process.open_exchanges
         counted, listens = records.metrics, [exchange.is_listening for exchange in open_exchanges.all()]
         calls, streams = listens.count(False), listens.count(True)
         by_outcome = CounterMetricFamily("hub_gateway_calls", "Requests of Sessions.", labels=["outcome"])

@@ -14,8 +14,8 @@ from core import links
 from core.changes import change, expire
 from core.jobs import enqueue, enqueue_each
 from core.models import Job
+from core.network_waits import waiting_for
 from core.notices import notify
-from core.outside_waits import waiting_for
 from installations.credentials.headers import after_refusal, credentials_for
 from installations.health.probe import probe
 from installations.health.readiness import Readiness, State, statuses

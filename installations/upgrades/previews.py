@@ -15,7 +15,7 @@ from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
 from installations.deletion.grants import oauth_overrides_of
 from installations.upgrades.clearings import Clearing, clearings
-from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
+from installations.upgrades.stopped_installations import Stoppage, stoppage_digests, stoppages
 from packages import draft_lifecycle
 from packages.catalogue import next_revision
 from packages.differences import Change, changes, keeps_accounts, source_changes, version_changes, version_warnings

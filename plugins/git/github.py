@@ -14,7 +14,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from core.outside_waits import waiting_for
+from core.network_waits import waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.fetch import FetchFailed, ReplyTooLarge, fetch
 from formats.refusal import Refusal

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 
 from core.changes import change
 from core.jobs import enqueue
-from core.outside_waits import TooManyWaiting, waiting_for
+from core.network_waits import TooManyWaiting, waiting_for
 from formats.git_source import COMMIT_ID
 from plugins.models import Plugin
 

@@ -11,7 +11,7 @@ from formats.plugins.bundles import packing
 from formats.refusal import Conflict, NotFound
 from formats.urls.origins import origin_of
 from installations.upgrades.clearings import Clearing
-from installations.upgrades.stoppages import Stoppage, stoppage_digests, stoppages
+from installations.upgrades.stopped_installations import Stoppage, stoppage_digests, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
 from plugins.log import log_plugin_change

@@ -8,8 +8,8 @@ from datetime import datetime
 
 from cryptography import x509
 
+from core.network_waits import waiting_for
 from core.outbound import default_egress
-from core.outside_waits import waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.tls import TlsIdentity, spki_sha256, tls_context
 from formats.refusal import Refusal

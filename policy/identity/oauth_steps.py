@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from mcp.client.oauth import OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext, Tokens
 
+from core.network_waits import TooManyWaiting, waiting_for
 from core.outbound import default_egress
-from core.outside_waits import TooManyWaiting, waiting_for
 from egress.check import AddressForbidden, Egress
 from egress.failures import causes
 from egress.sdk_client import SdkTransport, sdk_client

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.proxy.outlines import EventOutline, Outline
+from gateway.proxy.message_outlines import EventOutline, Outline
 from tests.gateway.slices import finished
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually

@@ -6,7 +6,7 @@ import threading
 import pytest
 from django.http import HttpResponse, StreamingHttpResponse
 
-from core import outside_waits
+from core import network_waits
 from hub.http import django_app
 from hub.http.django_app import MAX_AT_ONCE, DjangoApp
 from tests.support.loopback import eventually
@@ -26,10 +26,10 @@ class Site:
     def _view(self, request):
         if request.path.startswith("/outside/"):
             try:
-                with outside_waits.waiting_for(request.path), outside_waits.waiting_for("nested"):
+                with network_waits.waiting_for(request.path), network_waits.waiting_for("nested"):
                     self.begun.append(request)
                     self.may_end.wait(60)
-            except outside_waits.TooManyWaiting:
+            except network_waits.TooManyWaiting:
                 return HttpResponse(status=503)
             return HttpResponse()
         self.begun.append(request)
@@ -84,7 +84,7 @@ def test_requests_past_the_limit_wait_and_one_whose_caller_left_is_never_run(sit
 
 def test_slow_uploads_and_clients_that_never_read_hold_no_thread(site):
     async def crowd():
-        many = MAX_AT_ONCE + outside_waits.MAX_WAITING + 1
+        many = MAX_AT_ONCE + network_waits.MAX_WAITING + 1
         held = [site.ask("/", MORE) for _ in range(many)] + [site.ask("/", reads=False) for _ in range(many)]
         await site.has_begun(many)
         assert await site.ask("/") == 200
@@ -95,8 +95,8 @@ def test_slow_uploads_and_clients_that_never_read_hold_no_thread(site):
 
 def test_parties_that_hang_get_a_share_each_and_leave_room_for_others(site):
     async def crowd():
-        share, waiting = outside_waits.MAX_WAITING_FOR_ONE_PARTY, []
-        for party, room in enumerate([share, share, *[outside_waits.MAX_WAITING_FOR_ONE_PARTY_WHEN_BUSY] * 5]):
+        share, waiting = network_waits.MAX_WAITING_FOR_ONE_PARTY, []
+        for party, room in enumerate([share, share, *[network_waits.MAX_WAITING_FOR_ONE_PARTY_WHEN_BUSY] * 5]):
             waiting += [site.ask(f"/outside/{party}") for _ in range(room)]
             await site.has_begun(len(waiting))
             assert await site.ask(f"/outside/{party}") == 503

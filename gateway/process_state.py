@@ -6,8 +6,8 @@ from gateway.cache.store import Cache
 from gateway.exchange import Exchange
 from gateway.legacy_sse.streams import Streams
 from gateway.limits.allowances import OpenRequests
+from gateway.limits.delayed_timers import DelayedTimers
 from gateway.limits.rates import Rates
-from gateway.limits.watches import Watches
 from gateway.proxy.late_answers import LateAnswers
 from gateway.proxy.pools import Pools
 from gateway.records.health import HealthTracker
@@ -16,11 +16,11 @@ from gateway.slow_work.checks import Checks
 from gateway.slow_work.tokens import Tokens
 
 
-class Resources:
+class ProcessState:
     def __init__(self) -> None:
         self.cache, self.pools = Cache(), Pools()
         self.checks, self.tokens = Checks(self.cache), Tokens()
         self.open_exchanges: OpenRequests[Exchange] = OpenRequests()
-        self.rates, self.watches = Rates(), Watches()
+        self.rates, self.timers = Rates(), DelayedTimers()
         self.records, self.health = RecordWriter(), HealthTracker()
         self.streams, self.late_answers = Streams(), LateAnswers()

@@ -6,31 +6,31 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextvars import Context
 
-# A watch starts after one to two of these.
+# Timers start after one to two of these.
 TICK_SECONDS = 0.02
 
-Guards = Sequence[asyncio.TimerHandle | asyncio.Task[None]]
-Watch = Callable[[], Guards]
+Timers = Sequence[asyncio.TimerHandle | asyncio.Task[None]]
+StartTimers = Callable[[], Timers]
 
 
-class Watches:
+class DelayedTimers:
     def __init__(self) -> None:
-        self._new: set[Watch] = set()
-        self._due: set[Watch] = set()
-        self._started: dict[Watch, Guards] = {}
+        self._new: set[StartTimers] = set()
+        self._due: set[StartTimers] = set()
+        self._started: dict[StartTimers, Timers] = {}
         self._is_ticking = False
 
-    def add(self, watch: Watch) -> None:
-        self._new.add(watch)
+    def add(self, start: StartTimers) -> None:
+        self._new.add(start)
         if not self._is_ticking:
             self._tick()
 
-    def remove(self, watch: Watch) -> None:
-        """Cancels the watch's timers and tasks, if they were started."""
-        self._new.discard(watch)
-        self._due.discard(watch)
-        for guard in self._started.pop(watch, ()):
-            guard.cancel()
+    def remove(self, start: StartTimers) -> None:
+        """Cancels the timers and tasks that `start` made, if it was called."""
+        self._new.discard(start)
+        self._due.discard(start)
+        for timer in self._started.pop(start, ()):
+            timer.cancel()
 
     def _tick(self) -> None:
         starting, self._due, self._new = self._due, self._new, set()
@@ -38,5 +38,5 @@ class Watches:
         if self._is_ticking:
             # In a context of its own, or log lines would name whichever request came first.
             asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, context=Context())
-        for watch in starting:
-            self._started[watch] = watch()
+        for start in starting:
+            self._started[start] = start()
