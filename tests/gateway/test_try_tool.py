@@ -20,7 +20,7 @@ def tried(hub):
         gateway = Gateway()
         async with gateway.running(), asyncio.timeout(30):
             trial = await asyncio.to_thread(try_tool.try_tool, installation, repo, "echo", {}, actor=hub.user)
-            while gateway.resources.open_exchanges.all():  # noqa: ASYNC110
+            while gateway.process.open_exchanges.all():  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             return trial
 

@@ -70,3 +70,10 @@ def test_an_oauth_server_waits_for_a_connection(hub, oauth_server):
     hub.connect(installation)
 
     hub.wait_until(installation)
+
+
+def test_a_global_installation_is_said_to_wait_for_an_operator(hub, server):
+    hub.stock(server.url)
+    hub.approve(server.origin)
+
+    assert hub.install(scope="global", values={})["problems"] == ["Linear has no API key: an operator must enter it."]
