@@ -7,6 +7,8 @@ import os
 import resource
 from contextlib import suppress
 
+from egress.failures import causes
+
 OUT_OF_FILES = (
     "The Hub has run out of open files: try again in a moment. "
     "An operator can raise its hard limit (ulimit -Hn, or LimitNOFILE for systemd)."
@@ -44,12 +46,8 @@ def caused(error: BaseException | None) -> bool:
 
     SQLite, libpq and name resolution hide the error number, so a process that has almost none left counts too.
     """
-    seen: list[BaseException] = []
-    while error is not None and error not in seen:
-        if getattr(error, "errno", None) in _EXHAUSTED:
-            return True
-        seen.append(error)
-        error = error.__cause__ or error.__context__
+    if any(getattr(cause, "errno", None) in _EXHAUSTED for cause in causes(error)):
+        return True
     return _lowest_free_descriptor() >= limit() - 8
 
 

@@ -8,12 +8,11 @@ import socket
 import aiohttp
 from yarl import URL
 
-from egress.check import USER_AGENT, Egress
+from egress.check import CONNECT_SECONDS, USER_AGENT, Egress
 from egress.tls import tls_context
 from egress.write_batching import batch_writes
 from formats.urls.origins import host_of
 
-CONNECT_SECONDS = 10
 # A call that meets a connection just as the server drops it can't be sent again, so the client drops it first.
 # Application servers wait 5 s; the proxies that speak TLS for them, a minute or more.
 _KEEP_ALIVE_SECONDS = {"http": 4, "https": 30}

@@ -13,7 +13,7 @@ from installations.health.checks import AWAITING_APPROVAL
 from installations.health.readiness import Status, statuses, waiting_pins
 from installations.models import Account, Connection, Installation
 from installations.oauth.issuers import unlisted_issuers_message
-from installations.scoping.visibility import installations
+from installations.scoping.visibility import installations_visible_with
 from installations.upgrades.previews import may_confirm_drafts
 from packages.catalogue import servers
 from packages.draft_lifecycle import IS_REQUEST, visible_to
@@ -39,7 +39,7 @@ def servers_awaiting_approval() -> QuerySet[Server]:
 
 
 def server_approvals(permissions: Permissions) -> Source:
-    held_back = _visible_installations(permissions).filter(_HELD_BACK)
+    held_back = installations_visible_with(permissions).filter(_HELD_BACK)
 
     def describe(rows: list[Server]) -> list[Description]:
         origins = {server.pk: server.revision.origin for server in rows}
@@ -83,7 +83,7 @@ def installation_problems(permissions: Permissions) -> Source:
     is_mine = (is_personal & ~Q(check_code=Code.NEEDS_VALUE)) | permissions.where(Action.MANAGE_INSTALLATIONS)
     if not permissions.may(Action.MANAGE_POLICY):
         is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
-    rows = _visible_installations(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
+    rows = installations_visible_with(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
     return Source(Kind.INSTALLATION_PROBLEM, rows, is_mine, describe)
 
 
@@ -98,7 +98,7 @@ def tool_reviews(permissions: Permissions) -> Source:
             for each in rows
         ]
 
-    rows = _visible_installations(permissions).filter(pk__in=waiting.values("installation"))
+    rows = installations_visible_with(permissions).filter(pk__in=waiting.values("installation"))
     return Source(Kind.TOOL_REVIEW, rows, permissions.where(Action.APPROVE_TOOLS), describe)
 
 
@@ -176,10 +176,6 @@ IN_ORDER: list[Callable[[Permissions], Source]] = [
     newer_versions,
     drafts_to_confirm,
 ]
-
-
-def _visible_installations(permissions: Permissions) -> QuerySet[Installation]:
-    return installations().filter(permissions.where() | Q(workspace=None))
 
 
 def _about_installation(installation: Installation, reasons: list[str], status: Status | None = None) -> Description:

@@ -22,6 +22,9 @@ from policy.release_rules.traffic_decision import EndpointPolicy
 from workspaces.models import Secret
 from workspaces.secrets.sealing import open_secret
 
+# An Installation's id, and a member's if the account is personal.
+AccountKey = tuple[int, int | None]
+
 
 @dataclass(frozen=True, slots=True)
 class Permit:
@@ -51,6 +54,10 @@ class Permit:
     # Whether its last check failed, and whether its calls have lately.
     check_fails: bool = field(compare=False)
     calls_fail: bool = field(compare=False)
+
+    @property
+    def account(self) -> AccountKey:
+        return self.installation_id, self.account_member_id
 
     @property
     def sends_credentials(self) -> bool:

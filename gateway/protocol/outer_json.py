@@ -15,11 +15,13 @@ import msgspec
 from msgspec import Raw
 
 from gateway.limits.pacing import Sliced, long_slice_next, slices_of
+from installations.tools.versions import MAX_TOOLS
 
 # Up to this size, text is parsed whole, which is quicker.
 SMALL_BYTES = 8 * 1024
 MAX_KEYS = 10_000
-MAX_ITEMS = 5_000
+# The longest array that is opened is a list of tools.
+MAX_ITEMS = MAX_TOOLS
 # A longer string stays as text too.
 _MAX_SCALAR_BYTES = 64 * 1024
 # One pass over more text than this takes milliseconds.

@@ -9,7 +9,7 @@ from functools import partial
 
 from gateway.threads import SharedWork, Threads
 from installations.health.results import note_calls_failing, note_calls_working
-from installations.permits import Permit
+from installations.permits import AccountKey, Permit
 from policy.failures.denial import Code
 
 FAILURES_IN_A_ROW = 3
@@ -18,9 +18,6 @@ RECOVERY_SECONDS = 1
 # While calls go on failing, the stored time of that is renewed this often.
 _STORE_EVERY_SECONDS = 60
 _FORGET_AFTER_SECONDS = 3600
-
-# An Installation's id, and a member's if the account is personal.
-_Account = tuple[int, int | None]
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,12 @@ class _Streak:
 
 class HealthTracker:
     def __init__(self) -> None:
-        self._streaks: dict[_Account, _Streak] = {}
+        self._streaks: dict[AccountKey, _Streak] = {}
         self._thread, self._recoveries, self._writes = Threads("health", 1), SharedWork(), SharedWork()
 
     def note_success(self, permit: Permit) -> None:
         if (self._streaks or permit.calls_fail) and not permit.tools.is_superseded:
-            account = (permit.installation_id, permit.account_member_id)
+            account = permit.account
             streak = self._streaks.pop(account, None)
             if permit.calls_fail or (streak and streak.stored_at > float("-inf")):
                 self._recoveries.start(account, partial(self._recover, account, permit))
@@ -55,7 +52,7 @@ class HealthTracker:
     def note_failure(self, permit: Permit, failure: Failure) -> None:
         if permit.tools.is_superseded:
             return
-        account, now = (permit.installation_id, permit.account_member_id), time.monotonic()
+        account, now = permit.account, time.monotonic()
         streak = self._streaks.get(account)
         if streak is None or streak.permit.set_at != permit.set_at:
             streak = self._streaks[account] = _Streak(permit)
@@ -74,7 +71,7 @@ class HealthTracker:
         long_ago = time.monotonic() - _FORGET_AFTER_SECONDS
         self._streaks = {account: streak for account, streak in self._streaks.items() if streak.last_at > long_ago}
 
-    async def _recover(self, account: _Account, permit: Permit) -> None:
+    async def _recover(self, account: AccountKey, permit: Permit) -> None:
         await asyncio.sleep(RECOVERY_SECONDS)
         if account not in self._streaks:
             await self._thread.run(note_calls_working, permit)

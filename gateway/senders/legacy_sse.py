@@ -27,12 +27,12 @@ class LegacySseSender:
     async def send(self, exchange: Exchange, authorized: Authorized) -> None:
         if exchange.http_method == "GET":
             return await self._listen(exchange, authorized)
-        if _is_message(exchange):
+        if is_to_message_url(exchange):
             return await self._post(exchange, authorized)
         raise BadRequest("This server speaks HTTP+SSE: GET this URL, then POST to the one that it names.", 405)
 
     async def answer_instead(self, exchange: Exchange, denial: Denial | None) -> None:
-        if not _is_message(exchange):
+        if not is_to_message_url(exchange):
             if exchange.stream and exchange.reply.is_events and not exchange.reply.is_done:
                 exchange.reply.add(exchange.stream.end(denial or cut_short("The stream was closed")))
             await RemoteSender(self._process).answer_instead(exchange, denial)
@@ -102,7 +102,7 @@ class LegacySseSender:
         return streams.owe(stream_id, denial, requests)
 
 
-def _is_message(exchange: Exchange) -> bool:
+def is_to_message_url(exchange: Exchange) -> bool:
     return exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
 
 

@@ -11,7 +11,7 @@ from gateway.cache.routes import Route
 from gateway.cache.store import Cache
 from gateway.threads import SharedWork, Threads
 from installations.health.checks import check_in_background, heed_challenge, run_check
-from installations.permits import Permit
+from installations.permits import AccountKey, Permit
 from installations.tools.sightings import record_session_list
 from installations.tools.versions import ToolVersion
 from policy.failures.connection_failures import CredentialRefused
@@ -21,22 +21,19 @@ CHECK_AT_MOST_EVERY_SECONDS = 5
 WAIT_FOR_A_CHECK_SECONDS = 3
 _WAIT_FOR_NEW_NAMES_SECONDS = 1
 
-# An Installation's id, and a member's if the account is personal.
-_Account = tuple[int, int | None]
-
 
 class Checks:
     def __init__(self, cache: Cache) -> None:
         self._cache, self._shared = cache, SharedWork()
         self._checking = Threads("check", 32, for_each_party=4, keep_connections=False)
         self._storing = Threads("sightings", 4, for_each_party=1)
-        self._checked_at: dict[_Account, float] = {}
+        self._checked_at: dict[AccountKey, float] = {}
         # Why an account's first list could not be had lately, and with which credentials.
-        self._first_list_failures: dict[_Account, tuple[Permit, Denial]] = {}
+        self._first_list_failures: dict[AccountKey, tuple[Permit, Denial]] = {}
 
     async def pin_first_list(self, route: Route, permit: Permit) -> None:
         """No agent sees a tool before it is pinned. One failure answers the calls of the next few seconds too."""
-        account = _account(permit)
+        account = permit.account
 
         async def pin() -> Denial | None:
             if failure := await self._run_check(route, permit):
@@ -53,7 +50,7 @@ class Checks:
 
     def check_soon(self, permit: Permit) -> None:
         """However often a server or an agent gives cause, an account is checked every few seconds at most."""
-        account = _account(permit)
+        account = permit.account
 
         async def ask_for_check() -> None:
             await asyncio.sleep(self._seconds_until_next_check(account))
@@ -64,7 +61,7 @@ class Checks:
 
     async def check_now(self, route: Route, permit: Permit) -> None:
         """Waits a moment for a check of the account, unless it has just had one."""
-        account = _account(permit)
+        account = permit.account
 
         async def check() -> None:
             if self._seconds_until_next_check(account):
@@ -77,7 +74,7 @@ class Checks:
 
     async def record_list(self, route: Route, permit: Permit, versions: Collection[ToolVersion]) -> None:
         """Stores the versions of tools that a Session was shown and that the pins don't know."""
-        whose = permit.installation_id, permit.account_member_id, permit.caller.session
+        whose = *permit.account, permit.caller.session
 
         async def store() -> None:
             if await self._storing.run_for(permit.installation_id, partial(record_session_list, *whose, versions)):
@@ -103,9 +100,5 @@ class Checks:
             self._cache.expire({route.installation_subject})
         return failure
 
-    def _seconds_until_next_check(self, account: _Account) -> float:
+    def _seconds_until_next_check(self, account: AccountKey) -> float:
         return max(0, self._checked_at.get(account, float("-inf")) + CHECK_AT_MOST_EVERY_SECONDS - time.monotonic())
-
-
-def _account(permit: Permit) -> _Account:
-    return permit.installation_id, permit.account_member_id

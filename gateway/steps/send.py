@@ -8,12 +8,11 @@ from contextlib import suppress
 from math import inf
 
 from gateway.exchange import Authorized, Exchange
-from gateway.legacy_sse.message_urls import MESSAGE_QUERY
 from gateway.limits.delayed_timers import Timers
 from gateway.process_state import ProcessState
 from gateway.protocol.error_replies import may_have_run, past_deadline
 from gateway.senders.interface import Sender
-from gateway.senders.legacy_sse import LegacySseSender
+from gateway.senders.legacy_sse import LegacySseSender, is_to_message_url
 from gateway.senders.remote import RemoteSender
 from policy.failures.denial import Code, Denial
 
@@ -68,7 +67,6 @@ async def answer_instead(process: ProcessState, exchange: Exchange, denial: Deni
 
 
 def _sender(process: ProcessState, exchange: Exchange) -> Sender:
-    is_message_url = exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
-    if is_message_url or (exchange.permit and exchange.permit.transport == "sse"):
+    if is_to_message_url(exchange) or (exchange.permit and exchange.permit.transport == "sse"):
         return LegacySseSender(process)
     return RemoteSender(process)

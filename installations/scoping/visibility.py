@@ -9,15 +9,18 @@ from installations.models import Installation
 from workspaces.models import User
 from workspaces.permissions import Permissions
 
-Scope = Installation.Scope
-
 
 def installations() -> QuerySet[Installation]:
     return Installation.objects.select_related("server__current", "workspace")
 
 
 def visible_installations(user: User) -> QuerySet[Installation]:
-    return installations().filter(Permissions.of(user).where() | Q(scope=Scope.GLOBAL))
+    return installations_visible_with(Permissions.of(user))
+
+
+def installations_visible_with(permissions: Permissions) -> QuerySet[Installation]:
+    # Only global Installations lack a Workspace, and that column has an index.
+    return installations().filter(permissions.where() | Q(workspace=None))
 
 
 def fresh_installation(installation: Installation) -> Installation:

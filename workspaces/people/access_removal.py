@@ -11,6 +11,7 @@ from changelog.log import record
 from core.changes import expire
 from core.confirmations import DestroyedItem, counted_item
 from core.jobs import enqueue_each, run_here
+from workspaces.deletion.deletion_previews import SESSIONS_END
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
 from workspaces.permissions import Permissions
@@ -100,7 +101,7 @@ def _held_through_access(user: User, sessions: Q, accounts: Q, plugin_drafts: Q)
     requests = user.plugin_drafts.filter(plugin_drafts, _is_a_request())
     links = user.invitations.filter(expires_at__gt=timezone.now())
     return [
-        *counted_item("Their {}, whose agents lose every MCP server at once", "Session", running.values_list("pk")),
+        *counted_item("Their {}" + SESSIONS_END, "Session", running.values_list("pk")),
         *counted_item("Their {}", "connected account", user.connections.filter(accounts).values_list("pk")),
         *counted_item("Their {} for a plugin", "request", requests.values_list("pk")),
         *counted_item("The {} that they made to invite someone or reset a sign-in", "link", links.values_list("pk")),
