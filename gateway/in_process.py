@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 from starlette.types import ASGIApp, Message
 
-_Result = TypeVar("_Result")
 _running: list[tuple[ASGIApp, asyncio.AbstractEventLoop]] = []
 
 
@@ -60,7 +59,7 @@ class _Call(httpx2.AsyncByteStream):
         self._serving = asyncio.run_coroutine_threadsafe(serve(), loop)
 
     async def next_message(self) -> Message:
-        return await self._on_gateways_loop(self._take_message())
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._take_message(), self._loop))
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while True:
@@ -82,6 +81,3 @@ class _Call(httpx2.AsyncByteStream):
             return taking.result()
         finally:
             taking.cancel()
-
-    async def _on_gateways_loop(self, work: Coroutine[Any, Any, _Result]) -> _Result:
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))

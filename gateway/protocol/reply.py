@@ -21,8 +21,8 @@ class Reply:
     def __init__(self, send: Send) -> None:
         self._send = send
         self._unsent: list[bytes | bytearray] = []
-        # An HTTP+SSE stream is also written to by the tasks of its POSTs. Most replies never need this.
-        self._writing: asyncio.Lock | None = None
+        # An HTTP+SSE stream is also written to by the tasks of its POSTs.
+        self._writing = asyncio.Lock()
         self.is_started = self.is_events = self.in_mid_event = self.is_done = False
 
     async def start(self, status: int, headers: RawHeaders) -> None:
@@ -31,7 +31,7 @@ class Reply:
 
     def add(self, data: bytes) -> None:
         """Queues data for the next write. If the exchange is interrupted, it still goes out before the last words."""
-        last = self._unsent[-1] if self._unsent and not (self._writing and self._writing.locked()) else None
+        last = self._unsent[-1] if self._unsent and not self._writing.locked() else None
         if last is not None and len(last) + len(data) <= _WRITE_BYTES:
             self._unsent[-1] = last = last if isinstance(last, bytearray) else bytearray(last)
             last += data
@@ -40,7 +40,6 @@ class Reply:
 
     async def write(self, data: bytes = b"") -> None:
         """Sends what is queued, and then `data`, no faster than the caller reads."""
-        self._writing = self._writing or asyncio.Lock()
         async with self._writing:
             await self._send_queued()
             self._unsent += slices_of(data, _WRITE_BYTES)

@@ -17,11 +17,11 @@ def record(process: ProcessState, exchange: Exchange, denial: Denial | None) -> 
     if (session := exchange.session) is None:
         return
     began_at, seconds = exchange.began_at, time.perf_counter() - exchange.began_by_clock
+    # Half a JSON body answers nothing, while a stream's finished events stand.
+    was_relayed = exchange.reply.is_done or exchange.reply.is_events
     for message in exchange.messages or [Message(exchange.http_method, None)]:
         tool = (message.name or "")[:300] if message.method == TOOL_CALL else ""
         method = message.method or "response"
-        # Half a JSON body answers nothing, while a stream's finished events stand.
-        was_relayed = exchange.reply.is_done or exchange.reply.is_events
         outcome = exchange.observed.outcome(
             message, denial, was_relayed=was_relayed, is_listening=exchange.is_listening
         )
