@@ -62,6 +62,11 @@ class Installation(models.Model):
         return self.name
 
     @property
+    def managed_by(self) -> str:
+        """Who may change it, in words for a message."""
+        return "an operator" if self.workspace_id is None else "a maintainer"
+
+    @property
     def cache_subject(self) -> str:
         return f"installation:{self.pk}"
 

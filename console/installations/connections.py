@@ -106,7 +106,8 @@ def connect(request: Request, pk: int) -> HttpResponse:
         except NeedsClient as needs:
             if Permissions.of(request.user).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id):
                 return _client_page(request, installation, ClientForm(None, installation, needs.issuer))
-            messages.error(request, f"{needs.issuer} does not let the Hub register: a maintainer must enter a client.")
+            problem = f"{needs.issuer} does not let the Hub register: {installation.managed_by} must enter a client."
+            messages.error(request, problem)
         else:
             return redirect_to_other_site(request, url, f"Connecting {installation}")
     return redirect("console:installation", pk)

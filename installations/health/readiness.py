@@ -142,7 +142,7 @@ class Readiness:
         lacking = [
             Denial(
                 Code.NEEDS_VALUE,
-                f"{installation} has no {definition.slots[slot].title}: {_manager_of(installation)} must enter it.",
+                f"{installation} has no {definition.slots[slot].title}: {installation.managed_by} must enter it.",
             )
             for slot in empty
         ]
@@ -180,7 +180,7 @@ class Readiness:
             problems.append(needs_more_access(installation, wanted_scopes))
         if waiting:
             problems.append(
-                f"{installation} has new or changed tools ({waiting}): {_manager_of(installation)} must review them."
+                f"{installation} has new or changed tools ({waiting}): {installation.managed_by} must review them."
             )
         return Status(State.READY, problems, waiting, needs_more_scopes=wanted_scopes is not None)
 
@@ -203,7 +203,7 @@ class Readiness:
 
     def _account_obstacles(self, installation: Installation, origin: str, member_id: int | None) -> list[Denial]:
         account = self.connection(installation, origin, member_id)
-        who = "connect your own" if installation.is_personal else f"{_manager_of(installation)} must connect one"
+        who = "connect your own" if installation.is_personal else f"{installation.managed_by} must connect one"
         if account is None:
             return [Denial(Code.NEEDS_CONNECTION, f"{installation} has no account connected: {who}.")]
         if account.lost:
@@ -259,7 +259,3 @@ def _sendable_secrets(workspace_ids: set[int | None], names: set[str]) -> QueryS
 def _waiting_names(installation_ids: list[int], member_id: int | None) -> QuerySet[ToolPin, tuple[int, str]]:
     waiting = waiting_pins(member_id).filter(installation__in=installation_ids)
     return waiting.values_list("installation_id", "name").distinct()
-
-
-def _manager_of(installation: Installation) -> str:
-    return "an operator" if installation.workspace_id is None else "a maintainer"

@@ -22,6 +22,7 @@ class ToolAccess:
     """The allow-lists and pins that apply to one account. `session` is always the id of the Session that asks."""
 
     installation: str
+    managed_by: str
     # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
     allowed: tuple[str, ...] | None
     lent: tuple[str, ...] | None
@@ -82,7 +83,7 @@ class ToolAccess:
 
     def _not_allowed(self, name: str) -> Denial | None:
         if self.allowed is not None and first_match(self.allowed, name) is None:
-            patterns, rule = self.allowed, f"the allowed tools of {self.installation}, which a maintainer sets"
+            patterns, rule = self.allowed, f"the allowed tools of {self.installation}, which {self.managed_by} sets"
         elif self.lent is not None and first_match(self.lent, name) is None:
             patterns = self.lent
             rule = f"the tools that the Endpoint of {self.installation} lists, which an operator sets"
@@ -130,6 +131,7 @@ def load_tool_access(
 
     return ToolAccess(
         installation=installation.name,
+        managed_by=installation.managed_by,
         allowed=None if installation.allowed_tools is None else tuple(installation.allowed_tools),
         lent=policy.tools,
         tools_only=installation.tools_only or policy.tools is not None,

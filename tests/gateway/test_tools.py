@@ -296,3 +296,10 @@ def test_nothing_that_a_server_says_of_itself_makes_it_another_installation(hub,
     assert agent.call("../linear/echo", qualifier="stranger").error is None
     assert (len(impostor.calls), server.calls, impostor.saw(SECRET)) == (1, [], False)
     assert agent.tools() == ["echo", "delete_issue"]
+
+
+@pytest.mark.parametrize(("fields", "who"), [({}, "a maintainer"), ({"scope": "global"}, "an operator")])
+def test_a_denied_call_says_who_sets_the_allowed_tools(hub, server, fields, who):
+    hub.set_up(server, allowed_tools=["echo"], **fields)
+
+    assert f"which {who} sets" in hub.start_session().call("delete_issue").said
