@@ -7,7 +7,7 @@ from django.utils.http import urlencode
 from console.installations.tool_argument_forms import JsonForm, SchemaForm, has_form
 from gateway.models import Call
 from sessions.models import Session
-from tests.gateway.test_sse_transport import install as install_on_sse
+from tests.gateway.legacy_sse.test_sse_transport import install as install_on_sse
 from tests.interop import sdk_server
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
