@@ -55,7 +55,8 @@ class Team:
         """Has the Hub look, and returns the preview of what it finds."""
         path = f"{WORKSPACE}plugins/{name}/"
         self.hub.post(path + "check/")
-        eventually(lambda: self.hub.get(path)["upgrade_waiting"])
+        # An Upgrade may be waiting already, so only `checking` says when this check has ended.
+        eventually(lambda: not self.hub.get(path)["checking"])
         return self.hub.get(path + "upgrade/") | {"path": path + "upgrade/"}
 
     def upgrade(self, preview):
