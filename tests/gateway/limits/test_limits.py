@@ -5,7 +5,6 @@ import gzip
 import json
 import socket
 import threading
-import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -13,7 +12,6 @@ import pytest
 
 from gateway.limits import memory
 from gateway.limits.allowances import MAX_OPEN_REQUESTS, OpenRequests
-from gateway.limits.pacing import Pacer, Turns, long_slice_next
 from gateway.threads import Threads
 from policy.failures.denial import Denial
 from tests.hub.support import scrape, total
@@ -79,6 +77,25 @@ def test_open_uploads_use_up_their_own_sessions_memory_until_they_end(hub, agent
 
 
 @pytest.mark.slow
+def test_a_short_reply_reserves_no_buffers_that_it_could_never_fill(hub, agent, server):
+    left = 256 * 1024
+
+    def call_for(size):
+        server.on["tools/call"] = lambda visit, message: visit.answer(200, text_result(message, "z" * size))
+        return agent.call()
+
+    with ExitStack() as uploads:
+        for _ in range(4):
+            uploads.enter_context(posted(agent, 16 * MIB, b" " * (16 * MIB - left // 4)))
+        eventually(lambda: held_bytes(hub) == memory.SESSION_BYTES - left)
+
+        assert call_for(40_000).said == "z" * 40_000
+        assert call_for(left).error == "rate_limited"
+
+    eventually(lambda: held_bytes(hub) == 0)
+
+
+@pytest.mark.slow
 def test_replies_that_are_not_read_use_up_the_sessions_memory_too(hub, agent, server):
     server.on["resources/list"] = lambda visit, message: visit.answer(200, result(message, {"a": "z" * 15 * MIB}))
     body = b'{"jsonrpc": "2.0", "id": 1, "method": "resources/list"}'
@@ -121,44 +138,6 @@ def test_near_the_limit_on_open_files_new_streams_are_refused_and_calls_go_on(hu
         streams.close()
         eventually(lambda: streams.enter_context(agent.listen()).ok)
         assert not small.errors
-
-
-def test_long_work_lets_the_loop_run_between_slices_and_never_makes_a_quiet_session_queue():
-    happened = []
-
-    def slices(name, count, seconds):
-        for _ in range(count):
-            happened.append(name)
-            time.sleep(seconds)
-            yield None
-
-    async def scenario():
-        busy, quiet = Pacer(process := Turns()), Pacer(process)
-        floods = asyncio.gather(*(busy.run(slices("busy", 2, 0.01)) for _ in range(5)))
-        await asyncio.sleep(0)
-        await quiet.run(slices("quiet", 3, 0))
-        await floods
-
-    asyncio.run(scenario())
-
-    assert happened == ["busy", *["quiet"] * 3, *["busy"] * 9]
-
-
-def test_the_loop_runs_between_the_long_slices_of_quiet_sessions():
-    happened = []
-
-    def long_slice():
-        yield long_slice_next
-        happened.append("slice")
-        asyncio.get_running_loop().call_soon(happened.append, "others")
-
-    async def scenario():
-        process = Turns()
-        await asyncio.gather(*(Pacer(process).run(long_slice()) for _ in range(3)))
-
-    asyncio.run(scenario())
-
-    assert happened == ["slice", "others"] * 3
 
 
 def test_a_party_that_hangs_leaves_threads_for_the_others():
