@@ -26,7 +26,8 @@ from installations.editing.install import change_installation
 from installations.health.checks import ask_for_check
 from installations.health.readiness import State, statuses
 from installations.models import Installation
-from installations.tools.allow_lists import pattern_warnings, tool_limits
+from installations.tools.access import tool_limits
+from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import listed_tools
 from workspaces.permissions import Action, Permissions
 

@@ -15,7 +15,7 @@ from console.common.pages import Request, errors_as_messages, page, requested_pa
 from console.installations.lookup import visible_installation
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
-from installations.tools.allow_lists import ToolLimits, tool_limits
+from installations.tools.access import ToolLimits, tool_limits
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
 from workspaces.permissions import Action, Permissions
 

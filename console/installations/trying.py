@@ -20,7 +20,7 @@ from formats.refusal import NotFound
 from formats.text import quoted_line
 from gateway.try_tool import MAX_SECONDS, try_tool
 from installations.models import Installation, ToolPin
-from installations.tools.allow_lists import tool_limits
+from installations.tools.access import tool_limits
 from installations.tools.pins import ListedTool, listed_tools
 from workspaces.permissions import Action, Permissions
 from workspaces.teams.repos import visible_repos

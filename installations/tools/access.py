@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from formats.text import quoted_line
 from installations.models import Account, Installation, Sighting, ToolPin
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
+from policy.endpoints.lookups import endpoint_at
 from policy.failures.denial import Code, Denial
 from policy.release_rules.patterns import excluded_by, first_match, nearest_name
 from policy.release_rules.traffic_decision import EndpointPolicy
@@ -18,16 +19,38 @@ State = ToolPin.State
 
 
 @dataclass(frozen=True, slots=True)
+class ToolLimits:
+    """The limits that an Installation and its Endpoint put on tools, whatever their pins say."""
+
+    # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
+    allowed: tuple[str, ...] | None
+    lent: tuple[str, ...] | None
+    # Whether a new or changed tool is refused until it is approved.
+    blocks_drift: bool
+
+    @classmethod
+    def of(cls, installation: Installation, policy: EndpointPolicy | None) -> ToolLimits:
+        allowed = None if installation.allowed_tools is None else tuple(installation.allowed_tools)
+        return cls(allowed, policy.tools, policy.limits.blocks_drift) if policy else cls(allowed, None, True)
+
+    def allows(self, name: str) -> bool:
+        return self.list_that_denies(name) is None
+
+    def list_that_denies(self, name: str) -> tuple[str, ...] | None:
+        for patterns in (self.allowed, self.lent):
+            if patterns is not None and first_match(patterns, name) is None:
+                return patterns
+        return None
+
+
+@dataclass(frozen=True, slots=True)
 class ToolAccess:
     """The allow-lists and pins that apply to one account. `session` is always the id of the Session that asks."""
 
     installation: str
     managed_by: str
-    # Patterns from the Installation, and from an Endpoint that lends the Hub's identity. None is every tool.
-    allowed: tuple[str, ...] | None
-    lent: tuple[str, ...] | None
+    limits: ToolLimits
     tools_only: bool
-    blocks_drift: bool
     is_pinned: bool
     # A Session pinned to an earlier URL says nothing about the tools at today's, and is not held to their drift.
     is_superseded: bool
@@ -42,21 +65,21 @@ class ToolAccess:
     blocked: frozenset[tuple[str, str]]
 
     def may_call(self, name: str, session: str) -> bool:
-        if self._not_allowed(name) or self._is_blocked(name, session):
+        if not self.limits.allows(name) or self._is_blocked(name, session):
             return False
-        return name in self.approved_names or not (self.blocks_drift or name in self.declined_names)
+        return name in self.approved_names or not (self.limits.blocks_drift or name in self.declined_names)
 
     def why_not(self, name: str, session: str) -> Denial:
         """Why this Session may not call the tool. It may compare the name with every other, which is slow."""
-        if not_allowed := self._not_allowed(name):
-            return self._no_such_tool(name) if self._is_typo(name) else not_allowed
+        if (patterns := self.limits.list_that_denies(name)) is not None:
+            return self._no_such_tool(name) if self._is_typo(name) else self._not_among(patterns, name)
         return self._drift(name) if self._is_blocked(name, session) or self._knows(name) else self._no_such_tool(name)
 
     def shows(self, version: ToolVersion) -> bool:
-        if version.kind == TOOL and self._not_allowed(version.name):
+        if version.kind == TOOL and not self.limits.allows(version.name):
             return False
         return version.sha256 in self.approved_hashes or not (
-            self.blocks_drift or version.sha256 in self.declined_hashes
+            self.limits.blocks_drift or version.sha256 in self.declined_hashes
         )
 
     def is_news(self, version: ToolVersion, session: str) -> bool:
@@ -81,14 +104,11 @@ class ToolAccess:
     def _knows(self, name: str) -> bool:
         return name in self.approved_names or name in self.waiting_names or name in self.declined_names
 
-    def _not_allowed(self, name: str) -> Denial | None:
-        if self.allowed is not None and first_match(self.allowed, name) is None:
-            patterns, rule = self.allowed, f"the allowed tools of {self.installation}, which {self.managed_by} sets"
-        elif self.lent is not None and first_match(self.lent, name) is None:
-            patterns = self.lent
-            rule = f"the tools that the Endpoint of {self.installation} lists, which an operator sets"
+    def _not_among(self, patterns: tuple[str, ...], name: str) -> Denial:
+        if patterns == self.limits.allowed:
+            rule = f"the allowed tools of {self.installation}, which {self.managed_by} sets"
         else:
-            return None
+            rule = f"the tools that the Endpoint of {self.installation} lists, which an operator sets"
         because = f": {quoted_line(entry)} takes it away" if (entry := excluded_by(patterns, name)) else ""
         return Denial(Code.TOOL_DENIED, f"The tool {quoted_line(name)} is not among {rule}{because}.")
 
@@ -108,14 +128,19 @@ class ToolAccess:
 
     def _nearest(self, name: str) -> str:
         """Among those that are allowed, so that a guess reveals no hidden tool."""
-        allowed = sorted(each for each in self.approved_names if not self._not_allowed(each))
+        allowed = sorted(filter(self.limits.allows, self.approved_names))
         return nearest_name(name[:MAX_NAME_LENGTH], allowed)
+
+
+def tool_limits(installation: Installation) -> ToolLimits:
+    endpoint = endpoint_at(installation.server.revision.origin)
+    return ToolLimits.of(installation, endpoint.policy() if endpoint else None)
 
 
 def load_tool_access(
     installation: Installation, account: Account | None, url: str, policy: EndpointPolicy
 ) -> ToolAccess:
-    is_superseded, blocks_drift = url != installation.server.definition.url, policy.limits.blocks_drift
+    is_superseded, limits = url != installation.server.definition.url, ToolLimits.of(installation, policy)
     pins, sightings = list(_pins_for_all(installation.pk)), list(_sightings(account.pk)) if account else []
     declined = {pin.sha256 for pin in pins if pin.state == State.DECLINED}
     approved = [pin for pin in pins if pin.state == State.APPROVED]
@@ -124,7 +149,7 @@ def load_tool_access(
     unapproved = [each for each in sightings if each.is_current and each.sha256 not in approved_hashes]
     # One whose pin was dropped still blocks, but must come up for review when it is shown again.
     pinned = {pin.sha256 for pin in pins}
-    blocking = [each for each in unapproved if each.kind == TOOL and (blocks_drift or each.sha256 in declined)]
+    blocking = [each for each in unapproved if each.kind == TOOL and (limits.blocks_drift or each.sha256 in declined)]
 
     def names(state: str) -> frozenset[str]:
         return frozenset(pin.name for pin in pins if pin.kind == TOOL and pin.state == state)
@@ -132,10 +157,8 @@ def load_tool_access(
     return ToolAccess(
         installation=installation.name,
         managed_by=installation.managed_by,
-        allowed=None if installation.allowed_tools is None else tuple(installation.allowed_tools),
-        lent=policy.tools,
+        limits=limits,
         tools_only=installation.tools_only or policy.tools is not None,
-        blocks_drift=blocks_drift,
         is_pinned=account is not None and account.pinned_at is not None,
         is_superseded=is_superseded,
         approved_hashes=approved_hashes,

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from django.db.models import Q
 
 from formats.refusal import Refusal
 from installations.models import Installation, Sighting, ToolPin
-from policy.endpoints.lookups import endpoint_at
-from policy.release_rules.patterns import clean_patterns, first_match, unmatched
+from policy.release_rules.patterns import clean_patterns, unmatched
 from workspaces.models import User
 from workspaces.permissions import Action, Permissions
 
@@ -34,27 +32,6 @@ def pattern_warnings(installations: Collection[Installation], *, viewer: User | 
     ]
     names = _tool_names(managed)
     return {each.pk: [] for each in installations} | {each.pk: _warnings(each, names[each.pk]) for each in managed}
-
-
-@dataclass(frozen=True)
-class ToolLimits:
-    """The limits that the Installation and its Endpoint put on tools, whatever their pins say."""
-
-    # The Installation's patterns, and the Endpoint's. None is every tool.
-    allowed: Sequence[str] | None
-    lent: Sequence[str] | None = None
-    # Whether a new or changed tool is refused until it is approved.
-    blocks_drift: bool = True
-
-    def allows(self, tool_name: str) -> bool:
-        return all(patterns is None or first_match(patterns, tool_name) for patterns in (self.allowed, self.lent))
-
-
-def tool_limits(installation: Installation) -> ToolLimits:
-    if endpoint := endpoint_at(installation.server.revision.origin):
-        policy = endpoint.policy()
-        return ToolLimits(installation.allowed_tools, policy.tools, policy.limits.blocks_drift)
-    return ToolLimits(installation.allowed_tools)
 
 
 def _warnings(installation: Installation, names: set[str]) -> list[str]:
