@@ -85,7 +85,10 @@ def test_the_api_goes_on_while_more_sessions_than_it_serves_at_once_wait_for_a_g
     team.host.handle = lambda visit: is_over.wait(60) and answer(visit)
 
     with ThreadPoolExecutor(MAX_AT_ONCE + 5) as threads:
-        starts = [threads.submit(hub.start_session) for _ in range(MAX_AT_ONCE + 5)]
+        starts = [threads.submit(hub.start_session)]
+        # Only a start that comes after the read has begun asks for another, and so shows that it has arrived.
+        eventually(lambda: Plugin.objects.get().reads_begun > before)
+        starts += [threads.submit(hub.start_session) for _ in range(MAX_AT_ONCE + 4)]
         eventually(lambda: Plugin.objects.get().reads_asked > before + 1)
         for _ in range(10):
             hub.get("me/")

@@ -53,12 +53,17 @@ class Server:
     def open_after(self, seconds):
         """Lets that many seconds pass, and returns how many connections are left."""
 
+        async def settle():
+            # Accepting, reading and closing each take a few turns of the loop, which one long sleep may not give.
+            for _ in range(10):
+                await asyncio.sleep(0.003)
+
         async def count():
-            await asyncio.sleep(0.05)
+            await settle()
             for _ in range(seconds):
                 limits._sweeper._sweep()
                 await asyncio.sleep(0)
-            await asyncio.sleep(0.01)
+            await settle()
             return len(limits._sweeper.connections)
 
         return asyncio.run_coroutine_threadsafe(count(), self._loop).result()
