@@ -66,6 +66,10 @@ class Permissions:
     def may(self, action: Action, workspace_id: int | None = None) -> bool:
         return self.role_in(workspace_id) >= action.role
 
+    def may_anywhere(self, action: Action) -> bool:
+        """Whether the person is an operator, or may take the action in one of their Workspaces."""
+        return self.workspace_ids(action) != []
+
     def may_change_server(self, added_by_id: int | None, installed_in: Collection[int | None]) -> bool:
         """Whether the person may upgrade, edit or delete a server. In `installed_in`, None is a global one."""
         if self.role_in(None) is Role.OPERATOR:

@@ -26,7 +26,7 @@ from workspaces.teams.workspaces import visible_workspaces
 def new(request: Request, server_id: str) -> HttpResponse:
     server, permissions = server_with_id(server_id, viewer=request.user), Permissions.of(request.user)
     refuse_plugin_server(server)
-    if permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) == []:
+    if not permissions.may_anywhere(Action.MANAGE_INSTALLATIONS):
         raise Forbidden("Only a maintainer of a Workspace may install an MCP server.")
     workspaces = {str(each.pk): each for each in visible_workspaces(request.user, Action.MANAGE_INSTALLATIONS)}
     workspace = workspaces.get(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from django.urls import reverse
 
-from console.common.pages import Request, row_or_404
+from console.common.pages import Request
+from console.workspaces.lookup import workspace_with_id
 from packages.models import Server
 from plugins.models import Plugin
 from plugins.workspace_plugins import plugin_named
 from workspaces.permissions import Action, require
-from workspaces.teams.workspaces import visible_workspaces
 
 
 def visible_plugin(request: Request, pk: int, name: str) -> Plugin:
-    return plugin_named(row_or_404(visible_workspaces(request.user), "Workspace", pk=pk), name)
+    return plugin_named(workspace_with_id(request, pk), name)
 
 
 def managed_plugin(request: Request, pk: int, name: str) -> Plugin:

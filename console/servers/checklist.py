@@ -27,7 +27,7 @@ def first_steps(permissions: Permissions) -> list[Step]:
     if (progress := first_run(permissions.user)) is None:
         return []
     server, installation = progress.server, progress.installation
-    may_install = permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) != []
+    may_install = permissions.may_anywhere(Action.MANAGE_INSTALLATIONS)
 
     def link(name: str, subject: Server | Installation | None, allowed: bool = True) -> str:
         return reverse(f"console:{name}", args=[subject.pk]) if subject and allowed else ""

@@ -76,7 +76,7 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
         elsewhere=server.installations.count() - installations.paginator.count,
         revisions=requested_page(request, server.revisions.defer("manifest"), size=ROWS_SHOWN, parameter="history"),
         may_change=may_change_server(request.user, server),
-        may_install=permissions.workspace_ids(Action.MANAGE_INSTALLATIONS) != [],
+        may_install=permissions.may_anywhere(Action.MANAGE_INSTALLATIONS),
         may_approve=permissions.may(Action.MANAGE_POLICY),
     )
 

@@ -24,7 +24,7 @@ from packages.catalogue import definition_to_apply, server_with_id, servers
 from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePreview
 from packages.drafts import own_drafts, unconfirmed_drafts
 from packages.models import Draft, Server
-from policy.models import Endpoint
+from policy.endpoints.lookups import endpoint_at
 from workspaces.permissions import Action, Permissions
 
 _STOPS_LISTED = 50
@@ -116,7 +116,7 @@ def _preview_page(request: Request, draft: Draft, approval: ServerReviewForm | N
         "revision": shown.revision,
         "again": edit_again_url(draft) if draft.reader_id == request.user.pk and not draft.requested_at else "",
         "approval": approval,
-        "endpoint": Endpoint.objects.filter(origin=shown.revision.origin).first(),
+        "endpoint": endpoint_at(shown.revision.origin),
     }
     if shown.upgrades is None:
         return page(request, "servers/draft_new", **context)

@@ -9,7 +9,8 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, row_or_404, view
-from console.workspaces.overview import MemberForm, workspace_page, workspace_with_id
+from console.workspaces.lookup import workspace_with_id
+from console.workspaces.overview import MemberForm, workspace_page
 from workspaces.deletion import deletion_previews
 from workspaces.models import Membership
 from workspaces.people import invitations

@@ -18,10 +18,10 @@ from console.common.pages import (
     page,
     posted_data,
     requested_page,
-    row_or_404,
     search_text,
     view,
 )
+from console.workspaces.lookup import workspace_with_id
 from installations.deletion import workspace_deletion
 from installations.health.readiness import statuses
 from installations.scoping.visibility import visible_installations
@@ -114,10 +114,6 @@ def delete_workspace(request: Request, pk: int) -> HttpResponse:
         button="Delete the Workspace",
         back=reverse("console:workspace", args=[pk]),
     )
-
-
-def workspace_with_id(request: Request, pk: int) -> Workspace:
-    return row_or_404(visible_workspaces(request.user), "Workspace", pk=pk)
 
 
 urlpatterns = [

@@ -20,12 +20,12 @@ from console.common.pages import (
     search_text,
     view,
 )
+from console.installations.lookup import visible_installation
 from formats.refusal import Forbidden
 from formats.text import counted
 from installations.editing.install import set_inherited
 from installations.health.readiness import statuses
 from installations.scoping.repo_installations import candidates_for
-from installations.scoping.visibility import visible_installations
 from plugins.workspace_plugins import plugins
 from sessions.overridden_installations import restart_sessions_still_using, sessions_still_using
 from workspaces.deletion import deletion_previews
@@ -92,7 +92,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
 @view("POST")
 def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) -> HttpResponse:
     repo = _repo(request, pk)
-    installation = row_or_404(visible_installations(request.user), "Installation", pk=installation_id)
+    installation = visible_installation(request, installation_id)
     set_inherited(installation, repo, on=on, actor=request.user)
     effect = "Sessions get it when they start or restart." if on else "Its Sessions have lost it."
     messages.success(request, f"{installation} is {'on' if on else 'off'} for {repo}. {effect}")
@@ -102,7 +102,7 @@ def turn_on_or_off(request: Request, pk: int, installation_id: int, on: bool) ->
 @view("POST")
 def restart_sessions(request: Request, pk: int, installation_id: int) -> HttpResponse:
     repo = _repo(request, pk)
-    installation = row_or_404(visible_installations(request.user), "Installation", pk=installation_id)
+    installation = visible_installation(request, installation_id)
     restarted, left = restart_sessions_still_using(installation, repo, actor=request.user)
     if left:
         messages.warning(

@@ -25,7 +25,7 @@ from console.common.pages import (
     requested_page,
     view,
 )
-from console.workspaces.overview import workspace_with_id
+from console.workspaces.lookup import workspace_with_id
 from plugins import deletion_previews
 from plugins.secret_changes import delete_secret, set_secret
 from plugins.secret_usage import headers_in_use, mount_limits, plugins_by_variable, sent_by_the_gateway

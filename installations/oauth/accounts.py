@@ -18,8 +18,8 @@ from installations.models import Connection, Installation, SignIn
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.sealed import unseal_row
+from policy.endpoints.lookups import endpoint_at
 from policy.identity.oauth_steps import run_oauth_step, steps
-from policy.models import Endpoint
 from workspaces.models import User
 from workspaces.permissions import require
 
@@ -52,7 +52,7 @@ def delete_connections(installation: Installation, rows: Collection[Connection],
     """Deletes the accounts. Call this inside a change, and send the revocations after that has committed."""
     revocations = []
     for row in rows:
-        endpoint = Endpoint.objects.filter(origin=row.origin).first()
+        endpoint = endpoint_at(row.origin)
         # Without its Endpoint and issuer still approved, not even a revocation may carry a token there.
         with suppress(Refusal, Unopenable):
             if endpoint:

@@ -14,6 +14,7 @@ from formats.urls.origins import origin_of
 from installations.editing.change_log import log_change
 from installations.models import Installation
 from installations.scoping.visibility import fresh_installation
+from policy.endpoints.lookups import endpoint_at
 from policy.models import Endpoint
 from policy.release_rules.traffic_decision import trusts_issuer
 
@@ -57,7 +58,7 @@ def record_unlisted_issuers(
     installation: Installation, metadata: AuthorizationServerMetadata, origin: str, actor: object
 ) -> None:
     """Records the issuers that the server names and its Endpoint does not list, as a request to the operators."""
-    installation, endpoint = fresh_installation(installation), Endpoint.objects.filter(origin=origin).first()
+    installation, endpoint = fresh_installation(installation), endpoint_at(origin)
     if endpoint is None or installation.server.revision.origin != origin:
         return
     unlisted, was_waiting = unlisted_issuers(metadata, origin, endpoint.issuers), bool(installation.unlisted_issuers)
