@@ -10,6 +10,8 @@ import httpcore2
 import httpx2
 from anyio.abc import SocketStream
 from httpcore2._backends.anyio import AnyIOStream
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
 from egress.check import CONNECT_SECONDS, USER_AGENT, AddressForbidden, Egress
 from egress.tls import tls_context
@@ -73,3 +75,10 @@ def sdk_client(transport: SdkTransport, headers: dict[str, str] | None = None) -
         timeout=httpx2.Timeout(30, connect=CONNECT_SECONDS),
         trust_env=False,
     )
+
+
+def mcp_streams(url: str, http: httpx2.AsyncClient, *, is_legacy_sse: bool) -> Any:
+    """What the SDK's Client takes to reach a server. The SDK's cap on each event is off, so `http` must cap replies."""
+    if is_legacy_sse:
+        return sse_client(url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
+    return streamable_http_client(url, http_client=http, max_sse_event_size=None)

@@ -12,12 +12,11 @@ import mcp_types as types
 import msgspec
 from django.views.decorators.debug import sensitive_variables
 from mcp import Client, MCPError
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 from pydantic_core import from_json
 
 from core.network_waits import waiting_for
 from egress.failures import causes
+from egress.sdk_client import mcp_streams
 from formats.refusal import Conflict
 from formats.server_sent_events import EventSplitter, event_of, fields_of
 from formats.text import quoted_line
@@ -78,11 +77,7 @@ class _Agent(GatewayTransport):
         # The host is never looked up or dialled.
         url = f"http://gateway.invalid{PREFIX}{self._qualifier}"
         http = httpx2.AsyncClient(transport=self, headers={"Authorization": f"Bearer {token}"}, trust_env=False)
-        # MAX_BYTES takes the place of the SDK's smaller cap on each event.
-        if self._is_legacy_sse:
-            streams = sse_client(url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
-        else:
-            streams = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+        streams = mcp_streams(url, http, is_legacy_sse=self._is_legacy_sse)
         mode = "legacy" if self._is_legacy_sse else "auto"
         try:
             async with asyncio.timeout(MAX_SECONDS):

@@ -14,13 +14,11 @@ from typing import Any, NoReturn
 import httpx2
 import mcp_types as types
 from mcp import Client, MCPError
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter, ValidationError
 
 from egress.check import Egress
 from egress.failures import causes
-from egress.sdk_client import SdkTransport, sdk_client
+from egress.sdk_client import SdkTransport, mcp_streams, sdk_client
 from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from formats.text import quoted_line
 from installations.sse_message_urls import message_url
@@ -65,7 +63,8 @@ def list_tools(target: Target, max_bytes: int) -> list[ToolVersion]:
         transport = _ListingTransport(target, max_bytes, deadline)
         try:
             async with deadline, aclosing(sdk_client(transport, target.headers)) as http:
-                return await _read_listing(Client(_streams(target, http), **_client_options(mode, capable)), target)
+                streams = mcp_streams(target.url, http, is_legacy_sse=target.is_sse)
+                return await _read_listing(Client(streams, **_client_options(mode, capable)), target)
         except Exception as error:
             raise transport.failure or _denial_for(target.policy.origin, error, target.mask) from None
 
@@ -93,13 +92,6 @@ def list_tools_as_data(target: Target) -> dict[str, Any]:
         return {"refused": (refused.status, refused.challenge, refused.words)}
     except Denial as denial:
         return {"denial": (denial.code.value, denial.sentence)}
-
-
-def _streams(target: Target, http: httpx2.AsyncClient) -> Any:
-    # The cap on all that is read takes the place of the SDK's smaller one on each event.
-    if target.is_sse:
-        return sse_client(target.url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
-    return streamable_http_client(target.url, http_client=http, max_sse_event_size=None)
 
 
 def _client_options(mode: str, capable: bool) -> dict[str, Any]:
