@@ -41,7 +41,7 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
     still_using = sessions_still_using(repo, viewer=viewer).get(installation.pk)
     definition = installation.server.definition
     readiness = Readiness([installation])
-    use = readiness.use(installation, definition, repo.workspace_id, viewer.pk)
+    traffic = readiness.traffic(installation, definition, repo.workspace_id, viewer.pk)
     gets_it = installation in installations_to_pin(repo.workspace_id, repo)
     sentence = f"Sessions on {repo} {'get' if gets_it else 'do not get'} {installation}."
     if still_using:
@@ -51,11 +51,11 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
         )
     findings = [Finding(gets_it or still_using is not None, sentence, Code.NOT_INSTALLED)]
     for reference in clean_release([secret], "secret"):
-        if reference not in use.secrets:
+        if reference not in traffic.secrets:
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."
             findings.append(Finding(False, sentence, Code.NOT_RELEASED))
-        use = replace(use, secrets=(reference,))
-    findings += evaluate(readiness.policies.get(definition.origin), use)
+        traffic = replace(traffic, secrets=(reference,))
+    findings += evaluate(readiness.policies.get(definition.origin), traffic)
     # An address and a certificate are judged only when connecting, so their verdict comes from the last check.
     is_settled = installation.checks_done == installation.checks_asked
     if is_settled and installation.check_code in _FOUND_ON_DIALLING and not readiness.obstacles(installation):

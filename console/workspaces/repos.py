@@ -148,6 +148,10 @@ urlpatterns = [
     path("repos/<int:pk>/", repo, name="repo"),
     path("repos/<int:pk>/installations/<int:installation_id>/on/", turn_on_or_off, {"on": True}, name="turn_on"),
     path("repos/<int:pk>/installations/<int:installation_id>/off/", turn_on_or_off, {"on": False}, name="turn_off"),
-    path("repos/<int:pk>/installations/<int:installation_id>/restart/", restart_sessions, name="restart_holdovers"),
+    path(
+        "repos/<int:pk>/installations/<int:installation_id>/restart/",
+        restart_sessions,
+        name="restart_sessions_still_using",
+    ),
     path("repos/<int:pk>/remove/", remove_repo, name="remove_repo"),
 ]

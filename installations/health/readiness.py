@@ -58,7 +58,7 @@ def secret_references(server_id: str, definition: Definition) -> tuple[str, ...]
     return *(server_secret(server_id, key) for key in keys), *named
 
 
-def _use(installation: Installation, definition: Definition) -> Traffic:
+def _declared_traffic(installation: Installation, definition: Definition) -> Traffic:
     headers = ["Authorization"] if definition.auth_type == "oauth" else [each.header for each in definition.secrets]
     return Traffic(
         url=definition.url,
@@ -106,18 +106,18 @@ class Readiness:
         """The Accounts, by the ids of their Installation and member."""
         return {(row.installation_id, row.member_id): row for row in Account.objects.filter(installation__in=self._ids)}
 
-    def use(
+    def traffic(
         self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
     ) -> Traffic:
-        use = _use(installation, definition)
+        traffic = _declared_traffic(installation, definition)
         account = self.connection(installation, definition.origin, member_id)
         # A variable with a default needs no release until it has a value.
         unset = self.unset_variables(installation, definition, needed=False)
         unsent = {workspace_secret(definition.workspace, name) for name in unset}
         return replace(
-            use,
-            workspace_id=workspace_id or use.workspace_id,
-            secrets=tuple(reference for reference in use.secrets if reference not in unsent),
+            traffic,
+            workspace_id=workspace_id or traffic.workspace_id,
+            secrets=tuple(reference for reference in traffic.secrets if reference not in unsent),
             issuer=account.issuer if account else "",
         )
 
@@ -136,7 +136,7 @@ class Readiness:
         revision = revision or installation.server.revision
         definition = revision.definition
         found = denials(
-            self.policies.get(definition.origin), self.use(installation, definition, workspace_id, member_id)
+            self.policies.get(definition.origin), self.traffic(installation, definition, workspace_id, member_id)
         )
         empty = [slot for slot in definition.slots if (installation.pk, slot) not in self.values]
         lacking = [
@@ -232,7 +232,9 @@ def refuse_header_clashes(installations: Collection[Installation]) -> None:
     endpoints = endpoints_at(each.server.revision.origin for each in installations)
     for installation in installations:
         endpoint = endpoints.get(installation.server.revision.origin)
-        if endpoint and (clash := header_clash(endpoint.policy(), _use(installation, installation.server.definition))):
+        if endpoint and (
+            clash := header_clash(endpoint.policy(), _declared_traffic(installation, installation.server.definition))
+        ):
             raise Conflict(f"{installation.server}: {clash}")
 
 

@@ -83,8 +83,10 @@ def server_settings(
 
 def _require_released(installation: Installation, endpoint: Endpoint) -> None:
     """A secret that a person entered leaves like a header value: only under a release rule."""
-    use = Traffic(endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),))
-    if withheld := [str(each) for each in denials(endpoint.policy(), use) if each.code == Code.NOT_RELEASED]:
+    traffic = Traffic(
+        endpoint.origin, installation.workspace_id, secrets=(server_secret(installation.server_id, "oauth"),)
+    )
+    if withheld := [str(each) for each in denials(endpoint.policy(), traffic) if each.code == Code.NOT_RELEASED]:
         raise Refusal(*withheld)
 
 

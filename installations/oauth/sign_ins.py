@@ -84,9 +84,9 @@ def oauth_errors_as_refusals(*secrets: str | None) -> Iterator[None]:
 def approved_endpoint(installation: Installation) -> Endpoint:
     """The server's Endpoint, if it is approved. A sign-in sends the server no token, so it needs no release rule."""
     readiness, definition = Readiness([installation]), installation.server.definition
-    use = replace(readiness.use(installation, definition, None, None), issuer="")
+    traffic = replace(readiness.traffic(installation, definition, None, None), issuer="")
     if unapproved := [
-        d for d in denials(readiness.policies.get(definition.origin), use) if d.code == Code.NOT_APPROVED
+        d for d in denials(readiness.policies.get(definition.origin), traffic) if d.code == Code.NOT_APPROVED
     ]:
         raise Refusal(*map(str, unapproved))
     return readiness.endpoints[definition.origin]

@@ -82,7 +82,7 @@ def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denia
     yield from readiness.obstacles(installation)
     if (policy := readiness.policies.get(origin)) is None:
         # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
-        for secret in readiness.use(installation, definition, None, None).secrets:
+        for secret in readiness.traffic(installation, definition, None, None).secrets:
             yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {origin}: an operator must add a rule.")
         return
     if policy.tools is not None:

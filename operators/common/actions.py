@@ -41,8 +41,8 @@ class RowAction:
     form: type[forms.Form] | None = None
     # What the action destroys of a row, for the page that asks first.
     destroyed: Callable[[Any], Iterable[DestroyedItem]] | None = None
-    # An action that waits for the network can't run inside a change. It is given `check`, to call inside its own.
-    uses_network: bool = False
+    # An action that dials or hashes can't run inside a change. It is given `check`, to call inside its own.
+    is_slow: bool = False
 
 
 def action_for_each_row(label: str, done: str, **options: Any) -> Callable[[Callable[..., object]], Action]:
@@ -88,10 +88,10 @@ def run_action(
         check = partial(require_confirmed, lambda: _all_destroyed(listed()), shown)
         try:
             # An action that destroys nothing may be slow, and needs no lock: it acts on the rows that were checked.
-            with change() if row_action.destroyed and not row_action.uses_network else nullcontext():
+            with change() if row_action.destroyed and not row_action.is_slow else nullcontext():
                 rows = listed()
                 require_confirmed(lambda: _all_destroyed(rows), shown)
-                act = partial(call, check=check) if row_action.uses_network else call
+                act = partial(call, check=check) if row_action.is_slow else call
                 _call_each(model_admin, request, [row for row, _ in rows], row_action, act, form)
             if not form.errors:
                 return None

@@ -170,7 +170,7 @@ class InstallationAdmin(HubAdmin[Installation]):
         "Set the OAuth client of",
         warning="For an issuer that registers no clients.",
         form=ClientForm,
-        uses_network=True,
+        is_slow=True,
         destroyed=deletion_previews.destroyed_by_client_change,
     )
     def set_oauth_client(self, installation: Installation, actor: User, **client: Any) -> None:

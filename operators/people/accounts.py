@@ -115,8 +115,7 @@ class PersonAdmin(HubAdmin[User]):
         "Set the password of",
         warning="They are signed out everywhere, and any reset link of theirs stops working.",
         form=PasswordForm,
-        # Hashing is too slow to run under the global lock.
-        uses_network=True,
+        is_slow=True,
     )
     def set_password(self, person: User, actor: User, password: str, check: Callable[[], None]) -> None:
         check()

@@ -57,35 +57,37 @@ class Finding:
     code: Code = Code.NOT_APPROVED
 
 
-def denials(policy: EndpointPolicy | None, use: Traffic) -> list[Denial]:
-    return [Denial(found.code, found.sentence) for found in evaluate(policy, use) if not found.passed]
+def denials(policy: EndpointPolicy | None, traffic: Traffic) -> list[Denial]:
+    return [Denial(found.code, found.sentence) for found in evaluate(policy, traffic) if not found.passed]
 
 
-def evaluate(policy: EndpointPolicy | None, use: Traffic) -> Iterator[Finding]:
-    """Runs every check that applies to the use. The use is refused if any of them fails."""
+def evaluate(policy: EndpointPolicy | None, traffic: Traffic) -> Iterator[Finding]:
+    """Runs every check that applies to the traffic, which is refused if any of them fails."""
     if policy is None:
-        yield Finding(False, f"No Endpoint covers {origin_of(use.url)}: an operator must approve it.")
+        yield Finding(False, f"No Endpoint covers {origin_of(traffic.url)}: an operator must approve it.")
         return
     endpoint = f"The Endpoint {policy.origin}"
     yield Finding(True, f"{endpoint} is approved, in the {policy.tier} tier.")
     if policy.origin.startswith("http:") and not is_loopback(host_of(policy.origin)):
         yield Finding(policy.plain_http, f"{endpoint} {_does(policy.plain_http)} have the exception for plain http.")
     if policy.workspace_ids is not None:
-        listed = bool(policy.workspace_ids) if use.workspace_id is None else use.workspace_id in policy.workspace_ids
+        listed = (
+            bool(policy.workspace_ids) if traffic.workspace_id is None else traffic.workspace_id in policy.workspace_ids
+        )
         yield Finding(listed, f"{endpoint} {_does(listed)} list this Workspace.")
-    if use.is_global:
+    if traffic.is_global:
         allowed = policy.global_installations
         yield Finding(allowed, f"{endpoint} {_does(allowed)} allow global Installations, under the {policy.tier} tier.")
     if policy.paths is not None:
-        path = parse_url(use.url).raw_path
+        path = parse_url(traffic.url).raw_path
         lent = any(is_under(path, prefix) for prefix in policy.paths)
         yield Finding(lent, f"{endpoint} {_does(lent)} lend the Hub's identity to the path {path}.")
-    if use.issuer:
-        trusted = trusts_issuer(policy.origin, policy.issuers, use.issuer)
-        yield Finding(trusted, f"{endpoint} {_does(trusted)} list the issuer {use.issuer}.")
-    if clash := header_clash(policy, use):
+    if traffic.issuer:
+        trusted = trusts_issuer(policy.origin, policy.issuers, traffic.issuer)
+        yield Finding(trusted, f"{endpoint} {_does(trusted)} list the issuer {traffic.issuer}.")
+    if clash := header_clash(policy, traffic):
         yield Finding(False, clash)
-    for secret in use.secrets:
+    for secret in traffic.secrets:
         yield _release_finding(f"The {policy.tier} tier", policy.tier_release, secret)
         yield _release_finding(endpoint, policy.release, secret)
 
@@ -95,8 +97,8 @@ def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
     return origin_of(issuer) == origin or issuer.rstrip("/") in {each.rstrip("/") for each in listed}
 
 
-def header_clash(policy: EndpointPolicy, use: Traffic) -> str | None:
-    if policy.identity_header.lower() not in map(str.lower, use.headers):
+def header_clash(policy: EndpointPolicy, traffic: Traffic) -> str | None:
+    if policy.identity_header.lower() not in map(str.lower, traffic.headers):
         return None
     return (
         f"The Endpoint {policy.origin} sends the Hub's identity in {policy.identity_header}, "
