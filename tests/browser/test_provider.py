@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import press, sees
-from tests.support.loopback import free_port
 from tests.support.node import Node
+from tests.support.ports import free_port
 from tests.support.provider import Provider
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from tests.conformance import suite, tools
 from tests.conformance.hubs import logged_errors, new_hub
 from tests.conformance.installing import QUALIFIER, installed, session_token
 from tests.conformance.shim import adding_token
-from tests.support.loopback import free_port
+from tests.support.ports import free_port
 from tests.support.program import serving
 
 SCORES = {"2025-11-25": 30, "2026-07-28": 37}

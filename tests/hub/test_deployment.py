@@ -12,8 +12,8 @@ from tests.hub.support import call_under_way, scrape, total
 from tests.settings import ENVIRONMENT
 from tests.support.agent import MCP_HEADERS
 from tests.support.certificates import AUTHORITY
-from tests.support.loopback import free_port
 from tests.support.node import Node, web
+from tests.support.ports import free_port
 from tests.support.program import needs_program, serving
 
 pytestmark = pytest.mark.services

@@ -9,8 +9,9 @@ from django.utils import timezone
 from core.models import Job
 from tests.hub.outside import MOUNTED, Outside
 from tests.hub.support import KEY, OTHER_KEY, SECRET_KEY, OwnHub, ask, repeatedly, scrape, total
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
 from tests.support.node import Node, Worker, hubctl
+from tests.support.ports import free_port
 from tests.support.services import Redis
 
 pytestmark = pytest.mark.services

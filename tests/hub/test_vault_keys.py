@@ -10,8 +10,9 @@ from installations.models import Connection
 from policy.identity.workload_tokens import key_set
 from tests.hub.support import KEY, OTHER_KEY, OwnHub
 from tests.support.hub import SECRET
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
 from tests.support.node import Node, hubctl
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,9 @@ import pytest
 
 from tests.install.conftest import run
 from tests.settings import ENVIRONMENT
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
 from tests.support.node import web
+from tests.support.ports import free_port
 from tests.support.program import is_listening, needs_program, serving
 
 pytestmark = pytest.mark.timeout(2400)

@@ -13,8 +13,9 @@ from tests.hub.outside import Outside
 from tests.hub.support import OwnHub, join
 from tests.install.conftest import run, wheel_url
 from tests.install.pythons import python
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
 from tests.support.node import Node, environment_with, web
+from tests.support.ports import free_port
 from tests.support.program import serving
 
 pytestmark = pytest.mark.timeout(1200)

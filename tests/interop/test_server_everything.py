@@ -7,8 +7,8 @@ import pytest
 from mcp import MCPError
 
 from tests.interop.sdk_agent import LEGACY, MODERN, offers, said, talk, through
-from tests.support.loopback import free_port
 from tests.support.npm import npm_package
+from tests.support.ports import free_port
 from tests.support.program import needs_program, serving
 
 pytestmark = pytest.mark.slow

@@ -8,11 +8,6 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def eventually(probe, seconds=20):
     """Returns the probe's first true result. The limit only keeps a broken test from hanging."""
     began = time.monotonic()

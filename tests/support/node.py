@@ -13,7 +13,8 @@ from pathlib import Path
 import requests
 
 from tests.settings import ENVIRONMENT
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
+from tests.support.ports import free_port
 
 HUBCTL = str(Path(sys.executable).with_name("hubctl"))
 

@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ import psycopg
 import redis
 
 from tests.support.loopback import eventually
+from tests.support.ports import free_port
 from tests.support.program import needs_program
 
 
@@ -23,11 +23,7 @@ class _Service:
     account = {}
 
     def __init__(self):
-        # A bound socket that never listens keeps others off the port, and lets the server on.
-        self._reservation = socket.socket()
-        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reservation.bind(("127.0.0.1", 0))
-        self.port = self._reservation.getsockname()[1]
+        self.port = free_port()
         self.password = secrets.token_hex(12)
         self.process = self.folder = None
 
@@ -53,7 +49,6 @@ class _Service:
 
     def close(self):
         self.stop()
-        self._reservation.close()
         if self.folder:
             shutil.rmtree(self.folder)
 

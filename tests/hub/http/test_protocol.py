@@ -14,8 +14,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from hub.http import protocol as limits
-from tests.support.loopback import eventually, free_port
+from tests.support.loopback import eventually
 from tests.support.node import Node, web
+from tests.support.ports import free_port
 
 GET = b"GET / HTTP/1.1\r\nHost: hub\r\n"
 CHUNKED = b"POST / HTTP/1.1\r\nHost: hub\r\nTransfer-Encoding: chunked\r\n\r\n"

@@ -9,8 +9,8 @@ from tests.formats.plugins.trees import Read
 from tests.formats.samples import package_files
 from tests.hubctl.commands.test_check_package import hubctl
 from tests.support.git_host import Executable, Symlink
-from tests.support.loopback import free_port
 from tests.support.marketplace import MARKETPLACE_JSON, elsewhere, marketplace, plugin, remote, write_files
+from tests.support.ports import free_port
 
 
 def test_a_marketplace_passes_with_its_notes_though_another_repo_is_out_of_reach(tmp_path):

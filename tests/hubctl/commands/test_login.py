@@ -5,7 +5,8 @@ import pytest
 
 from hubctl.client.urls import hub_url
 from tests.support.certificates import AUTHORITY, server_tls
-from tests.support.loopback import LoopbackServer, free_port
+from tests.support.loopback import LoopbackServer
+from tests.support.ports import free_port
 
 
 def stored(terminal, hub):

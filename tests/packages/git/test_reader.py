@@ -16,7 +16,8 @@ from packages.git.smart_http import Remote
 from tests.formats.samples import IDENTITY, package_files, problems
 from tests.support.certificates import server_tls
 from tests.support.git_host import GitHost, Submodule, Symlink
-from tests.support.loopback import LoopbackServer, eventually, free_port
+from tests.support.loopback import LoopbackServer, eventually
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,8 @@ from packages.icons.discovery import Image, find_icon, websites
 from packages.icons.downloads import favicon_of, image_at
 from packages.icons.images import checked_image
 from tests.support.certificates import server_tls
-from tests.support.loopback import LoopbackServer, free_port
+from tests.support.loopback import LoopbackServer
+from tests.support.ports import free_port
 
 
 def picture(kind="PNG", size=(32, 32), mode="RGB"):
