@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from starlette.types import Receive, Scope, Send
@@ -41,24 +41,21 @@ class Gateway:
 
         await self.cache.start()
         changes.listeners.append(on_change)
-        write_records = partial(process.records.write, self.cache.seen)
-        tasks = [
-            asyncio.create_task(_every(CONFIRM_EVERY_SECONDS, self._confirm_cache)),
-            asyncio.create_task(_every(WRITE_EVERY_SECONDS, write_records)),
-            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, process.streams.pass_on)),
-            asyncio.create_task(_every(PASS_ON_EVERY_SECONDS, process.late_answers.pass_on)),
-            asyncio.create_task(_every(60, self._forget_idle)),
-        ]
+        stopping = asyncio.Event()
+        periodic_work = asyncio.gather(
+            _every(CONFIRM_EVERY_SECONDS, self._confirm_cache, stopping),
+            _every(WRITE_EVERY_SECONDS, partial(process.records.write, self.cache.seen), stopping),
+            _every(PASS_ON_EVERY_SECONDS, process.streams.pass_on, stopping),
+            _every(PASS_ON_EVERY_SECONDS, process.late_answers.pass_on, stopping),
+            _every(60, self._forget_idle, stopping),
+        )
         try:
             with accepting_requests(self):
                 yield
         finally:
             changes.listeners.remove(on_change)
-            for task in tasks:
-                task.cancel()
-            # The last write queues behind any that is under way.
-            await write_records()
-            await process.late_answers.pass_on()
+            stopping.set()
+            await periodic_work
             await asyncio.gather(*(client.close() for client in process.pools.retire({changes.EVERYTHING})))
 
     def close_listening_streams(self) -> None:
@@ -76,10 +73,15 @@ class Gateway:
         self.process.health.forget_idle()
 
 
-async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+async def _every(seconds: float, work: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+    """Runs once more after `stopping` is set. Cancelling instead would lose the rows that a round is writing."""
     while True:
+        is_last_round = stopping.is_set()
         try:
             await work()
         except Exception:
             logger.exception("The Gateway's periodic work failed.")
-        await asyncio.sleep(seconds)
+        if is_last_round:
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), seconds)

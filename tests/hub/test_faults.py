@@ -1,8 +1,10 @@
 """Real processes are killed, stopped and restarted."""
 
 import signal
+import subprocess
 import threading
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -10,6 +12,7 @@ import requests
 from django.db import connection
 from django.utils import timezone
 
+from core.changes import change
 from core.models import Job
 from gateway.cache.store import TRUSTED_FOR_SECONDS
 from gateway.models import Call
@@ -41,6 +44,24 @@ def test_on_sigterm_calls_finish_streams_end_and_records_are_written(hub, agent,
     assert stopping.process.wait(60) == 0
     assert Call.objects.get(tool="delete_issue").outcome == "ok"
     assert stopping.entries == []
+
+
+def test_on_sigterm_a_write_of_records_that_is_under_way_is_finished(hub, agent, closing):
+    stopping = closing(Node(HUB_PUBLIC_URL=hub.url))
+    there = agent.through(stopping)
+    assert there.call().error is None
+    eventually(lambda: Call.objects.filter(session_id=agent.id).exists())
+
+    # On SQLite, a change holds up every other write. A call is counted as the write of its record begins.
+    with change():
+        assert there.call("delete_issue").error is None
+        eventually(lambda: total(scrape(stopping), "hub_gateway_calls_total") == 2)
+        stopping.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            stopping.process.wait(2)
+
+    assert stopping.process.wait(60) == 0
+    assert Call.objects.get(session_id=agent.id, tool="delete_issue").outcome == "ok"
 
 
 class HostThatStallsOnce(GitHost):
