@@ -19,7 +19,7 @@ class OnDrift(models.TextChoices):
 
 
 class Tier(models.Model):
-    LOCAL, FIRST_PARTY, THIRD_PARTY = "local", "first-party", "third-party"
+    LOCAL, HOSTED, FIRST_PARTY, THIRD_PARTY = "local", "hosted", "first-party", "third-party"
 
     name = models.CharField(max_length=20, primary_key=True)
     release = models.JSONField(default=list, blank=True, help_text="The most that any of its Endpoints may release.")

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 
+from tests.support.hosted.registry import shared_registry
 from tests.support.services import Postgres, Redis
 
 # Importing the Hub and the tests makes many objects and little garbage, so Python's default collects far too often.
@@ -28,6 +29,9 @@ ENVIRONMENT = {
     "HUB_PUBLIC_URL": "",
     "HUB_REGISTRY_URL": "off",
     "HUB_CA_BUNDLE": f"{_folder}/test-ca.pem",
+    "HUB_RUNNER_URL": "",
+    "HUB_RUNNER_TOKEN": "",
+    **shared_registry().settings,
     "HUB_SECRET_KEY": "",
     "HUB_VAULT_KEYS": "",
     "HUB_WEBHOOK_URL": "",

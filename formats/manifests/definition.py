@@ -6,18 +6,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from formats.hosted.origins import hosted_origin
+from formats.hosted.program import Program
 from formats.manifests.header_templates import variables_in
 from formats.urls.origins import origin_of
 
 AuthType = Literal["none", "headers", "oauth"]
-# `sse` is the HTTP+SSE transport of MCP 2024-11-05.
-Transport = Literal["http", "sse"]
+# `sse` is the HTTP+SSE transport of MCP 2024-11-05, and `stdio` that of a hosted server.
+Transport = Literal["http", "sse", "stdio"]
 
 
 @dataclass(frozen=True)
 class HeaderSecret:
     key: str
     title: str
+    # For a hosted server, the variable. Empty if the secret stands only in an argument.
     header: str
     template: str = "{value}"
 
@@ -32,8 +35,9 @@ class HeaderSecret:
 
 @dataclass(frozen=True)
 class Slot:
-    """The origin, key and header for which a secret's value is entered. The value is sent nowhere else."""
+    """The place, key and header for which a secret's value is entered. The value is sent nowhere else."""
 
+    # The definition's `place`.
     origin: str
     key: str
     header: str
@@ -57,14 +61,34 @@ class Definition:
     workspace: str = ""
     # Whether the Hub chose OAuth because the server asked for a sign-in. Its package or plugin declares none.
     oauth_offered: bool = False
+    # What a hosted server runs. Such a server's `url` is its origin, which is no address to dial.
+    program: Program | None = None
+
+    @classmethod
+    def hosted(cls, server_id: str, display_name: str, program: Program, description: str = "") -> Definition:
+        return cls(
+            display_name=display_name,
+            url=hosted_origin(server_id, program.digest),
+            description=description,
+            auth_type="headers" if program.secrets else "none",
+            secrets=tuple(HeaderSecret(each.key, each.title, each.env) for each in program.secrets),
+            transport="stdio",
+            program=program,
+        )
 
     @cached_property
     def origin(self) -> str:
-        return origin_of(self.url)
+        """What an Endpoint must cover."""
+        return self.url if self.program else origin_of(self.url)
+
+    @property
+    def place(self) -> str:
+        """What values are sealed to: the origin, or a hosted server's package and hosts."""
+        return self.program.place if self.program else self.origin
 
     @cached_property
     def slots(self) -> dict[Slot, HeaderSecret]:
-        return {Slot(self.origin, secret.key, secret.header.lower()): secret for secret in self.secrets}
+        return {Slot(self.place, secret.key, secret.header.lower()): secret for secret in self.secrets}
 
     @cached_property
     def variables(self) -> dict[str, bool]:
@@ -92,12 +116,14 @@ class Definition:
             mcp |= {"workspace": self.workspace, "headers": self.header_templates}
         if self.oauth_offered:
             mcp["oauthOffered"] = True
+        if self.program:
+            mcp["program"] = self.program.as_data()
         return {"displayName": self.display_name, **optional, "mcp": mcp, "auth": auth}
 
     @classmethod
     def from_stored(cls, manifest: dict[str, Any]) -> Definition:
         """The reverse of `as_manifest`. Nothing is validated, because a stored Revision must always open."""
-        auth = manifest["auth"]
+        auth, program = manifest["auth"], manifest["mcp"].get("program")
         return cls(
             display_name=manifest["displayName"],
             url=manifest["mcp"]["url"],
@@ -111,6 +137,7 @@ class Definition:
             header_templates=manifest["mcp"].get("headers", {}),
             workspace=manifest["mcp"].get("workspace", ""),
             oauth_offered=manifest["mcp"].get("oauthOffered", False),
+            program=Program.from_stored(program) if program else None,
         )
 
 

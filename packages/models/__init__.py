@@ -1,4 +1,5 @@
 from packages.models.drafts import BaseDraft, Draft
+from packages.models.locks import StoredLock
 from packages.models.outcomes import DraftOutcome, Ending
 from packages.models.servers import HasSource, Icon, IconFile, Revision, Server, SourceKind
 
@@ -13,4 +14,5 @@ __all__ = [
     "Revision",
     "Server",
     "SourceKind",
+    "StoredLock",
 ]

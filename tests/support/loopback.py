@@ -87,7 +87,7 @@ class Seen:
 class LoopbackServer:
     """Give it a function of a Visit, or subclass it with `handle`. Close it, or use it in a `with`."""
 
-    def __init__(self, handle=None, tls=None, host="127.0.0.1", port=0):
+    def __init__(self, handle=None, tls=None, host="127.0.0.1", port=0, poll_seconds=0.01):
         if handle:
             self.handle = handle
         self.seen = []
@@ -99,7 +99,7 @@ class LoopbackServer:
             )
         self.port = self._listener.server_port
         self.origin = f"{'https' if tls else 'http'}://{host}:{self.port}"
-        threading.Thread(target=self._listener.serve_forever, args=[0.01], daemon=True).start()
+        threading.Thread(target=self._listener.serve_forever, args=[poll_seconds], daemon=True).start()
 
     def record(self, visit):
         self.seen.append(Seen(visit))

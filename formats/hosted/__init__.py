@@ -1,0 +1,1 @@
+"""Hosted servers: what is run, the packages that it is locked to, and what the Hub and the runner exchange."""
