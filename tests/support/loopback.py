@@ -30,13 +30,14 @@ class Visit(BaseHTTPRequestHandler):
         self.server.owner.record(self)
         self.server.owner.handle(self)
 
-    do_GET = do_POST = do_DELETE = serve  # noqa: N815
+    do_GET = do_HEAD = do_POST = do_DELETE = serve  # noqa: N815
 
     def answer(self, status, body=b"", headers=None):
         if not isinstance(body, bytes):
             body, headers = json.dumps(body).encode(), {"Content-Type": "application/json"} | (headers or {})
         self.begin(status, {"Content-Length": str(len(body))} | (headers or {}))
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def begin(self, status, headers):
         self.send_response(status)
