@@ -24,7 +24,7 @@ class Rates:
             raise Denial(
                 Code.RATE_LIMITED,
                 f"This Session is past {limit} calls a minute: wait a moment, or have an operator raise "
-                f"calls_per_minute of the {policy.tier} tier or the Endpoint {policy.origin}.",
+                f"calls_per_minute of the {policy.tier} tier or the Endpoint {policy.label}.",
             )
 
     def spend_own(self, session: str, limit: int) -> None:

@@ -49,7 +49,7 @@ def server_failed(origin: str, status: int, words: str) -> Denial:
 
 def past_deadline(policy: EndpointPolicy) -> Denial:
     owner = f"the deadline_seconds that an operator set for the {policy.tier} tier or its Endpoint"
-    sentence = f"{policy.origin} took over {policy.limits.deadline_seconds} s, {owner}, before the answer came."
+    sentence = f"{policy.label} took over {policy.limits.deadline_seconds} s, {owner}, before the answer came."
     return Denial(Code.UNREACHABLE, sentence)
 
 

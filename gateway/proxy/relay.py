@@ -132,7 +132,7 @@ class Relay:
         """For a body that is not JSON-RPC."""
         status = self._response.status
         if status >= 500:
-            raise server_failed(self._policy.origin, status, await explanation_in(body, self._mask, self._pacer))
+            raise server_failed(self._policy.label, status, await explanation_in(body, self._mask, self._pacer))
         if status < 400 and self._screen.unanswered and status != 202:
             raise self._no_answer("answered with something that is not MCP")
         # Only a refusal's words are passed on: a client might read as a result what could not be screened.
@@ -260,17 +260,17 @@ class Relay:
 
     def _refuse_unless_content(self) -> None:
         if not self._is_content:
-            raise Denial(Code.TOO_LARGE, f"{self._policy.origin} sent a message of over {self._hold // 2**20} MiB.")
+            raise Denial(Code.TOO_LARGE, f"{self._policy.label} sent a message of over {self._hold // 2**20} MiB.")
 
     def _past_reply_cap(self) -> Denial:
         policy = self._policy
         sentence = (
             f"The reply is over {policy.limits.max_reply_bytes:,} bytes, the max_reply_bytes that an operator set"
         )
-        return Denial(Code.TOO_LARGE, f"{sentence} for the {policy.tier} tier or the Endpoint {policy.origin}.")
+        return Denial(Code.TOO_LARGE, f"{sentence} for the {policy.tier} tier or the Endpoint {policy.label}.")
 
     def _no_answer(self, what: str) -> Denial:
-        return Denial(Code.UNREACHABLE, f"{self._policy.origin} {what}.")
+        return Denial(Code.UNREACHABLE, f"{self._policy.label} {what}.")
 
 
 def sliced_fields_of(event: bytes) -> Sliced[tuple[bytes, bytes]]:

@@ -40,7 +40,7 @@ def _note_health(process: ProcessState, exchange: Exchange, permit: Permit) -> N
             return
     name = (messages[0].name or "") if messages else ""
     failure = observed.failure(
-        permit.policy.origin, name, was_sent=exchange.was_sent, in_mcp_session=bool(exchange.mcp_session)
+        permit.policy.label, name, was_sent=exchange.was_sent, in_mcp_session=bool(exchange.mcp_session)
     )
     if exchange.is_content and failure and not observed.has_worked:
         process.health.note_failure(permit, failure)

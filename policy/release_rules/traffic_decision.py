@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from formats.hosted.origins import origin_label
 from formats.urls.origins import host_of, is_loopback, is_under, origin_of, parse_url
 from policy.failures.denial import Code, Denial
 from policy.release_rules.patterns import first_match
@@ -36,6 +38,11 @@ class EndpointPolicy:
     global_installations: bool = True
     # The header in which the Hub's own identity travels, if it does.
     identity_header: str = ""
+
+    @cached_property
+    def label(self) -> str:
+        """How messages name the origin."""
+        return origin_label(self.origin)
 
 
 @dataclass(frozen=True)

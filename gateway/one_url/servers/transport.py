@@ -124,7 +124,7 @@ async def _resume(process: ProcessState, exchange: Exchange, authorized: Authori
     try:
         while not reply.receiver.is_answered:
             if vain_tries >= _MAX_VAIN_RESUMPTIONS or reply.status >= 400 or kept[VERSION_HEADER] == MODERN_VERSION:
-                raise Denial(Code.UNREACHABLE, f"{authorized.permit.policy.origin} ended its stream without an answer.")
+                raise Denial(Code.UNREACHABLE, f"{authorized.permit.policy.label} ended its stream without an answer.")
             wait = _DEFAULT_RETRY_SECONDS if reply.retry_seconds is None else reply.retry_seconds
             await asyncio.sleep(max(wait, _LEAST_RETRY_SECONDS))
             exchange.headers = _GET | kept | {"last-event-id": (resumed_from := reply.last_event_id)}

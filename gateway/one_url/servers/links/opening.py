@@ -73,7 +73,7 @@ async def _shake_hands(request: Request, qualifier: str, permit: Permit) -> Link
             # A server of both eras is met in the client's own, as it would be at its own URL.
             link = await handshake.with_any_era(modern_first=is_modern != is_other)
     except TimeoutError:
-        sentence = f"{permit.policy.origin} did not finish its handshake within {HANDSHAKE_SECONDS} s."
+        sentence = f"{permit.policy.label} did not finish its handshake within {HANDSHAKE_SECONDS} s."
         raise Denial(Code.UNREACHABLE, sentence, try_again=True) from None
     if link.is_modern == is_modern:
         other_era.pop(which, None)
