@@ -11,7 +11,7 @@ TESTS :=
 PYTEST := $(BIN)/pytest $(IN_PARALLEL) $(TESTS)
 
 .PHONY: run install test test-slow test-all test-services test-install test-release lint
-.PHONY: fuzz fuzz-sqlite fuzz-postgresql fuzz-odd-values demo conformance harnesses bench requirements
+.PHONY: fuzz fuzz-sqlite fuzz-postgresql fuzz-odd-values demo conformance harnesses hosted bench requirements
 
 run: install
 	$(BIN)/hubctl serve --port $(PORT)
@@ -73,6 +73,10 @@ conformance: install
 
 harnesses: install
 	$(BIN)/python -m tests.harnesses
+
+# Real npm and PyPI servers in the sandbox. It downloads packages.
+hosted: install
+	$(BIN)/pytest -v tests/hosted
 
 # TOOL_DATA=a/folder measures tool search on real tools: see docs/performance.md.
 bench: install

@@ -17,7 +17,7 @@ from tests.support.mcp_server import McpServer
 from tests.support.node import Node, Worker
 
 # Each has a make target of its own.
-collect_ignore = ["fuzzing", "install"]
+collect_ignore = ["fuzzing", "hosted", "install"]
 
 _KEPT_BETWEEN_TESTS = {"core_changecounter", "core_expiry", "core_job", "policy_signingkey", "django_content_type"}
 _KEPT_BETWEEN_TESTS |= {"core_vaultkey", "auth_permission"}
