@@ -1,0 +1,105 @@
+"""The runner's settings, which come from its own environment. See docs/reference.md."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from egress.check import Egress
+
+MIN_TOKEN_LENGTH = 32
+MIN_DISTINCT_TOKEN_CHARACTERS = 8
+# A server usually holds 70 to 150 MB, so this leaves about half of the memory to everything else.
+_MEMORY_FOR_EACH_PROCESS = 256 * 1024 * 1024
+
+
+class SettingError(Exception):
+    """The runner can't start. The message names the setting, and never repeats a value."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache_dir: Path
+    token: str = field(default="", repr=False)
+    # Empty for the Hub's setting, or else what npm and pip are set to. Either may hold a password.
+    npm_registry: str = field(default="", repr=False)
+    pypi_index: str = field(default="", repr=False)
+    egress_allow: tuple[str, ...] = ()
+    ca_bundle: str = ""
+    # The programs that run servers. Empty to find them.
+    node: str = ""
+    python: str = ""
+    idle_seconds: int = 300
+    start_seconds: int = 60
+    max_running: int = 32
+    max_per_session: int = 16
+
+    @property
+    def egress(self) -> Egress:
+        return Egress(allow=self.egress_allow, ca_bundle=self.ca_bundle)
+
+
+def read_settings(environment: Mapping[str, str]) -> Settings:
+    read = _Reader(environment)
+    cache_home = Path(read.text("XDG_CACHE_HOME") or "~/.cache")
+    return Settings(
+        cache_dir=Path(read.text("HUB_RUNNER_CACHE_DIR") or cache_home / "mcp-team-hub/runner").expanduser().absolute(),
+        token=_strong_token(read.text("HUB_RUNNER_TOKEN")),
+        npm_registry=read.text("HUB_NPM_REGISTRY"),
+        pypi_index=read.text("HUB_PYPI_INDEX"),
+        egress_allow=_networks_and_names(read.text("HUB_EGRESS_ALLOW")),
+        ca_bundle=read.file("HUB_CA_BUNDLE"),
+        node=read.text("HUB_RUNNER_NODE"),
+        python=read.text("HUB_RUNNER_PYTHON"),
+        idle_seconds=read.number("HUB_RUNNER_IDLE_SECONDS", Settings.idle_seconds),
+        start_seconds=read.number("HUB_RUNNER_START_SECONDS", Settings.start_seconds),
+        max_running=read.number("HUB_RUNNER_MAX_RUNNING", max(4, _memory_bytes() // _MEMORY_FOR_EACH_PROCESS)),
+        max_per_session=read.number("HUB_RUNNER_MAX_PER_SESSION", Settings.max_per_session),
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class _Reader:
+    environment: Mapping[str, str]
+
+    def text(self, name: str) -> str:
+        return self.environment.get(name, "").strip()
+
+    def number(self, name: str, default: int, *, least: int = 1, most: int = 1_000_000) -> int:
+        number = self.text(name) or str(default)
+        if not (number.isdecimal() and len(number) < 20 and least <= int(number) <= most):
+            raise SettingError(f"{name} must be a whole number from {least} to {most}, such as {default}.")
+        return int(number)
+
+    def file(self, name: str) -> str:
+        if (path := self.text(name)) and not Path(path).is_file():
+            raise SettingError(f"{name} names {path}, which is not a file.")
+        return path
+
+
+def _strong_token(token: str) -> str:
+    if not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_LENGTH},}}", token) or len(set(token)) < MIN_DISTINCT_TOKEN_CHARACTERS:
+        raise SettingError(
+            f"HUB_RUNNER_TOKEN must be at least {MIN_TOKEN_LENGTH} random ASCII characters with no space, "
+            "and the same as the Hub's. `openssl rand -hex 32` makes one."
+        )
+    return token
+
+
+def _networks_and_names(text: str) -> tuple[str, ...]:
+    listed = tuple(each.strip() for each in text.split(",") if each.strip())
+    if not all(re.fullmatch(r"[\w.-]+|[0-9a-fA-F:.]+(/\d+)?", each) for each in listed):
+        raise SettingError("HUB_EGRESS_ALLOW must list networks or host names, such as 10.0.0.0/8,db.example.")
+    return listed
+
+
+def _memory_bytes() -> int:
+    """The machine's memory, or the container's limit if that is lower."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    try:
+        return min(machine, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return machine
