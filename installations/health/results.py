@@ -37,7 +37,7 @@ def note_check(account: Account, permit: Permit, failure: Denial | None, began: 
     if permit.connection_id is not None:
         found["must_sign_in"] = True
     if failure is None:
-        found["list_flaws"] = listing.flaws
+        found["list_flaws"], found["missing_features"] = listing.flaws, listing.missing_features
         found["last_page_tool"], found["ends_at_empty_cursor"] = listing.last_page_tool, listing.ends_at_empty_cursor
     target = failure.target if isinstance(failure, Redirected) else ""
     if target or account.redirect_target:
@@ -84,4 +84,9 @@ def _is_still_used(installation: Installation, used: Permit) -> bool:
         now = permit_for(installation, installation.server.revision, used.caller)
     except Denial:
         return False
-    return (now.url, now.headers, now.connection_id) == (used.url, used.headers, used.connection_id)
+    return _destination_and_credential(now) == _destination_and_credential(used)
+
+
+def _destination_and_credential(permit: Permit) -> tuple[object, ...]:
+    # A hosted server's values are in no header, and every build of it has the runner's URL.
+    return permit.url, permit.policy.origin, permit.headers, permit.values, permit.connection_id

@@ -29,6 +29,7 @@ from policy.masking import Mask
 
 DEADLINE_SECONDS = 30
 
+_FEATURES = ("prompts", "resources")
 _CLIENT_INFO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
 
 
@@ -40,6 +41,7 @@ class Listing:
     flaws: list[str] = field(default_factory=list)
     last_page_tool: str = ""
     ends_at_empty_cursor: bool = False
+    missing_features: list[str] = field(default_factory=list)
 
 
 def list_tools(target: Target, max_bytes: int) -> Listing:
@@ -79,6 +81,7 @@ def list_tools(target: Target, max_bytes: int) -> Listing:
             flaws=first_few([flaw for each in listings for flaw in each.flaws]),
             last_page_tool=first.last_page_tool if end_alike else "",
             ends_at_empty_cursor=all(each.ends_at_empty_cursor for each in listings),
+            missing_features=[name for name in _FEATURES if all(name in each.missing_features for each in listings)],
         )
 
     return asyncio.run(ask_as_each())
@@ -111,10 +114,12 @@ class _Reader:
         self.walk, self.is_modern = PageWalk(), False
         self._instructions: str | None = None
         self._page: dict[str, Any] = {}
+        self._missing_features: list[str] = []
 
     async def read(self, client: Client) -> None:
         async with client:
             self._instructions, self.is_modern = client.instructions, client.session.discover_result is not None
+            self._missing_features = [name for name in _FEATURES if getattr(client.server_capabilities, name) is None]
             while not self.walk.is_done:
                 try:
                     await client.session.list_tools(params=types.PaginatedRequestParams(cursor=self.walk.cursor))
@@ -145,6 +150,7 @@ class _Reader:
             flaws=[CUT_SHORT] * walk.is_cut_short + flaws,
             last_page_tool=last_page_tool[:MAX_NAME_LENGTH],
             ends_at_empty_cursor=walk.ends_at_empty_cursor,
+            missing_features=self._missing_features,
         )
 
 

@@ -49,6 +49,8 @@ class Account(models.Model):
     # Set if the list's last page has a cursor that leads to nothing new: a tool of that page, and if the cursor is "".
     last_page_tool = models.CharField(max_length=256, blank=True)
     ends_at_empty_cursor = models.BooleanField(default=False)
+    # Those of "prompts" and "resources" that the server offered to no kind of client at that check.
+    missing_features = models.JSONField(default=list, blank=True)
     # Set while the account's calls fail.
     calls_code = models.CharField(max_length=20, blank=True)
     calls_problem = models.TextField(blank=True)

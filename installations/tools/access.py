@@ -65,6 +65,7 @@ class ToolAccess:
     last_page_tool: str
     ends_at_empty_cursor: bool
     has_list_flaws: bool
+    missing_features: tuple[str, ...]
 
     def may_call(self, name: str, session: str) -> bool:
         if not self.limits.allows(name) or self._is_blocked(name, session):
@@ -182,6 +183,7 @@ def load_tool_access(
         last_page_tool=checked.last_page_tool,
         ends_at_empty_cursor=checked.ends_at_empty_cursor,
         has_list_flaws=bool(checked.list_flaws),
+        missing_features=tuple(checked.missing_features),
     )
 
 
