@@ -25,8 +25,14 @@ def _optional_limit() -> serializers.IntegerField:
 
 class EndpointSerializer(EditableSerializer):
     id = serializers.IntegerField(read_only=True)
-    origin = serializers.CharField()
-    tier = serializers.CharField(required=False, help_text="first-party or third-party, the default.")
+    origin = serializers.CharField(help_text="For a hosted server's build, hosted:<slug>@<digest>.")
+    server = serializers.CharField(
+        source="server_id", read_only=True, allow_null=True, help_text="The hosted server whose build this approves."
+    )
+    digest = serializers.CharField(read_only=True, allow_null=True, help_text="Of that build.")
+    tier = serializers.CharField(
+        required=False, help_text="first-party or third-party, the default. A build's is always hosted."
+    )
     release = text_list(required=False)
     workspaces = text_list(required=False, allow_null=True, source="workspace_names", help_text="Null is all of them.")
     plain_http = serializers.BooleanField(required=False)

@@ -18,6 +18,7 @@ from api.plugins.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
 from api.public_documents import document, no_such_route
 from api.records import Calls, ChangeLog
+from api.servers.build_approvals import BuildApprovals
 from api.servers.draft_outcomes import DraftOutcomes
 from api.servers.drafts import Drafts
 from api.servers.registry import Registry
@@ -91,6 +92,7 @@ _v1: list[URLPattern | URLResolver] = [
     path("registry/", Registry.as_view({"get": "search"})),
     path("servers/", Servers.as_view(_LIST)),
     path("servers/<server_id:pk>/", Servers.as_view(_SHOW_AND_DELETE)),
+    path("servers/<server_id:pk>/approve/", BuildApprovals.as_view({"post": "approve"})),
     path("servers/<server_id:pk>/check/", UpgradeChecks.as_view({"post": "check"})),
     path("servers/<server_id:pk>/revisions/", Revisions.as_view(_LIST)),
     path("servers/<server_id:pk>/oauth-override/", OAuthOverrides.as_view({"get": "retrieve", "put": "update"})),

@@ -9,6 +9,7 @@ from core import vault
 from core.outbound import default_egress
 from egress.check import Egress
 from egress.tls import TlsIdentity
+from formats.hosted.origins import is_hosted, origin_label, server_and_digest
 from policy.release_rules.traffic_decision import EndpointPolicy, Limits
 from workspaces.models import Workspace
 
@@ -91,7 +92,25 @@ class Endpoint(models.Model):
         ordering = ["origin"]
 
     def __str__(self) -> str:
-        return self.origin
+        return origin_label(self.origin)
+
+    @property
+    def is_hosted(self) -> bool:
+        return is_hosted(self.origin)
+
+    @property
+    def server_id(self) -> str | None:
+        """The hosted server whose build this approves. A remote Endpoint may serve many servers."""
+        return server_and_digest(self.origin)[0] if self.is_hosted else None
+
+    @property
+    def digest(self) -> str | None:
+        return server_and_digest(self.origin)[1] if self.is_hosted else None
+
+    @property
+    def allows_private(self) -> bool:
+        """Whether its origin, or a hosted server's listed hosts, may be at private addresses."""
+        return self.tier.private_addresses and self.private_addresses
 
     @property
     def workspace_names(self) -> list[str] | None:
@@ -129,7 +148,7 @@ class Endpoint(models.Model):
         return replace(
             default_egress(),
             origin=self.origin,
-            private=self.tier.private_addresses and self.private_addresses,
+            private=self.allows_private,
             identity=TlsIdentity(self.ca_pem, frozenset(self.spki_sha256), client_pem),
         )
 

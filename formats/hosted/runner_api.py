@@ -89,6 +89,8 @@ class Launch:
     installation: str
     # Where the Hub itself listens, which no hosted server may reach.
     hub_addresses: tuple[Host, ...] = ()
+    # Whether the listed hosts may be private or loopback. The build's Endpoint and the hosted tier must both allow it.
+    private_addresses: bool = False
     registry_url: str = ""
 
 

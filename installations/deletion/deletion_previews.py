@@ -131,7 +131,8 @@ def destroyed_with_server(server: Server, viewer: User | None = None) -> list[De
     named: list[DestroyedItem] = [*grants.grants_naming_server(server)]
     if named and viewer and not viewer.is_operator:
         # The grants name Endpoints and people of other Workspaces, which only operators may see.
-        words = f"Every release rule, OAuth override and request for an Upgrade that names it: {len(named)} in all"
+        kinds = "approval of a build, release rule" if server.definition.program else "release rule, OAuth override"
+        words = f"Every {kinds} and request for an Upgrade that names it: {len(named)} in all"
         named = [DestroyedItem(words, fingerprint(named))]
     return [
         *counted_item(f"The MCP server {server} and its {{}}", "Revision", server.revisions.values_list("pk")),
@@ -146,7 +147,7 @@ def destroyed_with_endpoint(endpoint: Endpoint) -> list[DestroyedItem]:
     settings = [*(getattr(endpoint, column) for column in columns), endpoint.workspace_names]
     approved = Installation.objects.filter(server__current__origin=endpoint.origin).values_list("pk", flat=True)
     return [
-        DestroyedItem("Its release rules, pins and limits", settings),
+        DestroyedItem(f"Its release rules{'' if endpoint.is_hosted else ', pins'} and limits", settings),
         *_destroyed_credential(endpoint),
         *counted_item("The approval of {}, whose values and accounts stay", "Installation", approved),
     ]

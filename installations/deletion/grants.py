@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import partial
 
 from core.changes import EVERYTHING, expire
 from installations.models import OAuthOverride, SignIn
 from packages.drafts import requests_for
 from packages.models import Server
-from policy.endpoints.lookups import origin_subject
+from policy.endpoints.lookups import build_endpoints, origin_subject
 from policy.models import Endpoint, Tier
 from policy.release_rules.patterns import workspace_secret
 from workspaces.deletion.grants import Grant, NameInPatterns
@@ -23,7 +24,10 @@ def grants_naming_server(server: Server) -> list[Grant]:
         for draft in requests_for(server).select_related("reader")
     ]
     name = NameInPatterns(f"server:{server.pk}", "#", [f"server:{pk}" for pk in longer])
-    return [*_release_rules(name), *oauth_overrides_of(server), *requests]
+    # The Endpoint of a build goes whole, so its release rules are not listed.
+    builds = build_endpoints(server.pk)
+    approvals = [Grant(f"The approval of {each}", partial(_end_approval, each), each.pk) for each in builds]
+    return [*approvals, *_release_rules(name, but_of=builds), *oauth_overrides_of(server), *requests]
 
 
 def oauth_overrides_of(server: Server, *, but_at: str = "") -> list[Grant]:
@@ -68,7 +72,12 @@ def cancel_sign_ins(user_id: int) -> None:
             row.delete()
 
 
-def _release_rules(*names: NameInPatterns) -> list[Grant]:
+def _end_approval(endpoint: Endpoint) -> None:
+    Endpoint.objects.filter(pk=endpoint.pk).delete()
+    expire(origin_subject(endpoint.origin))
+
+
+def _release_rules(*names: NameInPatterns, but_of: Collection[Endpoint] = ()) -> list[Grant]:
     """Searches every Endpoint and tier: a server may have moved, or a release rule may anticipate a move."""
     holders: list[Endpoint | Tier] = [*Endpoint.objects.only("origin", "release"), *Tier.objects.only("release")]
     return [
@@ -77,6 +86,7 @@ def _release_rules(*names: NameInPatterns) -> list[Grant]:
             partial(_remove_release_rule, holder, name, pattern),
         )
         for holder in holders
+        if holder not in but_of
         for name in names
         for pattern in filter(name.is_named_by, holder.release)
     ]

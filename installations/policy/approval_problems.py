@@ -41,11 +41,10 @@ class Approvals:
         return [denial.sentence for denial in denied] + self.address_problems(server)
 
     def address_problems(self, server: Server) -> list[str]:
-        """What an Installation would find out only by dialling."""
-        if (endpoint := self._endpoints.get(server.revision.origin)) is None:
+        """What an Installation would find out only by dialling. A hosted server runs even if a host is refused."""
+        if (endpoint := self._endpoints.get(server.revision.origin)) is None or endpoint.is_hosted:
             return []
-        private = endpoint.tier.private_addresses and endpoint.private_addresses
-        return list(filter(None, [address_problem(endpoint.origin, may_be_private=private)]))
+        return list(filter(None, [address_problem(endpoint.origin, may_be_private=endpoint.allows_private)]))
 
 
 def approval_problems(servers: Collection[Server]) -> dict[str, list[str]]:
@@ -55,24 +54,28 @@ def approval_problems(servers: Collection[Server]) -> dict[str, list[str]]:
 
 
 def proposed_tier(origin: str) -> str:
-    """First party for an address that is private as written.
+    return Tier.FIRST_PARTY if is_private_as_written(host_of(origin)) else Tier.THIRD_PARTY
 
-    The name is not looked up: a stranger's name can be made to point inside, and must not be trusted for that.
-    """
-    host = host_of(origin).rstrip(".")
+
+def is_private_as_written(host: str) -> bool:
+    """The name is not looked up: a stranger's name can be made to point inside, and must not be trusted for that."""
+    host = host.rstrip(".")
     address = _address(host)
-    is_private = not ipaddress.ip_address(address).is_global if address else _is_private_name(host)
-    return Tier.FIRST_PARTY if is_private else Tier.THIRD_PARTY
+    return not ipaddress.ip_address(address).is_global if address else _is_private_name(host)
 
 
 def address_problem(origin: str, *, may_be_private: bool) -> str | None:
     """Why the egress check is sure to refuse the origin. Of a host name, only dialling can tell."""
-    host = host_of(origin)
+    reason = why_forbidden(host_of(origin), may_be_private=may_be_private)
+    return reason and f"The Hub may not dial {origin}: {reason}."
+
+
+def why_forbidden(host: str, *, may_be_private: bool) -> str | None:
     try:
         if address := _address(host):
             replace(default_egress(), private=may_be_private).check(host, address)
     except AddressForbidden as forbidden:
-        return f"The Hub may not dial {origin}: {forbidden}."
+        return str(forbidden)
     return None
 
 

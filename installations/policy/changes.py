@@ -35,8 +35,13 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     (None is all) and the write-only `client_secret`, `private_key` and `client_certificate`.
     """
     require(actor, Action.MANAGE_POLICY)
-    is_new = endpoint is None
     endpoint = _new_endpoint(changes.get("origin", "")) if endpoint is None else _fresh_endpoint(endpoint)
+    return store_endpoint(endpoint, changes, actor=actor)
+
+
+def store_endpoint(endpoint: Endpoint, changes: Mapping[str, Any], *, about: str = "", actor: User) -> Endpoint:
+    """One step of an operator's change. `about` follows a new Endpoint's name in the log."""
+    is_new = endpoint.pk is None
     old_identity_header = "" if is_new else endpoint.policy().identity_header
     phrases = edit_endpoint(endpoint, changes)
     endpoint.save()
@@ -44,7 +49,8 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
         endpoint.workspaces.set(changes["workspaces"] or ())
     if is_new or phrases:
         details = f": {'; '.join(phrases)}" if phrases else ""
-        record(f"{'approved' if is_new else 'changed'} the Endpoint {endpoint}{details}", actor=actor)
+        said = f"approved the Endpoint {endpoint}{about}" if is_new else f"changed the Endpoint {endpoint}"
+        record(said + details, actor=actor)
         expire(origin_subject(endpoint.origin))
 
     affected = installations_under(origin=endpoint.origin)

@@ -11,7 +11,7 @@ from django.utils.text import get_text_list
 from core.changes import change
 from core.confirmations import fingerprint_of
 from formats.manifests.definition import Definition
-from formats.refusal import Conflict
+from formats.refusal import Conflict, Refusal
 from formats.urls.origins import host_of, is_loopback
 from installations.health.checks import AWAITING_APPROVAL
 from installations.oauth.overrides import add_overrides
@@ -124,6 +124,8 @@ def approve_server(
     require(actor, Action.MANAGE_POLICY)
     server = server_with_id(server.pk, viewer=actor)
     review = review_server(server.pk, server.definition)
+    if server.definition.program:
+        raise Refusal(f"{server} is a hosted server: approve its build.")
     if seen != review.fingerprint:
         raise ReviewOutdated(review, seen)
     stored = review.endpoint or Endpoint()

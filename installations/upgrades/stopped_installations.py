@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
-from core.outbound import default_egress
 from core.tokens import digest
-from egress.check import AddressForbidden
+from formats.hosted.origins import origin_label
 from formats.manifests.definition import Definition
 from formats.text import counted
-from formats.urls.origins import host_of
 from installations.health.readiness import Readiness
 from installations.models import Installation
+from installations.policy.approval_problems import address_problem
 from installations.scoping.visibility import installations
 from packages.catalogue import build_next_revision
 from packages.models import Server
@@ -78,23 +76,18 @@ def stoppage_digests(stops: Iterable[Stoppage]) -> list[str]:
 
 def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denial]:
     definition = installation.server.definition
-    origin = definition.origin
+    origin, label = definition.origin, origin_label(definition.origin)
     yield from readiness.obstacles(installation)
     if (policy := readiness.policies.get(origin)) is None:
         # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
         for secret in readiness.traffic(installation, definition, None, None).secrets:
-            yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {origin}: an operator must add a rule.")
+            yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {label}: an operator must add a rule.")
         return
     if policy.tools is not None:
         yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(policy.tools)}.")
-    endpoint, host = readiness.endpoints[origin], host_of(origin)
-    egress = replace(default_egress(), private=endpoint.tier.private_addresses and endpoint.private_addresses)
-    try:
-        # A ValueError is a host name, whose address only dialling would show.
-        with suppress(ValueError):
-            egress.check(host, "127.0.0.1" if host == "localhost" else host)
-    except AddressForbidden as forbidden:
-        yield Denial(Code.NOT_APPROVED, f"The Hub may not dial {origin}: {forbidden}.")
+    may_be_private = readiness.endpoints[origin].allows_private
+    if not definition.program and (problem := address_problem(origin, may_be_private=may_be_private)):
+        yield Denial(Code.NOT_APPROVED, problem)
 
 
 def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str) -> list[Denial]:
@@ -106,7 +99,7 @@ def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str)
         Workspace.objects.all() if old.workspace_ids is None else Workspace.objects.filter(pk__in=old.workspace_ids)
     )
     lost = served.exclude(pk__in=new.workspace_ids).count()
-    sentence = f"The Endpoint {new_origin} does not list {counted(lost, 'Workspace')} that may use the server now."
+    sentence = f"The Endpoint {new.label} does not list {counted(lost, 'Workspace')} that may use the server now."
     return [Denial(Code.NOT_APPROVED, sentence)] if lost else []
 
 

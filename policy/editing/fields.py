@@ -19,8 +19,8 @@ from policy.models import Endpoint, OnDrift, Tier
 from policy.release_rules.patterns import clean_patterns, clean_release
 from workspaces.models import Workspace
 
-_ENDPOINT_FIELDS: dict[str, validators.Cleaner] = {
-    "release": clean_release,
+# These concern a connection to an origin, which a hosted server does not have.
+_REMOTE_FIELDS: dict[str, validators.Cleaner] = {
     "plain_http": validators.flag,
     "issuers": validators.issuers,
     "ca_pem": validators.certificates,
@@ -33,11 +33,14 @@ _ENDPOINT_FIELDS: dict[str, validators.Cleaner] = {
     "client_id": validators.plain_line,
     "paths": validators.paths,
     "tools": clean_patterns,
+}
+TIGHTENING_FIELDS: dict[str, validators.Cleaner] = {
     "private_addresses": validators.flag,
     "global_installations": validators.flag,
     "on_drift": validators.one_of("", *OnDrift.values),
     **dict.fromkeys(validators.LIMIT_CEILINGS, validators.optional_limit),
 }
+_ENDPOINT_FIELDS: dict[str, validators.Cleaner] = {"release": clean_release, **_REMOTE_FIELDS, **TIGHTENING_FIELDS}
 _TIER_FIELDS: dict[str, validators.Cleaner] = {
     "release": clean_release,
     "private_addresses": validators.flag,
@@ -49,8 +52,11 @@ _TIER_FIELDS: dict[str, validators.Cleaner] = {
 
 def edit_endpoint(endpoint: Endpoint, changes: Mapping[str, Any]) -> list[str]:
     """Sets the changes on the object, all but the rows of `workspaces`. Returns a phrase for each difference."""
-    if validators.origin(changes.get("origin", endpoint.origin)) != endpoint.origin:
+    origin = changes.get("origin", endpoint.origin)
+    if origin != endpoint.origin and (endpoint.is_hosted or validators.origin(origin) != endpoint.origin):
         raise Refusal("An Endpoint's origin can't change: approve the other origin as a new one.", field="origin")
+    if endpoint.is_hosted:
+        _refuse_remote_fields(endpoint, changes)
     sealed_for = endpoint.credential_place
     phrases = _set_tier(endpoint, changes["tier"]) if "tier" in changes else []
     phrases += _assign(endpoint, changes, _ENDPOINT_FIELDS)
@@ -91,8 +97,17 @@ def _assign(row: Model, changes: Mapping[str, Any], cleaners: Mapping[str, valid
     return phrases
 
 
+def _refuse_remote_fields(endpoint: Endpoint, changes: Mapping[str, Any]) -> None:
+    for field in (*_REMOTE_FIELDS, *Endpoint.Credential.values):
+        if changes.get(field) and changes[field] != getattr(endpoint, field, ""):
+            raise Refusal(f"{field} does not apply to a hosted server, which the Hub runs itself.", field=field)
+
+
 def _set_tier(endpoint: Endpoint, name: str) -> list[str]:
-    validators.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
+    if endpoint.is_hosted != (name == Tier.HOSTED):
+        raise Refusal("Every hosted server is in the hosted tier, and no other server can be.", field="tier")
+    if not endpoint.is_hosted:
+        validators.one_of(Tier.FIRST_PARTY, Tier.THIRD_PARTY)(name, "tier")
     before = endpoint.tier_id if endpoint.pk else None
     endpoint.tier = Tier.objects.get(name=name)
     return [] if before == name else [describe_change("tier", before, name, is_new=before is None)]

@@ -14,6 +14,7 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from formats.hosted.origins import is_hosted
 from formats.manifests.rules import SCOPE
 from formats.refusal import Refusal
 from formats.text import quoted_line
@@ -52,6 +53,10 @@ def optional_limit(value: int | None, field: str) -> int | None:
 
 def origin(text: str, field: str = "origin") -> str:
     """The origin of the URL, so that a whole URL may be pasted."""
+    if is_hosted(text.strip().lower()):
+        raise Refusal(
+            "A hosted server gets its Endpoint only when an operator approves its build.", field=field
+        )
     try:
         return str(parse_url(text.strip()).origin())
     except Refusal as refusal:

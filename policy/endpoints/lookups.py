@@ -8,6 +8,7 @@ from functools import lru_cache
 from django.db.models import prefetch_related_objects
 
 from core.tokens import digest
+from formats.hosted.origins import hosted_origin
 from policy.models import Endpoint, Tier
 
 
@@ -25,6 +26,12 @@ def endpoints_at(origins: Iterable[str]) -> dict[str, Endpoint]:
 
 def endpoint_at(origin: str) -> Endpoint | None:
     return endpoints_at([origin]).get(origin)
+
+
+def build_endpoints(server_id: str) -> list[Endpoint]:
+    """The Endpoints of a hosted server's approved builds. Any other server has none."""
+    found = Endpoint.objects.filter(origin__startswith=hosted_origin(server_id, "")).select_related("tier")
+    return [endpoint for endpoint in found if endpoint.server_id == server_id]
 
 
 def may_be_private(tier_name: str, *, endpoint_allows: bool) -> bool:

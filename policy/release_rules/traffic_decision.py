@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from formats.hosted.origins import origin_label
+from formats.hosted.origins import is_hosted, origin_label
 from formats.urls.origins import host_of, is_loopback, is_under, origin_of, parse_url
 from policy.failures.denial import Code, Denial
 from policy.release_rules.patterns import first_match
@@ -71,9 +71,10 @@ def denials(policy: EndpointPolicy | None, traffic: Traffic) -> list[Denial]:
 def evaluate(policy: EndpointPolicy | None, traffic: Traffic) -> Iterator[Finding]:
     """Runs every check that applies to the traffic, which is refused if any of them fails."""
     if policy is None:
-        yield Finding(False, f"No Endpoint covers {origin_of(traffic.url)}: an operator must approve it.")
+        origin = origin_label(traffic.url) if is_hosted(traffic.url) else origin_of(traffic.url)
+        yield Finding(False, f"No Endpoint covers {origin}: an operator must approve it.")
         return
-    endpoint = f"The Endpoint {policy.origin}"
+    endpoint = f"The Endpoint {policy.label}"
     yield Finding(True, f"{endpoint} is approved, in the {policy.tier} tier.")
     if policy.origin.startswith("http:") and not is_loopback(host_of(policy.origin)):
         yield Finding(policy.plain_http, f"{endpoint} {_does(policy.plain_http)} have the exception for plain http.")
@@ -105,7 +106,7 @@ def trusts_issuer(origin: str, listed: Iterable[str], issuer: str) -> bool:
 
 
 def header_clash(policy: EndpointPolicy, traffic: Traffic) -> str | None:
-    if policy.identity_header.lower() not in map(str.lower, traffic.headers):
+    if not policy.identity_header or policy.identity_header.lower() not in map(str.lower, traffic.headers):
         return None
     return (
         f"The Endpoint {policy.origin} sends the Hub's identity in {policy.identity_header}, "
