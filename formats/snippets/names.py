@@ -1,4 +1,4 @@
-"""Proposes a name for a server of which only the URL is known."""
+"""Proposes a name for a server of which only the URL or the package is known."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _SPELLINGS = {
     "githubcopilot": "GitHub", "github": "GitHub", "gitlab": "GitLab", "googleapis": "Google", "datadoghq": "Datadog",
     "huggingface": "Hugging Face", "paypal": "PayPal", "hubspot": "HubSpot", "deepwiki": "DeepWiki", "aws": "AWS",
     "posthog": "PostHog", "pagerduty": "PagerDuty", "openai": "OpenAI", "squareup": "Square",
+    "notionhq": "Notion", "openapi": "OpenAPI", "mongodb": "MongoDB", "mysql": "MySQL", "oauth": "OAuth",
 }  # fmt: skip
 
 
@@ -37,6 +38,12 @@ def proposed_name(url: str) -> str:
     return _name(labels[:1] if host.endswith(_HOSTING) else labels[::-1]) or host[:MAX_NAME_LENGTH]
 
 
+def name_of_package(package: str) -> str:
+    """Time for mcp-server-time, and Playwright for @playwright/mcp."""
+    scope, _, name = package.lower().rpartition("/")
+    return _name([name]) or _name([scope]) or package[:MAX_NAME_LENGTH]
+
+
 def is_shared_domain(domain: str) -> bool:
     """Whether anyone can get a name under it, as under com, co.uk and workers.dev."""
     return f".{domain}".endswith(_HOSTING) or bool(_ENDING.fullmatch(f".{domain}"))
@@ -44,10 +51,10 @@ def is_shared_domain(domain: str) -> bool:
 
 def _name(labels: list[str]) -> str:
     words = [word for label in labels for word in re.findall("xn--.*|[a-z0-9]+", label)]
-    telling = [_spelled(word) for word in dict.fromkeys(words) if not _COMMON_WORD.fullmatch(word)]
+    telling = [spelled(word) for word in dict.fromkeys(words) if not _COMMON_WORD.fullmatch(word)]
     return " ".join(telling[:4])[:MAX_NAME_LENGTH].strip()
 
 
-def _spelled(word: str) -> str:
+def spelled(word: str) -> str:
     # An international label stays in ASCII, in which it can't pass for another.
     return word if word.startswith("xn--") else _SPELLINGS.get(word) or word.capitalize()
