@@ -80,7 +80,8 @@ def overview(session: Session) -> Overview:
         elif old.installation_id != installation.pk:
             restart_changes.append(f"{qualifier} changes from the Installation {old.installation} to {installation}.")
         elif old.revision != revision and old.revision.pin == revision.pin:
-            restart_changes.append(f"{qualifier} gets its new settings, at {revision.definition.url}.")
+            where = "" if revision.definition.program else f", at {revision.definition.url}"
+            restart_changes.append(f"{qualifier} gets its new settings{where}.")
         elif old.revision != revision:
             restart_changes.append(f"{qualifier} moves from {old.revision.pin} to {revision.pin}.")
     restart_changes += [f"{qualifier} goes away." for qualifier in had]

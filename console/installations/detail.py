@@ -93,7 +93,7 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     installation = managed_installation(request, pk)
     secret = next((each for each in installation.server.definition.secrets if each.key == key), None)
     if secret is None:
-        raise NotFound(f"{installation} has no such header secret.")
+        raise NotFound(f"{installation} has no such secret.")
 
     def act() -> HttpResponse:
         change_installation(installation, values={key: None}, actor=request.user)
@@ -119,7 +119,7 @@ def _values(installation: Installation, form: StoredValuesForm) -> list[dict[str
             "stored": stored.get(slot),
             "masking": masking_sentence(stored[slot], definition) if slot in stored else "",
             "field": form[f"values.{secret.key}"],
-            "masking_field": form[f"masked.{secret.key}"],
+            "masking_field": None if definition.program else form[f"masked.{secret.key}"],
         }
         for slot, secret in definition.slots.items()
     ]

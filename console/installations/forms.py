@@ -13,6 +13,8 @@ from console.common.pickers import PickSeveral
 from core.edit_forms import EditForm
 from formats.refusal import Refusal
 from installations.credentials.masking_fields import masking_choices, masking_field
+from installations.credentials.multiline_input import MultilineSecretInput
+from installations.credentials.shown_places import where_values_go
 from installations.credentials.values import value_version
 from installations.editing.install import Fields
 from installations.models import Installation
@@ -34,7 +36,9 @@ class ValuesForm(forms.Form):
         super().__init__(data)
         self.server = server
         for each in server.definition.secrets:
-            self.fields[f"values.{each.key}"] = secret(each.title, required=False)
+            field = self.fields[f"values.{each.key}"] = secret(each.title, required=False)
+            if server.definition.program:
+                field.widget, field.strip = MultilineSecretInput(each.title, field.widget.attrs), False
 
     def value_fields(self) -> list[forms.BoundField]:
         return [self[f"values.{each.key}"] for each in self.server.definition.secrets]
@@ -55,14 +59,15 @@ class StoredValuesForm(EditForm, ValuesForm):
         super().__init__(data, installation.server)
         self.installation, secrets = installation, installation.server.definition.secrets
         self.field_groups = tuple((f"values.{each.key}", f"masked.{each.key}") for each in secrets)
-        for each in secrets:
+        # A hosted server's secrets are always masked.
+        for each in () if installation.server.definition.program else secrets:
             self.fields[f"masked.{each.key}"] = masking_field(each.title)
 
     def stored(self) -> dict[str, Any]:
         return {f"values.{each.key}": value_version(each) for each in self.installation.values.defer("sealed")}
 
     def shown_facts(self) -> dict[str, str]:
-        return {"The server's origin": fresh_installation(self.installation).server.revision.origin}
+        return where_values_go(fresh_installation(self.installation).server.definition)
 
     def edits(self) -> Fields:
         """The fields that the person changed. Call it inside the change that saves them."""

@@ -61,6 +61,8 @@ class SettingsForm(EditForm, ScopeForm):
         self.initial = self.stored()
         self.fields["qualifier"].help_text += " Changing it renames every agent's tools."
         self.fields["headers"].help_text += f" A change reaches running Sessions at once. {TOOLS_MAY_CHANGE}"
+        if installation.server.definition.program:
+            del self.fields["headers"]
         if "accounts" in self.fields:
             self.fields["accounts"].help_text = "Changing this disconnects every account that is connected now."
 

@@ -15,7 +15,7 @@ from workspaces.permissions import Action, require
 
 
 class LateCheckboxes(forms.MultipleChoiceField):
-    """Checkboxes that the page loads once the Hub has asked the server. The service checks their values."""
+    """Checkboxes whose choices may come or change after the form is made. The service checks their values."""
 
     def valid_value(self, value: str) -> bool:
         return True
@@ -23,6 +23,13 @@ class LateCheckboxes(forms.MultipleChoiceField):
 
 def reviewed_definition(request: Request, server_id: str = "", draft_id: UUID | None = None) -> tuple[str, Definition]:
     require(request.user, Action.MANAGE_POLICY)
+    server_id, definition = _definition(request, server_id, draft_id)
+    if definition.program:
+        raise NotFound("A hosted server has no certificate and no issuer.")
+    return server_id, definition
+
+
+def _definition(request: Request, server_id: str, draft_id: UUID | None) -> tuple[str, Definition]:
     if draft_id is None:
         return server_id, server_with_id(server_id, viewer=request.user).definition
     draft = draft_with_id(draft_id, viewer=request.user)

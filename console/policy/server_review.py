@@ -1,4 +1,4 @@
-"""The page that approves a server's Endpoint, and its part that fetches the server's certificate."""
+"""The page that approves a server's Endpoint or build, and its part that fetches the server's certificate."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, errors_on, page, posted_data, requested_page, view
+from console.policy.builds import withdraw_build
 from console.policy.issuer_review import issuer
 from console.policy.reviewed import reviewed_definition
-from console.policy.server_review_form import ServerReviewForm
+from console.policy.server_review_form import review_form
 from formats.refusal import Refusal
 from installations.oauth.issuers import WAITS_FOR_OPERATOR, waits_for_operator
 from installations.policy.server_review import policy_problems
@@ -31,12 +32,12 @@ REQUESTS_SHOWN = 5
 def approve(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
     server = server_with_id(server_id, viewer=request.user)
-    form = ServerReviewForm(posted_data(request), server.pk, server.definition, is_optional=False)
+    form = review_form(posted_data(request), server, is_optional=False)
     if form.is_valid():
         served = list(open_requests_for(server)[:2])
         with errors_on(form):
             form.save(server, request.user)
-            messages.success(request, f"Approved the Endpoint {form.origin}.")
+            messages.success(request, f"Approved {'' if server.definition.program else 'the Endpoint '}{form.origin}.")
             if len(served) == 1:
                 # That page says what still waits, and has the next step.
                 return redirect("console:setup", served[0].pk)
@@ -67,6 +68,7 @@ def certificate(request: Request, **subject: Any) -> HttpResponse:
 
 urlpatterns = [
     path("mcp/servers/<server_id:server_id>/approve/", approve, name="approve_server"),
+    path("mcp/servers/<server_id:server_id>/builds/<slug:digest>/withdraw/", withdraw_build, name="withdraw_build"),
     # The form asks for these beside the page that it is on.
     path("mcp/servers/<server_id:server_id>/approve/certificate/", certificate),
     path("mcp/servers/<server_id:server_id>/approve/issuer/", issuer),

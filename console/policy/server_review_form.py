@@ -10,6 +10,7 @@ from django.http import QueryDict
 from django.utils.text import get_text_list
 
 from console.common.forms import literal_lines
+from console.policy.build_review_form import BuildReviewForm
 from console.policy.issuer_review import IssuerFields
 from console.policy.reviewed import LateCheckboxes
 from formats.manifests.definition import Definition
@@ -134,3 +135,11 @@ class ServerReviewForm(IssuerFields):
             raise
         # The larger form may go on to install the server, in the same change.
         transaction.on_commit(lambda: record_issuer_needs(server, actor=actor))
+
+
+ReviewForm = ServerReviewForm | BuildReviewForm
+
+
+def review_form(data: Any, server: Server, *, is_optional: bool = True) -> ReviewForm:
+    kind = BuildReviewForm if server.definition.program else ServerReviewForm
+    return kind(data, server.pk, server.definition, is_optional=is_optional)

@@ -9,9 +9,10 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 
 from console.common.pages import Request, confirmation_page, errors_as_messages, page, requested_page, view
-from console.policy.server_review_form import ServerReviewForm
+from console.policy.server_review_form import review_form
 from installations.deletion import deletion_previews
 from installations.health.readiness import statuses
+from installations.policy.build_approval import approved_builds
 from installations.scoping.visibility import visible_installations
 from installations.upgrades.confirming import delete_server
 from installations.upgrades.previews import may_change_server
@@ -29,11 +30,13 @@ def server_page(request: Request, server_id: str) -> HttpResponse:
     theirs = visible_installations(request.user).filter(server=server).annotate(repo_count=Count("repos"))
     installations = requested_page(request, theirs.order_by("name", "pk"), size=ROWS_SHOWN)
     states = statuses(list(installations), request.user.pk)
+    builds = approved_builds(server.pk) if server.definition.program else []
     return page(
         request,
         "servers/server",
         server=server,
-        approval=ServerReviewForm(None, server.pk, server.definition),
+        approval=review_form(None, server),
+        builds=requested_page(request, builds, size=ROWS_SHOWN, parameter="builds"),
         installations=installations,
         installed=[(each, states[each.pk]) for each in installations],
         elsewhere=server.installations.count() - installations.paginator.count,

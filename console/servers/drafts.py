@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from console.common.diffs import compared
 from console.common.ended_drafts import ended_draft_page
 from console.common.pages import Request, page, posted_data, requested_page, view
-from console.policy.server_review_form import ServerReviewForm
+from console.policy.server_review_form import ReviewForm
 from console.servers.adding import edit_again_url
 from console.setup.install_form import InstallForm
 from console.setup.saving import approval_form_if_needed, approval_step, save_together
@@ -90,7 +90,7 @@ class _Forms:
 
     # The server as it would then be, which is not saved.
     server: Server | None = None
-    approval: ServerReviewForm | None = None
+    approval: ReviewForm | None = None
     install: InstallForm | None = None
 
 

@@ -23,10 +23,7 @@ from workspaces.teams.workspaces import visible_workspaces
 Scope = Installation.Scope
 BESIDE = "beside"
 MAX_INHERITED_OFFERED = 10
-_INSTEAD = (
-    "Instead of {0} ({1}): agents there keep the qualifier {0.qualifier}, its allowed tools and its plain headers, "
-    "with new credentials"
-)
+_INSTEAD = "Instead of {0} ({1}): agents there keep the qualifier {0.qualifier}{2}, with new credentials"
 
 
 class InstallForm(ScopeForm, ValuesForm):
@@ -75,8 +72,11 @@ class InstallForm(ScopeForm, ValuesForm):
     def _offer_inherited(self, server: Server) -> None:
         found = inherited_installations(server.pk, self.chosen_workspace)[:MAX_INHERITED_OFFERED]
         self.inherited = {str(each.pk): each for each in found}
+        kept = (
+            " and its allowed tools" if self.server.definition.program else ", its allowed tools and its plain headers"
+        )
         self.fields["instead_of"].choices = [  # type: ignore[attr-defined]
-            *((pk, _INSTEAD.format(each, each.workspace or "global")) for pk, each in self.inherited.items()),
+            *((pk, _INSTEAD.format(each, each.workspace or "global", kept)) for pk, each in self.inherited.items()),
             (BESIDE, "As a second Installation: agents there get both, under two qualifiers"),
         ]
 

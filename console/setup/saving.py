@@ -9,7 +9,7 @@ from django.forms import BaseForm
 from django.urls import reverse
 
 from console.common.pages import Request, errors_on, posted_data
-from console.policy.server_review_form import ServerReviewForm
+from console.policy.server_review_form import ReviewForm, review_form
 from core.changes import change
 from packages.models import Server
 from workspaces.models import User
@@ -36,22 +36,22 @@ def save_together(*steps: Step) -> bool:
     return True
 
 
-def approval_form(request: Request, server: Server, **options: bool) -> ServerReviewForm | None:
+def approval_form(request: Request, server: Server, **options: bool) -> ReviewForm | None:
     """None for anyone but an operator. The server may be one that a Draft would add."""
     if not Permissions.of(request.user).may(Action.MANAGE_POLICY):
         return None
     data = posted_data(request) if "seen" in request.POST else None
-    form = ServerReviewForm(data, server.pk, server.definition, **options)
+    form = review_form(data, server, **options)
     if server.revision.pk:
         form.address = reverse("console:approve_server", args=[server.pk])
     return form
 
 
-def approval_form_if_needed(request: Request, server: Server) -> ServerReviewForm | None:
+def approval_form_if_needed(request: Request, server: Server) -> ReviewForm | None:
     """The form as part of a larger one, if the server lacks anything or the page that was sent had the form."""
     form = approval_form(request, server)
     return form if form and (form.is_needed or form.is_bound) else None
 
 
-def approval_step(form: ServerReviewForm | None, server: Callable[[], Server], actor: User) -> list[Step]:
+def approval_step(form: ReviewForm | None, server: Callable[[], Server], actor: User) -> list[Step]:
     return [(form, lambda: form.save(server(), actor))] if form and form.is_bound else []

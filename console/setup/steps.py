@@ -21,7 +21,8 @@ class Step:
 def steps_of(progress: Progress, server: Server) -> list[Step]:
     definition, status, installation = server.definition, progress.status, progress.installation
     has_credentials, for_operator = progress.has_credentials, progress.for_operator
-    approved = f"{definition.origin} is approved{', and its credentials are released' if has_credentials else ''}"
+    subject = "Its build" if definition.program else definition.origin
+    approved = f"{subject} is approved{', and its credentials are released' if has_credentials else ''}"
     to_approve = f"An operator approves it{', and releases its credentials' if has_credentials else ''}"
     installed = "Installed" if installation else "A maintainer installs it"
     steps = [

@@ -22,9 +22,12 @@ from console.common.diffs import revealed
 from console.common.pickers import picker_context
 from console.common.relative_times import relative_time
 from console.plugins.lookup import owning_plugin_url, plugin_url
+from formats.hosted.origins import origin_label
+from formats.manifests.definition import Definition
 
 register = template.Library()
 register.filter(revealed)
+register.filter(origin_label)
 register.filter("plugin_url", plugin_url)
 register.filter("owner_url", owning_plugin_url)
 
@@ -146,6 +149,20 @@ def tile(name: str, icon_path: str | None = None, size: str = "") -> SafeString:
 @register.filter
 def at(mapping: dict[str, Any], key: str) -> Any:
     return mapping.get(key) if mapping else None
+
+
+@register.filter
+def only_to(definition: Definition) -> str:
+    """Where a server's values go, as the start of a sentence."""
+    if (program := definition.program) is None:
+        return f"Sent only to {definition.origin}"
+    reach = f"can reach only {', '.join(map(str, program.hosts))}" if program.hosts else "has no network"
+    return f"Given only to {program.package}, in a sandbox that {reach}"
+
+
+@register.filter
+def connecting(definition: Definition) -> str:
+    return f"Starting {definition.program.package}" if definition.program else f"Connecting to {definition.origin}"
 
 
 @register.filter

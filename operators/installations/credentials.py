@@ -26,7 +26,7 @@ from workspaces.models import User
 
 @admin.register(Value)
 class ValueAdmin(HubAdmin[Value]):
-    list_display = ["key", "installation", "origin", "header", "masking", "set_by", "set_at"]
+    list_display = ["key", "installation", "goes_to", "header", "masking", "set_by", "set_at"]
     list_filter = ["installation__workspace", "set_at"]
     list_select_related = ["installation__server__current"]
     search_fields = ["key", "installation__name", "origin", "set_by"]
@@ -38,6 +38,11 @@ class ValueAdmin(HubAdmin[Value]):
 
     def destroyed(self, row: Value) -> list[DestroyedItem]:
         return deletion_previews.destroyed_with_values(row.installation, row.key)
+
+    @admin.display(ordering="origin")
+    def goes_to(self, value: Value) -> str:
+        program = value.installation.server.definition.program
+        return f"{program.package}, hosted" if program else value.origin
 
     @admin.display(boolean=True, description="Masked")
     def masking(self, value: Value) -> bool:

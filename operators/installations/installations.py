@@ -13,6 +13,8 @@ from django.utils.html import escape
 from core import links
 from core.confirmations import DestroyedItem
 from installations.credentials.masking_fields import masking_choices, masking_field
+from installations.credentials.multiline_input import MultilineSecretInput
+from installations.credentials.shown_places import where_values_go
 from installations.credentials.values import masking_sentence, value_version
 from installations.deletion import deletion_previews
 from installations.editing import install
@@ -81,7 +83,7 @@ class InstallationForm(ServiceForm):
         self.fields["headers"].help_text += f" {TOOLS_MAY_CHANGE if self.row else 'Empty takes the default ones.'}"
 
     def shown_facts(self) -> dict[str, str]:
-        return {"The server's origin": self.row.server.revision.origin} if self.row else {}
+        return where_values_go(self.row.server.definition) if self.row else {}
 
     def clean(self) -> None:
         if self.cleaned_data.get("allowed_tools") and self.cleaned_data.get("all_tools"):
@@ -129,7 +131,8 @@ class InstallationAdmin(HubAdmin[Installation]):
             return [
                 (None, {"fields": ["server", *_SETTINGS], "description": "Its values are entered once it is saved."})
             ]
-        groups = {None: ["server", *self.readonly_fields, "revision"], "Settings": _SETTINGS, "Values": _values(obj)}
+        settings = [name for name in _SETTINGS if name != "headers" or not obj.server.definition.program]
+        groups = {None: ["server", *self.readonly_fields, "revision"], "Settings": settings, "Values": _values(obj)}
         return [(title, {"fields": list(fields)}) for title, fields in groups.items() if fields]
 
     def form_for(self, row: Installation | None) -> type[ServiceForm]:
@@ -205,6 +208,11 @@ def _values(installation: Installation) -> dict[str, forms.Field]:
     for secret in definition.secrets:
         value = stored.get(secret.key)
         state = "Left empty, the stored value stays." if value else "It has no value yet."
+        if program := definition.program:
+            given = f"Given to {program.package} in {secret.header or 'an argument'}. {state}"
+            field = fields[_VALUE + secret.key] = WriteOnlyField(escape(given), label=secret.title)
+            field.widget = MultilineSecretInput(secret.title, field.widget.attrs)
+            continue
         sent = f"Sent to {definition.origin} in {secret.header}. {state}"
         fields[_VALUE + secret.key] = WriteOnlyField(escape(sent), label=secret.title)
         masking = fields[f"masked.{secret.key}"] = masking_field(secret.title)

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
+from core import links
 from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from formats.text import counted
@@ -16,7 +17,8 @@ from installations.deletion import deletion_previews
 from installations.policy.changes import delete_endpoint, save_endpoint, save_tier
 from operators.common.base import HubAdmin
 from operators.common.display import lines
-from operators.policy.forms import SHOW_CERTIFICATE, EndpointForm, TierForm
+from operators.common.forms import ServiceForm
+from operators.policy.forms import SHOW_CERTIFICATE, BuildEndpointForm, EndpointForm, TierForm
 from policy.editing.fields import preload_private_key
 from policy.endpoints.certificates import Certificate, presented_certificate
 from policy.endpoints.lookups import may_be_private
@@ -31,12 +33,21 @@ def _group(title: str | None, description: str, *fields: str) -> Any:
     return title, {"description": description, "fields": fields}
 
 
+_RELEASE = _group("Release rules", "A secret goes here only if a rule here and one of the tier cover it.", "release")
+_WHO = _group("Who may use it", "", "all_workspaces", "workspaces")
+_TIGHTER = _group("Tighter than the tier", "The tier is the ceiling. An empty field leaves it to the tier.", *_LIMITS)
+_BUILD_FIELDSETS = [
+    _group(None, "It is in the hosted tier. The next build starts with these Workspaces and limits.", "build"),
+    *(_RELEASE, _WHO, _TIGHTER),
+]
+
+
 @admin.register(Endpoint)
 class EndpointAdmin(HubAdmin[Endpoint]):
     form = EndpointForm
     change_form_template = "admin/endpoint.html"
     save_on_top = True
-    list_display = ["origin", "tier", "releases", "used_by", "tls_identity", "auth", "approved_at"]
+    list_display = ["approved", "tier", "releases", "used_by", "tls_identity", "auth", "approved_at"]
     list_filter = ["tier", "auth", "all_workspaces", "plain_http"]
     list_select_related = ["tier"]
     search_fields = ["origin", "release"]
@@ -44,8 +55,8 @@ class EndpointAdmin(HubAdmin[Endpoint]):
     readonly_fields = ["certificate", "stored_credential"]
     fieldsets = [
         _group(None, "", "origin", "tier", "plain_http"),
-        _group("Release rules", "A secret goes here only if a rule here and one of the tier cover it.", "release"),
-        _group("Who may use it", "", "all_workspaces", "workspaces"),
+        _RELEASE,
+        _WHO,
         _group(
             "TLS identity",
             "With neither a CA nor a pin, that is its host name under the public roots.",
@@ -68,13 +79,24 @@ class EndpointAdmin(HubAdmin[Endpoint]):
             "These use the header, issuer and scopes under 1. Give a secret or a key.",
             *("client_id", "client_secret", "private_key"),
         ),
-        _group("Tighter than the tier", "The tier is the ceiling. An empty field leaves it to the tier.", *_LIMITS),
+        _TIGHTER,
     ]
     delete_label = "Withdraw"
-    delete_warning = "The Gateway refuses all traffic there at once, and closes open streams."
+    delete_warning = (
+        "The Gateway refuses all traffic there at once, closes open streams, and kills a build's processes."
+    )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
         return super().get_queryset(request).prefetch_related("workspaces")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
+        return _BUILD_FIELDSETS if obj and obj.is_hosted else self.fieldsets
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
+        return ["build"] if obj and obj.is_hosted else super().get_readonly_fields(request, obj)
+
+    def form_for(self, row: Endpoint | None) -> type[ServiceForm]:
+        return BuildEndpointForm if row and row.is_hosted else EndpointForm
 
     def create(self, values: dict[str, Any], actor: User) -> Endpoint:
         return save_endpoint(None, values, actor=actor)
@@ -110,6 +132,14 @@ class EndpointAdmin(HubAdmin[Endpoint]):
         private = may_be_private(request.POST.get("tier", ""), endpoint_allows="private_addresses" in request.POST)
         return presented_certificate(origin, private=private, actor=request.user)
 
+    @admin.display(description="Origin or build", ordering="origin")
+    def approved(self, endpoint: Endpoint) -> str:
+        return str(endpoint)
+
+    def build(self, endpoint: Endpoint) -> str:
+        server_id = endpoint.server_id or ""
+        return format_html('{} of <a href="{}">{}</a>', endpoint.digest, links.server(server_id), server_id)
+
     def certificate(self, endpoint: Endpoint) -> str:
         return format_html('<input type="submit" name="{}" value="Show the one it presents">', SHOW_CERTIFICATE)
 
@@ -127,6 +157,8 @@ class EndpointAdmin(HubAdmin[Endpoint]):
 
     @admin.display(description="TLS identity")
     def tls_identity(self, endpoint: Endpoint) -> str:
+        if endpoint.is_hosted:
+            return "not used"
         if endpoint.origin.startswith("http:"):
             return "no TLS"
         pinned = {"private CA": endpoint.ca_pem, counted(len(endpoint.spki_sha256), "pin"): endpoint.spki_sha256}

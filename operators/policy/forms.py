@@ -17,13 +17,37 @@ _KEPT = "Write-only. Left empty, what is stored stays."
 _ON_DRIFT = "Whether a new or changed tool is refused until it is approved, or only logged."
 
 
-class EndpointForm(ServiceForm):
+class BuildEndpointForm(ServiceForm):
+    """The fields that every Endpoint has. That of a hosted server's build has no others."""
+
+    release = LinesField(_PATTERNS)
+    workspaces = forms.ModelMultipleChoiceField(Workspace.objects.all(), required=False, label="Or only these")
+    on_drift = forms.ChoiceField(choices=[("", "As the tier"), *OnDrift.choices], required=False, help_text=_ON_DRIFT)
+
+    field_groups: tuple[tuple[str, ...], ...] = (("all_workspaces", "workspaces"),)
+
+    class Meta:
+        labels = {"all_workspaces": "All Workspaces"}
+        help_texts = {"private_addresses": "Whether the hosts that it lists may be private or loopback."}
+
+    def clean_workspaces(self) -> Any:
+        chosen = self.cleaned_data["workspaces"]
+        if chosen and self.cleaned_data["all_workspaces"]:
+            raise forms.ValidationError("Either tick All Workspaces, or choose some.")
+        return chosen
+
+    def changes(self) -> dict[str, Any]:
+        changes = super().changes()
+        if changes.pop("all_workspaces", False):
+            changes["workspaces"] = None
+        return changes
+
+
+class EndpointForm(BuildEndpointForm):
     tier = forms.ChoiceField(
         choices=[(name, name) for name in (Tier.THIRD_PARTY, Tier.FIRST_PARTY)],
         help_text="first-party is for servers that your own organisation runs.",
     )
-    release = LinesField(_PATTERNS)
-    workspaces = forms.ModelMultipleChoiceField(Workspace.objects.all(), required=False, label="Or only these")
     spki_sha256 = LinesField(
         "Base64 SHA-256 hashes, one a line. List two while rotating a key.", label="Public-key pins"
     )
@@ -35,7 +59,6 @@ class EndpointForm(ServiceForm):
     client_certificate = WriteOnlyField(f"PEM: the certificate, then its private key. {_KEPT}", pem=True)
     client_secret = WriteOnlyField(_KEPT)
     private_key = WriteOnlyField(f"PEM, for private_key_jwt. {_KEPT}", pem=True)
-    on_drift = forms.ChoiceField(choices=[("", "As the tier"), *OnDrift.choices], required=False, help_text=_ON_DRIFT)
 
     field_groups = (
         ("all_workspaces", "workspaces"),
@@ -53,18 +76,6 @@ class EndpointForm(ServiceForm):
         if self.row and self.row.credential:
             self.initial[self.row.credential] = credential_version(self.row)
 
-    def clean_workspaces(self) -> Any:
-        chosen = self.cleaned_data["workspaces"]
-        if chosen and self.cleaned_data["all_workspaces"]:
-            raise forms.ValidationError("Either tick All Workspaces, or choose some.")
-        return chosen
-
-    def changes(self) -> dict[str, Any]:
-        changes = super().changes()
-        if changes.pop("all_workspaces", False):
-            changes["workspaces"] = None
-        return changes
-
     def is_valid(self) -> bool:
         if SHOW_CERTIFICATE not in self.data:
             return super().is_valid()
@@ -76,4 +87,7 @@ class TierForm(ServiceForm):
     release = LinesField(f"The most that any of its Endpoints may release. {_PATTERNS}")
 
     class Meta:
-        help_texts = {"on_drift": _ON_DRIFT}
+        help_texts = {
+            "on_drift": _ON_DRIFT,
+            "private_addresses": "Whether its Endpoints, or the hosts that its hosted servers list, may be private.",
+        }

@@ -55,7 +55,8 @@ class ServerAdmin(HubAdmin[Server]):
 
     @admin.display(description="URL", ordering="current__origin")
     def url(self, server: Server) -> str:
-        return server.definition.url
+        program = server.definition.program
+        return f"Hosted: {program.package} from {program.registry}" if program else server.definition.url
 
     @admin.display(description="Installations", ordering="installation_count")
     def installed(self, server: Any) -> str:

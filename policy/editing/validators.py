@@ -54,9 +54,7 @@ def optional_limit(value: int | None, field: str) -> int | None:
 def origin(text: str, field: str = "origin") -> str:
     """The origin of the URL, so that a whole URL may be pasted."""
     if is_hosted(text.strip().lower()):
-        raise Refusal(
-            "A hosted server gets its Endpoint only when an operator approves its build.", field=field
-        )
+        raise Refusal("A hosted server gets its Endpoint only when an operator approves its build.", field=field)
     try:
         return str(parse_url(text.strip()).origin())
     except Refusal as refusal:
