@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from core.vault import Unopenable
 from egress.check import Egress
 from formats.credential_detection import is_masked
+from formats.hosted.program import Program
+from formats.hosted.runner_api import MCP_PATH
 from formats.manifests.definition import Transport
 from formats.manifests.header_templates import filled_headers, variables_in
 from installations.credentials.values import MAX_VALUE_LENGTH, open_value
@@ -16,10 +18,12 @@ from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.tools.access import ToolAccess, load_tool_access
 from installations.tools.stored_lists import StoredLists
+from packages.hosted.runner_address import RunnerAddress, RunnerUnavailable, runner_address
 from packages.models import Revision
 from packages.offered_oauth import without_offer
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
+from policy.masking.inner_secrets import with_inner_secrets
 from policy.models import Endpoint
 from policy.release_rules.traffic_decision import EndpointPolicy
 from workspaces.models import Secret
@@ -59,6 +63,11 @@ class Permit:
     calls_fail: bool = field(compare=False)
     # Set if it goes without the OAuth account that was offered: why, for a request that the server challenges.
     missing_account: Denial | None = field(compare=False)
+    # What a hosted server runs, and its values by key. `url`, `egress` and `headers` then lead to the runner.
+    program: Program | None = None
+    program_values: dict[str, str] = field(default_factory=dict, repr=False)
+    # Whether a hosted server's listed hosts may be private addresses.
+    may_reach_private: bool = False
 
     @property
     def account(self) -> AccountKey:
@@ -113,7 +122,7 @@ def permit_for(
     account = readiness.accounts.get((installation.pk, account_member_id))
     times = [revision.made_at, *(row.set_at for row in value_rows.values()), *(row.set_at for row in secret_rows)]
     times += filter(None, [installation.headers_set_at])
-    return Permit(
+    permit = Permit(
         installation_id=installation.pk,
         revision_id=revision.pk,
         url=definition.url,
@@ -136,6 +145,35 @@ def permit_for(
         check_fails=bool((installation.check_code and not obstacles) or (account and account.check_code)),
         calls_fail=bool(account and account.calls_code),
         missing_account=obstacles[0] if obstacles else None,
+    )
+    if definition.program:
+        return _hosted(permit, definition.program, {secret.key: value for secret, value in values.items()})
+    return permit
+
+
+def runner_for_permit() -> RunnerAddress:
+    try:
+        return runner_address()
+    except RunnerUnavailable as refusal:
+        raise Denial(Code.UNREACHABLE, str(refusal)) from None
+
+
+def _hosted(permit: Permit, program: Program, values: dict[str, str]) -> Permit:
+    """The values go in a Launch and in no header, and all of them are masked."""
+    runner = runner_for_permit()
+    masked = [part for value in values.values() for part in with_inner_secrets(value) if part]
+    # No server is sent the token, but a proxy in front of an attached runner could quote it in an error.
+    masked += [] if runner.is_own else [runner.token]
+    return replace(
+        permit,
+        url=runner.url + MCP_PATH,
+        egress=runner.egress,
+        headers=runner.headers,
+        masked_values=tuple(dict.fromkeys(masked)),
+        masked_headers=(),
+        program=program,
+        program_values=values,
+        may_reach_private=permit.egress.private,
     )
 
 

@@ -10,6 +10,7 @@ from core.changes import change
 from core.jobs import job
 from installations.deletion.grants import cancel_sign_ins
 from installations.health.checks import RETRY_EVERY, announce_if_waiting, queue_due_checks, refresh_health, run_check
+from installations.hosted.output import delete_old_output
 from installations.models import Installation, SignIn
 from installations.oauth import recovery
 from installations.oauth.accounts import forget_accounts
@@ -64,6 +65,11 @@ def retry_account(installation_id: int, connection_id: int) -> None:
 @job("installations.delete_old_setups", every=timedelta(days=1))
 def delete_setups() -> None:
     delete_old_setups()
+
+
+@job("installations.delete_old_output", every=timedelta(hours=6))
+def delete_output() -> None:
+    delete_old_output()
 
 
 @job("installations.disconnect_unauthorized")

@@ -9,7 +9,6 @@ import secrets
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -83,12 +82,15 @@ class JsonLines(logging.Formatter):
             value = value.replace(secret, _HIDDEN)
         return _SECRET_SHAPES.sub(_HIDDEN, value)
 
-    @cached_property
+    # Not cached: the token of the Hub's own runner is made after the first line may have been logged.
+    @property
     def _configured_secrets(self) -> list[str]:
+        urls = [settings.REDIS_URL, settings.HUB_NPM_REGISTRY, settings.HUB_PYPI_INDEX]
         passwords = [
             settings.HUB_OIDC_CLIENT_SECRET,
             settings.DATABASES["default"].get("PASSWORD"),
-            unquote(urlsplit(settings.REDIS_URL).password or ""),
+            settings.HUB_RUNNER_TOKEN,
+            *(unquote(urlsplit(url).password or "") for url in urls),
         ]
         keys = [settings.SECRET_KEY, *settings.HUB_VAULT_KEYS, settings.HUB_METRICS_TOKEN, settings.HUB_WEBHOOK_URL]
         # Hiding a password such as "hub" wherever it stands would give it away.

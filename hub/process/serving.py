@@ -19,6 +19,7 @@ from hub.celery import worker_and_schedule
 from hub.http.protocol import HttpProtocol
 from hub.monitoring.endpoints import SHARED_FOLDER_VARIABLE
 from hub.process.migrating import migrate_and_check_keys
+from hub.process.own_runner import own_runner
 from hub.process.startup import exiting_with_the_cause
 from workspaces.people.invitations import first_operator_link
 
@@ -43,6 +44,7 @@ def serve(host: str, port: int, workers: int) -> None:
     # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a death by signal.
     signal.signal(signal.SIGTERM, lambda *_: None)
     with ExitStack() as stack:
+        stack.enter_context(own_runner())
         if workers > 1:
             os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="hub-metrics-"))
         _run_uvicorn(host, port, workers)
@@ -57,7 +59,7 @@ def work() -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    with worker_and_schedule():
+    with own_runner(), worker_and_schedule():
         print("The worker is running.", flush=True)
         stopping.wait()
     _exit_without_waiting()

@@ -15,6 +15,7 @@ from hub.settings.ca_certificates import extra_roots
 from hub.settings.client_sign_in import *  # noqa: F403
 from hub.settings.database import database
 from hub.settings.environment import data_file, data_folder, is_on, listed, text, whole_number
+from hub.settings.hosted import package_registry, runner_url_and_token
 from hub.settings.key_files import stored_keys
 from hub.settings.registry import registry_url
 from hub.settings.sign_in import *  # noqa: F403
@@ -60,6 +61,11 @@ HUB_OAUTH_METADATA_DOCUMENT: bool = is_on("HUB_OAUTH_METADATA_DOCUMENT")
 HUB_OFFICIAL_REGISTRY_URL = "https://registry.modelcontextprotocol.io"
 # Empty if it is off.
 HUB_REGISTRY_URL: str = registry_url(HUB_OFFICIAL_REGISTRY_URL)
+
+# Without them, `hubctl serve` and `hubctl worker` put those of their own runner here.
+HUB_RUNNER_URL, HUB_RUNNER_TOKEN = runner_url_and_token()
+HUB_NPM_REGISTRY: str = package_registry("HUB_NPM_REGISTRY")
+HUB_PYPI_INDEX: str = package_registry("HUB_PYPI_INDEX")
 
 REDIS_URL: str = text("REDIS_URL")
 

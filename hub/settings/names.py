@@ -35,6 +35,7 @@ NAMES = frozenset(
         "REDIS_URL",
         # `hubctl serve` sets these for its own processes.
         "HUB_LISTEN_URL",
+        "HUB_OWN_RUNNER",
         "HUB_SHARED_METRICS",
         # hubctl's client commands read these, and a shell may load them from the same file.
         "HUB_SESSION_TOKEN",

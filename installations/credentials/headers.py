@@ -42,6 +42,9 @@ def are_fixed(permit: Permit) -> bool:
 
 
 def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Credentials:
+    if permit.program:
+        mask = mask_of_values(permit)
+        return Credentials({name.lower(): value for name, value in permit.headers.items()}, mask, pin_mask=mask)
     try:
         hub = hub_bearer(permit.endpoint, permit.url, permit.caller, rejected.hub_token if rejected else None)
         account = account_token(permit, rejected.account_token if rejected else None)
@@ -72,6 +75,11 @@ def credentials_for(permit: Permit, rejected: Credentials | None = None) -> Cred
 def mask_of_values(permit: Permit) -> Mask:
     """The mask of its Credentials without their tokens, and so without a call to an issuer."""
     carriers = {name: permit.headers[name] for name in permit.masked_headers if name in permit.headers}
+    if program := permit.program:
+        # A short value is recognised by its variable's name, or by the rest of its argument.
+        carriers = {each.env or each.key: permit.program_values[each.key] for each in program.secrets}
+        filled = zip(program.args, program.filled_args(permit.program_values), strict=True)
+        carriers |= {written: text for written, text in filled if written != text}
     return Mask(permit.masked_values, carriers)
 
 

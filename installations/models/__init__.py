@@ -1,6 +1,7 @@
 from installations.models.accounts import Account, Sighting, ToolPin
 from installations.models.installations import Installation, Value
 from installations.models.oauth import Connection, OAuthClient, OAuthOverride, OAuthRow, SignIn
+from installations.models.output import OutputLine
 from installations.models.setups import Setup, SetupState
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "OAuthClient",
     "OAuthOverride",
     "OAuthRow",
+    "OutputLine",
     "Setup",
     "SetupState",
     "Sighting",

@@ -16,6 +16,7 @@ MIN_LENGTH = 8
 _LONGEST_SPELLING = len(r"\\\\ud83d\\\\ude00")
 # What stands between a header's name and its value when a server prints its request.
 _AFTER_A_NAME, _LONGEST_GAP = r"""[\\"':=,\[( ]""", 12
+_ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 _END_OF_WORD = "(?![A-Za-z0-9])"
 
 _AFTER_A_SCHEME = re.compile(r"(?:bearer|basic|token|api-?key|key|bot|oauth) +(\S+)", re.IGNORECASE)
@@ -111,4 +112,6 @@ def _spellings(character: str) -> str:
     as_json = "".join(rf"\\{{1,4}}u(?i:{unit})" for unit in units)
     percent = "".join(f"%(?i:{byte:02x})" for byte in character.encode(errors="replace"))
     others = r"|\+" if character == " " else "|&#?[A-Za-z0-9]{2,5};" if character in "&<>\"'/+=" else ""
+    if letter := _ESCAPE_LETTERS.get(character):
+        others = rf"|\\{{1,4}}{letter}"
     return rf"(?:{as_json}|{percent}{others}|\\{{0,3}}{re.escape(character)})"

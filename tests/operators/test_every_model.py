@@ -66,6 +66,7 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
         "OverrideRequest",
         "Account",
         "Sighting",
+        "OutputLine",
         "SessionToken",
         "AuthorizationCode",
         "ClientSignIn",
