@@ -11,7 +11,7 @@ from functools import partial
 from starlette.types import Receive, Scope, Send
 
 from core import changes
-from gateway.cache.store import CONFIRM_EVERY_SECONDS
+from gateway.cache.store import CONFIRM_EVERY_SECONDS, cannot_confirm
 from gateway.call_path import serve
 from gateway.in_process import accepting_requests
 from gateway.legacy_sse.streams import PASS_ON_EVERY_SECONDS
@@ -35,6 +35,7 @@ class Gateway:
         self.one_url.links.on_open.append(on_new_link)
         self._live_access = LiveAccess(self.process)
         self.cache.listeners += [self._live_access.after_expiry, self.process.cookies.after_expiry]
+        self.cache.listeners.append(self.process.leases.after_expiry)
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["path"] in ONE_URL_PATHS:
@@ -59,6 +60,7 @@ class Gateway:
             _every(PASS_ON_EVERY_SECONDS, self.one_url.notes.pass_on, stopping),
             _every(60, self.one_url.links.close_idle, stopping),
             _every(SHARE_EVERY_SECONDS, process.cookies.share, stopping),
+            _every(WRITE_EVERY_SECONDS, process.leases.events.store, stopping),
             _every(60, self._forget_idle, stopping),
         )
         try:
@@ -68,6 +70,7 @@ class Gateway:
             changes.listeners.remove(on_change)
             self.one_url.slow_servers.forget_old(0)
             await self.one_url.links.close_streams()
+            await process.leases.close()
             stopping.set()
             await periodic_work
             await asyncio.gather(*(client.close() for client in process.pools.retire({changes.EVERYTHING})))
@@ -79,6 +82,7 @@ class Gateway:
     async def _confirm_cache(self) -> None:
         await asyncio.wait([self.cache.confirm()], timeout=1)
         if not self.cache.is_trusted:
+            self.process.leases.revoke_all(cannot_confirm())
             self._live_access.authorize_all_again()
             self.one_url.listeners.look_again()
 

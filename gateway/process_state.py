@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gateway.cache.store import Cache
 from gateway.exchange import Exchange
+from gateway.hosted.leases import Leases
 from gateway.legacy_sse.streams import Streams
 from gateway.limits.allowances import OpenRequests
 from gateway.limits.delayed_timers import DelayedTimers
@@ -25,4 +26,4 @@ class ProcessState:
         self.rates, self.timers = Rates(), DelayedTimers()
         self.records, self.health = RecordWriter(), HealthTracker()
         self.streams, self.late_answers = Streams(), LateAnswers()
-        self.cookies = Cookies()
+        self.cookies, self.leases = Cookies(), Leases(self.cache)

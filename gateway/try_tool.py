@@ -17,6 +17,7 @@ from pydantic_core import from_json
 from core.network_waits import waiting_for
 from egress.failures import causes
 from egress.sdk_client import mcp_streams
+from formats.hosted.origins import origin_label
 from formats.refusal import Conflict
 from formats.server_sent_events import EventSplitter, event_of, fields_of
 from formats.text import quoted_line
@@ -55,7 +56,7 @@ def try_tool(
         if not session.pins.filter(installation=installation).exists():
             raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
         agent = _Agent(installation)
-        with waiting_for(installation.server.definition.origin):
+        with waiting_for(origin_label(installation.server.definition.origin)):
             answer = asyncio.run(agent.call(token, tool, arguments))
     finally:
         lifecycle.end(session, actor=actor)

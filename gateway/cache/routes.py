@@ -21,8 +21,8 @@ from installations.scoping.repo_installations import usable_installations
 from policy.endpoints.lookups import origin_subject
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
-from sessions.lifecycle import token_of_live_session, wake_if_asleep
-from sessions.models import Pin, Session, SessionToken
+from sessions.lifecycle import is_live, sessions, token_of_live_session, wake_if_asleep
+from sessions.models import SLEEPS_AFTER, Pin, Session, SessionToken
 
 # All that a Permit depends on: Installation, Revision, Workspace, and the member if accounts are personal.
 Likeness = tuple[int, int, int | None, int | None]
@@ -45,6 +45,8 @@ class Route:
     credentials: Credentials | None = None
     # Unix time.
     credentials_due_at: float = inf
+    # For a hosted server, once a request has needed it.
+    lease_key: str = ""
 
     @property
     def installation_subject(self) -> str:
@@ -75,6 +77,11 @@ class LiveSession:
     token_qualifiers: dict[str, str]
     routes: dict[str, Route] = field(default_factory=dict)
 
+    @property
+    def seconds_until_asleep(self) -> float:
+        """As far as this process knows. Another may have had a request of it since."""
+        return self.last_seen + SLEEPS_AFTER.total_seconds() - time.time()
+
 
 def load_session(token_digest: str, wake: bool) -> LiveSession:
     """Also for a token that has expired, under which a call may still be running. Such a token wakes nothing."""
@@ -90,7 +97,15 @@ def load_session(token_digest: str, wake: bool) -> LiveSession:
         return _as_live(wake_if_asleep(token.session), token)
 
 
-def _as_live(session: Session, token: SessionToken) -> LiveSession:
+@snapshot()
+def load_session_by_id(session_id: UUID) -> LiveSession:
+    session = sessions().filter(pk=session_id).first()
+    if not (session and is_live(session)):
+        raise unauthorized()
+    return _as_live(session)
+
+
+def _as_live(session: Session, *tokens: SessionToken) -> LiveSession:
     repo = session.repo.name if session.repo else ""
     member = session.member
     subjects = tuple(each.cache_subject for each in (session, member, session.repo) if each)
@@ -104,8 +119,8 @@ def _as_live(session: Session, token: SessionToken) -> LiveSession:
         qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),
         has_search=session.has_search,
         last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
-        token_expiries={token.digest: token.expires_at.timestamp() if token.expires_at else inf},
-        token_qualifiers={token.digest: token.only_qualifier} if token.only_qualifier else {},
+        token_expiries={each.digest: each.expires_at.timestamp() if each.expires_at else inf for each in tokens},
+        token_qualifiers={each.digest: each.only_qualifier for each in tokens if each.only_qualifier},
     )
 
 
@@ -136,6 +151,7 @@ def _for_another_session(route: Route, permit: Permit, session: LiveSession) -> 
         verdict=replace(permit, caller=session.caller),
         session_ids=SessionIds(session.id, permit.installation_id, permit.revision_id),
         credentials=route.credentials if are_fixed(permit) else None,
+        lease_key="",
     )
 
 
@@ -156,7 +172,7 @@ def _new_route(pin: Pin, session: LiveSession) -> Route:
         likeness=(installation.pk, pin.revision_id, caller.workspace_id, account_holder),
         repo_ids={session.repo_id},
         verdict=verdict,
-        url=dialled_url(definition.url),
+        url=dialled_url(verdict.url) if isinstance(verdict, Permit) else URL(),
         session_ids=SessionIds(session.id, installation.pk, pin.revision_id),
         credentials=credentials,
     )

@@ -12,7 +12,16 @@ from typing import TypeVar
 from uuid import UUID
 
 from core.changes import expired_since, latest_number, outdates
-from gateway.cache.routes import Likeness, LiveSession, Route, load_route, load_session, not_installed, unauthorized
+from gateway.cache.routes import (
+    Likeness,
+    LiveSession,
+    Route,
+    load_route,
+    load_session,
+    load_session_by_id,
+    not_installed,
+    unauthorized,
+)
 from gateway.threads import SharedWork, Threads
 from policy.failures.denial import Code, Denial
 from sessions.models import SLEEPS_AFTER
@@ -63,7 +72,7 @@ class Cache:
                     session.last_seen += idle
                     self.seen.add(session.id)
                     return session
-            await self._shared.once((token_digest, wake), partial(self._load_session, token_digest, wake))
+            await self._shared.once((token_digest, wake), partial(self._load_session, load_session, token_digest, wake))
         raise _too_busy()
 
     async def route(self, token_digest: str, qualifier: str, *, wake: bool = True) -> tuple[LiveSession, Route]:
@@ -75,6 +84,25 @@ class Cache:
             if qualifier not in session.qualifiers:
                 raise not_installed(session, qualifier)
             await self._shared.once((session, qualifier), partial(self._load_route, session, qualifier))
+        raise _too_busy()
+
+    async def route_of(self, known: LiveSession, qualifier: str) -> tuple[LiveSession, Route]:
+        """The same for what outlasts any one of a Session's tokens. It never wakes the Session."""
+        has_loaded = False
+        for _ in range(_MAX_LOADS):
+            if not self.is_trusted:
+                await self._confirm_or_refuse()
+            session = self._sessions.get(known.subject)
+            # Only the database knows whether another process has kept the Session awake.
+            if session is None or (session.seconds_until_asleep <= 0 and not has_loaded):
+                await self._shared.once(known.id, partial(self._load_session, load_session_by_id, known.id))
+                has_loaded = True
+            elif route := session.routes.get(qualifier):
+                return session, route
+            elif qualifier not in session.qualifiers:
+                raise not_installed(session, qualifier)
+            else:
+                await self._shared.once((session, qualifier), partial(self._load_route, session, qualifier))
         raise _too_busy()
 
     @property
@@ -133,17 +161,16 @@ class Cache:
         with suppress(Denial, TimeoutError):
             await asyncio.wait_for(asyncio.shield(self.confirm()), 1)
         if not self.is_trusted:
-            raise Denial(
-                Code.UNREACHABLE, "The Hub can't confirm access against its database just now.", try_again=True
-            )
+            raise cannot_confirm()
 
-    async def _load_session(self, token_digest: str, wake: bool) -> None:
+    async def _load_session(self, load: Callable[..., LiveSession], *arguments: object) -> None:
         with self._watching() as expired:
-            session = await self.threads.run(load_session, token_digest, wake)
+            session = await self.threads.run(load, *arguments)
         if outdates(expired, session.subjects):
             return
         # Another token may have loaded the Session already, and its Routes are still good.
-        cached = self._by_token[token_digest] = self._sessions.setdefault(session.subject, session)
+        cached = self._sessions.setdefault(session.subject, session)
+        self._by_token |= dict.fromkeys(session.token_expiries, cached)
         cached.token_expiries |= session.token_expiries
         cached.token_qualifiers |= session.token_qualifiers
         cached.last_seen = max(cached.last_seen, session.last_seen)
@@ -170,6 +197,10 @@ def are_sessions(subjects: set[str]) -> bool:
 
 def _current(routes: dict[_Key, Route], expired: set[str]) -> dict[_Key, Route]:
     return {key: route for key, route in routes.items() if not outdates(expired, route.subjects)}
+
+
+def cannot_confirm() -> Denial:
+    return Denial(Code.UNREACHABLE, "The Hub can't confirm access against its database just now.", try_again=True)
 
 
 def _too_busy() -> Denial:

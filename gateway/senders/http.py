@@ -30,7 +30,7 @@ from policy.failures.redirects import redirected
 _WRITE_BYTES = 256 * 1024
 
 
-class _Body(aiohttp.BytesPayload):
+class Body(aiohttp.BytesPayload):
     """Notes when it is first handed to a connection, which is what tells "not sent" from "may have run"."""
 
     exchange: Exchange
@@ -69,7 +69,7 @@ async def _send_once(
     if exchange.cookies:
         await add_cookies(process, exchange.cookies, authorized, url, sent)
     if exchange.http_method == "POST":
-        body = _Body(exchange.body)
+        body = Body(exchange.body)
         body.exchange = exchange
     try:
         response = await process.pools.client(permit.egress).request(exchange.http_method, url, sent, body)

@@ -12,6 +12,7 @@ from gateway.exchange import Authorized, Exchange
 from gateway.limits.delayed_timers import Timers
 from gateway.process_state import ProcessState
 from gateway.protocol.error_replies import may_have_run, past_deadline
+from gateway.senders.hosted import HostedSender
 from gateway.senders.interface import Sender
 from gateway.senders.legacy_sse import LegacySseSender, is_to_message_url
 from gateway.senders.remote import RemoteSender
@@ -75,6 +76,9 @@ async def answer_instead(process: ProcessState, exchange: Exchange, denial: Deni
 
 
 def sender_for(process: ProcessState, exchange: Exchange) -> Sender:
-    if is_to_message_url(exchange) or (exchange.permit and exchange.permit.transport == "sse"):
+    transport = exchange.permit.transport if exchange.permit else ""
+    if transport == "stdio":
+        return HostedSender(process)
+    if transport == "sse" or is_to_message_url(exchange):
         return LegacySseSender(process)
     return RemoteSender(process)

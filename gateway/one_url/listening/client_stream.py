@@ -20,6 +20,7 @@ from gateway.one_url.listening.outbox import Outbox
 from gateway.one_url.listening.subscriptions import READY_WITHIN_SECONDS, Subscriptions, stored_subscriptions
 from gateway.one_url.lists.slow_servers import DEADLINE_SECONDS
 from gateway.one_url.request import Request
+from gateway.one_url.servers.links.opening import key_for
 from gateway.one_url.state import ENDED
 from gateway.one_url.tools.server_tools import ServerTools
 from gateway.one_url.uris import to_one_url
@@ -142,7 +143,7 @@ class ClientStream:
     def _fit_feeds(self, servers: list[ServerTools]) -> set[str]:
         """Returns the qualifiers of the new ones."""
         wanted = self._in_use | self.subscriptions.keys()
-        usable = [each for each in servers if each.account and (self._asks_all or each.qualifier in wanted)]
+        usable = [each for each in servers if each.account and (each.qualifier in wanted or self._asks(each))]
         usable.sort(key=lambda each: (each.qualifier not in self.subscriptions, each.qualifier not in self.feeds))
         earlier, self.feeds, started = self.feeds, {}, set()
         for server in usable[:MAX_FEEDS]:
@@ -157,6 +158,13 @@ class ClientStream:
         for feed in earlier.values():
             feed.stop()
         return started
+
+    def _asks(self, server: ServerTools) -> bool:
+        """Whether to listen to a server that the client has not used. A hosted one is not started just for that."""
+        if not (self._asks_all and server.is_hosted):
+            return self._asks_all
+        key = key_for(self._request, *server.likeness[:2], tools_only=server.tools_only)
+        return self._request.state.links.get(key) is not None
 
     def _grant(self, wish: str, feed: Feed | None, link: str) -> None:
         async def say_when_settled() -> None:

@@ -68,7 +68,7 @@ class _Merged:
         self.held.add(found := ServerList(request, qualifier, kind))
         reading = asyncio.create_task(found.read(request))
         try:
-            await asyncio.wait([reading], timeout=slow.deadline_for(session, qualifier))
+            await asyncio.wait([reading], timeout=slow.deadline_for(session, qualifier, permit))
         except asyncio.CancelledError:
             reading.cancel()
             raise
@@ -84,7 +84,7 @@ class _Merged:
             self.failures[qualifier] = _TOO_SLOW
 
     async def _permit(self, qualifier: str) -> Permit | None:
-        """None if the request would be refused. The client did not ask for this server, so no refusal is recorded."""
+        """None if the server is not to be asked. The client did not name this server, so no refusal is recorded."""
         try:
             _, route = await self._request.process.cache.route(self._request.exchange.token_digest, qualifier)
             verdict = route.verdict
@@ -93,7 +93,9 @@ class _Merged:
         if isinstance(verdict, Denial):
             self.failures[qualifier] = verdict
             return None
-        return None if verdict.tools.tools_only else verdict
+        # A remote server's handshake is cheap and may be newer than its last check. A hosted one's starts a process.
+        has_none = verdict.program is not None and self._kind.capability in verdict.tools.missing_features
+        return None if verdict.tools.tools_only or has_none else verdict
 
     def joined(self) -> Sliced[bytes]:
         sizes = {qualifier: sum(map(len, entries.values())) for qualifier, entries in self._entries.items()}

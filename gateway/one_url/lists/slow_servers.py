@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from gateway.one_url.lists.server_lists import ServerList
 
 DEADLINE_SECONDS = 3
+# A hosted server may have to start first.
+HOSTED_DEADLINE_SECONDS = 10
 # For a server that has lately missed the deadline.
 SHORT_DEADLINE_SECONDS = 0.5
 REMEMBERED_FOR_SECONDS = 300
@@ -50,9 +52,9 @@ class SlowServers:
     def __init__(self) -> None:
         self._servers: dict[tuple[str, str], _SlowServer] = {}
 
-    def deadline_for(self, session: str, qualifier: str) -> float:
+    def deadline_for(self, session: str, qualifier: str, permit: Permit) -> float:
         server = self._servers.get((session, qualifier))
-        return SHORT_DEADLINE_SECONDS if server and not server.has_recovered else DEADLINE_SECONDS
+        return SHORT_DEADLINE_SECONDS if server and not server.has_recovered else _usual_deadline(permit)
 
     def note_in_time(self, session: str, qualifier: str, kind: ListKind) -> None:
         if server := self._servers.get((session, qualifier)):
@@ -107,8 +109,12 @@ class SlowServers:
         if late is None or late.reading is not reading or reading.cancelled():
             return found.release()
         late.drop()
-        late.reading, late.found, server.has_recovered = None, found, found.seconds_taken < DEADLINE_SECONDS
+        late.reading, late.found, server.has_recovered = None, found, found.seconds_taken < _usual_deadline(late.permit)
         if found.entries != shown and time.monotonic() - late.told_at > _TELL_EVERY_SECONDS:
             late.told_at = time.monotonic()
             tell()
         return None
+
+
+def _usual_deadline(permit: Permit) -> float:
+    return HOSTED_DEADLINE_SECONDS if permit.program else DEADLINE_SECONDS

@@ -114,6 +114,7 @@ def _fill(reading: _Reading, definitions: Mapping[int, str]) -> None:
                     server.instructions = instructions
         names = access.approved_names | access.waiting_names | access.declined_names
         server.account, server.is_pinned, server.tools_only = verdict.account, access.is_pinned, access.tools_only
+        server.is_hosted = verdict.program is not None
         server.block(access.blocked)
         if verdict.connection_id is not None and CONNECT not in names and access.is_pinned:
             server.connect = already_connected(reading.installation)

@@ -71,6 +71,7 @@ class ServerTools:
     problem: str = ""
     is_pinned: bool = False
     tools_only: bool = False
+    is_hosted: bool = False
     # Of what a list shows of it, and of that with what a search goes by.
     digest: bytes = b""
     search_digest: bytes = b""

@@ -65,6 +65,9 @@ class ToolLists:
         """Queues checks and waits for nothing. What a check finds comes back as an expiry."""
         now, due = time.monotonic(), []
         for server in servers:
+            # A check would start a hosted server, whose build can't have changed.
+            if server.is_hosted and server.is_pinned:
+                continue
             if server.account and self._ask_again_at.get(server.account, now) <= now:
                 wait = _ASK_AGAIN_SECONDS if server.is_pinned else _ASK_AGAIN_FOR_FIRST_LIST_SECONDS
                 self._ask_again_at[server.account] = now + wait

@@ -128,7 +128,9 @@ class Handshake:
             status, self.met_failure = inner.observed.status, True
             has_failed = denial.code == Code.UNREACHABLE and status not in (0, 401)
             is_shut_out = status in (401, 403) and address.version == MODERN_VERSION
-            raise Declined(denial) if has_failed or is_shut_out else denial
+            is_hosted = bool(inner.permit and inner.permit.program)
+            has_died = is_hosted and inner.was_sent and address.version == MODERN_VERSION
+            raise Declined(denial) if has_failed or is_shut_out or has_died else denial
         if receiver.answer is None:
             raise self._declined(f"did not answer {method}.")
         if receiver.answer.error is not None:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 from gateway.cache.routes import Route
+from gateway.hosted.lease import Revoked
 from gateway.one_url.request import Request
 from gateway.one_url.servers.links.handshakes import Handshake
 from gateway.one_url.servers.links.link import Link
@@ -22,9 +24,13 @@ _ERA_KEPT_SECONDS = 600
 
 
 def key_of(request: Request, permit: Permit) -> Key:
+    return key_for(request, permit.installation_id, permit.revision_id, tools_only=permit.tools.tools_only)
+
+
+def key_for(request: Request, installation_id: int, revision_id: int, *, tools_only: bool) -> Key:
     """The handshake of a server that is limited to tools shows no other capability, so that is part of it."""
     whose = request.client.id or request.client.version
-    return request.session.subject, whose, permit.installation_id, permit.revision_id, permit.tools.tools_only
+    return request.session.subject, whose, installation_id, revision_id, tools_only
 
 
 def held_link(request: Request, key: Key) -> Link | None:
@@ -45,6 +51,10 @@ async def _open(request: Request, qualifier: str, route: Route, permit: Permit, 
     name = ids.channel(f"link {key[1]} {key[4]}")
     link, is_new = None if permit.transport == "sse" else await links.stored(name, ids), False
     if link is None:
+        if permit.program:
+            # A build may take minutes, which must not count against the handshake. That will meet a revocation itself.
+            with suppress(Revoked):
+                await request.process.leases.ready(request.session, qualifier, route, permit)
         link = own = await _shake_hands(request, qualifier, permit)
         link.name, link.client_id = name, request.client.id
         if link.address.session_id:
