@@ -7,21 +7,13 @@ import socket
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address, ip_network
+from ipaddress import ip_network
 
 from egress.tls import TlsIdentity
-
-Address = IPv4Address | IPv6Address
+from formats.urls.addresses import Address, is_never_dialled, is_public, unwrapped
 
 USER_AGENT = "mcp-team-hub"
 CONNECT_SECONDS = 10
-
-# Cloud metadata services that sit outside the link-local ranges: Alibaba, Oracle, Azure, AWS and Google.
-_METADATA = tuple(
-    map(ip_network, ["100.100.100.200", "192.0.0.192", "168.63.129.16", "fd00:ec2::/32", "fd20:ce::254", "0.0.0.0/8"])
-)
-_HOLDS_IPV4_IN_ITS_TAIL = tuple(map(ip_network, ["::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96"]))
-_NOT_PUBLIC = tuple(map(ip_network, ["64:ff9b:1::/48", "fec0::/10", "192.0.0.0/24"]))
 
 
 class AddressForbidden(Exception):
@@ -45,12 +37,11 @@ class Egress:
 
     def check(self, host: str, dialled: str) -> None:
         """Raises `AddressForbidden` unless `dialled`, an IP address of `host`, may be connected to."""
-        address = _unwrapped(ipaddress.ip_address(dialled.partition("%")[0]))
+        address = unwrapped(ipaddress.ip_address(dialled.partition("%")[0]))
         where = host if host == str(address) else f"{host} ({address})"
-        if address.is_link_local or address.is_multicast or address.is_unspecified or _within(address, _METADATA):
+        if is_never_dialled(address):
             raise AddressForbidden(f"{where} is a link-local, metadata or special address, which the Hub never dials")
-        is_public = address.is_global and not _within(address, _NOT_PUBLIC)
-        if not (is_public or self.private or self._allows(host, address)):
+        if not (is_public(address) or self.private or self._allows(host, address)):
             raise AddressForbidden(f"{where} is not a public address, and HUB_EGRESS_ALLOW does not list it")
 
     def resolve(self, host: str, port: int) -> list[str]:
@@ -102,16 +93,3 @@ def _open_socket(address: str, port: int, seconds: float) -> socket.socket:
     connection = socket.create_connection((address, port), seconds)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
-
-
-def _within(address: Address, networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...]) -> bool:
-    return any(address in network for network in networks)
-
-
-def _unwrapped(address: Address) -> Address:
-    """An IPv6 address that only carries an IPv4 one is judged as that one."""
-    if isinstance(address, IPv4Address) or address == IPv6Address("::1"):
-        return address
-    if _within(address, _HOLDS_IPV4_IN_ITS_TAIL):
-        return IPv4Address(address.packed[-4:])
-    return address.sixtofour or (address.teredo[1] if address.teredo else address)

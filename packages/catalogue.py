@@ -82,7 +82,9 @@ def definition_to_apply(draft: Draft, server: Server | None) -> Definition:
 def next_revision(draft: Draft, server: Server | None, *, actor: User) -> Revision:
     """The Revision that the Draft would make, not saved."""
     old, definition = server.revision if server else None, definition_to_apply(draft, server)
-    return build_next_revision(draft.name, old, definition, draft.version, draft.git_ref, draft.commit, actor=actor)
+    # An edit of a hosted server goes on top of any Upgrade that was made since it was begun.
+    version = definition.program.version if definition.program else draft.version
+    return build_next_revision(draft.name, old, definition, version, draft.git_ref, draft.commit, actor=actor)
 
 
 def make_current(
@@ -96,4 +98,5 @@ def make_current(
     if not is_same_version:
         server.newer_ref, server.newer_label = "", ""
     server.save(update_fields=["current", "newer_ref", "newer_label"])
-    enqueue("packages.fetch_icon", revision_id=revision.pk)
+    if not revision.definition.program:
+        enqueue("packages.fetch_icon", revision_id=revision.pk)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -10,8 +11,11 @@ from typing import Protocol
 from semver import Version
 
 from formats.credential_detection import looks_like_a_credential, looks_random
+from formats.hosted.origins import SHORT_DIGEST_LENGTH
+from formats.hosted.package_specs import version_order
+from formats.hosted.program import Program
 from formats.manifests.definition import Definition, HeaderSecret, Package
-from formats.text import counted
+from formats.text import counted, quoted_line
 from formats.urls.origins import origin_of
 
 
@@ -34,6 +38,41 @@ def changes(old: Definition, new: Definition) -> list[Change]:
         Change("displayName", "Name", old.display_name, new.display_name),
         Change("description", "Description", old.description, new.description),
         Change("icon", "Icon", old.icon, new.icon),
+    ]
+    if old.program and new.program:
+        compared += _program_fields(old.program, new.program)
+        compared.append(Change("hosted.publisher", "Publisher", old.about.publisher, new.about.publisher))
+    else:
+        compared += _remote_fields(old, new)
+    return [change for change in compared if change.before != change.after]
+
+
+def _program_fields(old: Program, new: Program) -> list[Change]:
+    before, after = _program_texts(old), _program_texts(new)
+    return [Change(*named, before.get(named, ""), after.get(named, "")) for named in before | after]
+
+
+def _program_texts(program: Program) -> dict[tuple[str, str], str]:
+    """By field and label."""
+    texts = {
+        ("hosted.package", "Package"): program.package_label,
+        ("version", "Version"): program.version,
+        ("hosted.extras", "Extras"): ", ".join(program.extras),
+        ("hosted.requirements", "Other requirements"): ", ".join(program.requirements),
+        ("hosted.lock", "Lock"): program.lock_sha256[:SHORT_DIGEST_LENGTH],
+        ("hosted.command", "Command"): program.command,
+        ("hosted.args", "Arguments"): shlex.join(program.args),
+        ("hosted.hosts", "Hosts"): ", ".join(map(str, program.hosts)),
+    }
+    texts |= {(f"hosted.env.{name}", f"Variable {name}"): shlex.quote(value) for name, value in program.env.items()}
+    for secret in program.secrets:
+        places = [secret.env] * bool(secret.env) + ["an argument"] * (secret in program.secrets_in_args)
+        texts[f"hosted.secrets.{secret.key}", f"Secret {secret.key}"] = f"{secret.title}, in {' and '.join(places)}"
+    return texts
+
+
+def _remote_fields(old: Definition, new: Definition) -> list[Change]:
+    compared = [
         Change("mcp.url", "URL", old.url, new.url),
         Change("mcp.transport", "Transport", old.transport, new.transport),
         Change("auth.type", "Authentication", old.auth_type, new.auth_type),
@@ -56,7 +95,7 @@ def changes(old: Definition, new: Definition) -> list[Change]:
             ]
         else:
             compared.append(Change(field, f"Header secret {secret.title}", _header_line(was), _header_line(now)))
-    return [change for change in compared if change.before != change.after]
+    return compared
 
 
 def describe_for_log(found: Iterable[Change]) -> str:
@@ -81,6 +120,8 @@ def _without_credentials(change: Change, text: str) -> str:
         return "…" if looks_like_a_credential(text) else text
     if change.field.startswith("auth.headers."):
         return " ".join("…" if looks_random(word) else word for word in text.split(" "))
+    if change.field.startswith(("hosted.args", "hosted.env.")):
+        return quoted_line(" ".join("…" if looks_random(word) else word for word in text.split(" ")))
     return text
 
 
@@ -106,7 +147,11 @@ def source_changes(old: Package, old_ref: str, new: Package, new_ref: str) -> li
 
 
 def version_warnings(old: Package, new: Package) -> list[str]:
-    # A Hub-only server has no version.
+    if (was := old.definition.program) and (now := new.definition.program):
+        is_same_package = (was.registry, was.package) == (now.registry, now.package)
+        is_lower = is_same_package and version_order(now.registry, now.version, was.version) == -1
+        return [f"Version {now.version} is lower than the current {was.version}."] if is_lower else []
+    # A remote Hub-only server has no version.
     if not (old.version and new.version):
         return []
     if Version.parse(new.version) < Version.parse(old.version):

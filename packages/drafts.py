@@ -61,40 +61,53 @@ def requests_for(server: Server) -> QuerySet[Draft]:
 
 def draft_from_archive(archive: bytes, *, server: Server | None = None, actor: User) -> Draft:
     """Given a `server`, this and the other `draft_from_` functions make a Draft that can only upgrade that server."""
-    return _begin(actor, server, source_kind=SourceKind.UPLOAD, archive=archive)
+    return begin_draft(actor, server, source_kind=SourceKind.UPLOAD, archive=archive)
 
 
 def draft_from_folder(package_json: bytes, kndl_json: bytes, *, server: Server | None = None, actor: User) -> Draft:
     files = {"package_json": package_json, "kndl_json": kndl_json}
-    return _begin(actor, server, source_kind=SourceKind.UPLOAD, entered_as=Draft.EnteredAs.FOLDER, **files)
+    return begin_draft(actor, server, source_kind=SourceKind.UPLOAD, entered_as=Draft.EnteredAs.FOLDER, **files)
 
 
 def draft_from_git(url: str, ref: str = "", folder: str = "", *, server: Server | None = None, actor: User) -> Draft:
-    return _begin(actor, server, source_kind=SourceKind.GIT, **_git_fields(parse_git_source(url, ref, folder)))
+    return begin_draft(actor, server, source_kind=SourceKind.GIT, **_git_fields(parse_git_source(url, ref, folder)))
 
 
 def draft_from_manifest(
     manifest: object, *, server: Server | None = None, base_id: int | None = None, actor: User
 ) -> Draft:
     """Makes a Hub-only server, or edits one. `base_id` is the id of the Revision shown, if not the current one."""
-    if server and server.source_kind != SourceKind.HUB:
-        raise Refusal(f"{server} is a package, which stays as it was read: only an Upgrade changes it.")
-    base = server.revisions.filter(pk=base_id or server.revision.pk).first() if server else None
-    if server and base is None:
-        raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
+    base = edit_base(server, base_id, is_hosted=False)
     return _begin_hub_only(parse_manifest(manifest, edited=base.definition if base else None), base, actor)
+
+
+def edit_base(server: Server | None, base_id: int | None, *, is_hosted: bool) -> Revision | None:
+    """The Revision that an edit begins from, or None for a new server. Refuses an edit that the server can't have."""
+    if server is None:
+        return None
+    if server.source_kind != SourceKind.HUB:
+        raise Refusal(f"{server} is a package, which stays as it was read: only an Upgrade changes it.")
+    if is_hosted != bool(server.definition.program):
+        kind, other = ("remote", "hosted") if is_hosted else ("hosted", "remote")
+        raise Conflict(
+            f"{server} is a {kind} server, and can't become a {other} one: "
+            f"add the {other} one under another name, or delete {server} first."
+        )
+    if base := server.revisions.filter(pk=base_id or server.revision.pk).first():
+        return base
+    raise Conflict(f"{server} was deleted and added again since you began to edit it: start from the new one.")
 
 
 def draft_from_pasted(pasted: ReadServer, *, probe: bool, actor: User, **fields: Any) -> Draft:
     """With `probe`, a name that is taken gets a number, and a job probes a server that names no credential."""
     definition = pasted.definition
-    fields |= _package_fields(Package(hub_only_id(definition), "", definition))
+    fields |= package_fields(Package(hub_only_id(definition), "", definition))
     fields |= {"source_kind": SourceKind.HUB, "notes": pasted.notes, "is_name_proposed": not pasted.is_named}
     if probe and definition.has_no_credential:
         fields["state"] = Draft.State.READING
     elif probe:
         fields |= fields_with_a_free_name(definition, pasted.notes)
-    return _begin(actor, None, **fields)
+    return begin_draft(actor, None, **fields)
 
 
 @change()
@@ -110,8 +123,8 @@ def draft_from_revision(revision: Revision, *, actor: User) -> Draft:
     """A Draft that takes a server back to an earlier Revision, as an Upgrade like any other."""
     server = revision.server
     base = server.revision if server.source_kind == SourceKind.HUB else None
-    fields = _package_fields(revision.package())
-    return _begin(actor, server, **server.source, git_ref=revision.git_ref, base=base, **fields)
+    fields = package_fields(revision.package())
+    return begin_draft(actor, server, **server.source, git_ref=revision.git_ref, base=base, **fields)
 
 
 def read_draft(draft_id: UUID | str) -> None:
@@ -176,7 +189,7 @@ def _read(draft: Draft) -> dict[str, Any]:
         package = read_package(bytes(draft.package_json or b""), bytes(draft.kndl_json or b""))
         if path := icon_path(package.definition.icon):
             fields["notes"] = [_ICON_NOT_SENT.format(path=path)]
-    fields |= _package_fields(package)
+    fields |= package_fields(package)
     vars(draft).update(fields)
     server_to_upgrade(draft)
     return fields
@@ -202,13 +215,13 @@ def _update(draft: Draft, **fields: Any) -> None:
 
 def _begin_hub_only(definition: Definition, base: Revision | None, actor: User) -> Draft:
     server = base.server if base else None
-    fields = _package_fields(Package(server.pk if server else hub_only_id(definition), "", definition))
+    fields = package_fields(Package(server.pk if server else hub_only_id(definition), "", definition))
     if server and server.publisher_label and not server.publisher_at(definition.url):
         fields["notes"] = ["The MCP Registry does not list this URL, so the server will no longer show a publisher."]
-    return _begin(actor, server, source_kind=SourceKind.HUB, base=base, **fields)
+    return begin_draft(actor, server, source_kind=SourceKind.HUB, base=base, **fields)
 
 
-def _begin(actor: User, server: Server | None, **fields: Any) -> Draft:
+def begin_draft(actor: User, server: Server | None, **fields: Any) -> Draft:
     require(actor, Action.ADD_SERVER)
     if server:
         refuse_plugin_server(server)
@@ -219,7 +232,7 @@ def _git_fields(source: GitSource) -> dict[str, Any]:
     return {"git_url": source.url, "git_ref": source.ref, "git_folder": source.folder}
 
 
-def _package_fields(package: Package) -> dict[str, Any]:
+def package_fields(package: Package) -> dict[str, Any]:
     return {
         "state": Draft.State.READY,
         "name": package.name,

@@ -20,7 +20,7 @@ def fields_with_a_free_name(definition: Definition, notes: list[str]) -> dict[st
     taken = set(Server.objects.filter(pk__in=by_id).values_list("pk", flat=True))
     name = next((each for each in by_id if each not in taken), hub_only_id(definition))
     chosen, first = by_id[name], []
-    manifest = chosen.as_manifest()
+    manifest = (chosen.with_program(chosen.program, name) if chosen.program else chosen).as_manifest()
     if twin := Draft(manifest=manifest, source_kind=SourceKind.HUB).server_with_same_url():
         first.append(f"This Hub already has a server at this URL: {twin.revision.display_name} ({twin}).")
     if chosen != definition:

@@ -7,12 +7,17 @@ from datetime import timedelta
 from core.jobs import job
 from formats.urls.origins import origin_of
 from packages import draft_lifecycle, drafts, newer_versions
+from packages.hosted.drafts import read_hosted_draft
+from packages.hosted.locks import delete_unused_locks
 from packages.icons.storing import fetch_and_store_icon
 from packages.models import Draft, Revision, Server
 
 
 def _draft_source(draft_id: str) -> str:
-    draft = Draft.objects.filter(pk=draft_id).only("git_url", "manifest").first()
+    draft = Draft.objects.filter(pk=draft_id).only("git_url", "manifest", "reader").first()
+    if draft and draft.is_hosted:
+        # Resolving can take minutes, so one person's Drafts must not keep another's waiting.
+        return f"the runner, for {draft.reader_id}"
     url = draft and (draft.git_url or draft.url)
     return origin_of(url) if url else "uploads"
 
@@ -28,12 +33,16 @@ def _git_host(server_id: str) -> str | None:
 
 @job("packages.read_draft", waits_for=_draft_source)
 def read_draft(draft_id: str) -> None:
-    drafts.read_draft(draft_id)
+    if hosted := draft_lifecycle.unread(Draft, draft_id).filter(manifest__mcp__has_key="program").first():
+        read_hosted_draft(hosted)
+    else:
+        drafts.read_draft(draft_id)
 
 
 @job("packages.delete_expired_drafts", every=timedelta(minutes=10))
 def delete_expired_drafts() -> None:
     draft_lifecycle.delete_expired(Draft)
+    delete_unused_locks()
 
 
 @job("packages.fetch_icon", waits_for=_revision_origin)

@@ -14,6 +14,7 @@ from rest_framework.response import Response
 from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from api.common.parsing import JsonObjectParser
 from api.servers.draft_outcomes import DeclineSerializer
+from api.servers.hosted import HostedField
 from api.servers.servers import ServerSerializer, revision_with_server
 from formats.refusal import Conflict, Refusal
 from installations.example.starting import start_example
@@ -22,6 +23,7 @@ from installations.upgrades.previews import Preview, draft_with_id, requested_dr
 from packages import drafts
 from packages.catalogue import revision_numbered, server_with_id
 from packages.entries import drafts_from_text
+from packages.hosted.drafts import draft_from_hosted
 from packages.models import Draft, Server
 from packages.registry.client import fetch_listing
 from packages.registry.drafts import draft_from_listing
@@ -43,13 +45,17 @@ class SourceSerializer(StrictSerializer):
     git = GitSerializer(required=False)
     registry = RegistrySourceSerializer(required=False)
     manifest = serializers.JSONField(required=False, help_text="A kndl.json object, for a Hub-only server.")
+    hosted = HostedField(required=False, help_text="A server from npm or PyPI, for the Hub to run.")
+    relock = serializers.BooleanField(
+        required=False, help_text="With `hosted` and `server`: resolve the dependencies again at the same version."
+    )
     revision = serializers.IntegerField(required=False, help_text="An earlier Revision of `server`, to go back to.")
     server = optional_text(allow_null=True, help_text="The server to upgrade or edit.")
     base_revision = serializers.IntegerField(
         required=False,
         min_value=1,
         max_value=2**31 - 1,
-        help_text="The Revision of `server` that `manifest` was made from, if not the current one. "
+        help_text="The Revision of `server` that `manifest` or `hosted` was made from, if not the current one. "
         "Only what differs from it is changed.",
     )
 
@@ -208,13 +214,15 @@ class Drafts(Resource):
             asked = body["registry"]
             listing = fetch_listing(asked["name"], asked.get("version", ""), actor=self.user)
             return draft_from_listing(listing, asked.get("variables", {}), actor=self.user)
+        base_id = None
+        if server and "base_revision" in body and body.keys() & {"manifest", "hosted"}:
+            base_id = revision_numbered(server, body.pop("base_revision")).pk
         if body.keys() == {"manifest"}:
-            return drafts.draft_from_manifest(body["manifest"], server=server, actor=self.user)
-        if body.keys() == {"manifest", "base_revision"} and server:
-            base = revision_numbered(server, body["base_revision"])
-            return drafts.draft_from_manifest(body["manifest"], server=server, base_id=base.pk, actor=self.user)
+            return drafts.draft_from_manifest(body["manifest"], server=server, base_id=base_id, actor=self.user)
+        if body.keys() - {"relock"} == {"hosted"}:
+            return draft_from_hosted(body.pop("hosted"), **body, server=server, base_id=base_id, actor=self.user)
         if body.keys() == {"revision"} and server:
             return drafts.draft_from_revision(revision_numbered(server, body["revision"]), actor=self.user)
         if "base_revision" in body:
-            raise Refusal("base_revision goes with server and manifest.", field="base_revision")
-        raise Refusal("Give exactly one of: git; manifest; server and revision; registry; an upload.")
+            raise Refusal("base_revision goes with server and manifest, or hosted.", field="base_revision")
+        raise Refusal("Give exactly one of: git; manifest; hosted; server and revision; registry; an upload.")

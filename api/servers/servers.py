@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text
+from api.servers.hosted import HostedSerializer, shown_hosted
 from core.confirmations import DestroyedItem
 from inbox.server_approvals import servers_awaiting_approval
 from installations.deletion import deletion_previews
@@ -30,8 +32,10 @@ class RevisionSerializer(StrictSerializer):
     commit = serializers.SerializerMethodField()
     ref = serializers.CharField(source="git_ref")
     pin = serializers.CharField()
-    url = serializers.CharField(source="definition.url")
-    transport = serializers.CharField(source="definition.transport", help_text="http, or the older sse.")
+    url = serializers.SerializerMethodField(help_text="Null for a hosted server.")
+    digest = serializers.SerializerMethodField(help_text="Of a hosted server's build: what an operator approves.")
+    hosted = serializers.SerializerMethodField()
+    transport = serializers.CharField(source="definition.transport", help_text="http, the older sse, or stdio.")
     default_headers = serializers.DictField(
         source="definition.default_headers",
         child=serializers.CharField(),
@@ -40,6 +44,18 @@ class RevisionSerializer(StrictSerializer):
     auth = serializers.DictField(source="manifest.auth", help_text="As in kndl.json.")
     made_by = serializers.CharField()
     made_at = serializers.DateTimeField()
+
+    def get_url(self, revision: Revision) -> str | None:
+        return None if revision.definition.program else revision.definition.url
+
+    def get_digest(self, revision: Revision) -> str | None:
+        program = revision.definition.program
+        return program.digest if program else None
+
+    @extend_schema_field(HostedSerializer(allow_null=True))
+    def get_hosted(self, revision: Revision) -> dict[str, Any] | None:
+        # A list leaves the dependencies out, which would cost it a query and hundreds of lines for each row.
+        return shown_hosted(revision.definition, with_dependencies=self.parent is None)
 
     def get_version(self, revision: Revision) -> str | None:
         return revision.version or None

@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 Registry = Literal["npm", "pypi"]
+REGISTRY_NAMES = {"npm": "npm", "pypi": "PyPI"}
 DEFAULT_PORT = 443
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -67,6 +69,15 @@ class Program:
         """The package and hosts, to which its secrets' values are sealed. This form must never change either."""
         return f"{self.registry}:{self.package}#{sha256_of(sorted(map(str, self.hosts)))}"
 
+    @property
+    def package_label(self) -> str:
+        return f"{self.package} on {REGISTRY_NAMES[self.registry]}"
+
+    @property
+    def command_line(self) -> str:
+        """For people. No shell ever reads it."""
+        return shlex.join([self.command, *self.args])
+
     def filled_args(self, values: Mapping[str, str]) -> list[str]:
         """`values` are the secrets', by key. Other text in braces stays as it is."""
         return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), each) for each in self.args]
@@ -101,6 +112,23 @@ class Program:
         lists["secrets"] = tuple(ProgramSecret(**each) for each in data["secrets"])
         lists["hosts"] = tuple(map(Host.from_stored, data["hosts"]))
         return cls(**data | lists)
+
+
+@dataclass(frozen=True)
+class AboutPackage:
+    """What was learnt of a package when it was resolved. It is for people, and no part of the digest."""
+
+    description: str = ""
+    publisher: str = ""
+    commands: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def as_data(self) -> dict[str, Any]:
+        return vars(self) | {"commands": list(self.commands), "notes": list(self.notes)}
+
+    @classmethod
+    def from_stored(cls, data: dict[str, Any]) -> AboutPackage:
+        return cls(data["description"], data["publisher"], tuple(data["commands"]), tuple(data["notes"]))
 
 
 def sha256_of(value: object) -> str:

@@ -70,6 +70,8 @@ class Resolution:
     publisher: str = ""
     # Sentences for the Draft, such as which install scripts were left out.
     notes: tuple[str, ...] = ()
+    # All that the package offers, so that an edit can choose another without the runner.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

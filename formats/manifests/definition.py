@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from formats.hosted.origins import hosted_origin
-from formats.hosted.program import Program
+from formats.hosted.origins import hosted_origin, server_and_digest
+from formats.hosted.program import AboutPackage, Program
 from formats.manifests.header_templates import variables_in
 from formats.urls.origins import origin_of
 
 AuthType = Literal["none", "headers", "oauth"]
 # `sse` is the HTTP+SSE transport of MCP 2024-11-05, and `stdio` that of a hosted server.
 Transport = Literal["http", "sse", "stdio"]
+_NOTHING_KNOWN = AboutPackage()
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Definition:
     oauth_offered: bool = False
     # What a hosted server runs. Such a server's `url` is its origin, which is no address to dial.
     program: Program | None = None
+    about: AboutPackage = _NOTHING_KNOWN
 
     @classmethod
     def hosted(cls, server_id: str, display_name: str, program: Program, description: str = "") -> Definition:
@@ -75,6 +77,11 @@ class Definition:
             transport="stdio",
             program=program,
         )
+
+    def with_program(self, program: Program, server_id: str = "") -> Definition:
+        """This hosted server with another program, and with the origin and secrets that follow from that."""
+        server_id = server_id or server_and_digest(self.url)[0]
+        return replace(self.hosted(server_id, self.display_name, program, self.description), about=self.about)
 
     @cached_property
     def origin(self) -> str:
@@ -117,13 +124,14 @@ class Definition:
         if self.oauth_offered:
             mcp["oauthOffered"] = True
         if self.program:
-            mcp["program"] = self.program.as_data()
+            mcp |= {"program": self.program.as_data(), "about": self.about.as_data()}
         return {"displayName": self.display_name, **optional, "mcp": mcp, "auth": auth}
 
     @classmethod
     def from_stored(cls, manifest: dict[str, Any]) -> Definition:
         """The reverse of `as_manifest`. Nothing is validated, because a stored Revision must always open."""
         auth, program = manifest["auth"], manifest["mcp"].get("program")
+        about = manifest["mcp"].get("about")
         return cls(
             display_name=manifest["displayName"],
             url=manifest["mcp"]["url"],
@@ -138,6 +146,7 @@ class Definition:
             workspace=manifest["mcp"].get("workspace", ""),
             oauth_offered=manifest["mcp"].get("oauthOffered", False),
             program=Program.from_stored(program) if program else None,
+            about=AboutPackage.from_stored(about) if about else _NOTHING_KNOWN,
         )
 
 

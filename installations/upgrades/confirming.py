@@ -77,7 +77,8 @@ def _apply(shown: Preview, actor: User) -> Server:
             f"added {_name_and_id(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True
         )
         if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():
-            notify(f"{actor} added {_name_and_id(server)}, and {revision.origin} needs approving.", links.requests())
+            unapproved = "its build" if draft.is_hosted else revision.origin
+            notify(f"{actor} added {_name_and_id(server)}, and {unapproved} needs approving.", links.requests())
     elif not shown.changes_nothing:
         _log_change(shown, server, revision, actor)
         upgrade_to(revision, server, actor, icon_file=icon_file, cleared=shown.all_clears)

@@ -134,12 +134,13 @@ def preview(draft: Draft, viewer: User) -> Preview:
         return Preview(draft, Draft.State.REFUSED, refusal.problems)
     revision = next_revision(draft, server, actor=viewer)
     # A package can't be refused for this, since every Hub must read it alike.
-    problem = url_key_problem(revision.definition.url, random_parts=False)
+    problem = None if draft.is_hosted else url_key_problem(revision.definition.url, random_parts=False)
     keyed = [f"Its URL {problem}"] if problem else []
     if server is None:
         return Preview(draft, draft.state, revision=revision, warnings=keyed, may_confirm=True, change_digest="new")
 
-    old, new = server.revision.package(), replace(draft.package(), definition=revision.definition)
+    old = server.revision.package()
+    new = replace(draft.package(), version=revision.version, definition=revision.definition)
     cleared, stopped = clearings(server, new.definition), stoppages(server, new.definition)
     permissions = Permissions.of(viewer)
     visible = [each for each in cleared if permissions.may(Action.SEE, each.installation.workspace_id)]
@@ -153,7 +154,7 @@ def preview(draft: Draft, viewer: User) -> Preview:
         revision=revision,
         upgrades=server,
         changes=[
-            *version_changes(server.revision, revision),
+            *([] if draft.is_hosted else version_changes(server.revision, revision)),
             *source_changes(old, server.revision.git_ref, new, draft.git_ref),
             *changes(old.definition, new.definition),
         ],

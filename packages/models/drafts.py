@@ -113,9 +113,13 @@ class Draft(BaseDraft, HasSource, HasPublisher):
     def url(self) -> str:
         return str(self.manifest["mcp"]["url"]) if self.manifest else ""
 
+    @property
+    def is_hosted(self) -> bool:
+        return bool(self.manifest and "program" in self.manifest["mcp"])
+
     def server_with_same_url(self) -> Server | None:
         """For a Draft that adds a Hub-only server, one at its URL that everyone on the Hub can already install."""
-        if self.meant_for or self.source_kind != "hub":
+        if self.meant_for or self.source_kind != "hub" or self.is_hosted:
             return None
         nearby = Server.objects.filter(workspace=None, current__origin=origin_of(self.url)).select_related("current")
         return next((each for each in nearby if each.url.rstrip("/") == self.url.rstrip("/")), None)

@@ -1,0 +1,60 @@
+"""Compares the dependency trees of two locks."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from formats.hosted.locks import Lock
+
+Kind = Literal["other_hashes", "added", "removed", "new_version"]
+# In the order in which people should look at them.
+_WORDS: dict[Kind, str] = {
+    "other_hashes": "same version with other hashes",
+    "added": "added",
+    "removed": "removed",
+    "new_version": "new version",
+}
+
+
+@dataclass(frozen=True)
+class TreeChange:
+    name: str
+    kind: Kind
+    # Versions, with commas between them: npm may install several of one package.
+    before: str
+    after: str
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self.kind]
+
+    def __str__(self) -> str:
+        versions = f"{self.before} to {self.after}" if self.kind == "new_version" else self.before or self.after
+        return f"{self.name} {versions} ({self.words})"
+
+
+def tree_changes(old: Lock, new: Lock) -> list[TreeChange]:
+    before, after = _hashes(old), _hashes(new)
+    found = []
+    for registry, name in before.keys() | after.keys():
+        was, now = before[registry, name], after[registry, name]
+        if was.keys() != now.keys():
+            kind: Kind = "new_version" if was and now else "added" if now else "removed"
+            found.append(TreeChange(name, kind, ", ".join(was), ", ".join(now)))
+        found += [TreeChange(name, "other_hashes", each, each) for each in was if now.get(each, was[each]) != was[each]]
+    return sorted(found, key=lambda each: (list(_WORDS).index(each.kind), each.name, each.before))
+
+
+def tree_summary(found: list[TreeChange]) -> str:
+    """Such as "added: 2, new version: 5"."""
+    return ", ".join(f"{words}: {number}" for words, number in Counter(each.words for each in found).items())
+
+
+def _hashes(lock: Lock) -> dict[tuple[str, str], dict[str, set[str]]]:
+    """By registry and name, and then by version."""
+    found: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
+    for each in lock.packages:
+        found[lock.registry, each.name].setdefault(each.version, set()).update(each.hashes)
+    return found
