@@ -183,7 +183,7 @@ def _ask_server(installation: Installation, member_id: int | None) -> _Check:
         credentials = credentials_for(permit)
         for may_renew in (True, False):
             try:
-                with waiting_for(installation.server.revision.origin):
+                with waiting_for(permit.policy.label):
                     check.listing, check.pin_mask = probe(permit, credentials), credentials.pin_mask
                 break
             except CredentialRefused as refused:

@@ -14,13 +14,17 @@ from yarl import URL
 from egress.check import Egress
 from egress.cookies import CookieJar
 from egress.sdk_client import SdkTransport
+from formats.hosted.origins import is_hosted
+from formats.hosted.runner_api import FAULT_HEADER
 from formats.json_text import without_half_surrogates
 from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from installations.sse_message_urls import message_url
+from packages.hosted.runner_address import unexpected, unreachable
 from policy.failures.connection_failures import CredentialRefused, denial_for_error
 from policy.failures.denial import Code, Denial
 from policy.failures.error_bodies import explanation, read_start, saying
 from policy.failures.redirects import redirected
+from policy.failures.runner_faults import runner_fault
 from policy.masking import Mask
 from policy.release_rules.traffic_decision import EndpointPolicy
 
@@ -41,6 +45,11 @@ class Target:
     mask: Mask
     pin_mask: Mask
 
+    @property
+    def is_hosted(self) -> bool:
+        """Whether `url` is the runner's."""
+        return is_hosted(self.policy.origin)
+
 
 class ListingTransport(SdkTransport):
     """Records why a request failed, which the SDK would fold into a general error, and caps the bytes read.
@@ -53,7 +62,7 @@ class ListingTransport(SdkTransport):
         self._target, self._deadline, self._jar = target, deadline, CookieJar()
         # It also hides the cookies.
         self.mask = target.mask
-        self._origin, self._is_sse, self._bytes_left = target.policy.origin, target.is_sse, max_bytes
+        self._origin, self._is_sse, self._bytes_left = target.policy.label, target.is_sse, max_bytes
         self.failure: Denial | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -69,6 +78,8 @@ class ListingTransport(SdkTransport):
         try:
             response = await super().handle_async_request(request)
         except Exception as error:
+            if self._target.is_hosted:
+                self._fail(Denial(Code.UNREACHABLE, str(unreachable(error))))
             self._fail(self.failure or denial_for_error(self._origin, error))
         if set_cookies := response.headers.get_list("Set-Cookie"):
             jar = self._jar if in_session else CookieJar()
@@ -88,7 +99,13 @@ class ListingTransport(SdkTransport):
                 body = await read_start(response.aiter_bytes())
         words = explanation(body, self.mask)
         failure = Denial(Code.UNREACHABLE, f"{origin} answered HTTP {status}{saying(words)}")
-        if status in (401, 403):
+        if self._target.is_hosted:
+            if FAULT_HEADER in response.headers:
+                failure = runner_fault(origin, body.decode(errors="replace"), self.mask)
+            # With these statuses the runner passes on a server's JSON-RPC error.
+            elif status not in (400, 404):
+                failure = Denial(Code.UNREACHABLE, str(unexpected(status)))
+        elif status in (401, 403):
             challenge, sent_any = response.headers.get("WWW-Authenticate", ""), self._target.sends_credentials
             failure = CredentialRefused(origin, status, challenge, words, sent_any=sent_any)
         elif status < 400:

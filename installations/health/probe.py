@@ -5,11 +5,14 @@ Parsing holds the interpreter, so megabytes parsed in this process would stop ev
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
+from formats.hosted.runner_api import KEY_HEADER
 from installations.credentials.headers import Credentials
 from installations.health.listing_transport import Target
 from installations.health.tool_listing import DEADLINE_SECONDS, Listing, list_tools, list_tools_as_data
+from installations.hosted.checking import while_hosted
 from installations.permits import Permit
 from installations.tools.versions import ToolVersion
 from packages.child_process import ChildFailed, run_in_child
@@ -37,6 +40,14 @@ def probe(permit: Permit, credentials: Credentials) -> Listing:
         mask=credentials.mask,
         pin_mask=credentials.pin_mask,
     )
+    if permit.program:
+        return while_hosted(
+            permit, credentials.mask, lambda key: _list(replace(target, headers=target.headers | {KEY_HEADER: key}))
+        )
+    return _list(target)
+
+
+def _list(target: Target) -> Listing:
     try:
         return list_tools(target, MAX_BYTES_IN_PROCESS)
     except Denial as denial:
@@ -46,7 +57,7 @@ def probe(permit: Permit, credentials: Credentials) -> Listing:
 
 
 def _list_in_child(target: Target) -> Listing:
-    origin = target.policy.origin
+    origin = target.policy.label
     try:
         listing = partial(list_tools_as_data, target)
         reply = run_in_child(

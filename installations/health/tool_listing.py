@@ -11,10 +11,12 @@ from dataclasses import astuple, dataclass, field
 from importlib.metadata import version
 from typing import Any
 
+import httpx2
 import mcp_types as types
 from mcp import Client, MCPError
 from pydantic import ValidationError
 
+from egress.check import CONNECT_SECONDS
 from egress.failures import causes
 from egress.sdk_client import mcp_streams, sdk_client
 from formats.text import quoted_line
@@ -28,6 +30,8 @@ from policy.failures.denial import Code, Denial
 from policy.masking import Mask
 
 DEADLINE_SECONDS = 30
+# A hosted server must start first. The runner's default limit on that is 60 s, and its refusal says more than ours.
+START_SECONDS = 60
 
 _FEATURES = ("prompts", "resources")
 _CLIENT_INFO = types.Implementation(name="mcp-team-hub", version=version("mcp-team-hub"))
@@ -51,14 +55,17 @@ def list_tools(target: Target, max_bytes: int) -> Listing:
     """
 
     async def ask(mode: str, capable: bool) -> tuple[bool, Listing]:
-        deadline = asyncio.timeout(min(target.policy.limits.deadline_seconds, DEADLINE_SECONDS))
+        seconds = min(target.policy.limits.deadline_seconds, DEADLINE_SECONDS)
+        deadline = asyncio.timeout(seconds + START_SECONDS if target.is_hosted else seconds)
         transport, reader = ListingTransport(target, max_bytes, deadline), _Reader()
         try:
             async with deadline, aclosing(sdk_client(transport, target.headers)) as http:
+                # The deadline limits every read.
+                http.timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
                 streams = mcp_streams(target.url, http, is_legacy_sse=target.is_sse)
                 await reader.read(Client(streams, middleware=[reader.mend], **_client_options(mode, capable)))
         except Exception as error:
-            denial = transport.failure or _denial_for(target.policy.origin, error, transport.mask)
+            denial = transport.failure or _denial_for(target, error, transport.mask)
             if not reader.walk.is_in_doubt or denial.code in (Code.TOO_LARGE, Code.CREDENTIAL_REFUSED):
                 raise denial from None
             reader.walk.give_up()
@@ -154,7 +161,8 @@ class _Reader:
         )
 
 
-def _denial_for(origin: str, error: Exception, mask: Mask) -> Denial:
+def _denial_for(target: Target, error: Exception, mask: Mask) -> Denial:
+    origin = target.policy.label
     for cause in causes(error):
         match cause:
             case Denial() | TimeoutError():
@@ -168,4 +176,5 @@ def _denial_for(origin: str, error: Exception, mask: Mask) -> Denial:
             case ValidationError():
                 where = quoted_line(mask.text(".".join(map(str, cause.errors()[0]["loc"]))))
                 return Denial(Code.UNREACHABLE, f"{origin} answered with something that is not valid MCP, at {where}.")
-    return Denial(Code.UNREACHABLE, f"{origin} did not answer like an MCP server: check its URL.")
+    what = "its command and arguments" if target.is_hosted else "its URL"
+    return Denial(Code.UNREACHABLE, f"{origin} did not answer like an MCP server: check {what}.")
