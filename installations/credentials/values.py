@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Mapping
 
@@ -20,6 +21,7 @@ from workspaces.models import User
 MAX_VALUE_LENGTH = 8000
 # Characters to strip from a pasted value. Web pages and editors add the invisible ones, in any order.
 _PASTE_PADDING = string.whitespace + "\u00a0\u200b\u200c\u200d\u2060\ufeff"
+_NOT_IN_A_VARIABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def open_value(value: Value, slot: Slot) -> str:
@@ -29,6 +31,8 @@ def open_value(value: Value, slot: Slot) -> str:
 
 def value_is_masked(value: Value, definition: Definition) -> bool:
     """Whether the Gateway masks echoes of the value. A value that can't be unsealed counts as masked."""
+    if definition.program:
+        return True
     secret = definition.slots.get(value.slot)
     try:
         text = open_value(value, value.slot)
@@ -38,6 +42,8 @@ def value_is_masked(value: Value, definition: Definition) -> bool:
 
 
 def masking_sentence(value: Value, definition: Definition) -> str:
+    if definition.program:
+        return "Masked in replies and in the server's output."
     if value.masked is not None:
         return "Masked in replies." if value.masked else "Not masked in replies, as a maintainer chose."
     if value_is_masked(value, definition):
@@ -65,11 +71,15 @@ def store_values(
     a server that was deleted and added again counts from 1 again.
     """
     server, masked = installation.server, masked or {}
+    is_hosted = server.definition.program is not None
     slots = {slot.key: (slot, secret) for slot, secret in server.definition.slots.items()}
     for field, keys in (("values", values), ("masked", masked)):
         if unknown := [quoted_line(key, 64) for key in keys if key not in slots]:
             known = f"its keys are {', '.join(slots)}" if slots else "it has none"
-            raise Refusal(f"{server} has no header secret {unknown[0]}: {known}.", field=field)
+            kind = "secret" if is_hosted else "header secret"
+            raise Refusal(f"{server} has no {kind} {unknown[0]}: {known}.", field=field)
+    if is_hosted and not all(masked.values()):
+        raise Refusal(f"{server} is hosted, and a hosted server's secrets are always masked.", field="masked")
     shown = server.revision if shown_revision is None else server.revisions.filter(number=shown_revision).first()
     if shown is None or any(slots[key][0] not in shown.definition.slots for key in values):
         raise _stale(f"{server} was upgraded")
@@ -82,13 +92,14 @@ def store_values(
             if installation.values.filter(key=key).delete()[0]:
                 log_change(installation, f"cleared {secret.title} of {installation}", actor=actor)
             continue
-        sealed = vault.seal(_cleaned(text, secret), vault_place(installation.pk, slot))
+        cleaned = _cleaned_for_a_program(text, secret) if is_hosted else _cleaned(text, secret)
+        sealed = vault.seal(cleaned, vault_place(installation.pk, slot))
         row = {"origin": slot.origin, "header": slot.header, "set_by": str(actor), "set_at": timezone.now()}
         _, is_first = installation.values.update_or_create(key=key, defaults=row | {"sealed": sealed})
         # A choice not to mask was about the old value, and the new one may be a credential.
         installation.values.filter(key=key, masked=False).update(masked=None)
         log_change(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
-    for key, choice in masked.items():
+    for key, choice in () if is_hosted else masked.items():
         _choose_masking(installation, slots[key][1], choice, was_entered=key in values, actor=actor)
 
 
@@ -123,6 +134,18 @@ def _cleaned(text: str, secret: HeaderSecret) -> str:
     if scheme.endswith(" ") and value.lower().startswith(scheme.lower()):
         raise Refusal(f'Enter {secret.title} without "{scheme.strip()}": the Gateway adds that.', field=field)
     return value
+
+
+def _cleaned_for_a_program(text: str, secret: HeaderSecret) -> str:
+    """A variable or an argument may hold anything but NUL, such as a key file."""
+    field, value = f"values.{secret.key}", text.strip(_PASTE_PADDING)
+    if not value:
+        raise Refusal(f"{secret.title} is empty.", field=field)
+    if len(value) > MAX_VALUE_LENGTH or _NOT_IN_A_VARIABLE.search(value):
+        rule = f"at most {MAX_VALUE_LENGTH} characters of valid text, with no NUL"
+        raise Refusal(f"{secret.title} must be {rule}.", field=field)
+    # OpenSSH refuses a key whose last line does not end.
+    return value + "\n" if "\n" in value and text.endswith("\n") else value
 
 
 def vault_place(installation_id: int, slot: Slot) -> tuple[str, ...]:

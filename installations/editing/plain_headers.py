@@ -20,6 +20,9 @@ TOOLS_MAY_CHANGE = "Any tool that is new or changed with these headers will be l
 def set_plain_headers(installation: Installation, headers: object) -> None:
     """Replaces them all, on the row in memory."""
     definition = installation.server.definition
+    if definition.program and headers:
+        sentence = f"{installation.server} is hosted, so it is sent no headers: put settings in its environment."
+        raise Refusal(sentence, field="headers")
     cleaned = clean_plain_headers(headers, taken=definition_headers(definition))
     if cleaned and (clashing := clashing_names(cleaned, _identity_headers(definition.origin))):
         sentence = f"{clashing[0]} can't be a plain header: the server's Endpoint sends the Hub's identity in it."

@@ -42,6 +42,8 @@ def set_override(
     """None keeps what is stored, so that a client of version 0.1.0 undoes nothing that it can't know of."""
     require(actor, Action.MANAGE_POLICY)
     server = server_with_id(server.pk, viewer=actor)
+    if server.definition.program:
+        raise Refusal(f"{server} is hosted, and a hosted server uses no OAuth.")
     resource = validators.plain_line(resource, "resource", most=2048)
     if resource and omit_resource:
         raise Refusal("Either give a resource or omit it.", field="resource")
