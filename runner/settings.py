@@ -32,6 +32,11 @@ class Settings:
     # The programs that run servers. Empty to find them.
     node: str = ""
     python: str = ""
+    # No sandbox sees these, even if they lie in a folder of the system's.
+    private_paths: tuple[Path, ...] = ()
+    memory_mb: int = 1024
+    scratch_mb: int = 256
+    max_tasks: int = 256
     idle_seconds: int = 300
     start_seconds: int = 60
     max_running: int = 32
@@ -54,6 +59,15 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         ca_bundle=read.file("HUB_CA_BUNDLE"),
         node=read.text("HUB_RUNNER_NODE"),
         python=read.text("HUB_RUNNER_PYTHON"),
+        private_paths=(
+            Path.cwd(),
+            Path(".env").absolute(),
+            *read.paths("HUB_DATA_DIR"),
+            *read.paths("HUB_RUNNER_HIDE"),
+        ),
+        memory_mb=read.number("HUB_RUNNER_MEMORY_MB", Settings.memory_mb, least=64),
+        scratch_mb=read.number("HUB_RUNNER_SCRATCH_MB", Settings.scratch_mb),
+        max_tasks=read.number("HUB_RUNNER_MAX_TASKS", Settings.max_tasks, least=16),
         idle_seconds=read.number("HUB_RUNNER_IDLE_SECONDS", Settings.idle_seconds),
         start_seconds=read.number("HUB_RUNNER_START_SECONDS", Settings.start_seconds),
         max_running=read.number("HUB_RUNNER_MAX_RUNNING", max(4, _memory_bytes() // _MEMORY_FOR_EACH_PROCESS)),
@@ -73,6 +87,9 @@ class _Reader:
         if not (number.isdecimal() and len(number) < 20 and least <= int(number) <= most):
             raise SettingError(f"{name} must be a whole number from {least} to {most}, such as {default}.")
         return int(number)
+
+    def paths(self, name: str) -> list[Path]:
+        return [Path(each).expanduser().absolute() for each in self.text(name).split(os.pathsep) if each]
 
     def file(self, name: str) -> str:
         if (path := self.text(name)) and not Path(path).is_file():

@@ -11,6 +11,7 @@ from core.changes import change, expire
 from hub import celery  # noqa: F401  Without our app, a service called in a test would dial Celery's default broker.
 from policy.models import Tier
 from tests.settings import SERVICES, WHOLE_MATRIX
+from tests.support.hosted.sandbox import sandbox  # noqa: F401  A fixture.
 from tests.support.hub import Hub
 from tests.support.issuer import OAuthMcpServer
 from tests.support.mcp_server import McpServer

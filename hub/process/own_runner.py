@@ -64,7 +64,8 @@ def own_runner() -> Iterator[None]:
 def _runner_environment(ours: Mapping[str, str]) -> dict[str, str]:
     passed = {name: value for name, value in ours.items() if name in _PASSED_NAMES or name.startswith(_PASSED_PREFIXES)}
     cache = passed.get("HUB_RUNNER_CACHE_DIR", "").strip() or str(settings.HUB_DATA_DIR / "runner")
-    return passed | {"HUB_RUNNER_CACHE_DIR": cache}
+    # The runner is told of the data folder only to keep it out of every sandbox.
+    return passed | {"HUB_RUNNER_CACHE_DIR": cache, "HUB_DATA_DIR": str(settings.HUB_DATA_DIR)}
 
 
 class _Supervisor:

@@ -1,0 +1,105 @@
+"""Connects to a host on a sandbox's behalf, and copies bytes between the two."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import ipaddress
+import socket
+import struct
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from egress.check import CONNECT_SECONDS, Address, AddressForbidden, Egress, unwrapped
+from formats.hosted.program import Host
+from runner.sandbox.spec import Streams
+
+_CHUNK_BYTES = 64 * 1024
+_LOOKUPS_AT_ONCE = 4
+# Lookups have threads of their own, so that a slow name can't hold up the runner's other work.
+_LOOKUP_THREADS = ThreadPoolExecutor(64, "lookup")
+
+
+class Dialer:
+    """Dials what `egress` permits, but none of `never`: the places where the Hub and the runner listen."""
+
+    def __init__(self, egress: Egress, never: Iterable[Host] = ()) -> None:
+        self._egress, self._never = egress, tuple(never)
+        self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
+
+    async def __call__(self, host: Host) -> Streams:
+        async with self._lookups:
+            *others, last = await asyncio.get_running_loop().run_in_executor(_LOOKUP_THREADS, self.addresses, host)
+        for address in others:
+            with suppress(OSError):
+                return await asyncio.wait_for(asyncio.open_connection(address, host.port), CONNECT_SECONDS / 2)
+        return await asyncio.wait_for(asyncio.open_connection(last, host.port), CONNECT_SECONDS)
+
+    def addresses(self, host: Host) -> list[str]:
+        """Blocks while names are looked up. Raises AddressForbidden if no address may be dialled."""
+        found = self._egress.resolve(host.name, host.port)
+        same_port = [each.name for each in self._never if each.port == host.port]
+        own = {address for name in same_port for address in _look_up(name)}
+        # A port that is ours on one of this machine's addresses is refused on them all.
+        is_ours_here = any(map(_is_this_machine, own))
+        permitted = [
+            each for each in found if _plain(each) not in own and not (is_ours_here and _is_this_machine(_plain(each)))
+        ]
+        if not permitted or host.name in same_port:
+            raise AddressForbidden(f"{host} is the Hub's or the runner's own address")
+        return permitted
+
+
+async def splice(one: Streams, other: Streams) -> None:
+    """Returns when both sides have finished sending, or either has failed. Both are then closed."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_copy(one[0], other[1]))
+            group.create_task(_copy(other[0], one[1]))
+    except* OSError:
+        # A plain close would pass a broken stream off as a whole one.
+        reset(one[1])
+        reset(other[1])
+    finally:
+        one[1].transport.abort()
+        other[1].transport.abort()
+
+
+def reset(writer: asyncio.StreamWriter) -> None:
+    if not writer.is_closing():
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    writer.transport.abort()
+
+
+async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
+    # With no buffer of its own, `drain` returns only when the kernel has every byte.
+    target.transport.set_write_buffer_limits(0)
+    while data := await source.read(_CHUNK_BYTES):
+        target.write(data)
+        await target.drain()
+    target.write_eof()
+
+
+def _plain(address: str) -> Address:
+    return unwrapped(ipaddress.ip_address(address.partition("%")[0]))
+
+
+def _look_up(name: str) -> list[Address]:
+    try:
+        return [_plain(str(each[4][0])) for each in socket.getaddrinfo(name or "localhost", None)]
+    except (socket.gaierror, UnicodeError):
+        # The Hub's public name may be unknown where the runner is.
+        return []
+
+
+def _is_this_machine(address: Address) -> bool:
+    """Only a machine's own addresses can be bound."""
+    if address.is_loopback or address.is_unspecified:
+        return True
+    try:
+        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
+            probe.bind((str(address), 0))
+    except OSError as error:
+        return error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+    return True

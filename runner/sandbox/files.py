@@ -1,0 +1,97 @@
+"""The files that every sandbox has: the parts of the system that programs need, less anything of the Hub's."""
+
+from __future__ import annotations
+
+import os
+import re
+import ssl
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.sandbox.spec import HOME
+
+HOSTNAME = "sandbox"
+TMP = "/tmp"  # noqa: S108
+SCRATCH = [TMP, HOME, "/dev/shm"]  # noqa: S108
+LINKS = "/run/sandbox/bin"
+_ALL_ROOTS = "/etc/ssl/certs/ca-certificates.crt"
+_ADDED_ROOTS = "/etc/ssl/certs/added.crt"
+_PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec")
+_SYSTEM = [
+    *(f"{prefix}/{name}" for prefix in ("/usr", "") for name in _PROGRAM_FOLDERS),
+    *(f"/usr/share/{name}" for name in ("zoneinfo", "nodejs", "node_modules", "icu", "locale", "git-core", "fonts")),
+    *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "os-release", "protocols", "services", "mime.types")),
+]
+_SYSTEM_ROOTS = (_ALL_ROOTS, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem")
+
+
+@dataclass(frozen=True)
+class SystemFiles:
+    # For bubblewrap.
+    arguments: list[str]
+    mounts: list[str]
+    # Written by the first program, by path.
+    texts: dict[str, str]
+    env: dict[str, str]
+
+
+def system_files(
+    needed: Iterable[Path], hidden: Iterable[Path], links: dict[str, str], ca_bundle: str, user: int
+) -> SystemFiles:
+    system = [path for path in map(Path, _SYSTEM) if path.exists()]
+    # Where /lib is a link to /usr/lib it stays one, so that nothing hidden shows under a second name.
+    aliases = [path for path in system if path.is_symlink() and path.resolve() in system]
+    arguments, mounts = _mounts({*system, *needed} - {*aliases}, {path.resolve() for path in hidden if path.exists()})
+    for path, target in ({str(each): str(each.resolve()) for each in aliases} | links).items():
+        arguments += ["--dir", str(Path(path).parent), "--symlink", target, path]
+
+    added = _certificates(ca_bundle, os.environ.get("NODE_EXTRA_CA_CERTS"))
+    system_roots = next(filter(None, map(_certificates, (ssl.get_default_verify_paths().cafile, *_SYSTEM_ROOTS))), "")
+    texts = {
+        "/etc/passwd": f"sandbox:x:{user}:{user}::{HOME}:/bin/sh\n",
+        "/etc/group": f"sandbox:x:{user}:\n",
+        "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+        "/etc/timezone": "Etc/UTC\n",
+        _ALL_ROOTS: system_roots + added,
+    }
+    env = {"PATH": f"{LINKS}:/usr/bin:/bin", "HOME": HOME, "USER": "sandbox", "TMPDIR": TMP, "LANG": "C.UTF-8"}
+    env |= dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), _ALL_ROOTS)
+    # Node has the public roots built in, and would spend part of every start on reading them again.
+    if added:
+        texts[_ADDED_ROOTS], env["NODE_EXTRA_CA_CERTS"] = added, _ADDED_ROOTS
+    return SystemFiles(arguments, mounts, texts, env)
+
+
+def mount(option: str, source: Path, inside: Path) -> list[str]:
+    # Left to itself, bubblewrap would make the folders above a mount private to root.
+    return ["--dir", str(inside.parent), option, str(source.absolute()), str(inside)]
+
+
+def _mounts(shown: set[Path], hidden: set[Path]) -> tuple[list[str], list[str]]:
+    """The deepest entry above a path decides it, so a Python inside the hidden checkout still shows."""
+    sources = {path: path.resolve() for path in shown}
+    covered = {
+        path / each.relative_to(source) for path, source in sources.items() for each in hidden if source in each.parents
+    }
+    arguments, last, visible = [], [], {Path("/"): False}
+    for path in sorted(shown | covered):
+        if (path in shown) == next(visible[each] for each in path.parents if each in visible):
+            continue
+        visible[path] = path in shown
+        if path in shown:
+            arguments += mount("--ro-bind", sources[path], path)
+        elif path.is_dir():
+            arguments += ["--tmpfs", str(path)]
+            last += ["--remount-ro", str(path)]
+        else:
+            arguments += ["--ro-bind", "/dev/null", str(path)]
+    return arguments + last, [str(path) for path, is_shown in visible.items() if is_shown]
+
+
+def _certificates(*paths: str | None) -> str:
+    """Only the certificates, because such a file may also hold a private key."""
+    text = "".join(Path(path).read_text("latin-1") for path in paths if path and Path(path).is_file())
+    return "".join(
+        f"{each}\n" for each in re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
+    )

@@ -1,0 +1,171 @@
+"""One running sandbox, from bubblewrap's start until nothing of it is left."""
+
+from __future__ import annotations
+
+import asyncio
+import marshal
+import os
+import re
+import signal
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any, Self, cast
+
+from runner.sandbox import init, users
+from runner.sandbox.limits import until_exceeded
+from runner.sandbox.network import Network, readable
+from runner.sandbox.spec import Exit, Limits, SandboxError
+
+_START_SECONDS = 30
+_INIT = "/run/sandbox/init.py"
+
+
+class Process:
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+    stderr: asyncio.StreamReader
+
+    def __init__(self, bwrap: list[str], python: str, network: Network, limits: Limits, *, as_nobody: bool) -> None:
+        self._network, self._limits, self._as_nobody = network, limits, as_nobody
+        self._reason = ""
+        self._pipes: list[asyncio.BaseTransport] = []
+        self._descriptors: list[int] = []
+        self._watcher: asyncio.Task[None] | None = None
+        self._ended: asyncio.Task[Exit] | None = None
+        # The first program lives only while `_channel` is open. bubblewrap tells that program's pid over `_setup`.
+        self._channel, channel = socket.socketpair()
+        self._setup, setup = socket.socketpair()
+        with channel, setup, setup.dup() as block, ExitStack() as on_failure:
+            on_failure.enter_context(self._channel).setblocking(False)
+            on_failure.enter_context(self._setup).setblocking(False)
+            command = [*bwrap, "--ro-bind", str(Path(init.__file__)), _INIT]
+            inherited = [channel.fileno()]
+            if as_nobody:
+                command += ["--info-fd", str(setup.fileno()), "--userns-block-fd", str(block.fileno())]
+                inherited += [setup.fileno(), block.fileno()]
+            self._bwrap = subprocess.Popen(  # noqa: S603
+                [*command, python, "-ISB", _INIT, str(channel.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=inherited,
+                env={},
+                cwd="/",
+                start_new_session=True,
+            )
+            on_failure.pop_all()
+
+    async def begin(self, plan: dict[str, Any], line_bytes: int) -> None:
+        """Returns once the server's program has been executed."""
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                await self._connect_pipes(line_bytes)
+                await self._follow_setup(marshal.dumps(plan))
+        except BaseException as error:
+            # Until the first program runs, bubblewrap's two processes are one group, and neither watches the channel.
+            with suppress(ProcessLookupError):
+                os.killpg(self._bwrap.pid, signal.SIGKILL)
+            await self.close()
+            if isinstance(error, OSError):
+                raise SandboxError(f"The sandbox did not start: {error.strerror or 'it took too long'}.") from error
+            raise
+        self._network.serve(self._descriptors[1:])
+        del self._descriptors[1:]
+        self._watcher = asyncio.create_task(self._watch(self._descriptors[0]))
+        self._ended = asyncio.create_task(self._clean_up_after_exit())
+
+    def kill(self) -> None:
+        """Ends every process inside, whatever session or parent it has moved to."""
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    async def wait(self) -> Exit:
+        """Returns when no process is left inside. Output that was not yet read can still be."""
+        self._ended = self._ended or asyncio.create_task(self._clean_up_after_exit())
+        return await asyncio.shield(self._ended)
+
+    async def close(self) -> None:
+        self.kill()
+        try:
+            await self.wait()
+        finally:
+            for pipe in self._pipes:
+                pipe.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _connect_pipes(self, line_bytes: int) -> None:
+        loop = asyncio.get_running_loop()
+        stdin, *outputs = cast("list[IO[bytes]]", [self._bwrap.stdin, self._bwrap.stdout, self._bwrap.stderr])
+        for pipe in (stdin, *outputs) if self._as_nobody else ():
+            # Opening /dev/stderr checks the pipe's owner.
+            os.fchown(pipe.fileno(), users.NOBODY, users.NOBODY)
+        self.stdout, self.stderr = asyncio.StreamReader(line_bytes), asyncio.StreamReader(line_bytes)
+        for pipe, reader in zip(outputs, (self.stdout, self.stderr), strict=True):
+            protocol = asyncio.StreamReaderProtocol(reader)
+            self._pipes.append((await loop.connect_read_pipe(lambda protocol=protocol: protocol, pipe))[0])  # type: ignore[misc]
+        transport, protocol = await loop.connect_write_pipe(
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), stdin
+        )
+        self._pipes.append(transport)
+        self.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
+
+    async def _follow_setup(self, plan: bytes) -> None:
+        loop = asyncio.get_running_loop()
+        # If bubblewrap has given up, the reason is on its stderr.
+        with suppress(ConnectionError):
+            info = b""
+            while self._as_nobody and b"}" not in info and (more := await loop.sock_recv(self._setup, 4096)):
+                info += more
+            if pid := re.search(rb'"child-pid": *(\d+)', info):
+                users.map_every_id(int(pid[1]))
+            self._setup.close()
+            await loop.sock_sendall(self._channel, b"%d\n%b" % (len(plan), plan))
+        reply = await self._receive()
+        while reply == init.DESCRIPTOR:
+            reply = await self._receive()
+        if reply != init.STARTED:
+            said = await loop.sock_recv(self._channel, 1000) if reply else await self.stderr.read()
+            last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
+            raise SandboxError(f"The sandbox did not start: {last_line[:300].rstrip('.') or 'bubblewrap exited'}.")
+
+    async def _receive(self) -> bytes:
+        await readable(self._channel)
+        try:
+            reply, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
+        except ConnectionError:
+            return b""
+        for each in descriptors:
+            os.set_inheritable(each, False)
+        self._descriptors += descriptors
+        if reply == init.DESCRIPTOR and not descriptors:
+            raise SandboxError("The sandbox did not start: the runner has too many open files.")
+        return reply
+
+    async def _watch(self, proc: int) -> None:
+        try:
+            self._reason = await until_exceeded(proc, self._limits)
+        finally:
+            # A sandbox that can't be watched must not go on.
+            self.kill()
+
+    async def _clean_up_after_exit(self) -> Exit:
+        with self._channel, self._setup, suppress(ConnectionError):
+            while await asyncio.get_running_loop().sock_recv(self._channel, 1000):
+                pass
+        # bubblewrap exits when the kernel has killed the last process inside, a moment after the first has gone.
+        while (code := self._bwrap.poll()) is None:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+        if self._watcher:
+            self._watcher.cancel()
+            await asyncio.gather(self._watcher, return_exceptions=True)
+        await self._network.close()
+        for each in self._descriptors:
+            os.close(each)
+        return Exit(code if code >= 0 else 128 - code, self._reason)
