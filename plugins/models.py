@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from django.db import models
@@ -102,6 +103,27 @@ class HasGitSource(models.Model):
         return parse_git_source(self.clone_url, self.ref)
 
 
+@dataclass(frozen=True)
+class Hosting:
+    """A maintainer's choice to have a hosted server stand in for a local one, as soon as it works."""
+
+    # The server need not exist yet: its Draft may be waiting.
+    server_id: str
+    draft_id: str
+    # The qualifier that its Installation is offered. Once that is in place, the one that it has.
+    qualifier: str
+    # The variables that became the hosted server's secrets.
+    variables: list[str]
+    started_by_id: int
+    # This and `changed_at` are Unix times.
+    started_at: float
+    is_in_place: bool = False
+    # The mounts that ended for it, and that undoing it brings back.
+    unmounted: list[str] = field(default_factory=list)
+    # When an Upgrade of the plugin last changed the local server's command or variables.
+    changed_at: float = 0
+
+
 class Plugin(HasGitSource):
     """One entry of a Workspace's plugins."""
 
@@ -116,6 +138,8 @@ class Plugin(HasGitSource):
     follow = models.BooleanField(default=False)
     # By the name of one of its servers, the qualifier of the Installation that takes its place.
     replace = models.JSONField(default=dict, blank=True)
+    # By the name of a local server that is hosted, or on its way there, the fields of a Hosting.
+    stored_hostings = models.JSONField(default=dict, blank=True)
     added_at = models.DateTimeField(default=timezone.now)
 
     current = models.ForeignKey(PluginVersion, models.PROTECT, null=True, blank=True, related_name="current_for")
@@ -161,6 +185,14 @@ class Plugin(HasGitSource):
     def contents(self) -> Contents:
         """The contents of the version in use, with its settings filled in."""
         return with_settings(self.current.contents, self.settings) if self.current else Contents(name=self.name)
+
+    @property
+    def hostings(self) -> dict[str, Hosting]:
+        return {name: Hosting(**fields) for name, fields in self.stored_hostings.items()}
+
+    @hostings.setter
+    def hostings(self, hostings: dict[str, Hosting]) -> None:
+        self.stored_hostings = {name: asdict(each) for name, each in hostings.items()}
 
     @property
     def own_remote_servers(self) -> list[RemoteServer]:
