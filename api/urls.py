@@ -11,6 +11,7 @@ from api.clients import endpoints as client_endpoints
 from api.clients.sites import Sites
 from api.installations.accounts import Accounts, Disconnection, OAuthClients
 from api.installations.installations import Installations, Tools
+from api.installations.output import Output
 from api.installations.session_restarts import SessionRestarts
 from api.installations.setups import Setups
 from api.plugins.git_credentials import GitCredentials
@@ -22,6 +23,7 @@ from api.servers.build_approvals import BuildApprovals
 from api.servers.draft_outcomes import DraftOutcomes
 from api.servers.drafts import Drafts
 from api.servers.registry import Registry
+from api.servers.runner import Runner
 from api.servers.servers import OAuthOverrides, Revisions, Servers
 from api.servers.upgrade_checks import UpgradeChecks
 from api.sessions import agent_routes
@@ -47,6 +49,7 @@ _installation_routes = [
     path("check/", Installations.as_view({"post": "check"})),
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
+    path("output/", Output.as_view(_SHOW)),
     path("restart-sessions/", SessionRestarts.as_view({"post": "restart"})),
     path("tools/", Tools.as_view(_SHOW)),
     path("tools/approve/", Tools.as_view({"post": "approve"})),
@@ -90,6 +93,7 @@ _v1: list[URLPattern | URLResolver] = [
     path("drafts/<uuid:pk>/confirm/", Drafts.as_view({"post": "confirm"})),
     path("draft-outcomes/", DraftOutcomes.as_view(_LIST)),
     path("registry/", Registry.as_view({"get": "search"})),
+    path("runner/", Runner.as_view(_SHOW)),
     path("servers/", Servers.as_view(_LIST)),
     path("servers/<server_id:pk>/", Servers.as_view(_SHOW_AND_DELETE)),
     path("servers/<server_id:pk>/approve/", BuildApprovals.as_view({"post": "approve"})),

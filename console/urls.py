@@ -8,6 +8,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.servers.overview")),
     path("", include("console.servers.adding")),
     path("", include("console.servers.example")),
+    path("", include("console.servers.runner_status")),
     path("", include("console.servers.drafts")),
     path("", include("console.policy.server_review")),
     path("", include("console.servers.oauth_overrides")),

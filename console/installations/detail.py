@@ -26,6 +26,7 @@ from installations.editing.install import change_installation
 from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.health.status import State
+from installations.hosted.output import recent_output
 from installations.models import Installation
 from installations.tools.access import tool_limits
 from installations.tools.allow_lists import pattern_warnings
@@ -58,6 +59,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     repos, named = installation.repos.all(), installation.server.definition.variables
     limits = tool_limits(installation)
     manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    is_hosted = installation.server.definition.program is not None
     return page(
         request,
         "installations/installation",
@@ -75,6 +77,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
         plain_headers=sorted(installation.headers.items()),
         accounts=accounts_context(request, installation),
+        output=recent_output(installation, actor=request.user) if manages and is_hosted else None,
         tools=tools,
         cost=ToolCosts([installation], request.user).of(installation),
         limits=limits,

@@ -14,7 +14,17 @@ from hubctl.commands import completion
 from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import confirm_deletion, prompts
-from hubctl.terminal.output import Columns, Row, print_line, print_list, print_note, print_result, warn
+from hubctl.terminal.output import (
+    Columns,
+    Row,
+    local_time,
+    print_json,
+    print_line,
+    print_list,
+    print_note,
+    print_result,
+    warn,
+)
 
 commands = typer.Typer(name="installation", help="List, add and remove Installations.", no_args_is_help=True)
 
@@ -143,6 +153,22 @@ def mask_value(
 
 
 @commands.command()
+def output(installation: InstallationName, as_json: Json = False) -> None:
+    """Show a hosted server's recent stderr, masked, and the hosts that it was refused."""
+    api = logged_in_api()
+    recent = api.get(f"installations/{find_installation(api, installation)['id']}/output/")
+    if as_json:
+        print_json(recent)
+        return
+    for line in recent["lines"]:
+        print_line(f"{local_time(line['at'])} {line['kind']}: {line['text']}")
+    for each in recent["refused"]:
+        print_line(f"{local_time(each['at'])} refused: {each['name']} {each['note']}".rstrip())
+    if not (recent["lines"] or recent["refused"]):
+        print_note("No recent output. Only a hosted server has any.")
+
+
+@commands.command()
 def remove(installation: InstallationName, yes: Yes = False) -> None:
     """Remove an Installation, destroying its values and accounts."""
     api = logged_in_api(manage=True)
@@ -159,9 +185,14 @@ def _read_values(server: Row, key: str = "") -> dict[str, str]:
     keys = [key] if key else list(titles)
     if not keys:
         return {}
+    hosted = server.get("hosted")
     if prompts.is_interactive():
-        print_note(f"The Hub sends these only to {server['url']}. Leave one empty to skip it.")
+        receiver = f"the package {hosted['package']}" if hosted else server["url"]
+        print_note(f"The Hub sends these only to {receiver}. Leave one empty to skip it.")
         given = [prompts.ask_hidden(titles[each]) for each in keys]
+    elif hosted and len(keys) == 1:
+        # A hosted server's value may be a whole file.
+        return {keys[0]: text} if (text := prompts.piped_text()).strip() else {}
     elif (given := prompts.piped_text().rstrip().splitlines()) and len(given) != len(keys):
         raise Failure(f"Standard input must have one line for each of: {', '.join(keys)}. It has {len(given)}.")
     return {each: value.strip() for each, value in zip(keys, given, strict=False) if value.strip()}

@@ -17,13 +17,18 @@ from policy.models import Endpoint
 TOOLS_MAY_CHANGE = "Any tool that is new or changed with these headers will be listed for review."
 
 
+def plain_headers_for(definition: Definition, headers: object) -> dict[str, str]:
+    """The headers, cleaned. Refuses those that this server can't be sent."""
+    if definition.program and headers:
+        sentence = f"{definition.display_name} is hosted, so it is sent no headers: put settings in its environment."
+        raise Refusal(sentence, field="headers")
+    return clean_plain_headers(headers, taken=definition_headers(definition))
+
+
 def set_plain_headers(installation: Installation, headers: object) -> None:
     """Replaces them all, on the row in memory."""
     definition = installation.server.definition
-    if definition.program and headers:
-        sentence = f"{installation.server} is hosted, so it is sent no headers: put settings in its environment."
-        raise Refusal(sentence, field="headers")
-    cleaned = clean_plain_headers(headers, taken=definition_headers(definition))
+    cleaned = plain_headers_for(definition, headers)
     if cleaned and (clashing := clashing_names(cleaned, _identity_headers(definition.origin))):
         sentence = f"{clashing[0]} can't be a plain header: the server's Endpoint sends the Hub's identity in it."
         raise Refusal(sentence, field="headers", code="header_clash")

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from formats.hosted.hosts import parse_host
 from formats.hosted.runner_api import Event
+from formats.refusal import Refusal
 from installations.hosted.output_text import OutputCleaner
 from installations.models import Installation, OutputLine
 from installations.permits import Permit
+from packages.models import Revision
+from policy.masking import MASK
 from workspaces.models import User
 from workspaces.permissions import Action, require
 
@@ -26,10 +30,19 @@ Kind = OutputLine.Kind
 
 
 @dataclass(frozen=True)
+class RefusedName:
+    name: str
+    at: datetime
+    # What to add to the server's hosts. If that would not help, it is empty and `note` says why.
+    host: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Output:
     # Oldest first.
     lines: list[OutputLine]
-    refused: list[OutputLine]
+    refused: list[RefusedName]
 
 
 def store_events(permit: Permit, events: Iterable[Event]) -> None:
@@ -63,13 +76,33 @@ def recent_output(installation: Installation, *, actor: User) -> Output:
     """A server may print what it was asked and what it found, so only those who manage the Installation see it."""
     require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     rows = list(installation.output.all())
-    refused = {row.text: row for row in rows if row.kind == Kind.REFUSED}
-    return Output([row for row in rows if row.kind != Kind.REFUSED], list(refused.values()))
+    # Two processes may have stored one name at the same moment.
+    names = {row.text: row for row in rows if row.kind == Kind.REFUSED}
+    refused = (_refused_name(row, installation.server.revision) for row in names.values())
+    return Output([row for row in rows if row.kind != Kind.REFUSED], list(filter(None, refused)))
 
 
 def delete_old_output() -> None:
     OutputLine.objects.filter(at__lt=timezone.now() - KEPT_FOR).delete()
     OutputLine.objects.exclude(installation__in=Installation.objects.all()).delete()
+
+
+def _refused_name(row: OutputLine, revision: Revision) -> RefusedName | None:
+    """None if the server has been given that host since."""
+    if MASK.decode() in row.text:
+        return RefusedName(row.text, row.at, note="It holds part of a secret.")
+    try:
+        host = parse_host(row.text)
+    except Refusal:
+        return RefusedName(row.text, row.at, note="It can't be one of a server's hosts.")
+    listed = revision.definition.program.hosts if revision.definition.program else ()
+    # A name that did not resolve comes without a port.
+    if not (host in listed or row.text in (each.name for each in listed)):
+        return RefusedName(row.text, row.at, str(host))
+    if row.at < revision.made_at:
+        return None
+    note = "It is listed now: either that Session has an older Revision, or the egress check forbids its address."
+    return RefusedName(row.text, row.at, note=note)
 
 
 def _keep_newest(rows: QuerySet[OutputLine], count: int) -> None:

@@ -12,12 +12,11 @@ from changelog.log import record
 from core import links
 from core.changes import change
 from core.notices import notify
-from formats.manifests.plain_headers import clean_plain_headers
 from formats.refusal import Conflict, Forbidden, Refusal
 from formats.text import clean_name
+from installations.editing.plain_headers import plain_headers_for
 from installations.models import Installation, Setup, SetupState
 from installations.policy.approval_problems import Approvals
-from installations.policy.declared_traffic import definition_headers
 from installations.scoping.overlaps import overlapping
 from installations.scoping.qualifiers import clean_qualifier
 from installations.setup.installing import Choices, install_as_chosen, refuse_unseen_changes
@@ -141,8 +140,7 @@ def _keep_choices(setup: Setup, server: Server, choices: Choices) -> None:
     setup.accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", setup.accounts), "accounts")
     if setup.accounts == Installation.Accounts.PERSONAL and definition.auth_type != "oauth":
         raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
-    taken = definition_headers(definition)
-    setup.headers = clean_plain_headers(fields.get("headers", definition.default_headers), taken)
+    setup.headers = plain_headers_for(definition, fields.get("headers", definition.default_headers))
     names = [*(repo.name for repo in fields.get("repos", ())), *choices.new_repos]
     if len(names) > MAX_NAMED_AT_ONCE or bool(names) != (setup.scope == Scope.REPOS):
         raise Refusal(f"Ask for 1 to {MAX_NAMED_AT_ONCE} Repos, or for the whole Workspace.", field="repos")
