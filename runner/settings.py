@@ -41,6 +41,11 @@ class Settings:
     start_seconds: int = 60
     max_running: int = 32
     max_per_session: int = 16
+    max_builds: int = 2
+    build_seconds: int = 240
+    build_packages: int = 2000
+    build_disk_mb: int = 2048
+    cache_mb: int = 10240
 
     @property
     def egress(self) -> Egress:
@@ -72,6 +77,11 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         start_seconds=read.number("HUB_RUNNER_START_SECONDS", Settings.start_seconds),
         max_running=read.number("HUB_RUNNER_MAX_RUNNING", max(4, _memory_bytes() // _MEMORY_FOR_EACH_PROCESS)),
         max_per_session=read.number("HUB_RUNNER_MAX_PER_SESSION", Settings.max_per_session),
+        max_builds=read.number("HUB_RUNNER_MAX_BUILDS", Settings.max_builds),
+        build_seconds=read.number("HUB_RUNNER_BUILD_SECONDS", Settings.build_seconds),
+        build_packages=read.number("HUB_RUNNER_BUILD_PACKAGES", Settings.build_packages),
+        build_disk_mb=read.number("HUB_RUNNER_BUILD_DISK_MB", Settings.build_disk_mb),
+        cache_mb=read.number("HUB_RUNNER_CACHE_MB", Settings.cache_mb),
     )
 
 

@@ -1,0 +1,189 @@
+"""Resolves and installs with npm, and finds a package's command as npx does."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from formats.hosted import npm_locks, npm_packages
+from formats.hosted.locks import Lock
+from formats.hosted.npm_packages import Packument, mapping, needs_newer_node
+from formats.hosted.program import Program
+from formats.hosted.runner_api import Resolution
+from formats.refusal import Refusal
+from runner.builds import installer, mirror, trees
+from runner.builds.installer import Build, Installer, named
+from runner.builds.npm_mirror import NpmMirror
+from runner.builds.registry_client import RegistryClient
+from runner.builds.workspace import PATH, SCRATCH, TREE, Outcome, Workspace, one_line
+from runner.sandbox import Sandbox
+
+_COMMANDS = "node_modules/.bin"
+# As variables, because an older npm ignores those that it doesn't know. It reads no package's .npmrc.
+_SETTINGS = {
+    "ignore_scripts": "true",
+    "git": "/bin/false",
+    "allow_git": "none",
+    "registry": mirror.URL,
+    "cache": f"{SCRATCH}/cache",
+    "lockfile_version": "3",
+    "fetch_retries": "0",
+    "logs_max": "0",
+    "json": "true",
+    **dict.fromkeys(("audit", "fund", "update_notifier", "progress"), "false"),
+}
+
+
+class Npm(Installer):
+    def __init__(self, sandbox: Sandbox, client: RegistryClient, max_packages: int) -> None:
+        self._sandbox, self._mirror = sandbox, NpmMirror(client, max_packages)
+
+    @staticmethod
+    def problem(sandbox: Sandbox) -> str:
+        missing = "The runner can't find npm. Install it on the runner's machine, and restart the runner."
+        return sandbox.node.problem or ("" if sandbox.npm else missing)
+
+    @staticmethod
+    def platform(sandbox: Sandbox) -> list[str]:
+        return []
+
+    @staticmethod
+    def read_lock(text: str, package: str) -> Lock:
+        return npm_locks.read_npm_lock(text, package)
+
+    @staticmethod
+    async def default_registry(sandbox: Sandbox, workspace: Workspace) -> str:
+        return (await workspace.run([sandbox.node.path, sandbox.npm, "config", "get", "registry"])).stdout.strip()
+
+    @staticmethod
+    def build_for(sandbox: Sandbox, program: Program, tree: Path) -> Build:
+        """npx runs the link, and some programs look at its name. But a dependency may have taken that name."""
+        path = link = f"{_COMMANDS}/{program.command}"
+        if own := _own_commands(program, tree).get(program.command):
+            file = f"node_modules/{program.package}/{own}"
+            path = link if trees.file_inside(tree, link) == trees.file_inside(tree, file) else file
+        if not trees.file_inside(tree, path):
+            sentence = f"{program.package} lacks the file of its command {one_line(program.command)}"
+            raise Refusal(f"{sentence}. An install script may make it, and none is run.", field="command")
+        first_line = trees.read_inside(tree, path, 200).partition(b"\n")[0].strip()
+        is_for_node = first_line.endswith((b" node", b"/node")) or not first_line.startswith((b"#!", b"\x7fELF"))
+        argv = [sandbox.node.path, f"{TREE}/{path}"] if is_for_node else [f"{TREE}/{path}"]
+        return Build(tree, TREE, argv, {"PATH": f"{PATH}:{TREE}/{_COMMANDS}"})
+
+    async def latest(self, package: str) -> str:
+        version = (await self._packument(package)).tags.get("latest")
+        if not npm_packages.is_version(version):
+            raise Refusal(f"The registry names no latest version of {package}.", code="unknown_version")
+        return str(version)
+
+    async def lock(self, program: Program, workspace: Workspace) -> Lock:
+        if not npm_packages.is_range_or_tag(program.version):
+            raise Refusal("The version must be a version, a range or a tag, such as 1.2.3.", field="version")
+        packument = await self._packument(program.package)
+        wanted = program.version or ("latest" if "latest" in packument.tags else "*")
+        (workspace.scratch / "package.json").write_text(json.dumps({"dependencies": {program.package: wanted}}))
+        outcome = await self._npm(workspace, SCRATCH, "install", "--package-lock-only")
+        if outcome.has_failed:
+            if f"No matching version found for {program.package}@" in outcome.stdout:
+                raise installer.unknown_version(program, packument.tags.get("latest"))
+            raise self._failure(outcome)
+        text = trees.read_inside(workspace.scratch, "package-lock.json").decode(errors="replace")
+        lock = npm_locks.read_npm_lock(text, program.package, mirror.URL)
+        root = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]
+        if needs_newer_node(needed := mapping(root.get("engines")).get("node"), have := self._sandbox.node.version):
+            raise installer.needs_newer(f"{program.package} {root['version']}", "Node", needed, have)
+        return lock
+
+    async def install(self, lock: Lock, workspace: Workspace) -> None:
+        self._mirror.lock = lock
+        root = json.dumps(json.loads(lock.text)["packages"][""])
+        for name, text in (("package.json", root), ("package-lock.json", npm_locks.with_addresses(lock, mirror.URL))):
+            (workspace.tree / name).write_text(text)
+            (workspace.tree / name).chmod(0o644)
+        # A new cache, so that each tarball passes the mirror's check even if resolving has fetched it.
+        outcome = await self._npm(workspace, TREE, "ci", f"--cache={SCRATCH}/install-cache")
+        if outcome.has_failed:
+            raise self._failure(outcome)
+
+    def describe(self, program: Program, lock: Lock, tree: Path) -> Resolution:
+        entries = npm_locks.entries_of(lock.text)
+        version = entries[f"node_modules/{program.package}"]["version"]
+        own, short_name = _own_commands(program, tree), program.package.rpartition("/")[2]
+        usual = short_name if short_name in own else min(own) if len(set(own.values())) == 1 else None
+        others = [each.name for each in tree.glob(f"{_COMMANDS}/*")]
+        command = installer.choose_command(program, own, others, usual)
+        release = self._mirror.release(program.package, version) or npm_packages.Release()
+        return Resolution(
+            replace(program, version=version, command=command, lock_sha256=lock.sha256),
+            lock,
+            description=one_line(release.description, 500),
+            publisher=one_line(mapping(release.npm_user).get("name"), 100),
+            notes=tuple(self._notes(entries, tree)),
+            commands=installer.offered(own, command),
+        )
+
+    def _notes(self, entries: dict[str, dict[str, Any]], tree: Path) -> list[str]:
+        found: dict[str, set[str]] = {}
+        for path, entry in entries.items():
+            # An optional package for another platform is in the lock, but not installed.
+            if not (manifest := _json_in(tree, f"{path}/package.json")):
+                continue
+            name, version = npm_locks.name_at(path, entry), entry.get("version", "")
+            release = self._mirror.release(name, version)
+            has_script = {"preinstall", "install", "postinstall"} & {*mapping(manifest.get("scripts"))}
+            shrinkwrap = None if entry.get("inBundle") else _json_in(tree, f"{path}/npm-shrinkwrap.json")
+            npm_locks.check_shrinkwrap(f"{name} {version}", shrinkwrap)
+            facts = {
+                "Install scripts were not run, so what needs them may fail": (
+                    has_script or trees.file_inside(tree, f"{path}/binding.gyp")
+                ),
+                "Deprecated by their publishers": release and release.deprecated,
+                f"These ask for a newer Node than the runner's {self._sandbox.node.version}": needs_newer_node(
+                    mapping(entry.get("engines")).get("node"), self._sandbox.node.version
+                ),
+                "Dependencies were resolved anew, and not by the npm-shrinkwrap.json of": shrinkwrap,
+                "The registry gives only a weak hash, SHA-1, for": re.fullmatch(
+                    r"sha1-\S+", entry.get("integrity", "")
+                ),
+            }
+            for fact in filter(facts.get, facts):
+                found.setdefault(fact, set()).add(f"{name} {version}")
+        return [f"{fact}: {named(labels)}." for fact, labels in found.items()]
+
+    async def _packument(self, package: str) -> Packument:
+        packument = await self._mirror.packument(package) if npm_packages.is_name(package) else None
+        if not (packument and packument.versions):
+            raise installer.unknown_package(package)
+        return packument
+
+    async def _npm(self, workspace: Workspace, cwd: str, *arguments: str) -> Outcome:
+        env = {f"npm_config_{name}": value for name, value in _SETTINGS.items()}
+        command = [self._sandbox.node.path, self._sandbox.npm, *arguments]
+        return await workspace.run(command, self._mirror, cwd=cwd, env=env)
+
+    def _failure(self, outcome: Outcome) -> Refusal:
+        error = mapping(_json(outcome.stdout).get("error"))
+        if error.get("code") == "E404" and self._mirror.unknown:
+            return installer.unknown_dependency(self._mirror.unknown[-1])
+        said = one_line(error.get("summary") or outcome.stderr, 400).rstrip(".")
+        advice = "Choose another version, or run it as a plugin's local server."
+        return Refusal(f"npm could not install it: {said}. {advice}", field="package", code="cannot_install")
+
+
+def _own_commands(program: Program, tree: Path) -> dict[str, str]:
+    manifest = _json_in(tree, f"node_modules/{program.package}/package.json")
+    return npm_packages.commands_of(program.package, manifest.get("bin"))
+
+
+def _json_in(tree: Path, path: str) -> dict[str, Any]:
+    return _json(trees.read_inside(tree, path))
+
+
+def _json(text: str | bytes) -> dict[str, Any]:
+    try:
+        return mapping(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
