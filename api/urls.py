@@ -15,6 +15,7 @@ from api.installations.output import Output
 from api.installations.session_restarts import SessionRestarts
 from api.installations.setups import Setups
 from api.plugins.git_credentials import GitCredentials
+from api.plugins.hosting import LocalServers
 from api.plugins.plugins import PluginDrafts, Plugins
 from api.policy import Endpoints, Tiers
 from api.public_documents import document, no_such_route
@@ -67,6 +68,10 @@ _plugin_routes = [
     path("check/", Plugins.as_view({"post": "check"})),
     path("upgrade/", Plugins.as_view({"get": "preview", "post": "upgrade"})),
     path("upgrade/decline/", Plugins.as_view({"post": "decline"})),
+    path("local-servers/", LocalServers.as_view(_LIST)),
+    path("local-servers/<path:local>/host/", LocalServers.as_view({"get": "retrieve", "post": "host"})),
+    path("local-servers/<path:local>/update/", LocalServers.as_view({"post": "draft_update"})),
+    path("local-servers/<path:local>/unhost/", LocalServers.as_view({"post": "unhost"})),
 ]
 
 _v1: list[URLPattern | URLResolver] = [

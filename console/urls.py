@@ -25,6 +25,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.plugins.drafts")),
     path("", include("console.plugins.detail")),
     path("", include("console.plugins.upgrading")),
+    path("", include("console.plugins.hosting")),
     path("", include("console.workspaces.secrets")),
     path("", include("console.sessions.pages")),
     path("", include("console.clients.consent")),

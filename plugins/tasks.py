@@ -8,6 +8,7 @@ from core.jobs import job
 from formats.urls.origins import origin_of
 from packages import draft_lifecycle
 from plugins.drafts import read_plugin_draft
+from plugins.hosting.changes import finish_hostings
 from plugins.models import Plugin, PluginDraft
 from plugins.versions import periodic_reads
 from plugins.versions.missing_names import read_missing_names
@@ -47,6 +48,11 @@ def look_for_upgrades() -> None:
 @job("plugins.look_for_upgrade", waits_for=_git_host)
 def look_for_upgrade(plugin_id: int) -> None:
     periodic_reads.read_again(plugin_id)
+
+
+@job("plugins.finish_hostings")
+def finish_hostings_of(workspace_id: int) -> None:
+    finish_hostings(workspace_id)
 
 
 @job("plugins.tidy", every=timedelta(minutes=10))

@@ -230,6 +230,9 @@ def _save(plugin: Plugin, entry: PluginSettings, actor: User) -> None:
     before = PluginSettings.of(plugin) if plugin.pk else None
     moves = before is None or plugin.source != parse_repo(entry.clone_url, entry.ref)
     plugin.clone_url, plugin.ref, plugin.follow = entry.clone_url, entry.ref, entry.follow
+    # Putting something else in a hosted server's place, or nothing, ends its hosting.
+    hostings = plugin.hostings.items()
+    plugin.hostings = {name: each for name, each in hostings if entry.replace.get(name) == plugin.replace.get(name)}
     plugin.replace = dict(entry.replace)
     if moves:
         if plugin.waiting:

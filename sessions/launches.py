@@ -8,6 +8,7 @@ from formats.plugins.contents import GatewayServer, Launch, LaunchPlugin
 from formats.refusal import Conflict
 from installations.health.readiness import Readiness
 from plugins.git.confinement import Confinement, confine
+from plugins.hosting.agent_secrets import hosted_away
 from plugins.secret_usage import mount_limits
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session
@@ -31,7 +32,7 @@ def launch(session: Session, *, actor: User) -> Launch:
         return GatewayServer(
             name=name,
             url=links.gateway(pin.qualifier),
-            transport=definition.transport,
+            transport="http" if definition.transport == "stdio" else definition.transport,
             missing=missing,
             timeout_ms=timeout_ms,
         )
@@ -55,11 +56,14 @@ def launch(session: Session, *, actor: User) -> Launch:
     plugins = [as_launched(pinned) for pinned in shown.plugins]
     prefixes = tuple(pinned.plugin.server_prefix for pinned in shown.plugins)
     standalone = [pin for pin in shown.pins if not pin.revision.server_id.startswith(prefixes)]
+    values = _settings_for_options(workspace, shown.plugins) | environment.values
+    running = [(pinned.version.contents, pinned.replace) for pinned in shown.plugins]
+    hosted = hosted_away((pinned.plugin for pinned in shown.plugins), running) - values.keys()
     return Launch(
         gateway_servers=[through_gateway(pin.qualifier, pin) for pin in standalone],
         plugins=plugins,
-        environment=_settings_for_options(workspace, shown.plugins) | environment.values,
-        withheld=environment.withheld,
+        environment=values,
+        withheld=sorted({*environment.withheld, *hosted}),
         warnings=list(dict.fromkeys([*map(str, shown.warnings), *environment.warnings])),
         heartbeat_url=links.heartbeat(),
         search_url=links.one_url() if session.has_search else "",

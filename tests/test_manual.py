@@ -46,7 +46,9 @@ def test_the_reference_has_every_gateway_error_with_its_status():
 
 
 def test_the_reference_has_every_setting():
-    read = set(re.findall(r'(?:text|listed|whole_number|is_on|package_registry)\("([A-Z_]+)"', text_of("hub/settings/*.py")))
+    read = set(
+        re.findall(r'(?:text|listed|whole_number|is_on|package_registry)\("([A-Z_]+)"', text_of("hub/settings/*.py"))
+    )
 
     assert read == set(re.findall(r"`([A-Z]+_[A-Z_]+)`", REFERENCE)) - {"HUB_SHARED_METRICS", "HUB_OWN_RUNNER"}
 

@@ -14,6 +14,9 @@ from formats.credential_detection import names_a_credential
 from formats.plugins.components.timeouts import deadline_warning
 from formats.plugins.contents import Contents, Harness
 from formats.urls.origins import origin_of
+from plugins.hosting.agent_secrets import hosted_away
+from plugins.hosting.local_servers import local_servers_in, local_servers_of
+from plugins.models import Plugin
 from plugins.secret_usage import mount_limits, named_by_remote_servers
 from policy.endpoints.lookups import endpoints_at
 from workspaces.models import Workspace
@@ -43,14 +46,20 @@ class HarnessSupport:
     note: str
 
 
-def contents_context(request: Request, workspace: Workspace, contents: Contents) -> dict[str, Any]:
-    """The context of plugins/parts/contents.html."""
+def contents_context(
+    request: Request, workspace: Workspace, contents: Contents, plugin: Plugin | None = None
+) -> dict[str, Any]:
+    """The context of plugins/parts/contents.html. A Draft has no `plugin` yet."""
+    local = local_servers_of(plugin) if plugin else local_servers_in(workspace, contents)
+    hosted = hosted_away([plugin], [(contents, plugin.replace)]) if plugin else set()
+    hosted -= contents.remote_variables.keys()
+    needed = {name: is_needed for name, is_needed in contents.variables.items() if name not in hosted}
     items = {"skills": contents.skills, "commands": contents.commands, "agents": contents.agents}
     return {
         "workspace": workspace,
         "contents": contents,
-        "local_servers": [(each, shlex.join([each.command, *each.args])) for each in contents.local_servers],
-        "variables": variables(workspace, contents.variables, contents.remote_variables, contents.option_variables),
+        "local_servers": [(each, shlex.join([each.declared.command, *each.declared.args])) for each in local],
+        "variables": variables(workspace, needed, contents.remote_variables, contents.option_variables),
         "timeouts": _timeouts(contents),
         "dependencies": _dependencies(workspace, contents),
         "items": {

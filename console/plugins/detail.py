@@ -36,7 +36,7 @@ def plugin_page(request: Request, pk: int, plugin: str) -> HttpResponse:
     context = {"manages": manages, "is_reading": is_reading, "health": health}
     if found.current:
         installed = {each.name: (each.installation, each.status) for each in health.servers if each.installation}
-        shown = contents_context(request, found.workspace, found.contents) | {"installed": installed}
+        shown = contents_context(request, found.workspace, found.contents, found) | {"installed": installed}
         shown |= {"form": form, "settings": (rows := setting_rows(found, form))}
         if form.is_bound and not any(row.form is form for row in rows):
             messages.error(request, f"Nothing was saved, and {found} no longer takes that setting.")

@@ -16,6 +16,7 @@ from installations.scoping.overlaps import inherited_installations
 from installations.setup.installing import Choices
 from installations.setup.lifecycle import MAX_NOTE_LENGTH, start_setup
 from packages.models import Server
+from plugins.hosting.awaited import awaited_by
 from workspaces.models import Repo, Workspace
 from workspaces.permissions import Action, Permissions
 from workspaces.teams.workspaces import visible_workspaces
@@ -44,7 +45,11 @@ class InstallForm(ScopeForm, ValuesForm):
         super().__init__(data, server)
         workspaces = [granting.workspace] if granting and granting.workspace else _offered_workspaces(permissions)
         asked_for = (request.POST or request.GET).get("workspace", "")
+        awaited = [] if granting else awaited_by(server, permissions.where(Action.MANAGE_PLUGINS))
+        if awaited and not asked_for and not awaited[0].hosting.is_in_place:
+            asked_for = str(awaited[0].plugin.workspace_id)
         workspace = next((each for each in workspaces if str(each.pk) == asked_for), next(iter(workspaces), None))
+        self.awaited = next((each for each in awaited if each.plugin.workspace == workspace), None)
         may_be_global = permissions.may(Action.MANAGE_INSTALLATIONS) and not granting
         self.set_choices(
             server, permissions, workspace, [each for each in Scope if each != Scope.GLOBAL or may_be_global]
@@ -66,6 +71,10 @@ class InstallForm(ScopeForm, ValuesForm):
         if len(workspaces) == 1 and not self.has_repos():
             # The browser then asks before sending, and a key that was typed is not lost.
             self.fields["new_repos"].widget.attrs["required"] = True
+        if self.awaited and not server.installations.filter(workspace=workspace, scope=Scope.WORKSPACE).exists():
+            self.initial |= {"scope": Scope.WORKSPACE, "qualifier": self.awaited.hosting.qualifier}
+        else:
+            self.awaited = None
         self._offer_inherited(server)
         self.initial |= self._as_requested(granting) if granting else self._as_linked(request)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -30,6 +31,7 @@ from installations.tools.access import tool_limits
 from installations.tools.pins import listed_tools
 from packages.drafts import unconfirmed_drafts
 from packages.models import Server, SourceKind
+from plugins.hosting.awaited import awaited_by
 from policy.endpoints.lookups import endpoint_at
 from workspaces.permissions import Action, Permissions
 
@@ -117,6 +119,7 @@ def _to_finish(request: Request, progress: Progress, installation: Installation,
     tools, limits = requested_page(request, listed, size=TOOLS_SHOWN), tool_limits(installation)
     return {
         "installation": installation,
+        "awaited": next(iter(awaited_by(server, Q(workspace=installation.workspace_id))), None),
         "first_repo": installation.repos.first(),
         "approval": approval,
         "endpoint": endpoint_at(server.revision.origin),

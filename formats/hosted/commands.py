@@ -52,6 +52,8 @@ class HostedCommand:
     notes: list[str]
     # By a secret's key, the variable that stood alone in its place.
     variables: dict[str, str]
+    # Those of `notes` that are about its proposed hosts.
+    network_notes: list[str]
 
 
 def hosted_of_command(words: Sequence[str], env: Mapping[str, str]) -> HostedCommand:
@@ -90,10 +92,11 @@ def hosted_of_package(
         "secrets": [{name: text for name, text in vars(each).items() if text} for each in kept.secrets],
         "hosts": [str(each) for each in hosts],
     }
-    notes = [*kept.notes, *_network_notes(hosts), *_warnings(kept), *launched.notes]
+    network_notes = _network_notes(hosts)
+    notes = [*kept.notes, *network_notes, *_warnings(kept), *launched.notes]
     if left_out:
         notes.append(f"Left out {', '.join(left_out)}: the sandbox has its own folders, programs and network.")
-    return HostedCommand({name: value for name, value in data.items() if value}, notes, kept.variables)
+    return HostedCommand({name: value for name, value in data.items() if value}, notes, kept.variables, network_notes)
 
 
 def _unwrapped(words: list[str]) -> tuple[str, list[str], dict[str, str]]:

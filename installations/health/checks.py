@@ -215,6 +215,8 @@ def _record_check(installation: Installation, check: _Check) -> bool:
         if not failure:
             mask_stored_pins(installation, check.listing.versions, check.pin_mask)
             found_change = record_account_list(account, check.listing.versions)
+            if permit.program and installation.scope == Installation.Scope.WORKSPACE:
+                enqueue("plugins.finish_hostings", workspace_id=installation.workspace_id)
         elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure):
             failure = None
     if not lacks_account:

@@ -14,6 +14,7 @@ from operators.servers.servers import BaseDraftAdmin
 from plugins import deletion_previews
 from plugins.drafts import discard_plugin_draft
 from plugins.health import PluginHealth, health_by_plugin
+from plugins.hosting.local_servers import local_servers_of
 from plugins.models import Plugin, PluginDraft, PluginVersion
 from plugins.workspace_plugins import check_plugin, remove_plugin
 from workspaces.models import User
@@ -25,7 +26,7 @@ class PluginAdmin(HubAdmin[Plugin]):
     list_filter = ["workspace", "follow", ("waiting", admin.EmptyFieldListFilter)]
     list_select_related = ["workspace", "current", "waiting"]
     search_fields = ["name", "clone_url"]
-    details = ("clone_url", "ref", "replace", "its_problems")
+    details = ("clone_url", "ref", "replace", "hosted_servers", "its_problems")
     actions = ["look_again"]
     delete_label = "Remove"
     delete_warning = deletion_previews.AFTER_PLUGIN
@@ -40,6 +41,9 @@ class PluginAdmin(HubAdmin[Plugin]):
     @admin.display(description="Health")
     def its_health(self, plugin: Plugin) -> str:
         return _health(plugin).condition.replace("_", " ")
+
+    def hosted_servers(self, plugin: Plugin) -> str:
+        return lines(f"{each.name}: {each.summary}" for each in local_servers_of(plugin) if each.hosting)
 
     def its_problems(self, plugin: Plugin) -> str:
         health = _health(plugin)

@@ -14,6 +14,7 @@ from installations.upgrades.clearings import Clearing
 from installations.upgrades.stopped_installations import Stoppage, stoppage_digests, stoppages
 from packages.differences import Change, version_changes
 from packages.draft_lifecycle import StalePreview
+from plugins.hosting.upgrades import hosting_warnings, hostings_after
 from plugins.log import log_plugin_change
 from plugins.models import Bundle, Plugin, PluginVersion
 from plugins.secret_changes import restore_settings
@@ -91,6 +92,7 @@ class PluginPreview:
         servers = [each for each in self.new.contents.remote_servers if each.name not in self.transition.replace]
         return [
             *of_version,
+            *hosting_warnings(self.plugin, self.new.contents, self.transition.renames),
             *(
                 f"Its server {server.name} has no URL until a maintainer sets the Workspace setting {name}."
                 for server in servers
@@ -154,6 +156,7 @@ def put_in_use(
     else:
         transition = transition or transition_to(plugin, version)
         version.server_ids, plugin.replace = transition.server_ids, transition.replace
+        plugin.hostings = hostings_after(plugin, version.contents, transition.renames)
         version.save(update_fields=["server_ids"])
         plugin.unapproved = [digest for digest in plugin.unapproved if digest != version.digest]
         text = f"upgraded the plugin {plugin} from {old.pin} to" if old else f"pinned the plugin {plugin} at"
