@@ -1,0 +1,1 @@
+"""Carries Streamable HTTP to the standard input and output of servers, in both eras of MCP."""
