@@ -98,7 +98,9 @@ class App:
 
     async def _status(self, _: web.BaseRequest) -> web.StreamResponse:
         sandbox = self._resources.sandbox
-        problems = {} if sandbox.problem else {each: self._resources.builds.problem(each) for each in get_args(Registry)}
+        problems = (
+            {} if sandbox.problem else {each: self._resources.builds.problem(each) for each in get_args(Registry)}
+        )
         status = api.Status(
             sandbox_problem=sandbox.problem,
             registry_problems={name: problem for name, problem in problems.items() if problem},

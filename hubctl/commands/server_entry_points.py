@@ -10,7 +10,7 @@ from hubctl.errors import Failure
 
 GROUP = "hubctl.commands"
 # Without the server these names still answer, to say what to install.
-SERVER_COMMANDS = ("serve", "worker", "manage")
+SERVER_COMMANDS = ("serve", "worker", "manage", "runner")
 
 
 def add_to(app: typer.Typer) -> None:
