@@ -7,12 +7,11 @@ import aiohttp
 from formats.hosted.runner_api import FAULT_HEADER, KEY_HEADER, Fault
 from gateway.exchange import Authorized, Exchange
 from gateway.hosted import failures
-from gateway.hosted.lease import Lease, Revoked
+from gateway.hosted.lease import Lease
 from gateway.hosted.leases import key_of
 from gateway.protocol.headers import SESSION_ID
 from gateway.senders.http import Body, relay_reply
 from gateway.senders.remote import RemoteSender
-from gateway.steps.authorize import authorize
 from installations.permits import runner_for_permit
 from policy.failures.denial import Code, Denial
 
@@ -29,11 +28,7 @@ class HostedSender(RemoteSender):
         leases = self._process.leases
         for _ in range(_MAX_LEASES_TRIED):
             assert exchange.session
-            try:
-                lease = await leases.ready(exchange.session, exchange.qualifier, authorized.route, authorized.permit)
-            except Revoked:
-                authorized = await authorize(self._process, exchange)
-                continue
+            lease = await leases.ready(exchange.session, exchange.qualifier, authorized.route, authorized.permit)
             if await self._send_on(lease, exchange, authorized):
                 return None
             leases.drop(lease, failures.dropped(authorized.permit))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from math import inf
 
 from gateway.exchange import Authorized, Exchange
+from gateway.hosted.lease import Revoked
 from gateway.limits.delayed_timers import Timers
 from gateway.process_state import ProcessState
 from gateway.protocol.error_replies import may_have_run, past_deadline
@@ -16,16 +17,18 @@ from gateway.senders.hosted import HostedSender
 from gateway.senders.interface import Sender
 from gateway.senders.legacy_sse import LegacySseSender, is_to_message_url
 from gateway.senders.remote import RemoteSender
+from gateway.steps.authorize import authorize
 from policy.failures.denial import Code, Denial
 
 # A caller that has stopped reading must not keep a revoked stream open.
 LAST_WORDS_SECONDS = 1
+_MAX_REVOCATIONS = 3
 
 Sending = Callable[[Exchange, Authorized], Awaitable[None]]
 
 
 async def send(
-    process: ProcessState, exchange: Exchange, authorized: Authorized, sending: Sending | None = None
+    process: ProcessState, exchange: Exchange, authorized: Authorized, sending: Sending | None = None, revoked: int = 0
 ) -> None:
     """Returns once the reply has been written to `exchange.reply`, or raises a Denial.
 
@@ -51,12 +54,17 @@ async def send(
     try:
         # Requests that arrived together are then sent in a row, while that code is in the processor's cache.
         await asyncio.sleep(0)
-        await (sending or sender_for(process, exchange).send)(exchange, authorized)
+        return await (sending or sender_for(process, exchange).send)(exchange, authorized)
+    except Revoked:
+        if revoked == _MAX_REVOCATIONS:
+            raise
     except Denial as denial:
         exchange.observed.fault = denial
         raise
     finally:
         process.timers.remove(start_deadline_timer)
+    # A change came while the request waited for a hosted server's lease, and nothing has been sent.
+    return await send(process, exchange, await authorize(process, exchange), sending, revoked + 1)
 
 
 def as_told(exchange: Exchange, denial: Denial) -> Denial | None:

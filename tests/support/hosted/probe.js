@@ -3,7 +3,7 @@
 const tools = ["echo", "run"].map((name) => ({ name, inputSchema: { type: "object" } }));
 const AsyncFunction = (async () => {}).constructor;
 const waiting = new Map();
-const server = { seen: [], send: (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message })) };
+const server = { tools, seen: [], send: (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message })) };
 server.ask = (method, params) =>
   new Promise((resolve) => {
     const id = `asked-${waiting.size}`;

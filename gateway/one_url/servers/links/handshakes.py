@@ -46,6 +46,8 @@ class Handshake:
     outer: Exchange
     client: Client
     qualifier: str
+    # How long the server may take to start, before it reads the first request.
+    start_seconds: float = 0
     # Whether a try failed in a way that may pass, so that the era found says nothing of the next handshake's.
     met_failure: bool = False
 
@@ -78,7 +80,7 @@ class Handshake:
             versions.CLIENT_INFO_KEY: versions.HUB_INFO,
         }
         try:
-            async with asyncio.timeout(_DISCOVER_SECONDS):
+            async with asyncio.timeout(_DISCOVER_SECONDS + self.start_seconds):
                 result, _ = await self._ask(Address(MODERN_VERSION), "server/discover", {"_meta": meta})
         except TimeoutError:
             self.met_failure = True

@@ -14,6 +14,7 @@ from gateway.one_url.servers.links.handshakes import Handshake
 from gateway.one_url.servers.links.link import Link
 from gateway.one_url.servers.links.sse_streams import open_sse_link
 from gateway.one_url.servers.links.store import Key, OnOpen
+from installations.health.tool_listing import START_SECONDS
 from installations.permits import Permit
 from policy.failures.denial import Code, Denial
 
@@ -72,18 +73,19 @@ async def _run(hook: OnOpen, request: Request, link: Link) -> None:
 
 
 async def _shake_hands(request: Request, qualifier: str, permit: Permit) -> Link:
-    handshake = Handshake(request.process, request.exchange, request.client, qualifier)
+    start_seconds = START_SECONDS if permit.program else 0
+    handshake = Handshake(request.process, request.exchange, request.client, qualifier, start_seconds)
     other_era, is_modern = request.state.links.of_other_era, request.client.is_modern
     which = permit.installation_id, permit.revision_id, is_modern
     is_other = other_era.get(which, 0) > time.monotonic()
     try:
-        async with asyncio.timeout(HANDSHAKE_SECONDS):
+        async with asyncio.timeout(seconds := HANDSHAKE_SECONDS + start_seconds):
             if permit.transport == "sse":
                 return await open_sse_link(handshake)
             # A server of both eras is met in the client's own, as it would be at its own URL.
             link = await handshake.with_any_era(modern_first=is_modern != is_other)
     except TimeoutError:
-        sentence = f"{permit.policy.label} did not finish its handshake within {HANDSHAKE_SECONDS} s."
+        sentence = f"{permit.policy.label} did not finish its handshake within {seconds} s."
         raise Denial(Code.UNREACHABLE, sentence, try_again=True) from None
     if link.is_modern == is_modern:
         other_era.pop(which, None)
