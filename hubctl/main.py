@@ -9,6 +9,7 @@ import typer
 
 from formats.distributions import CLI_DISTRIBUTION, HUB_DISTRIBUTION
 from hubctl.commands import (
+    builds,
     changelog,
     config,
     connect,
@@ -16,6 +17,7 @@ from hubctl.commands import (
     installations,
     login,
     packages,
+    plugin_hosting,
     plugins,
     run,
     secrets,
@@ -38,6 +40,8 @@ app = typer.Typer(
 for module in (run, config, login, connect, changelog, packages):
     app.add_typer(module.commands)
 server_entry_points.add_to(app)
+servers.commands.add_typer(builds.commands)
+plugins.commands.add_typer(plugin_hosting.commands)
 for module in (servers, installations, install_requests, plugins, sessions, sites, secrets, workspaces):
     app.add_typer(module.commands)
 

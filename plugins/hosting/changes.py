@@ -53,6 +53,8 @@ def host(
     No stored value is copied. Without `hosts`, the server may reach those that its settings name.
     """
     plugin, state = _managed(plugin, local_name, actor)
+    if state.stage == Stage.HOSTED and state.hosting and server_id == state.hosting.server_id:
+        return state
     if local_name in plugin.replace:
         raise Conflict(f"The Installation {plugin.replace[local_name]} already stands in the place of {local_name}.")
     proposal, draft_id = _proposal(state), ""
