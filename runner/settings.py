@@ -67,8 +67,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         private_paths=(
             Path.cwd(),
             Path(".env").absolute(),
-            *read.paths("HUB_DATA_DIR"),
-            *read.paths("HUB_RUNNER_HIDE"),
+            *read.paths("HOME", "HUB_DATA_DIR", "HUB_RUNNER_HIDE"),
         ),
         memory_mb=read.number("HUB_RUNNER_MEMORY_MB", Settings.memory_mb, least=64),
         scratch_mb=read.number("HUB_RUNNER_SCRATCH_MB", Settings.scratch_mb),
@@ -98,8 +97,9 @@ class _Reader:
             raise SettingError(f"{name} must be a whole number from {least} to {most}, such as {default}.")
         return int(number)
 
-    def paths(self, name: str) -> list[Path]:
-        return [Path(each).expanduser().absolute() for each in self.text(name).split(os.pathsep) if each]
+    def paths(self, *names: str) -> list[Path]:
+        listed = (each for name in names for each in self.text(name).split(os.pathsep))
+        return [Path(each).expanduser().absolute() for each in listed if each]
 
     def file(self, name: str) -> str:
         if (path := self.text(name)) and not Path(path).is_file():

@@ -7,15 +7,18 @@ import errno
 import ipaddress
 import socket
 import struct
+import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from egress.check import CONNECT_SECONDS, Address, AddressForbidden, Egress, unwrapped
+from egress.check import CONNECT_SECONDS, AddressForbidden, Egress
 from formats.hosted.program import Host
+from formats.urls.addresses import Address, unwrapped
 from runner.sandbox.spec import Streams
 
 _CHUNK_BYTES = 64 * 1024
+_KEEP_ALIVE_SECONDS = 60
 _LOOKUPS_AT_ONCE = 4
 # Lookups have threads of their own, so that a slow name can't hold up the runner's other work.
 _LOOKUP_THREADS = ThreadPoolExecutor(64, "lookup")
@@ -33,8 +36,8 @@ class Dialer:
             *others, last = await asyncio.get_running_loop().run_in_executor(_LOOKUP_THREADS, self.addresses, host)
         for address in others:
             with suppress(OSError):
-                return await asyncio.wait_for(asyncio.open_connection(address, host.port), CONNECT_SECONDS / 2)
-        return await asyncio.wait_for(asyncio.open_connection(last, host.port), CONNECT_SECONDS)
+                return await _connect(address, host.port, CONNECT_SECONDS / 2)
+        return await _connect(last, host.port, CONNECT_SECONDS)
 
     def addresses(self, host: Host) -> list[str]:
         """Blocks while names are looked up. Raises AddressForbidden if no address may be dialled."""
@@ -67,9 +70,21 @@ async def splice(one: Streams, other: Streams) -> None:
 
 
 def reset(writer: asyncio.StreamWriter) -> None:
-    if not writer.is_closing():
-        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    writer.transport.abort()
+    if (connection := writer.get_extra_info("socket")).fileno() >= 0:
+        if not writer.is_closing():
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.transport.abort()
+
+
+async def _connect(address: str, port: int, seconds: float) -> Streams:
+    async with asyncio.timeout(seconds):
+        reader, writer = await asyncio.open_connection(address, port)
+    # A server's own keep-alive probes end at the runner, so a pooled connection would die unnoticed behind a NAT.
+    connection = writer.get_extra_info("socket")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEP_ALIVE_SECONDS)
+    return reader, writer
 
 
 async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:

@@ -6,7 +6,7 @@ signal would not do: it follows a thread, and is lost if the runner dies before 
 """
 
 # Importing pathlib or json would slow every start, and only the runner writes the plan.
-# ruff: noqa: PTH103, PTH110, PTH112, PTH120, PTH123, S302, S606
+# ruff: noqa: PTH103, PTH110, PTH112, PTH120, PTH123, PTH208, S302, S606
 
 import ctypes
 import marshal
@@ -15,13 +15,14 @@ import resource
 import select
 import socket
 import sys
+import warnings  # noqa: F401  execvpe imports it, when this process may no longer be able to read Python's files.
 
 # The runner reads one of these bytes at a time. FAILED is followed by the reason.
 DESCRIPTOR, STARTED, FAILED = b"d", b"s", b"f"
 
 _MS_RDONLY, _MS_NOSUID, _MS_NODEV, _MS_NOEXEC, _MS_REMOUNT, _MS_BIND, _MS_REC = 1, 2, 4, 8, 32, 4096, 16384
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_CAPBSET_READ, _PR_CAPBSET_DROP, _PR_SET_NO_NEW_PRIVS = 4, 22, 23, 24, 38
-_CAPABILITY_VERSION, _SECCOMP_MODE_FILTER, _SO_ATTACH_FILTER = 0x20080522, 2, 26
+_CAPABILITY_VERSION, _SECCOMP_MODE_FILTER, _SO_ATTACH_FILTER, _MNT_DETACH = 0x20080522, 2, 26, 2
 _SIGINT, _SIGPIPE, _SIGCHLD, _SIGXFSZ = 2, 13, 17, 25
 _SCRATCH = "/run/sandbox/scratch"
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -64,7 +65,7 @@ def make_files(files: dict[str, str], scratch: list[str], options: str, mounts: 
             _bind(path, _SCRATCH + path)
         os.chown(_SCRATCH + folder, user, user)
         _bind(_SCRATCH + folder, folder)
-    _call("umount2", _SCRATCH.encode(), 2)
+    _call("umount2", _SCRATCH.encode(), _MNT_DETACH)
 
 
 def hand_out_sockets(
@@ -158,7 +159,7 @@ def wait_for(server: int, runner: socket.socket) -> int:
 
 def main(channel: int) -> int:
     os.closerange(3, channel)
-    os.closerange(channel + 1, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(channel + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     # The number is moved down because `select` takes none above 1023.
     runner = socket.socket(fileno=os.dup(channel))
     os.close(channel)

@@ -61,7 +61,8 @@ class Sandbox:
         hidden += [settings.cache_dir, _CHECKOUT, Path(sys.prefix)]
         programs = {"node": self.node.path, "npm": self.npm, "python": self.python.path, "python3": self.python.path}
         links = {f"{files.LINKS}/{name}": path for name, path in programs.items() if path}
-        self._files = files.system_files(needed, hidden, links, settings.ca_bundle, self._user)
+        self._files = files.SystemFiles(needed, hidden, links)
+        self._etc, self._env = files.etc_and_environment(settings.ca_bundle, self._user)
 
     @classmethod
     async def create(cls, settings: Settings) -> Sandbox:
@@ -85,7 +86,7 @@ class Sandbox:
         limits, addresses = spec.limits or self.limits, Addresses(spec.hosts)
         plan = self._plan(spec, limits, addresses)
         command = [self._bwrap, *_ISOLATION, *(word for each in _FOR_SETUP for word in ("--cap-add", f"CAP_{each}"))]
-        command += self._files.arguments
+        command += self._files.arguments()
         for option, paths in (("--ro-bind", spec.read_only), ("--bind", spec.writable)):
             for inside, source in paths.items():
                 command += files.mount(option, source, Path(inside))
@@ -101,15 +102,15 @@ class Sandbox:
 
     def _plan(self, spec: Spec, limits: Limits, addresses: Addresses) -> dict[str, Any]:
         """The arguments for each step of init.py. They go over a socket, where no other process can read them."""
-        env = {_encoded(name): _encoded(value) for name, value in (self._files.env | dict(spec.env)).items()}
+        env = {_encoded(name): _encoded(value) for name, value in (self._env | dict(spec.env)).items()}
         if any(not name or b"=" in name for name in env):
             raise SandboxError("The name of an environment variable is empty or holds an equals sign.")
         return {
             "files": {
-                "files": self._files.texts | addresses.files(),
+                "files": self._etc | addresses.files(),
                 "scratch": files.SCRATCH,
                 "options": f"size={limits.scratch_mb}m,nr_inodes={SCRATCH_FILES},mode=755",
-                "mounts": sorted([*self._files.mounts, *spec.read_only, *spec.writable]),
+                "mounts": sorted([*self._files.shown, *spec.read_only, *spec.writable]),
                 "user": self._user,
             },
             "network": {

@@ -15,6 +15,7 @@ _SECONDS_WHEN_STEADY, _SECONDS_WHEN_GROWING = 0.5, 0.05
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap|VmPTE):\s+(\d+)", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
 _PAGE_TABLES = re.compile(rb"^VmPTE:\s+(\d+)", re.MULTILINE)
+_SOCKETS = re.compile(rb"^sockets: used (\d+)")
 _THREADS = re.compile(rb"^Threads:\s+(\d+)", re.MULTILINE)
 
 
@@ -44,6 +45,8 @@ async def until_exceeded(proc: int, limits: Limits) -> str:
         statuses = _statuses(proc)
         if sum(_total(_THREADS, each) for each in statuses.values()) > limits.tasks:
             return f"It passed the limit of {limits.tasks} processes and threads (HUB_RUNNER_MAX_TASKS)."
+        if _total(_SOCKETS, _read(proc, "1/net/sockstat")) > limits.sockets:
+            return f"It passed the limit of {limits.sockets} open sockets."
         used = sum(_total(_RESIDENT, each) for each in statuses.values())
         if used > limits.memory_mb * 1024 and await _shared_once(proc, statuses) > limits.memory_mb * 1024:
             return f"It passed the limit of {limits.memory_mb} MB of memory (HUB_RUNNER_MEMORY_MB)."
@@ -78,10 +81,9 @@ async def _shared_once(proc: int, statuses: dict[str, bytes]) -> int:
     """Kilobytes in use, with pages that forked processes share counted once. That is too slow for every look."""
     used = 0
     for process, status in statuses.items():
-        shares = _total(_PROPORTIONAL, _read(proc, f"{process}/smaps_rollup"))
+        shares = _total(_PROPORTIONAL, await asyncio.to_thread(_read, proc, f"{process}/smaps_rollup"))
         # A process can forbid that file. Its status is read again, because it may also just have exited.
         used += shares + _total(_PAGE_TABLES, status) if shares else _total(_RESIDENT, _read(proc, f"{process}/status"))
-        await asyncio.sleep(0)
     return used
 
 

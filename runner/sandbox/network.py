@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import ipaddress
 import socket
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -38,9 +39,13 @@ class Network:
         for listener in listeners:
             self._spawn(self._accept(listener))
 
-    async def close(self) -> None:
+    def cut(self) -> None:
+        """Nothing more passes, even if the processes inside take a moment to die."""
         for task in self._tasks:
             task.cancel()
+
+    async def close(self) -> None:
+        self.cut()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         # A server often exits at once when it is refused, and that refusal is the one to report.
         with suppress(OSError):
@@ -49,10 +54,9 @@ class Network:
         for each in self._sockets:
             each.close()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
-        return task
 
     def _report(self, tried: str) -> None:
         if tried not in self._refused and len(self._refused) < MAX_REFUSED_NAMES:
@@ -79,6 +83,8 @@ class Network:
         self._report(str(Host(self._addresses.name_of(socket.inet_ntoa(packet[12:16])), int.from_bytes(tcp[:2]))))
 
     async def _accept(self, listener: socket.socket) -> None:
+        address, port = listener.getsockname()[:2]
+        place = (str(ipaddress.ip_address(address)), port)
         while True:
             await readable(listener)
             await self._free_connections.acquire()
@@ -90,7 +96,7 @@ class Network:
                 await asyncio.sleep(0.1)
                 continue
             inside = await asyncio.open_connection(sock=connection)
-            self._spawn(self._carry(inside, listener.getsockname()[:2]))
+            self._spawn(self._carry(inside, place))
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _carry(self, inside: Streams, place: tuple[str, int]) -> None:

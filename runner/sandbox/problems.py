@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runner.sandbox.filters import ARCHITECTURES
 
-_OR_ATTACH = "or attach a runner on another machine with HUB_RUNNER_URL"
+_THEN = "and restart the Hub or its runner. Or attach a runner on another machine with HUB_RUNNER_URL"
 # A kernel setting, the value at which it forbids user namespaces, and the cure.
 _SWITCHES = (
     ("user/max_user_namespaces", "0", "Set the sysctl user.max_user_namespaces to 10000"),
@@ -30,13 +30,13 @@ def missing_part(bwrap: str | None) -> str:
             "Run `hubctl runner` on such a machine, and attach it with HUB_RUNNER_URL."
         )
     if not bwrap:
-        return f"Hosted servers need bubblewrap for their sandbox. Install it (`apt install bubblewrap`), {_OR_ATTACH}."
+        return f"Hosted servers need bubblewrap for their sandbox. Install it (`apt install bubblewrap`) {_THEN}."
     return ""
 
 
 def explain_failure(failure: str, root: Path = Path("/")) -> str:
     """`failure` is the sentence from a start that failed."""
-    return f"{failure} {_cure(root)}, {_OR_ATTACH}."
+    return f"{failure} {_cure(root)}, {_THEN}."
 
 
 def _cure(root: Path) -> str:
@@ -49,4 +49,4 @@ def _cure(root: Path) -> str:
         with suppress(OSError):
             if (root / "proc/sys" / name).read_text().strip() == forbidding:
                 return cure
-    return "Install bubblewrap 0.6 or later, not setuid, and let the runner's user make user namespaces"
+    return "Install bubblewrap 0.6 or later, not setuid, let the runner's user make user namespaces"

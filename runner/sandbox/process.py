@@ -10,10 +10,12 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
 from runner.sandbox import init, users
+from runner.sandbox.files import mount
 from runner.sandbox.limits import until_exceeded
 from runner.sandbox.network import Network, readable
 from runner.sandbox.spec import Exit, Limits, SandboxError
@@ -34,19 +36,19 @@ class Process:
         self._descriptors: list[int] = []
         self._watcher: asyncio.Task[None] | None = None
         self._ended: asyncio.Task[Exit] | None = None
-        # The first program lives only while `_channel` is open. bubblewrap tells that program's pid over `_setup`.
-        self._channel, channel = socket.socketpair()
-        self._setup, setup = socket.socketpair()
-        with channel, setup, setup.dup() as block, ExitStack() as on_failure:
-            on_failure.enter_context(self._channel).setblocking(False)
-            on_failure.enter_context(self._setup).setblocking(False)
-            command = [*bwrap, "--ro-bind", str(Path(init.__file__)), _INIT]
-            inherited = [channel.fileno()]
+        with ExitStack() as theirs, ExitStack() as on_failure:
+            # The first program lives only while this is open.
+            self._channel, channel = _socket_pair(on_failure, theirs)
+            # For a root runner, bubblewrap tells its child's pid, and waits until that child's ids have been mapped.
+            self._info, info = _socket_pair(on_failure, theirs)
+            self._block, block = _socket_pair(on_failure, theirs)
+            command, inherited = [*bwrap, *mount("--ro-bind", Path(init.__file__), Path(_INIT))], [channel]
             if as_nobody:
-                command += ["--info-fd", str(setup.fileno()), "--userns-block-fd", str(block.fileno())]
-                inherited += [setup.fileno(), block.fileno()]
+                command += ["--info-fd", str(info), "--userns-block-fd", str(block)]
+                # It gets our end too. Otherwise a runner's death would kill it by SIGPIPE, and strand that child.
+                inherited += [info, block, self._info.fileno()]
             self._bwrap = subprocess.Popen(  # noqa: S603
-                [*command, python, "-ISB", _INIT, str(channel.fileno())],
+                [*command, python, "-ISB", _INIT, str(channel)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -78,6 +80,7 @@ class Process:
 
     def kill(self) -> None:
         """Ends every process inside, whatever session or parent it has moved to."""
+        self._network.cut()
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
 
@@ -108,8 +111,7 @@ class Process:
             os.fchown(pipe.fileno(), users.NOBODY, users.NOBODY)
         self.stdout, self.stderr = asyncio.StreamReader(line_bytes), asyncio.StreamReader(line_bytes)
         for pipe, reader in zip(outputs, (self.stdout, self.stderr), strict=True):
-            protocol = asyncio.StreamReaderProtocol(reader)
-            self._pipes.append((await loop.connect_read_pipe(lambda protocol=protocol: protocol, pipe))[0])  # type: ignore[misc]
+            self._pipes.append((await loop.connect_read_pipe(partial(asyncio.StreamReaderProtocol, reader), pipe))[0])
         transport, protocol = await loop.connect_write_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), stdin
         )
@@ -121,11 +123,12 @@ class Process:
         # If bubblewrap has given up, the reason is on its stderr.
         with suppress(ConnectionError):
             info = b""
-            while self._as_nobody and b"}" not in info and (more := await loop.sock_recv(self._setup, 4096)):
+            while self._as_nobody and b"}" not in info and (more := await loop.sock_recv(self._info, 4096)):
                 info += more
             if pid := re.search(rb'"child-pid": *(\d+)', info):
                 users.map_every_id(int(pid[1]))
-            self._setup.close()
+            self._info.close()
+            self._block.close()
             await loop.sock_sendall(self._channel, b"%d\n%b" % (len(plan), plan))
         reply = await self._receive()
         while reply == init.DESCRIPTOR:
@@ -156,7 +159,7 @@ class Process:
             self.kill()
 
     async def _clean_up_after_exit(self) -> Exit:
-        with self._channel, self._setup, suppress(ConnectionError):
+        with self._channel, self._info, self._block, suppress(ConnectionError):
             while await asyncio.get_running_loop().sock_recv(self._channel, 1000):
                 pass
         # bubblewrap exits when the kernel has killed the last process inside, a moment after the first has gone.
@@ -168,4 +171,12 @@ class Process:
         await self._network.close()
         for each in self._descriptors:
             os.close(each)
+        if code == 128 + signal.SIGXFSZ:
+            self._reason = f"It passed the limit of {self._limits.file_mb} MB for one file."
         return Exit(code if code >= 0 else 128 - code, self._reason)
+
+
+def _socket_pair(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int]:
+    near, far = socket.socketpair()
+    ours.enter_context(near).setblocking(False)
+    return near, theirs.enter_context(far).fileno()

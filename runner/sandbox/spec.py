@@ -32,6 +32,8 @@ class Limits:
     # For each process.
     open_files: int = 1024
     file_mb: int = 1024
+    # Of all its processes together. The kernel's buffers for them count as nobody's resident memory.
+    sockets: int = 1024
     # Open at once, to all hosts together. Further ones wait.
     connections: int = 128
 
