@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
+import time
 from contextlib import suppress
 
 from runner.sandbox.spec import MB, Limits
@@ -12,6 +13,7 @@ from runner.sandbox.spec import MB, Limits
 NICE = 10
 SCRATCH_FILES = 100_000
 _SECONDS_WHEN_STEADY, _SECONDS_WHEN_GROWING = 0.5, 0.05
+_GROWTH_KB = 8 * 1024
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap|VmPTE):\s+(\d+)", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
 _PAGE_TABLES = re.compile(rb"^VmPTE:\s+(\d+)", re.MULTILINE)
@@ -50,7 +52,9 @@ async def until_exceeded(proc: int, limits: Limits) -> str:
         used = sum(_total(_RESIDENT, each) for each in statuses.values())
         if used > limits.memory_mb * 1024 and await _shared_once(proc, statuses) > limits.memory_mb * 1024:
             return f"It passed the limit of {limits.memory_mb} MB of memory (HUB_RUNNER_MEMORY_MB)."
-        await asyncio.sleep(_SECONDS_WHEN_GROWING if used > before + 8 * 1024 else _SECONDS_WHEN_STEADY)
+        seconds = _SECONDS_WHEN_GROWING if used > before + _GROWTH_KB else _SECONDS_WHEN_STEADY
+        # All sandboxes are looked at on the same beat, because waking up costs more than a look.
+        await asyncio.sleep(seconds - time.monotonic() % seconds)
         before = used
 
 
