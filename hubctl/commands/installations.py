@@ -116,7 +116,9 @@ def set_values(installation: InstallationName, key: _Key = "", mask: _Mask = Non
     if not (values := _read_values(server, key)):
         raise Failure("No value was given, so nothing was changed.")
     body = {"values": values, "masked": _masking(values, mask), "revision": server["revision"]}
-    changed = api.patch(f"installations/{found['id']}/", body | {"server_url": server["url"]})
+    # A hosted server has no URL.
+    body |= {"server_url": server["url"]} if server["url"] else {}
+    changed = api.patch(f"installations/{found['id']}/", body)
     _print_installation(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
 
 
