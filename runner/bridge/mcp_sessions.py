@@ -10,7 +10,9 @@ import base64
 import secrets
 from collections import OrderedDict
 
-from runner.bridge.messages import BadMessage, Json, Message, encode, members, one_line, raw_at
+from msgspec import Raw
+
+from runner.bridge.messages import BadMessage, Message, encode, members, one_line, raw_at
 
 # In Base64 this is 2 KiB, half of what nginx allows for all the headers of a reply.
 MAX_HANDSHAKE_BYTES = 1536
@@ -54,7 +56,7 @@ def unknown_session() -> BadMessage:
     return BadMessage("This MCP session has ended, or never began: initialize again.", status=404)
 
 
-def _only(found: dict[str, Json], *names: str) -> dict[str, Json]:
+def _only(found: dict[str, Raw], *names: str) -> dict[str, Raw]:
     return {name: found[name] for name in names if name in found}
 
 
