@@ -70,7 +70,8 @@ async def splice(one: Streams, other: Streams) -> None:
 
 
 def reset(writer: asyncio.StreamWriter) -> None:
-    if (connection := writer.get_extra_info("socket")).fileno() >= 0:
+    # Once its transport has closed, uvloop gives no socket.
+    if (connection := writer.get_extra_info("socket")) and connection.fileno() >= 0:
         if not writer.is_closing():
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         writer.transport.abort()
