@@ -12,13 +12,13 @@ from installations.credentials.headers import mask_of_values
 from installations.permits import Permit
 from packages.hosted.runner_address import unexpected, unreachable
 from policy.failures.denial import Code, Denial
-
-_MAX_SENTENCE_LENGTH = 1000
+from policy.failures.runner_faults import MAX_SENTENCE_LENGTH
 
 
 def is_runners_own(response: aiohttp.ClientResponse) -> bool:
     """Also true of a proxy in front of the runner. A server's own error is JSON-RPC, under 200, 400 or 404."""
-    if response.status < 300:
+    # MCP gives 405 a meaning for a GET or a DELETE, so that passes like a server's.
+    if response.status < 300 or (response.status == 405 and response.method != "POST"):
         return False
     return FAULT_HEADER in response.headers or response.status not in (400, 404) or "json" not in response.content_type
 
@@ -36,11 +36,11 @@ async def of_reply(permit: Permit, response: aiohttp.ClientResponse) -> Denial:
 
 
 def of_fault(permit: Permit, fault: str | None, sentence: str) -> Denial:
-    said, name = quoted_line(mask_of_values(permit).text(sentence), _MAX_SENTENCE_LENGTH), permit.policy.label
+    said, name = quoted_line(mask_of_values(permit).text(sentence), MAX_SENTENCE_LENGTH), permit.policy.label
     if fault == Fault.TOO_MANY:
         # Not `unreachable`, which would count against the server's health.
         return Denial(Code.RATE_LIMITED, f"{name} was not started. {said}")
-    return Denial(Code.UNREACHABLE, f"{name} {'gave no answer' if fault == Fault.DIED else 'could not start'}. {said}")
+    return Denial(Code.UNREACHABLE, f"{name} {'gave no answer' if fault == Fault.DIED else 'is unavailable'}. {said}")
 
 
 def not_reached(error: Exception) -> Denial:

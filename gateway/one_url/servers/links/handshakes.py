@@ -46,8 +46,6 @@ class Handshake:
     outer: Exchange
     client: Client
     qualifier: str
-    # How long the server may take to start, before it reads the first request.
-    start_seconds: float = 0
     # Whether a try failed in a way that may pass, so that the era found says nothing of the next handshake's.
     met_failure: bool = False
 
@@ -80,7 +78,7 @@ class Handshake:
             versions.CLIENT_INFO_KEY: versions.HUB_INFO,
         }
         try:
-            async with asyncio.timeout(_DISCOVER_SECONDS + self.start_seconds):
+            async with asyncio.timeout(_DISCOVER_SECONDS):
                 result, _ = await self._ask(Address(MODERN_VERSION), "server/discover", {"_meta": meta})
         except TimeoutError:
             self.met_failure = True
@@ -130,9 +128,7 @@ class Handshake:
             status, self.met_failure = inner.observed.status, True
             has_failed = denial.code == Code.UNREACHABLE and status not in (0, 401)
             is_shut_out = status in (401, 403) and address.version == MODERN_VERSION
-            is_hosted = bool(inner.permit and inner.permit.program)
-            has_died = is_hosted and inner.was_sent and address.version == MODERN_VERSION
-            raise Declined(denial) if has_failed or is_shut_out or has_died else denial
+            raise Declined(denial) if has_failed or is_shut_out else denial
         if receiver.answer is None:
             raise self._declined(f"did not answer {method}.")
         if receiver.answer.error is not None:

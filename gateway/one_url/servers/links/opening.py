@@ -73,13 +73,13 @@ async def _run(hook: OnOpen, request: Request, link: Link) -> None:
 
 
 async def _shake_hands(request: Request, qualifier: str, permit: Permit) -> Link:
-    start_seconds = START_SECONDS if permit.program else 0
-    handshake = Handshake(request.process, request.exchange, request.client, qualifier, start_seconds)
+    seconds = HANDSHAKE_SECONDS + (START_SECONDS if permit.program else 0)
+    handshake = Handshake(request.process, request.exchange, request.client, qualifier)
     other_era, is_modern = request.state.links.of_other_era, request.client.is_modern
     which = permit.installation_id, permit.revision_id, is_modern
     is_other = other_era.get(which, 0) > time.monotonic()
     try:
-        async with asyncio.timeout(seconds := HANDSHAKE_SECONDS + start_seconds):
+        async with asyncio.timeout(seconds):
             if permit.transport == "sse":
                 return await open_sse_link(handshake)
             # A server of both eras is met in the client's own, as it would be at its own URL.
