@@ -14,14 +14,13 @@ from policy.failures.denial import Denial
 
 class EventWriter:
     def __init__(self) -> None:
-        # By lease key. Only the newest lines are kept in any case, so a slow database can't make these grow.
-        self._waiting: dict[str, tuple[Permit, deque[Event]]] = {}
+        # By lease key, and apart for refused names, which a flood of stderr must not push out.
+        self._waiting: dict[tuple[str, bool], tuple[Permit, deque[Event]]] = {}
         self._thread = Threads("output", 1)
 
     def add(self, key: str, permit: Permit, event: Event) -> None:
-        if key not in self._waiting:
-            self._waiting[key] = permit, deque(maxlen=MAX_LINES)
-        self._waiting[key][1].append(event)
+        _, events = self._waiting.setdefault((key, event.kind == "refused"), (permit, deque(maxlen=MAX_LINES)))
+        events.append(event)
 
     async def store(self) -> None:
         """A batch that the database refuses is dropped."""
