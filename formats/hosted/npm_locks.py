@@ -90,7 +90,8 @@ def _locked(path: str, entries: dict[str, dict[str, Any]], mirror: str) -> Locke
     bundled = npm_packages.bundled_names(entry.get("bundleDependencies"), entry.get("dependencies"))
     for field in DEPENDENCY_FIELDS:
         for dependency, spec in mapping(entry.get(field)).items():
-            if not npm_packages.is_from_registry(spec) and dependency not in bundled:
+            is_inside = dependency in bundled and entries.get(f"{path}/node_modules/{dependency}", {}).get("inBundle")
+            if not (is_inside or npm_packages.is_from_registry(spec)):
                 raise foreign_dependency(f"{name} {version}", dependency)
     return LockedPackage(name, version, _hashes(name, entry))
 

@@ -77,7 +77,7 @@ class Cache:
         async with self.work_folder() as folder:
             new = folder / "new"
             new.mkdir()
-            tree.rename(new / "tree")
+            await asyncio.to_thread(tree.rename, new / "tree")
             size = await asyncio.to_thread(trees.disk_use, new)
             record = _Record(await asyncio.to_thread(trees.content_hash, new / "tree"), size)
             (new / "record.json").write_bytes(msgspec.json.encode(record))
@@ -96,9 +96,8 @@ class Cache:
                     trees.remove(folder)
 
     def _make_room(self, size: int, trash: Path) -> None:
-        sizes = {
-            each.name: record.size if (record := self._record(each.name)) else 0 for each in self._builds.iterdir()
-        }
+        records = {each.name: self._record(each.name) for each in self._builds.iterdir()}
+        sizes = {key: record.size if record else 0 for key, record in records.items()}
         for key in sorted(sizes, key=self._worth_keeping) if size <= self._max_bytes else []:
             if sum(sizes.values()) + size <= self._max_bytes:
                 break

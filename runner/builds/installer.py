@@ -88,9 +88,7 @@ def choose_command(program: Program, own: Collection[str], others: Collection[st
         return next(iter(own))
     if own:
         raise _no_command(f"{program.package} has several commands: {named(own)}. Say which one is the server.")
-    raise _no_command(
-        f"{program.package} has no command, so it may be a library. See its README for the server's name."
-    )
+    raise _no_command(f"{program.package} has no command, so it may be a library. Its README may name the server.")
 
 
 def offered(own: Collection[str], chosen: str) -> tuple[str, ...]:
@@ -131,6 +129,15 @@ def needs_newer(label: str, runtime: str, wanted: object, have: str, advice: str
         f"operator install a newer {runtime} and name it in HUB_RUNNER_{runtime.upper()}.",
         field="version",
         code="needs_newer_runtime",
+    )
+
+
+def cannot_install(tool: str, said: object) -> Refusal:
+    return Refusal(
+        f"{tool} could not install it: {one_line(said, 600).rstrip('.')}. "
+        "Choose another version, or run it as a plugin's local server.",
+        field="package",
+        code="cannot_install",
     )
 
 

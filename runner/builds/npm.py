@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from formats.hosted import npm_locks, npm_packages
 from formats.hosted.locks import Lock
@@ -15,8 +13,9 @@ from formats.hosted.program import Program
 from formats.hosted.runner_api import Resolution
 from formats.refusal import Refusal
 from runner.builds import installer, mirror, trees
-from runner.builds.installer import Build, Installer, named
+from runner.builds.installer import Build, Installer
 from runner.builds.npm_mirror import NpmMirror
+from runner.builds.npm_notes import json_in, json_object, notes_on
 from runner.builds.registry_client import RegistryClient
 from runner.builds.workspace import PATH, SCRATCH, TREE, Outcome, Workspace, one_line
 from runner.sandbox import Sandbox
@@ -84,7 +83,7 @@ class Npm(Installer):
             raise Refusal("The version must be a version, a range or a tag, such as 1.2.3.", field="version")
         packument = await self._packument(program.package)
         wanted = program.version or ("latest" if "latest" in packument.tags else "*")
-        (workspace.scratch / "package.json").write_text(json.dumps({"dependencies": {program.package: wanted}}))
+        trees.write_new(workspace.scratch / "package.json", json.dumps({"dependencies": {program.package: wanted}}))
         outcome = await self._npm(workspace, SCRATCH, "install", "--package-lock-only")
         if outcome.has_failed:
             if f"No matching version found for {program.package}@" in outcome.stdout:
@@ -99,18 +98,15 @@ class Npm(Installer):
 
     async def install(self, lock: Lock, workspace: Workspace) -> None:
         self._mirror.lock = lock
-        root = json.dumps(json.loads(lock.text)["packages"][""])
-        for name, text in (("package.json", root), ("package-lock.json", npm_locks.with_addresses(lock, mirror.URL))):
-            (workspace.tree / name).write_text(text)
-            (workspace.tree / name).chmod(0o644)
+        trees.write_new(workspace.tree / "package.json", json.dumps(json.loads(lock.text)["packages"][""]))
+        trees.write_new(workspace.tree / "package-lock.json", npm_locks.with_addresses(lock, mirror.URL))
         # A new cache, so that each tarball passes the mirror's check even if resolving has fetched it.
         outcome = await self._npm(workspace, TREE, "ci", f"--cache={SCRATCH}/install-cache")
         if outcome.has_failed:
             raise self._failure(outcome)
 
     def describe(self, program: Program, lock: Lock, tree: Path) -> Resolution:
-        entries = npm_locks.entries_of(lock.text)
-        version = entries[f"node_modules/{program.package}"]["version"]
+        version = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]["version"]
         own, short_name = _own_commands(program, tree), program.package.rpartition("/")[2]
         usual = short_name if short_name in own else min(own) if len(set(own.values())) == 1 else None
         others = [each.name for each in tree.glob(f"{_COMMANDS}/*")]
@@ -121,37 +117,9 @@ class Npm(Installer):
             lock,
             description=one_line(release.description, 500),
             publisher=one_line(mapping(release.npm_user).get("name"), 100),
-            notes=tuple(self._notes(entries, tree)),
+            notes=notes_on(lock, tree, self._mirror, self._sandbox.node.version),
             commands=installer.offered(own, command),
         )
-
-    def _notes(self, entries: dict[str, dict[str, Any]], tree: Path) -> list[str]:
-        found: dict[str, set[str]] = {}
-        for path, entry in entries.items():
-            # An optional package for another platform is in the lock, but not installed.
-            if not (manifest := _json_in(tree, f"{path}/package.json")):
-                continue
-            name, version = npm_locks.name_at(path, entry), entry.get("version", "")
-            release = self._mirror.release(name, version)
-            has_script = {"preinstall", "install", "postinstall"} & {*mapping(manifest.get("scripts"))}
-            shrinkwrap = None if entry.get("inBundle") else _json_in(tree, f"{path}/npm-shrinkwrap.json")
-            npm_locks.check_shrinkwrap(f"{name} {version}", shrinkwrap)
-            facts = {
-                "Install scripts were not run, so what needs them may fail": (
-                    has_script or trees.file_inside(tree, f"{path}/binding.gyp")
-                ),
-                "Deprecated by their publishers": release and release.deprecated,
-                f"These ask for a newer Node than the runner's {self._sandbox.node.version}": needs_newer_node(
-                    mapping(entry.get("engines")).get("node"), self._sandbox.node.version
-                ),
-                "Dependencies were resolved anew, and not by the npm-shrinkwrap.json of": shrinkwrap,
-                "The registry gives only a weak hash, SHA-1, for": re.fullmatch(
-                    r"sha1-\S+", entry.get("integrity", "")
-                ),
-            }
-            for fact in filter(facts.get, facts):
-                found.setdefault(fact, set()).add(f"{name} {version}")
-        return [f"{fact}: {named(labels)}." for fact, labels in found.items()]
 
     async def _packument(self, package: str) -> Packument:
         packument = await self._mirror.packument(package) if npm_packages.is_name(package) else None
@@ -165,25 +133,12 @@ class Npm(Installer):
         return await workspace.run(command, self._mirror, cwd=cwd, env=env)
 
     def _failure(self, outcome: Outcome) -> Refusal:
-        error = mapping(_json(outcome.stdout).get("error"))
+        error = mapping(json_object(outcome.stdout).get("error"))
         if error.get("code") == "E404" and self._mirror.unknown:
             return installer.unknown_dependency(self._mirror.unknown[-1])
-        said = one_line(error.get("summary") or outcome.stderr, 400).rstrip(".")
-        advice = "Choose another version, or run it as a plugin's local server."
-        return Refusal(f"npm could not install it: {said}. {advice}", field="package", code="cannot_install")
+        return installer.cannot_install("npm", error.get("summary") or outcome.stderr)
 
 
 def _own_commands(program: Program, tree: Path) -> dict[str, str]:
-    manifest = _json_in(tree, f"node_modules/{program.package}/package.json")
+    manifest = json_in(tree, f"node_modules/{program.package}/package.json")
     return npm_packages.commands_of(program.package, manifest.get("bin"))
-
-
-def _json_in(tree: Path, path: str) -> dict[str, Any]:
-    return _json(trees.read_inside(tree, path))
-
-
-def _json(text: str | bytes) -> dict[str, Any]:
-    try:
-        return mapping(json.loads(text))
-    except (ValueError, RecursionError):
-        return {}

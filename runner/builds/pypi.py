@@ -14,14 +14,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
 
-from formats.hosted.locks import Lock
+from formats.hosted.locks import Lock, LockedPackage
 from formats.hosted.npm_packages import foreign_dependency
 from formats.hosted.program import Program
 from formats.hosted.pypi_locks import read_pypi_lock
 from formats.hosted.pypi_projects import ProjectFile, newest
 from formats.hosted.runner_api import Resolution
 from formats.refusal import Refusal
-from runner.builds import installer, mirror, trees
+from runner.builds import installer, mirror, trees, uv_failures
 from runner.builds.installer import Build, Installer, named
 from runner.builds.pypi_mirror import PypiMirror
 from runner.builds.registry_client import RegistryClient
@@ -42,7 +42,6 @@ _SETTINGS = {
 }
 # Python holds back what it prints to a pipe, and a server that forgets to flush would never answer.
 _FOR_SERVERS = {"VIRTUAL_ENV": TREE, "PYTHONUNBUFFERED": "1"}
-_NO_WHEEL = "Building one would run its code. Choose a version that has a wheel, or run it as a plugin's local server."
 
 
 class Pypi(Installer):
@@ -80,7 +79,7 @@ class Pypi(Installer):
         wanted.extras = _requirement(f"{program.package}[{','.join(program.extras)}]", "extras").extras
         self._check_choice(program, wanted, files)
         lines = [wanted, *(_requirement(each, "requirements") for each in program.requirements)]
-        (workspace.scratch / "wanted.in").write_text("".join(f"{each}\n" for each in lines))
+        trees.write_new(workspace.scratch / "wanted.in", "".join(f"{each}\n" for each in lines))
         options = ("--generate-hashes", "--no-annotate", "--no-header", "--quiet", "--python", self._python.path)
         await self._uv(workspace, "pip", "compile", "wanted.in", "-o", "found.txt", *options, *_FROM_THE_MIRROR)
         # Some versions of uv list the hashes of source archives too, which are never installed.
@@ -90,7 +89,7 @@ class Pypi(Installer):
         return read_pypi_lock(text, program.package)
 
     async def install(self, lock: Lock, workspace: Workspace) -> None:
-        (workspace.scratch / "lock.txt").write_text(lock.text)
+        trees.write_new(workspace.scratch / "lock.txt", lock.text)
         await self._uv(workspace, "venv", TREE, "--no-project", "--python", self._python.path)
         options = ("--require-hashes", "--python", TREE, *_FROM_THE_MIRROR)
         await self._uv(workspace, "pip", "install", "--requirements", "lock.txt", *options)
@@ -103,9 +102,8 @@ class Pypi(Installer):
         version = next(each.version for each in lock.packages if each.name == name)
         folders = (each for each in tree.glob("lib/*/site-packages/*.dist-info") if _project_of(each) == name)
         info = next((each.relative_to(tree) for each in folders), Path())
-        metadata = HeaderParser().parsestr(
-            trees.read_inside(tree, f"{info}/METADATA", 256 * 1024).decode("utf-8", "replace")
-        )
+        text = trees.read_inside(tree, f"{info}/METADATA", 256 * 1024).decode(errors="replace")
+        metadata = HeaderParser().parsestr(text)
         own = _own_commands(tree, info)
         usual = next((each for each in sorted(own) if canonicalize_name(each) == name), None)
         command = installer.choose_command(program, own, [each.name for each in tree.glob("bin/*")], usual)
@@ -114,7 +112,7 @@ class Pypi(Installer):
         extras = {canonicalize_name(str(each)) for each in metadata.get_all("Provides-Extra", [])}
         facts = {
             "Yanked by their publishers": [
-                f"{each.name} {each.version}" for each in lock.packages if self._is_yanked(each.name, each.version)
+                f"{each.name} {each.version}" for each in lock.packages if self._is_yanked(each)
             ],
             "The package has no such extra": [each for each in program.extras if canonicalize_name(each) not in extras],
         }
@@ -127,8 +125,9 @@ class Pypi(Installer):
             commands=installer.offered(own, command),
         )
 
-    def _is_yanked(self, name: str, version: str) -> bool:
-        return any(each.is_yanked for each in self._mirror.projects.get(name, []) if each.version == Version(version))
+    def _is_yanked(self, package: LockedPackage) -> bool:
+        files, version = self._mirror.projects.get(package.name, []), Version(package.version)
+        return any(each.is_yanked for each in files if each.version == version)
 
     def _check_choice(self, program: Program, wanted: Requirement, files: list[ProjectFile]) -> None:
         """uv would silently go back to any old version that it can install, even if it was asked for the newest."""
@@ -141,9 +140,7 @@ class Pypi(Installer):
             return
         label = f"{program.package} {best}"
         if not (wheel := next((each for each in matching if each.is_wheel and each.version == best), None)):
-            raise Refusal(
-                f"{label} is published only as source, with no wheel. {_NO_WHEEL}", field="package", code="source_only"
-            )
+            raise uv_failures.source_only(f"{label} is published only as source, with no wheel.")
         advice = f"version {newest(usable)}" if usable else "another package"
         raise installer.needs_newer(label, "Python", wheel.requires_python, self._python.version, advice)
 
@@ -156,26 +153,7 @@ class Pypi(Installer):
     async def _uv(self, workspace: Workspace, *arguments: str) -> None:
         outcome = await _uv(workspace, self._mirror, *arguments)
         if outcome.has_failed:
-            raise self._failure(" ".join(outcome.stderr.split()))
-
-    def _failure(self, said: str) -> Refusal:
-        """uv explains only in prose, which is passed on whenever it isn't recognized."""
-        if found := re.search(r"Hash mismatch for `([^`]+)`", said):
-            return mirror.hash_differs(found[1].replace("==", " "))
-        if found := re.search(r"Package `([^`]+)` was included as a URL dependency", said):
-            return foreign_dependency("The package", found[1])
-        if unknown := next((each for each in self._mirror.unknown if f" {each} was not found" in said), None):
-            return installer.unknown_dependency(unknown)
-        if found := re.search(r"Wheels are required for `([^`]+)`", said):
-            sentence = f"It needs {one_line(found[1])}, which has no wheel for this runner. {_NO_WHEEL}"
-            return Refusal(sentence, field="package", code="source_only")
-        if found := re.search(r"does not satisfy Python(\S+) and (?:all versions of )?([\w.-]+)", said):
-            return installer.needs_newer(f"Its dependency {found[2]}", "Python", found[1], self._python.version)
-        reason = one_line(re.sub(r"[\u2500-\u25ff\u00d7]|^Using .*? environment at: \S+|error:", "", said), 600).rstrip(
-            "."
-        )
-        advice = "Choose another version, or run it as a plugin's local server."
-        return Refusal(f"uv could not install it: {reason}. {advice}", field="package", code="cannot_install")
+            raise uv_failures.explain(outcome.stderr, self._mirror.unknown, self._python.version)
 
 
 async def _uv(workspace: Workspace, index: PypiMirror | None, *arguments: str) -> Outcome:

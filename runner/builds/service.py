@@ -117,9 +117,8 @@ class Builds:
     async def _installer(self, wanted: Wanted) -> AsyncIterator[Installer]:
         registry = wanted.program.registry
         machine = MachineSettings(registry, self._environment, Path(self._sandbox.node.path).parent.parent)
-        chosen = (
-            self._settings.npm_registry if registry == "npm" else self._settings.pypi_index
-        ) or wanted.registry_url
+        own = self._settings.npm_registry if registry == "npm" else self._settings.pypi_index
+        chosen = own or wanted.registry_url
         url = chosen or machine.url or await self._default_registry(registry)
         async with RegistryClient(machine.sources(url, with_scopes=not chosen), self._settings.egress) as client:
             yield _INSTALLERS[registry](self._sandbox, client, self._settings.build_packages)
@@ -127,9 +126,8 @@ class Builds:
     async def _default_registry(self, registry: Registry) -> str:
         if not self._default_registries.get(registry):
             async with self._workspace() as workspace:
-                self._default_registries[registry] = await _INSTALLERS[registry].default_registry(
-                    self._sandbox, workspace
-                )
+                url = await _INSTALLERS[registry].default_registry(self._sandbox, workspace)
+            self._default_registries[registry] = url
         return self._default_registries[registry]
 
     @contextmanager

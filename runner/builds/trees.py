@@ -61,6 +61,13 @@ def read_inside(folder: Path, relative: str, limit: int = MAX_READ_BYTES) -> byt
         return file.read(limit)
 
 
+def write_new(path: Path, text: str) -> None:
+    """Fails if anything is there already, since that could be a link."""
+    with path.open("x", encoding="utf-8") as file:
+        os.fchmod(file.fileno(), 0o644)
+        file.write(text)
+
+
 def remove(folder: Path) -> None:
     # shutil.rmtree recurses, and so fails on a tree that is deep enough.
     subprocess.run([shutil.which("rm", path=os.defpath) or "rm", "-rf", "--", folder], check=False)  # noqa: S603
