@@ -14,8 +14,9 @@ def why_unreachable(error: BaseException) -> str:
     reason = "the connection failed"
     for cause in causes(error):
         match cause:
-            case ssl.SSLCertVerificationError():
-                return f"its certificate is not trusted ({quoted_line(cause.verify_message).removesuffix('.')})"
+            # aiohttp's own error is of this class too, but only its cause has the message.
+            case ssl.SSLCertVerificationError(verify_message=message):
+                return f"its certificate is not trusted ({quoted_line(message).removesuffix('.')})"
             case ssl.SSLError():
                 reason = "the TLS handshake failed"
             case socket.gaierror():

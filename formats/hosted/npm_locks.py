@@ -82,18 +82,23 @@ def _locked(path: str, entries: dict[str, dict[str, Any]], mirror: str) -> Locke
     name, version = name_at(path, entry), entry.get("version", "")
     if entry.get("link") or not _PATH.fullmatch(path) or not npm_packages.is_name(name):
         raise foreign_dependency("The package", name)
+    for field in DEPENDENCY_FIELDS:
+        for dependency, spec in mapping(entry.get(field)).items():
+            if not (npm_packages.is_from_registry(spec) or _found_from(path, dependency, entries).get("inBundle")):
+                raise foreign_dependency(f"{name} {version}", dependency)
     if entry.get("inBundle"):
         return LockedPackage(name, quoted_line(str(version), 100), _hashes(name, _bundler(path, entries)))
     address = mirror + tarball_path(name, version)
     if not npm_packages.is_version(version) or entry.get("resolved", address) != address:
         raise foreign_dependency("The package", name)
-    bundled = npm_packages.bundled_names(entry.get("bundleDependencies"), entry.get("dependencies"))
-    for field in DEPENDENCY_FIELDS:
-        for dependency, spec in mapping(entry.get(field)).items():
-            is_inside = dependency in bundled and entries.get(f"{path}/node_modules/{dependency}", {}).get("inBundle")
-            if not (is_inside or npm_packages.is_from_registry(spec)):
-                raise foreign_dependency(f"{name} {version}", dependency)
     return LockedPackage(name, version, _hashes(name, entry))
+
+
+def _found_from(path: str, name: str, entries: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """What the package at `path` gets by that name, short of the top folder, where nothing is bundled."""
+    while path and f"{path}/node_modules/{name}" not in entries:
+        path = path.rpartition("/node_modules/")[0]
+    return entries.get(f"{path}/node_modules/{name}", {})
 
 
 def _bundler(path: str, entries: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -35,12 +35,20 @@ class Release(msgspec.Struct, rename="camel", omit_defaults=True):
     libc: Any = None
     deprecated: Any = None
     description: Any = None
+    author: Any = None
     npm_user: Any = msgspec.field(name="_npmUser", default=None)
 
 
 class Packument(msgspec.Struct):
     versions: dict[str, Release] = {}
     tags: dict[str, Any] = msgspec.field(name="dist-tags", default_factory=dict)
+
+    def newest_for(self, node_version: str) -> str:
+        """The newest version that is no pre-release and runs on that Node. Empty if there is none."""
+        needs = {version: mapping(each.engines).get("node") for version, each in self.versions.items()}
+        released = (each for each in needs if is_version(each) and "-" not in each)
+        fitting = [each for each in released if not needs_newer_node(needs[each], node_version)]
+        return max(fitting, key=_numbers, default="")
 
 
 def read_packument(name: str, body: bytes) -> Packument:

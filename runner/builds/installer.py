@@ -98,6 +98,11 @@ def offered(own: Collection[str], chosen: str) -> tuple[str, ...]:
     return tuple(sorted({chosen, *sorted(filter(_COMMAND.fullmatch, own))[:MAX_COMMANDS]}))
 
 
+def self_declared(author: object) -> str:
+    """A package can name anyone as its author, and whoever approves it should know that."""
+    return f"{name} (self-declared)" if (name := one_line(author, 80)) else ""
+
+
 def unknown_package(name: str) -> Refusal:
     return Refusal(
         f"The registry has no package called {one_line(name)}. Check its spelling, and whether it is on npm or PyPI.",

@@ -84,16 +84,15 @@ class Npm(Installer):
         packument = await self._packument(program.package)
         wanted = program.version or ("latest" if "latest" in packument.tags else "*")
         trees.write_new(workspace.scratch / "package.json", json.dumps({"dependencies": {program.package: wanted}}))
-        outcome = await self._npm(workspace, SCRATCH, "install", "--package-lock-only")
-        if outcome.has_failed:
-            if f"No matching version found for {program.package}@" in outcome.stdout:
-                raise installer.unknown_version(program, packument.tags.get("latest"))
-            raise self._failure(outcome)
-        text = trees.read_inside(workspace.scratch, "package-lock.json").decode(errors="replace")
-        lock = npm_locks.read_npm_lock(text, program.package, mirror.URL)
+        lock = await self._write_lock(program, packument, workspace)
+        # npm sees what a bundled package lacks only in a second run, and `npm ci` refuses a lock without it.
+        if any(each.get("inBundle") for each in npm_locks.entries_of(lock.text).values()):
+            lock = await self._write_lock(program, packument, workspace)
         root = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]
         if needs_newer_node(needed := mapping(root.get("engines")).get("node"), have := self._sandbox.node.version):
-            raise installer.needs_newer(f"{program.package} {root['version']}", "Node", needed, have)
+            fitting = packument.newest_for(have)
+            advice = f"version {fitting}" if fitting else "another package"
+            raise installer.needs_newer(f"{program.package} {root['version']}", "Node", needed, have, advice)
         return lock
 
     async def install(self, lock: Lock, workspace: Workspace) -> None:
@@ -112,14 +111,24 @@ class Npm(Installer):
         others = [each.name for each in tree.glob(f"{_COMMANDS}/*")]
         command = installer.choose_command(program, own, others, usual)
         release = self._mirror.release(program.package, version) or npm_packages.Release()
+        author = mapping(release.author).get("name", release.author)
         return Resolution(
             replace(program, version=version, command=command, lock_sha256=lock.sha256),
             lock,
             description=one_line(release.description, 500),
-            publisher=one_line(mapping(release.npm_user).get("name"), 100),
+            publisher=one_line(mapping(release.npm_user).get("name"), 100) or installer.self_declared(author),
             notes=notes_on(lock, tree, self._mirror, self._sandbox.node.version),
             commands=installer.offered(own, command),
         )
+
+    async def _write_lock(self, program: Program, packument: Packument, workspace: Workspace) -> Lock:
+        outcome = await self._npm(workspace, SCRATCH, "install", "--package-lock-only")
+        if outcome.has_failed:
+            if f"No matching version found for {program.package}@" in outcome.stdout:
+                raise installer.unknown_version(program, packument.tags.get("latest"))
+            raise self._failure(outcome)
+        text = trees.read_inside(workspace.scratch, "package-lock.json").decode(errors="replace")
+        return npm_locks.read_npm_lock(text, program.package, mirror.URL)
 
     async def _packument(self, package: str) -> Packument:
         packument = await self._mirror.packument(package) if npm_packages.is_name(package) else None
@@ -136,7 +145,8 @@ class Npm(Installer):
         error = mapping(json_object(outcome.stdout).get("error"))
         if error.get("code") == "E404" and self._mirror.unknown:
             return installer.unknown_dependency(self._mirror.unknown[-1])
-        return installer.cannot_install("npm", error.get("summary") or outcome.stderr)
+        said = str(error.get("summary") or outcome.stderr)
+        return installer.cannot_install("npm", said.partition("\nClean install a project")[0])
 
 
 def _own_commands(program: Program, tree: Path) -> dict[str, str]:

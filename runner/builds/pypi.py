@@ -95,7 +95,7 @@ class Pypi(Installer):
         await self._uv(workspace, "pip", "install", "--requirements", "lock.txt", *options)
         # uv would compile with the environment's Python, which runs .pth files. A file that doesn't compile is left.
         compile_all = ("-m", "compileall", "-qqf", "--invalidation-mode", "unchecked-hash", f"{TREE}/lib")
-        await workspace.run([self._python.path, "-IS", *compile_all])
+        await workspace.run([self._python.path, "-IS", *compile_all, "-j", "2"])
 
     def describe(self, program: Program, lock: Lock, tree: Path) -> Resolution:
         name = canonicalize_name(program.package)
@@ -120,7 +120,7 @@ class Pypi(Installer):
             replace(program, version=version, command=command, lock_sha256=lock.sha256),
             lock,
             description=one_line(str(metadata.get("Summary", "")), 500),
-            publisher=one_line(next(filter(None, people), ""), 100),
+            publisher=installer.self_declared(next(filter(None, people), "")),
             notes=tuple(f"{fact}: {named(labels)}." for fact, labels in facts.items() if labels),
             commands=installer.offered(own, command),
         )

@@ -90,6 +90,19 @@ def test_a_url_in_a_shrinkwrap_or_behind_a_bundle_refuses_it_and_is_not_fetched(
     assert not registry.saw("elsewhere")
 
 
+@pytest.mark.slow
+def test_what_a_bundled_package_lacks_is_locked_too(builder, registry):
+    needs = {"dependencies": {"probe-part": "*"}, "peerDependencies": {"probe": "*"}}
+    inner = json.dumps({"name": "inner", "version": "1.0.0"} | needs)
+    files = HELLO | {"node_modules/inner/package.json": inner}
+    registry.publish_npm("top", files=files, dependencies={"inner": "*"}, bundleDependencies=["inner"])
+
+    found = builder.resolve("npm", "top")
+
+    assert [each.name for each in found.lock.packages] == ["inner", "probe", "probe-part", "top"]
+    assert builder.output(found) == "hello"
+
+
 def test_what_is_no_name_or_no_version_never_reaches_npm(builder, registry):
     assert "no package called absent" in str(builder.refusal("npm", "absent"))
     assert builder.refusal("npm", "../simple/probe").code == "unknown_package"

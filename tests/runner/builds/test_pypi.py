@@ -24,7 +24,8 @@ def test_a_tree_is_locked_installed_and_compiled_and_none_of_its_code_runs(build
 
     found = builder.resolve("pypi", "My_Server", "<2", extras=("more",), requirements=("sly==1.0",))
 
-    assert (found.program.version, found.program.command, found.publisher) == ("1.0.post1", "my_server", "Probe Maker")
+    assert (found.program.version, found.program.command) == ("1.0.post1", "my_server")
+    assert found.publisher == "Probe Maker (self-declared)"
     assert [(each.name, len(each.hashes)) for each in found.lock.packages] == [
         ("my-server", 1),
         ("probe-part", 1),
