@@ -99,8 +99,9 @@ def test_a_pypi_lock_holds_only_pinned_and_hashed_names(line):
 def test_both_forms_of_a_projects_page_say_the_same():
     name = "a-1.0+cpu-py3-none-any.whl"
     link = "../a-1.0%2Bcpu-py3-none-any.whl?x=1&y=2"
-    html = f"""<A data-requires-python=">=3.9,&lt;3.10" href='{link.replace("&", "&amp;")}#sha256=AB' data-core-metadata=true>
-        {name}</a> <a href="a-2.0.tar.gz" data-yanked>a</a> <a href="../">up</a> <a href="a-3.0.exe">old</a>"""
+    html = f"""<A data-requires-python=">=3.9,&lt;3.10" href='{link.replace("&", "&amp;")}#sha256=AB'
+        data-core-metadata=true>{name}</a> <a href="a-2.0.tar.gz" data-yanked>a</a>
+        <a href="../">up</a> <a href="a-3.0.exe">old</a>"""
     wheel = {"filename": name, "url": link, "hashes": {"sha256": "ab"}, "requires-python": ">=3.9,<3.10"}
     source = {"filename": "a-2.0.tar.gz", "url": "a-2.0.tar.gz", "hashes": {}, "yanked": "A fault"}
 
