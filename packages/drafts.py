@@ -112,9 +112,9 @@ def draft_from_pasted(pasted: ReadServer, *, probe: bool, actor: User, **fields:
 
 @change()
 def replace_draft(earlier: Draft, made: list[Draft]) -> None:
-    """Drops a Draft that its reader went back from. One made in its place at that URL keeps its publisher."""
+    """Drops a Draft that its reader went back from. A new one of the same URL or package keeps its publisher."""
     for draft in made:
-        if draft.manifest and earlier.publisher_at(draft.url):
+        if draft.manifest and earlier.publisher_of(draft.definition):
             Draft.objects.filter(pk=draft.pk).update(**earlier.publication)
     draft_lifecycle.discard(earlier, actor=earlier.reader)
 
@@ -213,11 +213,17 @@ def _update(draft: Draft, **fields: Any) -> None:
     draft_lifecycle.unread(Draft, draft.pk).update(**fields)
 
 
+def publisher_notes(server: Server | None, edited: Definition) -> list[str]:
+    if not server or not server.publisher_label or server.publisher_of(edited):
+        return []
+    what = "package" if edited.program else "URL"
+    return [f"The MCP Registry does not list this {what}, so the server will no longer show a publisher."]
+
+
 def _begin_hub_only(definition: Definition, base: Revision | None, actor: User) -> Draft:
     server = base.server if base else None
     fields = package_fields(Package(server.pk if server else hub_only_id(definition), "", definition))
-    if server and server.publisher_label and not server.publisher_at(definition.url):
-        fields["notes"] = ["The MCP Registry does not list this URL, so the server will no longer show a publisher."]
+    fields["notes"] = publisher_notes(server, definition)
     return begin_draft(actor, server, source_kind=SourceKind.HUB, base=base, **fields)
 
 

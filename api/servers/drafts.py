@@ -38,7 +38,12 @@ class GitSerializer(StrictSerializer):
 class RegistrySourceSerializer(StrictSerializer):
     name = serializers.CharField(help_text="Such as io.github.acme/linear-mcp.")
     version = optional_text(help_text="By default the latest.")
-    variables = serializers.DictField(child=serializers.CharField(), required=False, help_text="Those of its URL.")
+    variables = serializers.DictField(
+        child=serializers.CharField(), required=False, help_text="Those of its URL, or its package's settings."
+    )
+    package = optional_text(help_text="npm, pypi or a package's name, to host that. By default a URL is preferred.")
+    secrets = text_list(required=False, help_text="Those of the package's optional secrets that Installations enter.")
+    hosts = text_list(required=False, help_text="What the package may reach.")
 
 
 class SourceSerializer(StrictSerializer):
@@ -135,12 +140,13 @@ class UpgradeRequestSerializer(StrictSerializer):
 
 
 class SnippetSerializer(StrictSerializer):
-    text = serializers.CharField(write_only=True, help_text="A URL, a git URL, a snippet or an mcp add command.")
+    text = serializers.CharField(write_only=True, help_text="A URL, a git URL, a snippet, or a command line.")
     probe = serializers.BooleanField(
         write_only=True,
         default=False,
         help_text="Ask each server of a snippet that names no credential whether it needs one. A URL is always asked.",
     )
+    hosts = text_list(write_only=True, required=False, help_text="For one server to host: more that it may reach.")
     drafts = DraftSerializer(many=True, read_only=True)
     notes = text_list(read_only=True)
     left_out = text_list(read_only=True, help_text="Those of the notes that say why a server has no Draft.")
@@ -213,7 +219,8 @@ class Drafts(Resource):
         if body.keys() == {"registry"} and not server:
             asked = body["registry"]
             listing = fetch_listing(asked["name"], asked.get("version", ""), actor=self.user)
-            return draft_from_listing(listing, asked.get("variables", {}), actor=self.user)
+            choices = {name: asked[name] for name in asked.keys() & {"package", "secrets", "hosts"}}
+            return draft_from_listing(listing, asked.get("variables", {}), **choices, actor=self.user)
         base_id = None
         if server and "base_revision" in body and body.keys() & {"manifest", "hosted"}:
             base_id = revision_numbered(server, body.pop("base_revision")).pk

@@ -20,6 +20,18 @@ class UrlVariableSerializer(StrictSerializer):
     choices = text_list()
 
 
+class PackageInputSerializer(UrlVariableSerializer):
+    is_secret = serializers.BooleanField()
+    is_required = serializers.BooleanField()
+
+
+class ListedPackageSerializer(StrictSerializer):
+    registry = serializers.CharField(help_text="npm or pypi.")
+    package = serializers.CharField()
+    version = serializers.CharField()
+    inputs = PackageInputSerializer(many=True, help_text="The settings and secrets that its publisher leaves open.")
+
+
 class ListingSerializer(StrictSerializer):
     name = serializers.CharField(source="listing.name")
     version = serializers.CharField(source="listing.version")
@@ -30,8 +42,11 @@ class ListingSerializer(StrictSerializer):
     publisher_label = serializers.CharField(source="listing.publisher_label")
     url = serializers.CharField(source="listing.remote.url", allow_null=True)
     variables = UrlVariableSerializer(source="listing.remote.variables", many=True, default=list)
+    packages = ListedPackageSerializer(source="listing.hostable", many=True, help_text="Those that the Hub can host.")
     problem = serializers.SerializerMethodField(help_text="Why the Hub can't add it, if it can't.")
-    server = serializers.CharField(source="added_as", allow_null=True, help_text="This Hub's server at that URL.")
+    server = serializers.CharField(
+        source="added_as", allow_null=True, help_text="This Hub's, at that URL or of such a package."
+    )
 
     def get_problem(self, result: Result) -> str | None:
         return result.listing.obstacle or None

@@ -76,7 +76,7 @@ class ServerSerializer(RevisionSerializer):
     upgrade_available = serializers.SerializerMethodField()
 
     def get_publisher(self, revision: Revision) -> str | None:
-        return revision.server.publisher_at(revision.definition.url) or None
+        return revision.server.publisher_of(revision.definition) or None
 
     def get_icon_url(self, revision: Revision) -> str | None:
         return revision.server.icon_path and settings.HUB_PUBLIC_URL + revision.server.icon_path

@@ -14,6 +14,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.pages import Request, errors_on, page, view
 from console.servers.definition_form import DefinitionForm
+from console.servers.hosted_form import HostedForm
 from console.servers.registry import choose, search_context
 from console.servers.source_forms import ArchiveForm, EntryForm, FolderForm, GitForm, SourceForm
 from formats.refusal import NotFound
@@ -33,6 +34,7 @@ class SourceTab:
 
 TABS = [
     SourceTab("paste", "URL or snippet", EntryForm, ""),
+    SourceTab("hosted", "npm or PyPI", HostedForm, SourceKind.HUB),
     SourceTab("git", "Git repo", GitForm, SourceKind.GIT),
     SourceTab("archive", "Archive", ArchiveForm, SourceKind.UPLOAD),
     SourceTab("folder", "Folder", FolderForm, SourceKind.UPLOAD),
@@ -40,13 +42,13 @@ TABS = [
 ]
 
 
-@sensitive_post_parameters("entry", "url", "icon")
+@sensitive_post_parameters()
 @view("GET", "POST")
 def start_draft(request: Request, server_id: str | None = None) -> HttpResponse:
     server = server_with_id(server_id, viewer=request.user) if server_id else None
     if server:
         refuse_plugin_server(server)
-    tabs = [tab for tab in TABS if server is None or tab.source_kind == server.source_kind]
+    tabs = [tab for tab in TABS if server is None or _serves(tab, server.source_kind, bool(server.definition.program))]
     tab = next((tab for tab in tabs if tab.slug == request.GET.get("from", tabs[0].slug)), None)
     if tab is None:
         raise NotFound("An Upgrade comes only from the server's own source." if server else "There is no such source.")
@@ -64,22 +66,29 @@ def start_draft(request: Request, server_id: str | None = None) -> HttpResponse:
     if form.search:
         return redirect(reverse("console:add", query={"q": form.search}))
     form.forget_keys()
-    searched = search_context(request) if tab.form is EntryForm and not data and request.GET.get("q") else {}
-    if searched:
-        form.initial = {"entry": searched["search"]}
+    shown = search_context(request) if tab.form is EntryForm and not data and request.GET.get("q") else {}
+    if shown:
+        form.initial = {"entry": shown["search"]}
     only_asks = server is not None and not may_change_server(request.user, server)
-    return page(request, "servers/add", server=server, tabs=tabs, tab=tab, form=form, only_asks=only_asks, **searched)
+    shown["verb"] = "Edit" if tab.source_kind == SourceKind.HUB else "Upgrade"
+    if isinstance(form, HostedForm) and not data:
+        shown["new_hosts"] = form.propose_hosts(request.GET.getlist("host"))
+    return page(request, "servers/add", server=server, tabs=tabs, tab=tab, form=form, only_asks=only_asks, **shown)
 
 
 def edit_again_url(draft: Draft) -> str:
     """The address of the form that made the Draft, filled in as it was. A probed server gets the full form."""
-    slug = next(tab.slug for tab in TABS if tab.source_kind == draft.source_kind)
+    slug = next(tab.slug for tab in TABS if _serves(tab, draft.source_kind, draft.is_hosted))
     if draft.entered_as == Draft.EnteredAs.FOLDER:
         slug = "folder"
-    elif draft.source_kind == SourceKind.HUB and draft.state == Draft.State.REFUSED:
+    elif slug == "form" and draft.state == Draft.State.REFUSED:
         slug = "paste"
     form = reverse("console:upgrade", args=[draft.meant_for]) if draft.meant_for else reverse("console:add")
     return f"{form}?from={slug}&draft={draft.pk}"
+
+
+def _serves(tab: SourceTab, source_kind: str, is_hosted: bool) -> bool:
+    return tab.source_kind == source_kind and (tab.form is HostedForm) == is_hosted
 
 
 def _earlier_draft(request: Request) -> Draft | None:

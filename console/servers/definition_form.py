@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -10,7 +9,7 @@ from django.utils.text import slugify
 
 from console.common.forms import literal
 from console.installations.header_field import PlainHeadersField
-from console.servers.source_forms import SourceForm
+from console.servers.source_forms import FieldRow, SourceForm
 from formats.manifests.definition import HeaderSecret
 from formats.manifests.rules import MAX_HEADERS
 from formats.refusal import FieldPath, Problem, Refusal
@@ -31,12 +30,6 @@ _FIELDS: dict[FieldPath, str] = {
     ("auth", "scopes"): "scopes",
     ("auth", "headers"): "auth",
 }
-
-
-@dataclass(frozen=True)
-class HeaderRow:
-    fields: list[forms.BoundField]
-    in_use: bool
 
 
 class DefinitionForm(SourceForm):
@@ -77,7 +70,7 @@ class DefinitionForm(SourceForm):
             for part, label in _PARTS.items():
                 self.fields[f"{part}_{row}"] = literal(label, required=False)
         known = self.server.definition if self.server else None
-        if earlier and earlier.manifest:
+        if earlier and earlier.manifest and not earlier.is_hosted:
             known = definition_to_apply(earlier, self.server)
         if known:
             self.initial = {
@@ -94,9 +87,8 @@ class DefinitionForm(SourceForm):
         for row, secret in enumerate(known.secrets if known and known.secrets else [_DEFAULT_SECRET]):
             self.initial = {**self.initial, **{f"{part}_{row}": text for part, text in vars(secret).items()}}
 
-    def header_rows(self) -> list[HeaderRow]:
-        rows = [[self[f"{part}_{row}"] for part in _PARTS] for row in range(MAX_HEADERS)]
-        return [HeaderRow(row, row is rows[0] or any(each.value() for each in row)) for row in rows]
+    def header_rows(self) -> list[FieldRow]:
+        return FieldRow.of(self, _PARTS, MAX_HEADERS)
 
     def read(self, actor: User) -> list[Draft]:
         typed = self.cleaned_data

@@ -12,8 +12,12 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal
-from console.common.pages import Request, page, view
+from console.common.pages import Request, errors_on, page, view
+from console.servers.hosted_lines import hosts_to_show
+from console.servers.registry_package_form import PackageForm
 from formats.refusal import Refusal
+from formats.registry.listings import Listing
+from formats.registry.packages import ListedPackage
 from formats.registry.url_variables import UrlVariable
 from formats.typed_keys import may_hold_a_key
 from packages.registry.client import fetch_listing
@@ -52,6 +56,8 @@ def choose(request: Request) -> HttpResponse:
     form = None
     try:
         listing = fetch_listing(request.POST.get("name", ""), request.POST.get("version", ""), actor=request.user)
+        if package := listing.package_chosen(request.POST.get("package", "")):
+            return _choose_package(request, listing, package)
         variables = listing.remote.variables if listing.remote and not listing.obstacle else []
         if variables:
             form = VariablesForm(request.POST if "asked" in request.POST else None, variables)
@@ -63,6 +69,20 @@ def choose(request: Request) -> HttpResponse:
             messages.error(request, str(refusal))
             return redirect("console:add")
         form.add_error(None, str(refusal))
-    form.data = {name: text for name, text in request.POST.dict().items() if not may_hold_a_key(text)}
+    return _ask(request, "servers/registry_variables", listing, form)
+
+
+def _choose_package(request: Request, listing: Listing, package: ListedPackage) -> HttpResponse:
+    form = PackageForm(request.POST if "asked" in request.POST else None, package.inputs)
+    if form.is_valid():
+        with errors_on(form):
+            draft = draft_from_listing(listing, **form.choices(), package=package.label, actor=request.user)
+            return redirect("console:draft", draft.pk)
+    return _ask(request, "servers/registry_package", listing, form, package=package)
+
+
+def _ask(request: Request, template: str, listing: Listing, form: forms.Form, **context: Any) -> HttpResponse:
+    typed = {name: text for name, text in request.POST.dict().items() if not may_hold_a_key(text)}
+    form.data = typed | {"hosts": hosts_to_show(request.POST.get("hosts", ""))}
     back = reverse("console:add", query={"q": listing.name})
-    return page(request, "servers/registry_variables", listing=listing, form=form, back=back)
+    return page(request, template, listing=listing, form=form, back=back, **context)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -41,6 +43,19 @@ class SourceForm(forms.Form):
 
     def forget_keys(self) -> None:
         """Called before the form is shown again."""
+
+
+@dataclass(frozen=True)
+class FieldRow:
+    """The fields of one entry in a list. A row that is not in use is hidden until it is asked for."""
+
+    fields: list[forms.BoundField]
+    in_use: bool
+
+    @classmethod
+    def of(cls, form: forms.Form, parts: Collection[str], count: int) -> list[FieldRow]:
+        rows = [[form[f"{part}_{row}"] for part in parts] for row in range(count)]
+        return [cls(row, row is rows[0] or any(each.value() or each.errors for each in row)) for row in rows]
 
 
 class GitForm(SourceForm):
@@ -110,8 +125,8 @@ class EntryForm(SourceForm):
         "URL, snippet or search",
         rows=3,
         placeholder="https://mcp.linear.app/mcp",
-        help_text="Paste what the server's maker gives you: a URL, a snippet for any client, an mcp add command, or a "
-        "package's git URL. Any key that the Hub finds in it is dropped.",
+        help_text="Paste what the server's maker gives you: a URL, a snippet for any client, an npx, uvx or mcp add "
+        "command, or a package's git URL. Any key that the Hub finds in it is dropped.",
     )
 
     def prepare(self, earlier: Draft | None) -> None:
@@ -120,7 +135,7 @@ class EntryForm(SourceForm):
             self.fields["entry"].help_text += " Or type a name, to search the MCP Registry."
         else:
             self.fields["entry"].label = "URL or snippet"
-        if earlier:
+        if earlier and not earlier.is_hosted:
             self.initial = {"entry": earlier.url}
 
     def read(self, actor: User) -> list[Draft]:

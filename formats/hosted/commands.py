@@ -14,15 +14,14 @@ from formats.hosted.credentials import Separated, separate_secrets
 from formats.hosted.launchers import INSTEAD, LOCAL_CODE, OTHER_INDEX, Launched, is_another_index, launched_by
 from formats.hosted.named_hosts import hosts_named
 from formats.hosted.program import Host, ProgramSecret
-from formats.hosted.value_kinds import is_a_path
+from formats.hosted.value_kinds import is_a_path, is_a_variables_name
 from formats.refusal import Refusal
 from formats.snippets.names import name_of_package
 from formats.snippets.syntax.shell_words import command_at
 from formats.text import quoted_line
-from formats.urls.embedded_keys import has_a_random_key
 from formats.urls.origins import is_loopback
 
-NO_NETWORK = (
+_NO_NETWORK = (
     "It will have no network, because it names no host. If it calls an API or a database, add those hosts to it."
 )
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
@@ -77,7 +76,7 @@ def hosted_of_package(
             raise Refusal(f"{launched.package} is {what}. Paste the server's own command or URL.")
     if any(_INDEX_VARIABLE.fullmatch(name) and is_another_index(value) for name, value in env.items()):
         raise Refusal(OTHER_INDEX)
-    if not all(re.fullmatch(r"[A-Za-z_]\w{0,127}", name, re.ASCII) and not has_a_random_key(name) for name in env):
+    if not all(map(is_a_variables_name, env)):
         raise Refusal("one of its variables is not named like API_KEY.")
     left_out = [name for name in env if _OF_THE_MACHINE.fullmatch(name)]
     env = {name: value for name, value in env.items() if name not in left_out}
@@ -92,11 +91,11 @@ def hosted_of_package(
         "secrets": [{name: text for name, text in vars(each).items() if text} for each in kept.secrets],
         "hosts": [str(each) for each in hosts],
     }
-    network_notes = _network_notes(hosts)
-    notes = [*kept.notes, *network_notes, *_warnings(kept), *launched.notes]
+    on_network = network_notes(hosts)
+    notes = [*kept.notes, *on_network, *_warnings(kept), *launched.notes]
     if left_out:
         notes.append(f"Left out {', '.join(left_out)}: the sandbox has its own folders, programs and network.")
-    return HostedCommand({name: value for name, value in data.items() if value}, notes, kept.variables, network_notes)
+    return HostedCommand({name: value for name, value in data.items() if value}, notes, kept.variables, on_network)
 
 
 def _unwrapped(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
@@ -120,12 +119,10 @@ def _unwrapped(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
     return "", [], env
 
 
-def _network_notes(hosts: list[Host]) -> list[str]:
+def network_notes(hosts: Sequence[Host]) -> list[str]:
     if not hosts:
-        return [NO_NETWORK]
-    notes = [
-        f"It may reach only {', '.join(map(str, hosts))}, which its settings name. Add any other host that it needs."
-    ]
+        return [_NO_NETWORK]
+    notes = [f"It may reach only {', '.join(map(str, hosts))}. Add any other host that it needs."]
     if any(is_loopback(each.name) for each in hosts):
         notes.append("A loopback host is the machine of the Hub's runner, not the member's.")
     return notes

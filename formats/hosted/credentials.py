@@ -15,7 +15,7 @@ from formats.urls.embedded_keys import has_a_random_key
 
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,63}")
 # As in --token=x, "--token x" in one argument, TOKEN=x and "Authorization: x".
-_NAMED = re.compile(r"(?P<name>-{0,2}[A-Za-z][\w.-]{0,63})(?:=(?!=*$)|:(?!//|\\) *|(?<=\w) +(?=\S))(?P<value>.*)", re.S)
+_NAMED = re.compile(r"(?P<name>-{0,2}[A-Za-z][\w.-]{0,63})(?:=(?!=)|:(?!//|\\) *|(?<=\w) +(?=\S))(?P<value>.*)", re.S)
 # These take no value, though they are named like credentials.
 _SWITCH = re.compile(r"--?(no|skip|disable|enable|use|allow|with|without|require)[-_]", re.IGNORECASE)
 _KEY_IN_BRACES = re.compile(r"\{(\w+)\}")
@@ -64,7 +64,7 @@ class _Secrets:
             same = (key for key, each in self.secrets.items() if variable in (each.env, self.variables.get(key)))
             if key := next(same, ""):
                 return key
-        named = name_of_value(name, value)
+        named = env or name_of_value(name, value)
         key, title = key_for(named, self.secrets), title_for(named, value)
         if any(each.title == title for each in self.secrets.values()):
             title = f"{title[:76]} {len(self.secrets) + 1}"
@@ -115,7 +115,8 @@ def _is_a_dashed_value(text: str, before: str) -> bool:
 def _is_one_pair(named: re.Match[str]) -> bool:
     """False for a connection string, for prose, and for user:password, whose first part is no name."""
     name, between = named["name"], named.string[named.end("name")]
-    if has_a_random_key(name) or (between == " " and not name.startswith("-")):
+    # What ends with = may be base64.
+    if has_a_random_key(name) or not named["value"] or (between == " " and not name.startswith("-")):
         return False
     if between == ":":
         return names_a_credential(name) or named.string[named.end("name") + 1 :].startswith(" ")

@@ -85,6 +85,11 @@ def is_another_index(url: str) -> bool:
     return not _PUBLIC_INDEX.fullmatch(url)
 
 
+def is_a_launchers_option(word: str) -> bool:
+    name = word.lstrip("-").partition("=")[0]
+    return bool(_SWITCH.fullmatch(name)) or name in _INDEX_OPTIONS | _LOCAL_OPTIONS | _WITH_A_VALUE | _CHANGE_THE_RUN
+
+
 def _take_options(words: deque[str]) -> list[tuple[str, str]]:
     options = []
     while words and words[0].startswith("-"):

@@ -19,16 +19,19 @@ _PORTS = {
 _URL = re.compile(r"(?<![\w+.-])(?P<scheme>[A-Za-z][\w+.-]{0,30})://(?P<authority>[^/?#\s\"']*+)(?P<rest>[^\s\"']*+)")
 _HOST = re.compile(r"(?P<name>[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?|\[[0-9a-f:]+\])(?:[:,](?P<port>\d{1,5}))?")
 _NAMES_A_HOST = re.compile(r"(?P<prefix>.*?)(?:host(?:name)?|(?<![a-z])server|data source)")
+_LISTENS = re.compile("bind|listen|http.?host|mcp.?host")
 _PAIR = re.compile(r"(?:^|[; ])(host|server|data source|port) ?= ?(?:tcp:)?([^; ]+)", re.IGNORECASE)
 # What READMEs write where the reader's own host belongs.
 _EXAMPLE = re.compile(r"(?:.*\.)?example\.(?:com|org|net)|(?:my|db)?[-_]?(?:host|hostname|server)|0\.0\.0\.0|::")
 
 
 def hosts_named(args: Sequence[str], env: Mapping[str, str]) -> list[Host]:
-    flags = [(before, each) for before, each in zip(["", *args], args, strict=False) if not each.startswith("--")]
-    flags += [each.partition("=")[::2] for each in args if each.startswith("--")]
+    flags = [
+        each.partition("=")[::2] if each.startswith("--") else (before if before.startswith("-") else "", each)
+        for before, each in zip(["", *args], args, strict=False)
+    ]
     pairs = [(name.lower(), with_defaults(value[:MAX_JUDGED_LENGTH])) for name, value in [*env.items(), *flags]]
-    found = [*_of_pairs({name: value for name, value in pairs if name.startswith("-") or name.upper() in env})]
+    found = [*_of_pairs(dict(pairs))]
     for _, value in pairs:
         found += _of_urls(value)
         if "://" not in value:
@@ -36,13 +39,13 @@ def hosts_named(args: Sequence[str], env: Mapping[str, str]) -> list[Host]:
             parts = _PAIR.findall(value)
             prefix = "pg" if any(name.lower() == "host" for name, _ in parts) else "mssql"
             found += _of_pairs({f"{prefix}_{name.lower()}": part for name, part in parts})
-    return list(dict.fromkeys(filter(None, found)))
+    return sorted(set(filter(None, found)))
 
 
 def _of_pairs(values: Mapping[str, str]) -> Iterator[Host | None]:
     """As in PGHOST with PGPORT, and --host with --port."""
     for name, value in values.items():
-        if found := _NAMES_A_HOST.fullmatch(name):
+        if (found := _NAMES_A_HOST.fullmatch(name)) and not _LISTENS.search(name):
             port = values.get(f"{found['prefix']}port", "")
             usual = _usual_port(name.lstrip("-")) or DEFAULT_PORT
             if name.endswith("host") or "." in value or "," in value or port:

@@ -18,10 +18,10 @@ _MEMBER = re.compile(r'"([A-Za-z][A-Za-z_-]{1,30})"\s*:')
 
 def name_of_value(name: str, value: str) -> str:
     """A value without a telling name is named by its kind, or by its placeholder's words."""
+    if is_a_connection_string(value) and (name in ("", "--url", "--uri") or re.fullmatch("-.", name)):
+        return "connection_string"
     if len(name.lstrip("-")) > 1:
         return name
-    if is_a_connection_string(value):
-        return "connection_string"
     found = _PLAIN_PLACEHOLDER.fullmatch(value)
     words = variable_in(value) or (found and (found[1] or found[2])) or ""
     # People also write a real key between the angle brackets.

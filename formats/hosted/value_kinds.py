@@ -54,7 +54,8 @@ class Kind(Enum):
 
 def kind_of_value(name: str, value: str) -> Kind:
     """`name` is the variable's or the flag's, or empty."""
-    value = value.strip()
+    # Some READMEs put a shell's quotes inside a JSON string.
+    value = value.strip().strip("\"'")
     if len(value) > MAX_JUDGED_LENGTH:
         return Kind.CREDENTIAL
     if _SWITCH.fullmatch(value):
@@ -72,9 +73,16 @@ def is_a_path(value: str) -> bool:
     return bool(_PATH.fullmatch(value))
 
 
+def is_a_variables_name(text: str) -> bool:
+    """False for a key that was put in a name's place. PYTHONIOENCODING only looks random."""
+    is_a_name = re.fullmatch(r"[A-Za-z_]\w{0,127}", text, re.ASCII)
+    return bool(is_a_name and (re.fullmatch("[A-Z_]+", text) or not has_a_random_key(text)))
+
+
 def is_a_placeholder(value: str) -> bool:
     is_a_keys_name = re.fullmatch(r"[A-Z]+(_[A-Z]+)+", value) and names_a_credential(value)
-    return bool(is_a_keys_name or _PLACEHOLDER.search(value))
+    has_a_keys_name = any(map(names_a_credential, re.findall(r"\{(\w+)\}", value)))
+    return bool(is_a_keys_name or has_a_keys_name or _PLACEHOLDER.search(value))
 
 
 def is_a_connection_string(value: str) -> bool:

@@ -93,6 +93,11 @@ class Definition:
         """What values are sealed to: the origin, or a hosted server's package and hosts."""
         return self.program.place if self.program else self.origin
 
+    @property
+    def listed_as(self) -> str:
+        """What a publisher in the MCP Registry can vouch for: the URL, or a hosted server's package."""
+        return f"{self.program.registry}:{self.program.package}" if self.program else self.url.rstrip("/")
+
     @cached_property
     def slots(self) -> dict[Slot, HeaderSecret]:
         return {Slot(self.place, secret.key, secret.header.lower()): secret for secret in self.secrets}

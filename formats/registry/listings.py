@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from formats.json_values import line_of, object_of, objects_in, text_of
+from formats.refusal import Refusal
+from formats.registry.packages import ListedPackage, packages_of
 from formats.registry.publishers import namespace_of, publisher_in_words
 from formats.registry.url_variables import UrlVariable, variables_of
 from formats.text import is_one_line, quoted_line
@@ -51,12 +53,22 @@ class Listing:
     is_latest: bool
     # The one that suits the Hub best comes first.
     remotes: list[Remote]
+    # Those that the Hub can host come first.
+    packages: list[ListedPackage]
     # Its server.json.
     document: dict[str, Any] = field(repr=False)
 
     @property
     def remote(self) -> Remote | None:
         return next(iter(self.remotes), None)
+
+    @property
+    def has_a_usable_url(self) -> bool:
+        return bool(self.remote and not self.remote.holds_a_key)
+
+    @property
+    def hostable(self) -> list[ListedPackage]:
+        return [each for each in self.packages if not each.problem]
 
     @property
     def publisher(self) -> str:
@@ -69,11 +81,25 @@ class Listing:
     @property
     def obstacle(self) -> str:
         """Why the Hub can't add it, if it can't."""
-        if self.remote is None:
-            return "The Hub can't take it: it lists no URL, and runs only as a local program."
-        if self.remote.holds_a_key:
+        if self.has_a_usable_url or self.hostable:
+            return ""
+        if self.remote:
             return "The Hub can't take it: its URL seems to hold a key, and everyone on the Hub can see a URL."
-        return ""
+        if self.packages:
+            return f"The Hub can't take it: it lists no URL, {self.packages[0].problem} A plugin can run it locally."
+        return "The Hub can't take it: it lists neither a URL nor a package."
+
+    def package_chosen(self, choice: str) -> ListedPackage | None:
+        """`choice` is npm, pypi or a package's name. Without one a usable URL wins, and the answer is None."""
+        if not choice:
+            return None if self.has_a_usable_url else next(iter(self.hostable), None)
+        chosen = next((each for each in self.packages if choice in (each.registry, each.package, each.label)), None)
+        if chosen is None:
+            listed = ", ".join(each.label for each in self.hostable) or "none"
+            raise Refusal(f"{self.name} lists no such package. Those that the Hub can host: {listed}.", field="package")
+        if chosen.problem:
+            raise Refusal(f"The Hub can't take it: {chosen.problem}", field="package")
+        return chosen
 
     def mentions(self, word: str) -> bool:
         return word.casefold() in f"{self.name} {self.title} {self.description}".casefold()
@@ -127,6 +153,7 @@ def read_listing(reply: object) -> Listing | None:
         status=line_of(official.get("status"), 20) or "active",
         is_latest=official.get("isLatest") is not False,
         remotes=_remotes(server),
+        packages=packages_of(server),
         document=server,
     )
 

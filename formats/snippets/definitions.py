@@ -6,6 +6,8 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from formats.hosted.commands import HostedCommand
+from formats.hosted.reader import parse_hosted
 from formats.manifests.definition import Definition
 from formats.manifests.header_secrets import declared_headers
 from formats.manifests.hub_only import icon_url_problem, server_url_problem
@@ -26,6 +28,10 @@ _PLACEHOLDER = re.compile(
 
 def definition_of(server: PastedServer) -> tuple[Definition, list[str]]:
     """The definition, and notes on it."""
+    if server.problem:
+        raise Refusal(server.problem)
+    if server.hosted:
+        return _hosted_definition(server, server.hosted)
     _check(server)
     headers = sort_headers(server.headers)
     is_oauth = server.oauth == "yes" or (server.oauth == "unless_keyed" and not headers.credentials)
@@ -59,15 +65,25 @@ def given_name(server: PastedServer) -> str:
     return "" if has_a_random_key(name) or re.search("://|[={]|^<", name) else name
 
 
+def _hosted_definition(server: PastedServer, command: HostedCommand) -> tuple[Definition, list[str]]:
+    """Its program is not yet resolved, so its id and digest mean nothing."""
+    description = _line(server.description, MAX_DESCRIPTION_LENGTH)
+    named = {"name": given_name(server) or command.data["name"]}
+    try:
+        read = parse_hosted(
+            command.data | named | {"description": "" if has_a_random_key(description) else description}
+        )
+    except Refusal as refusal:
+        lines = (f"its {problem.sentence.removeprefix('hosted.')}" for problem in refusal.details)
+        raise Refusal(*lines) from None
+    notes = [*command.notes, *read.notes, *server.notes]
+    return Definition.hosted("", read.name, read.program, read.description), list(dict.fromkeys(notes))
+
+
 def _check(server: PastedServer) -> None:
     """No refusal quotes the URL, which may hold a key."""
-    if server.problem:
-        raise Refusal(server.problem)
     if server.transport == "stdio":
-        raise Refusal(
-            "it runs as a local command, and the Hub takes only remote servers. "
-            "Paste the vendor's hosted URL if there is one, or put the command in a plugin."
-        )
+        raise Refusal("it is said to speak stdio, but has no command.")
     if server.transport not in ("", "http", "sse"):
         raise Refusal("its transport is neither Streamable HTTP nor SSE.")
     if not server.url:

@@ -22,7 +22,10 @@ _REPO_PATH = re.compile(
 )
 # Any letter or mark that is not ASCII may be part of a word.
 _WORDS = re.compile(r"[\w .,&+#@/()!?'\x80-\U0010ffff-]*")
-_COMMAND = re.compile(r"(^| )(--?[a-z]|mcp add\b|bearer \S)|^(npx|uvx|bunx|pnpx|pipx|(docker|uv) run|(pnpm|yarn) dlx) ")
+_COMMAND = re.compile(
+    r"(^| )(--?[a-z]|mcp add\b|bearer \S)"
+    r"|^(\S*/|cmd /c |sudo )?(npx|uvx|bunx|pnpx|pipx|(docker|uv|uv tool|deno) run|(pnpm|yarn) dlx|npm (exec|x)|bun x) "
+)
 
 
 def kind_of(text: str) -> Kind:

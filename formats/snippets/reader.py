@@ -23,10 +23,10 @@ from formats.snippets.unread_headers import unread_header_notes
 
 MAX_SNIPPET_LENGTH = 256 * 1024
 MAX_SERVERS = 20
-# Local ones and repeats count too.
+# Those that are left out, and repeats, count too.
 MAX_ENTRIES = 500
 
-_NO_SERVER = "The snippet names no MCP server: paste a server's URL, a client's settings or an mcp add command."
+_NO_SERVER = "The snippet names no MCP server: paste a server's URL, a client's settings, or a command such as npx."
 _ONLY_THE_URL = "Only its URL was read from the text. If it names a header too, add that before you install."
 
 
@@ -35,7 +35,7 @@ class ReadServer:
     definition: Definition
     # What a person should know about this definition, as whole sentences.
     notes: list[str]
-    # False if the text gave no name, so that the definition's was proposed from its URL.
+    # False if the text gave no name, so that the definition's was proposed from its URL or package.
     is_named: bool
 
 
@@ -69,6 +69,10 @@ def read_server_json(document: object) -> Snippet:
     return _read(servers_in(document), [])
 
 
+def read_pasted(server: PastedServer) -> ReadServer:
+    return _read([server], []).servers[0]
+
+
 def _without_margin(text: str) -> str:
     """A quotation or a diff has a mark before every line."""
     has_marks = all(line.lstrip().startswith((">", "+")) for line in text.strip().split("\n") if line.strip())
@@ -94,8 +98,8 @@ def _servers_of_section(section: Section) -> Iterator[PastedServer | Refusal]:
         match section:
             case Document(data):
                 yield from servers_in(data)
-            case Command(words):
-                yield from servers_of_command(words)
+            case Command(words, env):
+                yield from servers_of_command(words, env)
             case Link(address):
                 yield from servers_of_link(address)
             case _:
@@ -109,7 +113,7 @@ def _read(pasted: Iterable[PastedServer | Refusal], shared_notes: list[str]) -> 
     left_out: list[str] = []
     for count, server in enumerate(pasted, 1):
         if count > MAX_ENTRIES:
-            raise Refusal(f"The snippet has more than {MAX_ENTRIES} entries: paste only its remote servers.")
+            raise Refusal(f"The snippet has more than {MAX_ENTRIES} entries: paste only the servers that you want.")
         if isinstance(server, Refusal):
             left_out += server.problems
             continue
@@ -120,12 +124,15 @@ def _read(pasted: Iterable[PastedServer | Refusal], shared_notes: list[str]) -> 
             left_out += [f"{name or 'The server'} was left out: {problem.sentence}" for problem in refusal.details]
             continue
         # A page often gives one server in the forms of several clients.
-        if (unspelled := replace(definition, display_name=definition.display_name.lower())) not in servers:
+        unspelled = replace(definition, display_name=definition.display_name.lower())
+        if definition.program and not name:
+            unspelled = next((each for each in servers if each.program == definition.program), unspelled)
+        if unspelled not in servers:
             servers[unspelled] = ReadServer(_with_a_free_name(definition, servers.values()), [], is_named=bool(name))
         kept = servers[unspelled].notes
-        kept += [note for note in [*notes, *shared_notes] if note not in kept]
+        kept += [note for note in (notes if definition.program else [*notes, *shared_notes]) if note not in kept]
         if len(servers) > MAX_SERVERS:
-            raise Refusal(f"The snippet has more than {MAX_SERVERS} remote servers: paste them in parts.")
+            raise Refusal(f"The snippet has more than {MAX_SERVERS} servers: paste them in parts.")
     left_out = _at_most(list(dict.fromkeys(left_out)))
     if not servers:
         raise Refusal(*left_out or [_NO_SERVER])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -47,17 +48,28 @@ def names_a_listing(source: str) -> bool:
     return is_whole_registry_name(source) and not Path(source).exists()
 
 
-def draft_from_registry(api: Api, name: str, version: str, variables: list[str]) -> Row:
+def draft_from_registry(api: Api, name: str, version: str, variables: list[str], **choices: object) -> Row:
+    """`choices` are the API's fields for a package. An older Hub does not know them, so empty ones are not sent."""
     if not all("=" in each for each in variables):
         raise Failure("Write each --var as NAME=VALUE.")
     asked = {"name": name, "version": version, "variables": dict(each.split("=", 1) for each in variables)}
-    return wait_until_ready(api, api.post("drafts/", {"registry": asked}))
+    chosen = {field: value for field, value in choices.items() if value}
+    return wait_until_ready(api, api.post("drafts/", {"registry": asked | chosen}))
 
 
-def drafts_from_stdin(api: Api) -> list[Row]:
-    if prompts.is_interactive():
+def is_a_snippet(source: str) -> bool:
+    """Whether the argument is itself a command line, a client's entry or an install link."""
+    from formats.snippets.kinds import kind_of
+
+    return bool(re.search("[ :]", source)) and kind_of(source) == "snippet" and not os.path.lexists(source)
+
+
+def drafts_from_snippet(api: Api, source: str, hosts: list[str]) -> list[Row]:
+    """The source - is stdin."""
+    if source == "-" and prompts.is_interactive():
         raise Failure("Name a URL, a package or a server of the MCP Registry, or pipe a snippet in.")
-    reply = api.post("drafts/paste/", {"text": prompts.piped_text(), "probe": True})
+    text = prompts.piped_text() if source == "-" else source
+    reply = api.post("drafts/paste/", {"text": text, "probe": True} | ({"hosts": hosts} if hosts else {}))
     for note in reply["left_out"]:
         warn(note)
     return [wait_until_ready(api, draft) for draft in reply["drafts"]]

@@ -46,6 +46,7 @@ def search(
         "version": "version",
         "publisher": "publisher_label",
         "url": lambda row: row["problem"] or row["url"],
+        "package": lambda row: ", ".join(f"{each['registry']}:{each['package']}" for each in row.get("packages", [])),
         "description": "description",
     }
     rows = logged_in_api().get_rows("registry/", limit, search=" ".join(words))
@@ -58,28 +59,34 @@ def add(
         str,
         typer.Argument(
             help="A server's URL, its name in the MCP Registry, or a package: a git URL, a folder, a .tgz or a .zip. "
-            "By default a snippet or an mcp add command, from stdin."
+            "Or, in quotes, an npx or uvx command to host. By default a snippet or a command, from stdin."
         ),
     ] = "-",
     ref: _Ref = "",
     folder: _Folder = "",
     version: Annotated[str, typer.Option(help="Its version in the Registry. By default the latest.")] = "",
     var: Annotated[
-        list[str] | None, typer.Option(help="NAME=VALUE, for a variable of its URL in the Registry.")
+        list[str] | None, typer.Option(help="NAME=VALUE, for a variable of its URL or a setting of its package.")
     ] = None,
+    package: Annotated[str, typer.Option(help="npm, pypi or a name: host that package, though it lists a URL.")] = "",
+    secret: Annotated[list[str] | None, typer.Option(help="An optional secret of its package, to ask for.")] = None,
+    host: Annotated[list[str] | None, typer.Option(help="NAME or NAME:PORT, which a hosted server may reach.")] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Add a server, after showing what was read."""
     api, is_listing = logged_in_api(manage=True), drafts.names_a_listing(source)
-    if (version or var) and not is_listing:
-        raise Failure("--version and --var go with a name in the MCP Registry.")
-    if (ref or folder) and (is_listing or source == "-"):
+    is_snippet = source == "-" or drafts.is_a_snippet(source)
+    if (version or var or package or secret) and not is_listing:
+        raise Failure("--version, --var, --package and --secret go with a name in the MCP Registry.")
+    if host and not (is_listing or is_snippet):
+        raise Failure("--host goes with a server to host: an npx or uvx command, or a name in the MCP Registry.")
+    if (ref or folder) and (is_listing or is_snippet):
         raise Failure("--ref and --folder go with a git URL.")
-    if source == "-":
-        return _add_each(api, drafts.drafts_from_stdin(api), yes=yes, as_json=as_json)
+    if is_snippet:
+        return _add_each(api, drafts.drafts_from_snippet(api, source, host or []), yes=yes, as_json=as_json)
     if is_listing:
-        draft = drafts.draft_from_registry(api, source, version, var or [])
+        draft = drafts.draft_from_registry(api, source, version, var or [], package=package, secrets=secret, hosts=host)
     else:
         draft = drafts.draft_from_source(api, source, ref, folder)
         # A script that adds a package must not add its git host as a server on a day when that host is down.

@@ -19,7 +19,7 @@ from formats.manifests.ids import id_for_name
 from formats.manifests.rules import MAX_DESCRIPTION_LENGTH, MAX_NAME_LENGTH
 from formats.refusal import Problem, Refusal
 from packages import draft_lifecycle
-from packages.drafts import begin_draft, edit_base, package_fields, server_to_upgrade
+from packages.drafts import begin_draft, edit_base, package_fields, publisher_notes, server_to_upgrade
 from packages.hosted import runner_client
 from packages.hosted.locks import store_lock
 from packages.models import Draft, Server, SourceKind
@@ -55,6 +55,7 @@ def draft_from_hosted(
             # This tells the job to keep the lock, if what is asked for turns out to be the same version.
             definition = definition.with_program(replace(hosted.program, lock_sha256=old.lock_sha256))
     fields |= _fields(server_id, definition) | {"state": state, "notes": [*notes, *hosted.notes]}
+    fields["notes"] += publisher_notes(server, definition)
     if free_name and not server:
         fields |= fields_with_a_free_name(definition, fields["notes"])
     return begin_draft(actor, server, source_kind=SourceKind.HUB, base=base, **fields)

@@ -114,6 +114,11 @@ class Draft(BaseDraft, HasSource, HasPublisher):
         return str(self.manifest["mcp"]["url"]) if self.manifest else ""
 
     @property
+    def definition(self) -> Definition:
+        assert self.manifest is not None
+        return Definition.from_stored(self.manifest)
+
+    @property
     def is_hosted(self) -> bool:
         return bool(self.manifest and "program" in self.manifest["mcp"])
 
@@ -132,6 +137,5 @@ class Draft(BaseDraft, HasSource, HasPublisher):
         return models.Q(name=self.name)
 
     def package(self) -> Package:
-        assert self.manifest is not None
         icon_file = self.icon_file and bytes(self.icon_file)
-        return Package(self.name, self.version, Definition.from_stored(self.manifest), self.commit, icon_file or None)
+        return Package(self.name, self.version, self.definition, self.commit, icon_file or None)

@@ -42,17 +42,18 @@ class HasSource(models.Model):
 
 
 class HasPublisher(models.Model):
-    """Who listed a server in the MCP Registry. They vouch only for the URL that they listed."""
+    """Who listed a server in the MCP Registry. They vouch only for the URL or package that they listed."""
 
     # The namespace of the server's name there, such as io.github.acme.
     publisher = models.CharField(max_length=200, blank=True)
+    # The `listed_as` of the definition that was read from there.
     published_url = models.CharField(max_length=2048, blank=True)
 
     class Meta:
         abstract = True
 
     @property
-    def url(self) -> str:
+    def definition(self) -> Definition:
         raise NotImplementedError
 
     @property
@@ -61,12 +62,12 @@ class HasPublisher(models.Model):
 
     @property
     def publisher_label(self) -> str:
-        publisher = self.publisher and self.publisher_at(self.url)
+        publisher = self.publisher and self.publisher_of(self.definition)
         return publisher and f"Listed in the MCP Registry by {publisher_in_words(publisher)}"
 
-    def publisher_at(self, url: str) -> str:
+    def publisher_of(self, definition: Definition) -> str:
         """The path counts as well as the origin, because one host may serve the servers of many publishers."""
-        return self.publisher if url.rstrip("/") == self.published_url.rstrip("/") else ""
+        return self.publisher if definition.listed_as == self.published_url.rstrip("/") else ""
 
 
 class Server(HasSource, HasPublisher):

@@ -24,8 +24,12 @@ _IN_MOST_NAMES = ("mcp", "server", "servers")
 @dataclass(frozen=True)
 class Result:
     listing: Listing
-    # The server that this Hub already has at its URL.
+    # The server that this Hub already has at its URL, or else of one of its packages.
     added_as: Server | None
+
+    @property
+    def is_url_added(self) -> bool:
+        return bool(self.added_as and not self.added_as.definition.program)
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,20 @@ def search_registry(text: str, cursor: str = "", *, actor: User) -> Results:
         if found or not cursor:
             break
     added = _servers_at([each.remote.url for each in found if each.remote])
-    results = [Result(each, added.get(each.remote.url.rstrip("/")) if each.remote else None) for each in found]
-    return Results(results, cursor)
+    added |= _servers_of([package.listed_as for each in found for package in each.hostable])
+    return Results([Result(each, _added_as(each, added)) for each in found], cursor)
+
+
+def _added_as(listing: Listing, added: dict[str, Server]) -> Server | None:
+    places = [*(each.url.rstrip("/") for each in listing.remotes[:1]), *(each.listed_as for each in listing.hostable)]
+    return next((added[each] for each in places if each in added), None)
+
+
+def _servers_of(packages: list[str]) -> dict[str, Server]:
+    """`packages` are written as `Definition.listed_as` has them."""
+    names = [each.partition(":")[2] for each in packages]
+    hosted = Server.objects.filter(workspace=None, current__manifest__mcp__program__package__in=names)
+    return {server.definition.listed_as: server for server in hosted.select_related("current")}
 
 
 def _servers_at(urls: list[str]) -> dict[str, Server]:

@@ -71,7 +71,7 @@ def other_states(page, hub, acme):
     sign_in(page, hub)
     for path in [
         *(f"/plugins/drafts/{draft.pk}/" for draft in plugin_drafts),
-        *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "git")),
+        *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "git", "hosted")),
         *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new)),
         f"/mcp/servers/{acme.unapproved.pk}/approve/",
         f"/mcp/installations/{acme.inherited.pk}/",

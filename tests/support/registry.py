@@ -19,10 +19,10 @@ class Registry(LoopbackServer):
         super().__init__(**options)
 
     def publish(self, name, *remotes, version="1.0.0", status="active", **fields):
-        """Without a remote, the server is a package that runs locally."""
+        """Without a remote, the server is a Docker image, unless `packages` says otherwise."""
         for earlier in self._versions_of(name):
             earlier["_meta"][_OFFICIAL]["isLatest"] = False
-        local = {"registryType": "npm", "identifier": "local", "version": version, "transport": {"type": "stdio"}}
+        local = {"registryType": "oci", "identifier": "local", "version": version, "transport": {"type": "stdio"}}
         where = {"remotes": list(remotes)} if remotes else {"packages": [local]}
         server = {"name": name, "description": "Does things.", "version": version} | where | fields
         official = {"status": status, "publishedAt": "2026-01-02T03:04:05Z", "isLatest": True}

@@ -1,10 +1,12 @@
-"""Finds the remote server behind a local command that only relays to it, such as `npx mcp-remote URL`."""
+"""Reads a command as the remote server that it only relays to, as `npx mcp-remote URL` does, or as one to host."""
 
 from __future__ import annotations
 
 import re
 from collections import deque
 
+from formats.hosted.commands import hosted_of_command
+from formats.refusal import Refusal
 from formats.snippets.addresses import address_in, unwrapped
 from formats.snippets.clients.options import Environment, is_url, read_options
 from formats.snippets.clients.pasted_server import PastedHeader, PastedServer
@@ -19,7 +21,8 @@ _SHELL_OPTIONS = ("-c", "-lc", "/c", "/C", "-Command")
 
 
 def read_command(server: PastedServer, words: list[str], env: Environment) -> None:
-    """Fills in the remote server that the command relays to. If there is none, the server is local."""
+    """Fills in the remote server that the command relays to. If there is none, the program to host."""
+    written = words
     if len(words) > 1 and words[-2] in _SHELL_OPTIONS:
         words = command_at(words[-1])[0]
     server.transport = ""
@@ -36,6 +39,10 @@ def read_command(server: PastedServer, words: list[str], env: Environment) -> No
     server.url = server.url or address_in(target) or unwrapped(target)
     if not server.url:
         server.transport = "stdio"
+        try:
+            server.hosted = hosted_of_command(written, env)
+        except Refusal as refusal:
+            server.problem = str(refusal)
     elif bridge.endswith("proxy"):
         _apply_mcp_proxy_defaults(server, env)
 

@@ -32,6 +32,13 @@ _INNER_OBJECTS = ("requestOptions", "requestInit", "transport", "command", "tool
 _BEARER_FIELDS = ("bearer_token", "bearerToken", "apiKey", "authorization_token", "authorization")
 _TOOL_LIST = re.compile("((enabled|disabled|allowed|available|included?|excluded?)_?)?tools", re.IGNORECASE)
 _CLIENT_FIELDS = ("clientId", "client_id", "CLIENT_ID")
+# Codex's and Goose's lists of the variables that a client passes on from its own environment.
+_PASSED_ON = ("env_vars", "env_keys")
+_OF_THE_MACHINE = {
+    "cwd": "a hosted server sees none of the member's folders",
+    "envFile": "add that file's variables as settings and secrets",
+}
+_PATH_OF_A_LAUNCHER = re.compile(r"(?:[A-Za-z]:|~)?[/\\].*[/\\](?:npx|npm|uvx?|bunx|pnpm|pipx)(?:\.\w{3})?")
 
 
 def is_entry(value: object) -> bool:
@@ -49,8 +56,11 @@ def server_of_entry(name: str, written: dict[str, Any]) -> PastedServer:
     entry = _in_one_spelling(written)
     try:
         if transport_of(entry) == "stdio" or (entry.get("command") and not any(map(entry.get, URL_FIELDS))):
-            env = {variable: text_of(value) for variable, value in object_of(entry.get("env")).items()}
-            read_command(server, _command_words(entry), env)
+            read_command(server, _command_words(entry), _environment(entry))
+            if server.hosted:
+                server.notes += [
+                    f"Left out {field}: {why}." for field, why in _OF_THE_MACHINE.items() if entry.get(field)
+                ]
         elif isinstance(remote := read_server_entry(entry), RemoteEntry):
             _read_remote(server, remote, entry)
     except Refusal as refusal:
@@ -82,12 +92,36 @@ def _in_one_spelling(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def _command_words(entry: dict[str, Any]) -> list[str]:
-    command, args = entry.get("command"), list_of(entry.get("args"))[:MAX_ARGUMENTS]
-    # OpenCode takes a list, and Cursor a whole command line.
-    words = list_of(command)[:MAX_ARGUMENTS]
-    if isinstance(command, str):
-        words = command.split()[:MAX_ARGUMENTS] if args else command_at(command)[0]
-    return [_as_text(word).strip() for word in [*words, *args]]
+    command, args = entry.get("command"), list_of(entry.get("args"))
+    # OpenCode takes a list, and Cursor a whole command line. A path may hold spaces.
+    words = list_of(command)
+    if isinstance(command, str) and not _PATH_OF_A_LAUNCHER.fullmatch(command[:1000]):
+        words = command.split() if args else command_at(command)[0]
+    if isinstance(entry.get("args"), str):
+        args = command_at(entry["args"])[0]
+    if len(words) + len(args) > MAX_ARGUMENTS:
+        raise Refusal(f"its command has more than {MAX_ARGUMENTS} arguments.")
+    return [_value_text(word).strip() for word in [*words, *args]]
+
+
+def _environment(entry: dict[str, Any]) -> dict[str, str]:
+    written = entry.get("env") or {}
+    if not isinstance(written, dict):
+        pairs = (
+            (each.get("name"), each.get("value")) if isinstance(each, dict) else _as_text(each).partition("=")[::2]
+            for each in list_of(written)
+        )
+        written = {text_of(name): value for name, value in pairs}
+    passed_on = [name for field in _PASSED_ON for name in map(text_of, list_of(entry.get(field))) if name]
+    env = {name: f"${{{name}}}" for name in passed_on} | {name: _value_text(value) for name, value in written.items()}
+    if len(env) > MAX_ARGUMENTS:
+        raise Refusal(f"it has more than {MAX_ARGUMENTS} variables.")
+    return env
+
+
+def _value_text(value: object) -> str:
+    """People write JSON itself where a client wants JSON in a string."""
+    return json.dumps(value) if isinstance(value, dict | list) else _as_text(value)
 
 
 def _read_remote(server: PastedServer, remote: RemoteEntry, entry: dict[str, Any]) -> None:

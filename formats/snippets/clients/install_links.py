@@ -9,7 +9,6 @@ from dataclasses import replace
 from urllib.parse import parse_qs, unquote
 
 from formats.refusal import Refusal
-from formats.snippets.clients.bridges import read_command
 from formats.snippets.clients.entries import server_of_entry
 from formats.snippets.clients.layouts import servers_in
 from formats.snippets.clients.options import add_header
@@ -59,7 +58,10 @@ def _of_goose(first: dict[str, str], fields: dict[str, list[str]]) -> PastedServ
     if "url" in first:
         server = server_of_entry(server.name, {name: first.get(name) for name in ("url", "type", "description")})
     else:
-        read_command(server, [*fields.get("cmd", []), *fields.get("arg", [])], {})
+        # What follows a variable's name is its description.
+        names = [each.partition("=")[0] for each in fields.get("env", [])]
+        entry = {"type": "stdio", "command": fields.get("cmd"), "args": fields.get("arg"), "env_keys": names}
+        server = server_of_entry(server.name, entry | {"description": server.description})
     for line in fields.get("header", []):
         add_header(server, line, {})
     return server

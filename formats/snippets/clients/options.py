@@ -48,6 +48,9 @@ def read_options(server: PastedServer, words: deque[str], env: Environment) -> N
             _read_headers(server, value or "", words, env)
         else:
             _apply(server, name, value or "", env)
+        # Claude Code takes several after one --env.
+        while name in ("env", "e") and words and re.match(r"\w+=", words[0]):
+            _apply(server, name, words.popleft(), env)
 
 
 def _spelled_out(word: str) -> str:

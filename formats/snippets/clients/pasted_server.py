@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from formats.hosted.commands import HostedCommand
+
 TOOLS_NOTE = "Left out its list of tools: choose the allowed tools on each Installation."
 CLIENT_NOTE = "Left out its OAuth client. If the server needs one, enter it on the Installation."
 
@@ -31,6 +33,8 @@ class PastedServer:
     scopes: list[str] = field(default_factory=list)
     description: str = ""
     icon: str = field(default="", repr=False)
+    # Set if it is a program that the Hub can host.
+    hosted: HostedCommand | None = None
     # Whole sentences on what the form says and the Hub does not keep.
     notes: list[str] = field(default_factory=list)
     # Why no definition can be made of it. The sentence continues "The server was left out:".

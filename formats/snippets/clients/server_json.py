@@ -1,12 +1,15 @@
-"""Reads the remote servers of an MCP Registry server.json."""
+"""Reads the remote servers of an MCP Registry server.json, or its package if none of those can be added."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from formats.json_values import line_of, list_of, object_of, objects_in, text_of
+from formats.refusal import Refusal
+from formats.registry.package_inputs import member
+from formats.registry.packages import ListedPackage, packages_of
 from formats.server_entries import transport_of
 from formats.snippets.clients.pasted_server import PastedHeader, PastedServer
 from formats.text import quoted_line
@@ -18,7 +21,7 @@ _MAX_VARIABLES = 20
 
 
 def servers_of_server_json(document: dict[str, Any]) -> Iterator[PastedServer]:
-    name = text_of(document.get("title")) or _short_name(document["name"])
+    name = _name_of(document)
     icons = sorted(objects_in(document.get("icons")), key=lambda icon: icon.get("theme") == "dark")
     icon, description = text_of(icons[0].get("src")) if icons else "", text_of(document.get("description"))
     servers = []
@@ -33,7 +36,30 @@ def servers_of_server_json(document: dict[str, Any]) -> Iterator[PastedServer]:
         for each in servers:
             if each.transport == "sse":
                 each.problem = "this is its older SSE address, and it has one for Streamable HTTP."
-    yield from servers or [PastedServer(name, transport="stdio")]
+    package = next(iter(packages_of(document)), None)
+    if usable := [each for each in servers if not each.problem]:
+        if package and not package.problem:
+            usable[0].notes.append(
+                f"It also lists {package.label}. To host that instead, paste it without its remotes."
+            )
+    elif package:
+        servers.append(server_of_package(document, package, {}))
+    yield from servers or [PastedServer(name, problem="it lists neither a URL nor a package.")]
+
+
+def server_of_package(
+    document: dict[str, Any], package: ListedPackage, given: Mapping[str, str], wanted: Collection[str] = ()
+) -> PastedServer:
+    server = PastedServer(_name_of(document), transport="stdio", description=text_of(document.get("description")))
+    try:
+        server.hosted = package.hosted(given, wanted)
+    except Refusal as refusal:
+        server.problem = str(refusal)
+    return server
+
+
+def _name_of(document: dict[str, Any]) -> str:
+    return text_of(document.get("title")) or _short_name(document["name"])
 
 
 def _short_name(registry_name: str) -> str:
@@ -76,7 +102,7 @@ def _read_header(server: PastedServer, header: dict[str, Any]) -> None:
 
 def _is_optional(header: dict[str, Any], is_secret: bool) -> bool:
     """The schema's default is optional, but a secret or a set value without the flag is mostly meant to be sent."""
-    required = header.get("isRequired", header.get("is_required"))
+    required = member(header, "isRequired")
     if required is not None:
         return not required
     says_so = re.match(r"\W*optional\b", text_of(header.get("description")), re.IGNORECASE)
@@ -101,5 +127,4 @@ def _given_value(described: dict[str, Any]) -> str:
 
 
 def _flag(described: dict[str, Any], name: str) -> bool:
-    """Early server.json files spell isSecret as is_secret."""
-    return bool(described.get(f"is{name}") or described.get(f"is_{name.lower()}"))
+    return bool(member(described, f"is{name}"))

@@ -16,11 +16,19 @@ MAX_SECTIONS = 100
 # Of the whole text, because PyYAML takes some twenty times as long as the other readers.
 MAX_LENGTH_WITH_YAML = 32 * 1024
 
+# A variable that is set for a command, on its line or on one just above, in sh, cmd or PowerShell.
+_ASSIGNMENT = (
+    r"""(?:(?:export|set|env) ++|\$env:(?=\w++ ?=))?+([A-Za-z_]\w{0,127}+)(?:=| = (?=["']))"""
+    r"""((?:"(?:[^"\\]|\\.){0,9000}+"|'[^']{0,9000}+'|<[^<>\n]{0,99}+>|\$\([^()\n]{0,999}+\)|[^\s"';]){0,9000}+)"""
+    r"(?:[ \t]*+(?:;|&&|[\\^`]?[ \t]*+(?:#[^\n]{0,999}+)?\n)\s{0,99}+(?:\$ )?|[ \t]++)"
+)
+_FOLDER = r"""(?:[A-Za-z]:|~)?[/\\](?:[^\s"/\\]{1,99}+[/\\]){0,20}+"""
 # These words start a command only after a prompt, a caption, a backtick, a variable's assignment or a folder.
 _PROGRAM = (
-    r"(?:[$>%:`\u276f]|^|=[^\s=]*+ |\bsudo |bin/)[ \t]*+(?P<program>(?:(?:npx|bunx|pnpx|uvx|pipx|curl)(?:\.cmd|\.exe)?"
-    r"|(?:docker|podman|uv|deno|go) run|(?:pnpm|yarn) dlx|npm exec|cmd(?:\.exe)? /c|python3? -m"
-    r"|(?:node|python3?) \S+\.\w+|mcp-remote|mcp-proxy|supergateway)(?:@\S+)?(?!\S))"
+    rf"(?:[$>%:`\u276f]|^|=[^\s=]*+ |\bsudo |bin/)[ \t]*+(?P<assigned>(?:{_ASSIGNMENT}){{0,100}}+)(?:{_FOLDER})?"
+    r"""(?P<program>(?:(?:npx|bunx|pnpx|uvx|pipx|curl)(?:\.cmd|\.exe)?|"[^"\n]{1,260}[/\\](?:npx|uvx)(?:\.\w+)?"(?= )"""
+    r"|(?:docker|podman|uv|uv tool|deno|go) run|(?:pnpm|yarn) dlx|(?:pnpm|uv) --\S+|npm (?:exec|x)|bun x"
+    r"|cmd(?:\.exe)? /c|python3? -m|(?:node|python3?) \S+\.\w+|mcp-remote|mcp-proxy|supergateway)(?:@\S+)?(?!\S))"
 )
 _COMMAND = rf"(?P<adding>(?<!\S)(?:mcp[\s\\^`]++add(?:-json)?|--add-mcp)(?![\w-]))|{_PROGRAM}"
 _START = re.compile(
@@ -54,6 +62,7 @@ class Document:
 @dataclass(frozen=True)
 class Command:
     words: list[str] = field(repr=False)
+    env: dict[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -77,26 +86,32 @@ def sections_in(text: str) -> Iterator[Section]:
         if found["link"]:
             section, end = Link(unwrapped(found["link"])), found.end()
         elif found["adding"] or found["program"]:
-            section, end = _command(text, found.start("adding" if found["adding"] else "program"))
+            section, end = _command(text, found)
         else:
             section, end = _document(text, found)
         yield section
         at = max(end, found.end())
 
 
-def _command(text: str, start: int) -> tuple[Section, int]:
+def _command(text: str, found: re.Match[str]) -> tuple[Section, int]:
+    start = found.start("adding" if found["adding"] else "program")
     line_start, line_end = text.rfind("\n", 0, start) + 1, f"{text}\n".index("\n", start)
     # A sentence may hold the command in backticks or in quotes.
     closing = -1
-    if text.count("`", line_start, start) % 2:
+    before = (
+        text[line_start : max(line_start, found.start("assigned"))] if found["assigned"] else text[line_start:start]
+    )
+    if before.count("`") % 2:
         closing = text.find("`", start)
-    elif text.count('"', line_start, start) % 2:
+    elif before.count('"') % 2:
         closing = text.rfind('"', start, line_end)
     try:
         words, end = command_at(text, start, closing if closing >= 0 else None)
+        assigned = re.findall(_ASSIGNMENT, found["assigned"] or "")
+        env = {name: command_at(f"={value}")[0][0][1:] for name, value in assigned}
     except Refusal as refusal:
         return refusal, line_end
-    return Command(words), end
+    return Command(words, env), end
 
 
 def _document(text: str, found: re.Match[str]) -> tuple[Section, int]:

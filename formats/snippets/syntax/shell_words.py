@@ -17,7 +17,7 @@ _PIECE = re.compile(
     # A line that starts with an option goes on, past comments too. So does one whose line break was lost.
     rf"(?P<gap>[ \t]+|{_CONTINUATION}(?:[ \t]*+\n|>>? )?|(?<!\S)[\\^`](?=[ \t])"
     rf"|(?:\n\s*+|(?<!\S){_COMMENT})(?:{_COMMENT})*+(?=--?[A-Za-z]))"
-    r"|(?P<end>\n|&&|;(?!\S)|(?<!\S)[|#]|\Z)"
+    r"|(?P<end>\n|&&|;(?!\S)|(?<!\S)(?:[|#]|&(?!\S))|\Z)"
     r"|'(?P<single>[^']*+)'"
     r'|"(?P<double>(?:[^"\\`]|""|[\\`].)*+)"'
     r"|\u2018(?P<curly_single>[^\u2019']*+)[\u2019']"

@@ -32,11 +32,11 @@ def test_a_url_that_the_hub_has_is_pointed_out_and_its_name_is_not_taken_twice(h
     [
         ("https://mcp.acme.example:99999/mcp", True),
         ('{"a": {"url": "https://a.example", "headers": {"Authorization": "Bearer ${KEY}"}', True),
-        ("npx -y @acme/context7-mcp --api-key YOUR_API_KEY", True),
+        ("docker run acme/context7-mcp --api-key YOUR_API_KEY", True),
         (f"https://mcp.acme.example/mcp?api_key={SECRET}", False),
         (f"https://bob:{SECRET}@github.com/acme/mcp", False),
         ('{"a": {"command": "run", "env": {"DB_PASSWORD": "swordfish"}}}', False),
-        ("npx acme-mcp --token swordfish", False),
+        ("node acme.js --token swordfish", False),
     ],
 )
 def test_a_refused_entry_is_shown_again_unless_it_may_hold_a_key(hub, entry, is_kept):

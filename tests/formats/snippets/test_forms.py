@@ -179,11 +179,11 @@ def test_a_page_with_one_server_in_many_forms_gives_it_once():
     page = "\n\n".join(f"## {form}\n\n```\n{FORMS[form]}\n```" for form in ["claude", "Codex", "Zed", "Goose"])
 
     read = read_snippet(
-        f"{page}\n\nOr run it yourself:\n\n    npx -y @forge/server\n\ncodex mcp add wiki --url {URL}/2"
+        f"{page}\n\nOr run it yourself:\n\n    docker run -i forge/server\n\ncodex mcp add wiki --url {URL}/2"
     )
 
     assert read.definitions == [FORGE, Definition("wiki", f"{URL}/2")]
-    assert len(read.left_out) == 1 and "local command" in read.left_out[0]
+    assert len(read.left_out) == 1 and "Docker image" in read.left_out[0]
 
 
 @pytest.mark.parametrize(

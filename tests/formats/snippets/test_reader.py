@@ -169,10 +169,9 @@ def test_oauth_settings_give_an_oauth_server(settings):
 @pytest.mark.parametrize(
     ("server", "why"),
     [
-        ({"command": "npx", "args": ["--key", KEY], "env": {"KEY": KEY}}, "local command"),
-        ({"command": "uvx", "args": ["mcp-proxy", "--port", "8080", "uvx", "fetch", URL]}, "local command"),
-        ({"command": "npx", "args": ["supergateway", "--stdio", "npx a", "--baseUrl", URL]}, "local command"),
-        ({"command": "npx", "args": ["@acme/server", URL]}, "local command"),
+        ({"command": "npx", "args": ["--key", KEY], "env": {"KEY": KEY}}, "does not know the option key"),
+        ({"command": "uvx", "args": ["mcp-proxy", "--port", "8080", "uvx", "fetch", URL]}, "a bridge"),
+        ({"command": "npx", "args": ["supergateway", "--stdio", "npx a", "--baseUrl", URL]}, "a bridge"),
         ({"command": "npx", "args": ["mcp-remote", "${URL}"], "env": {"URL": URL}}, "variable"),
         ({"command": "npx", "args": ["mcp-remote", URL, "--header", KEY]}, "Name: value"),
         ({"url": "https://your-team.a.example/mcp"}, "placeholder"),
@@ -214,14 +213,14 @@ def test_what_is_left_out_says_why_and_repeats_no_key(server, why):
         (f"mcp_servers:\n  a: &a\n    url: {URL}\n  b: *a", "Not valid YAML at line 4"),
         (f"mcp_servers:\n  a:\n    url: {URL}\n    url: {KEY}", "Not valid YAML at line 3"),
         (f'claude mcp add a {URL} \\\n -H "X-Key: {KEY}', "quote at line 2"),
-        (f"$ npx -y @acme/server --key {KEY}", "local command"),
-        (f"claude mcp add --api-key {KEY} a -- uvx server", "a was left out: it runs as a local command"),
+        (f"$ node server.js --key {KEY}", "the member's machine"),
+        (f"claude mcp add --api-key {KEY} a -- server", "a was left out: it runs code"),
         (f"cursor://anysphere.cursor-deeplink/mcp/install?name=a&config={KEY}", "install link"),
         (f"Authorization: Bearer {KEY}", "names no MCP server"),
         pytest.param("{}\n" * 101, "more than 100 snippets", id="sections"),
         pytest.param(snippet(**{f"s{n}": {"command": "a"} for n in range(501)}), "more than 500 entries", id="entries"),
         pytest.param(f"url: {URL}".ljust(32 * 1024 + 1), "YAML is read only", id="long YAML"),
-        (json.dumps({"name": "a/b", "packages": []}), "local command"),
+        (json.dumps({"name": "a/b", "packages": []}), "neither a URL nor a package"),
     ],
 )
 def test_a_snippet_with_nothing_usable_is_refused(text, words):
@@ -281,5 +280,5 @@ def test_any_snippet_is_refused_or_gives_valid_definitions(place, value):
         lines = refusal.problems
     else:
         lines = read.notes
-        assert all(parse_manifest(definition.as_manifest()) == definition for definition in read.definitions)
+        assert all(each.program or parse_manifest(each.as_manifest()) == each for each in read.definitions)
     assert all(map(is_one_line, lines))

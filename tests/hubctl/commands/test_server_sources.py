@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.git_host import GitHost
+from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.hub import SECRET
 from tests.support.node import Node
 from tests.support.packages import SERVER_ID, package
@@ -18,6 +19,14 @@ def test_a_url_is_probed_and_a_snippet_comes_from_stdin(hubctl, server, oauth_se
     (added,) = hubctl.json("server", "add", "-y", stdin=line)
 
     assert (added["id"], added["auth"]["type"]) == ("hub:wiki", "headers")
+
+
+@needs_sandbox
+def test_a_command_is_hosted_with_the_hosts_that_are_given(hubctl):
+    (added,) = hubctl.json("server", "add", f"PROBE_TOKEN={SECRET} npx -y probe", "--host", "api.example", "-y")
+
+    assert (added["id"], added["hosted"]["hosts"]) == ("hub:probe", ["api.example:443"])
+    assert [each["env"] for each in added["hosted"]["secrets"]] == ["PROBE_TOKEN"]
 
 
 def test_a_git_host_that_is_down_is_not_added_as_a_server(hubctl, hub, server):

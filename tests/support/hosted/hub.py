@@ -20,6 +20,11 @@ def hosted_draft(person, server=None, **fields):
     return person.settled(person.post("drafts/", {"hosted": PROBE | fields, "server": server}))
 
 
+def only_draft(person):
+    """The one Draft that a page has made, once it has been read."""
+    return person.settled(person.get(f"drafts/{Draft.objects.get().pk}/"))
+
+
 def add_hosted(person, **fields):
     """Returns the new server. The runner resolves each package and version only once in a test process."""
     hosted = PROBE | fields
