@@ -92,7 +92,7 @@ _MODELS = [m for m in apps.get_models(include_auto_created=True) if not m.__modu
 @pytest.fixture
 def acme(hub, oauth_server):
     furnish_the_hub()
-    return Furnished(hub, oauth_server, plugin_server=True)
+    return Furnished(hub, oauth_server, plugin_server=True, hosted=True)
 
 
 @pytest.fixture

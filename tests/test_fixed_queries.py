@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 def grow(hub, server, acme, batch):
     """More of everything, in the Workspace and on the things that the routes name."""
-    more = Furnished(hub, server, batch=batch)
+    more = Furnished(hub, server, batch=batch, hosted=True)
     Server.objects.update(added_by=acme.maintainer.user)
     Draft.objects.update(reader=acme.member.user)
     acme.installation.repos.add(more.repo)
@@ -40,7 +40,7 @@ def grow(hub, server, acme, batch):
 
 def test_every_get_route_makes_a_fixed_number_of_queries(hub, oauth_server):
     furnish_the_hub()
-    acme = Furnished(hub, oauth_server)
+    acme = Furnished(hub, oauth_server, hosted=True)
     # Past the sizes at which a list is empty, or has its only row.
     grow(hub, oauth_server, acme, "a")
     clients = {person.name: client_of(person) for person in (hub, acme.member)}

@@ -29,6 +29,7 @@ ADDING = {
     "mcp/setups/<setup_id>/",
     "plugins/drafts/<draft_id>/",
     "workspaces/<pk>/invite/",
+    "workspaces/<pk>/plugins/<plugin>/servers/<local>/host/",
 }
 # These confirm by other means.
 OWN_WAY = {
@@ -39,7 +40,7 @@ OWN_WAY = {
 # Buttons that set one thing, named by their address, to the state that they name.
 BUTTONS = re.compile(
     r".*/(test|check|restart|sleep|wake|promote|demote|withdraw|decline|discard|mount|unmount|on|off|connect|look"
-    r"|allow)/"
+    r"|allow|update)/"
 )
 # A DELETE that takes nothing but the one row that its id names.
 ONE_ROW = {"api/v1/tokens/<pk>/", "api/v1/drafts/<pk>/", "api/v1/plugin-drafts/<pk>/"}
@@ -53,7 +54,7 @@ def client(hub, oauth_server):
     furnish_the_hub()
     hub.person("outsider", "beta")
     client = client_of(hub)
-    client.acme = Furnished(hub, oauth_server, plugin_server=True)
+    client.acme = Furnished(hub, oauth_server, plugin_server=True, hosted=True)
     # Or the first use of the token would be a write.
     ApiToken.objects.update(last_used_at=timezone.now())
     return client

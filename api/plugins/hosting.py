@@ -23,7 +23,7 @@ from plugins.workspace_plugins import plugin_named
 from workspaces.teams.workspaces import workspace_named
 
 
-class LocalServerSerializer(StrictSerializer):
+class HostingSerializer(StrictSerializer):
     name = serializers.CharField()
     stage = serializers.CharField(help_text=", ".join(Stage))
     summary = serializers.CharField()
@@ -43,7 +43,7 @@ class LocalServerSerializer(StrictSerializer):
         return state.status.problems if state.status else []
 
 
-class OneLocalServerSerializer(LocalServerSerializer):
+class OneHostingSerializer(HostingSerializer):
     servers_that_fit = serializers.SerializerMethodField(help_text="Hosted servers of the same package.")
 
     def get_servers_that_fit(self, state: LocalServerState) -> list[str]:
@@ -61,16 +61,16 @@ class UpdateDraftSerializer(StrictSerializer):
 
 
 class LocalServers(Resource):
-    serializer_class = OneLocalServerSerializer
+    serializer_class = OneHostingSerializer
     queryset = Plugin.objects.none()
     pagination_class = None
 
     def get_object(self) -> Plugin:
         return plugin_named(workspace_named(self.kwargs["name"], viewer=self.user), self.kwargs["plugin"])
 
-    @extend_schema(responses=LocalServerSerializer(many=True))
+    @extend_schema(responses=HostingSerializer(many=True))
     def list(self, request: Request, **kwargs: Any) -> Response:
-        return Response(LocalServerSerializer(local_servers_of(self.get_object()), many=True).data)
+        return Response(HostingSerializer(local_servers_of(self.get_object()), many=True).data)
 
     def retrieve(self, request: Request, local: str, **kwargs: Any) -> Response:
         return self.object_response(local_server_named(self.get_object(), local))

@@ -55,7 +55,9 @@ def acme(hub, oauth_server):
     User.objects.update(password="pbkdf2_sha256$1$salt$hash")
     hub.user.refresh_from_db()
     furnish_the_hub()
-    return Furnished(hub, oauth_server, batch="-with-a-name-that-goes-on-and-on-and-on", plugin_server=True)
+    return Furnished(
+        hub, oauth_server, batch="-with-a-name-that-goes-on-and-on-and-on", plugin_server=True, hosted=True
+    )
 
 
 def test_the_check_finds_what_it_is_for(hub, page, faults):

@@ -20,7 +20,7 @@ def working(hub, oauth_server):
     furnish_the_hub()
     (client := Client()).force_login(hub.user)
     found = {}
-    for request in requests_about(Furnished(hub, oauth_server, plugin_server=True), client):
+    for request in requests_about(Furnished(hub, oauth_server, plugin_server=True, hosted=True), client):
         if request.path.startswith("/api/v1/"):
             found.setdefault((request.method, re.sub("<.*?>", "*", f"/{request.route}")), []).append(request)
     return found

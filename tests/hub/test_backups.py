@@ -88,7 +88,7 @@ def test_a_restored_hub_serves_the_same_sessions_with_the_same_secrets(hub, agen
 def test_every_row_survives_a_move_to_sqlite_and_on_to_postgresql(
     hub, oauth_server, backup, elsewhere, postgres, closing
 ):
-    acme = Furnished(hub, oauth_server, plugin_server=True)
+    acme = Furnished(hub, oauth_server, plugin_server=True, hosted=True)
     Call.objects.bulk_create(acme.call(tool=f"née \u2028 '%s' \\ {n}", duration_ms=n / 7) for n in range(4500))
     OAuthClient(hub.url).sign_in(hub)
     first = path = backup()

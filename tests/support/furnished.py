@@ -18,8 +18,10 @@ from gateway.models import Call
 from installations.credentials.values import store_values
 from installations.models import Connection, Installation, OAuthClient, OAuthOverride, SignIn
 from installations.oauth.sealed import seal_into
+from installations.policy.build_approval import approve_build
 from packages.models import Draft, Icon, Server
 from plugins.git.credentials import save_git_credential
+from plugins.hosting.changes import host
 from plugins.models import Bundle, PluginVersion
 from plugins.secret_changes import set_secret
 from plugins.versions.upgrades import put_in_use
@@ -28,6 +30,7 @@ from policy.models import Endpoint
 from sessions.clients.registering import register
 from sessions.lifecycle import start_session
 from sessions.models import Site
+from tests.support.hosted.unbuilt import add_unbuilt, unbuilt_draft
 from tests.support.hub import SECRET
 from tests.support.mcp_server import tool
 from tests.support.packages import OAUTH, manifest
@@ -48,9 +51,12 @@ def furnish_the_hub():
 
 
 class Furnished:
-    """`server` is the stand-in at which every MCP server is. Each `batch` adds as much again to the Workspace."""
+    """`server` is the stand-in at which every MCP server is. Each `batch` adds as much again to the Workspace.
 
-    def __init__(self, hub, server, workspace="acme", batch="", plugin_server=False):
+    With `hosted`, which the walks over every route need, a hosted server stands in for one of the plugin's.
+    """
+
+    def __init__(self, hub, server, workspace="acme", batch="", plugin_server=False, hosted=False):
         self._mark = mark = f"{PRIVATE}{batch}"
         self.maintainer = hub.person(f"lead{batch}", workspace, maintainer=True)
         self.member = hub.person(f"{mark}-dev", workspace)
@@ -60,7 +66,9 @@ class Furnished:
             self._add_servers(server, batch)
             self._install(hub.user)
             self._connect()
-            self._add_plugin(hub.user, plugin_server)
+            self._add_plugin(hub.user, plugin_server, hosted)
+            if hosted:
+                self._host(hub.user, batch)
             self._use()
             self.link = invite(f"{mark} guest", workspace=self.workspace, actor=hub.user)
         self.invitation = Invitation.objects.get(note=f"{mark} guest")
@@ -141,11 +149,15 @@ class Furnished:
             **row, member=self.member.user, state_digest=digest(self.sign_in_state), expires_at=expires_at
         )
 
-    def _add_plugin(self, operator, has_server):
+    def _add_plugin(self, operator, has_server, hosted):
         mark, url = self._mark, f"https://127.0.0.2/{self._mark}/plugins"
         self.secret = set_secret(self.workspace, f"{mark.replace('-', '_')}_TOKEN", SECRET, mount=True, actor=operator)
         headers = {"Authorization": f"Bearer ${{{self.secret.name}}}"}
         remote = RemoteServer(name="board", transport="http", url=self.server.definition.url, headers=headers)
+        secret_env = {"TOKEN": "${ORDERS_TOKEN}"}
+        hostable = [
+            LocalServer(name=name, command="npx", args=["orders-mcp"], env=secret_env) for name in ("db", "erp")
+        ]
 
         def version(number):
             bundle = pack({"skills/plan/SKILL.md": File(f"Plan {mark} work, take {number}.".encode())})
@@ -153,7 +165,7 @@ class Furnished:
                 name=f"{mark}-kit",
                 version=f"0.{number}.0",
                 remote_servers=[remote] if has_server else [],
-                local_servers=[LocalServer(name="files", command="npx", args=["files", "${HOME}"])],
+                local_servers=[LocalServer(name="files", command="npx", args=["files", "${HOME}"]), *hostable * hosted],
                 skills=[Item(name="plan", description="Plans work.", path="skills/plan")],
             )
             sha256 = Bundle.objects.get_or_create(sha256=hashlib.sha256(bundle).hexdigest(), content=bundle)[0].pk
@@ -178,6 +190,24 @@ class Furnished:
         self.git_credential = save_git_credential(
             None, prefix=url, token=SECRET, grants={self.workspace: []}, actor=operator
         )
+
+    def _host(self, operator, batch):
+        """Two approved builds of a server that can't run, and a Draft of a third."""
+        jobs_before, fields = list(Job.objects.values_list("pk", flat=True)), {"name": f"Orders{batch}"}
+        self.hosted = None
+        for version in ("1.0.0", "1.1.0"):
+            self.hosted = add_unbuilt(self.maintainer.user, self.hosted, version=version, **fields)
+            digest = self.hosted.definition.program.digest
+            self.build = approve_build(self.hosted, digest=digest, release=["dsn", "token"], actor=operator)
+        self.hosted_draft = unbuilt_draft(operator, self.hosted, version="1.2.0", hosts=["new.example"], **fields)
+        self.hosted_installation = self.hosted.installations.create(
+            name=f"{self._mark} orders", qualifier=f"{self._mark}-orders", scope="workspace", workspace=self.workspace
+        )
+        store_values(self.hosted_installation, {"dsn": SECRET, "token": SECRET}, None, operator)
+        self.hosted_installation.server_accounts.create(pinned_at=timezone.now(), checked_at=timezone.now())
+        host(self.plugin, "db", server_id=self.hosted.pk, actor=operator)
+        self.plugin.refresh_from_db()
+        Job.objects.exclude(pk__in=jobs_before).delete()
 
     def _use(self):
         self.registration = register(b'{"client_name": "Editor", "redirect_uris": ["http://127.0.0.1/callback"]}', "")

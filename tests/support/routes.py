@@ -14,6 +14,8 @@ from plugins.versions.upgrades import preview_upgrade
 from sessions.models import Site
 
 _PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
+_OF_OAUTH = re.compile("connect|accounts|client|oauth|inherit|issuer|/o(n|ff)/")
+_ONLY_HOSTED = re.compile("/builds/|api/v1/servers/<pk>/approve/|<local>/(update|unhost)/")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ def requests_about(acme, client):
                 bodies = known.get(f"{method} {route}", [{}])
             shown = _hidden_fields(path, client, member) if method == "POST" and not model_admin else {}
             yield from (Request(route, method, path, shown | body) for body in bodies)
+            if method == "GET" and not _OF_OAUTH.search(route):
+                hosted = "/" + re.sub(r"([^/]*)(/?)<(\w+)>", _filler(route, acme, rows, is_hosted=True), route)
+                yield from [Request(route, method, hosted, bodies[0])] if hosted != path and "<" in route else ()
 
 
 def _hidden_fields(path, *clients):
@@ -80,8 +85,8 @@ def _methods(path, view, client):
     return [method for method in (allowed or "GET, POST").split(", ") if method not in ("HEAD", "OPTIONS")]
 
 
-def _filler(route, acme, rows):
-    is_oauth = re.search("connect|accounts|client|oauth|inherit|issuer|/o(n|ff)/", route)
+def _filler(route, acme, rows, is_hosted=False):
+    is_oauth = _OF_OAUTH.search(route)
     # By the parameter's name, or else by the segment before it. A new kind of parameter is a KeyError.
     values = {
         "object_id": quote(rows.first().pk) if rows else acme.repo.pk,
@@ -116,7 +121,15 @@ def _filler(route, acme, rows):
         "icons": acme.server.icon_sha256,
         "callback": "issuer",
         "join": "hubi_guessed",
+        "local": "erp",
+        "builds": acme.build.digest,
     }
+    if is_hosted or _ONLY_HOSTED.search(route):
+        values |= {"servers": acme.hosted.pk, "installations": acme.hosted_installation.pk, "values": "dsn"}
+        values |= {"endpoints": acme.build.pk, "local": "db"}
+        values |= {} if route.startswith("plugins/") else {"drafts": acme.hosted_draft.pk}
+        if rows and rows.model in (of_hosted := _hosted_rows(acme)):
+            values["object_id"] = quote(of_hosted[rows.model].pk)
 
     def fill(found):
         segment, slash, name = found.groups()
@@ -124,6 +137,10 @@ def _filler(route, acme, rows):
         return f"{segment}{slash}{values[key]}"
 
     return fill
+
+
+def _hosted_rows(acme):
+    return {type(row): row for row in (acme.hosted, acme.hosted.revision, acme.hosted_installation, acme.build)}
 
 
 def _bodies(acme):
@@ -150,6 +167,7 @@ def _bodies(acme):
         "POST drafts/<pk>/confirm/": shown,
         "POST drafts/paste/": {"text": f'{{"mcpServers": {{"new": {{"url": "{url}"}}}}}}'},
         "PUT servers/<pk>/oauth-override/": {"omit_resource": True},
+        "POST servers/<pk>/approve/": {"digest": acme.build.digest},
         "POST endpoints/": {"origin": acme.unapproved.revision.origin},
         "PATCH endpoints/<pk>/": {"release": ["*"]},
         "PATCH tiers/<pk>/": {"on_drift": "log"},
