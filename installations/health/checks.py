@@ -36,6 +36,7 @@ from workspaces.models import User
 from workspaces.permissions import require
 
 AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
+_MAY_PASS_BY_THEMSELVES = (Code.UNREACHABLE, Code.RATE_LIMITED)
 RETRY_EVERY = timedelta(minutes=5)
 # A server can give cause for a check at every call. Past this many, an account is checked once in RETRY_EVERY.
 MAX_PROMPT_CHECKS_AN_HOUR = 10
@@ -80,7 +81,7 @@ def check_in_background(installation_id: int, member_id: int | None = None, *, f
 
 def queue_due_checks(verify_every: timedelta) -> None:
     """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
-    is_due = Q(checked_at__lt=timezone.now() - verify_every) | Q(check_code=Code.UNREACHABLE)
+    is_due = Q(checked_at__lt=timezone.now() - verify_every) | Q(check_code__in=_MAY_PASS_BY_THEMSELVES)
     whole = Installation.objects.filter(is_due).values_list("pk", flat=True)
     accounts = Account.objects.in_use().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
     due = [*((pk, None) for pk in whole), *accounts.values_list("installation", "member")]
@@ -130,6 +131,10 @@ def run_check(installation_id: int, member_id: int | None = None, *, follows_up:
     if installation is None:
         return None
     check = _ask_server(installation, member_id)
+    nobody_waits = installation.checks_asked == installation.checks_done
+    if check.failure and check.failure.code == Code.RATE_LIMITED and nobody_waits:
+        # A runner that is full says nothing about the server, so the last result stands.
+        return check.failure
     with change():
         fresh = installations().filter(pk=installation.pk).first()
         if fresh is None:

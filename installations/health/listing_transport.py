@@ -100,8 +100,8 @@ class ListingTransport(SdkTransport):
         words = explanation(body, self.mask)
         failure = Denial(Code.UNREACHABLE, f"{origin} answered HTTP {status}{saying(words)}")
         if self._target.is_hosted:
-            if FAULT_HEADER in response.headers:
-                failure = runner_fault(origin, body.decode(errors="replace"), self.mask)
+            if fault := response.headers.get(FAULT_HEADER):
+                failure = runner_fault(origin, body.decode(errors="replace"), self.mask, fault)
             # With these statuses the runner passes on a server's JSON-RPC error.
             elif status not in (400, 404):
                 failure = Denial(Code.UNREACHABLE, str(unexpected(status)))

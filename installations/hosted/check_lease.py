@@ -63,13 +63,13 @@ class CheckLease:
         if FAULT_HEADER not in response.headers:
             raise Denial(Code.UNREACHABLE, str(unexpected(response.status_code)))
         sentence = (await read_start(response.aiter_bytes())).decode(errors="replace")
-        raise runner_fault(self._label, sentence, self._mask)
+        raise runner_fault(self._label, sentence, self._mask, response.headers[FAULT_HEADER])
 
     async def _wait_until_ready(self, events: AsyncIterator[Event]) -> None:
         with anyio.move_on_after(BUILD_SECONDS):
             async for event in events:
                 if event.kind == "failed":
-                    raise runner_fault(self._label, event.text, self._mask)
+                    raise runner_fault(self._label, event.text, self._mask, event.fault)
                 if event.kind == "ready":
                     return
             raise ConnectionResetError

@@ -101,7 +101,10 @@ def _refused_name(row: OutputLine, revision: Revision) -> RefusedName | None:
         return RefusedName(row.text, row.at, str(host))
     if row.at < revision.made_at:
         return None
-    note = "It is listed now: either that Session has an older Revision, or the egress check forbids its address."
+    if row.text == str(host):
+        note = "It is listed, but the egress check forbids its address: a private one, or the Hub's or runner's own."
+    else:
+        note = "It is listed now, so a Session that has an older Revision needs restarting."
     return RefusedName(row.text, row.at, note=note)
 
 

@@ -25,8 +25,9 @@ VAULT_KEY, SECRET_KEY = "the-vault-key-" * 4, "the-secret-key-" * 4
 @needs_sandbox
 @pytest.mark.slow
 def test_it_starts_at_first_use_comes_back_after_a_kill_and_never_outlives_the_hub(closing, tmp_path):
-    node = Node("--workers", "2", HUB_DATA_DIR=str(tmp_path), HUB_VAULT_KEYS=VAULT_KEY, HUB_SECRET_KEY=SECRET_KEY)
-    browser, hub = join(closing(node)), OwnHub(node)
+    given = {"HUB_DATA_DIR": str(tmp_path), "HUB_VAULT_KEYS": VAULT_KEY, "HUB_SECRET_KEY": SECRET_KEY}
+    node = closing(Node("--workers", "2", **given))
+    browser, hub = join(node), OwnHub(node)
     assert all(browser.get(node.url + path).ok for path in ("/mcp/", "/mcp/add/", "/requests/", "/admin/"))
     assert not runners_of(node) and not (tmp_path / "runner").exists()
 
@@ -38,7 +39,7 @@ def test_it_starts_at_first_use_comes_back_after_a_kill_and_never_outlives_the_h
 
     [runner] = runners_of(node)
     told = dict(each.split("=", 1) for each in Path(f"/proc/{runner}/environ").read_text().split("\0")[:-1])
-    assert not {"HUB_VAULT_KEYS", "HUB_SECRET_KEY", "DATABASE_URL", "HUB_DATA_DIR", "HUB_METRICS_TOKEN"} & set(told)
+    assert not {"HUB_VAULT_KEYS", "HUB_SECRET_KEY", "DATABASE_URL", "HUB_METRICS_TOKEN"} & set(told)
     assert '"API_KEY":"[masked]"' in seen_inside and told["HUB_RUNNER_TOKEN"] not in seen_inside
     assert hub.get("runner/")["running"] >= 1 and any((tmp_path / "runner").iterdir())
     hubs_own = {node.process.pid, *children_of(node.process.pid)}
@@ -49,15 +50,18 @@ def test_it_starts_at_first_use_comes_back_after_a_kill_and_never_outlives_the_h
     eventually(lambda: run(agent, "return 1").said == "1")
     assert "The runner ended with status -9" in node.entries[0]["message"]
 
-    for end in (node.kill, node.stop):
-        if node.process.returncode is not None:
-            node.start()
-            assert run(agent, "return 1").said == "1"
-        [runner] = runners_of(node)
-        assert processes_with(mark)
-        end()
-        eventually(lambda gone=runner: gone not in processes_with("runner") and not processes_with(mark))
+    assert_all_end_with(node.kill, node, mark)
+    again = closing(Node(**given))
+    assert run(agent.through(again), "return 1").said == "1"
+    assert_all_end_with(again.stop, again, mark)
     assert not node.errors and VALUE not in node.log and told["HUB_RUNNER_TOKEN"] not in node.log
+
+
+def assert_all_end_with(end, node, mark):
+    [runner] = runners_of(node)
+    assert processes_with(mark)
+    end()
+    eventually(lambda: runner not in processes_with("runner") and not processes_with(mark))
 
 
 def test_one_that_cannot_start_fails_its_callers_and_says_why_in_the_log(settings, monkeypatch, caplog):

@@ -6,7 +6,7 @@ from installations.health.checks import run_check
 from tests.installations.hosted.support import KEY, VALUE, marker, processes_with, starter
 from tests.support.certificates import AUTHORITY
 from tests.support.hosted.hub import add_hosted, approve_hosted, set_up_hosted
-from tests.support.hosted.runner import Runner
+from tests.support.hosted.runner import Lease, Runner, run_request
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.loopback import eventually
 
@@ -94,6 +94,18 @@ def test_an_attached_runner_is_used_over_tls_and_each_failure_of_it_is_named(hub
     assert "it refused the connection" in failure(HUB_CA_BUNDLE=trusted)
     assert "`hubctl runner`" in hub.get(installation["path"])["problems"][0]
     assert not processes_with(mark)
+
+
+@pytest.mark.slow
+def test_a_full_runner_does_not_make_a_working_installation_look_broken(hub, settings, closing):
+    installation = set_up_hosted(hub)
+    use_runner(settings, runner := closing(Runner(HUB_RUNNER_MAX_RUNNING="1")))
+
+    with Lease(runner) as lease, lease.client().stream(run_request("""await server.ask("roots/list")""")):
+        denial = run_check(installation["id"])
+
+    assert denial.code == "rate_limited" and "HUB_RUNNER_MAX_RUNNING" in denial.sentence
+    assert hub.get(installation["path"])["state"] == "ready"
 
 
 @pytest.mark.slow
