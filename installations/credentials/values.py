@@ -16,6 +16,7 @@ from formats.text import quoted_line
 from installations.editing.change_log import log_change
 from installations.models import Installation, Value
 from policy.editing.validators import plain_line
+from policy.masking.inner_secrets import has_too_many_parts
 from workspaces.models import User
 
 MAX_VALUE_LENGTH = 8000
@@ -144,6 +145,8 @@ def _cleaned_for_a_program(text: str, secret: HeaderSecret) -> str:
     if len(value) > MAX_VALUE_LENGTH or _NOT_IN_A_VARIABLE.search(value):
         rule = f"at most {MAX_VALUE_LENGTH} characters of valid text, with no NUL"
         raise Refusal(f"{secret.title} must be {rule}.", field=field)
+    if has_too_many_parts(value):
+        raise Refusal(f"{secret.title} has more lines and passwords inside it than the Hub can mask.", field=field)
     # OpenSSH refuses a key whose last line does not end.
     return value + "\n" if "\n" in value and text.endswith("\n") else value
 

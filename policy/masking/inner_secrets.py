@@ -9,6 +9,8 @@ from urllib.parse import unquote, unquote_plus
 
 from formats.credential_detection import looks_like_a_credential, names_a_credential
 
+# Every reply is searched for each part. A key file of the longest length has about 130, of 25,000 characters.
+MAX_PARTS, MAX_CHARACTERS_OF_PARTS = 400, 64_000
 _MAX_DEPTH = 8
 # In a URL, or at the start of a Go driver's user:password@tcp(host)/database. People leave / and @ in it unescaped.
 _AFTER_A_USER = re.compile(r"(?:://|^)[^/:@\s]*+:(?!//)(\S+)@")
@@ -33,6 +35,15 @@ def with_inner_secrets(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
         yield from _inside_json(document, depth, is_credential=False)
     else:
         yield from _passwords(value)
+
+
+def has_too_many_parts(value: str) -> bool:
+    parts: set[str] = set()
+    for part in with_inner_secrets(value):
+        parts.add(part)
+        if len(parts) > MAX_PARTS or sum(map(len, parts)) > MAX_CHARACTERS_OF_PARTS:
+            return True
+    return False
 
 
 def _passwords(text: str) -> Iterator[str]:

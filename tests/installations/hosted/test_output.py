@@ -94,4 +94,5 @@ def test_what_only_a_remote_server_can_have_is_refused(hub):
     assert "uses no OAuth" in hub.refused("PUT", "servers/hub:probe/oauth-override/", {"omit_resource": True})
     assert "OAuth" in hub.refused("POST", path + "connect/")
     assert "at most 8000" in hub.refused("PATCH", path, {"values": {"key": "k" * 8001}})
+    assert "than the Hub can mask" in hub.refused("PATCH", path, {"values": {"key": "key=" * 2000}})
     assert hub.refused("PATCH", path, {"values": {"key": "a\0b"}})
