@@ -15,6 +15,8 @@ NAME = r"(?:@[\w~-][\w.~-]{0,200}/)?[\w~-][\w.~-]{0,213}"
 VERSION = r"\d{1,20}\.\d{1,20}\.\d{1,20}(?:[-+]?[0-9A-Za-z][0-9A-Za-z.+-]{0,200})?"
 DEPENDENCY_FIELDS = ("dependencies", "optionalDependencies", "peerDependencies")
 _RANGE_OR_TAG = re.compile(r"(?!\.)[\w\s.*<>=~^|+-]*(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII | re.IGNORECASE)
+# A registry that cuts a README short can split an emoji's two escapes, and msgspec refuses a lone one.
+_HALF_A_PAIR = re.compile(rb"\\u[dD](?:([89abAB]\w\w\\u[dD][c-fC-F]\w\w)|[89a-fA-F]\w\w)")
 _ALIAS = re.compile(rf"npm:{NAME}(?:@(.*))?", re.ASCII | re.DOTALL)
 
 
@@ -53,7 +55,9 @@ class Packument(msgspec.Struct):
 
 def read_packument(name: str, body: bytes) -> Packument:
     try:
-        return msgspec.json.decode(body, type=Packument)
+        return msgspec.json.decode(
+            _HALF_A_PAIR.sub(lambda found: found[0] if found[1] else rb"\ufffd", body), type=Packument
+        )
     except (ValueError, RecursionError):
         raise Refusal(f"The registry's answer about {name} is not that of an npm registry.") from None
 

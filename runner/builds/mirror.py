@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import suppress
 
 from aiohttp import web
@@ -15,6 +17,8 @@ from aiohttp import web
 from formats.refusal import Refusal
 from formats.text import quoted_line
 from runner.builds.registry_client import RegistryClient
+
+logger = logging.getLogger(__name__)
 
 PORT = 4873
 URL = f"http://127.0.0.1:{PORT}"
@@ -42,10 +46,13 @@ class Mirror(ABC):
             return await self.answer(request)
         except Refusal as refusal:
             self.refusal = self.refusal or refusal
-            self.has_refused.set()
-            if request.transport:
-                request.transport.abort()
-            return web.Response(status=502)
+        except Exception:
+            logger.exception("A build's mirror failed.")
+            self.refusal = self.refusal or Refusal("The runner failed while it read the registry. Its log says why.")
+        self.has_refused.set()
+        if request.transport:
+            request.transport.abort()
+        return web.Response(status=502)
 
     async def page(self, name: str, path: str, accept: str) -> tuple[str, bytes] | None:
         """A package's list of versions: where it was found, and its body."""
@@ -58,22 +65,24 @@ class Mirror(ABC):
         return found
 
     async def pass_on(
-        self, request: web.BaseRequest, url: str, label: str, expected: tuple[str, bytes] | None = None
+        self, request: web.BaseRequest, urls: Iterable[str], label: str, expected: tuple[str, bytes] | None = None
     ) -> web.StreamResponse:
-        """Streams a file to the tool. `expected` is a hash's name and digest."""
+        """Streams the first of the files that exists to the tool. `expected` is a hash's name and digest."""
         reply, seen = web.StreamResponse(), hashlib.new(expected[0] if expected else "sha256")
-        async with self.client.get(url, {"accept-encoding": "identity"}) as response:
-            if response is None:
-                raise gone(label)
-            # uv hangs up once it has read a wheel's metadata.
-            with suppress(ConnectionError):
-                await reply.prepare(request)
-                async for piece in self.client.pieces(response):
-                    seen.update(piece)
-                    await reply.write(piece)
-                if expected and seen.digest() != expected[1]:
-                    raise hash_differs(label)
-        return reply
+        for url in urls:
+            async with self.client.get(url, {"accept-encoding": "identity"}) as response:
+                if response is None:
+                    continue
+                # uv hangs up once it has read a wheel's metadata.
+                with suppress(ConnectionError):
+                    await reply.prepare(request)
+                    async for piece in self.client.pieces(response):
+                        seen.update(piece)
+                        await reply.write(piece)
+                    if expected and seen.digest() != expected[1]:
+                        raise hash_differs(label)
+                return reply
+        raise gone(label)
 
 
 def gone(label: str) -> Refusal:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import hashlib
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -48,18 +51,17 @@ class NpmMirror(Mirror):
             return await self._tarball(request, name, filename.removesuffix(".tgz"))
         if packument is None:
             return web.json_response({"error": "Not found"}, status=404)
-        usable = filter(npm_packages.is_version, packument.versions)
-        versions = {each: self._rewritten(name, each, packument.versions[each]) for each in usable}
-        body = msgspec.json.encode({"name": name, "dist-tags": packument.tags, "versions": versions})
+        # Thousands of versions take long enough to hold up other servers' calls.
+        body = await asyncio.to_thread(self._page_for_npm, name, packument)
         return web.Response(body=body, content_type="application/json")
 
     async def _tarball(self, request: web.BaseRequest, name: str, version: str) -> web.StreamResponse:
         label, release = f"{name} {version}", self.release(name, version)
         if release is None or not isinstance(link := mapping(release.dist).get("tarball"), str):
             raise gone(label)
-        url = self.client.linked(self._packuments[name][0], link)
+        urls = self._places(name, link)
         if self.lock is None:
-            return await self.pass_on(request, url, label)
+            return await self.pass_on(request, urls, label)
         locked = (each for each in self.lock.packages if (each.name, each.version) == (name, version))
         # A bundled copy of the same version is listed too, with the hash of the tarball that holds it.
         listed = [each.hashes for each in locked]
@@ -70,7 +72,20 @@ class NpmMirror(Mirror):
             raise hash_differs(label)
         by_name = dict(each.split("-") for each in hashes)
         strongest = min(by_name, key=_STRONGEST_FIRST.index)
-        return await self.pass_on(request, url, label, (strongest, _decoded(by_name[strongest])))
+        return await self.pass_on(request, urls, label, (strongest, _decoded(by_name[strongest])))
+
+    def _places(self, name: str, link: str) -> Iterator[str]:
+        """Some mirrors leave the public registry's links as they are, and npm then asks the mirror for that path."""
+        page, source = self._packuments[name][0], self.client.sources.of(name)
+        usual = re.fullmatch(rf"https?://[^/]+/({re.escape(name)}/-/[\w.+-]+)", link)
+        if usual and not link.startswith(source.url):
+            yield self.client.linked(source.url, usual[1])
+        yield self.client.linked(page, link)
+
+    def _page_for_npm(self, name: str, packument: Packument) -> bytes:
+        usable = filter(npm_packages.is_version, packument.versions)
+        versions = {each: self._rewritten(name, each, packument.versions[each]) for each in usable}
+        return msgspec.json.encode({"name": name, "dist-tags": packument.tags, "versions": versions})
 
     def _rewritten(self, name: str, version: str, release: Release) -> dict[str, Any]:
         """A Release has no `_hasShrinkwrap`, so npm follows no shrinkwrap, whose addresses would pass the mirror by."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from aiohttp import web
@@ -25,7 +26,9 @@ class PypiMirror(Mirror):
         if name not in self.projects:
             if not (found := await self.page(name, f"{name}/", f"{_JSON}, text/html;q=0.1")):
                 return None
-            self._page_urls[name], self.projects[name] = found[0], read_project(name, found[1])
+            # A large page takes long enough to hold up other servers' calls.
+            files = await asyncio.to_thread(read_project, name, found[1])
+            self._page_urls[name], self.projects[name] = found[0], files
         return self.projects[name]
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -47,7 +50,7 @@ class PypiMirror(Mirror):
             return web.Response()
         path, mark, query = self.client.linked(self._page_urls[name], wheel.link).partition("?")
         url = path + filename.removeprefix(wheel_name) + mark + query
-        return await self.pass_on(request, url, f"{name} {wheel.version}")
+        return await self.pass_on(request, [url], f"{name} {wheel.version}")
 
 
 def _listed(file: ProjectFile) -> dict[str, Any]:

@@ -44,6 +44,12 @@ def test_the_newest_version_for_a_node_is_found_among_odd_ones():
     assert read_packument("a", json.dumps({"versions": versions}).encode()).newest_for("20.0.0") == "1.10.0"
 
 
+def test_half_an_emoji_does_not_spoil_a_packument():
+    body = json.dumps({"readme": "cut \ud83d", "versions": {"1.0.0": {"description": "\U0001f600 \udc00"}}})
+
+    assert read_packument("a", body.encode()).versions["1.0.0"].description == "\U0001f600 \ufffd"
+
+
 def test_an_npm_lock_loses_its_addresses_and_then_reads_as_itself():
     lock = npm_lock({"node_modules/alias": ENTRY | {"name": "@a/b", "resolved": f"{MIRROR}/@a/b/-/1.0.0.tgz"}})
 

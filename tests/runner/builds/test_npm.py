@@ -50,11 +50,13 @@ def test_a_tag_on_another_registry_gives_the_same_lock_as_the_version(new_builde
         for name, packument in other.packuments.items():
             release = packument["versions"]["1.0.0"]
             release["dist"]["integrity"] = registry.packuments[name]["versions"]["1.0.0"]["dist"]["integrity"]
+            release["dist"]["tarball"] = f"{registry.origin}/{name}/-/{name}-1.0.0.tgz"
             release |= {"license": "MIT", "deprecated": "Since today"}
         other.packuments["probe"]["dist-tags"]["next"] = "1.0.0"
 
         by_tag = new_builder(npm_registry=other.npm_url).resolve("npm", "probe", "next")
 
+    assert not registry.seen, "a mirror that kept another registry's links is asked for the files itself"
     assert by_tag.lock == new_builder().resolve("npm", "probe", "1.0.0").lock
 
 
