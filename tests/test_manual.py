@@ -49,7 +49,7 @@ def test_the_reference_has_every_setting():
     read = set(
         re.findall(r'(?:text|listed|whole_number|is_on|package_registry)\("([A-Z_]+)"', text_of("hub/settings/*.py"))
     )
-    read |= set(re.findall(r'read\.\w+\("(HUB_[A-Z_]+)"', text_of("runner/settings.py")))
+    read |= set(re.findall(r'"(HUB_[A-Z_]+)"', text_of("runner/settings.py")))
 
     assert read == set(re.findall(r"`([A-Z]+_[A-Z_]+)`", REFERENCE)) - {"HUB_SHARED_METRICS", "HUB_OWN_RUNNER"}
 
