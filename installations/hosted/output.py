@@ -50,9 +50,9 @@ def store_events(permit: Permit, events: Iterable[Event]) -> None:
     written: list[tuple[str, str]] = []
     names = []
     for event in events:
-        if event.kind == Kind.REFUSED:
+        if event.kind == "refused":
             names.append(event.text)
-        elif event.kind in (Kind.STDERR, Kind.EXITED):
+        elif event.kind in ("stderr", "exited"):
             written += [(event.kind, line) for line in event.text.split("\n") if line.strip()]
     if not (written or names):
         return

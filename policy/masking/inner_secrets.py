@@ -9,7 +9,7 @@ from urllib.parse import unquote, unquote_plus
 
 from formats.credential_detection import looks_like_a_credential, names_a_credential
 
-# Every reply is searched for each part. A key file of the longest length has about 130, of 25,000 characters.
+# Every reply is searched for each part. A key file of the longest length has about 125, of 30,000 characters.
 MAX_PARTS, MAX_CHARACTERS_OF_PARTS = 400, 64_000
 _MAX_DEPTH = 8
 # In a URL, or at the start of a Go driver's user:password@tcp(host)/database. People leave / and @ in it unescaped.
