@@ -82,6 +82,8 @@ def _link_and_button(item: Item, permissions: Permissions) -> tuple[str, FixButt
             secrets = reverse("console:secrets", args=[subject.workspace_id])
             return secrets, FixButton("Replace", f"{secrets}?name={subject.name}#set")
         case Kind.NEWER_VERSION:
+            if subject.definition.program:
+                return url("server"), FixButton("Upgrade", url("newer_version"), posts=True)
             return url("server"), FixButton("Upgrade", url("upgrade"))
         case _:
             assert_never(item.kind)

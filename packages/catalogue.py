@@ -7,6 +7,8 @@ from dataclasses import replace
 from django.db.models import Q, QuerySet
 
 from core.jobs import enqueue
+from formats.hosted.origins import PREFIX as HOSTED_PREFIX
+from formats.hosted.package_specs import version_order
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict, NotFound
 from formats.text import quoted_line
@@ -22,7 +24,9 @@ def servers(search: str = "") -> QuerySet[Server]:
     found = Server.objects.select_related("current", "added_by")
     for word in search.split()[:10]:
         named = Q(pk__icontains=word) | Q(current__display_name__icontains=word)
-        found = found.filter(named | Q(current__origin__icontains=word))
+        # A hosted server's origin ends in a digest, which would match short words by chance.
+        at_host = Q(current__origin__icontains=word) & ~Q(current__origin__startswith=HOSTED_PREFIX)
+        found = found.filter(named | at_host | Q(current__manifest__mcp__program__package__icontains=word))
     return found
 
 
@@ -94,9 +98,16 @@ def make_current(
     revision.save()
     if icon_file:
         IconFile.objects.create(revision=revision, content=icon_file)
-    server.current = revision
-    if not is_same_version:
+    if not (is_same_version or _newer_version_still_holds(server, revision)):
         server.newer_ref, server.newer_label = "", ""
+    server.current = revision
     server.save(update_fields=["current", "newer_ref", "newer_label"])
     if not revision.definition.program:
         enqueue("packages.fetch_icon", revision_id=revision.pk)
+
+
+def _newer_version_still_holds(server: Server, revision: Revision) -> bool:
+    """An edit of a hosted server, or going back, leaves the registry's newer version on offer."""
+    if not (server.newer_ref and (old := server.definition.program) and (new := revision.definition.program)):
+        return False
+    return old.is_same_package(new) and version_order(new.registry, server.newer_ref, new.version) == 1

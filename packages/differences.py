@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -13,7 +12,7 @@ from semver import Version
 from formats.credential_detection import looks_like_a_credential, looks_random
 from formats.hosted.origins import SHORT_DIGEST_LENGTH
 from formats.hosted.package_specs import version_order
-from formats.hosted.program import Program
+from formats.hosted.program import Program, words_as_line
 from formats.manifests.definition import Definition, HeaderSecret, Package
 from formats.text import counted, quoted_line
 from formats.urls.origins import origin_of
@@ -61,10 +60,10 @@ def _program_texts(program: Program) -> dict[tuple[str, str], str]:
         ("hosted.requirements", "Other requirements"): ", ".join(program.requirements),
         ("hosted.lock", "Lock"): program.lock_sha256[:SHORT_DIGEST_LENGTH],
         ("hosted.command", "Command"): program.command,
-        ("hosted.args", "Arguments"): shlex.join(program.args),
+        ("hosted.args", "Arguments"): words_as_line(program.args),
         ("hosted.hosts", "Hosts"): ", ".join(map(str, program.hosts)),
     }
-    texts |= {(f"hosted.env.{name}", f"Variable {name}"): shlex.quote(value) for name, value in program.env.items()}
+    texts |= {(f"hosted.env.{name}", f"Variable {name}"): words_as_line([value]) for name, value in program.env.items()}
     for secret in program.secrets:
         places = [secret.env] * bool(secret.env) + ["an argument"] * (secret in program.secrets_in_args)
         texts[f"hosted.secrets.{secret.key}", f"Secret {secret.key}"] = f"{secret.title}, in {' and '.join(places)}"
@@ -148,8 +147,7 @@ def source_changes(old: Package, old_ref: str, new: Package, new_ref: str) -> li
 
 def version_warnings(old: Package, new: Package) -> list[str]:
     if (was := old.definition.program) and (now := new.definition.program):
-        is_same_package = (was.registry, was.package) == (now.registry, now.package)
-        is_lower = is_same_package and version_order(now.registry, now.version, was.version) == -1
+        is_lower = was.is_same_package(now) and version_order(now.registry, now.version, was.version) == -1
         return [f"Version {now.version} is lower than the current {was.version}."] if is_lower else []
     # A remote Hub-only server has no version.
     if not (old.version and new.version):
@@ -170,7 +168,8 @@ def default_header_warnings(old: Definition, new: Definition) -> list[str]:
 
 
 def keeps_accounts(old: Definition, new: Definition) -> bool:
-    return (old.origin, old.auth_type) == (new.origin, new.auth_type)
+    # A hosted server has no accounts to lose.
+    return bool(old.program and new.program) or (old.origin, old.auth_type) == (new.origin, new.auth_type)
 
 
 def _file_summary(file: bytes | None) -> str:

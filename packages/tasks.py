@@ -26,9 +26,9 @@ def _revision_origin(revision_id: int) -> str | None:
     return Revision.objects.filter(pk=revision_id).values_list("origin", flat=True).first()
 
 
-def _git_host(server_id: str) -> str | None:
+def _version_source(server_id: str) -> str:
     git_url = Server.objects.filter(pk=server_id).values_list("git_url", flat=True).first()
-    return origin_of(git_url) if git_url else None
+    return origin_of(git_url) if git_url else "the runner"
 
 
 @job("packages.read_draft", waits_for=_draft_source)
@@ -55,6 +55,6 @@ def look_for_upgrades() -> None:
     newer_versions.queue_all_looks()
 
 
-@job("packages.look_for_upgrade", waits_for=_git_host)
+@job("packages.look_for_upgrade", waits_for=_version_source)
 def look_for_upgrade(server_id: str) -> None:
     newer_versions.note_newer_version(server_id)

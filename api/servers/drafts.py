@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from api.common.parsing import JsonObjectParser
 from api.servers.draft_outcomes import DeclineSerializer
-from api.servers.hosted import HostedField
+from api.servers.hosted import DependencyChangeSerializer, HostedField
 from api.servers.servers import ServerSerializer, revision_with_server
 from formats.refusal import Conflict, Refusal
 from installations.example.starting import start_example
@@ -109,6 +109,7 @@ class DraftSerializer(StrictSerializer):
     server = serializers.SerializerMethodField()
     upgrades = serializers.CharField(allow_null=True)
     changes = ChangeSerializer(many=True)
+    dependency_changes = DependencyChangeSerializer(source="build.tree", many=True, help_text="Of a hosted server.")
     warnings = text_list()
     newly_needed = serializers.SerializerMethodField()
     clears = ClearingSerializer(many=True)

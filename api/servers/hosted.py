@@ -26,6 +26,13 @@ class DependencySerializer(StrictSerializer):
     hashes = text_list()
 
 
+class DependencyChangeSerializer(StrictSerializer):
+    name = serializers.CharField()
+    kind = serializers.CharField(help_text="added, removed, new_version, or other_hashes: at the same version.")
+    before = serializers.CharField(help_text="Its versions, with commas between them.")
+    after = serializers.CharField()
+
+
 class HostedSerializer(StrictSerializer):
     name = serializers.CharField()
     description = optional_text(help_text="By default the package's.")

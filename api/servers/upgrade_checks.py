@@ -1,4 +1,4 @@
-"""The API for looking in a server's git repo for a newer version now."""
+"""The API for looking in a server's git repo or package registry for a newer version now."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ class UpgradeChecks(Resource):
     serializer_class = ServerSerializer
     queryset = Server.objects.none()
 
-    @extend_schema(request=None, description="Waits for the git host. `upgrade_available` has what was found.")
+    @extend_schema(
+        request=None, description="Waits for the git host or the registry. `upgrade_available` has what was found."
+    )
     def check(self, request: Request, pk: str) -> Response:
         server = check_now(server_with_id(pk, viewer=self.user), actor=self.user)
         return self.object_response(revision_with_server(server))

@@ -18,6 +18,7 @@ from installations.upgrades.confirming import delete_server
 from installations.upgrades.previews import may_change_server
 from packages.catalogue import revision_numbered, server_with_id
 from packages.drafts import draft_from_revision
+from packages.hosted.drafts import draft_of_newer_version
 from packages.newer_versions import check_now
 from workspaces.permissions import Action, Permissions
 
@@ -54,7 +55,16 @@ def check_for_upgrade(request: Request, server_id: str) -> HttpResponse:
         server = check_now(server_with_id(server_id, viewer=request.user), actor=request.user)
         # The page itself shows an Upgrade that was found.
         if not server.newer_label:
-            messages.success(request, f"The repo has nothing newer than {server.revision.pin}.")
+            source = server.definition.program.registry_name if server.definition.program else "The repo"
+            messages.success(request, f"{source} has nothing newer than {server.revision.pin}.")
+    return redirect("console:server", server_id)
+
+
+@view("POST")
+def read_newer_version(request: Request, server_id: str) -> HttpResponse:
+    server = server_with_id(server_id, viewer=request.user)
+    with errors_as_messages(request):
+        return redirect("console:draft", draft_of_newer_version(server, actor=request.user).pk)
     return redirect("console:server", server_id)
 
 
@@ -88,6 +98,7 @@ def delete(request: Request, server_id: str) -> HttpResponse:
 urlpatterns = [
     path("mcp/servers/<server_id:server_id>/", server_page, name="server"),
     path("mcp/servers/<server_id:server_id>/check/", check_for_upgrade, name="check_server"),
+    path("mcp/servers/<server_id:server_id>/newer/", read_newer_version, name="newer_version"),
     path("mcp/servers/<server_id:server_id>/revisions/<int:number>/", go_back, name="go_back"),
     path("mcp/servers/<server_id:server_id>/delete/", delete, name="delete_server"),
 ]

@@ -29,7 +29,7 @@ from installations.upgrades.previews import Preview, draft_with_id, show_preview
 from packages.catalogue import next_revision, server_with_id, servers
 from packages.draft_lifecycle import IS_REQUEST, NotReady, Requested, StalePreview
 from packages.drafts import own_drafts, unconfirmed_drafts
-from packages.models import Draft, Server
+from packages.models import Draft, Server, SourceKind
 from policy.endpoints.lookups import endpoint_at
 from workspaces.permissions import Permissions
 
@@ -95,7 +95,8 @@ class _Forms:
 
 
 def _forms(request: Request, draft: Draft) -> _Forms:
-    if draft.manifest is None:
+    # Until it has been read, a hosted server has no lock to approve.
+    if draft.manifest is None or (draft.is_hosted and draft.state != Draft.State.READY):
         return _Forms()
     stored = servers().filter(pk=draft.name).first()
     server = Server(id=draft.name, current=next_revision(draft, stored, actor=request.user))
@@ -188,6 +189,7 @@ def _preview_page(request: Request, draft: Draft, forms: _Forms) -> HttpResponse
 def _upgrade_context(request: Request, shown: Preview, server: Server) -> dict[str, object]:
     return {
         "server": server,
+        "is_upgrade": server.source_kind != SourceKind.HUB or any(each.field == "version" for each in shown.changes),
         "rows": [compared(each.label, each.before, each.after) for each in shown.changes],
         "clears": requested_page(request, shown.clears),
         "stops": shown.stops[:_STOPS_LISTED],

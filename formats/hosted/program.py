@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from typing import Any, Literal
 Registry = Literal["npm", "pypi"]
 REGISTRY_NAMES = {"npm": "npm", "pypi": "PyPI"}
 DEFAULT_PORT = 443
+_PLAIN_WORD = re.compile(r"[\w@%+=:,./{}-]+", re.ASCII)
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -38,6 +39,10 @@ class ProgramSecret:
     title: str
     # The variable that holds it. Empty if it stands only in an argument, as {key}.
     env: str = ""
+
+    @property
+    def placeholder(self) -> str:
+        return f"{{{self.key}}}"
 
 
 @dataclass(frozen=True)
@@ -70,13 +75,19 @@ class Program:
         return f"{self.registry}:{self.package}#{sha256_of(sorted(map(str, self.hosts)))}"
 
     @property
+    def registry_name(self) -> str:
+        return REGISTRY_NAMES[self.registry]
+
+    @property
     def package_label(self) -> str:
-        return f"{self.package} on {REGISTRY_NAMES[self.registry]}"
+        return f"{self.package} on {self.registry_name}"
 
     @property
     def command_line(self) -> str:
-        """For people. No shell ever reads it."""
-        return shlex.join([self.command, *self.args])
+        return words_as_line([self.command, *self.args])
+
+    def is_same_package(self, other: Program) -> bool:
+        return (self.registry, self.package) == (other.registry, other.package)
 
     def filled_args(self, values: Mapping[str, str]) -> list[str]:
         """`values` are the secrets', by key. Other text in braces stays as it is."""
@@ -129,6 +140,11 @@ class AboutPackage:
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> AboutPackage:
         return cls(data["description"], data["publisher"], tuple(data["commands"]), tuple(data["notes"]))
+
+
+def words_as_line(words: Iterable[str]) -> str:
+    """For people: quoted as for a shell, except that a secret's {key} needs no quotes. No shell ever reads it."""
+    return " ".join(each if _PLAIN_WORD.fullmatch(each) else shlex.quote(each) for each in words)
 
 
 def sha256_of(value: object) -> str:

@@ -12,6 +12,7 @@ from formats.manifests.rules import KEY, MAX_NAME_LENGTH
 from formats.refusal import FieldPath, Refusal
 from formats.server_entries import MAX_ARGUMENTS
 from formats.text import is_one_line
+from formats.urls.embedded_keys import has_a_random_key
 
 MAX_VARIABLES = 100
 MAX_SECRETS = 20
@@ -42,8 +43,8 @@ def read_run_settings(fields: Fields) -> tuple[tuple[str, ...], dict[str, str], 
             fields.refuse((*path, "env"), f"is set by {holders[secret.env]} too: set each variable once.", "duplicate")
         elif secret.env:
             holders[secret.env] = f"secrets[{index}]"
-        elif not fields.data["secrets"][index].get("env") and not any(f"{{{secret.key}}}" in each for each in args):
-            fields.refuse(path, f"is not used: give it an env, or put {{{secret.key}}} in an argument.")
+        elif not fields.data["secrets"][index].get("env") and not any(secret.placeholder in each for each in args):
+            fields.refuse(path, f"is not used: give it an env, or put {secret.placeholder} in an argument.")
     return tuple(args), env, tuple(secrets.values())
 
 
@@ -70,7 +71,7 @@ def _read_secrets(fields: Fields) -> dict[int, ProgramSecret]:
 def _key(text: str) -> str:
     if not KEY.match(text):
         raise Refusal("must be a letter, then at most 63 letters, digits or underscores, such as apiKey.")
-    return text
+    return _only_a_name(text)
 
 
 def _secret_variable(text: str) -> str:
@@ -78,6 +79,12 @@ def _secret_variable(text: str) -> str:
         raise Refusal(f"must be {_NOT_A_VARIABLE}")
     if _LOADS_CODE.fullmatch(text):
         raise Refusal(f"can't be {text}, which decides what code runs: an operator must see its value.")
+    return _only_a_name(text)
+
+
+def _only_a_name(text: str) -> str:
+    if has_a_random_key(text):
+        raise Refusal("looks like the secret's value. Give only a name here: each Installation enters its own value.")
     return text
 
 

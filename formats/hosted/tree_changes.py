@@ -30,9 +30,12 @@ class TreeChange:
     def words(self) -> str:
         return _WORDS[self.kind]
 
+    @property
+    def versions(self) -> str:
+        return f"{self.before} to {self.after}" if self.kind == "new_version" else self.before or self.after
+
     def __str__(self) -> str:
-        versions = f"{self.before} to {self.after}" if self.kind == "new_version" else self.before or self.after
-        return f"{self.name} {versions} ({self.words})"
+        return f"{self.name} {self.versions} ({self.words})"
 
 
 def tree_changes(old: Lock, new: Lock) -> list[TreeChange]:

@@ -16,7 +16,8 @@ from hubctl.local.logins import read_logins
 from hubctl.terminal.output import Row
 
 PAGE_SIZE = 500
-READ_SECONDS = 300
+# Longer than the runner takes by default to refuse a build that is too slow.
+READ_SECONDS = 600
 
 
 @dataclass(frozen=True)

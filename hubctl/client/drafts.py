@@ -8,6 +8,7 @@ from pathlib import Path
 
 from formats.registry.publishers import publisher_in_words
 from formats.text import counted
+from hubctl.client import hosted
 from hubctl.client.api import Api, poll_until
 from hubctl.errors import Failure
 from hubctl.terminal import prompts
@@ -98,18 +99,35 @@ def _files_to_upload(path: Path) -> dict[str, bytes]:
         return {"archive": file.read(MAX_ARCHIVE_BYTES + 1)}
 
 
-def show(draft: Row) -> None:
-    server = draft["server"]
-    print_note(f"{server['display_name']} ({server['id']}) {server['pin']}")
-    if server["description"]:
-        print_note(f"  {server['description']}")
-    print_note(f"  URL:  {server['url']}")
-    secrets = [f"{each['title']} in {each['header']}" for each in server["auth"].get("headers", [])]
-    print_note(f"  Auth: {', '.join(secrets) or server['auth']['type']}")
-    for name, value in server.get("default_headers", {}).items():
-        print_note(f"  With: {name}: {value}")
+def draft_of_hosted(api: Api, data: Row, **fields: object) -> Row:
+    return wait_until_ready(api, api.post("drafts/", {"hosted": data, **fields}))
+
+
+def server_lines(server: Row) -> list[str]:
+    facts = hosted.facts(server) if server.get("hosted") else _remote_facts(server)
     if publisher := server.get("publisher"):
-        print_note(f"  By:   {publisher_in_words(publisher)}")
+        facts.append(("By", publisher_in_words(publisher)))
+    width = max(len(label) for label, _ in facts) + 1
+    return [
+        f"{server['display_name']} ({server['id']}) {server['pin']}",
+        *([f"  {server['description']}"] if server["description"] else []),
+        *(f"  {label + ':':{width}} {text}" for label, text in facts),
+    ]
+
+
+def _remote_facts(server: Row) -> list[tuple[str, str]]:
+    secrets = [f"{each['title']} in {each['header']}" for each in server["auth"].get("headers", [])]
+    headers = [("With", f"{name}: {value}") for name, value in server.get("default_headers", {}).items()]
+    return [("URL", server["url"]), ("Auth", ", ".join(secrets) or server["auth"]["type"]), *headers]
+
+
+def show_server(server: Row) -> None:
+    for line in server_lines(server):
+        print_note(line)
+
+
+def show(draft: Row) -> None:
+    show_server(draft["server"])
     for note in draft.get("notes", []):
         print_note(note)
     if draft["upgrades"] and not draft["changes"]:
@@ -125,6 +143,8 @@ def show_changes(preview: Row) -> None:
     """Prints what the Upgrade of a server or a plugin changes, clears and stops."""
     if preview["changes"]:
         print_table(preview["changes"], {"change": "field", "before": "before", "after": "after"}, stderr=True)
+    if tree := preview.get("dependency_changes"):
+        print_table(tree, {"dependency": "name", "change": "kind", "before": "before", "after": "after"}, stderr=True)
     for warning in preview["warnings"]:
         warn(warning)
     if preview["newly_needed"]:

@@ -20,6 +20,8 @@ from installations.scoping.repo_installations import reached_repos, repos_by_ins
 from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
 from installations.upgrades.met_requests import end_met_requests
+from installations.upgrades.new_builds import awaits_approval
+from installations.upgrades.resealing import kept_slots, moved_slots, reseal
 from packages import draft_lifecycle
 from packages.catalogue import make_current
 from packages.differences import changes, describe_for_log, keeps_accounts
@@ -51,10 +53,14 @@ def upgrade_to(
     affected = list(installations().filter(server=server))
     refuse_header_clashes(affected)
     _destroy_credentials(server, old, new)
+    reseal(server, moved_slots(old, new))
     _keep_values_masked(server, old, new)
+    build = f" (build {revision.short_digest})" if new.program else ""
+    if awaits_approval(new):
+        build += ", which an operator has yet to approve"
     texts = []
     for each in affected:
-        texts.append((each, f"upgraded {new.display_name}, the MCP server of {each}, to {revision.pin}"))
+        texts.append((each, f"upgraded {new.display_name}, the MCP server of {each}, to {revision.pin}{build}"))
         if each.pk in titles:
             texts.append((each, f"cleared {', '.join(titles[each.pk])} of {each}"))
     _log_and_expire(server, texts, actor)
@@ -80,8 +86,8 @@ def drop_server(server: Server, actor: object) -> None:
 
 
 def _destroy_credentials(server: Server, old: Definition, new: Definition) -> None:
-    moved = [slot.key for slot in old.slots if slot not in new.slots]
-    Value.objects.filter(installation__server=server, key__in=moved).delete()
+    lost = [slot.key for slot in old.slots.keys() - kept_slots(old, new)]
+    Value.objects.filter(installation__server=server, key__in=lost).delete()
     if not keeps_accounts(old, new):
         for model in (Connection, OAuthClient, SignIn):
             model.objects.filter(installation__server=server).delete()

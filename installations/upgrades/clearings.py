@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from formats.manifests.definition import Definition
 from installations.models import Connection, Installation, OAuthClient, Value
 from installations.scoping.visibility import installations
+from installations.upgrades.resealing import kept_slots
 from packages.differences import keeps_accounts
 from packages.models import Server
 
@@ -25,8 +26,9 @@ def clearings(server: Server, new: Definition | None) -> list[Clearing]:
     """`new` is None if the server is removed."""
     old = server.definition
     destroyed: dict[int, list[tuple[str, str]]] = defaultdict(list)
+    kept = kept_slots(old, new) if new else set()
     for slot, secret in old.slots.items():
-        if not (new and slot in new.slots):
+        if slot not in kept:
             values = Value.objects.filter(installation__server=server, **asdict(slot))
             for pk, set_at in values.values_list("installation", "set_at"):
                 destroyed[pk].append((secret.title, f"{secret.key} {set_at}"))

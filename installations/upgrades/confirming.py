@@ -73,28 +73,35 @@ def _apply(shown: Preview, actor: User) -> Server:
     if server is None:
         server = Server.objects.create(id=draft.name, added_by=draft.reader, **draft.source, **draft.publication)
         make_current(server, revision, icon_file)
-        record(
-            f"added {_name_and_id(server)} {revision.pin} from {server.source_label}", actor=actor, for_everyone=True
-        )
+        program = revision.definition.program
+        source = f"{program.package_label} (build {revision.short_digest})" if program else server.source_label
+        record(f"added {_name_and_id(server)} {revision.pin} from {source}", actor=actor, for_everyone=True)
         if not actor.is_operator and not Endpoint.objects.filter(origin=revision.origin).exists():
             unapproved = "its build" if draft.is_hosted else revision.origin
             notify(f"{actor} added {_name_and_id(server)}, and {unapproved} needs approving.", links.requests())
     elif not shown.changes_nothing:
         _log_change(shown, server, revision, actor)
         upgrade_to(revision, server, actor, icon_file=icon_file, cleared=shown.all_clears)
+        if shown.build.needs_approval and not actor.is_operator:
+            notify(f"{actor} changed {_name_and_id(server)}, and its new build needs approving.", links.requests())
     return server
 
 
 def _log_change(shown: Preview, server: Server, revision: Revision, actor: User) -> None:
-    is_edit, draft = server.source_kind == SourceKind.HUB, shown.draft
-    text = f"{'edited' if is_edit else 'upgraded'} {revision.display_name} ({server})"
-    text += f" from {server.revision.pin} to {revision.pin}"
+    is_hub_only, draft, old = server.source_kind == SourceKind.HUB, shown.draft, server.revision
+    text = f"{revision.display_name} ({server})"
+    if is_hub_only and old.version == revision.version:
+        text = f"edited {text} from revision {old.number} to revision {revision.number}"
+    else:
+        text = f"upgraded {text} from {old.pin} to {revision.pin}"
     if draft.reader != actor:
         text += f", as {draft.reader} asked"
-    if said := describe_for_log(each for each in shown.changes if each.field not in ("version", "commit")):
+    fields = describe_for_log(each for each in shown.changes if each.field not in ("version", "commit"))
+    if said := "; ".join(filter(None, [fields, *shown.build.for_log])):
         text += f": {said}"
     # An edit also goes in each Repo's log, where "to revision 4" alone would not say what changed.
-    record(text, actor=actor, for_everyone=True, repos=reached_repos(server.installations.all()) if is_edit else ())
+    repos = reached_repos(server.installations.all()) if is_hub_only else ()
+    record(text, actor=actor, for_everyone=True, repos=repos)
 
 
 def _request(shown: Preview, actor: User) -> None:

@@ -15,6 +15,8 @@ from formats.refusal import Refusal
 from formats.urls.embedded_keys import url_key_problem
 from installations.deletion.grants import oauth_overrides_of
 from installations.upgrades.clearings import Clearing, clearings
+from installations.upgrades.new_builds import BuildChange, build_change
+from installations.upgrades.resealing import moved_slots
 from installations.upgrades.stopped_installations import Stoppage, stoppage_digests, stoppages
 from packages import draft_lifecycle
 from packages.catalogue import next_revision
@@ -45,6 +47,7 @@ class Preview:
     upgrades: Server | None = None
     changes: list[Change] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    build: BuildChange = field(default_factory=BuildChange)
     newly_needed: list[HeaderSecret] = field(default_factory=list)
     # Installations in Workspaces that the viewer is not in are only counted.
     clears: list[Clearing] = field(default_factory=list)
@@ -145,6 +148,8 @@ def preview(draft: Draft, viewer: User) -> Preview:
     permissions = Permissions.of(viewer)
     visible = [each for each in cleared if permissions.may(Action.SEE, each.installation.workspace_id)]
     visibly_stopped = [each for each in stopped if permissions.may(Action.SEE, each.installation.workspace_id)]
+    build = build_change(old.definition, new.definition)
+    filled = {*old.definition.slots, *moved_slots(old.definition, new.definition).values()}
     overrides = oauth_overrides_of(server, but_at=revision.origin)
     lost_overrides = [f"{each} is removed, as it holds only for that origin." for each in overrides]
     destroyed = [*((each.installation.pk, each.titles, each.identities) for each in cleared), *lost_overrides]
@@ -157,16 +162,19 @@ def preview(draft: Draft, viewer: User) -> Preview:
             *([] if draft.is_hosted else version_changes(server.revision, revision)),
             *source_changes(old, server.revision.git_ref, new, draft.git_ref),
             *changes(old.definition, new.definition),
+            *build.changes,
         ],
         warnings=[
             *keyed,
             *version_warnings(old, new),
+            *build.warnings,
             *_notes_on_other_edits(draft, server),
             *lost_overrides,
             *default_header_warnings(old.definition, new.definition),
             *_notes_on_plain_headers(server, revision),
         ],
-        newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in old.definition.slots],
+        build=build,
+        newly_needed=[secret for slot, secret in new.definition.slots.items() if slot not in filled],
         clears=visible,
         all_clears=cleared,
         clears_elsewhere=len(cleared) - len(visible),
@@ -185,7 +193,8 @@ def _notes_on_other_edits(draft: Draft, server: Server) -> list[str]:
 
 
 def _notes_on_plain_headers(server: Server, revision: Revision) -> list[str]:
-    if revision.origin == server.revision.origin or not server.installations.exclude(headers={}).exists():
+    is_moved = revision.origin != server.revision.origin and not revision.definition.program
+    if not is_moved or not server.installations.exclude(headers={}).exists():
         return []
     return [f"Installations keep their plain headers, and will send them to {revision.origin}."]
 

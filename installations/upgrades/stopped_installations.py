@@ -14,6 +14,7 @@ from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.policy.approval_problems import address_problem
 from installations.scoping.visibility import installations
+from installations.upgrades.resealing import moved_slots
 from packages.catalogue import build_next_revision
 from packages.models import Server
 from policy.failures.denial import Code, Denial
@@ -51,6 +52,8 @@ def stoppages(server: Server, new: Definition) -> list[Stoppage]:
     # Putting a plugin's version in use hands the secrets that it names to the Gateway.
     named = Secret.objects.filter(workspace=server.workspace_id, name__in=new.variables)
     readiness.secrets |= {(secret.workspace_id, secret.name): secret for secret in named}
+    moved = moved_slots(old, new)
+    readiness.values |= {(pk, moved[slot]): row for (pk, slot), row in readiness.values.items() if slot in moved}
     shut_out = _workspaces_shut_out(readiness, old.origin, new.origin)
 
     upgraded = copy(server)
@@ -79,12 +82,15 @@ def _denials(readiness: Readiness, installation: Installation) -> Iterator[Denia
     origin, label = definition.origin, origin_label(definition.origin)
     yield from readiness.obstacles(installation)
     if (policy := readiness.policies.get(origin)) is None:
+        if definition.program:
+            # A build's secrets are released as it is approved.
+            return
         # The Gateway says this only once there is an Endpoint, but approving alone would not be enough.
         for secret in readiness.traffic(installation, definition, None, None).secrets:
             yield Denial(Code.NOT_RELEASED, f"Nothing releases {secret} to {label}: an operator must add a rule.")
         return
     if policy.tools is not None:
-        yield Denial(Code.TOOL_DENIED, f"The Endpoint {origin} allows only the tools {', '.join(policy.tools)}.")
+        yield Denial(Code.TOOL_DENIED, f"The Endpoint {label} allows only the tools {', '.join(policy.tools)}.")
     may_be_private = readiness.endpoints[origin].allows_private
     if not definition.program and (problem := address_problem(origin, may_be_private=may_be_private)):
         yield Denial(Code.NOT_APPROVED, problem)

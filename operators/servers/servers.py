@@ -29,8 +29,14 @@ class ServerAdmin(HubAdmin[Server]):
     list_display = ["id", "name", "version", "source_kind", "url", "installed", "upgrade_available"]
     list_filter = ["source_kind", ("newer_label", admin.EmptyFieldListFilter), "added_at"]
     list_select_related = ["current"]
-    search_fields = ["id", "current__display_name", "current__origin", "git_url"]
-    details = ("git_url", "git_folder", "listed_by", "history", "added_by", "added_at")
+    search_fields = [
+        "id",
+        "current__display_name",
+        "current__origin",
+        "current__manifest__mcp__program__package",
+        "git_url",
+    ]
+    details = ("git_url", "git_folder", "listed_by", "digest", "history", "added_by", "added_at")
     ordering = ["id"]
     actions = ["look_for_upgrade", "fetch_icon"]
 
@@ -53,10 +59,10 @@ class ServerAdmin(HubAdmin[Server]):
     def version(self, server: Server) -> str:
         return server.revision.pin
 
-    @admin.display(description="URL", ordering="current__origin")
+    @admin.display(description="URL or package", ordering="current__origin")
     def url(self, server: Server) -> str:
         program = server.definition.program
-        return f"Hosted: {program.package} from {program.registry}" if program else server.definition.url
+        return f"Hosted: {program.package_label}" if program else server.definition.url
 
     @admin.display(description="Installations", ordering="installation_count")
     def installed(self, server: Any) -> str:
@@ -64,7 +70,11 @@ class ServerAdmin(HubAdmin[Server]):
 
     @admin.display(description="Publisher")
     def listed_by(self, server: Server) -> str:
-        return server.publisher_label or "none"
+        return server.publisher_label or server.definition.about.publisher or "none"
+
+    @admin.display(description="Digest")
+    def digest(self, server: Server) -> str:
+        return program.digest if (program := server.definition.program) else "none"
 
     def upgrade_available(self, server: Server) -> str:
         return server.newer_label or "no"

@@ -11,7 +11,7 @@ from django.utils import timezone
 from core.changes import change
 from formats.hosted.package_specs import version_order
 from formats.hosted.program import AboutPackage, Program
-from formats.hosted.reader import parse_hosted
+from formats.hosted.reader import hosted_data, parse_hosted
 from formats.hosted.runner_api import Resolution
 from formats.json_values import line_of
 from formats.manifests.definition import Definition, Package
@@ -61,12 +61,26 @@ def draft_from_hosted(
     return begin_draft(actor, server, source_kind=SourceKind.HUB, base=base, **fields)
 
 
+def draft_of_newer_version(server: Server, *, actor: User) -> Draft:
+    """The Upgrade that packages.newer_versions found, with everything else as it is."""
+    definition = server.definition
+    if not (definition.program and server.newer_ref):
+        raise Refusal(f"No newer version of {server} is known: check for one first.")
+    data = hosted_data(definition) | {"version": server.newer_ref}
+    # What nobody chose follows the package.
+    if len(definition.about.commands) == 1:
+        del data["command"]
+    if definition.description == definition.about.description:
+        del data["description"]
+    return draft_from_hosted(data, server=server, actor=actor)
+
+
 def read_hosted_draft(draft: Draft) -> None:
     with draft_lifecycle.reading(draft):
         # A name that is taken is refused before the wait for the registry.
         if not draft.meant_for:
             server_to_upgrade(draft)
-        asked = draft.package().definition
+        asked = draft.definition
         assert asked.program
         kept = draft.base.definition if draft.base and asked.program.lock_sha256 else None
         try:
@@ -85,7 +99,7 @@ def read_hosted_draft(draft: Draft) -> None:
 
 @change()
 def apply_resolution(draft: Draft, resolution: Resolution) -> None:
-    asked, found = draft.package().definition, resolution.program
+    asked, found = draft.definition, resolution.program
     assert asked.program
     program = replace(asked.program, version=found.version, command=found.command, lock_sha256=resolution.lock.sha256)
     about = AboutPackage(
@@ -99,7 +113,7 @@ def apply_resolution(draft: Draft, resolution: Resolution) -> None:
 
 
 def _asks_for_same_packages(old: Program, new: Program) -> bool:
-    return all(getattr(old, name) == getattr(new, name) for name in ("registry", "package", "extras", "requirements"))
+    return old.is_same_package(new) and (old.extras, old.requirements) == (new.extras, new.requirements)
 
 
 def _with_lock_of(base: Definition, asked: Definition) -> Definition:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from core.changes import change
 from formats.hosted.locks import Lock
 from formats.hosted.program import Program
+from formats.hosted.tree_changes import TreeChange, tree_changes
 from packages.models import Draft, Revision, StoredLock
 
 _LOCK_HASH = "manifest__mcp__program__lock_sha256"
@@ -12,6 +13,10 @@ _LOCK_HASH = "manifest__mcp__program__lock_sha256"
 
 def lock_of(program: Program) -> Lock:
     return StoredLock.objects.get(pk=program.lock_sha256).lock
+
+
+def changes_in_tree(old: Program, new: Program) -> list[TreeChange]:
+    return [] if old.lock_sha256 == new.lock_sha256 else tree_changes(lock_of(old), lock_of(new))
 
 
 def store_lock(lock: Lock) -> None:

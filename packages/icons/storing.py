@@ -7,12 +7,15 @@ import hashlib
 from core.changes import change
 from core.jobs import enqueue
 from core.outbound import default_egress
+from formats.refusal import Refusal
 from packages.catalogue import servers
 from packages.icons.discovery import find_icon
 from packages.models import Icon, Server
 
 
 def queue_icon_fetch(server: Server) -> None:
+    if server.definition.program:
+        raise Refusal("It is a hosted server, which has no website to take an icon from.")
     enqueue("packages.fetch_icon", revision_id=server.revision.pk)
 
 

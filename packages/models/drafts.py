@@ -122,6 +122,12 @@ class Draft(BaseDraft, HasSource, HasPublisher):
     def is_hosted(self) -> bool:
         return bool(self.manifest and "program" in self.manifest["mcp"])
 
+    @property
+    def whereabouts(self) -> str:
+        """For people: the server's URL, or a hosted server's package."""
+        program = self.definition.program if self.manifest else None
+        return program.package_label if program else self.url
+
     def server_with_same_url(self) -> Server | None:
         """For a Draft that adds a Hub-only server, one at its URL that everyone on the Hub can already install."""
         if self.meant_for or self.source_kind != "hub" or self.is_hosted:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
+from formats.hosted.origins import SHORT_DIGEST_LENGTH, is_hosted, server_and_digest
 from formats.manifests.definition import Definition, Package, pin_label
 from formats.registry.publishers import publisher_in_words
 from workspaces.models import User, Workspace
@@ -81,7 +82,7 @@ class Server(HasSource, HasPublisher):
     added_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     added_at = models.DateTimeField(default=timezone.now)
     icon_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
-    # The newer version that packages.newer_versions found in git, if any.
+    # The newer version that packages.newer_versions found, if any. A hosted server's ref is that version.
     newer_ref = models.CharField(max_length=1024, blank=True)
     newer_label = models.CharField(max_length=1024, blank=True)
 
@@ -115,7 +116,7 @@ class Revision(models.Model):
 
     server = models.ForeignKey(Server, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
-    # A Hub-only server has no version, and only a package from git a ref and a commit.
+    # A remote Hub-only server has no version, and only a package from git a ref and a commit.
     version = models.CharField(max_length=256, blank=True)
     git_ref = models.CharField(max_length=1024, blank=True)
     commit = models.CharField(max_length=64, blank=True)
@@ -144,6 +145,11 @@ class Revision(models.Model):
     @property
     def pin(self) -> str:
         return pin_label(self.version, self.commit) or f"revision {self.number}"
+
+    @property
+    def short_digest(self) -> str:
+        """Of a hosted server's build, and otherwise empty. It does not need the manifest."""
+        return server_and_digest(self.origin)[1][:SHORT_DIGEST_LENGTH] if is_hosted(self.origin) else ""
 
     def package(self) -> Package:
         icon_file = IconFile.objects.filter(revision=self).values_list("content", flat=True).first()
