@@ -12,7 +12,7 @@ from formats.git_source import GitSource, parse_git_source
 from formats.manifests.definition import pin_label
 from formats.plugins.contents import Contents, RemoteNames, RemoteServer
 from formats.plugins.mcp_servers.settings import missing_settings, with_settings
-from packages.models import BaseDraft
+from packages.models import BaseDraft, Server
 from workspaces.models import Workspace
 
 MAX_UNAPPROVED = 100
@@ -109,6 +109,7 @@ class Hosting:
 
     # The server need not exist yet: its Draft may be waiting.
     server_id: str
+    package: str
     draft_id: str
     # The qualifier that its Installation is offered. Once that is in place, the one that it has.
     qualifier: str
@@ -122,6 +123,13 @@ class Hosting:
     unmounted: list[str] = field(default_factory=list)
     # When an Upgrade of the plugin last changed the local server's command or variables.
     changed_at: float = 0
+
+    def is_meant_for(self, server: Server) -> bool:
+        """Another server may be added under the id that the Draft would have had."""
+        if server.pk != self.server_id or (program := server.definition.program) is None:
+            return False
+        is_theirs = server.added_by_id == self.started_by_id or server.added_at.timestamp() <= self.started_at
+        return self.is_in_place or (is_theirs and program.package == self.package)
 
 
 class Plugin(HasGitSource):

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from formats.manifests.header_templates import variables_in
 from formats.plugins.contents import Contents
 from formats.plugins.mcp_servers.remote_names import variables_in_any_form
+from plugins.hosting.agent_secrets import hosted_away
 from plugins.models import Plugin, PluginVersion
 from policy.models import Tier
 from policy.release_rules.patterns import first_match, workspace_secret
@@ -29,7 +30,9 @@ def sent_by_the_gateway(workspace: Workspace) -> set[str]:
 def plugins_by_variable(workspace: Workspace) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for plugin in _plugins_of(workspace):
-        for name in {*(plugin.current.contents.variables if plugin.current else ()), *plugin.remote_names.certain}:
+        contents = plugin.current.contents if plugin.current else Contents(name=plugin.name)
+        named = contents.variables.keys() - hosted_away([plugin], [(contents, plugin.replace)])
+        for name in {*named, *plugin.remote_names.certain}:
             found.setdefault(name, []).append(plugin.name)
     return found
 

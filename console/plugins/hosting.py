@@ -54,7 +54,7 @@ class HostForm(forms.Form):
 def _describe(server: Server) -> str:
     program = server.definition.program
     assert program
-    runs = shlex.join([f"{program.package}@{program.version}", *program.args])
+    runs = shlex.join([*map("=".join, program.env.items()), f"{program.package}@{program.version}", *program.args])
     reaches = ", ".join(map(str, program.hosts)) or "no host"
     return f"Use {server.revision.display_name} ({server}), which runs {runs} and may reach {reaches}"
 

@@ -30,5 +30,5 @@ def awaited_by(server: Server, where: Q) -> list[Awaited]:
     plugins = Plugin.objects.filter(where).exclude(stored_hostings={}).select_related("workspace")
     found = (Awaited(each, name, hosting) for each in plugins for name, hosting in each.hostings.items())
     return sorted(
-        (each for each in found if each.hosting.server_id == server.pk), key=lambda each: -each.hosting.started_at
+        (each for each in found if each.hosting.is_meant_for(server)), key=lambda each: -each.hosting.started_at
     )

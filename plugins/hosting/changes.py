@@ -68,8 +68,9 @@ def host(
             f"a hosted server of {proposal.program.package} that stands in for no other server of {plugin.workspace}"
         )
         raise Refusal(f"{quoted_line(server_id)} is not {wanted}.", field="server")
-    qualifier = server_qualifier(plugin.name, local_name)
-    _store(plugin, local_name, Hosting(server_id, draft_id, qualifier, proposal.variables, actor.pk, time.time()))
+    package, qualifier = proposal.program.package, server_qualifier(plugin.name, local_name)
+    hosting = Hosting(server_id, package, draft_id, qualifier, proposal.variables, actor.pk, time.time())
+    _store(plugin, local_name, hosting)
     log_plugin_change(plugin, f"began to host the server {local_name} of the plugin {plugin}, as {server_id}", actor)
     _put_working_in_place(plugin)
     return local_server_named(plugin, local_name)

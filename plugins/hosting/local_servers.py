@@ -18,7 +18,7 @@ from installations.models import Installation
 from installations.scoping.visibility import installations
 from packages.catalogue import servers
 from packages.drafts import live_drafts
-from packages.models import Server
+from packages.models import Draft, Server
 from plugins.hosting.agent_secrets import why_agents_keep
 from plugins.models import Hosting, Plugin
 from workspaces.models import Secret, Workspace
@@ -157,12 +157,6 @@ def claimed_server_ids(plugin: Plugin, but_for: str) -> set[str]:
     return {hosting.server_id for pk, name, hosting in hostings if (pk, name) != (plugin.pk, but_for)}
 
 
-def is_meant(hosting: Hosting, server: Server) -> bool:
-    """Someone else may add a server under the id that the Draft would have had."""
-    is_theirs = server.added_by_id == hosting.started_by_id or server.added_at.timestamp() <= hosting.started_at
-    return server.pk == hosting.server_id and server.definition.program is not None and is_theirs
-
-
 def _follow_hostings(plugin: Plugin, states: Collection[LocalServerState]) -> None:
     hostings = plugin.hostings.values()
     by_id = servers().in_bulk([each.server_id for each in hostings])
@@ -170,13 +164,13 @@ def _follow_hostings(plugin: Plugin, states: Collection[LocalServerState]) -> No
     installed = list(for_all.filter(server__in=list(by_id)).order_by("pk"))
     status_by_id, kept = statuses(installed), why_agents_keep(plugin)
     drafts = live_drafts().filter(pk__in=[each.draft_id for each in hostings if each.draft_id])
-    waiting = {str(pk) for pk in drafts.values_list("pk", flat=True)}
+    waiting = {str(pk) for pk in drafts.exclude(state=Draft.State.REFUSED).values_list("pk", flat=True)}
     was_given = dict(plugin.workspace.secrets.values_list("name", "was_given"))
     unmounted = was_given.keys() - set(plugin.workspace.secret_mounts)
     for state in states:
         if (hosting := state.hosting) is None:
             continue
-        if (server := by_id.get(hosting.server_id)) and is_meant(hosting, server):
+        if (server := by_id.get(hosting.server_id)) and hosting.is_meant_for(server):
             theirs = [each for each in installed if each.server_id == server.pk]
             named = [each for each in theirs if each.qualifier == hosting.qualifier]
             state.server, state.installation = (

@@ -11,6 +11,7 @@ from packages.models import Draft
 from plugins.hosting import changes
 from plugins.hosting.local_servers import local_server_named, servers_that_fit
 from plugins.secret_changes import set_secret
+from plugins.secret_usage import plugins_by_variable
 from tests.support.hosted.unbuilt import add_unbuilt, confirmed, resolve
 from tests.support.marketplace import local, plugin
 from workspaces.models import Workspace
@@ -73,6 +74,7 @@ def test_the_local_server_runs_until_the_hosted_one_works_for_everyone(offline):
     assert [(each.name, each.transport) for each in after.plugins[0].gateway_servers] == [("db", "http")]
     assert not after.plugins[0].local_servers and not after.environment and after.withheld == ["TOKEN"]
     assert state(offline).warnings[0].startswith("Agents have had the value of TOKEN.")
+    assert "TOKEN" not in plugins_by_variable(offline.workspace)
 
 
 def test_undoing_it_brings_back_the_local_server_and_its_mount(offline):
@@ -134,10 +136,11 @@ def test_it_takes_a_maintainer_from_start_to_finish(hub, offline):
     assert state(offline).stage == "installed" and mounts() == ["TOKEN"]
 
 
-def test_someone_elses_server_under_the_drafts_id_takes_no_place(hub, offline):
+@pytest.mark.parametrize("by, package", [("dev", "orders-mcp"), ("operator", "other-mcp")])
+def test_another_server_under_the_drafts_id_takes_no_place(hub, offline, by, package):
     has(offline)
     changes.host(offline.plugin(), "db", actor=offline.actor)
-    server = add_unbuilt(hub.person("dev").user, name="Kit db", args=[], secrets=[])
+    server = add_unbuilt(hub.person(by).user, name="Kit db", package=package, args=[], secrets=[])
     approve_build(server, digest=server.definition.program.digest, actor=offline.actor)
     installed(offline, server)
 
