@@ -99,7 +99,7 @@ def _forms(request: Request, draft: Draft) -> _Forms:
     if draft.manifest is None or (draft.is_hosted and draft.state != Draft.State.READY):
         return _Forms()
     stored = servers().filter(pk=draft.name).first()
-    server = Server(id=draft.name, current=next_revision(draft, stored, actor=request.user))
+    server = Server(id=draft.name, added_by=draft.reader, current=next_revision(draft, stored, actor=request.user))
     approval = approval_form_if_needed(request, server)
     if stored:
         # An operator is asked only about what the Upgrade brings.
