@@ -18,7 +18,8 @@ from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.tools.access import ToolAccess, load_tool_access
 from installations.tools.stored_lists import StoredLists
-from packages.hosted.runner_address import RunnerAddress, RunnerUnavailable, runner_address
+from packages.hosted.runner_address import RunnerAddress, runner_address
+from packages.hosted.runner_failures import RunnerUnavailable
 from packages.models import Revision
 from packages.offered_oauth import without_offer
 from policy.failures.denial import Code, Denial

@@ -10,7 +10,7 @@ from formats.text import quoted_line
 from gateway.proxy.relay import start_of_body
 from installations.credentials.headers import mask_of_values
 from installations.permits import Permit
-from packages.hosted.runner_address import unexpected, unreachable
+from packages.hosted.runner_failures import unexpected, unreachable
 from policy.failures.denial import Code, Denial
 from policy.failures.runner_faults import MAX_SENTENCE_LENGTH
 

@@ -22,7 +22,7 @@ from contextlib import contextmanager, suppress
 from django.conf import settings
 
 from formats.text import quoted_line
-from packages.hosted.runner_address import OWNER_VARIABLE
+from packages.hosted.runner_failures import OWNER_VARIABLE
 
 logger = logging.getLogger("hub.runner")
 

@@ -19,7 +19,7 @@ from formats.hosted.runner_api import FAULT_HEADER
 from formats.json_text import without_half_surrogates
 from formats.server_sent_events import EventSplitter, fields_of, is_endpoint
 from installations.sse_message_urls import message_url
-from packages.hosted.runner_address import unexpected, unreachable
+from packages.hosted.runner_failures import unexpected, unreachable
 from policy.failures.connection_failures import CredentialRefused, denial_for_error
 from policy.failures.denial import Code, Denial
 from policy.failures.error_bodies import explanation, read_start, saying

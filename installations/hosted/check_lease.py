@@ -14,8 +14,9 @@ import msgspec
 from egress.check import CONNECT_SECONDS, AddressForbidden
 from egress.sdk_client import SdkTransport, sdk_client
 from formats.hosted.runner_api import FAULT_HEADER, HEARTBEAT_SECONDS, KEY_HEADER, LEASE_PATH, Event, Launch
-from packages.hosted.runner_address import RunnerAddress, unexpected, unreachable
+from packages.hosted.runner_address import RunnerAddress
 from packages.hosted.runner_client import BUILD_SECONDS
+from packages.hosted.runner_failures import unexpected, unreachable
 from policy.failures.denial import Code, Denial
 from policy.failures.error_bodies import read_start
 from policy.failures.runner_faults import runner_fault

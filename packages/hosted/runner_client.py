@@ -16,7 +16,8 @@ from formats.hosted.program import Program
 from formats.hosted.runner_api import Latest, Resolution, Status, Wanted
 from formats.refusal import Refusal
 from formats.text import quoted_line
-from packages.hosted.runner_address import RunnerUnavailable, registry_url, runner_address, unexpected, unreachable
+from packages.hosted.runner_address import registry_url, runner_address
+from packages.hosted.runner_failures import RunnerUnavailable, unexpected, unreachable
 
 STATUS_SECONDS = 20
 LATEST_SECONDS = 60

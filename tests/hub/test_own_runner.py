@@ -11,7 +11,8 @@ from django.core.exceptions import ImproperlyConfigured
 from hub import settings as hub_settings
 from hub.process import own_runner as own
 from packages.hosted import runner_client
-from packages.hosted.runner_address import OWNER_VARIABLE, RunnerUnavailable, runner_address
+from packages.hosted.runner_address import runner_address
+from packages.hosted.runner_failures import OWNER_VARIABLE, RunnerUnavailable
 from tests.hub.support import OwnHub, join
 from tests.installations.hosted.support import KEY, VALUE, children_of, marker, processes_with, run, runners_of
 from tests.support.hosted.hub import approve_hosted, hosted_draft

@@ -122,3 +122,13 @@ def test_without_a_sandbox_the_check_and_the_status_page_say_what_to_do(hub, set
     advice = "attach a runner on another machine with HUB_RUNNER_URL"
     assert advice in hub.wait_until(installation, "unreachable")["problems"][0]
     assert advice in eventually(lambda: "sandbox works" not in (page := client.get("/mcp/runner/").text) and page)
+
+
+@pytest.mark.slow
+def test_a_long_list_is_read_in_a_child_under_the_same_lease(hub):
+    code = """const write = console.log, long = `"name":"echo","description":"${"word ".repeat(120000)}"`;
+    console.log = (line) => write(line.replace('"name":"echo"', long))"""
+
+    installation = set_up_hosted(hub, **starter(code.replace("\n", " ")))
+
+    assert max(len(tool["definition"]) for tool in hub.all(installation["path"] + "tools/")) > 600_000
