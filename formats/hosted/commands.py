@@ -14,6 +14,7 @@ from formats.hosted.credentials import Separated, separate_secrets
 from formats.hosted.launchers import INSTEAD, LOCAL_CODE, OTHER_INDEX, Launched, is_another_index, launched_by
 from formats.hosted.named_hosts import hosts_named
 from formats.hosted.program import Host, ProgramSecret
+from formats.hosted.run_settings import MAX_VALUE_LENGTH
 from formats.hosted.value_kinds import is_a_path, is_a_variables_name
 from formats.refusal import Refusal
 from formats.snippets.names import name_of_package
@@ -65,6 +66,8 @@ def hosted_of_command(words: Sequence[str], env: Mapping[str, str]) -> HostedCom
         raise Refusal(
             "it runs a Python module of the member's machine. If that is on PyPI, paste uvx and its name there."
         )
+    if not program or program.startswith("-"):
+        raise Refusal("it has no command.")
     raise Refusal(LOCAL_CODE)
 
 
@@ -74,6 +77,8 @@ def hosted_of_package(
     for pattern, what in _NOT_SERVERS.items():
         if re.fullmatch(pattern, launched.package):
             raise Refusal(f"{launched.package} is {what}. Paste the server's own command or URL.")
+    if any(len(each) > MAX_VALUE_LENGTH for each in [*launched.args, *env.values()]):
+        raise Refusal(f"one of its arguments or variables is longer than {MAX_VALUE_LENGTH:,} characters.")
     if any(_INDEX_VARIABLE.fullmatch(name) and is_another_index(value) for name, value in env.items()):
         raise Refusal(OTHER_INDEX)
     if not all(map(is_a_variables_name, env)):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from formats.refusal import Refusal
 from formats.snippets.addresses import unwrapped
 from formats.snippets.clients.install_links import INSTALL_LINK
+from formats.snippets.syntax.assignments import ASSIGNED_NAME, assignments_at, unquoted
 from formats.snippets.syntax.decoders import decode_pasted_json, decode_toml, decode_yaml
 from formats.snippets.syntax.shell_words import command_at
 
@@ -16,21 +17,18 @@ MAX_SECTIONS = 100
 # Of the whole text, because PyYAML takes some twenty times as long as the other readers.
 MAX_LENGTH_WITH_YAML = 32 * 1024
 
-# A variable that is set for a command, on its line or on one just above, in sh, cmd or PowerShell.
-_ASSIGNMENT = (
-    r"""(?:(?:export|set|env) ++|\$env:(?=\w++ ?=))?+([A-Za-z_]\w{0,127}+)(?:=| = (?=["']))"""
-    r"""((?:"(?:[^"\\]|\\.){0,9000}+"|'[^']{0,9000}+'|<[^<>\n]{0,99}+>|\$\([^()\n]{0,999}+\)|[^\s"';]){0,9000}+)"""
-    r"(?:[ \t]*+(?:;|&&|[\\^`]?[ \t]*+(?:#[^\n]{0,999}+)?\n)\s{0,99}+(?:\$ )?|[ \t]++)"
-)
 _FOLDER = r"""(?:[A-Za-z]:|~)?[/\\](?:[^\s"/\\]{1,99}+[/\\]){0,20}+"""
-# These words start a command only after a prompt, a caption, a backtick, a variable's assignment or a folder.
-_PROGRAM = (
-    rf"(?:[$>%:`\u276f]|^|=[^\s=]*+ |\bsudo |bin/)[ \t]*+(?P<assigned>(?:{_ASSIGNMENT}){{0,100}}+)(?:{_FOLDER})?"
+_PROGRAM = re.compile(
+    rf"(?:sudo )?(?:{_FOLDER})?"
     r"""(?P<program>(?:(?:npx|bunx|pnpx|uvx|pipx|curl)(?:\.cmd|\.exe)?|"[^"\n]{1,260}[/\\](?:npx|uvx)(?:\.\w+)?"(?= )"""
     r"|(?:docker|podman|uv|uv tool|deno|go) run|(?:pnpm|yarn) dlx|(?:pnpm|uv) --\S+|npm (?:exec|x)|bun x"
     r"|cmd(?:\.exe)? /c|python3? -m|(?:node|python3?) \S+\.\w+|mcp-remote|mcp-proxy|supergateway)(?:@\S+)?(?!\S))"
 )
-_COMMAND = rf"(?P<adding>(?<!\S)(?:mcp[\s\\^`]++add(?:-json)?|--add-mcp)(?![\w-]))|{_PROGRAM}"
+# A program's name starts a command only after a prompt, a caption, a backtick, a variable's assignment or a folder.
+_COMMAND = (
+    r"(?P<adding>(?<!\S)(?:mcp[\s\\^`]++add(?:-json)?|--add-mcp)(?![\w-]))"
+    rf"|(?:[$>%:`\u276f]|^|\bsudo |bin/)[ \t]*+{_PROGRAM.pattern}|(?P<assigned>{ASSIGNED_NAME})"
+)
 _START = re.compile(
     r"(?P<comment>^[ \t]*+(?://[^\n]*|#(?!.*\bmcp add)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)))"
     rf"|(?P<link>(?<![\w/=])(?i:{INSTALL_LINK})(?:(?![\"']>|\)\[)\S)*+)"
@@ -75,9 +73,14 @@ Section = Document | Command | Link | Refusal
 
 
 def sections_in(text: str) -> Iterator[Section]:
-    at = count = 0
+    at = count = assignments_end = 0
     while found := _START.search(text, at):
-        if found["comment"]:
+        assigned, program = dict[str, str](), found if found["program"] else None
+        # Assignments that lead to no command are read once, and not again from each of them.
+        if found["assigned"] and found.start() >= assignments_end:
+            assigned, assignments_end = assignments_at(text, found.start())
+            program = _PROGRAM.match(text, assignments_end)
+        if found["comment"] or (found["assigned"] and not program):
             at = found.end()
             continue
         if (count := count + 1) > MAX_SECTIONS:
@@ -85,33 +88,29 @@ def sections_in(text: str) -> Iterator[Section]:
         section: Section
         if found["link"]:
             section, end = Link(unwrapped(found["link"])), found.end()
-        elif found["adding"] or found["program"]:
-            section, end = _command(text, found)
+        elif found["adding"] or program:
+            start = program.start("program") if program else found.start()
+            section, end = _command(text, start, found.start() if assigned else start, assigned)
         else:
             section, end = _document(text, found)
         yield section
         at = max(end, found.end())
 
 
-def _command(text: str, found: re.Match[str]) -> tuple[Section, int]:
-    start = found.start("adding" if found["adding"] else "program")
-    line_start, line_end = text.rfind("\n", 0, start) + 1, f"{text}\n".index("\n", start)
+def _command(text: str, start: int, first: int, assigned: dict[str, str]) -> tuple[Section, int]:
+    """Its words begin at `start`, and the assignments before them at `first`."""
+    before, line_end = text[text.rfind("\n", 0, first) + 1 : first], f"{text}\n".index("\n", start)
     # A sentence may hold the command in backticks or in quotes.
     closing = -1
-    before = (
-        text[line_start : max(line_start, found.start("assigned"))] if found["assigned"] else text[line_start:start]
-    )
     if before.count("`") % 2:
         closing = text.find("`", start)
     elif before.count('"') % 2:
         closing = text.rfind('"', start, line_end)
     try:
         words, end = command_at(text, start, closing if closing >= 0 else None)
-        assigned = re.findall(_ASSIGNMENT, found["assigned"] or "")
-        env = {name: command_at(f"={value}")[0][0][1:] for name, value in assigned}
+        return Command(words, unquoted(assigned)), end
     except Refusal as refusal:
         return refusal, line_end
-    return Command(words, env), end
 
 
 def _document(text: str, found: re.Match[str]) -> tuple[Section, int]:

@@ -122,6 +122,8 @@ def test_launchers_name_the_package(line, expected):
         (f"{KEY}=1 npx forge", "not named like API_KEY"),
         ("npx -y @smithery/cli install forge", "an installer"),
         ("npx -y <package>", "placeholder"),
+        ('{"args": ["-y", "forge"]}', "has no command"),
+        pytest.param(f"npx forge {'a' * 8001}", "longer than 8,000", id="long"),
         ("npx -y", "names no package"),
         (entry(command="sh", args=["-c", "npx forge | tee log"]), "several commands"),
         (entry(args=["forge"] * 201), "more than 200 arguments"),
