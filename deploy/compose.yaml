@@ -1,4 +1,5 @@
-# Two nodes and a worker on PostgreSQL and Redis, behind nginx. docs/production.md says what goes in .env and tls/.
+# Two nodes and a worker on PostgreSQL and Redis, behind nginx, and a runner for hosted servers.
+# docs/production.md says what goes in .env and the folders beside it.
 name: hub
 
 x-hub: &hub
@@ -17,8 +18,9 @@ x-hub: &hub
     DATABASE_URL: postgres://hub:${POSTGRES_PASSWORD:?}@postgres/hub
     REDIS_URL: redis://redis/0
     HUB_TRUSTED_PROXIES: 172.29.87.0/24
-  # Only backups go here.
-  volumes: [backups:/data]
+  # Only backups go in /data.
+  volumes: [backups:/data, ./authorities:/authorities:ro]
+  networks: [default, runner]
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_started}
@@ -31,6 +33,28 @@ services:
     <<: *hub
     command: [worker]
     healthcheck: {disable: true}
+
+  runner:
+    profiles: [runner]
+    build: {context: .., target: runner}
+    command: [runner, --host, 0.0.0.0, --tls-cert, /authorities/runner.pem, --tls-key, /tls/runner.key]
+    restart: unless-stopped
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    # It gets none of the Hub's keys, and shares no network with the database or Redis.
+    environment:
+      HUB_RUNNER_TOKEN: ${HUB_RUNNER_TOKEN:-}
+      HUB_CA_BUNDLE: ${HUB_CA_BUNDLE:-}
+      HUB_EGRESS_ALLOW: ${HUB_EGRESS_ALLOW:-}
+    networks: [runner]
+    volumes: [builds:/data, ./authorities:/authorities:ro, ./runner-tls:/tls:ro]
+    # Docker's defaults forbid the namespaces and the /proc that bubblewrap makes. It needs no capability.
+    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges=true]
+    cap_drop: [ALL]
+    # The number of servers that may run at once follows this.
+    mem_limit: ${RUNNER_MEMORY:-8g}
+    ulimits: {nofile: 65536}
 
   postgres:
     image: postgres:17
@@ -69,7 +93,9 @@ networks:
   default:
     ipam:
       config: [{subnet: 172.29.87.0/24}]
+  runner:
 
 volumes:
   backups:
+  builds:
   postgres:

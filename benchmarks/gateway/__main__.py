@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.gateway import (
     holdups,
+    hosted,
     installing,
     memory,
     one_url,
@@ -40,6 +41,7 @@ PARTS = {
     "size": size.measure,
     "one-url": one_url.measure,
     "tool-search": tool_search.measure,
+    "hosted": hosted.measure,
 }
 _CASES = {
     "traffic": traffic.CASES.keys(),

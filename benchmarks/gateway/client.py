@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
@@ -14,6 +15,9 @@ from benchmarks.workload import ECHOED
 PROTOCOL_VERSION, MODERN_VERSION = "2025-11-25", "2026-07-28"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CONNECTIONS = 32
+CLIENT_INFO = {"name": "benchmark", "version": "1"}
+_HANDSHAKE = {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": CLIENT_INFO}
+INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": _HANDSHAKE}).encode()
 
 
 class WrongReply(Exception):
@@ -94,3 +98,11 @@ def http_session() -> requests.Session:
     session = requests.Session()
     session.trust_env = False
     return session
+
+
+def initialize(target: Target) -> dict[str, str]:
+    """Shakes hands as a legacy client does, and returns the header that it then sends, if it is given one."""
+    response = http_session().post(target.url, INITIALIZE, headers=target.headers(), timeout=30)
+    if b'"result"' not in response.content:
+        raise WrongReply(f"{target.name} answered HTTP {response.status_code}: {response.text[:500]}")
+    return {name: response.headers[name] for name in ["Mcp-Session-Id"] if name in response.headers}

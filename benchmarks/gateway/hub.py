@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,8 @@ from benchmarks.workload import PASSWORD
 REPO = "acme/repo-0"
 _API_KEY = {"key": "apiKey", "title": "API key", "header": "Authorization", "template": "Bearer {value}"}
 _WAIT_SECONDS = 120
+# How this machine's npm and pip find their registries, and trust them.
+_REGISTRY_SETTINGS = ("HOME", "NPM_", "PIP_", "SSL_CERT_", "NODE_EXTRA_CA_CERTS")
 
 
 class Hub:
@@ -68,9 +71,23 @@ class Hub:
     def install(self, name: str, url: str, secret: str) -> None:
         """Adds a server at an approved origin, installs it on the Repo, and waits for its tools to be pinned."""
         manifest = {"displayName": name, "mcp": {"url": url}, "auth": {"type": "headers", "headers": [_API_KEY]}}
-        draft = f"drafts/{self.api('POST', 'drafts/', {'manifest': manifest})['id']}/"
+        self._add({"manifest": manifest})
+        self._install_on_repo(name, secret)
+
+    def host(self, name: str, registry: str, package: str, version: str) -> None:
+        """Adds a hosted server with one secret to mask, approves it, and installs it on the Repo."""
+        hosted = {"name": name, "registry": registry, "package": package, "version": version}
+        secrets = [{"key": "apiKey", "title": "API key", "env": "API_KEY"}]
+        server = self._add({"hosted": hosted | {"secrets": secrets}})
+        self.api("POST", f"servers/{server['id']}/approve/", {"digest": server["digest"], "release": ["apiKey"]})
+        self._install_on_repo(name, PLAIN.secret)
+
+    def _add(self, source: dict[str, Any]) -> Any:
+        draft = f"drafts/{self.api('POST', 'drafts/', source)['id']}/"
         self.wait_until_ready(draft)
-        self.api("POST", f"{draft}confirm/")
+        return self.api("POST", f"{draft}confirm/")
+
+    def _install_on_repo(self, name: str, secret: str) -> None:
         fields = {"server": f"hub:{name}", "name": name, "repos": [REPO], "values": {"apiKey": secret}}
         self.wait_until_ready(f"installations/{self.api('POST', 'installations/', fields)['id']}/")
 
@@ -117,11 +134,8 @@ class Hub:
 def hub_with_sites(upstream: Upstream, sites: Iterable[Site], build: installing.Build | None = None) -> Iterator[Hub]:
     """A Hub with these sites installed and one Session. It is set up through the API, so any version will do."""
     with _new_hub(build or installing.checkout(), {"HUB_CA_BUNDLE": str(upstream.authority)}) as hub:
-        hub.start()
-        hub.api_token = hub.manage("create_token", "operator", "--operator").split()[-1]
+        _start_with_a_repo(hub)
         _lift_rate_limit(hub)
-        hub.api("POST", "workspaces/", {"name": "acme", "members": ["operator"]})
-        hub.api("POST", "repos/", {"name": REPO, "workspace": "acme"})
         sites = dict.fromkeys(sites)
         for origin in {upstream.origin(site) for site in sites}:
             hub.approve(origin)
@@ -129,6 +143,16 @@ def hub_with_sites(upstream: Upstream, sites: Iterable[Site], build: installing.
             hub.install(site.qualifier, upstream.url(site), site.secret)
         hub.session_tokens = [hub.start_session()]
         hub.server.wait_until_idle()
+        yield hub
+
+
+@contextmanager
+def hosting_hub(**settings: str) -> Iterator[Hub]:
+    """This checkout's Hub, with one Repo. It takes packages from where this machine's npm and pip do."""
+    own = {name: value for name, value in os.environ.items() if name.upper().startswith(_REGISTRY_SETTINGS)}
+    with _new_hub(installing.checkout(), own | settings) as hub:
+        _start_with_a_repo(hub)
+        _lift_rate_limit(hub, "hosted")
         yield hub
 
 
@@ -152,5 +176,12 @@ def _new_hub(build: installing.Build, settings: dict[str, str]) -> Iterator[Hub]
             hub.stop()
 
 
-def _lift_rate_limit(hub: Hub) -> None:
-    hub.api("PATCH", "tiers/third-party/", {"calls_per_minute": 1_000_000_000})
+def _start_with_a_repo(hub: Hub) -> None:
+    hub.start()
+    hub.api_token = hub.manage("create_token", "operator", "--operator").split()[-1]
+    hub.api("POST", "workspaces/", {"name": "acme", "members": ["operator"]})
+    hub.api("POST", "repos/", {"name": REPO, "workspace": "acme"})
+
+
+def _lift_rate_limit(hub: Hub, tier: str = "third-party") -> None:
+    hub.api("PATCH", f"tiers/{tier}/", {"calls_per_minute": 1_000_000_000})

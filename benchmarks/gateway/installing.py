@@ -30,9 +30,10 @@ class Build:
 
 def system_programs() -> None:
     os.environ["PATH"] += ":/usr/sbin"
-    missing = [package for name, package in [("nginx", "nginx-light"), ("wrk", "wrk")] if not shutil.which(name)]
+    packages = {"nginx": "nginx-light", "wrk": "wrk", "bwrap": "bubblewrap", "npm": "npm"}
+    missing = [package for name, package in packages.items() if not shutil.which(name)]
     if missing and not (os.geteuid() == 0 and shutil.which("apt-get")):
-        sys.exit(f"The benchmark needs nginx and wrk. On Debian: sudo apt-get install {' '.join(missing)}")
+        sys.exit(f"The benchmark needs more programs. On Debian: sudo apt-get install {' '.join(missing)}")
     if missing:
         _run(["apt-get", "update", "--quiet"])
         _run(["apt-get", "install", "--quiet", "--yes", *missing])
@@ -59,6 +60,19 @@ def release() -> Build:
 def fastmcp() -> Path:
     # FastMCP would otherwise serve on a slower loop and parser than the Hub's.
     return _environment(f"fastmcp-{FASTMCP}", f"fastmcp=={FASTMCP}", "uvloop", "httptools")
+
+
+def pypi_commands(package: str, version: str) -> Path:
+    return _environment(f"{package}-{version}", f"{package}=={version}").parent
+
+
+def npm_commands(package: str, version: str) -> Path:
+    folder = CACHE / f"{package.rpartition('/')[2]}-{version}"
+    if not (folder / "installed").exists():
+        flags = ["--loglevel=error", "--ignore-scripts", "--no-audit", "--no-fund"]
+        _run(["npm", "install", *flags, "--prefix", folder, f"{package}@{version}"])
+        (folder / "installed").touch()
+    return folder / "node_modules" / ".bin"
 
 
 def _build(name: str, source: Path) -> Build:

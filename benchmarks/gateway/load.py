@@ -28,6 +28,7 @@ class Throughput:
 class Latency:
     median_ms: float = 0
     p99_ms: float = 0
+    replies: int = 0
 
 
 def measure_throughput(target: Target, upstream: Upstream, seconds: int) -> Throughput:
@@ -82,6 +83,7 @@ def calling(target: Target, seconds: int, connections: int | None = None, pause_
     if int(failed) or not int(replies):
         sys.exit(f"{target.name} answered {replies} calls, and {failed} went wrong. {first_wrong[:500]}")
     measured.median_ms, measured.p99_ms = float(p50) / 1000, float(p99) / 1000
+    measured.replies = int(replies)
 
 
 def alternate(targets: Sequence[Target], upstream: Upstream, rounds: int, seconds: int) -> dict[str, list[Throughput]]:

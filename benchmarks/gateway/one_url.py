@@ -9,13 +9,14 @@ import msgspec
 
 from benchmarks.gateway import payloads
 from benchmarks.gateway.client import (
+    CLIENT_INFO,
     CONNECTIONS,
     MODERN_VERSION,
     PROTOCOL_VERSION,
     VERSION_KEY,
     Call,
     Target,
-    http_session,
+    initialize,
 )
 from benchmarks.gateway.hub import Hub, hub_with_sites
 from benchmarks.gateway.load import Throughput, alternate, measure_latency
@@ -27,11 +28,10 @@ from benchmarks.gateway.sites import MODERN, PLAIN
 from benchmarks.gateway.upstream import Upstream
 
 _LEAST_RATIO = 0.7
-_CLIENT_INFO = {"name": "benchmark", "version": "1"}
 _MODERN_META = {
     VERSION_KEY: MODERN_VERSION,
     "io.modelcontextprotocol/clientCapabilities": {},
-    "io.modelcontextprotocol/clientInfo": _CLIENT_INFO,
+    "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
 }
 _RESULTS = {
     "small result as JSON": Download(),
@@ -92,21 +92,12 @@ def _calling(target: Target, tool: str, case: Case) -> Target:
         params["_meta"] = _MODERN_META
         headers = {"MCP-Protocol-Version": MODERN_VERSION, "Mcp-Method": "tools/call", "Mcp-Name": tool}
     else:
-        headers = _initialize(target)
+        headers = initialize(target)
     # All the result's members, beside which a modern one has its `resultType` and `_meta`.
     expected = payloads.result(case.asked.kind, case.asked.size)[1:-1]
     # More of the largest results at once would be over the memory that one Session may hold.
     connections = 2 if case.asked.size >= MB else CONNECTIONS
     return replace(target, more_headers=headers, call=Call(msgspec.json.encode(params), expected, connections))
-
-
-def _initialize(target: Target) -> dict[str, str]:
-    """Shakes hands as a legacy client does, and returns the header that it then sends, if it is given one."""
-    params = {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
-    message = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}
-    response = http_session().post(target.url, msgspec.json.encode(message), headers=target.headers(), timeout=30)
-    response.raise_for_status()
-    return {name: response.headers[name] for name in ["Mcp-Session-Id"] if name in response.headers}
 
 
 def _figures(runs: list[Throughput]) -> list[str]:

@@ -36,7 +36,7 @@ class Server:
         for pid, stat in self._process_tree().items():
             # A child may end meanwhile.
             with suppress(OSError):
-                total += time.clock_gettime(_cpu_clock(pid))
+                total += own_cpu_seconds(pid)
                 # Linux gives the time of ended children in ticks only.
                 total += (int(stat[_CHILDREN_USER]) + int(stat[_CHILDREN_SYSTEM])) / os.sysconf("SC_CLK_TCK")
         return total
@@ -47,6 +47,9 @@ class Server:
     def resident_bytes(self) -> int:
         """The resident memory of the process and its children."""
         return sum(int(stat[_RESIDENT_PAGES]) for stat in self._process_tree().values()) * os.sysconf("SC_PAGE_SIZE")
+
+    def descendants(self) -> list[int]:
+        return [pid for pid in self._process_tree() if pid != self.pid]
 
     def wait_until_idle(self, at_most_seconds: float = 10) -> None:
         """Lets the process finish what it has begun, so that the work is charged to the right measurement."""
@@ -69,9 +72,9 @@ class Server:
         return {pid: stats[pid] for pid in tree}
 
 
-def _cpu_clock(pid: int) -> int:
-    """What clock_getcpuclockid(3) gives: schedstat's nanoseconds, summed over live and ended threads."""
-    return (~pid << 3) | 2
+def own_cpu_seconds(pid: int) -> float:
+    """By the clock that clock_getcpuclockid(3) gives: schedstat's nanoseconds, summed over live and ended threads."""
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 def free_port() -> int:

@@ -35,7 +35,8 @@ class Goal:
         target = f"{'at most' if self.is_ceiling else 'at least'} {self.template.format(self.bound)}"
         if self.measured is None:
             return [self.what, "", target, "not measured"]
-        verdict = "met" if self.is_met else f"missed by {abs(self.measured / self.bound - 1):.0%}"
+        missed = f"missed by {abs(self.measured / self.bound - 1):.0%}" if self.bound else "missed"
+        verdict = "met" if self.is_met else missed
         return [self.what, self.template.format(self.measured), target, verdict]
 
 

@@ -4,7 +4,6 @@ import os
 from contextlib import contextmanager
 
 from examples.hub_api import HubApi
-from tests.install.pythons import python
 from tests.support.node import Node
 
 REPO = "acme/web"
@@ -31,9 +30,7 @@ class Team(HubApi):
 @contextmanager
 def hub_in(data):
     own = {name: value for name, value in os.environ.items() if name.upper().startswith(_REGISTRY_SETTINGS)}
-    # postgres-mcp needs this Python.
-    settings = {"HUB_NPM_REGISTRY": "", "HUB_PYPI_INDEX": "", "HUB_RUNNER_PYTHON": python("3.12")}
-    with Node(HUB_DATA_DIR=str(data), **own, **settings) as node:
+    with Node(HUB_DATA_DIR=str(data), HUB_NPM_REGISTRY="", HUB_PYPI_INDEX="", **own) as node:
         team = Team(node)
         if not team.get("repos/")["results"]:
             team.post("workspaces/", {"name": "acme", "members": ["operator"]})

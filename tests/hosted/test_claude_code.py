@@ -19,6 +19,7 @@ from tests.support.node import HUBCTL
 
 # Its shell's environment, and then Claude Code's own environment and command line.
 LOOK = "printenv; cat /proc/$PPID/environ /proc/$PPID/cmdline"
+ALLOWED = "--allowedTools=Bash,mcp__notion"
 
 
 @pytest.mark.timeout(900)
@@ -46,12 +47,12 @@ def _call_and_look(root, api_port):
         desk.run(HUBCTL, "login", team.url, stdin=team.token).check_returncode()
 
         calls = [(f"mcp__notion__{notion.TOOL}", {}), ("Bash", {"command": LOOK})]
-        run = [HUBCTL, "run", "claude", "--repo", REPO, "--", "--allowedTools=Bash", "-p", "Go."]
+        run = [HUBCTL, "run", "claude", "--repo", REPO, "--", ALLOWED, "-p", "Go."]
         done, heard = desk.agent("hosted", calls, *run)
 
     assert done.returncode == 0 and ANSWER in done.stdout, done.stderr
     assert notion.BOT in heard and "Bearer [masked]" in heard
-    assert heard.count(f"HOME={desk.home}") >= 2 and "--allowedTools=Bash" in heard
+    assert heard.count(f"HOME={desk.home}") >= 2 and ALLOWED in heard
     assert notion.TOKEN not in heard + done.stdout + done.stderr
     files = [path for folder in (desk.home, desk.project) for path in folder.rglob("*") if path.is_file()]
     assert files and not [path for path in files if notion.TOKEN.encode() in path.read_bytes()]

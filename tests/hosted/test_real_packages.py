@@ -92,22 +92,23 @@ def test_notions_server_reaches_its_api_over_tls_and_the_echoed_token_is_masked(
     assert notion.TOKEN not in team.node.log
 
 
-def test_postgres_mcp_queries_a_real_database(team, database):
+def test_a_python_server_with_a_compiled_driver_queries_postgresql(team, database):
     hosted = {
         "name": "Orders DB",
         "registry": "pypi",
-        "package": "postgres-mcp",
-        "version": "0.3.0",
-        "args": ["--access-mode=restricted"],
-        "secrets": [{"key": "dsn", "title": "Connection string", "env": "DATABASE_URI"}],
+        "package": "mcp-alchemy",
+        "version": "2026.10.15.202659",
+        "requirements": ["psycopg2-binary"],
+        "secrets": [{"key": "dsn", "title": "Connection string", "env": "DB_URL"}],
         "hosts": [f"127.0.0.1:{database.port}"],
     }
 
     async def conversation(call):
-        assert "Zürich" in await call("execute_sql", {"sql": "SELECT city FROM orders"})
-        assert "[masked]" in await call("execute_sql", {"sql": f"SELECT '{database.password}'"})
+        assert "Zürich" in await call("execute_query", {"query": "SELECT city FROM orders"})
+        assert "[masked]" in await call("execute_query", {"query": f"SELECT '{database.password}'"})
 
-    in_every_way(team, team.host(hosted, dsn=database.url), conversation)
+    dsn = database.url.replace("postgres://", "postgresql+psycopg2://")
+    in_every_way(team, team.host(hosted, dsn=dsn), conversation)
 
     assert database.password not in team.node.log
 

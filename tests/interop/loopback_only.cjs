@@ -1,4 +1,4 @@
-// server-everything takes a port but no address, and would listen on every interface.
+// server-everything and supergateway take a port but no address, and would listen on every interface.
 const { Server } = require("node:net");
 
 const listen = Server.prototype.listen;
