@@ -14,6 +14,7 @@ from console.common.forms import literal, literal_lines
 from console.common.pages import Request, errors_on, page, posted_data, view
 from core.changes import change
 from core.edit_forms import EditForm
+from formats.refusal import NotFound
 from installations.oauth.authorization_params import params_as_lines, params_from_lines
 from installations.oauth.overrides import set_override, stored_override
 from packages.catalogue import server_with_id
@@ -72,6 +73,8 @@ class OverrideForm(EditForm, forms.Form):
 def overrides(request: Request, server_id: str) -> HttpResponse:
     require(request.user, Action.MANAGE_POLICY)
     server = server_with_id(server_id, viewer=request.user)
+    if server.definition.program:
+        raise NotFound(f"{server} is hosted, and a hosted server uses no OAuth.")
     form = OverrideForm(posted_data(request), server)
     if form.is_valid():
         with errors_on(form), change():

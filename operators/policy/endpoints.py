@@ -138,7 +138,7 @@ class EndpointAdmin(HubAdmin[Endpoint]):
 
     def build(self, endpoint: Endpoint) -> str:
         server_id = endpoint.server_id or ""
-        return format_html('{} of <a href="{}">{}</a>', endpoint.digest, links.server(server_id), server_id)
+        return format_html('<a href="{}">{} at {}</a>', links.server(server_id), server_id, endpoint.digest)
 
     def certificate(self, endpoint: Endpoint) -> str:
         return format_html('<input type="submit" name="{}" value="Show the one it presents">', SHOW_CERTIFICATE)

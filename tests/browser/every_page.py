@@ -12,6 +12,7 @@ from sessions.hubctl_login.tokens import Wanted
 from sessions.models import Pin, Site
 from tests.browser.steps import press, sees, sign_in
 from tests.sessions.test_hubctl_login import consent_path
+from tests.support.hosted.unbuilt import add_unbuilt, unbuilt_draft
 from tests.support.oauth_client import OAuthClient
 from tests.support.routes import requests_about
 from workspaces.people.invitations import reset_link
@@ -68,11 +69,15 @@ def other_states(page, hub, acme):
             {"state": "reading"},
         ]
     ]
+    new_hosted = unbuilt_draft(hub.user, name="Ledger")
+    # A build that follows an approved one, and waits.
+    add_unbuilt(hub.user, acme.hosted, name=acme.hosted.revision.display_name, version="2.0.0", hosts=["new.example"])
     sign_in(page, hub)
     for path in [
         *(f"/plugins/drafts/{draft.pk}/" for draft in plugin_drafts),
         *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "git", "hosted")),
-        *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new)),
+        *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new, new_hosted)),
+        f"/mcp/servers/{acme.hosted.pk}/approve/",
         f"/mcp/servers/{acme.unapproved.pk}/approve/",
         f"/mcp/installations/{acme.inherited.pk}/",
         f"/mcp/setups/{acme.granted.pk}/",

@@ -59,7 +59,7 @@ def mounts():
 
 def test_the_local_server_runs_until_the_hosted_one_works_for_everyone(offline):
     has(offline)
-    assert state(offline).summary == "Agents can read TOKEN, because it runs beside them."
+    assert state(offline).summary == "Agents can read TOKEN, because this server runs beside them."
     server = add(offline)
     installed(offline, server, repos=[offline.repo], qualifier="one-repo")
     checks_pass(offline)
