@@ -51,7 +51,7 @@ FOR_SESSION_TOKENS = {"agent/heartbeat", "agent/plugins/<sha256>"}
 # Every member sees the catalogue, and may read a package or ask for an Upgrade.
 CATALOGUE = re.compile(
     r"GET (icons/.*|api/v1/servers/<pk>/.*|mcp/servers/<server_id>/(install/)?)$"
-    r"|\w+ (mcp/servers/<server_id>/(upgrade|revisions/<number>|install|check)|api/v1/servers/<pk>/check)/$"
+    r"|\w+ (mcp/servers/<server_id>/(upgrade|revisions/<number>|install|check|newer)|api/v1/servers/<pk>/check)/$"
 )
 # What an outsider may add for themselves, with the Entry that logs a token.
 OWN = {

@@ -55,6 +55,7 @@ def test_every_model_that_an_operator_could_care_about_is_there_and_nothing_else
         "Expiry",
         "Icon",
         "IconFile",
+        "StoredLock",
         "OwedAnswer",
         "SeenAnswer",
         "StoredCookies",
