@@ -14,7 +14,7 @@ from runner.bridge.connection import Connection
 from runner.bridge.conversation import Conversation
 from runner.bridge.mcp_sessions import REMEMBERED_METHODS, SessionMemory, handshake_in, new_session_id, unknown_session
 from runner.bridge.messages import DISCOVER, MODERN_VERSION, BadMessage, Message
-from runner.bridge.opening import PLAIN_HANDSHAKE, HandshakeRefused, NotModern, Opener
+from runner.bridge.opening import DISCOVER_SECONDS, PLAIN_HANDSHAKE, HandshakeRefused, NotModern, Opener
 from runner.bridge.replies import Reply, json_response
 from runner.faults import FaultError
 from runner.leases.launched import Launched
@@ -22,8 +22,6 @@ from runner.leases.table import Leases
 
 SESSION_ID = "Mcp-Session-Id"
 MAX_BATCH = 100
-# Clients give server/discover 10 s. Before that is over, they are told to try initialize.
-DISCOVER_SECONDS = 8
 
 
 class Endpoint:

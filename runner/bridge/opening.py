@@ -26,6 +26,8 @@ _PING_AFTER_SECONDS, _AFTER_THE_PING_SECONDS = 1, 1
 # For a process that has already shown that it is up.
 _ANSWER_SECONDS = 10
 _ERA_KEPT_SECONDS = 3600
+# Clients give server/discover 10 s. Before that is over, they are told to try initialize.
+DISCOVER_SECONDS = 8
 
 
 class NotModern(Exception):
@@ -44,6 +46,8 @@ class Opener:
         self._legacy_since: dict[str, float] = {}
         # A legacy server's process that has seen only server/discover, and can serve the initialize that follows.
         self._spares: dict[Launched, Connection] = {}
+        # Processes that have yet to answer server/discover.
+        self._silent: dict[Launched, Process] = {}
 
     def is_legacy(self, launched: Launched) -> bool:
         return launched.identity in self._legacy_since
@@ -67,6 +71,10 @@ class Opener:
             answer = await _within(launched.resources.settings.start_seconds, connection.ask("initialize", handshake))
         if answer and not answer.is_error:
             back_off.forget(subjects[1])
+            # One that started much earlier, and has still said nothing, is not slow: it ignores what it doesn't know.
+            silent = self._silent.get(launched)
+            if silent and connection.process.started_at - silent.started_at > DISCOVER_SECONDS / 2:
+                silent.stop("It did not answer server/discover.")
             return await _resumed(launched, connection, answer, replay)
         # Whatever ended a server/discover may have had nothing to do with the era.
         self._legacy_since.pop(launched.identity, None)
@@ -83,7 +91,11 @@ class Opener:
         back_off, subject = launched.resources.back_off, (launched.identity, MODERN_VERSION)
         back_off.check(_session_of(launched), subject)
         async with _starting(launched, audience) as connection:
-            discovered, is_up = await _discover(connection, launched.resources.settings.start_seconds)
+            self._silent[launched] = connection.process
+            try:
+                discovered, is_up = await _discover(connection, launched.resources.settings.start_seconds)
+            finally:
+                del self._silent[launched]
         if discovered and _is_modern(discovered):
             back_off.forget(subject)
             self._legacy_since.pop(launched.identity, None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runner.servers import LIFE, META, MODERN, begin_call, modern_client, starts
+from tests.runner.servers import LIFE, META, MODERN, begin_call, modern_client, processes_of, starts
 from tests.support.hosted.runner import run_request
 from tests.support.loopback import eventually
 
@@ -41,21 +41,23 @@ def test_a_hang_up_cancels_and_only_a_call_that_asks_gets_logs(launch):
     [
         ("", 1),
         pytest.param("methods['server/discover'] = never", 1, marks=pytest.mark.slow),
+        pytest.param("methods['server/discover'] = methods.ping = never", 2, marks=pytest.mark.slow),
         ("methods['server/discover'] = () => ({supportedVersions: ['2025-11-25']})", 1),
         ("methods['server/discover'] = () => process.exit(1)", 2),
         ("methods['server/discover'] = () => { delete methods.initialize; return {} }", 2),
     ],
-    ids=["refuses", "ignores", "names only legacy versions", "dies", "is spoilt"],
+    ids=["refuses", "ignores", "ignores ping too", "names only legacy versions", "dies", "is spoilt"],
 )
 def test_a_client_falls_back_to_initialize_whatever_a_legacy_server_does_with_discover(launch, setup, start_count):
     lease = launch(setup)
 
-    for _ in range(4):
-        reply = modern_client(lease).rpc("server/discover", request_id="d")
-        assert (reply.status, reply.fault, reply.message["id"]) == (400, None, "d")
-    lease.client().run("console.error('called')")
+    first = modern_client(lease).rpc("server/discover", request_id="d")
+    client = lease.client()
+    later = [modern_client(lease).rpc("server/discover", request_id="d") for _ in range(3)]
+    client.run("console.error('called')")
 
-    eventually(lambda: "called" in lease.told("stderr"))
+    assert {(each.status, each.fault, each.message["id"]) for each in [first, *later]} == {(400, None, "d")}
+    eventually(lambda: "called" in lease.told("stderr") and processes_of(lease) == 1)
     assert (starts(lease), lease.told("exited")) == (start_count, "")
 
 
