@@ -6,13 +6,11 @@ hubctl loads this module at every start, so each command imports Django only whe
 from __future__ import annotations
 
 import os
-import sys
-from importlib.metadata import distributions
 from typing import Annotated
 
 import typer
 
-from formats.distributions import CLI_DISTRIBUTION
+from formats.distributions import refuse_mixed_install
 
 serve_command = typer.Typer()
 worker_command = typer.Typer()
@@ -26,7 +24,7 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, max=64, help="How many processes serve.")] = 1,
 ) -> None:
     """Migrate, then serve the pages, the API and the Gateway."""
-    _refuse_mixed_install()
+    refuse_mixed_install()
     from hub.process.startup import set_up
 
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host  # noqa: S104
@@ -41,7 +39,7 @@ def serve(
 @worker_command.command()
 def worker() -> None:
     """Run the jobs and schedule of a Hub with REDIS_URL."""
-    _refuse_mixed_install()
+    refuse_mixed_install()
     from hub.process.startup import set_up
 
     set_up()
@@ -56,16 +54,7 @@ def worker() -> None:
 )
 def manage(context: typer.Context) -> None:
     """Run a Django management command, such as create_token."""
-    _refuse_mixed_install()
+    refuse_mixed_install()
     from hub.process import startup
 
     startup.manage(context.args)
-
-
-def _refuse_mixed_install() -> None:
-    """Both distributions own hubctl/ and formats/, so the server could be running on another release's files."""
-    if any(distributions(name=CLI_DISTRIBUTION)):
-        sys.exit(
-            f"{CLI_DISTRIBUTION} is installed in the same environment as the Hub, and replaces some of the Hub's "
-            "files. The Hub already has hubctl: uninstall both, then install the Hub again."
-        )

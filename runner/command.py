@@ -10,6 +10,8 @@ from typing import Annotated
 
 import typer
 
+from formats.distributions import refuse_mixed_install
+
 runner_command = typer.Typer()
 
 
@@ -21,6 +23,7 @@ def runner(
     tls_key: Annotated[Path | None, typer.Option(help="A PEM file with its key, if that is a file of its own.")] = None,
 ) -> None:
     """Run hosted servers for a Hub with HUB_RUNNER_URL and HUB_RUNNER_TOKEN."""
+    refuse_mixed_install()
     from runner.standalone import run
 
     run(host, port, tls_cert, tls_key)
