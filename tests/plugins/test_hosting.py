@@ -136,7 +136,7 @@ def test_it_takes_a_maintainer_from_start_to_finish(hub, offline):
     assert state(offline).stage == "installed" and mounts() == ["TOKEN"]
 
 
-@pytest.mark.parametrize("by, package", [("dev", "orders-mcp"), ("operator", "other-mcp")])
+@pytest.mark.parametrize(("by", "package"), [("dev", "orders-mcp"), ("operator", "other-mcp")])
 def test_another_server_under_the_drafts_id_takes_no_place(hub, offline, by, package):
     has(offline)
     changes.host(offline.plugin(), "db", actor=offline.actor)

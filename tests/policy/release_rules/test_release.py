@@ -115,7 +115,12 @@ def test_an_endpoint_tightens_its_tier_and_never_loosens_it():
 
 def test_tiers_start_closed_to_drift_and_only_an_operator_changes_policy(hub):
     tiers = {tier["name"]: (tier["on_drift"], tier["private_addresses"]) for tier in hub.all("tiers/")}
-    assert tiers == {"local": ("block", True), "first-party": ("block", True), "third-party": ("block", False)}
+    assert tiers == {
+        "local": ("block", True),
+        "hosted": ("block", True),
+        "first-party": ("block", True),
+        "third-party": ("block", False),
+    }
     ada = hub.person("ada", maintainer=True)
 
     ada.refused("PATCH", "tiers/third-party/", {"on_drift": "log"}, status=403)
