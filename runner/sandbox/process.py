@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import io
 import marshal
 import os
 import re
@@ -111,9 +112,10 @@ class Process:
             os.fchown(pipe.fileno(), users.NOBODY, users.NOBODY)
         self.stdout, self.stderr = asyncio.StreamReader(line_bytes), asyncio.StreamReader(line_bytes)
         for pipe, reader in zip(outputs, (self.stdout, self.stderr), strict=True):
-            self._pipes.append((await loop.connect_read_pipe(partial(asyncio.StreamReaderProtocol, reader), pipe))[0])
+            reading = partial(asyncio.StreamReaderProtocol, reader)
+            self._pipes.append((await loop.connect_read_pipe(reading, _for_the_loop(pipe)))[0])
         transport, protocol = await loop.connect_write_pipe(
-            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), stdin
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), _for_the_loop(stdin)
         )
         self._pipes.append(transport)
         self.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
@@ -174,6 +176,14 @@ class Process:
         if code == 128 + signal.SIGXFSZ:
             self._reason = f"It passed the limit of {self._limits.file_mb} MB for one file."
         return Exit(code if code >= 0 else 128 - code, self._reason)
+
+
+def _for_the_loop(pipe: IO[bytes]) -> IO[bytes]:
+    """uvloop closes a pipe's descriptor itself. The file object would close that number again, when it is another's."""
+    if isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop):
+        return pipe
+    with pipe:
+        return io.FileIO(os.dup(pipe.fileno()), pipe.mode, closefd=False)
 
 
 def _socket_pair(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int]:

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import secrets
 import subprocess
@@ -7,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import uvloop
 
 from runner.sandbox import Exit, Spec
 from tests.runner.sandbox.inside import finish, processes_with, python, run
@@ -118,3 +120,25 @@ def test_orphans_are_reaped(sandbox):
     """
 
     assert asyncio.run(asyncio.wait_for(finish(sandbox, python(source)), 30)).said == "reaped"
+
+
+def test_a_start_that_is_cancelled_under_uvloop_closes_no_descriptor_twice(sandbox):
+    async def scenario():
+        # libuv opens a spare descriptor with its first stream.
+        await (await sandbox.start(Spec(["true"]))).close()
+        before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+        for turns in range(1, 10):
+            starting = asyncio.create_task(sandbox.start(Spec(["sleep", "60"])))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            starting.cancel()
+            await asyncio.wait([starting])
+            # These take the numbers that have just become free.
+            others = [os.open(os.devnull, os.O_RDONLY) for _ in range(20)]
+            del starting
+            gc.collect()
+            for each in others:
+                os.close(each)
+        assert len(os.listdir("/proc/self/fd")) <= before  # noqa: PTH208
+
+    uvloop.run(scenario())
