@@ -83,6 +83,8 @@ class HostedForm(SourceForm):
         for row in range(MAX_SECRETS):
             for part, label in _PARTS.items():
                 self.fields[f"{part}_{row}"] = literal(label, required=False)
+        for name in ("hosts", "args", "env", "requirements"):
+            self.fields[name].widget.attrs["class"] = "mono growing"
         known = self.server.definition if self.server else None
         if earlier and earlier.is_hosted:
             known = definition_to_apply(earlier, self.server)
@@ -91,7 +93,7 @@ class HostedForm(SourceForm):
             self.initial = {
                 **{name: data[name] for name in _TEXTS},
                 **{name: "\n".join(data[name]) for name in ("hosts", "requirements")},
-                **_run_settings(data["args"], data["env"], known.program.secrets),
+                **_run_settings(data["args"], data["env"], enumerate(known.program.secrets)),
                 "extras": ", ".join(data["extras"]),
                 "base": self.server.current_id if self.server else None,
             }
@@ -146,17 +148,22 @@ class HostedForm(SourceForm):
         typed |= dict.fromkeys(keyed, "") | {"hosts": hosts_to_show(typed["hosts"])}
         self.data = typed
         try:
-            kept = separate_secrets(
-                read_args(typed["args"][:MAX_FILE_BYTES]), read_env(typed["env"]), self._secrets().values()
-            )
+            self._forget_credentials(typed)
         except Refusal:
             for name in (name for name in ("args", "env") if may_hold_a_key(typed[name])):
                 typed[name] = ""
                 self.add_error(name, "It may hold a key, so it is not shown again: enter it once more.")
-            return
-        if kept.notes:
-            typed |= dict.fromkeys(self._secret_fields(), "") | _run_settings(kept.args, kept.env, kept.secrets)
-            self.notes = kept.notes
+
+    def _forget_credentials(self, typed: dict[str, Any]) -> None:
+        """Shows a secret's row in place of each credential among the arguments and variables."""
+        if len(typed["args"]) + len(typed["env"]) > MAX_FILE_BYTES:
+            raise Refusal("They are too long to read.")
+        declared = self._secrets()
+        kept = separate_secrets(read_args(typed["args"]), read_env(typed["env"]), declared.values())
+        free_rows = (row for row in range(MAX_SECRETS) if row not in declared)
+        new = (each for each in kept.secrets if each not in declared.values())
+        typed |= _run_settings(kept.args, kept.env, zip(free_rows, new, strict=False))
+        self.notes = kept.notes
 
     def _secret_fields(self) -> list[str]:
         return [f"{part}_{row}" for row in range(MAX_SECRETS) for part in _PARTS]
@@ -172,9 +179,11 @@ class HostedForm(SourceForm):
         return secrets
 
 
-def _run_settings(args: Iterable[str], env: dict[str, str], secrets: Iterable[ProgramSecret]) -> dict[str, str]:
-    rows = {f"{part}_{row}": text for row, secret in enumerate(secrets) for part, text in vars(secret).items()}
-    return rows | {"args": args_text(args), "env": env_text(env)}
+def _run_settings(
+    args: Iterable[str], env: dict[str, str], rows: Iterable[tuple[int, ProgramSecret]]
+) -> dict[str, str]:
+    parts = {f"{part}_{row}": text for row, secret in rows for part, text in vars(secret).items()}
+    return parts | {"args": args_text(args), "env": env_text(env)}
 
 
 def _holds_a_value(text: str) -> bool:

@@ -53,6 +53,7 @@ def test_the_form_needs_only_a_package(hub):
         ({"args": f"--key '{SECRET}"}, "args"),
         ({"env": f"TOKEN: {SECRET}"}, "env"),
         ({"env_0": f"TOKEN={SECRET}"}, "env_0"),
+        ({"env_0": "TOKEN", "env": f"TOKEN={SECRET}\n# KEY={SECRET}"}, "env_0"),
         ({"title_0": "Token"}, "env_0"),
         ({"hosts": f"ada:{SECRET}@db"}, "hosts"),
     ],
