@@ -100,7 +100,7 @@ class HostedForm(SourceForm):
 
     def propose_hosts(self, texts: list[str]) -> list[str]:
         """Adds hosts that a link names, and returns those that are new. Anyone can make such a link."""
-        listed, new = self.initial.get("hosts", "").split(), []
+        listed, new = self.initial.get("hosts", "").split(), list[str]()
         for text in texts[:MAX_HOSTS]:
             with suppress(Refusal):
                 if (host := str(parse_host(text))) not in [*listed, *new]:
