@@ -3,9 +3,11 @@
 import pytest
 
 from installations.health.checks import run_check
+from installations.health.probe import MAX_BYTES_IN_PROCESS
 from tests.installations.hosted.support import KEY, VALUE, marker, processes_with, starter
 from tests.support.certificates import AUTHORITY
 from tests.support.hosted.hub import add_hosted, approve_hosted, set_up_hosted
+from tests.support.hosted.registry import PROBE_JS, shared_registry
 from tests.support.hosted.runner import Lease, Runner, run_request
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.loopback import eventually
@@ -126,9 +128,9 @@ def test_without_a_sandbox_the_check_and_the_status_page_say_what_to_do(hub, set
 
 @pytest.mark.slow
 def test_a_long_list_is_read_in_a_child_under_the_same_lease(hub):
-    code = """const write = console.log, long = `"name":"echo","description":"${"word ".repeat(120000)}"`;
-    console.log = (line) => write(line.replace('"name":"echo"', long))"""
+    code = PROBE_JS.replace("({ name, inputSchema", '({ name, description: "word ".repeat(60000), inputSchema')
+    shared_registry().publish_npm("wordy", files={"index.js": code})
 
-    installation = set_up_hosted(hub, **starter(code.replace("\n", " ")))
+    installation = set_up_hosted(hub, package="wordy")
 
-    assert max(len(tool["definition"]) for tool in hub.all(installation["path"] + "tools/")) > 600_000
+    assert sum(len(tool["definition"]) for tool in hub.all(installation["path"] + "tools/")) > MAX_BYTES_IN_PROCESS
