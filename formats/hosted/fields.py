@@ -28,6 +28,9 @@ class Fields:
     def refuse(self, path: FieldPath, predicate: str, code: str = "") -> None:
         self.problems.append(Problem.about((*self.path, *path), predicate, code))
 
+    def has_refused(self, path: FieldPath) -> bool:
+        return any(each.path == (*self.path, *path) for each in self.problems)
+
     def checked(self, path: FieldPath, value: object, read: Callable[[str], T]) -> T | None:
         """What `read` makes of the text, or None if it refuses. Numbers and booleans count as text."""
         try:

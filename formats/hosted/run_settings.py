@@ -43,7 +43,7 @@ def read_run_settings(fields: Fields) -> tuple[tuple[str, ...], dict[str, str], 
             fields.refuse((*path, "env"), f"is set by {holders[secret.env]} too: set each variable once.", "duplicate")
         elif secret.env:
             holders[secret.env] = f"secrets[{index}]"
-        elif not fields.data["secrets"][index].get("env") and not any(secret.placeholder in each for each in args):
+        elif not any(secret.placeholder in each for each in args) and not fields.has_refused((*path, "env")):
             fields.refuse(path, f"is not used: give it an env, or put {secret.placeholder} in an argument.")
     return tuple(args), env, tuple(secrets.values())
 

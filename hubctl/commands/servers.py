@@ -223,6 +223,8 @@ def _confirm_draft(api: Api, draft: Row, *, yes: bool) -> Row:
         page = f"{api.url}/mcp/drafts/{draft['id']}/"
         raise NotAllowed(f"You may not upgrade {server['id']}. Ask those who may, at {page}")
     question = f"Upgrade {server['id']} to {server['pin']}?" if draft["upgrades"] else f"Add {server['id']}?"
+    if _is_an_edit(draft):
+        question = f"Save this edit of {server['id']}?"
     try:
         prompts.confirm(question, yes=yes)
     except Failure:
@@ -232,6 +234,13 @@ def _confirm_draft(api: Api, draft: Row, *, yes: bool) -> Row:
     return dict(api.post(f"{path}confirm/", {"fingerprint": draft["fingerprint"]}))
 
 
+def _is_an_edit(draft: Row) -> bool:
+    is_same_version = all(each["field"] != "version" for each in draft["changes"])
+    return bool(draft["upgrades"] and draft["server"].get("hosted")) and is_same_version
+
+
 def _print_confirmed(draft: Row, server: Row, *, as_json: bool) -> None:
     done = f"Upgraded {server['id']} to" if draft["upgrades"] else f"Added {server['id']}"
+    if _is_an_edit(draft):
+        done = f"Edited {server['id']}, which stays at"
     print_result(server, f"{done} {server['pin']}.", as_json=as_json)

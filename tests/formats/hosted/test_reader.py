@@ -142,6 +142,7 @@ def test_some_hosts_are_refused(reason, texts):
         ({"secrets": [{"key": "a", "env": "NODE_OPTIONS"}]}, ("secrets", 0, "env"), "what code runs"),
         ({"secrets": [{"key": KEY, "env": "A"}]}, ("secrets", 0, "key"), "only a name"),
         ({"env": {f"TOKEN={KEY}": ""}}, ("env",), "a bad name"),
+        ({"secrets": [{"key": "a", "env": " "}]}, ("secrets", 0), "is not used"),
         ({"args": ["a\0"]}, ("args", 0), "control characters"),
         ({"args": ["a"] * 201}, ("args",), "at most 200"),
         ({"args": ["a " * 4000] * 9}, (), "64 KiB"),
