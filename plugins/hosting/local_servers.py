@@ -77,10 +77,8 @@ class LocalServerState:
         if self.stage == Stage.REPLACED:
             return "An Installation stands in its place."
         if hosting is None or self.stage == Stage.LOCAL:
-            readable = (
-                self.credentials
-                and f"Agents can read {', '.join(self.credentials)}, because this server runs beside them."
-            )
+            names = ", ".join(self.credentials)
+            readable = names and f"Agents can read {names}, because this server runs beside them."
             cannot = self.why_not and f"It can't be hosted: {self.why_not}"
             return " ".join(filter(None, [readable, cannot])) or "It runs on each member's machine."
         if self.stage == Stage.DRAFT:
