@@ -81,7 +81,7 @@ async def _connect(address: str, port: int, seconds: float) -> Streams:
     async with asyncio.timeout(seconds):
         reader, writer = await asyncio.open_connection(address, port)
     # A server's own keep-alive probes end at the runner, so a pooled connection would die unnoticed behind a NAT.
-    connection = writer.get_extra_info("socket")
+    connection = _if_open(writer).get_extra_info("socket")
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     if sys.platform == "linux":
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEP_ALIVE_SECONDS)
@@ -90,11 +90,18 @@ async def _connect(address: str, port: int, seconds: float) -> Streams:
 
 async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
     # With no buffer of its own, `drain` returns only when the kernel has every byte.
-    target.transport.set_write_buffer_limits(0)
+    _if_open(target).transport.set_write_buffer_limits(0)
     while data := await source.read(_CHUNK_BYTES):
-        target.write(data)
+        _if_open(target).write(data)
         await target.drain()
-    target.write_eof()
+    _if_open(target).write_eof()
+
+
+def _if_open(writer: asyncio.StreamWriter) -> asyncio.StreamWriter:
+    """uvloop would raise RuntimeError for a connection that its peer has broken off."""
+    if writer.is_closing():
+        raise ConnectionResetError
+    return writer
 
 
 def _plain(address: str) -> Address:

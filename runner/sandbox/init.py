@@ -150,8 +150,8 @@ def wait_for(server: int, runner: socket.socket) -> int:
         if child == server:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        ready = select.select([runner, woken], [], [], 0 if child else None)[0]
-        if runner in ready:
+        ready = select.select([runner.fileno(), woken], [], [], 0 if child else None)[0]
+        if runner.fileno() in ready:
             return 137
         if ready:
             os.read(woken, 4096)

@@ -14,7 +14,7 @@ from formats.hosted.program import Host
 from runner.sandbox import dns
 from runner.sandbox.addresses import Addresses
 from runner.sandbox.dialling import reset, splice
-from runner.sandbox.spec import Limits, Spec, Streams
+from runner.sandbox.spec import Limits, Spec
 
 MAX_REFUSED_NAMES = 50
 # After each packet and each new connection, so that a flood of either costs the runner little.
@@ -95,13 +95,13 @@ class Network:
                 # The runner may be out of descriptors.
                 await asyncio.sleep(0.1)
                 continue
-            inside = await asyncio.open_connection(sock=connection)
-            self._spawn(self._carry(inside, place))
+            self._spawn(self._carry(connection, place))
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _carry(self, inside: Streams, place: tuple[str, int]) -> None:
-        host = self._addresses.listeners.get(place)
+    async def _carry(self, connection: socket.socket, place: tuple[str, int]) -> None:
+        host, inside = self._addresses.listeners.get(place), None
         try:
+            inside = await asyncio.open_connection(sock=connection)
             if host is None:
                 await self._spec.services[place[1]](*inside)
                 inside[1].close()
@@ -113,7 +113,8 @@ class Network:
         except OSError:
             pass
         finally:
-            reset(inside[1])
+            if inside:
+                reset(inside[1])
             self._free_connections.release()
 
 

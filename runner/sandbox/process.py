@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import io
 import marshal
 import os
 import re
@@ -11,14 +10,14 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
-from typing import IO, Any, Self, cast
+from typing import Any, Self
 
 from runner.sandbox import init, users
 from runner.sandbox.files import mount
 from runner.sandbox.limits import until_exceeded
 from runner.sandbox.network import Network, readable
+from runner.sandbox.pipes import Pipes
 from runner.sandbox.spec import Exit, Limits, SandboxError
 
 _START_SECONDS = 30
@@ -33,11 +32,12 @@ class Process:
     def __init__(self, bwrap: list[str], python: str, network: Network, limits: Limits, *, as_nobody: bool) -> None:
         self._network, self._limits, self._as_nobody = network, limits, as_nobody
         self._reason = ""
-        self._pipes: list[asyncio.BaseTransport] = []
         self._descriptors: list[int] = []
         self._watcher: asyncio.Task[None] | None = None
         self._ended: asyncio.Task[Exit] | None = None
         with ExitStack() as theirs, ExitStack() as on_failure:
+            self._pipes = Pipes(on_failure, theirs, as_nobody=as_nobody)
+            stdin, stdout, stderr = self._pipes.inside
             # The first program lives only while this is open.
             self._channel, channel = _socket_pair(on_failure, theirs)
             # For a root runner, bubblewrap tells its child's pid, and waits until that child's ids have been mapped.
@@ -50,9 +50,9 @@ class Process:
                 inherited += [info, block, self._info.fileno()]
             self._bwrap = subprocess.Popen(  # noqa: S603
                 [*command, python, "-ISB", _INIT, str(channel)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
                 pass_fds=inherited,
                 env={},
                 cwd="/",
@@ -64,7 +64,7 @@ class Process:
         """Returns once the server's program has been executed."""
         try:
             async with asyncio.timeout(_START_SECONDS):
-                await self._connect_pipes(line_bytes)
+                self.stdin, self.stdout, self.stderr = await self._pipes.connect(line_bytes)
                 await self._follow_setup(marshal.dumps(plan))
         except BaseException as error:
             # Until the first program runs, bubblewrap's two processes are one group, and neither watches the channel.
@@ -95,30 +95,13 @@ class Process:
         try:
             await self.wait()
         finally:
-            for pipe in self._pipes:
-                pipe.close()
+            self._pipes.close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
-
-    async def _connect_pipes(self, line_bytes: int) -> None:
-        loop = asyncio.get_running_loop()
-        stdin, *outputs = cast("list[IO[bytes]]", [self._bwrap.stdin, self._bwrap.stdout, self._bwrap.stderr])
-        for pipe in (stdin, *outputs) if self._as_nobody else ():
-            # Opening /dev/stderr checks the pipe's owner.
-            os.fchown(pipe.fileno(), users.NOBODY, users.NOBODY)
-        self.stdout, self.stderr = asyncio.StreamReader(line_bytes), asyncio.StreamReader(line_bytes)
-        for pipe, reader in zip(outputs, (self.stdout, self.stderr), strict=True):
-            reading = partial(asyncio.StreamReaderProtocol, reader)
-            self._pipes.append((await loop.connect_read_pipe(reading, _for_the_loop(pipe)))[0])
-        transport, protocol = await loop.connect_write_pipe(
-            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), _for_the_loop(stdin)
-        )
-        self._pipes.append(transport)
-        self.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
 
     async def _follow_setup(self, plan: bytes) -> None:
         loop = asyncio.get_running_loop()
@@ -176,14 +159,6 @@ class Process:
         if code == 128 + signal.SIGXFSZ:
             self._reason = f"It passed the limit of {self._limits.file_mb} MB for one file."
         return Exit(code if code >= 0 else 128 - code, self._reason)
-
-
-def _for_the_loop(pipe: IO[bytes]) -> IO[bytes]:
-    """uvloop closes a pipe's descriptor itself. The file object would close that number again, when it is another's."""
-    if isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop):
-        return pipe
-    with pipe:
-        return io.FileIO(os.dup(pipe.fileno()), pipe.mode, closefd=False)
 
 
 def _socket_pair(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int]:

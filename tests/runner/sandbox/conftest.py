@@ -1,12 +1,19 @@
 import asyncio
 
 import pytest
+import uvloop
 
 
 @pytest.fixture(autouse=True)
-def no_error_in_the_background(monkeypatch):
-    """asyncio only logs an exception in a task that nobody awaits."""
+def the_runners_event_loop(monkeypatch):
+    """uvloop's streams differ from asyncio's once closed. Both only log an exception in a task that nobody awaits."""
     errors = []
-    monkeypatch.setattr(asyncio.BaseEventLoop, "default_exception_handler", lambda _, context: errors.append(context))
+
+    def new_loop():
+        loop = uvloop.new_event_loop()
+        loop.set_exception_handler(lambda _, context: errors.append(context))
+        return loop
+
+    monkeypatch.setattr(asyncio.events, "new_event_loop", new_loop)
     yield
     assert errors == []

@@ -4,13 +4,14 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 import uvloop
 
 from runner.sandbox import Exit, Spec
+from runner.sandbox.pipes import Pipes
 from tests.runner.sandbox.inside import finish, processes_with, python, run
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.loopback import eventually
@@ -66,7 +67,7 @@ def test_nothing_is_left_when_a_server_ends(sandbox, ending, code):
 
 
 @needs_sandbox
-@pytest.mark.parametrize("step", ["_connect_pipes", "_receive", "running"])
+@pytest.mark.parametrize("step", ["begin", "_receive", "running"])
 def test_killing_the_runner_leaves_nothing(step):
     mark = secrets.token_hex()
 
@@ -83,6 +84,8 @@ def test_a_cancelled_start_leaves_no_process_or_descriptor(sandbox):
     spec = Spec(["sleep", "60"], read_only={f"/{mark}": Path("/usr/bin")})
 
     async def scenario():
+        # The event loop opens a spare descriptor with its first stream.
+        await finish(sandbox, ["true"])
         before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
         for seconds in (0, 0.001, 0.005, 0.02, 0.05, 30):
             with suppress(TimeoutError):
@@ -93,6 +96,16 @@ def test_a_cancelled_start_leaves_no_process_or_descriptor(sandbox):
 
     asyncio.run(scenario())
     eventually(lambda: not processes_with(mark))
+
+
+def test_closing_a_pipe_twice_spares_the_file_that_took_its_number():
+    with ExitStack() as ours, ExitStack() as theirs:
+        pipes = Pipes(ours, theirs, as_nobody=False)
+        pipes.close()
+        with Path(__file__).open("rb") as file:
+            pipes.close()
+
+            assert file.read(6) == b"import"
 
 
 def test_a_server_whose_pipes_are_full_can_be_closed(sandbox):

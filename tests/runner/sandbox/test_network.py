@@ -187,6 +187,30 @@ def test_the_runner_serves_a_port_inside(sandbox):
     assert run(sandbox, python(source), services={80: send_much}).said == 10_000_000
 
 
+def test_connections_that_either_side_breaks_off_give_their_turn_back(sandbox):
+    source = """
+        import struct
+        for number in range(60):
+            with socket.create_connection(('db.test', 443) if number % 5 else ('localhost', 80), 20) as connection:
+                fails(connection.sendall, bytes(200_000 * (number % 3)))
+                if number % 4 == 0: fails(connection.recv, 1)
+                if number % 2: connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0))
+        say(socket.create_connection(('db.test', 443), 20).recv(1).decode())
+    """
+
+    async def send_and_leave(reader, writer):
+        if not writer.is_closing():
+            writer.write(b"x" * 300_000)
+        await asyncio.sleep(0.002)
+
+    async def scenario():
+        async with every_host_is(send_and_leave) as (dial, _):
+            spec = {"hosts": [Host("db.test")], "dial": dial, "services": {80: send_and_leave}}
+            return await finish(sandbox, python(source), limits=Limits(connections=2), **spec)
+
+    assert asyncio.run(scenario()).said == "x"
+
+
 def test_killing_a_server_closes_its_connections(sandbox):
     async def scenario():
         arrived, closed = asyncio.Event(), asyncio.Event()
