@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from egress.check import Egress
+from formats.hosted.runner_api import MIN_TOKEN_LENGTH
 
-MIN_TOKEN_LENGTH = 32
 MIN_DISTINCT_TOKEN_CHARACTERS = 8
 # A server usually holds 70 to 150 MB, so this leaves about half of the memory to everything else.
 _MEMORY_FOR_EACH_PROCESS = 256 * 1024 * 1024

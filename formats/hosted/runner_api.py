@@ -28,6 +28,8 @@ KEY_HEADER = "runner-key"
 # Holds a Fault, on a reply that is the runner's own and not the server's. Its body is a sentence.
 FAULT_HEADER = "runner-fault"
 HEARTBEAT_SECONDS = 15
+# The token can only be guessed online, and 12 random bytes in Base64 are this long.
+MIN_TOKEN_LENGTH = 16
 
 
 class Fault(StrEnum):

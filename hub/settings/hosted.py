@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
+from formats.hosted.runner_api import MIN_TOKEN_LENGTH
 from formats.refusal import Refusal
 from formats.urls.origins import host_of, is_loopback, parse_url
 from hub.settings.environment import text
@@ -25,10 +26,10 @@ def runner_url_and_token() -> tuple[str, str]:
         raise ImproperlyConfigured("HUB_RUNNER_URL can't have a query.")
     if parsed.scheme != "https" and not is_loopback(host_of(url)):
         raise ImproperlyConfigured("HUB_RUNNER_URL must start with https://, unless it is on loopback.")
-    if not re.fullmatch(r"[!-~]{32,}", token):
+    if not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_LENGTH},}}", token):
         raise ImproperlyConfigured(
             "HUB_RUNNER_URL needs HUB_RUNNER_TOKEN, the same as the runner's: "
-            "at least 32 random ASCII characters with no space."
+            f"at least {MIN_TOKEN_LENGTH} random ASCII characters with no space."
         )
     return str(parsed).rstrip("/"), token
 

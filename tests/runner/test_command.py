@@ -47,7 +47,7 @@ def test_a_bad_request_is_refused_and_nothing_of_it_is_repeated_or_logged(runner
     ("name", "value"),
     [
         ("HUB_RUNNER_TOKEN", ""),
-        ("HUB_RUNNER_TOKEN", "0123456789abcdef"),
+        ("HUB_RUNNER_TOKEN", "0123456789abcde"),
         ("HUB_RUNNER_TOKEN", "ab" * 32),
         ("HUB_RUNNER_MAX_RUNNING", "0"),
         ("HUB_RUNNER_IDLE_SECONDS", "5m"),
