@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -14,6 +16,8 @@ from formats.text import quoted_line
 NAME = r"(?:@[\w~-][\w.~-]{0,200}/)?[\w~-][\w.~-]{0,213}"
 VERSION = r"\d{1,20}\.\d{1,20}\.\d{1,20}(?:[-+]?[0-9A-Za-z][0-9A-Za-z.+-]{0,200})?"
 DEPENDENCY_FIELDS = ("dependencies", "optionalDependencies", "peerDependencies")
+# For one version's entry in a registry's list. The longest real ones have a README, or 1,000 dependencies.
+MAX_RELEASE_BYTES = 1024 * 1024
 _RANGE_OR_TAG = re.compile(r"(?!\.)[\w\s.*<>=~^|+-]*(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)", re.ASCII | re.IGNORECASE)
 # A registry that cuts a README short can split an emoji's two escapes, and msgspec refuses a lone one.
 _HALF_A_PAIR = re.compile(rb"\\u[dD](?:([89abAB]\w\w\\u[dD][c-fC-F]\w\w)|[89a-fA-F]\w\w)")
@@ -41,23 +45,47 @@ class Release(msgspec.Struct, rename="camel", omit_defaults=True):
     npm_user: Any = msgspec.field(name="_npmUser", default=None)
 
 
-class Packument(msgspec.Struct):
-    versions: dict[str, Release] = {}
-    tags: dict[str, Any] = msgspec.field(name="dist-tags", default_factory=dict)
+class _Page(msgspec.Struct):
+    versions: dict[str, msgspec.Raw] = {}
+    tags: dict[str, msgspec.Raw] = msgspec.field(name="dist-tags", default_factory=dict)
+
+
+_decode_release = msgspec.json.Decoder(Release).decode
+
+
+@dataclass(frozen=True)
+class Packument:
+    # Each Release as JSON, because as objects the lists of a large tree would take many times the memory.
+    versions: dict[str, bytes]
+    tags: dict[str, str]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.versions.values()))
+
+    def release(self, version: str) -> Release | None:
+        return _decode_release(self.versions[version]) if version in self.versions else None
+
+    def releases(self) -> Iterator[tuple[str, Release]]:
+        return ((version, _decode_release(text)) for version, text in self.versions.items())
 
     def newest_for(self, node_version: str) -> str:
         """The newest version that is no pre-release and runs on that Node. Empty if there is none."""
-        needs = {version: mapping(each.engines).get("node") for version, each in self.versions.items()}
-        released = (each for each in needs if is_version(each) and "-" not in each)
+        needs = {version: mapping(each.engines).get("node") for version, each in self.releases()}
+        released = (each for each in needs if "-" not in each)
         fitting = [each for each in released if not needs_newer_node(needs[each], node_version)]
         return max(fitting, key=_numbers, default="")
 
 
 def read_packument(name: str, body: bytes) -> Packument:
+    """It decodes one version at a time, so that in a thread it lets other work go on."""
     try:
-        return msgspec.json.decode(
-            _HALF_A_PAIR.sub(lambda found: found[0] if found[1] else rb"\ufffd", body), type=Packument
-        )
+        body = _HALF_A_PAIR.sub(lambda found: found[0] if found[1] else rb"\ufffd", body)
+        page = msgspec.json.decode(body, type=_Page)
+        usable = ((each, text) for each, text in page.versions.items() if len(text) <= MAX_RELEASE_BYTES)
+        versions = {each: msgspec.json.encode(_decode_release(text)) for each, text in usable if is_version(each)}
+        tags = {tag: msgspec.json.decode(text) for tag, text in page.tags.items() if len(text) <= MAX_RELEASE_BYTES}
+        return Packument(versions, {tag: version for tag, version in tags.items() if is_version(version)})
     except (ValueError, RecursionError):
         raise Refusal(f"The registry's answer about {name} is not that of an npm registry.") from None
 

@@ -69,7 +69,8 @@ def requirement(text: str) -> str:
     if len(text) > MAX_REQUIREMENT_LENGTH:
         raise Refusal(f"must be at most {MAX_REQUIREMENT_LENGTH} characters.")
     try:
-        read = Requirement(text) if text.isascii() and text.isprintable() else None
+        # In a marker's string, an escape could stand for a quote or a line break.
+        read = Requirement(text) if text.isascii() and text.isprintable() and "\\" not in text else None
     except (InvalidRequirement, RecursionError):
         read = None
     if read is None or read.url or _FILE_NAME.search(read.name) or "===" in text:

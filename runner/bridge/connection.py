@@ -17,6 +17,7 @@ from runner.faults import FaultError
 from runner.processes.process import Owner, Process
 
 _SUBSCRIPTION_ID = ("_meta", f"{messages.META_PREFIX}subscriptionId")
+_UNREADABLE = "The server answered with JSON that is broken or too deep. The request may have taken effect."
 _MODERN_STATUSES: dict[object, int] = {
     messages.METHOD_NOT_FOUND: 404,
     messages.HEADER_MISMATCH: 400,
@@ -70,7 +71,12 @@ class Connection:
         """Returns whether the line was MCP."""
         parsed = messages.read(line) if line.lstrip()[:1] in (b"{", b"[") else None
         if isinstance(parsed, Message):
-            return self._route(parsed)
+            # Only these are taken apart, to replace a token or an id.
+            is_rewritten = not parsed.is_request if parsed.method else bytes(parsed.id) in self._listens
+            return not (is_rewritten and messages.has_too_many_values(line)) and self._route(parsed)
+        if parsed is None and (call := self._take(messages.id_of_unreadable(line))):
+            call.reply.add_answer(messages.error(call.message.id, messages.INTERNAL_ERROR, _UNREADABLE))
+            return True
         return sum(map(self._route, parsed or ())) > 0
 
     def is_behind(self) -> bool:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -17,6 +20,12 @@ CANCELLED, PROGRESS = "notifications/cancelled", "notifications/progress"
 DISCOVER, LISTEN = "server/discover", "subscriptions/listen"
 MODERN_VERSION = "2026-07-28"
 META_PREFIX = "io.modelcontextprotocol/"
+
+# Taken apart, a value costs some 200 bytes and a microsecond, in which the runner serves nobody else.
+MAX_VALUES = 100_000
+# The id of an answer, where the SDKs write it: before the result, or after it.
+_ID_FIRST = re.compile(rb'\{(?:"jsonrpc": ?"2.0", ?)?"id": ?(\d{1,20}), ?(?:"jsonrpc": ?"2.0", ?)?"(?:result|error)"')
+_ID_LAST = re.compile(rb'"id": ?(\d{1,20})\}\s*$')
 
 Json = bytes | Raw
 _ABSENT, _NULL = Raw(), Raw(b"null")
@@ -52,13 +61,27 @@ _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
 
 def read(text: bytes) -> Message | list[Message] | None:
     """A message or a batch, or None if the text is neither."""
+    if text.lstrip().startswith(b"[") and has_too_many_values(text):
+        return None
     try:
         parsed: Message | list[Message] = _decode(text)
     except (msgspec.ValidationError, RecursionError):
         return None
     except ValueError:
-        return _read_leniently(text)
+        return None if has_too_many_values(text) else _read_leniently(text)
     return parsed
+
+
+def has_too_many_values(text: bytes) -> bool:
+    """An upper bound, since it also counts the marks inside strings."""
+    return len(text) > MAX_VALUES and sum(map(text.count, b",[{")) > MAX_VALUES
+
+
+def id_of_unreadable(text: bytes) -> bytes:
+    """Empty unless the text looks like an answer."""
+    is_result_first = text.startswith((b'{"result"', b'{"error"'))
+    found = _ID_LAST.search(text[-64:]) if is_result_first else _ID_FIRST.match(text)
+    return found[1] if found else b""
 
 
 def _read_leniently(text: bytes) -> Message | None:
@@ -86,14 +109,24 @@ def members(text: Json) -> dict[str, Raw]:
 
 def raw_at(text: Json, *path: str) -> bytes:
     """Empty if there is no such member."""
-    for name in path:
-        text = members(text).get(name, _ABSENT) if text else text
+    try:
+        for name in path:
+            text = _member_reader(name)(text).member if text else text
+    except (ValueError, RecursionError):
+        return b""
     return bytes(text)
+
+
+@cache
+def _member_reader(name: str) -> Callable[[Json], Any]:
+    """It skips an object's other members, however many there are."""
+    only_member = msgspec.defstruct("OneMember", [("member", Raw, _ABSENT)], rename={"member": name})
+    return msgspec.json.Decoder(only_member).decode
 
 
 def value_at(text: Json, *path: str) -> Any:
     try:
-        return json.loads(raw_at(text, *path))
+        return None if has_too_many_values(found := raw_at(text, *path)) else json.loads(found)
     except (ValueError, RecursionError):
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -73,10 +74,9 @@ class Npm(Installer):
         return Build(tree, TREE, argv, {"PATH": f"{PATH}:{TREE}/{_COMMANDS}"})
 
     async def latest(self, package: str) -> str:
-        version = (await self._packument(package)).tags.get("latest")
-        if not npm_packages.is_version(version):
+        if not (version := (await self._packument(package)).tags.get("latest")):
             raise Refusal(f"The registry names no latest version of {package}.", code="unknown_version")
-        return str(version)
+        return version
 
     async def lock(self, program: Program, workspace: Workspace) -> Lock:
         if not npm_packages.is_range_or_tag(program.version):
@@ -90,7 +90,7 @@ class Npm(Installer):
             lock = await self._write_lock(program, packument, workspace)
         root = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]
         if needs_newer_node(needed := mapping(root.get("engines")).get("node"), have := self._sandbox.node.version):
-            fitting = packument.newest_for(have)
+            fitting = await asyncio.to_thread(packument.newest_for, have)
             advice = f"version {fitting}" if fitting else "another package"
             raise installer.needs_newer(f"{program.package} {root['version']}", "Node", needed, have, advice)
         return lock

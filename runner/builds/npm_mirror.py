@@ -21,6 +21,8 @@ from runner.builds.mirror import URL, Mirror, gone, hash_differs
 from runner.builds.registry_client import RegistryClient
 
 _STRONGEST_FIRST = ("sha512", "sha384", "sha256", "sha1")
+# Over every version of every package in a tree, and not only those that it uses.
+MAX_STAND_INS = 100_000
 
 
 class NpmMirror(Mirror):
@@ -35,12 +37,14 @@ class NpmMirror(Mirror):
         if name not in self._packuments:
             if not (found := await self.page(name, name.replace("/", "%2f"), "application/json")):
                 return None
-            self._packuments[name] = found[0], npm_packages.read_packument(name, found[1])
+            packument = await asyncio.to_thread(npm_packages.read_packument, name, found[1])
+            self.client.count_held(packument.size - len(found[1]))
+            self._packuments[name] = found[0], packument
         return self._packuments[name][1]
 
     def release(self, name: str, version: str) -> Release | None:
         """As the registry described it earlier in this build."""
-        return self._packuments[name][1].versions.get(version) if name in self._packuments else None
+        return self._packuments[name][1].release(version) if name in self._packuments else None
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         name, _, filename = request.path[1:].partition("/-/")
@@ -83,9 +87,9 @@ class NpmMirror(Mirror):
         yield self.client.linked(page, link)
 
     def _page_for_npm(self, name: str, packument: Packument) -> bytes:
-        usable = filter(npm_packages.is_version, packument.versions)
-        versions = {each: self._rewritten(name, each, packument.versions[each]) for each in usable}
-        return msgspec.json.encode({"name": name, "dist-tags": packument.tags, "versions": versions})
+        encode = msgspec.json.encode
+        versions = {each: msgspec.Raw(encode(self._rewritten(name, each, it))) for each, it in packument.releases()}
+        return encode({"name": name, "dist-tags": packument.tags, "versions": versions})
 
     def _rewritten(self, name: str, version: str, release: Release) -> dict[str, Any]:
         """A Release has no `_hasShrinkwrap`, so npm follows no shrinkwrap, whose addresses would pass the mirror by."""
@@ -104,6 +108,8 @@ class NpmMirror(Mirror):
         """An alias in place of git, a URL or a file. npm asks for it only if the tree needs it, and is then refused."""
         alias = "not-in-a-registry-" + hashlib.sha256(ascii([dependent, dependency]).encode()).hexdigest()[:16]
         self._stand_ins[alias] = dependent, dependency
+        if len(self._stand_ins) > MAX_STAND_INS:
+            raise npm_packages.foreign_dependency(dependent, dependency)
         return f"npm:{alias}@0.0.0-{alias}"
 
 

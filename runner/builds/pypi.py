@@ -162,6 +162,9 @@ async def _uv(workspace: Workspace, index: PypiMirror | None, *arguments: str) -
 
 def _requirement(text: str, field: str) -> Requirement:
     try:
+        # In a marker's string, an escape could stand for a line break, after which uv would read options.
+        if "\\" in text:
+            raise InvalidRequirement
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError):
         raise Refusal(f"{one_line(text)} is not a requirement such as name>=1.2.", field=field) from None

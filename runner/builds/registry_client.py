@@ -24,6 +24,8 @@ from formats.urls.origins import host_of, parse_url
 from runner.builds.registries import SETTING_NAMES, Sources
 
 MAX_PAGE_BYTES = 100 * 1024 * 1024
+# For all the lists of one build, which the runner itself holds, outside any sandbox's limit.
+MAX_HELD_BYTES = 512 * 1024 * 1024
 _SILENCE_SECONDS = 60
 _CONNECTIONS = 12
 _RETRY_SECONDS = 0.3
@@ -38,6 +40,7 @@ class RegistryClient(AbstractResolver):
 
     def __init__(self, sources: Sources, egress: Egress) -> None:
         self.sources, self._egress = sources, egress
+        self._held_bytes = 0
         self._addresses: dict[tuple[str, int], list[str]] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(resolver=self, limit=_CONNECTIONS),
@@ -62,10 +65,18 @@ class RegistryClient(AbstractResolver):
                 return None
             body = bytearray()
             async for piece in self.pieces(response):
+                self.count_held(len(piece))
                 body += piece
                 if len(body) > MAX_PAGE_BYTES:
                     raise Refusal(f"{host_of(url)} sent a list of versions longer than {MAX_PAGE_BYTES >> 20} MB.")
             return str(response.url), bytes(body)
+
+    def count_held(self, change: int) -> None:
+        """A page counts from when it is read, until its reader says that it has kept less."""
+        self._held_bytes += change
+        if self._held_bytes > MAX_HELD_BYTES:
+            sentence = f"Its packages' lists of versions are longer than {MAX_HELD_BYTES >> 20} MB together."
+            raise Refusal(sentence, code="too_large")
 
     @asynccontextmanager
     async def get(self, url: str, headers: dict[str, str]) -> AsyncIterator[aiohttp.ClientResponse | None]:

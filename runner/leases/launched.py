@@ -6,7 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from formats.hosted.program import sha256_of
@@ -20,6 +20,9 @@ from runner.resources import Resources
 
 logger = logging.getLogger(__name__)
 
+# A start that follows the lease this closely relies on the lease's check of the build's files.
+_CHECK_HOLDS_SECONDS = 2
+
 
 class Launched:
     def __init__(self, launch: Launch, resources: Resources) -> None:
@@ -30,6 +33,7 @@ class Launched:
         self.leases: list[Lease] = []
         self.is_ready = self.is_closed = False
         self.used_at = time.monotonic()
+        self._just_checked: tuple[Build, float] | None = None
         self._holding = asyncio.create_task(self._hold_build())
 
     def add(self, lease: Lease) -> None:
@@ -53,10 +57,9 @@ class Launched:
 
     @asynccontextmanager
     async def sandboxed(self) -> AsyncIterator[sandbox.Process]:
-        """The build is held again, which checks its files again."""
         launch, program, resources = self.launch, self.launch.program, self.resources
         egress = replace(resources.settings.egress, private=launch.private_addresses)
-        async with self._build() as build:
+        async with self._checked_build() as build:
             spec = sandbox.Spec(
                 command=[*build.argv, *program.filled_args(launch.values)],
                 env={**build.env, **program.filled_env(launch.values)},
@@ -71,14 +74,22 @@ class Launched:
     def _build(self) -> AbstractAsyncContextManager[Build]:
         return self.resources.builds.hold(self.launch.program, self.launch.lock, self.launch.registry_url)
 
+    def _checked_build(self) -> AbstractAsyncContextManager[Build]:
+        """Holding the build again checks its files again. Meanwhile the lease keeps it in the cache."""
+        checked, self._just_checked = self._just_checked, None
+        if checked and time.monotonic() - checked[1] < _CHECK_HOLDS_SECONDS:
+            return nullcontext(checked[0])
+        return self._build()
+
     async def _hold_build(self) -> None:
         if problem := self.resources.sandbox.problem:
             return self._fail(Fault.NO_SANDBOX, problem)
         if lacking := [each.title for each in self.launch.program.secrets if each.key not in self.launch.values]:
             return self._fail(Fault.CANNOT_START, f"The server has no value for {', '.join(lacking)}.")
         try:
-            async with self._build():
+            async with self._build() as build:
                 self.is_ready, self.used_at = True, time.monotonic()
+                self._just_checked = build, self.used_at
                 for lease in self.leases:
                     lease.tell(Event("ready"))
                 await asyncio.Event().wait()

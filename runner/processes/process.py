@@ -25,6 +25,8 @@ CONGESTED_SECONDS = 60
 # For a process to exit once one of its pipes has closed, and for its last output to be read.
 GRACE_SECONDS = 1
 _PAUSE_FOR_A_NOISY_SERVER_SECONDS = 0.05
+# After output that took this long to handle, the runner spends twice as long on other servers.
+_COSTLY_SECONDS = 0.01
 _SIGNALS = {128 + each.value: each.name for each in signal.Signals}
 
 
@@ -168,12 +170,14 @@ class Process:
         listener = self._listener
         with suppress(OSError):
             while (lines := await stdout.read()) is not None:
-                others = []
+                others, began_at = [], time.monotonic()
                 for line in lines:
                     if line is None:
                         self._fail(f"It wrote a message of over {MAX_MESSAGE_BYTES // 1024**2} MiB, and was stopped.")
                     elif not self.how and not listener.on_line(line):
                         others.append(line)
+                if (spent := time.monotonic() - began_at) > _COSTLY_SECONDS and self.is_usable:
+                    await asyncio.sleep(min(2 * spent, GRACE_SECONDS))
                 if others:
                     await self._log(others)
                 if listener.is_behind():

@@ -1,9 +1,18 @@
+import sys
 from contextlib import ExitStack
 
 import pytest
 
 from tests.runner.servers import lease_of
 from tests.support.hosted.runner import Runner
+
+# These limits are no settings, so they are lowered before `hubctl` runs.
+_WITH_SHORT_STALLS = """import runpy, sys
+from runner.bridge import replies
+from runner.processes import process
+replies.STALL_SECONDS = process.CONGESTED_SECONDS = 1
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")"""
 
 
 @pytest.fixture(scope="package")
@@ -22,13 +31,13 @@ def runner(_runner):
 
 @pytest.fixture(scope="package")
 def _hasty_runner(sandbox):
-    with Runner(HUB_RUNNER_IDLE_SECONDS="1") as runner:
+    with Runner(under=[sys.executable, "-c", _WITH_SHORT_STALLS], HUB_RUNNER_IDLE_SECONDS="1") as runner:
         yield runner
 
 
 @pytest.fixture
 def hasty_runner(_hasty_runner):
-    """Its processes are idle after a second."""
+    """Its processes are idle after a second, and either side may stall for only as long."""
     yield _hasty_runner
     assert _hasty_runner.errors == []
 

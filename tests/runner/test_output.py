@@ -2,13 +2,17 @@
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
+from requests import RequestException
 
+from runner.bridge import messages
 from runner.processes import server_log
 from runner.processes.lines import Lines
 from tests.runner.servers import begin_call
+from tests.support.hosted.runner import run_request
 from tests.support.loopback import eventually
 
 
@@ -73,6 +77,71 @@ def test_a_message_past_the_limit_stops_the_server(launch):
     reply = launch().client().run("return 'x'.repeat(33 * 2 ** 20)")
 
     assert (reply.fault, "over 32 MiB" in reply.text) == ("died", True)
+
+
+def test_a_message_of_countless_values_is_not_taken_apart():
+    values = b",".join(b'"%d":[]' % n for n in range(2 * messages.MAX_VALUES))
+    batch, loose, params = (
+        b"[%b{}]" % (b"{}," * messages.MAX_VALUES),
+        b'{"result":{%b,"a":NaN}}' % values,
+        b"{%b}" % values,
+    )
+
+    tracemalloc.start()
+    try:
+        found = [messages.read(batch), messages.read(loose), messages.value_at(params, "a"), messages.value_at(params)]
+        most_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert found == [None] * 4 and most_bytes < 2 * len(loose)
+
+
+def test_a_large_answer_passes_but_not_a_notification_that_would_be_taken_apart(launch):
+    many = f"Array({messages.MAX_VALUES}).fill(0)"
+    progress = f"server.send({{method: 'notifications/progress', params: {{...params._meta, progress: {many}}}}})"
+
+    reply = launch().client().post(run_request(f"{progress}; return {many}", progressToken=1))
+
+    assert reply.headers["Content-Type"] == "application/json"
+    assert len(json.loads(reply.said)) == messages.MAX_VALUES
+
+
+@pytest.mark.parametrize("form", ['{"jsonrpc":"2.0","id":ID,"result":DEEP}', '{"result":DEEP,"jsonrpc":"2.0","id":ID}'])
+def test_an_answer_that_cannot_be_read_ends_its_call(launch, form):
+    line = f"'{form}'.replace('ID', server.got.at(-1).id).replace('DEEP', '['.repeat(50000) + ']'.repeat(50000))"
+
+    reply = launch().client().run(f"await new Promise(setImmediate); console.log({line}); await never()")
+
+    assert "broken or too deep" in reply.message["error"]["message"]
+
+
+@pytest.mark.slow
+def test_a_client_that_reads_nothing_is_cut_off_and_the_servers_other_calls_go_on(launch, hasty_runner):
+    lease = launch(on=hasty_runner)
+    client = lease.client()
+    flood = "for (let n = 0; n < 40; n++) server.send({method: 'notifications/big', params: {a: 'x'.repeat(1e6)}});"
+
+    with client.stream() as unread:
+        assert client.value(f"{flood} return 1") == 1
+        with pytest.raises(RequestException):
+            list(unread)
+
+
+@pytest.mark.slow
+def test_a_call_is_refused_unsent_if_the_server_reads_nothing(launch, hasty_runner):
+    client = launch(on=hasty_runner).client()
+    large = {"name": "echo", "arguments": {"a": "x" * 2_000_000}}
+
+    with (
+        ThreadPoolExecutor() as pool,
+        begin_call(client, "process.stdin.pause(); await new Promise((go) => setTimeout(go, 1e6))"),
+    ):
+        calls = [pool.submit(client.rpc, "tools/call", large, request_id) for request_id in (2, 3)]
+        refused = next(as_completed(calls)).result()
+        client.request("DELETE")
+
+    assert (refused.fault, "has not caught up" in refused.text) == ("too_many", True)
 
 
 def test_a_server_waits_while_its_client_does_not_read_and_loses_nothing(launch):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from formats.hosted.npm_locks import check_shrinkwrap, read_npm_lock
-from formats.hosted.npm_packages import is_from_registry, needs_newer_node, read_packument
+from formats.hosted.npm_packages import MAX_RELEASE_BYTES, is_from_registry, needs_newer_node, read_packument
 from formats.hosted.pypi_locks import read_pypi_lock
 from formats.hosted.pypi_projects import newest, read_project
 from formats.refusal import Refusal
@@ -44,10 +44,16 @@ def test_the_newest_version_for_a_node_is_found_among_odd_ones():
     assert read_packument("a", json.dumps({"versions": versions}).encode()).newest_for("20.0.0") == "1.10.0"
 
 
+def test_a_version_with_an_enormous_entry_is_left_out():
+    versions = {"1.0.0": {}, "2.0.0": {"bin": [[]] * MAX_RELEASE_BYTES}}
+
+    assert list(read_packument("a", json.dumps({"versions": versions}).encode()).versions) == ["1.0.0"]
+
+
 def test_half_an_emoji_does_not_spoil_a_packument():
     body = json.dumps({"readme": "cut \ud83d", "versions": {"1.0.0": {"description": "\U0001f600 \udc00"}}})
 
-    assert read_packument("a", body.encode()).versions["1.0.0"].description == "\U0001f600 \ufffd"
+    assert read_packument("a", body.encode()).release("1.0.0").description == "\U0001f600 \ufffd"
 
 
 def test_an_npm_lock_loses_its_addresses_and_then_reads_as_itself():

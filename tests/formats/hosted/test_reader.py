@@ -61,6 +61,7 @@ def test_every_problem_is_listed_at_once():
 NOT_FROM_A_REGISTRY = [
     *["-e", "--index-url=x", "../x", "./x", "/x", "~/x", ".", "acme/repo", "github:acme/repo", "file:x", "npm:other"],
     *["git+https://git.example/x", f"https://me:{KEY}@files.example/x", "x.tgz", "x-1.0.tar.gz", "x.whl", "x\n-e y"],
+    *[r'x; os_name == "\x22\n-e y #"', r'x; os_name == "\x22\x27"'],
 ]
 
 

@@ -44,6 +44,7 @@ def test_a_tree_is_locked_installed_and_compiled_and_none_of_its_code_runs(build
         ("probe", {"version": "9"}, "no version of probe that matches 9. The newest is 1.0.0."),
         ("probe", {"version": "1 --index-url x"}, "is not a requirement"),
         ("probe", {"requirements": ("-e .",)}, "is not a requirement"),
+        ("probe", {"requirements": (r'probe; os_name == "\x22\n-e . #"',)}, "is not a requirement"),
         ("probe", {"requirements": ("fork @ https://example.com/fork.whl",)}, "its dependency fork from git, a URL"),
         ("probe", {"requirements": ("probe-part>5",)}, "uv could not install it: No solution found"),
         ("source", {}, "source 1.0 is published only as source"),

@@ -5,6 +5,7 @@ import pytest
 import trustme
 
 from formats.refusal import Refusal
+from runner.builds import registry_client
 from runner.builds.registries import MachineSettings
 from tests.support.hosted.registry import PackageRegistry
 
@@ -53,6 +54,17 @@ def test_a_private_registry_may_lead_to_its_own_address_and_port_only(builder, r
         else visit.answer(302, headers={"Location": f"http://localhost:{registry.port}{visit.path}"})
     )
     assert builder.latest("pypi", "probe") == "1.0.0"
+
+
+def test_the_lists_of_versions_that_a_build_keeps_are_bounded_together(builder, registry, monkeypatch):
+    monkeypatch.setattr(registry_client, "MAX_HELD_BYTES", 250_000)
+    # The runner keeps no README.
+    registry.publish_npm("a", readme="x" * 200_000, dependencies={"b": "*"})
+    registry.publish_npm("b", description="x" * 150_000, dependencies={"c": "*"})
+    registry.publish_npm("c", description="x" * 150_000)
+
+    assert "lists of versions are longer than" in str(builder.refusal("npm", "a"))
+    assert registry.saw("/npm/c")
 
 
 def test_the_runners_setting_comes_before_the_hubs_and_that_before_the_machines(new_builder, registry):
