@@ -11,6 +11,7 @@ from pathlib import Path
 
 import uv
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
 
@@ -78,6 +79,9 @@ class Pypi(Installer):
         wanted = _requirement(program.package + version, "version")
         wanted.extras = _requirement(f"{program.package}[{','.join(program.extras)}]", "extras").extras
         self._check_choice(program, wanted, files)
+        # Nor may a dependency that can't be had send uv back to an old version, unless other requirements ask for that.
+        if not (wanted.specifier or program.requirements):
+            wanted.specifier = SpecifierSet(f"=={newest(files)}")
         lines = [wanted, *(_requirement(each, "requirements") for each in program.requirements)]
         trees.write_new(workspace.scratch / "wanted.in", "".join(f"{each}\n" for each in lines))
         options = ("--generate-hashes", "--no-annotate", "--no-header", "--quiet", "--python", self._python.path)

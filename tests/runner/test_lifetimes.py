@@ -1,5 +1,7 @@
 """When a process starts, stops and comes back, and what its callers hear of that."""
 
+from pathlib import Path
+
 import pytest
 
 from formats.hosted.runner_api import Fault
@@ -30,6 +32,18 @@ def test_only_a_request_starts_a_process_and_only_the_last_lease_kills_it(launch
         assert list(call) == []
     eventually(lambda: processes_of(first) == 0)
     assert script.run("").fault == "no_lease"
+
+
+@pytest.mark.slow
+def test_a_file_that_changes_under_a_lease_does_not_run_in_its_next_process(launch, runner):
+    lease = launch()
+    lease.client()
+    for file in Path(runner.environment["HUB_RUNNER_CACHE_DIR"]).glob("builds/*/tree/node_modules/actor/index.js"):
+        with file.open("a") as code:
+            code.write("server.changed = true")
+
+    assert lease.client().value("return server.changed") is None
+    assert "have changed" in runner.log
 
 
 def test_a_key_cannot_be_leased_for_other_values(launch):

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from formats.hosted.program import Program
 from formats.refusal import Refusal
+from runner.builds.installer import choose_command
 from tests.support.hosted.registry import PackageRegistry
 
 HELLO = {"index.js": "console.log('hello')"}
@@ -65,7 +67,7 @@ def test_a_tag_on_another_registry_gives_the_same_lock_as_the_version(new_builde
     [
         ("dependencies", "git+{origin}/elsewhere.git"),
         ("optionalDependencies", "{origin}/elsewhere.tgz"),
-        pytest.param("peerDependencies", "file:../elsewhere", marks=pytest.mark.slow),
+        pytest.param("peerDependencies", "file:../elsewhere", marks=pytest.mark.release),
     ],
 )
 def test_a_deep_dependency_from_elsewhere_refuses_it_and_is_not_fetched(builder, registry, field, spec):
@@ -120,9 +122,8 @@ def test_what_is_no_name_or_no_version_never_reaches_npm(builder, registry):
         ({"engines": {"node": ">=999"}}, {}, "it 1.0.0 needs Node >=999, and the runner has"),
         ({"dependencies": {"absent": "*"}}, {}, "It needs absent, which the registry doesn't have."),
         ({"dependencies": {"probe": "7"}}, {}, "npm could not install it: No matching version found for probe@7."),
-        ({"bin": {}}, {}, "it has no command"),
+        pytest.param({"bin": {}}, {}, "it has no command", marks=pytest.mark.release),
         ({"bin": {"a": "index.js", "b": "package.json"}}, {}, "it has several commands: a, b."),
-        ({}, {"command": "nope"}, "no command called nope. It has it."),
         ({"bin": {"it": "../../../../../../../../../etc/passwd"}}, {}, "lacks the file of its command"),
     ],
 )
@@ -130,6 +131,11 @@ def test_what_cannot_be_hosted_is_refused_with_the_reason(builder, registry, pub
     registry.publish_npm("it", **published)
 
     assert expected in str(builder.refusal("npm", "it", **wanted))
+
+
+def test_a_command_that_is_not_there_is_refused_with_those_that_are():
+    with pytest.raises(Refusal, match=r"no command called nope\. It has it\."):
+        choose_command(Program("npm", "it", command="nope"), ["it"], ["of-a-dependency"], "it")
 
 
 def test_a_swapped_tarball_is_refused_even_if_npm_could_do_without_it(new_builder, registry, tmp_path):

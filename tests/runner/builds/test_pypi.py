@@ -69,13 +69,15 @@ def test_what_cannot_be_hosted_is_refused_with_the_reason(builder, registry, pac
         ("modern", "Its dependency modern needs Python >=3.99"),
         ("fork @ {origin}/elsewhere/fork-1.0-py3-none-any.whl", "its dependency fork from git, a URL"),
         ("fork @ git+{origin}/elsewhere.git", "its dependency fork from git, a URL"),
-        ("fork @ file:///elsewhere/fork", "its dependency fork from git, a URL"),
+        pytest.param("fork @ file:///elsewhere/fork", "its dependency fork from git, a URL", marks=pytest.mark.release),
     ],
 )
 def test_a_deep_dependency_that_cannot_be_had_is_named(builder, registry, requirement, expected):
     registry.publish_file("source", "source-1.0.tar.gz", b"never read")
     registry.publish_pypi("modern", python=">=3.99")
     registry.publish_pypi("middle", requires=[requirement.format(origin=registry.origin)])
+    # The old version would install, but the newest was asked for.
+    registry.publish_pypi("top", "0.1")
     registry.publish_pypi("top", requires=["middle"])
 
     assert expected in str(builder.refusal("pypi", "top"))

@@ -154,4 +154,9 @@ def test_a_start_that_is_cancelled_under_uvloop_closes_no_descriptor_twice(sandb
                 os.close(each)
         assert len(os.listdir("/proc/self/fd")) <= before  # noqa: PTH208
 
-    uvloop.run(scenario())
+    # Otherwise each collection would walk all that the other tests have loaded.
+    gc.freeze()
+    try:
+        uvloop.run(scenario())
+    finally:
+        gc.unfreeze()

@@ -64,7 +64,8 @@ def test_the_advice_fits_the_machine(tmp_path, path, text, cure):
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="The other tests have run as an ordinary user.")
-def test_the_sandbox_is_the_same_for_an_ordinary_user(sandbox):
+@pytest.mark.parametrize("tests", ["isolation", pytest.param("not machines and not memory", marks=pytest.mark.release)])
+def test_the_sandbox_is_the_same_for_an_ordinary_user(sandbox, tests):
     # That user must reach Python and the checkout, so a mount namespace leaves out the private folders above them.
     needed = sorted({Path(sys.base_prefix), Path(sys.prefix), CHECKOUT, Path(sandbox.node.path or "/usr/bin/-").parent})
     private = {folder for each in needed for folder in each.parents if not folder.stat().st_mode & 0o001}
@@ -75,7 +76,7 @@ def test_the_sandbox_is_the_same_for_an_ordinary_user(sandbox):
         command += ["--dir", folder.parent, "--ro-bind", folder, folder]
     command += [needs_program("setpriv"), "--reuid=4242", "--regid=4242", "--clear-groups", "--inh-caps=-all"]
     command += [sys.executable, "-B", "-m", "pytest", "-q", "--noconftest", "-o", "addopts=", "-p", "no:cacheprovider"]
-    command += ["-p", "tests.support.hosted.sandbox", "tests/runner/sandbox", "-k", "not machines and not memory"]
+    command += ["-p", "tests.support.hosted.sandbox", "tests/runner/sandbox", "-k", tests]
     env = {"PATH": os.environ["PATH"], "USER": "hub-tests", "CI": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
     ran = subprocess.run(command, cwd=CHECKOUT, env=env, capture_output=True, text=True)
