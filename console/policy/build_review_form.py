@@ -15,7 +15,8 @@ from formats.hosted.program import Host, ProgramSecret
 from formats.manifests.definition import Definition
 from formats.refusal import Conflict
 from installations.policy.approval_problems import is_private_as_written, why_forbidden
-from installations.policy.build_approval import ApprovedBuild, approve_build, previous_build, tightened
+from installations.policy.build_approval import ApprovedBuild, approve_build, previous_build
+from installations.policy.build_restrictions import restrictions_for_new_build
 from installations.policy.server_review import review_server
 from packages.differences import changes
 from packages.models import Server
@@ -77,16 +78,19 @@ class BuildReviewForm(forms.Form):
         found = changes(self.previous.revision.definition, self.definition) if self.previous else []
         return [compared(each.label, each.before, each.after) for each in found]
 
+    @cached_property
+    def _restrictions(self) -> dict[str, Any]:
+        return restrictions_for_new_build(self.server_id)
+
     def carried_over(self) -> list[str]:
-        kept = tightened(self.previous.endpoint) if self.previous else {}
+        kept = {} if self.endpoint else dict(self._restrictions)
         if "workspaces" in kept:
-            kept["workspaces"] = sorted(map(str, kept["workspaces"]))
+            kept["workspaces"] = list(map(str, kept["workspaces"]))
         return [describe_change(name, None, value, is_new=True) for name, value in kept.items()]
 
     @cached_property
     def allows_private(self) -> bool:
-        model = self.endpoint or (self.previous.endpoint if self.previous else None)
-        return may_be_private(Tier.HOSTED, endpoint_allows=model is None or model.private_addresses)
+        return may_be_private(Tier.HOSTED, endpoint_allows=self._restrictions.get("private_addresses", True))
 
     @cached_property
     def hosts(self) -> list[ReviewedHost]:

@@ -147,7 +147,7 @@ def destroyed_with_endpoint(endpoint: Endpoint) -> list[DestroyedItem]:
     settings = [*(getattr(endpoint, column) for column in columns), endpoint.workspace_names]
     approved = Installation.objects.filter(server__current__origin=endpoint.origin).values_list("pk", flat=True)
     return [
-        DestroyedItem(f"Its release rules{'' if endpoint.is_hosted else ', pins'} and limits", settings),
+        DestroyedItem(f"Its release rules{'' if endpoint.is_hosted else ', pins and limits'}", settings),
         *_destroyed_credential(endpoint),
         *counted_item("The approval of {}, whose values and accounts stay", "Installation", approved),
     ]

@@ -11,10 +11,10 @@ from formats.hosted.origins import SHORT_DIGEST_LENGTH, server_and_digest
 from formats.hosted.program import Program
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
+from installations.policy.build_restrictions import restrictions_for_new_build
 from installations.policy.changes import store_endpoint
 from packages.catalogue import server_with_id
 from packages.models import Revision, Server
-from policy.editing.fields import TIGHTENING_FIELDS
 from policy.endpoints.lookups import build_endpoints, endpoint_at
 from policy.models import Endpoint, Tier
 from policy.release_rules.patterns import first_match, server_secret
@@ -47,13 +47,6 @@ def previous_build(server_id: str, origin: str) -> ApprovedBuild | None:
     return next((each for each in approved_builds(server_id) if each.endpoint.origin != origin), None)
 
 
-def tightened(endpoint: Endpoint) -> dict[str, Any]:
-    """What the Endpoint allows less of than a new one would, as changes to a new one."""
-    new = Endpoint()
-    found = {name: value for name in TIGHTENING_FIELDS if (value := getattr(endpoint, name)) != getattr(new, name)}
-    return found if endpoint.all_workspaces else {"workspaces": list(endpoint.workspaces.all()), **found}
-
-
 @change()
 def approve_build(server: Server, *, digest: str, release: Collection[str] = (), actor: User) -> Endpoint:
     """Lets the server's current build run, and releases the secrets with these keys to it. Releases are only added."""
@@ -70,8 +63,7 @@ def approve_build(server: Server, *, digest: str, release: Collection[str] = (),
     changes: dict[str, Any] = {}
     if (endpoint := endpoint_at(origin)) is None:
         endpoint = Endpoint(origin=origin, tier_id=Tier.HOSTED)
-        if previous := previous_build(server.pk, origin):
-            changes = tightened(previous.endpoint)
+        changes = restrictions_for_new_build(server.pk)
     changes["release"] = [*endpoint.release, *(each for each in references if not first_match(endpoint.release, each))]
     hosts = ", ".join(map(str, program.hosts)) or "no host"
     about = f", which runs {program.package} {program.version} from {program.registry} and may reach {hosts}"

@@ -16,12 +16,13 @@ from core.changes import change, expire
 from formats.refusal import Conflict, NotFound
 from installations.editing.plain_headers import refuse_identity_clashes
 from installations.oauth.issuers import clear_listed_issuers
+from installations.policy.build_restrictions import remember_restrictions, restrictions_of
 from installations.policy.declared_traffic import refuse_header_clashes
 from installations.policy.health_refresh import installations_under, start_refresh
 from installations.scoping.visibility import installations
 from policy.editing import validators
 from policy.editing.fields import edit_endpoint, edit_tier
-from policy.endpoints.lookups import origin_subject
+from policy.endpoints.lookups import build_endpoints, origin_subject
 from policy.models import Endpoint, Tier
 from workspaces.models import User
 from workspaces.permissions import Action, require
@@ -32,11 +33,18 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     """Approves a new Endpoint, given None, or changes one.
 
     `changes` holds any of the fields that policy.editing.fields lists, and `origin`, `tier` (a name), `workspaces`
-    (None is all) and the write-only `client_secret`, `private_key` and `client_certificate`.
+    (None is all) and the write-only `client_secret`, `private_key` and `client_certificate`. A hosted server's
+    other builds get the same Workspaces and limits.
     """
     require(actor, Action.MANAGE_POLICY)
     endpoint = _new_endpoint(changes.get("origin", "")) if endpoint is None else _fresh_endpoint(endpoint)
-    return store_endpoint(endpoint, changes, actor=actor)
+    store_endpoint(endpoint, changes, actor=actor)
+    if endpoint.is_hosted:
+        shared = restrictions_of(endpoint)
+        for other in build_endpoints(endpoint.server_id):
+            if restrictions_of(other) != shared:
+                store_endpoint(other, shared, actor=actor)
+    return endpoint
 
 
 def store_endpoint(endpoint: Endpoint, changes: Mapping[str, Any], *, about: str = "", actor: User) -> Endpoint:
@@ -74,6 +82,8 @@ def delete_endpoint(endpoint: Endpoint, *, actor: User) -> None:
     if endpoint.credential:
         record(f"cleared the {endpoint.credential} of the Endpoint {endpoint}", actor=actor)
     record(f"withdrew the Endpoint {endpoint}", actor=actor)
+    if endpoint.is_hosted:
+        remember_restrictions(endpoint)
     endpoint.delete()
     expire(origin_subject(endpoint.origin))
     start_refresh(origin=endpoint.origin)

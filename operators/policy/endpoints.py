@@ -37,7 +37,7 @@ _RELEASE = _group("Release rules", "A secret goes here only if a rule here and o
 _WHO = _group("Who may use it", "", "all_workspaces", "workspaces")
 _TIGHTER = _group("Tighter than the tier", "The tier is the ceiling. An empty field leaves it to the tier.", *_LIMITS)
 _BUILD_FIELDSETS = [
-    _group(None, "It is in the hosted tier. The next build starts with these Workspaces and limits.", "build"),
+    _group(None, "It is in the hosted tier. All its server's builds share these Workspaces and limits.", "build"),
     *(_RELEASE, _WHO, _TIGHTER),
 ]
 

@@ -85,6 +85,8 @@ class Server(HasSource, HasPublisher):
     # The newer version that packages.newer_versions found, if any. A hosted server's ref is that version.
     newer_ref = models.CharField(max_length=1024, blank=True)
     newer_label = models.CharField(max_length=1024, blank=True)
+    # Of a hosted server: the Workspaces and limits of the build that was withdrawn last, for the next one.
+    last_restrictions = models.JSONField(default=dict, blank=True, editable=False)
 
     class Meta:
         ordering = ["id"]

@@ -90,6 +90,22 @@ def test_a_new_build_starts_as_tight_as_the_last_and_with_no_release(hub, orders
     assert {name: second[name] for name in tight} == tight
 
 
+def test_neither_going_back_nor_withdrawing_every_build_sheds_a_restriction(hub, orders):
+    first = approve(hub, orders)
+    second = approve(hub, add_unbuilt(hub.user, orders, version="1.1.0"))
+    hub.post("workspaces/", {"name": "gone", "members": []})
+
+    hub.patch(second["path"], {"workspaces": ["gone"], "calls_per_minute": 5, "release": ["server:hub:orders#dsn"]})
+
+    older = hub.get(first["path"])
+    assert (older["workspaces"], older["calls_per_minute"], older["release"]) == (["gone"], 5, [])
+    for path in (second["path"], first["path"], "workspaces/gone/"):
+        hub.delete(path)
+    orders.refresh_from_db()
+    third = approve(hub, add_unbuilt(hub.user, orders, version="1.2.0"))
+    assert (third["workspaces"], third["calls_per_minute"]) == ([], 5)
+
+
 def test_a_deleted_servers_approvals_do_not_serve_the_next_of_its_name(hub, orders):
     approve(hub, orders, "dsn")
     approve(hub, add_unbuilt(hub.user, orders, version="1.1.0"))
