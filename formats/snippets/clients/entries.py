@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any
 
+from formats.credential_detection import names_a_credential
 from formats.json_values import list_of, object_of, objects_in, text_of
 from formats.refusal import Refusal
 from formats.server_entries import (
@@ -113,7 +115,10 @@ def _environment(entry: dict[str, Any]) -> dict[str, str]:
         )
         written = {text_of(name): value for name, value in pairs}
     passed_on = [name for field in _PASSED_ON for name in map(text_of, list_of(entry.get(field))) if name]
-    env = {name: f"${{{name}}}" for name in passed_on} | {name: _value_text(value) for name, value in written.items()}
+    # To VS Code, null means that the variable is not set. For a credential, it is a blank to fill in.
+    given = {name: value for name, value in written.items() if value is not None}
+    passed_on += [name for name in written if name not in given and names_a_credential(name)]
+    env = {name: f"${{{name}}}" for name in passed_on} | {name: _value_text(value) for name, value in given.items()}
     if len(env) > MAX_ARGUMENTS:
         raise Refusal(f"it has more than {MAX_ARGUMENTS} variables.")
     return env
@@ -121,7 +126,11 @@ def _environment(entry: dict[str, Any]) -> dict[str, str]:
 
 def _value_text(value: object) -> str:
     """People write JSON itself where a client wants JSON in a string."""
-    return json.dumps(value) if isinstance(value, dict | list) else _as_text(value)
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str)
+    if not (text := _as_text(value)) and value != "":
+        raise Refusal("one of its arguments or variables is neither text nor a number. Put it in quotes.")
+    return text
 
 
 def _read_remote(server: PastedServer, remote: RemoteEntry, entry: dict[str, Any]) -> None:
@@ -145,4 +154,5 @@ def _header_text(value: object) -> str:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value) if isinstance(value, int) else ""
+    is_a_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    return value if isinstance(value, str) else json.dumps(value) if is_a_number else ""

@@ -331,3 +331,12 @@ def test_any_entry_is_refused_or_gives_a_program_that_reads_back_the_same(place,
         hosted = [each for each in snippet.definitions if each.program]
         assert all(parse_hosted(hosted_data(each)).program == each.program for each in hosted)
     assert all(map(is_one_line, lines))
+
+
+def test_no_value_silently_becomes_empty():
+    program, _ = run("--top-p", 0.9, HEAT=0.5, BLANK="", UNSET=None, FORGE_TOKEN=None)
+
+    assert (program.args, program.env, program.secrets) == (("--top-p", "0.9"), {"HEAT": "0.5", "BLANK": ""}, (TOKEN,))
+    for text in [entry(args=["forge", None]), entry(env={"HEAT": float("nan")})]:
+        with pytest.raises(Refusal, match="neither text nor a number"):
+            read_snippet(text)
