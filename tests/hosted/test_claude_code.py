@@ -1,7 +1,5 @@
 """The real Claude Code, with a mock model, calls a hosted server and then looks for its secret."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from tests.harnesses.members import Claude
 from tests.harnesses.model import ANSWER, Model
 from tests.hosted import notion
 from tests.hosted.team import REPO, hub_in
-from tests.support.isolation import require_only_loopback
+from tests.support.isolation import require_only_loopback, run_isolated
 from tests.support.marketplace import write_files
 from tests.support.node import HUBCTL
 
@@ -30,11 +28,7 @@ def test_claude_code_calls_notions_server_and_the_token_is_nowhere_on_its_side(t
         team.host(notion.notion_server("Notion", api), token=notion.TOKEN)
 
     # With only loopback, Claude Code reaches nothing outside, and the server must start from the cache.
-    rights = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    # bubblewrap refuses an ordinary user who has capabilities.
-    script = 'ip link set lo up && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
-    again = [sys.executable, "-m", __name__, tmp_path, str(api.port)]
-    subprocess.run(["unshare", "--net", *rights, "sh", "-c", script, "sh", *again], check=True)
+    run_isolated(__name__, tmp_path, str(api.port))
 
 
 def _call_and_look(root, api_port):

@@ -12,9 +12,18 @@ def start_again_isolated(module):
     if not (shutil.which("unshare") and shutil.which("ip")):
         sys.exit("This runs in a network namespace, which needs Linux with unshare and ip (iproute2).")
     again = [sys.executable, "-m", module, "--isolated", *sys.argv[1:]]
+    os.execvp("unshare", [*_unshare(), *again])
+
+
+def run_isolated(module, *arguments):
+    """With loopback up, and then no capabilities: bubblewrap refuses an ordinary user who has some."""
+    script = 'ip link set lo up && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    subprocess.run([*_unshare(), "sh", "-c", script, "sh", sys.executable, "-m", module, *arguments], check=True)
+
+
+def _unshare():
     # PostgreSQL runs only as another user than root, so everyone stays who they are.
-    rights = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    os.execvp("unshare", ["unshare", "--net", *rights, *again])
+    return ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])]
 
 
 def bring_up_loopback():
