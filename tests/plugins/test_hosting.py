@@ -12,7 +12,8 @@ from plugins.hosting import changes
 from plugins.hosting.local_servers import local_server_named, servers_that_fit
 from plugins.secret_changes import set_secret
 from plugins.secret_usage import plugins_by_variable
-from tests.support.hosted.unbuilt import add_unbuilt, confirmed, resolve
+from tests.support.hosted.hub import confirmed
+from tests.support.hosted.unbuilt import add_unbuilt, resolve
 from tests.support.marketplace import local, plugin
 from workspaces.models import Workspace
 

@@ -8,8 +8,8 @@ from console.servers.hosted_lines import args_text, env_text, read_args, read_en
 from core.models import Job
 from packages.models import Draft
 from tests.support.hosted.hub import PROBE_ID, only_draft
-from tests.support.hosted.resolutions import TOKEN, made_up_draft
 from tests.support.hosted.sandbox import needs_sandbox
+from tests.support.hosted.unbuilt import TOKEN, made_up_draft
 from tests.support.hub import SECRET
 from tests.support.visitor import Visitor
 

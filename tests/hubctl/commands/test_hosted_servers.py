@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.hosted.registry import shared_registry
-from tests.support.hosted.resolutions import TOKEN, made_up_draft
 from tests.support.hosted.sandbox import needs_sandbox
+from tests.support.hosted.unbuilt import TOKEN, made_up_draft
 
 
 @needs_sandbox

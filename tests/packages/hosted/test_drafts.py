@@ -7,8 +7,8 @@ from formats.manifests.definition import Definition
 from packages.models import Draft, Server, StoredLock
 from tests.support.hosted.hub import PROBE, PROBE_ID, approve_hosted, hosted_draft, set_up_hosted
 from tests.support.hosted.registry import PROBE_JS, shared_registry
-from tests.support.hosted.resolutions import made_up_draft
 from tests.support.hosted.sandbox import needs_sandbox
+from tests.support.hosted.unbuilt import made_up_draft
 from tests.support.loopback import eventually
 from tests.support.packages import package
 from tests.support.visitor import Visitor

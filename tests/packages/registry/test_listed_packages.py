@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.hosted.hub import PROBE_ID, only_draft
-from tests.support.hosted.resolutions import made_up_draft
 from tests.support.hosted.sandbox import needs_sandbox
+from tests.support.hosted.unbuilt import made_up_draft
 from tests.support.hub import SECRET
 from tests.support.registry import remote
 from tests.support.visitor import Visitor

@@ -36,19 +36,22 @@ def add_hosted(person, **fields):
         _resolutions[key] = Resolution(definition.program, lock_of(definition.program), **vars(definition.about))
         return person.confirm(draft)
     with change():
-        draft = resolved_draft(person, _resolutions[key], **fields)
-        server = confirm(draft, fingerprint=preview(draft, person.user).fingerprint, actor=person.user)
+        draft = resolved_as(draft_from_hosted(hosted, actor=person.user), _resolutions[key])
+        server = confirmed(draft, person.user)
     return person.get(f"servers/{server.pk}/")
 
 
-def resolved_draft(person, resolution, server=None, relock=False, **fields):
-    """The row of a Draft, read as if the runner had answered with this Resolution."""
-    with change():
-        draft = draft_from_hosted(PROBE | fields, server=server, relock=relock, actor=person.user)
-        Job.objects.filter(name=Draft.READ_JOB, arguments__draft_id=str(draft.pk)).delete()
+def resolved_as(draft, resolution):
+    """Reads the row of a Draft as if the runner had answered with this Resolution."""
+    Job.objects.filter(name=Draft.READ_JOB, arguments__draft_id=str(draft.pk)).delete()
+    if draft.state == Draft.State.READING:
         apply_resolution(draft, resolution)
-        draft.refresh_from_db()
+    draft.refresh_from_db()
     return draft
+
+
+def confirmed(draft, user):
+    return confirm(draft, fingerprint=preview(draft, user).fingerprint, actor=user)
 
 
 def approve_hosted(operator, server):
