@@ -28,7 +28,7 @@ class DependencySerializer(StrictSerializer):
 
 class DependencyChangeSerializer(StrictSerializer):
     name = serializers.CharField()
-    kind = serializers.CharField(help_text="added, removed, new_version, or other_hashes: at the same version.")
+    kind = serializers.CharField(help_text="added, removed, new_version; at one version, more_files or other_hashes.")
     before = serializers.CharField(help_text="Its versions, with commas between them.")
     after = serializers.CharField()
 

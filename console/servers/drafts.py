@@ -155,7 +155,7 @@ def _after_confirming(request: Request, draft: Draft, forms: _Forms) -> HttpResp
     server = server_with_id(draft.name, viewer=request.user)
     revision = server.revision
     if revision.number > 1:
-        messages.success(request, f"{revision.display_name} is now at {revision.pin}.")
+        _tell_of_change(request, server)
         return redirect("console:server", server.pk)
     messages.success(request, f"Added {revision.display_name}.")
     if unconfirmed_drafts(request.user).exists():
@@ -163,6 +163,14 @@ def _after_confirming(request: Request, draft: Draft, forms: _Forms) -> HttpResp
             messages.warning(request, problem)
         return redirect("console:drafts")
     return redirect("console:server", server.pk)
+
+
+def _tell_of_change(request: Request, server: Server) -> None:
+    new, old = server.revisions.order_by("-number")[:2]
+    said = f"Saved {new.display_name}." if old.pin == new.pin else f"{new.display_name} is now at {new.pin}."
+    messages.success(request, said)
+    if new.definition.program and new.definition.secrets and server.installations.filter(values=None).exists():
+        messages.warning(request, "Next, open each Installation that has no values, and enter them.")
 
 
 def _preview_page(request: Request, draft: Draft, forms: _Forms) -> HttpResponse:

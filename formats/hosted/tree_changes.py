@@ -8,10 +8,11 @@ from typing import Literal
 
 from formats.hosted.locks import Lock
 
-Kind = Literal["other_hashes", "added", "removed", "new_version"]
+Kind = Literal["other_hashes", "more_files", "added", "removed", "new_version"]
 # In the order in which people should look at them.
 _WORDS: dict[Kind, str] = {
     "other_hashes": "same version with other hashes",
+    "more_files": "same version with more wheels",
     "added": "added",
     "removed": "removed",
     "new_version": "new version",
@@ -46,7 +47,10 @@ def tree_changes(old: Lock, new: Lock) -> list[TreeChange]:
         if was.keys() != now.keys():
             kind: Kind = "new_version" if was and now else "added" if now else "removed"
             found.append(TreeChange(name, kind, ", ".join(was), ", ".join(now)))
-        found += [TreeChange(name, "other_hashes", each, each) for each in was if now.get(each, was[each]) != was[each]]
+        for version in (each for each in was if now.get(each, was[each]) != was[each]):
+            # PyPI never replaces a file, but makers do add wheels to a release, as for a new Python.
+            kind = "more_files" if registry == "pypi" and was[version] < now[version] else "other_hashes"
+            found.append(TreeChange(name, kind, version, version))
     return sorted(found, key=lambda each: (list(_WORDS).index(each.kind), each.name, each.before))
 
 

@@ -15,6 +15,9 @@ from packages.hosted.locks import changes_in_tree
 from policy.endpoints.lookups import endpoint_at
 
 MAX_DEPENDENCIES_LOGGED = 20
+_NO_VALUE_FOLLOWS = (
+    " No value follows, because whoever entered it did not agree to that: each is cleared, and must be entered again."
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def _on_values(old: Definition, new: Definition, was: Program, now: Program) -> 
             "Values are kept, but no longer given to a build that can reach the removed hosts. "
             "So running Sessions need a Restart to use this server."
         ]
-    cleared = " No value follows: each is cleared, and must be entered again." if old.secrets else ""
+    cleared = _NO_VALUE_FOLLOWS if old.secrets else ""
     if not was.is_same_package(now):
         return [f"It will run another package, {now.package_label}. Make sure that you trust its maker.{cleared}"]
     if added := [str(host) for host in now.hosts if host not in was.hosts]:

@@ -22,6 +22,7 @@ from installations.editing.header_field import HeaderLinesField
 from installations.editing.plain_headers import TOOLS_MAY_CHANGE
 from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
+from installations.hosted.output import recent_output
 from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
 from installations.scoping.visibility import fresh_installation
@@ -133,7 +134,11 @@ class InstallationAdmin(HubAdmin[Installation]):
             ]
         settings = [name for name in _SETTINGS if name != "headers" or not obj.server.definition.program]
         groups = {None: ["server", *self.readonly_fields, "revision"], "Settings": settings, "Values": _values(obj)}
+        groups["Its sandbox"] = ["refused_hosts", "recent_lines"] if obj.server.definition.program else []
         return [(title, {"fields": list(fields)}) for title, fields in groups.items() if fields]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Installation | None = None) -> Any:
+        return [*super().get_readonly_fields(request, obj), "refused_hosts", "recent_lines"]
 
     def form_for(self, row: Installation | None) -> type[ServiceForm]:
         return type("InstallationForm", (InstallationForm,), _values(row) if row else {})
@@ -148,7 +153,9 @@ class InstallationAdmin(HubAdmin[Installation]):
     def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Installation | None:
         installation: Any = super().get_object(request, *args, **kwargs)
         if installation:
+            assert isinstance(request.user, User)
             installation.status = statuses([installation])[installation.pk]
+            installation.recent = recent_output(installation, actor=request.user)
         return installation  # type: ignore[no-any-return]
 
     def view_on_site(self, installation: Installation) -> str:
@@ -182,6 +189,14 @@ class InstallationAdmin(HubAdmin[Installation]):
 
     def problems(self, installation: Any) -> str:
         return lines(installation.status.problems)
+
+    @admin.display(description="Hosts that it was refused")
+    def refused_hosts(self, installation: Any) -> str:
+        return lines(f"{each.name} {each.note}" for each in installation.recent.refused)
+
+    @admin.display(description="Recent output")
+    def recent_lines(self, installation: Any) -> str:
+        return lines(f"{each.at:%b %d %H:%M:%S} {each.text}" for each in installation.recent.lines)
 
     def pinned_tools(self, installation: Installation) -> str:
         return list_link(ToolPin, installation.tool_pins.count(), installation=installation.pk)

@@ -72,11 +72,18 @@ def other_states(page, hub, acme):
     new_hosted = unbuilt_draft(hub.user, name="Ledger")
     # A build that follows an approved one, and waits.
     add_unbuilt(hub.user, acme.hosted, name=acme.hosted.revision.display_name, version="2.0.0", hosts=["new.example"])
+    refused_hosted = unbuilt_draft(hub.user, name="Journal")
+    Draft.objects.filter(pk=refused_hosted.pk).update(state="refused", problems=["There is no sandbox."])
+    for kind, text in [("stderr", "It goes on" * 40), ("exited", "It exited."), ("refused", f"{'a' * 60}.example")]:
+        acme.hosted_installation.output.create(kind=kind, text=text)
     sign_in(page, hub)
     for path in [
         *(f"/plugins/drafts/{draft.pk}/" for draft in plugin_drafts),
         *(f"/mcp/add/?from={way}" for way in ("archive", "folder", "form", "git", "hosted")),
-        *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new, new_hosted)),
+        *(f"/mcp/drafts/{draft.pk}/" for draft in (refused, new, new_hosted, refused_hosted)),
+        f"/mcp/installations/{acme.hosted_installation.pk}/",
+        f"/admin/installations/installation/{acme.hosted_installation.pk}/change/",
+        f"/mcp/servers/{acme.hosted.pk}/upgrade/?host=wanted.example",
         f"/mcp/servers/{acme.hosted.pk}/approve/",
         f"/mcp/servers/{acme.unapproved.pk}/approve/",
         f"/mcp/installations/{acme.inherited.pk}/",
@@ -90,6 +97,7 @@ def other_states(page, hub, acme):
         yield path
     for path, typed, button, shown in [
         ("/repos/add/", {"Name": "no slash"}, "Add the Repo", "is not a Repo's name"),
+        ("/mcp/add/?from=hosted", {"Package": "a b", "Hosts that it may reach": "*"}, "Preview", "can't be a pattern"),
         ("/account/", {"Name": "CI"}, "Make the token", "huba_"),
         ("/sessions/start/?" + urlencode({"repo": acme.repo.pk}), {}, "Start the Session", "hubs_"),
         (f"/workspaces/{acme.workspace.pk}/invite/", {"Who it is for": "Bo"}, "Make the link", "hubi_"),

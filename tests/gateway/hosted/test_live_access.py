@@ -4,8 +4,8 @@ import pytest
 
 from core.tokens import digest
 from sessions.models import SessionToken
-from tests.gateway.hosted.probes import ProbeClient, set_up_probe
-from tests.support.hosted.hub import PROBE_ID, approve_hosted
+from tests.gateway.hosted.probes import KEY, ProbeClient, set_up_probe
+from tests.support.hosted.hub import PROBE_ID, approve_hosted, hosted_draft
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.hub import REPO, SECRET
 from tests.support.loopback import eventually
@@ -61,6 +61,20 @@ def test_a_replaced_value_cuts_open_calls_and_the_same_mcp_session_goes_on_with_
     assert said.startswith("outcome_unknown") and "its values or its build changed" in said
     eventually(lambda: not process.is_running)
     assert client.value_of("return process.env.API_KEY.length", node=second_node) == 17
+
+
+def test_after_a_host_is_removed_only_a_restarted_session_has_the_value(hub):
+    installation = set_up_probe(hub, hosts=["localhost:1", "localhost:2"])
+    client = ProbeClient(hub.start_session())
+    process = client.process()
+
+    approve_hosted(hub, hub.confirm(hosted_draft(hub, PROBE_ID, secrets=[KEY], hosts=["localhost:1"])))
+
+    eventually(lambda: not process.is_running)
+    assert client.run("").error == "restart_needed"
+    hub.wait_until(installation)
+    hub.post(client.agent.path + "restart/")
+    assert ProbeClient(client.agent).value_of("return process.env.API_KEY.length") == len(SECRET)
 
 
 def test_changes_that_take_nothing_away_leave_the_process_and_its_calls_alone(hub, server):

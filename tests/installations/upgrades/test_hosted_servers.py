@@ -7,7 +7,7 @@ from installations.credentials.values import open_value
 from installations.models import Value
 from packages.models import Draft, Server
 from tests.support.hosted.hub import PROBE, PROBE_ID, approve_hosted, hosted_draft
-from tests.support.hosted.resolutions import TOKEN, made_up_draft
+from tests.support.hosted.unbuilt import TOKEN, made_up_draft
 from tests.support.hub import SECRET
 from tests.support.queries import captured_queries
 from tests.support.visitor import Visitor
@@ -48,6 +48,22 @@ def test_a_new_version_keeps_values_and_says_what_changed_in_the_tree(hub):
     assert (
         upgraded.startswith("upgraded Probe (hub:probe) from 1.0.0 to 1.1.0") and "left-pad 2.0.0 (added)" in upgraded
     )
+
+
+@pytest.mark.parametrize(("hashes", "kind"), [("a b", "more_files"), ("b c", "other_hashes")])
+def test_wheels_that_pypi_added_to_a_version_are_listed_without_alarm(hub, hashes, kind):
+    hub.confirm(made_up_draft(hub, PROBE_ID, registry="pypi"))
+
+    draft = made_up_draft(hub, PROBE_ID, [("probe-part", "1.0.0", hashes)], registry="pypi", relock=True)
+
+    assert [each["kind"] for each in draft["dependency_changes"]] == [kind]
+    assert ("other files" in " ".join(draft["warnings"])) == (kind == "other_hashes")
+
+
+def test_the_page_says_what_to_do_after_an_edit_that_cleared_values(hub):
+    page = Visitor(hub).open(f"/mcp/drafts/{edit(hub, hosts=['c.example'])['id']}/")
+
+    assert "Saved Probe. Next, open each Installation" in page.press("Save and clear", approve="no").words
 
 
 @pytest.mark.parametrize(
