@@ -13,7 +13,10 @@ from hubctl.terminal.output import warn
 _HUB_SECRET_VARIABLES = {
     "HUB_TOKEN",
     "HUB_METRICS_TOKEN",
+    "HUB_NPM_REGISTRY",
     "HUB_OIDC_CLIENT_SECRET",
+    "HUB_PYPI_INDEX",
+    "HUB_RUNNER_TOKEN",
     "HUB_SECRET_KEY",
     "HUB_VAULT_KEYS",
     "HUB_WEBHOOK_URL",

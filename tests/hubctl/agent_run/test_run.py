@@ -21,7 +21,8 @@ seen["found"] = json.load(urllib.request.urlopen(request))["result"]["content"][
 def test_a_remote_servers_secret_is_used_and_never_reaches_the_agent(hubctl, hub, team, server):
     servers = {"linear": remote(server.url, token="LINEAR_KEY"), "notes": local(K="${NOTES_KEY}")}
     team.has({"linear": plugin(servers=servers)}, secrets={"LINEAR_KEY": SECRET, "NOTES_KEY": "n0tes-key"})
-    shell = {"LINEAR_KEY": "from-the-shell", "ALIAS": hub.token, "EDITOR": "vi", "HUB_METRICS_TOKEN": "m"}
+    hubs_own = dict.fromkeys(["HUB_METRICS_TOKEN", "HUB_RUNNER_TOKEN", "HUB_NPM_REGISTRY", "HUB_PYPI_INDEX"], "m")
+    shell = {"LINEAR_KEY": "from-the-shell", "ALIAS": hub.token, "EDITOR": "vi"} | hubs_own
 
     for harness in ("claude", "codex", "opencode"):
         given = hubctl.launch("run", harness, does=CALLS_THE_GATEWAY, **shell)
@@ -29,7 +30,7 @@ def test_a_remote_servers_secret_is_used_and_never_reaches_the_agent(hubctl, hub
         assert (given.found, given.warnings) == ("echo ran", [])
         assert server.calls[-1].headers["Authorization"] == f"Bearer {SECRET}"
         assert (given.environment["NOTES_KEY"], given.environment["EDITOR"]) == ("n0tes-key", "vi")
-        assert not given.environment.keys() & {"HUB_TOKEN", "HUB_METRICS_TOKEN", "ALIAS", "LINEAR_KEY"}
+        assert not given.environment.keys() & {"HUB_TOKEN", "ALIAS", "LINEAR_KEY", *hubs_own}
         secrets = [SECRET, "n0tes-key", given.environment["HUB_SESSION_TOKEN"], hub.token]
         assert not any(map(given.shows, secrets)) and not any(map(hubctl.has_written, secrets))
         assert SECRET not in str(given.environment)
