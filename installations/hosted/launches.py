@@ -33,7 +33,7 @@ def launch_for(permit: Permit) -> Launch:
         # A new value or build may be the cure for a crash, so it starts with no back-off.
         installation=_keyed_hash(permit, session=None),
         private_addresses=permit.may_reach_private,
-        hub_addresses=_hub_addresses(),
+        hub_addresses=hub_addresses(),
         registry_url=registry_url(program.registry),
     )
 
@@ -50,7 +50,7 @@ def _keyed_hash(permit: Permit, session: str | None) -> str:
     return salted_hmac("hosted servers' leases", text, algorithm="sha256").hexdigest()
 
 
-def _hub_addresses() -> tuple[Host, ...]:
+def hub_addresses() -> tuple[Host, ...]:
     """Where the Hub is reached from outside, where this node listens, and where it finds the runner."""
     urls = [settings.HUB_PUBLIC_URL, os.environ.get("HUB_LISTEN_URL", ""), settings.HUB_RUNNER_URL]
     parts = map(urlsplit, filter(None, urls))

@@ -11,8 +11,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from formats.hosted.hosts import parse_host
+from formats.hosted.program import Host
 from formats.hosted.runner_api import Event
 from formats.refusal import Refusal
+from formats.urls.origins import is_loopback
+from installations.hosted.launches import hub_addresses
 from installations.hosted.output_text import OutputCleaner
 from installations.models import Installation, OutputLine
 from installations.permits import Permit
@@ -95,6 +98,10 @@ def _refused_name(row: OutputLine, revision: Revision) -> RefusedName | None:
         host = parse_host(row.text)
     except Refusal:
         return RefusedName(row.text, row.at, note="It can't be one of a server's hosts.")
+    if _is_the_hubs_own(host):
+        return RefusedName(
+            row.text, row.at, note="It is the Hub's or the runner's own port, which no server may reach."
+        )
     listed = revision.definition.program.hosts if revision.definition.program else ()
     # A name that did not resolve comes without a port.
     if not (host in listed or row.text in (each.name for each in listed)):
@@ -106,6 +113,14 @@ def _refused_name(row: OutputLine, revision: Revision) -> RefusedName | None:
     else:
         note = "It is listed now, so a Session that has an older Revision needs restarting."
     return RefusedName(row.text, row.at, note=note)
+
+
+def _is_the_hubs_own(host: Host) -> bool:
+    """By its name alone. The runner, which judges by address, may refuse more."""
+    return any(
+        own.port == host.port and (own.name == host.name or (is_loopback(own.name) and is_loopback(host.name)))
+        for own in hub_addresses()
+    )
 
 
 def _keep_newest(rows: QuerySet[OutputLine], count: int) -> None:

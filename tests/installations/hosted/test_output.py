@@ -46,6 +46,19 @@ def test_maintainers_see_what_a_session_wrote_and_was_refused_and_members_do_not
     assert "stderr: <b>oops</b> [masked]" in printed and "refused: wanted.invalid" in printed
 
 
+def test_a_host_that_listing_would_not_open_is_explained_and_cannot_be_asked_for(hub, settings):
+    installation = set_up_hosted(hub, hosts=["listed.invalid:5432"])
+    settings.HUB_RUNNER_URL, row = hub.url, Installation.objects.get()
+    permit = permit_for(row, row.server.revision, Caller(row.workspace_id, "acme"))
+    own = "localhost:" + hub.url.rpartition(":")[2]
+
+    store_events(permit, [Event("refused", name) for name in ("listed.invalid:5432", own, "listed.invalid:5433")])
+
+    listed, hubs, other = hub.get(installation["path"] + "output/")["refused"]
+    assert [each["host"] for each in (listed, hubs, other)] == ["", "", "listed.invalid:5433"]
+    assert "It is listed, but" in listed["note"] and "It is the Hub's" in hubs["note"]
+
+
 @pytest.mark.both_databases
 def test_output_is_bounded_and_goes_with_age_or_with_its_installation(hub, settings):
     installation = set_up_hosted(hub)
