@@ -14,7 +14,7 @@ from runner.bridge.connection import Connection
 from runner.bridge.conversation import Conversation
 from runner.bridge.mcp_sessions import REMEMBERED_METHODS, SessionMemory, handshake_in, new_session_id, unknown_session
 from runner.bridge.messages import DISCOVER, MODERN_VERSION, BadMessage, Message
-from runner.bridge.opening import DISCOVER_SECONDS, PLAIN_HANDSHAKE, HandshakeRefused, NotModern, Opener
+from runner.bridge.opening import PLAIN_HANDSHAKE, HandshakeRefused, NotModern, Opener
 from runner.bridge.replies import Reply, json_response
 from runner.faults import FaultError
 from runner.leases.launched import Launched
@@ -121,6 +121,9 @@ class Endpoint:
                 partial(self._opener.open_legacy, launched, conversation.audience, bytes(message.params), ())
             )
         except HandshakeRefused as refused:
+            modern = self._conversations.get((key, Kind.MODERN))
+            if modern and modern.running and modern.has_unanswered_probe:
+                return json_response(400, _only_modern(message))
             return json_response(200, messages.answer(message.id, refused.answer))
         response = json_response(200, messages.answer(message.id, connection.greeting))
         response.headers[SESSION_ID] = session_id
@@ -147,8 +150,11 @@ class Endpoint:
             if not is_probe:
                 return await conversation.send(calls, launched, opening)
             if not self._opener.is_legacy(launched):
-                async with asyncio.timeout(DISCOVER_SECONDS):
-                    return await conversation.send(calls, launched, opening)
+                conversation.has_unanswered_probe = True
+                async with asyncio.timeout(self._opener.seconds_for_probe(launched)):
+                    await conversation.send(calls, launched, opening)
+                conversation.has_unanswered_probe = False
+                return None
         except (NotModern, TimeoutError):
             pass
         except FaultError as error:
@@ -160,6 +166,14 @@ class Endpoint:
 
 def _names_modern_version(request: web.BaseRequest) -> bool:
     return request.headers.get("MCP-Protocol-Version", "") >= MODERN_VERSION
+
+
+def _only_modern(initialize: Message) -> bytes:
+    """For a server that answered server/discover too late for its client. On this error, the client asks again."""
+    versions = {"supported": [MODERN_VERSION], "requested": messages.value_at(initialize.params, "protocolVersion")}
+    sentence = f"The server speaks only MCP {MODERN_VERSION}."
+    error = {"code": messages.UNSUPPORTED_VERSION, "message": sentence, "data": versions}
+    return b'{"jsonrpc":"2.0","id":%b,"error":%b}' % (initialize.id, messages.encode(error))
 
 
 def _answer_ping(ping: Message, reply: Reply, *, is_modern: bool) -> None:

@@ -44,6 +44,8 @@ class Opener:
     def __init__(self) -> None:
         # When a server was last found not to be modern, by identity.
         self._legacy_since: dict[str, float] = {}
+        # When a server last refused initialize, as one that is only modern does.
+        self._refusing_since: dict[str, float] = {}
         # A legacy server's process that has seen only server/discover, and can serve the initialize that follows.
         self._spares: dict[Launched, Connection] = {}
         # Processes that have yet to answer server/discover.
@@ -52,8 +54,12 @@ class Opener:
     def is_legacy(self, launched: Launched) -> bool:
         return launched.identity in self._legacy_since
 
+    def seconds_for_probe(self, launched: Launched) -> float | None:
+        """Telling a client to try initialize is no help if the server refuses that."""
+        return None if launched.identity in self._refusing_since else DISCOVER_SECONDS
+
     def forget_old(self, now: float) -> None:
-        self._legacy_since = {name: at for name, at in self._legacy_since.items() if now - at < _ERA_KEPT_SECONDS}
+        self._legacy_since, self._refusing_since = _recent(self._legacy_since, now), _recent(self._refusing_since, now)
         self._spares = {launched: spare for launched, spare in self._spares.items() if spare.process.is_usable}
 
     async def open_legacy(
@@ -71,6 +77,7 @@ class Opener:
             answer = await _within(launched.resources.settings.start_seconds, connection.ask("initialize", handshake))
         if answer and not answer.is_error:
             back_off.forget(subjects[1])
+            self._refusing_since.pop(launched.identity, None)
             # One that started much earlier, and has still said nothing, is not slow: it ignores what it doesn't know.
             silent = self._silent.get(launched)
             if silent and connection.process.started_at - silent.started_at > DISCOVER_SECONDS / 2:
@@ -79,6 +86,7 @@ class Opener:
         # Whatever ended a server/discover may have had nothing to do with the era.
         self._legacy_since.pop(launched.identity, None)
         if answer:
+            self._refusing_since[launched.identity] = time.monotonic()
             connection.process.stop(gently=True)
             back_off.add_failure("It refused the MCP handshake (initialize).", subjects[1])
             raise HandshakeRefused(answer)
@@ -108,6 +116,10 @@ class Opener:
         connection.audience, connection.is_opening = Audience(Kind.PLAIN), False
         self._spares[launched] = connection
         raise NotModern
+
+
+def _recent(times: dict[str, float], now: float) -> dict[str, float]:
+    return {name: at for name, at in times.items() if now - at < _ERA_KEPT_SECONDS}
 
 
 @asynccontextmanager

@@ -12,7 +12,7 @@ from core.models import Job
 from installations.models import Account
 from tests.gateway.hosted.probes import ProbeClient, pids_showing, set_up_probe
 from tests.interop.sdk_agent import LEGACY, MODERN, said, talk
-from tests.support.hosted.hub import set_up_hosted
+from tests.support.hosted.hub import add_hosted, approve_hosted, set_up_hosted
 from tests.support.hosted.registry import PROBE_JS, shared_registry
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.loopback import eventually
@@ -107,3 +107,19 @@ def test_connecting_listing_and_listening_start_only_a_server_that_has_what_is_l
     assert pids_showing(prompting) and not pids_showing(plain)
     assert Job.objects.filter(name="installations.check").count() == checks
     stream.close()
+
+
+@pytest.mark.slow
+@pytest.mark.release
+def test_a_modern_only_server_that_starts_after_clients_give_up_on_discover_is_reached_at_once(hub):
+    slow = "delete methods.initialize; Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10500);"
+    shared_registry().publish_npm("slow-modern", files={"index.js": PROBE_JS + _ADDITIONS + slow})
+    server = add_hosted(hub, package="slow-modern")
+    approve_hosted(hub, server)
+    installation = hub.install(server=server["id"], name="Probe", values={})
+    eventually(lambda: hub.get(installation["path"])["state"] == "ready", 120)
+
+    for url, name in urls_and_names(hub):
+        token = hub.start_session().token
+        assert said(talk(url, token, "auto", lambda client, name=name: client.call_tool(name, {"code": "return 1"})))
+    assert ProbeClient(hub.start_session(), at="", version=MODERN).value_of("return 2") == 2

@@ -46,12 +46,16 @@ class Handshake:
     outer: Exchange
     client: Client
     qualifier: str
+    is_hosted: bool
     # Whether a try failed in a way that may pass, so that the era found says nothing of the next handshake's.
     met_failure: bool = False
 
     async def with_any_era(self, *, modern_first: bool) -> Link:
         offers = [self._legacy_version(), *LEGACY_VERSIONS[-1:]]
         offers = list(dict.fromkeys([MODERN_VERSION, *offers] if modern_first else [*offers, MODERN_VERSION]))
+        if self.is_hosted and modern_first:
+            # A server that is only modern may have been too slow to start for the first server/discover.
+            offers.append(MODERN_VERSION)
         declined = {}
         for version in offers:
             try:
@@ -78,7 +82,8 @@ class Handshake:
             versions.CLIENT_INFO_KEY: versions.HUB_INFO,
         }
         try:
-            async with asyncio.timeout(_DISCOVER_SECONDS):
+            # The runner knows when a hosted server is still starting, and sets this limit itself.
+            async with asyncio.timeout(None if self.is_hosted else _DISCOVER_SECONDS):
                 result, _ = await self._ask(Address(MODERN_VERSION), "server/discover", {"_meta": meta})
         except TimeoutError:
             self.met_failure = True

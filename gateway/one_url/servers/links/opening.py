@@ -74,7 +74,7 @@ async def _run(hook: OnOpen, request: Request, link: Link) -> None:
 
 async def _shake_hands(request: Request, qualifier: str, permit: Permit) -> Link:
     seconds = HANDSHAKE_SECONDS + (START_SECONDS if permit.program else 0)
-    handshake = Handshake(request.process, request.exchange, request.client, qualifier)
+    handshake = Handshake(request.process, request.exchange, request.client, qualifier, is_hosted=bool(permit.program))
     other_era, is_modern = request.state.links.of_other_era, request.client.is_modern
     which = permit.installation_id, permit.revision_id, is_modern
     is_other = other_era.get(which, 0) > time.monotonic()
