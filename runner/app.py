@@ -94,7 +94,9 @@ class App:
         return self._endpoint.delete(request, _key(request))
 
     async def _lease(self, request: web.BaseRequest) -> web.StreamResponse:
-        return await self._leases.serve(request, _key(request), await _body(request, api.Launch))
+        key, launch = _key(request), await _body(request, api.Launch)
+        self._resources.own_addresses.add_node(launch.hub_addresses, request.remote)
+        return await self._leases.serve(request, key, launch)
 
     async def _status(self, _: web.BaseRequest) -> web.StreamResponse:
         sandbox = self._resources.sandbox

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from formats.hosted.program import Host
 from runner.builds.service import Builds
+from runner.leases.own_addresses import OwnAddresses
 from runner.processes.back_off import BackOff
 from runner.processes.capacity import Capacity
 from runner.sandbox import Sandbox
@@ -18,6 +18,5 @@ class Resources:
     sandbox: Sandbox
     builds: Builds
     capacity: Capacity
-    # Where the runner listens, which no hosted server may reach.
-    own_addresses: tuple[Host, ...]
+    own_addresses: OwnAddresses
     back_off: BackOff = field(default_factory=BackOff)

@@ -20,6 +20,7 @@ from aiohttp import web
 from formats.hosted.program import Host
 from runner.app import MAX_BODY_BYTES, App
 from runner.builds.service import Builds
+from runner.leases.own_addresses import OwnAddresses
 from runner.processes.capacity import Capacity
 from runner.resources import Resources
 from runner.sandbox import Sandbox
@@ -55,7 +56,7 @@ async def _serve(
 
     sandbox = await Sandbox.create(settings)
     builds, addresses = Builds(settings, sandbox), tuple(Host(*each.getsockname()[:2]) for each in listeners)
-    resources = Resources(settings, sandbox, builds, Capacity(settings), addresses)
+    resources = Resources(settings, sandbox, builds, Capacity(settings), OwnAddresses(addresses))
     app = App(resources)
     server = web.Server(
         app.handle,

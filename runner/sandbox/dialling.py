@@ -25,10 +25,13 @@ _LOOKUP_THREADS = ThreadPoolExecutor(64, "lookup")
 
 
 class Dialer:
-    """Dials what `egress` permits, but none of `never`: the places where the Hub and the runner listen."""
+    """Dials what `egress` permits, but none of `never`: the places where the Hub and the runner listen.
+
+    `never` is read at each dial, so it may grow.
+    """
 
     def __init__(self, egress: Egress, never: Iterable[Host] = ()) -> None:
-        self._egress, self._never = egress, tuple(never)
+        self._egress, self._never = egress, never
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
 
     async def __call__(self, host: Host) -> Streams:

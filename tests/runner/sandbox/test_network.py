@@ -11,6 +11,7 @@ import pytest
 
 from egress.check import AddressForbidden, Egress
 from formats.hosted.program import Host
+from runner.leases.own_addresses import OwnAddresses
 from runner.sandbox import Dialer, Limits, Spec, dns
 from runner.sandbox.network import MAX_REFUSED_NAMES
 from tests.runner.sandbox.inside import finish, python, run, sandbox_with
@@ -121,6 +122,20 @@ def test_the_judgment_of_other_machines():
     for name in ("203.0.113.7", "::ffff:203.0.113.7", "169.254.169.254", "fe80::1", "0.0.0.0"):
         with pytest.raises(AddressForbidden):
             dialer.addresses(Host(name, 443))
+
+
+def test_a_node_on_another_machine_is_refused_once_it_has_called():
+    own = OwnAddresses([Host("127.0.0.1", 8100)])
+    dialer = Dialer(PRIVATE, own)
+    assert dialer.addresses(Host("203.0.113.7", 8000))
+
+    for peer in ("203.0.113.7", "::ffff:203.0.113.8"):
+        own.add_node([Host("localhost", 8000), Host("203.0.113.1", 443)], peer)
+
+    for name, port in [("203.0.113.7", 8000), ("203.0.113.8", 8000), ("203.0.113.1", 443), ("127.0.0.1", 8100)]:
+        with pytest.raises(AddressForbidden):
+            dialer.addresses(Host(name, port))
+    assert dialer.addresses(Host("203.0.113.7", 443)) and dialer.addresses(Host("203.0.113.9", 8000))
 
 
 def test_a_large_answer_follows_a_half_close(sandbox):
