@@ -25,6 +25,9 @@ def explain(stderr: str, unknown_names: list[str], python_version: str) -> Refus
         return source_only(f"It needs {one_line(found[1])}, which has no wheel for this runner.")
     if found := re.search(r"does not satisfy Python(\S+) and (?:all versions of )?([\w.-]+)", said):
         return installer.needs_newer(f"Its dependency {one_line(found[2])}", "Python", found[1], python_version)
+    # uv words it so when the index does not say which Python a file needs.
+    if found := re.search(r"([\w.-]+)==(\S+) requires Python (\S+?),? ", said):
+        return installer.needs_newer(one_line(f"{found[1]} {found[2]}"), "Python", found[3], python_version)
     return installer.cannot_install("uv", _DECORATION.sub("", said))
 
 
