@@ -43,7 +43,7 @@ class Sandbox:
     def __init__(self, settings: Settings) -> None:
         """Blocks, and has not tried a start. Use `create`."""
         self.limits = Limits(settings.memory_mb, settings.scratch_mb, settings.max_tasks)
-        self._bwrap = shutil.which("bwrap", path=os.pathsep.join([*os.get_exec_path(), os.defpath])) or ""
+        self._bwrap = shutil.which("bwrap") or ""
         # Why nothing can run, and what to do about it. Empty if the sandbox works.
         self.problem = problems.missing_part(self._bwrap)
         self.node, self.python, self.npm = Runtime(), Runtime(), ""

@@ -30,7 +30,10 @@ def missing_part(bwrap: str | None) -> str:
             "Run `hubctl runner` on such a machine, and attach it with HUB_RUNNER_URL."
         )
     if not bwrap:
-        return f"Hosted servers need bubblewrap for their sandbox. Install it (`apt install bubblewrap`) {_THEN}."
+        return (
+            "Hosted servers need bubblewrap for their sandbox, and the runner's PATH has no bwrap. "
+            f"Install it (`apt install bubblewrap`) {_THEN}."
+        )
     return ""
 
 
