@@ -21,8 +21,6 @@ Opening = Callable[[], Coroutine[Any, Any, Connection]]
 class Conversation:
     def __init__(self, kind: Kind) -> None:
         self.audience = Audience(kind)
-        # Whether a client's server/discover ran out of time while the process started.
-        self.has_unanswered_probe = False
         self._connection: Connection | None = None
         self._opening: asyncio.Task[Connection] | None = None
 

@@ -13,7 +13,7 @@ from runner.bridge.calls import Call, Kind
 from runner.bridge.connection import Connection
 from runner.bridge.conversation import Conversation
 from runner.bridge.mcp_sessions import REMEMBERED_METHODS, SessionMemory, handshake_in, new_session_id, unknown_session
-from runner.bridge.messages import DISCOVER, MODERN_VERSION, BadMessage, Message
+from runner.bridge.messages import DISCOVER, MODERN_VERSION, BadMessage, Message, value_at
 from runner.bridge.opening import PLAIN_HANDSHAKE, HandshakeRefused, NotModern, Opener
 from runner.bridge.replies import Reply, json_response
 from runner.faults import FaultError
@@ -121,9 +121,8 @@ class Endpoint:
                 partial(self._opener.open_legacy, launched, conversation.audience, bytes(message.params), ())
             )
         except HandshakeRefused as refused:
-            modern = self._conversations.get((key, Kind.MODERN))
-            if modern and modern.running and modern.has_unanswered_probe:
-                return json_response(400, _only_modern(message))
+            if (modern := self._conversations.get((key, Kind.MODERN))) and modern.running:
+                return json_response(400, _ask_for_modern(message, refused.answer))
             return json_response(200, messages.answer(message.id, refused.answer))
         response = json_response(200, messages.answer(message.id, connection.greeting))
         response.headers[SESSION_ID] = session_id
@@ -150,11 +149,8 @@ class Endpoint:
             if not is_probe:
                 return await conversation.send(calls, launched, opening)
             if not self._opener.is_legacy(launched):
-                conversation.has_unanswered_probe = True
                 async with asyncio.timeout(self._opener.seconds_for_probe(launched)):
-                    await conversation.send(calls, launched, opening)
-                conversation.has_unanswered_probe = False
-                return None
+                    return await conversation.send(calls, launched, opening)
         except (NotModern, TimeoutError):
             pass
         except FaultError as error:
@@ -168,10 +164,10 @@ def _names_modern_version(request: web.BaseRequest) -> bool:
     return request.headers.get("MCP-Protocol-Version", "") >= MODERN_VERSION
 
 
-def _only_modern(initialize: Message) -> bytes:
+def _ask_for_modern(initialize: Message, refusal: Message) -> bytes:
     """For a server that answered server/discover too late for its client. On this error, the client asks again."""
-    versions = {"supported": [MODERN_VERSION], "requested": messages.value_at(initialize.params, "protocolVersion")}
-    sentence = f"The server speaks only MCP {MODERN_VERSION}."
+    versions = {"supported": [MODERN_VERSION], "requested": value_at(initialize.params, "protocolVersion")}
+    sentence = f"The server speaks MCP {MODERN_VERSION}, and refused initialize: {value_at(refusal.error, 'message')}"
     error = {"code": messages.UNSUPPORTED_VERSION, "message": sentence, "data": versions}
     return b'{"jsonrpc":"2.0","id":%b,"error":%b}' % (initialize.id, messages.encode(error))
 
