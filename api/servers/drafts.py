@@ -228,7 +228,8 @@ class Drafts(Resource):
         if body.keys() == {"manifest"}:
             return drafts.draft_from_manifest(body["manifest"], server=server, base_id=base_id, actor=self.user)
         if body.keys() - {"relock"} == {"hosted"}:
-            return draft_from_hosted(body.pop("hosted"), **body, server=server, base_id=base_id, actor=self.user)
+            hosted = body.pop("hosted")
+            return draft_from_hosted(hosted, **body, server=server, base_id=base_id, keeps_ids=True, actor=self.user)
         if body.keys() == {"revision"} and server:
             return drafts.draft_from_revision(revision_numbered(server, body["revision"]), actor=self.user)
         if "base_revision" in body:

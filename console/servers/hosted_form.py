@@ -11,7 +11,7 @@ from django import forms
 from console.common.forms import literal, literal_lines
 from console.servers.hosted_lines import args_text, env_text, hosts_to_show, read_args, read_env, read_hosts
 from console.servers.source_forms import FieldRow, SourceForm
-from formats.hosted.credentials import separate_secrets
+from formats.hosted.credentials import separate_secrets, settings_of
 from formats.hosted.hosts import parse_host
 from formats.hosted.package_specs import split_spec
 from formats.hosted.program import ProgramSecret
@@ -159,7 +159,8 @@ class HostedForm(SourceForm):
         if len(typed["args"]) + len(typed["env"]) > MAX_FILE_BYTES:
             raise Refusal("They are too long to read.")
         declared = self._secrets()
-        kept = separate_secrets(read_args(typed["args"]), read_env(typed["env"]), declared.values())
+        is_setting = settings_of(self.server.definition.program if self.server else None)
+        kept = separate_secrets(read_args(typed["args"]), read_env(typed["env"]), declared.values(), is_setting)
         free_rows = (row for row in range(MAX_SECRETS) if row not in declared)
         new = (each for each in kept.secrets if each not in declared.values())
         typed |= _run_settings(kept.args, kept.env, zip(free_rows, new, strict=False))

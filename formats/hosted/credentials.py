@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from formats.credential_detection import names_a_credential
 from formats.hosted.program import Program, ProgramSecret
 from formats.hosted.secret_names import key_for, name_of_value, title_for
-from formats.hosted.value_kinds import Kind, kind_of_value, variable_in, with_defaults
+from formats.hosted.value_kinds import Kind, kind_of_value, only_looks_random, variable_in, with_defaults
 from formats.manifests.header_secrets import AUTH_SCHEME
 from formats.urls.embedded_keys import has_a_random_key
 
@@ -19,6 +19,9 @@ _NAMED = re.compile(r"(?P<name>-{0,2}[A-Za-z][\w.-]{0,63})(?:=(?!=)|:(?!//|\\) *
 # These take no value, though they are named like credentials.
 _SWITCH = re.compile(r"--?(no|skip|disable|enable|use|allow|with|without|require)[-_]", re.IGNORECASE)
 _KEY_IN_BRACES = re.compile(r"\{(\w+)\}")
+
+# Whether a value that only looks random, as an id does, is known to be a setting.
+IsSetting = Callable[[str], bool]
 
 
 @dataclass
@@ -32,19 +35,30 @@ class Separated:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def take_out_credentials(program: Program) -> tuple[Program, list[str]]:
+def settings_of(program: Program | None) -> IsSetting:
+    """Everyone can already read what a stored program holds, so an edit may keep it."""
+    texts = [*program.args, *program.env.values()] if program else []
+    return lambda value: any(value in text for text in texts)
+
+
+def take_out_credentials(program: Program, is_setting: IsSetting | None = None) -> tuple[Program, list[str]]:
     """The program with a secret in place of each credential, and notes on those."""
-    kept = separate_secrets(program.args, program.env, program.secrets)
+    kept = separate_secrets(program.args, program.env, program.secrets, is_setting)
     return replace(program, args=kept.args, env=kept.env, secrets=kept.secrets), kept.notes
 
 
-def separate_secrets(args: Sequence[str], env: Mapping[str, str], declared: Iterable[ProgramSecret] = ()) -> Separated:
+def separate_secrets(
+    args: Sequence[str],
+    env: Mapping[str, str],
+    declared: Iterable[ProgramSecret] = (),
+    is_setting: IsSetting | None = None,
+) -> Separated:
     """An argument's secret becomes {key} there. A variable's takes the whole variable."""
-    found = _Secrets(declared)
+    found = _Secrets(declared, is_setting)
     settings = {}
     for name, written in env.items():
         value = with_defaults(written)
-        if (kind := kind_of_value(name, value)) is Kind.SETTING:
+        if (kind := found.kind_of_value(name, value)) is Kind.SETTING:
             settings[name] = value
         elif not any(each.env == name for each in found.secrets.values()):
             found.add(name, written, kind, env=name)
@@ -53,10 +67,18 @@ def separate_secrets(args: Sequence[str], env: Mapping[str, str], declared: Iter
 
 
 class _Secrets:
-    def __init__(self, declared: Iterable[ProgramSecret]) -> None:
+    def __init__(self, declared: Iterable[ProgramSecret], is_setting: IsSetting | None) -> None:
+        self._is_setting = is_setting
         self.secrets = {each.key: each for each in declared}
         self.variables: dict[str, str] = {}
-        self.labels: dict[Kind, list[str]] = {Kind.CREDENTIAL: [], Kind.PLACEHOLDER: []}
+        self.labels: dict[Kind, list[str]] = {kind: [] for kind in Kind}
+
+    def kind_of_value(self, name: str, value: str) -> Kind:
+        kind = kind_of_value(name, value)
+        if kind is Kind.CREDENTIAL and self._is_setting and self._is_setting(value) and only_looks_random(name, value):
+            self.labels[Kind.SETTING].append(name or "an argument")
+            return Kind.SETTING
+        return kind
 
     def add(self, name: str, value: str, kind: Kind, env: str = "") -> str:
         variable = variable_in(value)
@@ -93,12 +115,14 @@ class _Secrets:
     def _kind(self, name: str, text: str) -> Kind:
         """Where a declared secret stands in the text, only the rest can be a credential."""
         if not any(key in self.secrets for key in _KEY_IN_BRACES.findall(text)):
-            return kind_of_value(name, text)
+            return self.kind_of_value(name, text)
         rest = _KEY_IN_BRACES.sub("", re.sub(r"(?<=://)[^/@:]*:\{\w+\}@", "", text))
         return Kind.CREDENTIAL if has_a_random_key(rest) or re.search(r"://[^/@:]*:[^/@]+@", rest) else Kind.SETTING
 
     def notes(self) -> list[str]:
         sentences = {
+            Kind.SETTING: "Everyone on the Hub can read the random-looking value of {}. If it is a credential, discard "
+            "this Draft and declare a secret in its place.",
             Kind.CREDENTIAL: "No value was kept for {}. Each Installation enters its own, as a secret.",
             Kind.PLACEHOLDER: "There was only a placeholder for {}, so each Installation enters a value, as a secret. "
             "If it is a plain setting, give its real value instead.",

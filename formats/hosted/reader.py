@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from formats.hosted import package_specs
-from formats.hosted.credentials import take_out_credentials
+from formats.hosted.credentials import IsSetting, take_out_credentials
 from formats.hosted.fields import Fields
 from formats.hosted.hosts import parse_host
 from formats.hosted.program import REGISTRY_NAMES, Program, Registry
@@ -44,7 +44,7 @@ class Hosted:
     notes: list[str]
 
 
-def parse_hosted(data: object) -> Hosted:
+def parse_hosted(data: object, is_setting: IsSetting | None = None) -> Hosted:
     problems: list[Problem] = []
     fields = Fields(data, ("hosted",), (*_FIELDS, *_READ_ONLY_FIELDS), problems)
     name = fields.text("name", partial(one_line, MAX_NAME_LENGTH), is_required=True)
@@ -58,7 +58,7 @@ def parse_hosted(data: object) -> Hosted:
         fields.refuse((), "is larger than 64 KiB.", "too_large")
     if problems:
         raise Refusal(*problems[:MAX_PROBLEMS])
-    program, notes = take_out_credentials(program)
+    program, notes = take_out_credentials(program, is_setting)
     if len(program.secrets) > MAX_SECRETS:
         too_many = f"must have at most {MAX_SECRETS} entries, counting the values that look like credentials."
         raise Refusal(Problem.about(("hosted", "secrets"), too_many, "too_large"))

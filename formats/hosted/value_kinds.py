@@ -69,6 +69,11 @@ def kind_of_value(name: str, value: str) -> Kind:
     return Kind.CREDENTIAL if _is_shaped_like_a_credential(name, value) else Kind.SETTING
 
 
+def only_looks_random(name: str, value: str) -> bool:
+    """Whether it would be a setting under a name such as PAGE_ID, and its own name is no credential's."""
+    return not _is_named_a_credential(name, value) and kind_of_value("id", value) is Kind.SETTING
+
+
 def is_a_path(value: str) -> bool:
     return bool(_PATH.fullmatch(value))
 

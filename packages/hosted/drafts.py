@@ -9,6 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from core.changes import change
+from formats.hosted.credentials import settings_of
 from formats.hosted.package_specs import version_order
 from formats.hosted.program import AboutPackage, Program
 from formats.hosted.reader import hosted_data, parse_hosted
@@ -35,19 +36,21 @@ def draft_from_hosted(
     relock: bool = False,
     notes: Iterable[str] = (),
     free_name: bool = False,
+    keeps_ids: bool = False,
     actor: User,
     **fields: Any,
 ) -> Draft:
     """Makes a hosted server, or edits one. `base_id` is the id of the Revision shown, if not the current one.
 
     While the package, version and requirements stay, so does the lock, unless `relock` is set. With `free_name`, a
-    name that is taken gets a number.
+    name that is taken gets a number. `keeps_ids` is for a caller who declares the secrets: a value that only looks
+    random then stays a setting.
     """
     base = edit_base(server, base_id, is_hosted=True)
-    hosted = parse_hosted(data)
+    state, old = Draft.State.READING, base.definition.program if base else None
+    hosted = parse_hosted(data, (lambda _: True) if keeps_ids else settings_of(old))
     server_id = server.pk if server else id_for_name(hosted.name, hosted.program.package)
     definition = Definition.hosted(server_id, hosted.name, hosted.program, hosted.description)
-    state, old = Draft.State.READING, base.definition.program if base else None
     if base and old and not relock and _asks_for_same_packages(old, hosted.program):
         if version_order(old.registry, old.version, hosted.program.version) == 0:
             state, definition = Draft.State.READY, _with_lock_of(base.definition, definition)
