@@ -16,6 +16,7 @@ from tests.installations.hosted.test_masking import PEM
 from tests.support.hosted.hub import set_up_hosted
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.loopback import eventually
+from tests.support.visitor import Visitor
 
 pytestmark = needs_sandbox
 
@@ -38,6 +39,11 @@ def test_maintainers_see_what_a_session_wrote_and_was_refused_and_members_do_not
     shown = maintainer.browser().get(page).text
     assert "&lt;b&gt;oops&lt;/b&gt; [masked]" in shown and shown.count("Ask for it") == 1
     assert "/mcp/servers/hub:probe/upgrade/?host=wanted.invalid%3A443" in shown
+    in_admin = Visitor(hub).open(f"/admin/installations/installation/{installation['id']}/change/").words
+    assert "<b>oops</b> [masked]" in in_admin and "wanted.invalid" in in_admin
+    trial = Visitor(maintainer).open(f"/mcp/installations/{installation['id']}/try/?tool=run")
+    trial.press("Call the tool", arguments='{"code": "throw 1"}').follow("the hosts that it was refused")
+    assert "Ask for it" in trial.words
     assert "Only a maintainer" in member.refused("GET", path, status=403)
     assert not [each for each in ("oops", "wanted.invalid") if each in member.browser().get(page).text]
     assert not hub.has_written(VALUE) and not hub.has_written(VALUE.lower())
