@@ -106,6 +106,10 @@ class Npm(Installer):
 
     def describe(self, program: Program, lock: Lock, tree: Path) -> Resolution:
         version = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]["version"]
+        # A registry's metadata may leave out what the package's own file says.
+        engines = mapping(json_in(tree, f"node_modules/{program.package}/package.json").get("engines"))
+        if needs_newer_node(needed := engines.get("node"), have := self._sandbox.node.version):
+            raise installer.needs_newer(f"{program.package} {version}", "Node", needed, have)
         own, short_name = _own_commands(program, tree), program.package.rpartition("/")[2]
         usual = short_name if short_name in own else min(own) if len(set(own.values())) == 1 else None
         others = [each.name for each in tree.glob(f"{_COMMANDS}/*")]

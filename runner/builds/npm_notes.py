@@ -10,7 +10,14 @@ from typing import Any
 
 from formats.hosted import npm_locks
 from formats.hosted.locks import Lock
-from formats.hosted.npm_packages import mapping, needs_newer_node
+from formats.hosted.npm_packages import (
+    DEPENDENCY_FIELDS,
+    bundled_names,
+    foreign_dependency,
+    is_from_registry,
+    mapping,
+    needs_newer_node,
+)
 from runner.builds import trees
 from runner.builds.installer import named
 from runner.builds.npm_mirror import NpmMirror
@@ -19,7 +26,7 @@ _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 
 
 def notes_on(lock: Lock, tree: Path, mirror: NpmMirror, node_version: str) -> tuple[str, ...]:
-    """Refuses a package whose shrinkwrap names git or a URL, which shows only once it is unpacked."""
+    """Refuses a package whose package.json or shrinkwrap names git or a URL, which shows once it is unpacked."""
     found: dict[str, set[str]] = {}
     for path, entry in npm_locks.entries_of(lock.text).items():
         # An optional package for another platform is in the lock, but not installed.
@@ -27,6 +34,8 @@ def notes_on(lock: Lock, tree: Path, mirror: NpmMirror, node_version: str) -> tu
             continue
         name, version = npm_locks.name_at(path, entry), entry.get("version", "")
         facts = list(_facts(tree, path, entry, node_version))
+        if not entry.get("inBundle"):
+            _check_manifest(f"{name} {version}", json_in(tree, f"{path}/package.json"), entry)
         if not entry.get("inBundle") and (shrinkwrap := json_in(tree, f"{path}/npm-shrinkwrap.json")):
             npm_locks.check_shrinkwrap(f"{name} {version}", shrinkwrap)
             facts.append("Dependencies were resolved anew, and not by the npm-shrinkwrap.json of")
@@ -47,6 +56,16 @@ def json_object(text: str | bytes) -> dict[str, Any]:
         return mapping(json.loads(text))
     except (ValueError, RecursionError):
         return {}
+
+
+def _check_manifest(dependent: str, manifest: dict[str, Any], entry: dict[str, Any]) -> None:
+    """npm goes by the registry's metadata, so it would leave out a dependency that only the tarball names."""
+    needed = mapping(manifest.get("dependencies"))
+    bundled = bundled_names(manifest.get("bundleDependencies", manifest.get("bundledDependencies")), needed)
+    for name, spec in needed.items():
+        is_locked = any(name in mapping(entry.get(field)) for field in DEPENDENCY_FIELDS)
+        if not (is_locked or name in bundled or is_from_registry(spec)):
+            raise foreign_dependency(dependent, name)
 
 
 def _facts(tree: Path, path: str, entry: dict[str, Any], node_version: str) -> Iterator[str]:

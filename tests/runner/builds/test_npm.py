@@ -147,3 +147,14 @@ def test_a_swapped_tarball_is_refused_even_if_npm_could_do_without_it(new_builde
     with pytest.raises(Refusal, match=r"probe-part 1\.0\.0 does not have the hash"):
         elsewhere.output(found)
     assert not list(elsewhere.folder.glob("*/*"))
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "expected"),
+    [("engines", {"node": ">=999"}, "needs Node >=999"), ("dependencies", {"fork": "file:../fork"}, "fork from git")],
+)
+def test_what_only_the_tarball_says_refuses_it_too(builder, registry, field, value, expected):
+    registry.publish_npm("it", **{field: value})
+    del registry.packuments["it"]["versions"]["1.0.0"][field]
+
+    assert expected in str(builder.refusal("npm", "it"))

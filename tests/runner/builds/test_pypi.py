@@ -90,3 +90,10 @@ def test_a_swapped_wheel_is_refused(new_builder, registry, tmp_path):
 
     with pytest.raises(Refusal, match=r"probe-part 1\.0\.0 does not have the hash"):
         new_builder(cache_dir=tmp_path / "empty").output(found)
+
+
+def test_a_wheel_for_a_newer_python_is_explained_though_the_index_does_not_say_so(builder, registry):
+    path = registry.publish_pypi("modern", python=">=3.99")
+    registry.publish_file("modern", path.rpartition("/")[2], registry.files[path], python=">=3")
+
+    assert "modern 1.0.0 needs Python >=3.99, and the runner has" in str(builder.refusal("pypi", "modern"))
