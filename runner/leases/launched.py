@@ -65,7 +65,7 @@ class Launched:
                 env={**build.env, **program.filled_env(launch.values)},
                 read_only={build.inside: build.folder},
                 hosts=program.hosts,
-                dial=sandbox.Dialer(egress, never=[*launch.hub_addresses, *resources.own_addresses]),
+                dial=sandbox.Dialer(egress, launch.hub_addresses, resources.own_addresses),
                 on_refused=lambda name: self.tell(Event("refused", name)),
             )
             async with await resources.sandbox.start(spec) as process:

@@ -27,10 +27,10 @@ _LOOKUP_THREADS = ThreadPoolExecutor(64, "lookup")
 class Dialer:
     """Dials what `egress` permits, but none of `never`: the places where the Hub and the runner listen.
 
-    `never` is read at each dial, so it may grow.
+    Those are read at each dial, since a node may come while a server runs.
     """
 
-    def __init__(self, egress: Egress, never: Iterable[Host] = ()) -> None:
+    def __init__(self, egress: Egress, *never: Iterable[Host]) -> None:
         self._egress, self._never = egress, never
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
 
@@ -45,7 +45,7 @@ class Dialer:
     def addresses(self, host: Host) -> list[str]:
         """Blocks while names are looked up. Raises AddressForbidden if no address may be dialled."""
         found = self._egress.resolve(host.name, host.port)
-        same_port = [each.name for each in self._never if each.port == host.port]
+        same_port = [each.name for places in self._never for each in places if each.port == host.port]
         own = {address for name in same_port for address in _look_up(name)}
         # A port that is ours on one of this machine's addresses is refused on them all.
         is_ours_here = any(map(_is_this_machine, own))
