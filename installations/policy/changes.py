@@ -39,7 +39,7 @@ def save_endpoint(endpoint: Endpoint | None, changes: Mapping[str, Any], *, acto
     require(actor, Action.MANAGE_POLICY)
     endpoint = _new_endpoint(changes.get("origin", "")) if endpoint is None else _fresh_endpoint(endpoint)
     store_endpoint(endpoint, changes, actor=actor)
-    if endpoint.is_hosted:
+    if endpoint.server_id:
         shared = restrictions_of(endpoint)
         for other in build_endpoints(endpoint.server_id):
             if restrictions_of(other) != shared:
