@@ -23,7 +23,7 @@ from formats.distributions import CLI_DISTRIBUTION, HUB_DISTRIBUTION
 
 PACKAGES = ("formats", "hubctl")
 # The libraries that hubctl imports. Their version ranges are the Hub's own, from pyproject.toml.
-DEPENDENCIES = frozenset({"pydantic", "pyyaml", "requests", "rich", "semver", "tomlkit", "typer", "yarl"})
+DEPENDENCIES = frozenset({"packaging", "pydantic", "pyyaml", "requests", "rich", "semver", "tomlkit", "typer", "yarl"})
 
 
 @dataclass(frozen=True)
