@@ -44,7 +44,7 @@ class ListedPackage:
             return "its package's name is not valid."
         if (object_of(self.entry.get("transport")).get("type") or "stdio") != "stdio":
             return "its package listens on a port, and the Hub hosts only those that speak stdio."
-        if is_another_index(text_of(member(self.entry, "registryBaseUrl")) or "https://pypi.org"):
+        if (index := text_of(member(self.entry, "registryBaseUrl"))) and is_another_index(index):
             return "its package is not in npm's or PyPI's public registry."
         if any(len(objects_in(member(self.entry, name))) > MAX_ARGUMENTS for name in _LISTS):
             return f"its package describes more than {MAX_ARGUMENTS} arguments or variables."
