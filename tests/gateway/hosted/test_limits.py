@@ -8,8 +8,10 @@ from tests.support.hosted.sandbox import needs_sandbox
 pytestmark = [needs_sandbox, pytest.mark.slow]
 
 FILL_SCRATCH = "for (let n = 0; n < 30; n++) require('fs').writeFileSync(`/tmp/${n}`, Buffer.alloc(10e6))"
+# Node's pipes to a child are sockets, which have a limit of their own.
 START_PROCESSES = """
-const children = Array.from({length: 300}, () => require('child_process').spawn('sleep', ['60']).on('error', () => {}));
+const start = () => require('child_process').spawn('sleep', ['60'], {stdio: 'ignore'}).on('error', () => {});
+const children = Array.from({length: 300}, start);
 children.forEach((child) => child.pid && child.kill());
 return children.filter((child) => child.pid).length"""
 HOLD_MEMORY = """
