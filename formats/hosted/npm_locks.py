@@ -8,7 +8,8 @@ from typing import Any
 
 from formats.hosted import npm_packages
 from formats.hosted.locks import Lock, LockedPackage
-from formats.hosted.npm_packages import DEPENDENCY_FIELDS, NAME, foreign_dependency, mapping
+from formats.hosted.npm_packages import DEPENDENCY_FIELDS, NAME, foreign_dependency
+from formats.json_values import object_of
 from formats.refusal import Refusal
 from formats.text import quoted_line
 
@@ -52,8 +53,8 @@ def with_addresses(lock: Lock, mirror: str) -> str:
 
 def check_shrinkwrap(dependent: str, shrinkwrap: object) -> None:
     """A shrinkwrap is not followed. But if it names a fork, the registry's package is not what the publisher meant."""
-    old_form = mapping(shrinkwrap).get("dependencies")
-    waiting = list(mapping(mapping(shrinkwrap).get("packages") or old_form).items())
+    old_form = object_of(shrinkwrap).get("dependencies")
+    waiting = list(object_of(object_of(shrinkwrap).get("packages") or old_form).items())
     while waiting:
         path, entry = waiting.pop()
         if not path or not isinstance(entry, dict) or entry.get("dev") or entry.get("inBundle") or entry.get("bundled"):
@@ -61,7 +62,7 @@ def check_shrinkwrap(dependent: str, shrinkwrap: object) -> None:
         is_in_a_registry = not entry.get("resolved") or _REGISTRY_TARBALL.match(str(entry["resolved"]))
         if entry.get("link") or not is_in_a_registry or not npm_packages.is_from_registry(entry.get("version", "")):
             raise foreign_dependency(dependent, name_at(path, entry))
-        waiting += mapping(entry.get("dependencies")).items()
+        waiting += object_of(entry.get("dependencies")).items()
 
 
 def entries_of(text: str) -> dict[str, dict[str, Any]]:
@@ -83,7 +84,7 @@ def _locked(path: str, entries: dict[str, dict[str, Any]], mirror: str) -> Locke
     if entry.get("link") or not _PATH.fullmatch(path) or not npm_packages.is_name(name):
         raise foreign_dependency("The package", name)
     for field in DEPENDENCY_FIELDS:
-        for dependency, spec in mapping(entry.get(field)).items():
+        for dependency, spec in object_of(entry.get(field)).items():
             if not (npm_packages.is_from_registry(spec) or _found_from(path, dependency, entries).get("inBundle")):
                 raise foreign_dependency(f"{name} {version}", dependency)
     if entry.get("inBundle"):

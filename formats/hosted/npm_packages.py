@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from formats.json_values import object_of
 from formats.refusal import Refusal
 from formats.text import quoted_line
 
@@ -71,7 +72,7 @@ class Packument:
 
     def newest_for(self, node_version: str) -> str:
         """The newest version that is no pre-release and runs on that Node. Empty if there is none."""
-        needs = {version: mapping(each.engines).get("node") for version, each in self.releases()}
+        needs = {version: object_of(each.engines).get("node") for version, each in self.releases()}
         released = (each for each in needs if "-" not in each)
         fitting = [each for each in released if not needs_newer_node(needs[each], node_version)]
         return max(fitting, key=_numbers, default="")
@@ -120,18 +121,14 @@ def foreign_dependency(dependent: str, name: str) -> Refusal:
     )
 
 
-def mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def bundled_names(bundled: object, dependencies: object) -> list[Any]:
     """The dependencies that come inside the package's own tarball."""
-    return list(mapping(dependencies)) if bundled is True else bundled if isinstance(bundled, list) else []
+    return list(object_of(dependencies)) if bundled is True else bundled if isinstance(bundled, list) else []
 
 
 def commands_of(name: str, bin_field: object) -> dict[str, str]:
     """Each command's file."""
-    given = {name: bin_field} if isinstance(bin_field, str) else mapping(bin_field)
+    given = {name: bin_field} if isinstance(bin_field, str) else object_of(bin_field)
     return {command.rpartition("/")[2]: file for command, file in given.items() if isinstance(file, str)}
 
 

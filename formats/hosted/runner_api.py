@@ -5,9 +5,12 @@ Every request carries `Authorization: Bearer <the runner's token>`.
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterable, AsyncIterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
+
+import msgspec
 
 from formats.hosted.locks import Lock
 from formats.hosted.program import Host, Program, Registry
@@ -28,6 +31,7 @@ KEY_HEADER = "runner-key"
 # Holds a Fault, on a reply that is the runner's own and not the server's. Its body is a sentence.
 FAULT_HEADER = "runner-fault"
 HEARTBEAT_SECONDS = 15
+MAX_EVENT_BYTES = 1024 * 1024
 # The token can only be guessed online, and 12 random bytes in Base64 are this long.
 MIN_TOKEN_LENGTH = 16
 
@@ -106,3 +110,14 @@ class Event:
     kind: Literal["heartbeat", "ready", "failed", "stderr", "refused", "exited"]
     text: str = field(default="", repr=False)
     fault: Fault | None = None
+
+
+async def events_in(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
+    """The Events of a lease's response. Raises msgspec.DecodeError at a line that is none, or is too long."""
+    unfinished = b""
+    async for chunk in chunks:
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        for line in filter(None, lines):
+            yield msgspec.json.decode(line, type=Event)
+        if len(unfinished) > MAX_EVENT_BYTES:
+            raise msgspec.DecodeError

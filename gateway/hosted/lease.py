@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 
 from egress.gateway_client import GatewayClient
-from formats.hosted.runner_api import HEARTBEAT_SECONDS, KEY_HEADER, LEASE_PATH, MCP_PATH, Event
+from formats.hosted.runner_api import HEARTBEAT_SECONDS, KEY_HEADER, LEASE_PATH, MCP_PATH, Event, events_in
 from gateway.cache.routes import LiveSession, Route
 from gateway.exchange import Exchange
 from gateway.hosted import failures
@@ -19,9 +19,6 @@ from installations.permits import Permit
 from policy.failures.denial import Denial
 
 SILENT_AFTER_SECONDS = 2.5 * HEARTBEAT_SECONDS
-MAX_EVENT_BYTES = 1024 * 1024
-
-_EVENT_DECODER = msgspec.json.Decoder(Event)
 
 
 class Revoked(Denial):
@@ -90,11 +87,8 @@ class Lease:
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Event]:
     """Ends with the response, or where that stops making sense."""
-    rest = b""
     try:
-        while len(rest) <= MAX_EVENT_BYTES and (chunk := await response.content.readany()):
-            *lines, rest = (rest + chunk).split(b"\n")
-            for line in filter(None, lines):
-                yield _EVENT_DECODER.decode(line)
+        async for event in events_in(response.content.iter_any()):
+            yield event
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, msgspec.DecodeError):
         return

@@ -30,7 +30,7 @@ from policy.failures.redirects import redirected
 _WRITE_BYTES = 256 * 1024
 
 
-class Body(aiohttp.BytesPayload):
+class _Body(aiohttp.BytesPayload):
     """Notes when it is first handed to a connection, which is what tells "not sent" from "may have run"."""
 
     exchange: Exchange
@@ -39,6 +39,14 @@ class Body(aiohttp.BytesPayload):
         self.exchange.was_sent = True
         for piece in slices_of(self.exchange.body, _WRITE_BYTES):
             await writer.write(piece)
+
+
+def body_of(exchange: Exchange) -> aiohttp.Payload | None:
+    if exchange.http_method != "POST":
+        return None
+    body = _Body(exchange.body)
+    body.exchange = exchange
+    return body
 
 
 async def send_request(
@@ -60,7 +68,7 @@ async def _send_once(
     process: ProcessState, exchange: Exchange, authorized: Authorized, url: URL
 ) -> tuple[aiohttp.ClientResponse, Authorized]:
     route, permit, credentials = authorized
-    origin, sent, body = permit.policy.origin, exchange.headers | credentials.headers, None
+    origin, sent, body = permit.policy.origin, exchange.headers | credentials.headers, body_of(exchange)
     if exchange.mcp_session:
         sent[headers.SESSION_ID] = exchange.mcp_session
     else:
@@ -68,9 +76,6 @@ async def _send_once(
         sent.pop(headers.SESSION_ID, None)
     if exchange.cookies:
         await add_cookies(process, exchange.cookies, authorized, url, sent)
-    if exchange.http_method == "POST":
-        body = Body(exchange.body)
-        body.exchange = exchange
     try:
         response = await process.pools.client(permit.egress).request(exchange.http_method, url, sent, body)
     except Exception as error:

@@ -13,7 +13,7 @@ import msgspec
 
 from egress.check import CONNECT_SECONDS, AddressForbidden
 from egress.sdk_client import SdkTransport, sdk_client
-from formats.hosted.runner_api import FAULT_HEADER, HEARTBEAT_SECONDS, KEY_HEADER, LEASE_PATH, Event, Launch
+from formats.hosted.runner_api import FAULT_HEADER, HEARTBEAT_SECONDS, KEY_HEADER, LEASE_PATH, Event, Launch, events_in
 from packages.hosted.runner_address import RunnerAddress
 from packages.hosted.runner_client import BUILD_SECONDS
 from packages.hosted.runner_failures import unexpected, unreachable
@@ -22,7 +22,6 @@ from policy.failures.error_bodies import read_start
 from policy.failures.runner_faults import runner_fault
 from policy.masking import Mask
 
-MAX_EVENT_BYTES = 1024 * 1024
 # More than are stored, so a server that floods loses nothing that would have been shown.
 MAX_HELD_EVENTS = 500
 # A dying server's last lines come on another connection than the failure of its request.
@@ -103,13 +102,8 @@ class CheckLease:
 
 
 async def _events_in(response: httpx2.Response) -> AsyncIterator[Event]:
-    unfinished = b""
-    async for chunk in response.aiter_bytes():
-        *lines, unfinished = (unfinished + chunk).split(b"\n")
-        try:
-            if len(unfinished) > MAX_EVENT_BYTES:
-                raise msgspec.DecodeError
-            for line in filter(None, lines):
-                yield msgspec.json.decode(line, type=Event)
-        except msgspec.DecodeError:
-            raise Denial(Code.UNREACHABLE, str(unexpected(response.status_code))) from None
+    try:
+        async for event in events_in(response.aiter_bytes()):
+            yield event
+    except msgspec.DecodeError:
+        raise Denial(Code.UNREACHABLE, str(unexpected(response.status_code))) from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.changes import change
-from formats.hosted.origins import SHORT_DIGEST_LENGTH, server_and_digest
+from formats.hosted.origins import SHORT_DIGEST_LENGTH
 from formats.hosted.program import Program
 from formats.refusal import Conflict, Refusal
 from formats.text import quoted_line
@@ -29,10 +29,6 @@ class ApprovedBuild:
     endpoint: Endpoint
     # The latest Revision that runs this build.
     revision: Revision
-
-    @property
-    def digest(self) -> str:
-        return server_and_digest(self.endpoint.origin)[1]
 
 
 def approved_builds(server_id: str) -> list[ApprovedBuild]:

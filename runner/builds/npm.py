@@ -9,9 +9,10 @@ from pathlib import Path
 
 from formats.hosted import npm_locks, npm_packages
 from formats.hosted.locks import Lock
-from formats.hosted.npm_packages import Packument, mapping, needs_newer_node
+from formats.hosted.npm_packages import Packument, needs_newer_node
 from formats.hosted.program import Program
 from formats.hosted.runner_api import Resolution
+from formats.json_values import object_of
 from formats.refusal import Refusal
 from runner.builds import installer, mirror, trees
 from runner.builds.installer import Build, Installer
@@ -89,7 +90,7 @@ class Npm(Installer):
         if any(each.get("inBundle") for each in npm_locks.entries_of(lock.text).values()):
             lock = await self._write_lock(program, packument, workspace)
         root = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]
-        if needs_newer_node(needed := mapping(root.get("engines")).get("node"), have := self._sandbox.node.version):
+        if needs_newer_node(needed := object_of(root.get("engines")).get("node"), have := self._sandbox.node.version):
             fitting = await asyncio.to_thread(packument.newest_for, have)
             advice = f"version {fitting}" if fitting else "another package"
             raise installer.needs_newer(f"{program.package} {root['version']}", "Node", needed, have, advice)
@@ -107,7 +108,7 @@ class Npm(Installer):
     def describe(self, program: Program, lock: Lock, tree: Path) -> Resolution:
         version = npm_locks.entries_of(lock.text)[f"node_modules/{program.package}"]["version"]
         # A registry's metadata may leave out what the package's own file says.
-        engines = mapping(json_in(tree, f"node_modules/{program.package}/package.json").get("engines"))
+        engines = object_of(json_in(tree, f"node_modules/{program.package}/package.json").get("engines"))
         if needs_newer_node(needed := engines.get("node"), have := self._sandbox.node.version):
             raise installer.needs_newer(f"{program.package} {version}", "Node", needed, have)
         own, short_name = _own_commands(program, tree), program.package.rpartition("/")[2]
@@ -115,12 +116,12 @@ class Npm(Installer):
         others = [each.name for each in tree.glob(f"{_COMMANDS}/*")]
         command = installer.choose_command(program, own, others, usual)
         release = self._mirror.release(program.package, version) or npm_packages.Release()
-        author = mapping(release.author).get("name", release.author)
+        author = object_of(release.author).get("name", release.author)
         return Resolution(
             replace(program, version=version, command=command, lock_sha256=lock.sha256),
             lock,
             description=one_line(release.description, 500),
-            publisher=one_line(mapping(release.npm_user).get("name"), 100) or installer.self_declared(author),
+            publisher=one_line(object_of(release.npm_user).get("name"), 100) or installer.self_declared(author),
             notes=notes_on(lock, tree, self._mirror, self._sandbox.node.version),
             commands=installer.offered(own, command),
         )
@@ -146,7 +147,7 @@ class Npm(Installer):
         return await workspace.run(command, self._mirror, cwd=cwd, env=env)
 
     def _failure(self, outcome: Outcome) -> Refusal:
-        error = mapping(json_object(outcome.stdout).get("error"))
+        error = object_of(json_object(outcome.stdout).get("error"))
         if error.get("code") == "E404" and self._mirror.unknown:
             return installer.unknown_dependency(self._mirror.unknown[-1])
         said = str(error.get("summary") or outcome.stderr)

@@ -15,7 +15,8 @@ from aiohttp import web
 from formats.hosted import npm_packages
 from formats.hosted.locks import Lock
 from formats.hosted.npm_locks import tarball_path
-from formats.hosted.npm_packages import Packument, Release, mapping
+from formats.hosted.npm_packages import Packument, Release
+from formats.json_values import object_of
 from formats.refusal import Refusal
 from runner.builds.mirror import URL, Mirror, gone, hash_differs
 from runner.builds.registry_client import RegistryClient
@@ -61,7 +62,7 @@ class NpmMirror(Mirror):
 
     async def _tarball(self, request: web.BaseRequest, name: str, version: str) -> web.StreamResponse:
         label, release = f"{name} {version}", self.release(name, version)
-        if release is None or not isinstance(link := mapping(release.dist).get("tarball"), str):
+        if release is None or not isinstance(link := object_of(release.dist).get("tarball"), str):
             raise gone(label)
         urls = self._places(name, link)
         if self.lock is None:
@@ -94,12 +95,12 @@ class NpmMirror(Mirror):
     def _rewritten(self, name: str, version: str, release: Release) -> dict[str, Any]:
         """A Release has no `_hasShrinkwrap`, so npm follows no shrinkwrap, whose addresses would pass the mirror by."""
         data: dict[str, Any] = msgspec.to_builtins(release)
-        hashes = {key: value for key, value in mapping(release.dist).items() if key in ("integrity", "shasum")}
+        hashes = {key: value for key, value in object_of(release.dist).items() if key in ("integrity", "shasum")}
         data |= {"name": name, "version": version, "dist": hashes | {"tarball": URL + tarball_path(name, version)}}
         listed = release.bundle_dependencies or release.bundled_dependencies
         bundled = npm_packages.bundled_names(listed, release.dependencies)
         for field in npm_packages.DEPENDENCY_FIELDS:
-            for dependency, spec in mapping(data.get(field)).items():
+            for dependency, spec in object_of(data.get(field)).items():
                 if not npm_packages.is_from_registry(spec) and dependency not in bundled:
                     data[field][dependency] = self._stand_in(f"{name} {version}", dependency)
         return data
@@ -114,7 +115,7 @@ class NpmMirror(Mirror):
 
 
 def _lists(release: Release, hashes: tuple[str, ...]) -> bool:
-    dist = mapping(release.dist)
+    dist = object_of(release.dist)
     return hashes[0] in str(dist.get("integrity")) or _decoded(hashes[0].partition("-")[2]).hex() == dist.get("shasum")
 
 

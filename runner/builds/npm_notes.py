@@ -15,9 +15,9 @@ from formats.hosted.npm_packages import (
     bundled_names,
     foreign_dependency,
     is_from_registry,
-    mapping,
     needs_newer_node,
 )
+from formats.json_values import object_of
 from runner.builds import trees
 from runner.builds.installer import named
 from runner.builds.npm_mirror import NpmMirror
@@ -53,27 +53,27 @@ def json_in(tree: Path, path: str) -> dict[str, Any]:
 def json_object(text: str | bytes) -> dict[str, Any]:
     """Empty if the text is anything else."""
     try:
-        return mapping(json.loads(text))
+        return object_of(json.loads(text))
     except (ValueError, RecursionError):
         return {}
 
 
 def _check_manifest(dependent: str, manifest: dict[str, Any], entry: dict[str, Any]) -> None:
     """npm goes by the registry's metadata, so it would leave out a dependency that only the tarball names."""
-    needed = mapping(manifest.get("dependencies"))
+    needed = object_of(manifest.get("dependencies"))
     bundled = bundled_names(manifest.get("bundleDependencies", manifest.get("bundledDependencies")), needed)
     for name, spec in needed.items():
-        is_locked = any(name in mapping(entry.get(field)) for field in DEPENDENCY_FIELDS)
+        is_locked = any(name in object_of(entry.get(field)) for field in DEPENDENCY_FIELDS)
         if not (is_locked or name in bundled or is_from_registry(spec)):
             raise foreign_dependency(dependent, name)
 
 
 def _facts(tree: Path, path: str, entry: dict[str, Any], node_version: str) -> Iterator[str]:
-    scripts = mapping(json_in(tree, f"{path}/package.json").get("scripts"))
+    scripts = object_of(json_in(tree, f"{path}/package.json").get("scripts"))
     # npm compiles a package that has a binding.gyp, even if it names no script.
     if _INSTALL_SCRIPTS & scripts.keys() or trees.file_inside(tree, f"{path}/binding.gyp"):
         yield "Install scripts were not run, so what needs them may fail"
-    if needs_newer_node(mapping(entry.get("engines")).get("node"), node_version):
+    if needs_newer_node(object_of(entry.get("engines")).get("node"), node_version):
         yield f"These ask for a newer Node than the runner's {node_version}"
     if re.fullmatch(r"sha1-\S+", entry.get("integrity", "")):
         yield "The registry gives only a weak hash, SHA-1, for"
