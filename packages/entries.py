@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db import transaction
 
-from formats.hosted.commands import network_notes
+from formats.hosted.launching.commands import network_notes
 from formats.hosted.reader import hosted_data, parse_hosted
 from formats.refusal import Refusal
 from formats.snippets.addresses import address_in

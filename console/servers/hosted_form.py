@@ -11,14 +11,14 @@ from django import forms
 from console.common.forms import literal, literal_lines
 from console.servers.hosted_lines import args_text, env_text, hosts_to_show, read_args, read_env, read_hosts
 from console.servers.source_forms import FieldRow, SourceForm
-from formats.hosted.credentials import separate_secrets, settings_of
 from formats.hosted.hosts import parse_host
 from formats.hosted.package_specs import split_spec
 from formats.hosted.program import ProgramSecret
 from formats.hosted.reader import MAX_HOSTS, hosted_data
 from formats.hosted.run_settings import MAX_SECRETS
-from formats.hosted.secret_names import key_for, title_for
-from formats.hosted.value_kinds import is_a_variables_name
+from formats.hosted.values.credentials import separate_secrets, settings_of
+from formats.hosted.values.secret_names import key_for, title_for
+from formats.hosted.values.value_kinds import is_a_variables_name
 from formats.manifests.reader import MAX_FILE_BYTES
 from formats.refusal import Problem, Refusal
 from formats.snippets.names import name_of_package

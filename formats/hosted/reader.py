@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 from formats.hosted import package_specs
-from formats.hosted.credentials import IsSetting, take_out_credentials
 from formats.hosted.fields import Fields
 from formats.hosted.hosts import parse_host
 from formats.hosted.program import REGISTRY_NAMES, Program, Registry
 from formats.hosted.run_settings import MAX_SECRETS, one_line, read_run_settings
+from formats.hosted.values.credentials import IsSetting, take_out_credentials
 from formats.manifests.definition import Definition
 from formats.manifests.reader import MAX_FILE_BYTES, MAX_PROBLEMS
 from formats.manifests.rules import MAX_DESCRIPTION_LENGTH, MAX_NAME_LENGTH

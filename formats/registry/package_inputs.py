@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from formats.hosted.program import ProgramSecret
-from formats.hosted.secret_names import key_for, title_for
-from formats.hosted.value_kinds import is_a_path
+from formats.hosted.values.secret_names import key_for, title_for
+from formats.hosted.values.value_kinds import is_a_path
 from formats.json_values import line_of, list_of, object_of, text_of
 from formats.text import quoted_line
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from formats.hosted.commands import HostedCommand, hosted_of_package
-from formats.hosted.launchers import is_a_launchers_option, is_another_index, launched_by
+from formats.hosted.launching.commands import HostedCommand, hosted_of_package
+from formats.hosted.launching.launchers import is_a_launchers_option, is_another_index, launched_by
 from formats.hosted.program import REGISTRY_NAMES
 from formats.json_values import line_of, object_of, objects_in, text_of
 from formats.refusal import Problem, Refusal

@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from formats.hosted.commands import HostedCommand
+from formats.hosted.launching.commands import HostedCommand
 from formats.hosted.reader import parse_hosted
 from formats.manifests.definition import Definition
 from formats.manifests.header_secrets import declared_headers

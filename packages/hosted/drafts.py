@@ -9,11 +9,11 @@ from typing import Any
 from django.utils import timezone
 
 from core.changes import change
-from formats.hosted.credentials import settings_of
 from formats.hosted.package_specs import version_order
 from formats.hosted.program import AboutPackage, Program
 from formats.hosted.reader import hosted_data, parse_hosted
 from formats.hosted.runner_api import Resolution
+from formats.hosted.values.credentials import settings_of
 from formats.json_values import line_of
 from formats.manifests.definition import Definition, Package
 from formats.manifests.ids import id_for_name

@@ -7,10 +7,10 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from formats.hosted import npm_locks, npm_packages
 from formats.hosted.locks import Lock
-from formats.hosted.npm_packages import Packument, needs_newer_node
 from formats.hosted.program import Program
+from formats.hosted.registries import npm_locks, npm_packages
+from formats.hosted.registries.npm_packages import Packument, needs_newer_node
 from formats.hosted.runner_api import Resolution
 from formats.json_values import object_of
 from formats.refusal import Refusal

@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from formats.hosted import npm_packages
 from formats.hosted.locks import Lock
-from formats.hosted.npm_locks import tarball_path
-from formats.hosted.npm_packages import Packument, Release
+from formats.hosted.registries import npm_packages
+from formats.hosted.registries.npm_locks import tarball_path
+from formats.hosted.registries.npm_packages import Packument, Release
 from formats.json_values import object_of
 from formats.refusal import Refusal
 from runner.builds.mirror import URL, Mirror, gone, hash_differs

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from formats.hosted import npm_locks
 from formats.hosted.locks import Lock
-from formats.hosted.npm_packages import (
+from formats.hosted.registries import npm_locks
+from formats.hosted.registries.npm_packages import (
     DEPENDENCY_FIELDS,
     bundled_names,
     foreign_dependency,

@@ -16,10 +16,10 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
 
 from formats.hosted.locks import Lock, LockedPackage
-from formats.hosted.npm_packages import foreign_dependency
 from formats.hosted.program import Program
-from formats.hosted.pypi_locks import read_pypi_lock
-from formats.hosted.pypi_projects import ProjectFile, newest
+from formats.hosted.registries.npm_packages import foreign_dependency
+from formats.hosted.registries.pypi_locks import read_pypi_lock
+from formats.hosted.registries.pypi_projects import ProjectFile, newest
 from formats.hosted.runner_api import Resolution
 from formats.refusal import Refusal
 from runner.builds import installer, mirror, trees, uv_failures

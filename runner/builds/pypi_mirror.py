@@ -8,7 +8,7 @@ from typing import Any
 from aiohttp import web
 from packaging.utils import InvalidName, canonicalize_name
 
-from formats.hosted.pypi_projects import ProjectFile, read_project
+from formats.hosted.registries.pypi_projects import ProjectFile, read_project
 from runner.builds.mirror import Mirror
 from runner.builds.registry_client import RegistryClient
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from formats.hosted.npm_packages import foreign_dependency
+from formats.hosted.registries.npm_packages import foreign_dependency
 from formats.refusal import Refusal
 from runner.builds import installer
 from runner.builds.mirror import hash_differs

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from formats.credential_detection import names_a_credential
-from formats.hosted.commands import hosted_of_command
+from formats.hosted.launching.commands import hosted_of_command
 from formats.hosted.program import Program
 from formats.hosted.reader import parse_hosted
 from formats.manifests.header_templates import VARIABLE, variables_in

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 
-from formats.hosted.commands import hosted_of_command
+from formats.hosted.launching.commands import hosted_of_command
 from formats.refusal import Refusal
 from formats.snippets.addresses import address_in, unwrapped
 from formats.snippets.clients.options import Environment, is_url, read_options

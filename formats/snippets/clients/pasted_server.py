@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from formats.hosted.commands import HostedCommand
+from formats.hosted.launching.commands import HostedCommand
 
 TOOLS_NOTE = "Left out its list of tools: choose the allowed tools on each Installation."
 CLIENT_NOTE = "Left out its OAuth client. If the server needs one, enter it on the Installation."

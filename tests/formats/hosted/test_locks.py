@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from formats.hosted.npm_locks import check_shrinkwrap, read_npm_lock
-from formats.hosted.npm_packages import MAX_RELEASE_BYTES, is_from_registry, needs_newer_node, read_packument
-from formats.hosted.pypi_locks import read_pypi_lock
-from formats.hosted.pypi_projects import newest, read_project
+from formats.hosted.registries.npm_locks import check_shrinkwrap, read_npm_lock
+from formats.hosted.registries.npm_packages import MAX_RELEASE_BYTES, is_from_registry, needs_newer_node, read_packument
+from formats.hosted.registries.pypi_locks import read_pypi_lock
+from formats.hosted.registries.pypi_projects import newest, read_project
 from formats.refusal import Refusal
 
 MIRROR = "http://127.0.0.1:1"

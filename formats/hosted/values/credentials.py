@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from formats.credential_detection import names_a_credential
 from formats.hosted.program import Program, ProgramSecret
-from formats.hosted.secret_names import key_for, name_of_value, title_for
-from formats.hosted.value_kinds import Kind, kind_of_value, only_looks_random, variable_in, with_defaults
+from formats.hosted.values.secret_names import key_for, name_of_value, title_for
+from formats.hosted.values.value_kinds import Kind, kind_of_value, only_looks_random, variable_in, with_defaults
 from formats.manifests.header_secrets import AUTH_SCHEME
 from formats.urls.embedded_keys import has_a_random_key
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from formats.hosted.program import DEFAULT_PORT, Host
-from formats.hosted.value_kinds import MAX_JUDGED_LENGTH, is_a_placeholder, with_defaults
+from formats.hosted.values.value_kinds import MAX_JUDGED_LENGTH, is_a_placeholder, with_defaults
 from formats.urls.embedded_keys import has_a_random_key
 
 # By a URL's scheme, or by how a variable's name starts. A longer name comes before one that it starts with.

@@ -7,7 +7,7 @@ import re
 from packaging.utils import canonicalize_name
 
 from formats.hosted.locks import Lock, LockedPackage
-from formats.hosted.npm_packages import foreign_dependency
+from formats.hosted.registries.npm_packages import foreign_dependency
 from formats.refusal import Refusal
 
 _NAME = r"[A-Za-z0-9][\w.-]{0,200}"

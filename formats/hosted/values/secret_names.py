@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 
-from formats.hosted.value_kinds import is_a_connection_string, variable_in
+from formats.hosted.values.value_kinds import is_a_connection_string, variable_in
 from formats.manifests.rules import MAX_NAME_LENGTH
 from formats.snippets.names import spelled
 from formats.urls.embedded_keys import has_a_random_key

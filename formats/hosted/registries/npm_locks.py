@@ -6,9 +6,9 @@ import json
 import re
 from typing import Any
 
-from formats.hosted import npm_packages
 from formats.hosted.locks import Lock, LockedPackage
-from formats.hosted.npm_packages import DEPENDENCY_FIELDS, NAME, foreign_dependency
+from formats.hosted.registries import npm_packages
+from formats.hosted.registries.npm_packages import DEPENDENCY_FIELDS, NAME, foreign_dependency
 from formats.json_values import object_of
 from formats.refusal import Refusal
 from formats.text import quoted_line

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from formats.hosted.credentials import Separated, separate_secrets
-from formats.hosted.launchers import INSTEAD, LOCAL_CODE, OTHER_INDEX, Launched, is_another_index, launched_by
-from formats.hosted.named_hosts import hosts_named
+from formats.hosted.launching.launchers import INSTEAD, LOCAL_CODE, OTHER_INDEX, Launched, is_another_index, launched_by
+from formats.hosted.launching.named_hosts import hosts_named
 from formats.hosted.program import Host, ProgramSecret
 from formats.hosted.run_settings import MAX_VALUE_LENGTH
-from formats.hosted.value_kinds import is_a_path, is_a_variables_name
+from formats.hosted.values.credentials import Separated, separate_secrets
+from formats.hosted.values.value_kinds import is_a_path, is_a_variables_name
 from formats.refusal import Refusal
 from formats.snippets.names import name_of_package
 from formats.snippets.syntax.shell_words import command_at
