@@ -10,11 +10,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
+from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal_lines
 from console.common.pages import Request, confirmation_page, errors_as_messages, errors_on, page, posted_data, view
 from console.installations.fix_buttons import fix_button
 from console.plugins.lookup import managed_plugin, plugin_url, visible_plugin
+from console.servers.hosted_lines import hosts_to_show, read_hosts
 from packages.drafts import own_drafts
 from packages.models import Server
 from plugins.hosting import changes
@@ -48,7 +50,12 @@ class HostForm(forms.Form):
         typed = self.cleaned_data
         if typed["server"] not in ("", NEW):
             return {"server_id": typed["server"]}
-        return {"name": typed["name"], "hosts": typed["hosts"].replace(",", " ").split()}
+        return {"name": typed["name"], "hosts": read_hosts(typed["hosts"])}
+
+    def forget_keys(self) -> None:
+        if self.is_bound:
+            typed = {name: self.data.get(name, "") for name in self.fields}
+            self.data = typed | {"hosts": hosts_to_show(typed["hosts"])}
 
 
 def _describe(server: Server) -> str:
@@ -59,6 +66,7 @@ def _describe(server: Server) -> str:
     return f"Use {server.revision.display_name} ({server}), which runs {runs} and may reach {reaches}"
 
 
+@sensitive_post_parameters()
 @view("GET", "POST")
 def hosting_page(request: Request, pk: int, plugin: str, local: str) -> HttpResponse:
     found = (managed_plugin if request.method == "POST" else visible_plugin)(request, pk, plugin)
@@ -67,6 +75,7 @@ def hosting_page(request: Request, pk: int, plugin: str, local: str) -> HttpResp
     if form.is_valid():
         with errors_on(form):
             return redirect(_next_step(found, changes.host(found, local, **form.choices(), actor=request.user)))
+    form.forget_keys()
     return page(
         request,
         "plugins/hosting",

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db.models import F
+from django.test import Client
 
 from formats.refusal import Conflict, Forbidden, Refusal
 from installations.editing.install import install
@@ -215,3 +216,16 @@ def test_what_cannot_be_hosted_says_why(offline):
             changes.host(offline.plugin(), f"s{index}", actor=offline.actor)
         assert "Paste" not in str(refused.value)
     assert state(offline, "s3").summary.startswith("Agents can read TOKEN")
+
+
+def test_the_form_takes_only_the_host_of_a_connection_string_and_never_shows_its_password(offline):
+    has(offline)
+    browser, typed = Client(headers={"Host": "127.0.0.1"}), "postgres://ana:s3cr,et-word@db.internal/orders"
+    browser.force_login(offline.actor)
+    path = f"/workspaces/{offline.workspace.pk}/plugins/kit/servers/db/host/"
+
+    refused = browser.post(path, {"hosts": f"{typed}\n*.internal"}).text
+
+    assert "be a pattern" in refused and "db.internal:5432\n*.internal" in refused and "et-word" not in refused
+    assert browser.post(path, {"hosts": typed}).status_code == 302
+    assert list(map(str, Draft.objects.get().definition.program.hosts)) == ["db.internal:5432"]
