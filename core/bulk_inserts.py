@@ -9,7 +9,9 @@ from django.db import connection, models
 
 
 def insert_rows(template: models.Model, columns: Sequence[str], sources: Iterable[object]) -> None:
-    """Inserts a copy of the unsaved `template` for each source, whose attributes fill two or more text `columns`.
+    """Inserts a copy of the unsaved `template` for each source, whose attributes fill two or more `columns`.
+
+    The values go to the database as they are, so they must be text or booleans.
 
     `bulk_create` builds and prepares every field of every row, which takes most of its time.
     """

@@ -48,6 +48,14 @@ def requests() -> str:
     return _url("/requests/")
 
 
+def approvals() -> str:
+    return _url("/approvals/")
+
+
+def approval(approval_id: UUID) -> str:
+    return _url(f"/approvals/{approval_id}/")
+
+
 def site(site_id: int) -> str:
     return _url(f"/requests/sites/{site_id}/")
 

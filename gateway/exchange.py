@@ -19,6 +19,9 @@ from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Observed
 from installations.credentials.headers import Credentials
 from installations.permits import Permit
+from installations.tools.access import ToolAccess
+from policy.call_rules.deciding import Ruling
+from policy.call_rules.facts import ToolFacts
 from policy.failures.denial import Code, Denial
 
 
@@ -28,6 +31,16 @@ class Authorized(NamedTuple):
     route: Route
     permit: Permit
     credentials: Credentials
+
+
+class Question(NamedTuple):
+    """A call that a rule lets through only with a person's yes."""
+
+    message: Message
+    tool: ToolFacts
+    # JSON text, as the server would get it. Empty if there are none.
+    arguments: bytes
+    ruling: Ruling
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -59,8 +72,12 @@ class Exchange:
     is_content: bool = False
 
     # Set by authorizing.
+    has_spent_rate: bool = False
     route: Route | None = None
     permit: Permit | None = None
+    # The rules and pins by which its calls' arguments were last judged, and those of the calls that need a yes.
+    judged_by: ToolAccess | None = None
+    questions: tuple[Question, ...] = ()
     # The server's own id, if the request is part of an MCP session.
     mcp_session: str = ""
     # Also set by sending, for a message URL and for a reply that sets the first cookie.

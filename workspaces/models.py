@@ -14,6 +14,8 @@ class User(AbstractBaseUser):
     email = models.EmailField(blank=True)
     is_active = models.BooleanField("active", default=True)
     is_operator = models.BooleanField("operator", default=False)
+    # A member that is a program, and so can't decide its own calls.
+    is_service_account = models.BooleanField("service account", default=False, editable=False)
     joined_at = models.DateTimeField(default=timezone.now)
     # Raising this number ends every browser sign-in that the person has.
     sign_in_generation = models.PositiveIntegerField(default=0, editable=False)
@@ -46,6 +48,21 @@ class User(AbstractBaseUser):
     @property
     def cache_subject(self) -> str:
         return f"member:{self.pk}"
+
+
+class Group(models.Model):
+    """A named set of people."""
+
+    name = models.CharField(max_length=150)
+    members = models.ManyToManyField(User, blank=True, related_name="groups")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_group_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Workspace(models.Model):

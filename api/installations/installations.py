@@ -51,6 +51,7 @@ class InstallationSerializer(EditableSerializer):
     workspace = serializers.CharField(required=False, allow_null=True)
     allowed_tools = text_list(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
     tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
+    rules = serializers.ListField(child=serializers.DictField(), required=False)
     accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
     headers = serializers.DictField(
         child=serializers.CharField(allow_blank=True),
@@ -85,7 +86,7 @@ class InstallationSerializer(EditableSerializer):
 
     def fields_of(self, instance: InstallationWithStatus) -> dict[str, Any]:
         installation, definition = instance.installation, instance.installation.server.definition
-        plain = ["id", "name", "qualifier", "scope", "allowed_tools", "tools_only", "accounts", "headers"]
+        plain = ["id", "name", "qualifier", "scope", "allowed_tools", "tools_only", "rules", "accounts", "headers"]
         return {name: getattr(installation, name) for name in plain} | {
             "server": installation.server_id,
             "repos": [repo.name for repo in installation.repos.all()],

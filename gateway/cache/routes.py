@@ -18,6 +18,8 @@ from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
 from installations.permits import Permit, permit_for
 from installations.scoping.repo_installations import usable_installations
+from policy.call_rules.facts import CallerFacts
+from policy.call_rules.narrowing import Narrowing
 from policy.endpoints.lookups import origin_subject
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
@@ -64,6 +66,9 @@ class LiveSession:
     # The cache subjects of the Session, its member and its Repo.
     subjects: tuple[str, ...]
     caller: Caller
+    # What conditions see of it.
+    facts: CallerFacts
+    narrowing: Narrowing
     # How call records name it: its id, its Workspace's and its member's, then the member's name and the Repo's.
     recorded_as: tuple[str, int, int, str, str]
     repo_id: int | None
@@ -114,6 +119,8 @@ def _as_live(session: Session, *tokens: SessionToken) -> LiveSession:
         subject=subjects[0],
         subjects=subjects,
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
+        facts=CallerFacts(member.username, tuple(map(intern, member.groups.values_list("name", flat=True))), repo),
+        narrowing=session.narrowing,
         recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,
         qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),
@@ -141,14 +148,19 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
             raise unauthorized() if is_gone else not_installed(session, qualifier)
     if alike and isinstance(alike.verdict, Permit):
         alike.repo_ids.add(session.repo_id)
-        return _for_another_session(alike, alike.verdict, session)
+        return _for_another_session(alike, alike.verdict, session, qualifier)
     return _new_route(pins.select_related("revision", "installation__server__current").get(), session)
 
 
-def _for_another_session(route: Route, permit: Permit, session: LiveSession) -> Route:
+def for_session(permit: Permit, session: LiveSession, qualifier: str) -> Permit:
+    tools = permit.tools.for_session(qualifier, session.narrowing, session.facts)
+    return replace(permit, caller=session.caller, tools=tools)
+
+
+def _for_another_session(route: Route, permit: Permit, session: LiveSession, qualifier: str) -> Route:
     return replace(
         route,
-        verdict=replace(permit, caller=session.caller),
+        verdict=for_session(permit, session, qualifier),
         session_ids=SessionIds(session.id, permit.installation_id, permit.revision_id),
         credentials=route.credentials if are_fixed(permit) else None,
         lease_key="",
@@ -160,7 +172,7 @@ def _new_route(pin: Pin, session: LiveSession) -> Route:
     verdict: Permit | Denial
     credentials = None
     try:
-        verdict = permit_for(installation, pin.revision, caller)
+        verdict = for_session(permit_for(installation, pin.revision, caller), session, pin.qualifier)
         credentials = credentials_for(verdict) if are_fixed(verdict) else None
     except Denial as denial:
         verdict = denial
@@ -190,6 +202,9 @@ def not_installed(session: LiveSession, qualifier: str) -> Denial:
 def where_to_mend(denial: Denial, session: LiveSession | None, route: Route | None) -> Denial:
     is_callers_own = denial.code in (Code.BAD_REQUEST, Code.RATE_LIMITED, Code.UNKNOWN_TOOL, Code.SERVER_ERROR)
     if is_callers_own or (denial.code == Code.TOO_LARGE and route is None):
+        return denial
+    if denial.code in (Code.APPROVAL_PENDING, Code.APPROVAL_DENIED):
+        # These name their own Approval's page.
         return denial
     if session is None or denial.code == Code.UNAUTHORIZED:
         return denial.at(links.sessions())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ CONTENT_METHODS = frozenset([TOOL_CALL, "resources/read", "prompts/get", "tasks/
 # Where the Mcp-Name header's twin is in `params`.
 NAMED_BY = {TOOL_CALL: "name", "prompts/get": "name", "resources/read": "uri"}
 _ENVELOPE_KEYS = frozenset(["jsonrpc", "id", "method", "params"])
-_PARAMS_KEYS = frozenset(["name", "uri", "notifications"])
+_PARAMS_KEYS = frozenset(["name", "arguments", "uri", "notifications"])
 _JSON_TYPES = frozenset(["application/json", "application/json;charset=utf-8", 'application/json;charset="utf-8"'])
 _BATCHING_VERSION = "2025-03-26"
 
@@ -48,6 +49,8 @@ class Message:
     # The tool, prompt or resource.
     name: str | None = None
     watches_resources: bool = False
+    # With its values as text. None until rules need it: see gateway.protocol.params.
+    params: Mapping[str, object] | None = None
 
 
 # Objects stay tuples of pairs, in which a repeated key can still be seen.

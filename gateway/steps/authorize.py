@@ -15,6 +15,7 @@ from gateway.exchange import Authorized, Exchange
 from gateway.process_state import ProcessState
 from gateway.protocol.headers import SESSION_ID
 from gateway.protocol.messages import TOOL_CALL, Message
+from gateway.rules.judging import judge, needs_judging
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
 from policy.failures.denial import Code, Denial
@@ -33,17 +34,26 @@ async def authorize(process: ProcessState, exchange: Exchange) -> Authorized:
     """Raises a Denial, or returns what is current. From then on, a change that takes access away interrupts."""
     if exchange.is_listening:
         refuse_stream_near_file_limit()
+    authorized = await _look(process, exchange)
+    if exchange.questions:
+        raise Denial(Code.APPROVAL_PENDING, "This call needs a person's yes.")
+    return authorized
+
+
+async def _look(process: ProcessState, exchange: Exchange) -> Authorized:
+    """Everything but a person's yes."""
     may_check_again = True
-    for look in range(_MAX_LOOKS):
+    for _ in range(_MAX_LOOKS):
         exchange.session, route = await process.cache.route(
             exchange.token_digest, exchange.qualifier, wake=exchange.is_counted
         )
         exchange.route, permit = route, route.verdict
         if isinstance(permit, Denial):
             raise Denial(permit.code, permit.sentence)
-        if exchange.is_counted and not look:
+        if exchange.is_counted and not exchange.has_spent_rate:
             # Before anything that takes work, such as a check.
             process.rates.spend(exchange.session.subject, permit.policy, _calls_in(exchange))
+            exchange.has_spent_rate = True
         if not permit.tools.is_pinned:
             await process.checks.pin_first_list(route, permit)
         elif route.credentials is None or route.credentials_due_at <= time.time():
@@ -51,7 +61,10 @@ async def authorize(process: ProcessState, exchange: Exchange) -> Authorized:
         elif refused := _first_refused(exchange.messages, permit):
             await _refuse_unless_checked_again(process, exchange, route, permit, refused, may_check_again)
             may_check_again = False
+        elif permit.tools.rules and needs_judging(exchange, permit.tools):
+            await judge(process, exchange, permit)
         else:
+            exchange.questions = exchange.questions if permit.tools.rules else ()
             if (signed_id := exchange.headers.get(SESSION_ID)) is not None:
                 exchange.mcp_session, exchange.cookies = process.cookies.of_session_id(signed_id, route.session_ids)
             exchange.permit = permit
@@ -100,7 +113,8 @@ async def _refuse_unless_checked_again(
     """Raises the reason, but returns after a check for a tool that is not known, which the server may have added."""
     tools = permit.tools
     if refused.method != TOOL_CALL:
-        sentence = f"{tools.installation} is limited to tools alone, so {quoted_line(refused.method)} is refused."
+        limited = tools.installation if tools.is_limited_to_tools else "This Session"
+        sentence = f"{limited} is limited to tools alone, so {quoted_line(refused.method)} is refused."
         raise Denial(Code.TOOL_DENIED, sentence)
     # In a thread, as finding the nearest of thousands of names takes long.
     explain = partial(tools.why_not, refused.name or "", permit.caller.session)

@@ -42,6 +42,7 @@ class Fields(TypedDict, total=False):
     repos: Collection[Repo]
     allowed_tools: list[str] | None
     tools_only: bool
+    rules: list[dict[str, object]]
     accounts: str
     # All the plain headers. A new Installation that is given none starts with its server's defaults.
     headers: Mapping[str, str]
@@ -174,6 +175,7 @@ def _set_fields(installation: Installation, fields: Fields) -> None:
         installation, fields.get("allowed_tools", installation.allowed_tools)
     )
     installation.tools_only = fields.get("tools_only", installation.tools_only)
+    installation.rules = fields.get("rules", installation.rules)
     accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", installation.accounts), "accounts")
     if accounts not in (installation.accounts, "shared") and installation.server.definition.auth_type != "oauth":
         raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
@@ -207,6 +209,7 @@ def _describe_changes(before: Installation, after: Installation) -> list[str]:
         "qualifier": f"changed the qualifier of {after} from {before.qualifier} to {after.qualifier}",
         "allowed_tools": f"set the allowed tools of {after} to {new_tools} (before: {old_tools})",
         "tools_only": f"{'limited' if after.tools_only else 'stopped limiting'} {after} to tools alone",
+        "rules": f"changed the rules of {after}",
         "accounts": f"set {after} to use {after.get_accounts_display().lower()}",
     }
     return [text for field, text in phrases.items() if getattr(before, field) != getattr(after, field)]

@@ -97,6 +97,9 @@ class ToolPin(models.Model):
     sha256 = models.CharField(max_length=64)
     # The exact JSON text that was hashed.
     definition = models.TextField()
+    # What its annotations say, with MCP's defaults.
+    read_only = models.BooleanField(default=False)
+    destructive = models.BooleanField(default=True)
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     decided_at = models.DateTimeField(null=True, blank=True)
     first_shown_to = models.ForeignKey(Account, models.SET_NULL, null=True, blank=True, related_name="+")

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from formats.manifests.definition import Slot
 from packages.models import Server
-from workspaces.models import Repo, Workspace
+from workspaces.models import Group, Repo, User, Workspace
 from workspaces.permissions import Action
 
 
@@ -34,6 +34,12 @@ class Installation(models.Model):
     # Patterns. Null allows every tool.
     allowed_tools = models.JSONField(null=True, blank=True)
     tools_only = models.BooleanField(default=False)
+    # In order, and in the form that the API shows.
+    rules = models.JSONField(default=list, blank=True)
+    # If not, only the named members and groups may use it. Deleting the last of those leaves it to nobody.
+    is_for_everyone = models.BooleanField(default=True)
+    user_members = models.ManyToManyField(User, blank=True, related_name="+")
+    user_groups = models.ManyToManyField(Group, blank=True, related_name="installations")
     # Plain headers, by name: settings that go with every request, and that people can read.
     headers = models.JSONField(default=dict, blank=True)
     headers_set_at = models.DateTimeField(null=True, blank=True, editable=False)

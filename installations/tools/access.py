@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from formats.text import quoted_line
 from installations.models import Account, Installation, ToolPin
+from installations.tools.pinned_facts import PinnedFacts, pinned_facts
 from installations.tools.stored_lists import PinRow, SightingRow, StoredLists
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
+from policy.call_rules.deciding import Ruling, decide_without_arguments
+from policy.call_rules.facts import CallerFacts
+from policy.call_rules.narrowing import Narrowing
+from policy.call_rules.rules import Rule, Then, stored_rules
 from policy.endpoints.lookups import endpoint_at
 from policy.failures.denial import Code, Denial
 from policy.release_rules.patterns import excluded_by, first_match, nearest_name
@@ -43,12 +49,14 @@ class ToolLimits:
 
 @dataclass(frozen=True, slots=True)
 class ToolAccess:
-    """The allow-lists and pins that apply to one account. `session` is always the id of the Session that asks."""
+    """The allow-lists, pins and rules that apply to one account. `session` is the id of the Session that asks."""
 
     installation: str
     managed_by: str
     limits: ToolLimits
-    tools_only: bool
+    is_limited_to_tools: bool
+    rules: tuple[Rule, ...]
+    facts: PinnedFacts
     is_pinned: bool
     # A Session pinned to an earlier URL says nothing about the tools at today's, and is not held to their drift.
     is_superseded: bool
@@ -66,22 +74,57 @@ class ToolAccess:
     ends_at_empty_cursor: bool
     has_list_flaws: bool
     missing_features: tuple[str, ...]
+    # Set by `for_session`.
+    qualifier: str = ""
+    narrowing: Narrowing = field(default_factory=Narrowing)
+    caller: CallerFacts = field(default_factory=CallerFacts)
+    _rulings: dict[str, Ruling | None] = field(default_factory=dict, compare=False)
+
+    def for_session(self, qualifier: str, narrowing: Narrowing, caller: CallerFacts) -> ToolAccess:
+        if not (self.rules or narrowing or self.narrowing):
+            return self
+        return replace(self, qualifier=qualifier, narrowing=narrowing, caller=caller, _rulings={})
+
+    @property
+    def tools_only(self) -> bool:
+        return self.is_limited_to_tools or not self.narrowing.has_whole_server(self.qualifier)
 
     def may_call(self, name: str, session: str) -> bool:
-        if not self.limits.allows(name) or self._is_blocked(name, session):
-            return False
-        return name in self.approved_names or not (self.limits.blocks_drift or name in self.declined_names)
+        """Whether the call gets as far as the rules, none of which can loosen this."""
+        return self.limits.allows(name) and self._pins_allow(name, session) and self._narrowing_allows(name)
+
+    def ruling_without_arguments(self, name: str) -> Ruling | None:
+        """What the rules say of every call of the tool. None if that depends on its arguments."""
+        if name in self._rulings:
+            return self._rulings[name]
+        ruling = decide_without_arguments(self.rules, self.facts.of(name), self.caller)
+        # An agent can make up any number of other names.
+        if name in self.approved_names:
+            self._rulings[name] = ruling
+        return ruling
+
+    def denial_by(self, ruling: Ruling, name: str) -> Denial:
+        rule = f"Rule {ruling.number} of {self.installation}" if ruling.number else f"A rule of {self.installation}"
+        because = f", because {ruling.problem}" if ruling.problem else ""
+        sentence = f"{rule}, which {self.managed_by} sets, denies this call of {quoted_line(name)}{because}."
+        return Denial(Code.TOOL_DENIED, sentence)
 
     def why_not(self, name: str, session: str) -> Denial:
         """Why this Session may not call the tool. It may compare the name with every other, which is slow."""
         if (patterns := self.limits.list_that_denies(name)) is not None:
             is_typo = not self._knows(name) and self._nearest(name, session)
             return self._no_such_tool(name, session) if is_typo else self._not_among(patterns, name)
+        if not self.narrowing.names(self.qualifier, name):
+            sentence = f"This Session was started with only some tools, and {quoted_line(name)} is not among them."
+            return Denial(Code.TOOL_DENIED, sentence)
+        if self._pins_allow(name, session):
+            sentence = f"This Session is read-only, and the server does not mark {quoted_line(name)} as read-only."
+            return Denial(Code.TOOL_DENIED, sentence)
         is_known = self._is_blocked(name, session) or self._knows(name)
         return self._drift(name) if is_known else self._no_such_tool(name, session)
 
     def shows(self, version: ToolVersion | PinRow) -> bool:
-        if version.kind == TOOL and not self.limits.allows(version.name):
+        if version.kind == TOOL and not (self.limits.allows(version.name) and self._is_of_use(version.name)):
             return False
         return version.sha256 in self.approved_hashes or not (
             self.limits.blocks_drift or version.sha256 in self.declined_hashes
@@ -102,6 +145,19 @@ class ToolAccess:
     def may_be_restored(self, version: ToolVersion) -> bool:
         """Whether this is an approved version of a tool that the Hub's own check has blocked."""
         return ("", version.name) in self.blocked and version.sha256 in self.approved_hashes
+
+    def _pins_allow(self, name: str, session: str) -> bool:
+        if self._is_blocked(name, session):
+            return False
+        return name in self.approved_names or not (self.limits.blocks_drift or name in self.declined_names)
+
+    def _narrowing_allows(self, name: str) -> bool:
+        return not self.narrowing or self.narrowing.allows(self.qualifier, self.facts.of(name))
+
+    def _is_of_use(self, name: str) -> bool:
+        """A tool of which no call could succeed would only take room in the agent's context."""
+        ruling = self.ruling_without_arguments(name) if self.rules else None
+        return not (ruling and ruling.then is Then.DENY) and self._narrowing_allows(name)
 
     def _is_blocked(self, name: str, session: str) -> bool:
         return bool(self.blocked) and not self.blocked.isdisjoint([("", name), (session, name)])
@@ -130,7 +186,7 @@ class ToolAccess:
 
     def _nearest(self, name: str, session: str) -> str:
         """Among those that the Session may call, so that a guess reveals no hidden tool."""
-        allowed = sorted(each for each in self.approved_names if self.may_call(each, session))
+        allowed = sorted(each for each in self.approved_names if self.may_call(each, session) and self._is_of_use(each))
         return nearest_name(name[:MAX_NAME_LENGTH], allowed)
 
 
@@ -161,6 +217,10 @@ def load_tool_access(
 
     checked = Account() if account is None or is_superseded else account
 
+    approved_names = frozenset(each.name for each in approved if each.kind == TOOL)
+    offered = stored.offered(account, before=_listed_until(installation, is_superseded)) if account else []
+    approved_pins = stored.with_hashes(installation.pk, approved_hashes)
+
     def names(state: str) -> frozenset[str]:
         return frozenset(pin.name for pin in pins if pin.kind == TOOL and pin.state == state)
 
@@ -168,12 +228,14 @@ def load_tool_access(
         installation=installation.name,
         managed_by=installation.managed_by,
         limits=limits,
-        tools_only=installation.tools_only or policy.tools is not None,
+        is_limited_to_tools=installation.tools_only or policy.tools is not None,
+        rules=stored_rules(installation.rules),
+        facts=pinned_facts(approved_pins, offered, approved_names, with_hashes=bool(installation.rules)),
         is_pinned=account is not None and account.pinned_at is not None,
         is_superseded=is_superseded,
         approved_hashes=approved_hashes,
         declined_hashes=frozenset(declined),
-        approved_names=frozenset(each.name for each in approved if each.kind == TOOL),
+        approved_names=approved_names,
         waiting_names=names(State.WAITING),
         declined_names=names(State.DECLINED),
         unapproved=frozenset(
@@ -189,10 +251,13 @@ def load_tool_access(
 
 def shown_pins(installation: Installation, account: Account, access: ToolAccess, stored: StoredLists) -> list[PinRow]:
     """One version of each tool that the account's Sessions may call, and of its instructions, from the pins alone."""
-    # Checks have gone to another URL since then, and say nothing about the one that a superseded Session calls.
-    before = installation.server.revision.made_at if access.is_superseded else None
     shown: dict[tuple[str, str], PinRow] = {}
-    for pin in stored.offered(account, before=before):
+    for pin in stored.offered(account, before=_listed_until(installation, access.is_superseded)):
         if access.shows(pin) and (pin.kind != TOOL or access.may_call(pin.name, session="")):
             shown.setdefault((pin.kind, pin.name), pin)
     return list(shown.values())
+
+
+def _listed_until(installation: Installation, is_superseded: bool) -> datetime | None:
+    """Checks have gone to another URL since then, and say nothing about the one that a superseded Session calls."""
+    return installation.server.revision.made_at if is_superseded else None

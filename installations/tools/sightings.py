@@ -21,7 +21,8 @@ from policy.masking import Mask
 MAX_WAITING_FOR_A_NAME = 5
 
 State = ToolPin.State
-_PIN_COLUMNS, _SIGHTING_COLUMNS = ("kind", "name", "sha256", "definition"), ("kind", "name", "sha256")
+_SIGHTING_COLUMNS = ("kind", "name", "sha256")
+_PIN_COLUMNS = (*_SIGHTING_COLUMNS, "definition", "read_only", "destructive")
 _APPROVED, _UNDECIDED = (State.FIRST_LIST, State.APPROVED), (State.WAITING, State.WITHDRAWN)
 
 

@@ -21,6 +21,8 @@ class PinRow(NamedTuple):
     kind: str
     name: str
     sha256: str
+    read_only: bool
+    destructive: bool
     state: str
     first_shown_to_id: int | None
     only_sessions: bool
@@ -55,6 +57,9 @@ class StoredLists:
     def pins_for_all(self, installation_id: int) -> list[PinRow]:
         """Without the first lists, which count only for their own accounts."""
         return [pin for pin in self._pins[installation_id] if pin.state not in (State.FIRST_LIST, State.WITHDRAWN)]
+
+    def with_hashes(self, installation_id: int, hashes: Collection[str]) -> list[PinRow]:
+        return [pin for pin in self._pins[installation_id] if pin.sha256 in hashes]
 
     def sightings(self, account: Account | None) -> list[SightingRow]:
         return self._sightings[account.pk] if account else []

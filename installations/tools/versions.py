@@ -38,6 +38,8 @@ class ToolVersion:
     sha256: str
     # The JSON text that was hashed.
     definition: str
+    read_only: bool = False
+    destructive: bool = True
 
     @classmethod
     def of_tool(cls, tool: object, mask: Mask) -> ToolVersion | None:
@@ -56,7 +58,15 @@ class ToolVersion:
         if (masked := mask.json(text)) is not text:
             # Masking may have changed the order of keys or of a set.
             text = canonical_json(json.loads(masked)).encode()
-        return cls(kind, name, hashlib.sha256(text).hexdigest(), text.decode())
+        return cls(kind, name, hashlib.sha256(text).hexdigest(), text.decode(), *hints_of(shown))
+
+
+def hints_of(tool: object) -> tuple[bool, bool]:
+    """Whether a tool is read-only, and whether it is destructive. One that says both is taken at its worst."""
+    annotations = tool.get("annotations") if isinstance(tool, dict) else None
+    hints = annotations if isinstance(annotations, dict) else {}
+    read_only = hints.get("readOnlyHint") is True and hints.get("destructiveHint") is not True
+    return read_only, not read_only and hints.get("destructiveHint") is not False
 
 
 def name_of(tool: object) -> str | None:

@@ -14,6 +14,8 @@ class Code(StrEnum):
     NEEDS_CONNECTION = "needs_connection"
     RESTART_NEEDED = "restart_needed"
     TOOL_DENIED = "tool_denied"
+    APPROVAL_PENDING = "approval_pending"
+    APPROVAL_DENIED = "approval_denied"
     TOOL_DRIFT = "tool_drift"
     UNKNOWN_TOOL = "unknown_tool"
     IDENTITY_MISMATCH = "identity_mismatch"

@@ -10,6 +10,7 @@ from core import links
 from installations.models import Installation
 from packages.models import Revision
 from plugins.models import Plugin, PluginVersion
+from policy.call_rules.narrowing import Narrowing
 from workspaces.models import Repo, User, Workspace
 
 SLEEPS_AFTER = timedelta(minutes=15)
@@ -35,6 +36,9 @@ class Session(models.Model):
     is_for_client = models.BooleanField("signed-in client", default=False)
     # Set if that sign-in was for one server's own URL.
     only_qualifier = models.CharField(max_length=64, blank=True)
+    # Patterns over `<qualifier>__<tool>`. Null is every tool.
+    only = models.JSONField("only these tools", null=True, blank=True)
+    is_read_only = models.BooleanField("read-only", default=False)
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     pinned_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)
@@ -55,6 +59,10 @@ class Session(models.Model):
     @property
     def gateway_url(self) -> str:
         return links.gateway(self.only_qualifier) if self.only_qualifier else links.one_url()
+
+    @property
+    def narrowing(self) -> Narrowing:
+        return Narrowing(None if self.only is None else tuple(self.only), self.is_read_only)
 
     def may_have(self, qualifier: str) -> bool:
         return self.only_qualifier in ("", qualifier)

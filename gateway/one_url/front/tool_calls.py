@@ -9,7 +9,7 @@ from gateway.one_url.servers.calls import forward
 from gateway.one_url.servers.param_headers import check_clients_headers
 from gateway.one_url.tools import listing
 from gateway.one_url.tools.resolving import OwnResult, resolve_call
-from gateway.protocol.messages import TOOL_CALL, BadRequest, Message
+from gateway.protocol.messages import TOOL_CALL, Message
 
 
 async def list_tools(request: Request) -> bytes:
@@ -23,8 +23,6 @@ async def list_tools(request: Request) -> bytes:
 async def call_tool(request: Request) -> bytes | None:
     exchange, is_modern, arguments = request.exchange, request.client.is_modern, request.params.get("arguments")
     message = exchange.messages[0]
-    if arguments is None and any(key[:32].casefold() == "arguments" for key in request.params):
-        raise BadRequest("The message spells a JSON-RPC or MCP key in another case.")
     name, lists = message.name or "", request.state.tool_lists
     found = await resolve_call(request.process, lists, exchange, name, arguments, is_modern=is_modern)
     if isinstance(found, OwnResult):

@@ -62,7 +62,7 @@ class Call(Receiver):
         """What is authorized and recorded."""
         name = self.params.get(NAMED_BY.get(self.method, ""))
         name = value_of(name) if isinstance(name, Raw) else name
-        return Message(self.method, self.id, name if isinstance(name, str) else None)
+        return Message(self.method, self.id, name if isinstance(name, str) else None, params=self.params)
 
     async def prepare(self, exchange: Exchange, authorized: Authorized) -> None:
         """Fits the request to the link, which is known by now."""
@@ -90,7 +90,7 @@ class Call(Receiver):
         for tries_left in reversed(range(_MAX_LINKS_TRIED)):
             if not (link := held_link(request, key := key_of(request, authorized.permit))):
                 link = await open_link(request, self.qualifier, authorized.route, authorized.permit)
-                # The credentials may have changed during the handshake. The rate has been paid.
+                # The credentials may have changed during the handshake.
                 exchange.is_counted = False
                 authorized = await authorize(request.process, exchange)
             self.link = link

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from core.changes import snapshot
-from gateway.cache.routes import Likeness, LiveSession
+from gateway.cache.routes import LiveSession, for_session
 from gateway.one_url.tools.connecting import CONNECT, already_connected, connect_tool
-from gateway.one_url.tools.server_tools import ListedTool, ServerTools
+from gateway.one_url.tools.server_tools import Key, ListedTool, ServerTools
 from installations.credentials.headers import mask_of_values
 from installations.health.readiness import Readiness
 from installations.models import Installation, ToolPin
@@ -23,13 +23,12 @@ from installations.tools.odd_lists.mending import UnusableTool
 from installations.tools.stored_lists import PinRow, StoredLists
 from installations.tools.versions import MAX_DEFINITION_BYTES, TOOL
 from packages.models import Revision
+from policy.call_rules.rules import stored_rules
 from policy.endpoints.lookups import origin_subject
 from policy.failures.denial import Code, Denial
-from policy.identity.workload_tokens import Caller
 from policy.masking import Mask
 from sessions.models import Pin
 
-Key = tuple[str, Likeness]
 # No Revision has this id. It stands in the Likeness of an Installation that a Session can't use.
 _UNUSABLE = 0
 
@@ -53,43 +52,46 @@ def load_servers(
     """One for each qualifier. Those that are alike and already `loaded` are shared."""
     caller = session.caller
     assert caller.workspace_id is not None
-    found, wanted = {}, {}
+    found, wanted = {}, []
     with snapshot():
         pins = Pin.objects.filter(session=session.id, qualifier__in=qualifiers)
         usable = usable_installations(caller.workspace_id, session.repo_id).filter(pk__in=pins.values("installation"))
-        accounts = dict(usable.values_list("pk", "accounts"))
+        rows = list(usable.values_list("pk", "accounts", "rules"))
+        accounts = {pk: accounts for pk, accounts, _ in rows}
+        with_conditions = {pk for pk, _, rules in rows if any(each.when for each in stored_rules(rules))}
         for qualifier, pk, revision_id in pins.values_list("qualifier", "installation", "revision"):
             holder = caller.member_id if accounts.get(pk) == Installation.Accounts.PERSONAL else None
             likeness = (pk, revision_id if pk in accounts else _UNUSABLE, caller.workspace_id, holder)
-            if alike := loaded.get((qualifier, likeness)):
+            key = Key(qualifier, likeness, session.narrowing, session.facts if pk in with_conditions else None)
+            if alike := loaded.get(key):
                 found[qualifier] = alike
             elif pk in accounts:
-                wanted[qualifier] = likeness
+                wanted.append(key)
             else:
-                found[qualifier] = ServerTools(qualifier, likeness, (Installation(pk=pk).cache_subject,))
-        readings = _read(wanted, caller) if wanted else []
+                found[qualifier] = ServerTools(key, (Installation(pk=pk).cache_subject,))
+        readings = _read(wanted, session) if wanted else []
         pin_ids = [pin.pk for reading in readings for pin in reading.pins]
         definitions = dict(ToolPin.objects.filter(pk__in=pin_ids).values_list("pk", "definition"))
     for reading in readings:
         _fill(reading, definitions)
         found[reading.server.qualifier] = reading.server
     # A Pin goes with its Installation.
-    return {each: found.get(each) or ServerTools(each, (0, _UNUSABLE, None, None), ()) for each in qualifiers}
+    return {each: found.get(each) or ServerTools(Key(each, (0, _UNUSABLE, None, None)), ()) for each in qualifiers}
 
 
-def _read(wanted: Mapping[str, Likeness], caller: Caller) -> list[_Reading]:
-    installed = installations().in_bulk([likeness[0] for likeness in wanted.values()])
+def _read(wanted: list[Key], session: LiveSession) -> list[_Reading]:
+    caller, installed = session.caller, installations().in_bulk([key.likeness[0] for key in wanted])
     revisions = {each.server.revision.pk: each.server.revision for each in installed.values()}
-    revisions |= Revision.objects.in_bulk({likeness[1] for likeness in wanted.values()} - revisions.keys())
+    revisions |= Revision.objects.in_bulk({key.likeness[1] for key in wanted} - revisions.keys())
     readiness = Readiness(installed.values(), revisions.values())
     own_accounts = [each.pk for each in readiness.accounts.values() if each.member_id in (None, caller.member_id)]
     stored, readings = StoredLists(installed.keys(), own_accounts), []
-    for qualifier, likeness in wanted.items():
-        installation, revision = installed[likeness[0]], revisions[likeness[1]]
+    for key in wanted:
+        installation, revision = installed[key.likeness[0]], revisions[key.likeness[1]]
         subjects = (installation.cache_subject, origin_subject(revision.origin))
-        server = ServerTools(qualifier, likeness, subjects, installation.name, revision.definition.description)
+        server = ServerTools(key, subjects, installation.name, revision.definition.description)
         try:
-            permit = permit_for(installation, revision, caller, readiness, stored)
+            permit = for_session(permit_for(installation, revision, caller, readiness, stored), session, key.qualifier)
         except Denial as denial:
             readings.append(_Reading(server, installation, denial))
             continue
@@ -126,6 +128,9 @@ def _fill(reading: _Reading, definitions: Mapping[int, str]) -> None:
             server.qualifier, reading.installation, lack, names, is_optional=is_optional
         )
         tools.append(tool)
+    if not server.key.narrowing.reaches(server.qualifier):
+        # The agent can do nothing with this server, so it need not hear of it.
+        tools, server.connect, server.instructions, server.problem = [], None, "", ""
     server.fill(tools, names)
 
 

@@ -1,4 +1,4 @@
-"""What the one URL shows of one server. Sessions whose Routes are alike share it."""
+"""What the one URL shows of one server. Sessions that are alike share it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from formats.tool_names import is_short_form, prefixed
 from gateway.cache.routes import Likeness
 from gateway.one_url.uris import with_app_uris
 from installations.permits import AccountKey
 from installations.tools.odd_lists.mending import mended_tool
+from policy.call_rules.facts import CallerFacts
+from policy.call_rules.narrowing import Narrowing
 
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
@@ -47,10 +50,19 @@ class Connect:
     answer: str
 
 
-@dataclass(slots=True, eq=False)
-class ServerTools:
+class Key(NamedTuple):
+    """Sessions with the same key are shown the same of a server."""
+
     qualifier: str
     likeness: Likeness
+    narrowing: Narrowing = Narrowing()
+    # None unless the Installation's rules have conditions.
+    caller: CallerFacts | None = None
+
+
+@dataclass(slots=True, eq=False)
+class ServerTools:
+    key: Key
     # The cache subjects whose expiry outdates it.
     subjects: tuple[str, ...]
     # The Installation's name. Empty if the Session's Repo can't use it.
@@ -76,6 +88,14 @@ class ServerTools:
     digest: bytes = b""
     search_digest: bytes = b""
     is_current: bool = True
+
+    @property
+    def qualifier(self) -> str:
+        return self.key.qualifier
+
+    @property
+    def likeness(self) -> Likeness:
+        return self.key.likeness
 
     @property
     def lacks_first_list(self) -> bool:

@@ -11,10 +11,10 @@ from functools import partial
 from core.changes import outdates
 from gateway.cache.routes import LiveSession
 from gateway.cache.store import Cache, are_sessions
-from gateway.one_url.tools.loading import Key, load_servers
+from gateway.one_url.tools.loading import load_servers
 from gateway.one_url.tools.recently_used import RecentlyUsed
 from gateway.one_url.tools.search.indexes import Indexes
-from gateway.one_url.tools.server_tools import ServerTools
+from gateway.one_url.tools.server_tools import Key, ServerTools
 from gateway.slow_work.checks import Checks
 from gateway.threads import SharedWork, Threads
 from installations.permits import AccountKey
@@ -104,10 +104,9 @@ class ToolLists:
         finally:
             del self._loading[key]
         for qualifier, server in servers.items():
-            alike_key = qualifier, server.likeness
             if not outdates(expired, server.subjects):
-                server = self._alike.setdefault(alike_key, server)
-            elif self._alike.get(alike_key) is not server:
+                server = self._alike.setdefault(server.key, server)
+            elif self._alike.get(server.key) is not server:
                 server.is_current = False
             view.servers[qualifier] = server
 

@@ -244,5 +244,5 @@ def test_any_number_of_servers_loads_in_the_same_queries_and_alike_sessions_shar
         servers = load_servers(first, first.qualifiers, {})
 
     assert len(for_all) == few and [len(each.tools) for each in servers.values()] == [2] * 4
-    loaded = {(qualifier, each.likeness): each for qualifier, each in servers.items()}
+    loaded = {each.key: each for each in servers.values()}
     assert load_servers(second, second.qualifiers, loaded) == servers

@@ -10,12 +10,12 @@ import pytest
 from gateway.one_url.tools.search.definitions import search_definitions
 from gateway.one_url.tools.search.index import Index
 from gateway.one_url.tools.search.indexes import Indexes
-from gateway.one_url.tools.server_tools import ListedTool, ServerTools, fingerprint
+from gateway.one_url.tools.server_tools import Key, ListedTool, ServerTools, fingerprint
 from tests.support.mcp_server import tool
 
 
 def server(qualifier, *tools, description=""):
-    made = ServerTools(qualifier, (1, 1, None, None), (), qualifier.title(), description)
+    made = ServerTools(Key(qualifier, (1, 1, None, None)), (), qualifier.title(), description)
     made.fill(ListedTool.of(qualifier, each["name"], each) for each in tools)
     return made
 

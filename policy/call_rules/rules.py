@@ -1,0 +1,37 @@
+"""A Rule: one line on an Installation that allows, denies or asks about calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class Then(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+class Approvers(StrEnum):
+    MEMBER = "member"
+    MAINTAINERS = "maintainers"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    # Patterns over the server's own names for its tools.
+    tools: tuple[str, ...]
+    then: Then
+    # A condition in CEL. Empty if the rule has none.
+    when: str = ""
+    approvers: Approvers = Approvers.MEMBER
+
+
+def stored_rules(stored: Iterable[Mapping[str, Any]]) -> tuple[Rule, ...]:
+    """For rules that were checked when they were saved."""
+    return tuple(
+        Rule(tuple(each["tools"]), Then(each["then"]), each.get("when", ""), Approvers(each.get("approvers", "member")))
+        for each in stored
+    )
