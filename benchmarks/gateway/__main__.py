@@ -18,6 +18,7 @@ from benchmarks.gateway import (
     one_url,
     other_work,
     release,
+    rules,
     size,
     speed,
     streams,
@@ -33,6 +34,7 @@ from benchmarks.gateway.upstream import running_upstream
 PARTS = {
     "release": release.measure,
     "speed": speed.measure,
+    "rules": rules.measure,
     "traffic": traffic.measure,
     "holdups": holdups.measure,
     "memory": memory.measure,

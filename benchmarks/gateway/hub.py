@@ -68,11 +68,11 @@ class Hub:
                 sys.exit(f"{path} is {found['state']}: {found['problems']}")
             time.sleep(pause_seconds)
 
-    def install(self, name: str, url: str, secret: str) -> None:
-        """Adds a server at an approved origin, installs it on the Repo, and waits for its tools to be pinned."""
+    def install(self, name: str, url: str, secret: str) -> str:
+        """Adds a server at an approved origin, and installs it. Returns its path in the API, once it is ready."""
         manifest = {"displayName": name, "mcp": {"url": url}, "auth": {"type": "headers", "headers": [_API_KEY]}}
         self._add({"manifest": manifest})
-        self._install_on_repo(name, secret)
+        return self._install_on_repo(name, secret)
 
     def host(self, name: str, registry: str, package: str, version: str) -> None:
         """Adds a hosted server with one secret to mask, approves it, and installs it on the Repo."""
@@ -87,9 +87,11 @@ class Hub:
         self.wait_until_ready(draft)
         return self.api("POST", f"{draft}confirm/")
 
-    def _install_on_repo(self, name: str, secret: str) -> None:
+    def _install_on_repo(self, name: str, secret: str) -> str:
         fields = {"server": f"hub:{name}", "name": name, "repos": [REPO], "values": {"apiKey": secret}}
-        self.wait_until_ready(f"installations/{self.api('POST', 'installations/', fields)['id']}/")
+        path = f"installations/{self.api('POST', 'installations/', fields)['id']}/"
+        self.wait_until_ready(path)
+        return path
 
     def approve(self, origin: str) -> None:
         self.api("POST", "endpoints/", {"origin": origin, "tier": "third-party", "release": ["server:*"]})

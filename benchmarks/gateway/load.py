@@ -9,13 +9,17 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import sqrt
 from pathlib import Path
-from statistics import median
+from statistics import mean, median, stdev
 
 from benchmarks.gateway.client import Target
 from benchmarks.gateway.processes import LOAD_CORE, on_core
-from benchmarks.gateway.report import table
+from benchmarks.gateway.report import Goal, table
 from benchmarks.gateway.upstream import Upstream
+
+# A noisy machine must not excuse a real loss.
+_MOST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,16 @@ def alternate(targets: Sequence[Target], upstream: Upstream, rounds: int, second
         for target in reversed(targets) if number % 2 else targets:
             runs[target.name].append(measure_throughput(target, upstream, seconds))
     return runs
+
+
+def rate_against(runs: list[Throughput], others: list[Throughput]) -> tuple[float, float]:
+    """The mean ratio of the rates, round by round, and its noise as two standard errors."""
+    ratios = [run.calls_a_second / other.calls_a_second for run, other in zip(runs, others, strict=True)]
+    return mean(ratios), 2 * stdev(ratios) / sqrt(len(ratios))
+
+
+def no_slower(what: str, ratio: float, noise: float) -> Goal:
+    return Goal(f"{what}, with noise of ±{noise:.1%}", ratio, 1 - min(noise, _MOST_NOISE), "{:.1%}")
 
 
 def throughput_table(subject: str, runs: dict[str, list[Throughput]]) -> str:

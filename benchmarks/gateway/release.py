@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from math import sqrt
-from statistics import mean, stdev
-
 from benchmarks.gateway import installing
 from benchmarks.gateway.hub import hub_with_sites
-from benchmarks.gateway.load import alternate, throughput_table, warm_up
+from benchmarks.gateway.load import alternate, no_slower, rate_against, throughput_table, warm_up
 from benchmarks.gateway.options import Options
-from benchmarks.gateway.report import Findings, Goal
+from benchmarks.gateway.report import Findings
 from benchmarks.gateway.sites import PLAIN
 from benchmarks.gateway.upstream import Upstream
-
-# A noisy machine must not excuse a real loss.
-_MOST_NOISE = 0.05
 
 
 def measure(upstream: Upstream, options: Options) -> Findings:
@@ -26,9 +20,7 @@ def measure(upstream: Upstream, options: Options) -> Findings:
             warm_up(target)
         runs = alternate(targets, upstream, 2 * options.rounds, options.seconds)
 
-    ratios = [ours.calls_a_second / theirs.calls_a_second for ours, theirs in zip(*runs.values(), strict=True)]
-    ratio, noise = mean(ratios), 2 * stdev(ratios) / sqrt(len(ratios))
+    ratio, noise = rate_against(*runs.values())
     note = f"Round by round, the ratio is {ratio:.1%}. The noise, as two standard errors, is ±{noise:.1%}."
-    what = f"Small calls a second, against {installing.RELEASE}, with noise of ±{noise:.1%}"
-    goal = Goal(what, ratio, 1 - min(noise, _MOST_NOISE), "{:.1%}")
+    goal = no_slower(f"Small calls a second, against {installing.RELEASE}", ratio, noise)
     return Findings([goal], {"release": f"{throughput_table('Hub', runs)}\n\n{note}"})
