@@ -30,6 +30,7 @@ from api.servers.upgrade_checks import UpgradeChecks
 from api.sessions import agent_routes
 from api.sessions.client_guides import ClientGuides
 from api.sessions.sessions import Sessions
+from api.workspaces.groups import Groups
 from api.workspaces.people import Invitations, Me, Tokens
 from api.workspaces.secrets import Secrets
 from api.workspaces.workspaces import Repos, Workspaces
@@ -79,6 +80,8 @@ _v1: list[URLPattern | URLResolver] = [
     path("tokens/", Tokens.as_view(_LIST_AND_CREATE)),
     path("tokens/<int:pk>/", Tokens.as_view({"delete": "destroy"})),
     path("invitations/", Invitations.as_view({"post": "create"})),
+    path("groups/", Groups.as_view(_LIST_AND_CREATE)),
+    path("groups/<path:name>/", Groups.as_view(_EDIT)),
     path("workspaces/", Workspaces.as_view(_LIST_AND_CREATE)),
     path("workspaces/<slug:name>/", Workspaces.as_view(_EDIT)),
     path("workspaces/<slug:name>/plugins/<slug:plugin>/", include(_plugin_routes)),

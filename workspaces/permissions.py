@@ -36,6 +36,7 @@ class Action(Enum):
     OVERSEE_SESSIONS = "see or control other members' Sessions", Role.MAINTAINER
 
     MANAGE_PEOPLE = "invite people or change their accounts", Role.OPERATOR
+    MANAGE_GROUPS = "make, change or delete groups", Role.OPERATOR
     MANAGE_WORKSPACES = "make or delete Workspaces", Role.OPERATOR
     MANAGE_POLICY = "see or change Endpoints and tiers", Role.OPERATOR
     MANAGE_SITES = "allow, decline or withdraw a client's site", Role.OPERATOR

@@ -26,6 +26,8 @@ from installations.scoping.visibility import visible_installations
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.costs import ToolCost, ToolCosts
 from installations.tools.pins import approve_tools, decline_tools, listed_tools
+from installations.users.access import closed_to
+from installations.users.lists import Users, users_shown_to
 from packages.catalogue import refuse_plugin_server, server_with_id
 from sessions.release_explanations import explain_release
 from workspaces.permissions import Action, require
@@ -39,6 +41,13 @@ class InstallationWithStatus:
     status: Status
     warnings: list[str]
     cost: ToolCost
+    users: Users | None
+    may_use: bool
+
+
+class UsersSerializer(StrictSerializer):
+    members = text_list(required=False, help_text="User names.")
+    groups = text_list(required=False)
 
 
 class InstallationSerializer(EditableSerializer):
@@ -52,6 +61,10 @@ class InstallationSerializer(EditableSerializer):
     allowed_tools = text_list(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
     tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
     rules = serializers.ListField(child=serializers.DictField(), required=False)
+    users = UsersSerializer(
+        required=False, allow_null=True, help_text="Who may use it. Null is everyone. A change replaces both lists."
+    )
+    may_use = serializers.BooleanField(read_only=True, help_text="Whether the caller is among its users.")
     accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
     headers = serializers.DictField(
         child=serializers.CharField(allow_blank=True),
@@ -91,6 +104,8 @@ class InstallationSerializer(EditableSerializer):
             "server": installation.server_id,
             "repos": [repo.name for repo in installation.repos.all()],
             "workspace": installation.workspace and installation.workspace.name,
+            "users": instance.users,
+            "may_use": instance.may_use,
             "keys_with_values": sorted(value.key for value in installation.values.all()),
             "masked": {value.key: value_is_masked(value, definition) for value in installation.values.all()},
             "state": instance.status.state,
@@ -239,8 +254,12 @@ class Installations(InstallationResource):
         prefetch_related_objects(installations, "repos", "values", accounts)
         warnings = pattern_warnings(installations, viewer=self.user)
         costs = ToolCosts(installations, self.user)
+        users, closed = users_shown_to(self.user, installations), closed_to(self.user.pk, installations)
         return [
-            InstallationWithStatus(each, found[each.pk], warnings[each.pk], costs.of(each)) for each in installations
+            InstallationWithStatus(
+                each, found[each.pk], warnings[each.pk], costs.of(each), users[each.pk], each.pk not in closed
+            )
+            for each in installations
         ]
 
 

@@ -16,8 +16,10 @@ from core.changes import change, snapshot
 from formats.text import quoted_line
 from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
+from installations.models import Installation
 from installations.permits import Permit, permit_for
 from installations.scoping.repo_installations import usable_installations
+from installations.users.access import open_to, outside_users
 from policy.call_rules.facts import CallerFacts
 from policy.call_rules.narrowing import Narrowing
 from policy.endpoints.lookups import origin_subject
@@ -137,8 +139,8 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
     caller = session.caller
     assert caller.workspace_id is not None
     pins = Pin.objects.filter(session=session.id, qualifier=qualifier)
-    pinned = pins.values_list("installation", "revision").first()
-    likenesses = [(*pinned, caller.workspace_id, holder) for holder in (None, caller.member_id)] if pinned else []
+    pinned = pins.values_list("installation", "revision", "installation__is_for_everyone").first()
+    likenesses = [(*pinned[:2], caller.workspace_id, holder) for holder in (None, caller.member_id)] if pinned else []
     alike = next(filter(None, map(loaded.get, likenesses)), None)
     if not (alike and session.repo_id in alike.repo_ids):
         usable = usable_installations(caller.workspace_id, session.repo_id)
@@ -146,10 +148,20 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
             # A Session goes with its Repo, and this process may have yet to hear of that.
             is_gone = not Session.objects.filter(pk=session.id).exists()
             raise unauthorized() if is_gone else not_installed(session, qualifier)
+    # Never taken from a Route that is alike, which may be another member's.
+    if pinned and not pinned[2]:
+        _refuse_unless_user(session, pinned[0])
     if alike and isinstance(alike.verdict, Permit):
         alike.repo_ids.add(session.repo_id)
         return _for_another_session(alike, alike.verdict, session, qualifier)
     return _new_route(pins.select_related("revision", "installation__server__current").get(), session)
+
+
+def _refuse_unless_user(session: LiveSession, installation_id: int) -> None:
+    assert session.caller.member_id is not None
+    closed = Installation.objects.filter(~open_to(session.caller.member_id), pk=installation_id)
+    if installation := closed.only("name", "workspace").first():
+        raise outside_users(installation, session.facts.member)
 
 
 def for_session(permit: Permit, session: LiveSession, qualifier: str) -> Permit:

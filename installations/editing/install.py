@@ -23,6 +23,7 @@ from installations.scoping.qualifiers import clean_qualifier, refuse_qualifier_c
 from installations.scoping.visibility import fresh_installation
 from installations.setup.meeting import meet_requests
 from installations.tools.allow_lists import clean_allowed_tools
+from installations.users.lists import Users, set_users
 from packages.catalogue import refuse_plugin_server, server_with_id
 from packages.models import Server
 from policy.editing.validators import one_of
@@ -43,6 +44,8 @@ class Fields(TypedDict, total=False):
     allowed_tools: list[str] | None
     tools_only: bool
     rules: list[dict[str, object]]
+    # Who may use it. None is everyone.
+    users: Users | None
     accounts: str
     # All the plain headers. A new Installation that is given none starts with its server's defaults.
     headers: Mapping[str, str]
@@ -64,6 +67,8 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     _set_fields(installation, fields)
     set_plain_headers(installation, fields.get("headers", server.definition.default_headers))
     add_installation(installation, repos, actor)
+    if "users" in fields:
+        set_users(installation, fields["users"], actor=actor)
     _store_values(installation, fields, actor)
     meet_requests(installation, actor=actor)
     refresh_health([installation], force_check=True)
@@ -99,6 +104,8 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
         phrases.append(f"set {installation} to be {_describe_scope(installation, repos)}")
     for text in phrases:
         log_change(installation, text, actor=actor, repos=reached | set(installation.reached_repos()))
+    if "users" in fields:
+        set_users(installation, fields["users"], actor=actor)
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
     _store_values(installation, fields, actor)

@@ -22,6 +22,7 @@ from installations.tools.access import shown_pins
 from installations.tools.odd_lists.mending import UnusableTool
 from installations.tools.stored_lists import PinRow, StoredLists
 from installations.tools.versions import MAX_DEFINITION_BYTES, TOOL
+from installations.users.access import open_to
 from packages.models import Revision
 from policy.call_rules.rules import stored_rules
 from policy.endpoints.lookups import origin_subject
@@ -51,12 +52,12 @@ def load_servers(
 ) -> dict[str, ServerTools]:
     """One for each qualifier. Those that are alike and already `loaded` are shared."""
     caller = session.caller
-    assert caller.workspace_id is not None
+    assert caller.workspace_id is not None and caller.member_id is not None
     found, wanted = {}, []
     with snapshot():
         pins = Pin.objects.filter(session=session.id, qualifier__in=qualifiers)
         usable = usable_installations(caller.workspace_id, session.repo_id).filter(pk__in=pins.values("installation"))
-        rows = list(usable.values_list("pk", "accounts", "rules"))
+        rows = list(usable.filter(open_to(caller.member_id)).values_list("pk", "accounts", "rules"))
         accounts = {pk: accounts for pk, accounts, _ in rows}
         with_conditions = {pk for pk, _, rules in rows if any(each.when for each in stored_rules(rules))}
         for qualifier, pk, revision_id in pins.values_list("qualifier", "installation", "revision"):
