@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from changelog.log import THE_HUB, Line, record_all
 from core.changes import change, expire
+from formats.lifetimes import clean_lifetime, lifetime_in_words
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
 from installations.scoping.repo_installations import installations_to_pin
 from plugins.git.confinement import confine
 from plugins.models import Plugin
 from plugins.versions.read_requests import catch_up
+from policy.call_rules.narrowing import WIDE, Narrowing
 from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session, SessionToken
+from sessions.narrowing import clean_narrowing
 from sessions.tokens import issue_token
 from workspaces.models import Repo, User, Workspace
 from workspaces.permissions import Action, Permissions, require
@@ -47,9 +51,9 @@ def visible_session(session_id: UUID, user: User) -> Session | None:
 def in_state(state: str) -> Q:
     now = timezone.now()
     long_ago = now - ENDS_AFTER_ASLEEP
-    ended = Q(ended_at__isnull=False) | Q(slept_at__lte=long_ago)
+    ended = Q(ended_at__isnull=False) | Q(slept_at__lte=long_ago) | Q(ends_at__lte=now)
     ended |= Q(slept_at=None, last_seen_at__lte=long_ago - SLEEPS_AFTER)
-    running = Q(ended_at=None, slept_at=None, last_seen_at__gt=now - SLEEPS_AFTER)
+    running = Q(ended_at=None, slept_at=None, last_seen_at__gt=now - SLEEPS_AFTER) & ~Q(ends_at__lte=now)
     return {State.RUNNING: running, State.ENDED: ended, State.ASLEEP: ~running & ~ended}[State(state)]
 
 
@@ -75,31 +79,45 @@ def is_authorized(session: Session) -> bool:
 
 
 def start_session(
-    place: Repo | Workspace, name: str = "", *, confined: bool = False, search: bool = False, actor: User
+    place: Repo | Workspace,
+    name: str = "",
+    *,
+    confined: bool = False,
+    search: bool = False,
+    narrowing: Narrowing = WIDE,
+    lifetime_seconds: int | None = None,
+    actor: User,
 ) -> tuple[Session, str]:
     """Returns the Session and its token, which is not stored."""
     repo, workspace = (place, place.workspace) if isinstance(place, Repo) else (None, place)
     require(actor, Action.START_SESSION, workspace.pk)
     name = clean_name(name, "The name") if name.strip() else ""
+    lifetime_seconds = None if lifetime_seconds is None else clean_lifetime(lifetime_seconds)
     catch_up(workspace.pk)
+    narrowing = clean_narrowing(narrowing, place)
     if confined:
         # Only GitHub can say whether the App reaches every repo.
         confine(workspace, repo)
     session = Session(member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined, has_search=search)
+    session.only, session.is_read_only = narrowing.patterns, narrowing.read_only
     with change():
-        open_session(session, "started and confined" if confined else "started")
+        open_session(session, "started and confined" if confined else "started", lifetime_seconds)
         return session, issue_token(session)
 
 
-def open_session(session: Session, verb: str) -> None:
+def open_session(session: Session, verb: str, lifetime_seconds: int | None = None) -> None:
     """One step of a change: stores a new Session with its pins, and logs that its member did `verb` to it."""
     require(session.member, Action.START_SESSION, session.workspace_id)
     if Session.objects.filter(member=session.member, ended_at=None).count() >= MAX_OPEN_SESSIONS:
         raise Refusal(f"One person may have {MAX_OPEN_SESSIONS:,} Sessions that have not ended: end some first.")
     session.started_at = session.pinned_at = session.last_seen_at = timezone.now()
+    if lifetime_seconds is not None:
+        session.ends_at = session.started_at + timedelta(seconds=lifetime_seconds)
     session.save(force_insert=True)
     _pin(session)
-    _log(session, verb, session.member)
+    lifetime = f"for {lifetime_in_words(lifetime_seconds)}" if lifetime_seconds else ""
+    limits = ", ".join(filter(None, [str(session.narrowing), lifetime]))
+    record_all([_log_line(session, verb, session.member, limits and f" ({limits})")], actor=session.member)
 
 
 def restart(session: Session, *, actor: User) -> Session:
@@ -163,9 +181,11 @@ def end_all(ending: Collection[Session], actor: object = THE_HUB) -> None:
     if not ending:
         return
     for session in ending:
-        session.ended_at = now
-    Session.objects.filter(pk__in=[session.pk for session in ending]).update(ended_at=now)
-    record_all([_log_line(session, "ended", actor) for session in ending], actor=actor)
+        session.ended_at = min(session.ends_at or now, now)
+    ended_at = Case(When(ends_at__lt=now, then="ends_at"), default=Value(now))
+    Session.objects.filter(pk__in=[session.pk for session in ending]).update(ended_at=ended_at)
+    lines = [_log_line(each, "ended", actor, ", whose time was up" if each.is_out_of_time else "") for each in ending]
+    record_all(lines, actor=actor)
     expire(*(session.cache_subject for session in ending))
 
 
@@ -196,7 +216,8 @@ def _controlled(session: Session, actor: User, *, ended_too: bool = False) -> Se
     if fresh is None:
         raise NotFound("You have no such Session.")
     if not ended_too and not is_live(fresh):
-        raise Conflict("This Session has ended: start a new one.")
+        why = ", as its time was up" if fresh.is_out_of_time else ""
+        raise Conflict(f"This Session has ended{why}: start a new one.")
     return fresh
 
 
@@ -229,7 +250,8 @@ def _log(session: Session, verb: str, actor: object) -> None:
     record_all([_log_line(session, verb, actor)], actor=actor)
 
 
-def _log_line(session: Session, verb: str, actor: object) -> Line:
+def _log_line(session: Session, verb: str, actor: object, ending: str = "") -> Line:
     # In the Workspace's log only: a Repo's log is about what its Sessions get.
     whose = "" if actor == session.member else f" of {session.member}"
-    return Line(f"{verb} the Session {session}{whose} on {session.repo or session.workspace}", session.workspace)
+    place = session.repo or session.workspace
+    return Line(f"{verb} the Session {session}{whose} on {place}{ending}", session.workspace)

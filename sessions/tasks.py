@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from core.changes import change, expire
@@ -33,12 +34,22 @@ def end_unauthorized(user_id: int) -> None:
         end_all([] if allowed_in is None else list(unended.exclude(workspace__in=allowed_in)))
 
 
+@job("sessions.end_out_of_time", every=timedelta(minutes=1))
+def end_out_of_time() -> None:
+    """Only writes the end down: every reader goes by `ends_at` itself."""
+    _write_ends(Q(ends_at__lte=timezone.now()))
+
+
+def _write_ends(has_ended: Q) -> None:
+    unwritten = sessions().filter(has_ended, ended_at=None)
+    while unwritten.exists():
+        with change():
+            end_all(list(unwritten[:_ENDED_IN_ONE_CHANGE]))
+
+
 @job("sessions.tidy", every=timedelta(hours=1))
 def tidy() -> None:
-    asleep_too_long = sessions().filter(in_state(Session.State.ENDED), ended_at=None)
-    while asleep_too_long.exists():
-        with change():
-            end_all(list(asleep_too_long[:_ENDED_IN_ONE_CHANGE]))
+    _write_ends(in_state(Session.State.ENDED))
     Session.objects.filter(ended_at__lt=timezone.now() - KEEP_ENDED).delete()
     delete_old_tokens()
     tidy_clients()

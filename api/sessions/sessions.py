@@ -16,6 +16,7 @@ from api.common.base import Resource, StrictSerializer, optional_text, text_list
 from core import links
 from formats.plugins.contents import Launch
 from formats.refusal import Refusal
+from policy.call_rules.narrowing import Narrowing
 from sessions import lifecycle
 from sessions.launches import github_tokens, launch
 from sessions.models import Pin, Session
@@ -35,6 +36,13 @@ class StartSerializer(StrictSerializer):
     search = serializers.BooleanField(
         required=False, help_text="Have the one URL list only search_tools and call_tool."
     )
+    only = text_list(
+        required=False, allow_null=True, help_text="Patterns over <qualifier>__<tool>. An empty list is no tool."
+    )
+    read_only = serializers.BooleanField(  # type: ignore[assignment]
+        required=False, allow_null=True, help_text="Leave only the tools that their servers mark as read-only."
+    )
+    lifetime_seconds = serializers.IntegerField(required=False, allow_null=True, help_text="End it after this long.")
 
 
 class SignedInClientSerializer(StrictSerializer):
@@ -54,6 +62,10 @@ class ListedSessionSerializer(StrictSerializer):
     state = serializers.CharField(help_text="running, asleep or ended.")
     confined = serializers.BooleanField(source="is_confined")
     search = serializers.BooleanField(source="has_search")
+    only = text_list(allow_null=True, help_text="Null for every tool.")
+    read_only = serializers.BooleanField(source="is_read_only")  # type: ignore[assignment]
+    lifetime_seconds = serializers.IntegerField(allow_null=True)
+    ends_at = serializers.DateTimeField(allow_null=True, help_text="When its lifetime is over.")
     gateway_url = serializers.CharField(help_text="The one URL, unless a client signed in at one server's own.")
     client = SignedInClientSerializer(source="sign_in", allow_null=True, help_text="Set if a client's sign-in made it.")
     started_at = serializers.DateTimeField()
@@ -82,6 +94,7 @@ class GitHubTokenSerializer(StrictSerializer):
     repos = text_list()
     token = serializers.CharField()
     expires_at = serializers.DateTimeField()
+    revoke_url = serializers.CharField(help_text="A DELETE here, sent with the token, ends it early.")
 
 
 class ConfinementSerializer(StrictSerializer):
@@ -130,8 +143,15 @@ class Sessions(Resource):
     def create(self, request: Request) -> Response:
         body = self.body(StartSerializer)
         place = self._repo_or_workspace(body.get("repo"), body.get("workspace"))
-        name, confined, search = body.get("name", ""), body.get("confined", False), body.get("search", False)
-        session, token = lifecycle.start_session(place, name, confined=confined, search=search, actor=self.user)
+        session, token = lifecycle.start_session(
+            place,
+            body.get("name", ""),
+            confined=body.get("confined", False),
+            search=body.get("search", False),
+            narrowing=Narrowing.of(body.get("only"), bool(body.get("read_only"))),
+            lifetime_seconds=body.get("lifetime_seconds"),
+            actor=self.user,
+        )
         return Response(_with_overview(session) | {"token": token}, 201)
 
     @extend_schema(responses=SessionSerializer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from math import inf
 from sys import intern
 from uuid import UUID
@@ -21,7 +22,7 @@ from installations.permits import Permit, permit_for
 from installations.scoping.repo_installations import usable_installations
 from installations.users.access import open_to, outside_users
 from policy.call_rules.facts import CallerFacts
-from policy.call_rules.narrowing import Narrowing
+from policy.call_rules.narrowing import NarrowedOut, Narrowing
 from policy.endpoints.lookups import origin_subject
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
@@ -78,6 +79,8 @@ class LiveSession:
     has_search: bool
     # Unix time. Zero if it has been put to sleep.
     last_seen: float
+    # When its lifetime is over. Unix time.
+    ends_at: float
     # By digest, when each of its tokens that this process has met expires. Unix time.
     token_expiries: dict[str, float]
     # By digest, for those of them that open one server's own URL alone: its qualifier.
@@ -116,6 +119,7 @@ def _as_live(session: Session, *tokens: SessionToken) -> LiveSession:
     repo = session.repo.name if session.repo else ""
     member = session.member
     subjects = tuple(each.cache_subject for each in (session, member, session.repo) if each)
+    ends_at = _unix_time(session.ends_at)
     return LiveSession(
         id=session.pk,
         subject=subjects[0],
@@ -128,9 +132,14 @@ def _as_live(session: Session, *tokens: SessionToken) -> LiveSession:
         qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),
         has_search=session.has_search,
         last_seen=0 if session.slept_at else min(session.last_seen_at.timestamp(), time.time()),
-        token_expiries={each.digest: each.expires_at.timestamp() if each.expires_at else inf for each in tokens},
+        ends_at=ends_at,
+        token_expiries={each.digest: min(_unix_time(each.expires_at), ends_at) for each in tokens},
         token_qualifiers={each.digest: each.only_qualifier for each in tokens if each.only_qualifier},
     )
+
+
+def _unix_time(end: datetime | None) -> float:
+    return end.timestamp() if end else inf
 
 
 @snapshot()
@@ -220,6 +229,6 @@ def where_to_mend(denial: Denial, session: LiveSession | None, route: Route | No
         return denial
     if session is None or denial.code == Code.UNAUTHORIZED:
         return denial.at(links.sessions())
-    if route is None or denial.code in (Code.NOT_INSTALLED, Code.RESTART_NEEDED):
+    if route is None or denial.code in (Code.NOT_INSTALLED, Code.RESTART_NEEDED) or isinstance(denial, NarrowedOut):
         return denial.at(links.session(session.id))
     return denial.at((links.tools if denial.code == Code.TOOL_DRIFT else links.installation)(route.installation_id))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from math import inf
 from typing import TypeVar
 from uuid import UUID
 
@@ -51,6 +52,8 @@ class Cache:
         # For each load under way, what has expired since it began.
         self._loading: dict[object, set[str]] = {}
         self._number, self._confirmed_at = 0, float("-inf")
+        # By the subject of each Session that has a lifetime, the timer that expires it then. No change announces that.
+        self._endings: dict[str, asyncio.TimerHandle] = {}
         # Sessions whose last_seen_at is due to be written.
         self.seen: set[UUID] = set()
 
@@ -115,6 +118,9 @@ class Cache:
     def expire(self, subjects: set[str]) -> None:
         for expired in self._loading.values():
             expired |= subjects
+        for subject in self._endings.keys() & subjects:
+            # Whatever still depends on the Session loads it again, which sets a new timer.
+            self._endings.pop(subject).cancel()
         if are_sessions(subjects):
             # Sessions end too often for a look at all the others.
             for subject in self._sessions.keys() & subjects:
@@ -174,6 +180,9 @@ class Cache:
         cached.token_expiries |= session.token_expiries
         cached.token_qualifiers |= session.token_qualifiers
         cached.last_seen = max(cached.last_seen, session.last_seen)
+        if session.ends_at < inf and session.subject not in self._endings:
+            loop, seconds_left = asyncio.get_running_loop(), session.ends_at - time.time()
+            self._endings[session.subject] = loop.call_later(seconds_left, self.expire, {session.subject})
 
     async def _load_route(self, session: LiveSession, qualifier: str) -> None:
         with self._watching() as expired:

@@ -18,6 +18,7 @@ from gateway.protocol.messages import TOOL_CALL, Message
 from gateway.rules.judging import judge, needs_judging
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
+from policy.call_rules.narrowing import NarrowedOut
 from policy.failures.denial import Code, Denial
 
 _MAX_LOOKS = 8
@@ -115,7 +116,7 @@ async def _refuse_unless_checked_again(
     if refused.method != TOOL_CALL:
         limited = tools.installation if tools.is_limited_to_tools else "This Session"
         sentence = f"{limited} is limited to tools alone, so {quoted_line(refused.method)} is refused."
-        raise Denial(Code.TOOL_DENIED, sentence)
+        raise (Denial if tools.is_limited_to_tools else NarrowedOut)(Code.TOOL_DENIED, sentence)
     # In a thread, as finding the nearest of thousands of names takes long.
     explain = partial(tools.why_not, refused.name or "", permit.caller.session)
     denial = await exchange.allowance.pacer.run_in_thread(explain)

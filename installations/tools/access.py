@@ -12,7 +12,7 @@ from installations.tools.stored_lists import PinRow, SightingRow, StoredLists
 from installations.tools.versions import MAX_NAME_LENGTH, TOOL, ToolVersion
 from policy.call_rules.deciding import Ruling, decide_without_arguments
 from policy.call_rules.facts import CallerFacts
-from policy.call_rules.narrowing import Narrowing
+from policy.call_rules.narrowing import NarrowedOut, Narrowing
 from policy.call_rules.rules import Rule, Then, stored_rules
 from policy.endpoints.lookups import endpoint_at
 from policy.failures.denial import Code, Denial
@@ -116,10 +116,10 @@ class ToolAccess:
             return self._no_such_tool(name, session) if is_typo else self._not_among(patterns, name)
         if not self.narrowing.names(self.qualifier, name):
             sentence = f"This Session was started with only some tools, and {quoted_line(name)} is not among them."
-            return Denial(Code.TOOL_DENIED, sentence)
+            return NarrowedOut(Code.TOOL_DENIED, sentence)
         if self._pins_allow(name, session):
             sentence = f"This Session is read-only, and the server does not mark {quoted_line(name)} as read-only."
-            return Denial(Code.TOOL_DENIED, sentence)
+            return NarrowedOut(Code.TOOL_DENIED, sentence)
         is_known = self._is_blocked(name, session) or self._knows(name)
         return self._drift(name) if is_known else self._no_such_tool(name, session)
 

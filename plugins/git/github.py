@@ -45,6 +45,8 @@ class Token:
     token: str = field(repr=False)
     expires_at: datetime
     repos: list[str]
+    # GitHub makes every token for an hour, but ends one that is sent here with DELETE.
+    revoke_url: str
 
 
 class NotCovered(Refusal):
@@ -124,7 +126,8 @@ class _Api:
                 return None
             case 201, {"token": str(token), "expires_at": str(expiry)} if _TOKEN.fullmatch(token):
                 try:
-                    return Token(token, datetime.strptime(expiry, "%Y-%m-%dT%H:%M:%S%z"), repos)
+                    expires_at = datetime.strptime(expiry, "%Y-%m-%dT%H:%M:%S%z")
+                    return Token(token, expires_at, repos, f"{self._url}/installation/token")
                 except ValueError:
                     pass
         raise self._unexpected(status)

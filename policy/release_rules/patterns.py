@@ -14,8 +14,11 @@ from functools import lru_cache
 
 from formats.refusal import Refusal
 from formats.text import is_one_line, quoted_line
+from formats.tool_names import SEPARATOR
 
 MAX_PATTERNS = 1000
+# Any member may write a Session's, and each is compared with every tool that it lists.
+MAX_SESSION_PATTERNS = 200
 MAX_PATTERN_LENGTH = 400
 # Finding the nearest name compares a pattern with every name, so only this many of a list get one.
 MAX_SUGGESTIONS = 10
@@ -160,6 +163,57 @@ def clean_patterns(
         return None
 
     return _clean(patterns, field, mistake)
+
+
+def clean_session_patterns(patterns: Collection[str], qualifiers: Collection[str]) -> list[str]:
+    """Validates patterns over `<qualifier>__<tool>`. One that is sound but matches nothing passes."""
+    if len(set(patterns)) > MAX_SESSION_PATTERNS:
+        raise Refusal(f"only may hold at most {MAX_SESSION_PATTERNS} patterns: use * to cover more.", field="only")
+
+    def mistake(pattern: str, is_exclusion: bool) -> str | None:
+        mark, is_exact = "!" * is_exclusion, pattern.startswith("=")
+        if meant := _without_client_prefix(pattern, qualifiers):
+            return f"is a client's name for a tool. Write {mark}{quoted_line(meant)}."
+        # The letter in front keeps the qualifier mcp from being taken for a client's prefix.
+        if not is_exact and (found := _syntax_mistake(pattern, is_exclusion)):
+            is_sound = pattern.startswith("mcp__") and not _syntax_mistake(f"a{pattern}", is_exclusion)
+            return None if is_sound else found
+        return _qualifier_mistake(pattern.removeprefix("="), mark + "=" * is_exact, qualifiers)
+
+    return _clean(patterns, "only", mistake)
+
+
+def _without_client_prefix(pattern: str, qualifiers: Collection[str]) -> str:
+    """What `mcp__hub__linear__echo` or `mcp__linear__echo` meant. Empty if the pattern is no such name."""
+    if not pattern.startswith("mcp__") or "mcp" in qualifiers or not _PLAIN.fullmatch(pattern):
+        return ""
+    entry, _, rest = pattern.removeprefix("mcp__").partition(SEPARATOR)
+    if entry not in qualifiers and (entry in ("hub", "*", "") or SEPARATOR in rest):
+        return rest or "*"
+    # Codex's entries are hub_<qualifier>, and a plugin's are named after the plugin and not the qualifier.
+    entry = entry.removeprefix("hub_")
+    return f"{'<qualifier>' if '_' in entry else entry}{SEPARATOR}{rest or '*'}"
+
+
+def _qualifier_mistake(pattern: str, mark: str, qualifiers: Collection[str]) -> str | None:
+    if pattern.endswith(SEPARATOR) and pattern.count(SEPARATOR) == 1:
+        return f"names no tool. For all of them, write {mark.rstrip('=')}{quoted_line(pattern)}*."
+    start, star, _ = pattern.partition("*")
+    if SEPARATOR in pattern or (star and not start):
+        return None
+    if star and any(f"{each}{SEPARATOR}".startswith(start) for each in qualifiers):
+        return None
+    # It may be for a server that is yet to come, but an exclusion that misses would leave the Session wide.
+    if star and not mark and re.fullmatch("[a-z0-9-]+", start):
+        return None
+    server, *tool = re.split("[_./:]", pattern, maxsplit=1)
+    if server.lower() in qualifiers:
+        return f"lacks the {SEPARATOR} after its qualifier. Write {mark}{server.lower()}__{''.join(tool) or '*'}."
+    shown = quoted_line(pattern)
+    whole = "" if tool or star else f", or {mark.rstrip('=')}{shown}__* for a whole server"
+    return (
+        f"has no qualifier. Write {mark}<qualifier>__{shown}, or {mark.rstrip('=')}*__{shown} for any server's{whole}."
+    )
 
 
 def clean_release(patterns: Iterable[str], field: str = "release") -> list[str]:

@@ -45,6 +45,10 @@ class AuthorizationCode(AbstractGrant):
     repo = models.ForeignKey(Repo, models.CASCADE, null=True, blank=True, related_name="+")
     has_search = models.BooleanField(default=False)
     only_qualifier = models.CharField(max_length=64, blank=True)
+    # The Session's narrowing and lifetime.
+    only = models.JSONField(null=True, blank=True)
+    is_read_only = models.BooleanField(default=False)
+    lifetime_seconds = models.PositiveIntegerField(null=True, blank=True)
     # Where the code went in the end. It differs from the redirect URI if that forwards it.
     destination = models.TextField()
     # Set by redeeming.

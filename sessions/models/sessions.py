@@ -39,6 +39,8 @@ class Session(models.Model):
     # Patterns over `<qualifier>__<tool>`. Null is every tool.
     only = models.JSONField("only these tools", null=True, blank=True)
     is_read_only = models.BooleanField("read-only", default=False)
+    # Set if it was started with a lifetime. It has ended from then on, though `ended_at` is written a little later.
+    ends_at = models.DateTimeField("time limit", null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     pinned_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)
@@ -48,6 +50,11 @@ class Session(models.Model):
 
     class Meta:
         ordering = ["-started_at"]
+        indexes = [
+            models.Index(
+                fields=["ends_at"], name="sessions_yet_to_end", condition=models.Q(ended_at=None, ends_at__isnull=False)
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name or str(self.pk)[:8]
@@ -62,7 +69,16 @@ class Session(models.Model):
 
     @property
     def narrowing(self) -> Narrowing:
-        return Narrowing(None if self.only is None else tuple(self.only), self.is_read_only)
+        return Narrowing.of(self.only, self.is_read_only)
+
+    @property
+    def lifetime_seconds(self) -> int | None:
+        return round((self.ends_at - self.started_at).total_seconds()) if self.ends_at else None
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether it reached the end of its lifetime before anyone ended it."""
+        return self.ends_at is not None and self.ends_at <= (self.ended_at or timezone.now())
 
     def may_have(self, qualifier: str) -> bool:
         return self.only_qualifier in ("", qualifier)
@@ -71,7 +87,7 @@ class Session(models.Model):
     def state(self) -> State:
         now = timezone.now()
         asleep_since = self.slept_at or self.last_seen_at + SLEEPS_AFTER
-        if self.ended_at or now >= asleep_since + ENDS_AFTER_ASLEEP:
+        if self.ended_at or self.is_out_of_time or now >= asleep_since + ENDS_AFTER_ASLEEP:
             return self.State.ENDED
         return self.State.ASLEEP if self.slept_at or now >= asleep_since else self.State.RUNNING
 
