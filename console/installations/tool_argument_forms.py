@@ -1,48 +1,45 @@
-"""Forms for a tool's arguments: one made from its input schema, and one that takes JSON."""
+"""Two forms for a tool's arguments, one with a field for each and one that takes JSON. Switching loses nothing."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any
 
 from django import forms
 
 from console.common.forms import LITERAL
+from console.installations.tool_argument_fields import LEFT_OUT, ArgumentField, as_json, parse_json
+from formats.json_values import object_of
 from formats.text import quoted_line
+from formats.tool_schemas.hints import outline_of
+from formats.tool_schemas.samples import sample_arguments
+from formats.tool_schemas.shapes import Slot
 
 MAX_FIELDS = 60
 _PLAIN_NAME = re.compile(r"[\w.$-]{1,100}", re.ASCII)
-_Schema = dict[str, Any]
+_PREFIX = "argument"
+# No property's field has this name.
+_OTHERS = "+others"
 
 
-class _Text(forms.CharField):
-    def to_python(self, value: Any) -> str:
-        # Browsers send every line break as CRLF.
-        return (super().to_python(value) or "").replace("\r\n", "\n")
-
-
-class _Json(forms.CharField):
-    def clean(self, value: Any) -> Any:
-        if not (text := super().clean(value)):
-            return ""
-        try:
-            parsed = json.loads(text, parse_constant=_refuse_constant)
-            json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
-        except json.JSONDecodeError as error:
-            raise forms.ValidationError(f"This is not JSON: {error}.") from None
-        except (ValueError, RecursionError):
-            raise forms.ValidationError("This holds a number or a character that JSON can't, or is too deep.") from None
+class _ObjectField(forms.Field):
+    def clean(self, value: Any) -> dict[str, Any]:
+        parsed = parse_json(value) if (value or "").strip() else {}
+        if not isinstance(parsed, dict):
+            raise forms.ValidationError('The arguments must be one object, such as {"query": "bugs"}.')
         return parsed
 
 
 class JsonForm(forms.Form):
-    arguments = _Json(required=False, widget=forms.Textarea(LITERAL | {"rows": 10, "class": "mono"}))
+    arguments = _ObjectField(required=False, widget=forms.Textarea(LITERAL | {"rows": 10, "class": "mono"}))
 
-    def clean_arguments(self) -> Any:
-        if not isinstance(arguments := self.cleaned_data["arguments"], dict) and arguments != "":
-            raise forms.ValidationError('The arguments must be one object, such as {"query": "bugs"}.')
-        return arguments or {}
+    def __init__(self, data: Any, schema: object = None) -> None:
+        super().__init__(data, initial={"arguments": as_json(sample_arguments(schema, optional=False))})
+        self.outline, self.sample = outline_of(Slot(schema)), as_json(sample_arguments(schema))
+        # The fields that the JSON was made from. If a typo in one keeps it from being read, they are the way back.
+        self.fields_before = _typed_in_fields(data or {})
 
     def typed(self) -> dict[str, Any]:
         return dict(self.cleaned_data["arguments"])
@@ -51,71 +48,123 @@ class JsonForm(forms.Form):
 class SchemaForm(forms.Form):
     """One field for each property of a schema. Empty fields are left out, and the server checks the rest."""
 
-    prefix = "argument"
+    prefix = _PREFIX
 
-    def __init__(self, data: Any, schema: _Schema) -> None:
+    def __init__(self, data: Any, schema: object) -> None:
+        shape = Slot(schema).shapes[0]
+        self._typed = {name.removeprefix(f"{_PREFIX}-"): text for name, text in _typed_in_fields(data or {}).items()}
         super().__init__(data)
-        required = schema["required"] if isinstance(schema.get("required"), list) else []
-        properties = schema.get("properties") or {}
-        for name in sorted(properties, key=lambda name: name not in required):
-            self.fields[name] = _field(name, _plain(properties[name], schema), name in required)
+        self.argument_fields = {name: ArgumentField(name, slot) for name, slot in shape.properties.items()}
+        # These were typed for a version of the tool that has since changed.
+        gone = (name for name in self._typed if name not in self.argument_fields and _PLAIN_NAME.fullmatch(name))
+        self.argument_fields |= {name: ArgumentField(name, Slot({})) for name in list(gone)[:MAX_FIELDS]}
+        self.fields.update(self.argument_fields)
+        for name, field in self.argument_fields.items():
+            _keep_unlisted_choice(field, self._typed.get(name, ""))
+        if _OTHERS in self._typed or shape.other_properties:
+            self._add_field_for_others()
+
+    def _add_field_for_others(self) -> None:
+        box = forms.Textarea(LITERAL | {"rows": 1, "class": "growing mono"})
+        note = "A JSON object of arguments that have no field here, or a value that their field can't hold."
+        self.fields[_OTHERS] = _ObjectField(label="Other arguments", required=False, widget=box, help_text=note)
+        try:
+            others = self.fields[_OTHERS].clean(self._typed.get(_OTHERS))
+        except forms.ValidationError:
+            return
+        for name in others.keys() & self.argument_fields.keys():
+            self.fields[name].required = False
+
+    def clean(self) -> None:
+        for name in self.cleaned_data.get(_OTHERS, {}).keys() & self._typed.keys() & self.argument_fields.keys():
+            self.add_error(name, "This is also under Other arguments: keep one of the two.")
 
     def typed(self) -> dict[str, Any]:
-        """The arguments that were entered. After an error, only the valid ones."""
-        given = {name: value for name, value in self.cleaned_data.items() if value != ""}
-        # An empty number comes as None, and so does a JSON null.
-        return {name: value for name, value in given.items() if self.data.get(self.add_prefix(name), "")}
+        given = {name: self.cleaned_data[name] for name in self.argument_fields}
+        others: dict[str, Any] = self.cleaned_data.get(_OTHERS, {})
+        return {name: value for name, value in given.items() if value is not LEFT_OUT} | others
+
+    def as_json_text(self) -> str:
+        """What has a typo goes in as it was typed, so that the JSON is refused too until it is mended."""
+        members = []
+        for name, field in self.argument_fields.items():
+            if name in self._typed or name not in self._others():
+                try:
+                    if (value := field.clean(self._typed.get(name))) is not LEFT_OUT:
+                        members.append(_member(name, value))
+                except forms.ValidationError:
+                    members += [f"{json.dumps(name)}: {self._typed[name]}"] if name in self._typed else []
+        if others := self._others():
+            members += [_member(name, value) for name, value in others.items()]
+        elif (typed := self._typed.get(_OTHERS, "").strip()) not in ("", "{}"):
+            members.append(typed)
+        return "{\n  " + ",\n  ".join(members) + "\n}" if members else "{}"
+
+    def _others(self) -> dict[str, Any]:
+        try:
+            return _ObjectField().clean(self._typed.get(_OTHERS))
+        except forms.ValidationError:
+            return {}
+
+
+ArgumentsForm = SchemaForm | JsonForm
 
 
 def has_form(schema: object) -> bool:
     """Whether fields can say all that the schema allows."""
-    if not isinstance(schema, dict) or schema.keys() & {"oneOf", "anyOf", "allOf", "$ref", "patternProperties"}:
+    shape, *others = Slot(schema).shapes
+    if others or "patternProperties" in object_of(schema):
         return False
-    properties = schema.get("properties")
-    if not isinstance(properties, dict):
-        return properties is None and schema.get("additionalProperties") is False
-    return len(properties) <= MAX_FIELDS and all(map(_PLAIN_NAME.fullmatch, properties))
+    if "properties" not in shape.keywords:
+        return shape.keywords.get("additionalProperties") is False
+    return len(shape.properties) <= MAX_FIELDS and all(map(_PLAIN_NAME.fullmatch, shape.properties))
 
 
-def _plain(schema: object, root: _Schema) -> _Schema:
-    """Strips the wrappers that schema generators put around a simple type: a reference, and "or null"."""
-    if not isinstance(schema, dict):
-        return {}
-    if isinstance(choices := schema.get("anyOf") or schema.get("allOf"), list):
-        real = [each for each in choices if each != {"type": "null"}]
-        schema = real[0] | schema if len(real) == 1 and isinstance(real[0], dict) else schema
-    if found := re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", str(schema.get("$ref"))):
-        named = root[found[1]].get(found[2]) if isinstance(root.get(found[1]), dict) else None
-        schema = named | schema if isinstance(named, dict) else schema
-    if isinstance(kinds := schema.get("type"), list) and len(real := [kind for kind in kinds if kind != "null"]) == 1:
-        schema = schema | {"type": real[0]}
-    return dict(schema)
+def posted_form(data: Any, schema: object) -> ArgumentsForm:
+    """The form that was sent, or else the one that suits the schema."""
+    if data is None:
+        return SchemaForm(None, schema) if has_form(schema) else JsonForm(None, schema)
+    if "arguments" in data:
+        return JsonForm(data, schema)
+    return SchemaForm(data, schema if has_form(schema) else {})
 
 
-def _field(name: str, schema: _Schema, required: bool) -> forms.Field:
-    description, default = schema.get("description"), schema.get("default")
-    notes = [quoted_line(" ".join(description.split()), 400)] if isinstance(description, str) else []
-    if default is not None:
-        notes.append(f"Default: {quoted_line(json.dumps(default, ensure_ascii=False), 80)}")
-    label = name if required else f"{name} (optional)"
-    options: dict[str, Any] = {"label": label, "required": required, "help_text": " ".join(notes)}
-    values = [True, False] if schema.get("type") == "boolean" else schema.get("enum")
-    if isinstance(values, list) and values:
-        choices = [
-            (json.dumps(each), quoted_line(each if isinstance(each, str) else json.dumps(each))) for each in values
-        ]
-        return forms.TypedChoiceField(choices=[("", "Not set"), *choices], coerce=json.loads, **options)
-    lines = LITERAL | {"rows": 1, "class": "growing"}
-    match schema.get("type"):
-        case "string":
-            return _Text(strip=False, widget=forms.Textarea(lines), **options)
-        case "integer":
-            return forms.IntegerField(**options)
-        case "number":
-            return forms.FloatField(**options)
-    example = '["one", "two"]' if schema.get("type") == "array" else '{"key": "value"}'
-    return _Json(widget=forms.Textarea(lines | {"class": "growing mono", "placeholder": f"JSON: {example}"}), **options)
+def filled_form(arguments: dict[str, Any], schema: object) -> ArgumentsForm:
+    if not has_form(schema):
+        return JsonForm({"arguments": as_json(arguments)}, schema)
+    fields = SchemaForm(None, schema).argument_fields
+    texts = {name: fields[name].text_for(value) if name in fields else None for name, value in arguments.items()}
+    if others := {name: arguments[name] for name, text in texts.items() if text is None}:
+        texts[_OTHERS] = as_json(others)
+    return SchemaForm({f"{_PREFIX}-{name}": text for name, text in texts.items() if text is not None}, schema)
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(name)
+def switched(form: ArgumentsForm, schema: object) -> ArgumentsForm:
+    """The other form, with the same input. JSON that can't be read stays, with its error."""
+    if isinstance(form, SchemaForm):
+        return JsonForm(_typed_in_fields(form.data) | {"arguments": form.as_json_text()}, schema)
+    if form.is_valid():
+        return _without_missing_errors(filled_form(form.typed(), schema))
+    before = SchemaForm(form.fields_before, schema)
+    is_untouched = before.as_json_text() == form.data["arguments"].replace("\r\n", "\n").strip()
+    return _without_missing_errors(before) if is_untouched else form
+
+
+def _without_missing_errors(form: ArgumentsForm) -> ArgumentsForm:
+    """An empty field is no mistake until the tool is called."""
+    for name in [name for name in form.errors if not form[name].data]:
+        del form.errors[name]
+    return form
+
+
+def _typed_in_fields(data: Mapping[str, Any]) -> dict[str, str]:
+    return {name: text.replace("\r\n", "\n") for name, text in data.items() if name.startswith(f"{_PREFIX}-") and text}
+
+
+def _keep_unlisted_choice(field: ArgumentField, typed: str) -> None:
+    if typed and isinstance(select := field.widget, forms.Select) and typed not in dict(select.choices):
+        select.choices = [*select.choices, (typed, quoted_line(typed))]
+
+
+def _member(name: str, value: object) -> str:
+    return f"{as_json(name)}: {as_json(value)}".replace("\n", "\n  ")

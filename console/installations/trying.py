@@ -14,7 +14,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from console.common.pages import Request, errors_on, page, posted_data, requested_page, search_text, view
 from console.common.pickers import PickOne
 from console.installations.lookup import visible_installation
-from console.installations.tool_argument_forms import JsonForm, SchemaForm, has_form
+from console.installations.tool_argument_fields import as_json, encodable
+from console.installations.tool_argument_forms import JsonForm, has_form, posted_form, switched
 from console.installations.tools import summarize
 from formats.refusal import NotFound
 from formats.text import quoted_line
@@ -69,13 +70,10 @@ def try_a_tool(request: Request, pk: int) -> HttpResponse:
 def _tried(request: Request, installation: Installation, tool: ListedTool) -> dict[str, Any]:
     definition = json.loads(tool.pin.definition)
     schema, hints = definition.get("inputSchema"), definition.get("annotations")
-    data, where = posted_data(request), SessionForm(request, installation)
-    as_fields = has_form(schema) and "arguments" not in request.POST
-    form: SchemaForm | JsonForm = SchemaForm(data, schema) if as_fields else JsonForm(data, initial={"arguments": "{}"})
+    form, where = posted_form(posted_data(request), schema), SessionForm(request, installation)
     shown: dict[str, Any] = {}
-    if "as_json" in request.POST:
-        form.is_valid()
-        form = JsonForm(initial={"arguments": _as_json(form.typed() if as_fields else {})})
+    if form.is_bound and ("as_fields" if isinstance(form, JsonForm) else "as_json") in request.POST:
+        form = switched(form, schema)
     elif form.is_valid() and where.is_valid():
         with errors_on(form):
             place = where.cleaned_data["place"]
@@ -87,7 +85,7 @@ def _tried(request: Request, installation: Installation, tool: ListedTool) -> di
         "seconds": MAX_SECONDS,
         "is_json": isinstance(form, JsonForm),
         "has_form": has_form(schema),
-        "schema": _as_json(schema),
+        "schema": as_json(schema),
         "tool": summarize(tool, tool_limits(installation)),
         "only_reads": isinstance(hints, dict) and hints.get("readOnlyHint") is True,
     }
@@ -97,13 +95,13 @@ def _parts(result: types.CallToolResult) -> list[tuple[str, str]]:
     """Each part's label and text. Nothing from a server is rendered, or loaded."""
     parts = [_part(each) for each in result.content]
     if result.structured_content is not None:
-        parts.append(("Structured content", _as_json(result.structured_content)))
+        parts.append(("Structured content", as_json(result.structured_content)))
     shown: list[tuple[str, str]] = []
     room = MAX_SHOWN
     for label, text in parts:
         if len(text) >= room:
-            return [*shown, (f"{label}, cut short: this page shows {MAX_SHOWN:,} characters", _encodable(text[:room]))]
-        shown.append((label, _encodable(text)))
+            return [*shown, (f"{label}, cut short: this page shows {MAX_SHOWN:,} characters", encodable(text[:room]))]
+        shown.append((label, encodable(text)))
         # So that countless empty parts run out of room too.
         room = max(0, room - max(len(text), 1000))
     return shown
@@ -120,14 +118,6 @@ def _part(block: types.ContentBlock) -> tuple[str, str]:
         case types.EmbeddedResource():
             return "Resource", f"{block.resource.uri}, not text"
     return "Link to a resource", str(block.uri)
-
-
-def _as_json(value: object) -> str:
-    return _encodable(json.dumps(value, indent=2, ensure_ascii=False))
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 urlpatterns = [path("mcp/installations/<int:pk>/try/", try_a_tool, name="try")]

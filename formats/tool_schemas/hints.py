@@ -37,8 +37,7 @@ class InnerField:
 def hint_of(slot: Slot) -> str:
     """Such as "A list of texts, or text. Default: []."."""
     kinds = _kinds(slot)
-    if slot.shapes[0].type != "boolean":
-        kinds = kinds[0].upper() + kinds[1:] if slot.shapes[0].values is None else f"One of: {kinds}"
+    kinds = f"One of: {kinds}" if "enum" in slot.shapes[0].keywords else kinds[0].upper() + kinds[1:]
     return f"{kinds}." if slot.default is None else f"{kinds}. Default: {_literal(slot.default)}."
 
 

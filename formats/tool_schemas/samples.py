@@ -31,20 +31,21 @@ FORMAT_EXAMPLES = {
 
 def sample_arguments(schema: object, *, optional: bool = True) -> dict[str, Any]:
     """For a tool's `inputSchema`. Without `optional`, it has the required properties alone."""
-    return object_of(sample_of(Slot(schema), optional=optional))
+    return object_of(_Sampler(optional).value(Slot(schema), 0))
 
 
-def sample_of(slot: Slot, *, optional: bool = True) -> Any:
-    return _Sampler(optional).value(slot, 0)
+def sample_of(slot: Slot, shape: Shape) -> Any:
+    """A value that has this one of the slot's shapes."""
+    return _Sampler(optional=True).value(slot, 0, shape)
 
 
 class _Sampler:
     def __init__(self, optional: bool) -> None:
         self._optional, self._values_left = optional, MAX_VALUES
 
-    def value(self, slot: Slot, depth: int) -> Any:
+    def value(self, slot: Slot, depth: int, shape: Shape | None = None) -> Any:
         self._values_left -= 1
-        shape = slot.shapes[0]
+        shape = shape or slot.shapes[0]
         # An empty default, such as [], would hide the names inside.
         default = [] if slot.default in (None, [], {}) else [slot.default]
         for given in (*default, *(shape.values or ())[:1], *list_of(shape.keywords.get("examples"))[:1]):

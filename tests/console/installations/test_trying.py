@@ -1,12 +1,10 @@
 import json
 
 import pytest
-from django.http import QueryDict
-from django.utils.http import urlencode
 
-from console.installations.tool_argument_forms import JsonForm, SchemaForm, has_form
 from gateway.models import Call
 from sessions.models import Session
+from tests.console.installations.test_tool_argument_forms import SCHEMA
 from tests.gateway.legacy_sse.test_sse_transport import install as install_on_sse
 from tests.interop import sdk_server
 from tests.support.hub import SECRET
@@ -16,50 +14,9 @@ from tests.support.visitor import Visitor
 
 pytestmark = pytest.mark.both_databases
 
-SCHEMA = {
-    "type": "object",
-    "required": ["text"],
-    "$defs": {"Colour": {"enum": ["red", 2]}},
-    "properties": {
-        "limit": {"type": ["integer", "null"], "default": 10},
-        "text": {"type": "string", "description": "<b>What</b> to say."},
-        "loud": {"type": "boolean"},
-        "ratio": {"anyOf": [{"type": "number"}, {"type": "null"}]},
-        "colour": {"$ref": "#/$defs/Colour"},
-        "tags": {"type": "array"},
-    },
-}
-
 
 def trying(person, installation, name):
     return Visitor(person).open(f"/mcp/{installation['path']}").follow("Try a tool").follow(name)
-
-
-def filled(**values):
-    return SchemaForm(QueryDict(urlencode({f"argument-{name}": value for name, value in values.items()})), SCHEMA)
-
-
-def test_fields_give_values_of_the_schemas_types_and_leave_out_what_is_empty():
-    whole = filled(text=" a\r\nb", limit="0", loud="false", ratio="0.5", colour="2", tags="[]")
-    least, wrong = filled(text="a", limit="", loud="", tags=""), filled(limit="1.5", tags="[NaN]", colour='"blue"')
-
-    assert whole.is_valid() and least.is_valid()
-    assert whole.typed() == {"text": " a\nb", "limit": 0, "loud": False, "ratio": 0.5, "colour": 2, "tags": []}
-    assert least.typed() == {"text": "a"}
-    assert set(wrong.errors) == {"text", "limit", "tags", "colour"}
-
-
-@pytest.mark.parametrize(
-    "schema",
-    [None, {"type": "object"}, {"oneOf": [], "properties": {}}, {"properties": {"a b": {}}}, {"properties": 3}],
-)
-def test_a_schema_that_fields_cannot_express_takes_json(schema):
-    assert not has_form(schema)
-
-
-@pytest.mark.parametrize("text", ["[1]", "[]", "{", '{"a": 1e999}', '{"a": "\\ud800"}', "[" * 100_000], ids=range(6))
-def test_only_a_json_object_is_taken(text):
-    assert "arguments" in JsonForm({"arguments": text}).errors
 
 
 @pytest.mark.parametrize("streams", [False, True], ids=["stateless JSON", "stateful event stream"])
@@ -76,7 +33,7 @@ def test_a_members_call_crosses_the_gateway_and_the_page_gets_no_secret(hub, ser
     server.tools, server.session_id = [tool("echo", inputSchema=SCHEMA)], "kept-1" if streams else None
     server.on["tools/call"] = echo
     member = trying(hub.person("ada"), hub.set_up(server), "echo")
-    assert "<b>What</b> to say." in member.words
+    assert "<b>What</b> to say." in member.words and member.each(".inner-fields code") == ["login"]
 
     member.press("Call the tool", **{"argument-text": "hello", "argument-limit": "3"})
 
@@ -92,6 +49,7 @@ def test_a_members_call_crosses_the_gateway_and_the_page_gets_no_secret(hub, ser
     assert json.loads(member.press("Edit as JSON").typed("arguments")) == {"text": "hello", "limit": 3}
     assert "not JSON" in member.press("Call the tool", arguments="{oops").error_beside("arguments")
     assert "{'more': [None]}" in member.press("Call the tool", arguments='{"more": [null]}').words
+    assert member.press("Edit as fields", arguments='{"limit": 4}').typed("argument-limit") == "4"
     assert len(server.calls) == 2
 
 
