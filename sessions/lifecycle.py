@@ -86,6 +86,7 @@ def start_session(
     search: bool = False,
     narrowing: Narrowing = WIDE,
     lifetime_seconds: int | None = None,
+    is_trial: bool = False,
     actor: User,
 ) -> tuple[Session, str]:
     """Returns the Session and its token, which is not stored."""
@@ -99,7 +100,7 @@ def start_session(
         # Only GitHub can say whether the App reaches every repo.
         confine(workspace, repo)
     session = Session(member=actor, workspace=workspace, repo=repo, name=name, is_confined=confined, has_search=search)
-    session.only, session.is_read_only = narrowing.patterns, narrowing.read_only
+    session.only, session.is_read_only, session.is_trial = narrowing.patterns, narrowing.read_only, is_trial
     with change():
         open_session(session, "started and confined" if confined else "started", lifetime_seconds)
         return session, issue_token(session)

@@ -41,6 +41,8 @@ class Session(models.Model):
     is_read_only = models.BooleanField("read-only", default=False)
     # Set if it was started with a lifetime. It has ended from then on, though `ended_at` is written a little later.
     ends_at = models.DateTimeField("time limit", null=True, blank=True)
+    # Whether "Try a tool" started it for one call. It has a token only while that call is being sent.
+    is_trial = models.BooleanField("for trying a tool", default=False)
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     pinned_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)

@@ -63,6 +63,13 @@ on("click", "[data-reveal]", (button) => {
   button.hidden = !others.length;
 });
 
+// A placeholder goes at the first key, so this makes it the text. CSS shows the button only while the box is empty.
+on("click", "[data-fills]", (button) => {
+  const box = document.getElementById(button.dataset.fills);
+  box.value ||= box.placeholder;
+  box.focus();
+});
+
 on("keydown", "[data-no-enter]", (_, event) => {
   if (event.key === "Enter") event.preventDefault();
 });
