@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+MAX_RULES = 100
+
 
 class Then(StrEnum):
     ALLOW = "allow"
@@ -31,7 +33,9 @@ class Rule:
 
 def stored_rules(stored: Iterable[Mapping[str, Any]]) -> tuple[Rule, ...]:
     """For rules that were checked when they were saved."""
-    return tuple(
-        Rule(tuple(each["tools"]), Then(each["then"]), each.get("when", ""), Approvers(each.get("approvers", "member")))
-        for each in stored
-    )
+    return tuple(map(_stored_rule, stored))
+
+
+def _stored_rule(fields: Mapping[str, Any]) -> Rule:
+    when, approvers = fields.get("when") or "", Approvers(fields.get("approvers") or Approvers.MEMBER)
+    return Rule(tuple(fields["tools"]), Then(fields["then"]), when if when.strip() else "", approvers)
