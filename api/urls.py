@@ -28,6 +28,7 @@ from api.servers.runner import Runner
 from api.servers.servers import OAuthOverrides, Revisions, Servers
 from api.servers.upgrade_checks import UpgradeChecks
 from api.sessions import agent_routes
+from api.sessions.approvals import Approvals
 from api.sessions.client_guides import ClientGuides
 from api.sessions.sessions import Sessions
 from api.workspaces.groups import Groups
@@ -126,6 +127,11 @@ _v1: list[URLPattern | URLResolver] = [
     ),
     path("sessions/<uuid:pk>/launch/", Sessions.as_view({"post": "launch"})),
     path("sessions/<uuid:pk>/github-tokens/", Sessions.as_view({"post": "github_tokens"})),
+    path("approvals/", Approvals.as_view(_LIST)),
+    path("approvals/<uuid:pk>/", Approvals.as_view(_SHOW)),
+    path("approvals/<uuid:pk>/approve/", Approvals.as_view({"post": "approve"})),
+    path("approvals/<uuid:pk>/deny/", Approvals.as_view({"post": "deny"})),
+    path("approvals/<uuid:pk>/withdraw/", Approvals.as_view({"post": "withdraw"})),
     path("client-guides/", ClientGuides.as_view(_SHOW)),
     path("sites/", Sites.as_view(_LIST_AND_CREATE)),
     path("sites/<int:pk>/", Sites.as_view(_SHOW_AND_DELETE)),

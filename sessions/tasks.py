@@ -11,6 +11,7 @@ from core.changes import change, expire
 from core.jobs import job
 from installations.models import Installation, Sighting
 from packages.models import Revision
+from sessions.approvals import sweeping
 from sessions.clients.removal import tidy_clients
 from sessions.clients.site_requests import delete_old_site_requests
 from sessions.hubctl_login.tokens import delete_old_logins
@@ -55,8 +56,14 @@ def tidy() -> None:
     tidy_clients()
     delete_old_site_requests()
     delete_old_logins()
+    sweeping.delete_old_approvals()
     unended = Session.objects.filter(ended_at=None).values("pk")
     Sighting.objects.exclude(session_id=None).exclude(session_id__in=unended).delete()
+
+
+@job("sessions.sweep_approvals", every=sweeping.SWEEP_EVERY)
+def sweep_approvals() -> None:
+    sweeping.sweep()
 
 
 @job("sessions.move_pins")

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
+
+from formats.hubctl_login import MANAGE_SECONDS
 
 
 class User(AbstractBaseUser):
@@ -188,6 +191,20 @@ class ApiToken(models.Model):
     @property
     def is_live(self) -> bool:
         return not self.revoked_at and (not self.expires_at or self.expires_at > timezone.now())
+
+    @property
+    def can_decide(self) -> bool:
+        """Whether it may decide an Approval and read its arguments. hubctl stores no such token."""
+        return self.scope == self.Scope.FULL and self.source in (self.Source.ACCOUNT_PAGE, self.Source.CREATE_TOKEN)
+
+    @property
+    def may_be_hubctls(self) -> bool:
+        """Whether it could be the full token that `hubctl login --manage` stores, or one made with that.
+
+        Its source does not tell, since a login with a pasted token makes it through the API. Its lifetime does.
+        """
+        lifetime = self.expires_at - self.created_at if self.expires_at else timedelta.max
+        return not self.can_decide and lifetime <= timedelta(seconds=MANAGE_SECONDS)
 
 
 class Invitation(models.Model):

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Resource, StrictSerializer
+from formats.refusal import Forbidden
 from workspaces.models import ApiToken
 from workspaces.people import api_tokens
 from workspaces.people.invitations import invite
@@ -21,6 +22,7 @@ class MeSerializer(StrictSerializer):
     username = serializers.CharField(source="user.username")
     is_operator = serializers.BooleanField(source="user.is_operator")
     token_scope = serializers.CharField(source="scope")
+    token_can_decide = serializers.BooleanField(source="can_decide")
 
 
 class Me(Resource):
@@ -35,6 +37,7 @@ class TokenSerializer(StrictSerializer):
     name = serializers.CharField()
     scope = serializers.ChoiceField(ApiToken.Scope.values)
     lifetime_seconds = serializers.IntegerField(write_only=True, required=False, min_value=1, max_value=10**9)
+    can_decide = serializers.BooleanField(read_only=True, help_text="Whether it may decide calls that wait.")
     created_at = serializers.DateTimeField(read_only=True)
     expires_at = serializers.DateTimeField(read_only=True, allow_null=True)
     last_used_at = serializers.DateTimeField(read_only=True, allow_null=True)
@@ -82,6 +85,13 @@ class Invitations(Resource):
 
     def create(self, request: Request) -> Response:
         body = self.body()
+        assert isinstance(request.auth, ApiToken)
+        if request.auth.may_be_hubctls:
+            # An invitation leads to a browser sign-in, which can decide Approvals.
+            raise Forbidden(
+                "A token that lasts an hour or less can't invite people, because hubctl stores such tokens where an "
+                "agent can read them. Use a browser, or a full token from the account page."
+            )
         if "workspace" in body:
             body["workspace"] = workspace_named(body["workspace"], viewer=self.user)
         return self.object_response({"link": invite(**body, actor=self.user)}, 201)

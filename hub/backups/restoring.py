@@ -20,6 +20,7 @@ from core.vault import key_rotation
 from formats.refusal import Conflict, Refusal
 from hub.backups import file_format, tables
 from hub.process.migrating import maintenance_lock
+from sessions.approvals.lapsing import close_all_restored
 from workspaces.models import User
 
 
@@ -46,6 +47,7 @@ def restore(path: Path, *, without_keys: bool, actor: str) -> tuple[file_format.
     with change():
         for key_id in missing:
             key_rotation.give_up(key_id)
+        close_all_restored()
         record(f"restored the backup of {header.made_at:%Y-%m-%d %H:%M} UTC", actor=actor)
         expire()
     return header, rows
