@@ -36,6 +36,10 @@ def installation(installation_id: int) -> str:
     return _url(f"/mcp/installations/{installation_id}/")
 
 
+def my_values(installation_id: int) -> str:
+    return _url(f"/mcp/installations/{installation_id}/my-values/")
+
+
 def tools(installation_id: int) -> str:
     return _url(f"/mcp/installations/{installation_id}/tools/")
 

@@ -10,12 +10,13 @@ from egress.check import Egress
 from formats.credential_detection import is_masked
 from formats.hosted.program import Program
 from formats.hosted.runner_api import MCP_PATH
-from formats.manifests.definition import Transport
+from formats.manifests.definition import Definition, HeaderSecret, Transport
 from formats.manifests.header_templates import filled_headers, variables_in
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.credentials.values import MAX_VALUE_LENGTH, open_value
 from installations.example.hosting import require_own_example
 from installations.health.readiness import Readiness
-from installations.models import Installation
+from installations.models import Installation, Value
 from installations.tools.access import ToolAccess, load_tool_access
 from installations.tools.stored_lists import StoredLists
 from packages.hosted.runner_address import RunnerAddress, runner_address
@@ -75,6 +76,10 @@ class Permit:
         return self.installation_id, self.account_member_id
 
     @property
+    def has_personal_keys(self) -> bool:
+        return self.account_member_id is not None and self.connection_id is None
+
+    @property
     def sends_credentials(self) -> bool:
         has_account = self.connection_id is not None or self.endpoint.auth != Endpoint.Auth.NONE
         return has_account or bool(self.values) or "authorization" in map(str.lower, self.headers)
@@ -99,15 +104,18 @@ def permit_for(
         definition = without_offer(definition)
     require_own_example(revision)
     endpoint, policy = readiness.endpoints[definition.origin], readiness.policies[definition.origin]
-    value_rows = {secret: readiness.values[installation.pk, slot] for slot, secret in definition.slots.items()}
+    key_holder = readiness.key_holder(installation, definition, caller.member_id)
+    value_rows = {
+        secret: readiness.values.of(installation, key_holder)[slot] for slot, secret in definition.slots.items()
+    }
+    values = _opened(installation, definition, value_rows, key_holder)
     named = (readiness.secrets.get((installation.workspace_id, name)) for name in definition.variables)
     secret_rows = list(filter(None, named))
     try:
         egress = endpoint.egress()
-        values = {secret: open_value(value_rows[secret], slot) for slot, secret in definition.slots.items()}
         secrets = {row.name: _fit_for_a_header(row) for row in secret_rows}
     except Unopenable as error:
-        raise Denial(Code.NEEDS_VALUE, f"A credential of {installation} can't be opened: {error}.") from None
+        raise _unopenable(installation, error) from None
     masked = [
         (value, [secret.header])
         for secret, value in values.items()
@@ -119,7 +127,7 @@ def permit_for(
             masked.append((secrets[row.name], headers))
     uses_oauth = definition.auth_type == "oauth"
     connection = readiness.connection(installation, definition.origin, caller.member_id) if uses_oauth else None
-    account_member_id = connection.member_id if connection else None
+    account_member_id = connection.member_id if connection else key_holder
     account = readiness.accounts.get((installation.pk, account_member_id))
     times = [revision.made_at, *(row.set_at for row in value_rows.values()), *(row.set_at for row in secret_rows)]
     times += filter(None, [installation.headers_set_at])
@@ -157,6 +165,20 @@ def runner_for_permit() -> RunnerAddress:
         return runner_address()
     except RunnerUnavailable as refusal:
         raise Denial(Code.UNREACHABLE, str(refusal)) from None
+
+
+def _opened(
+    installation: Installation, definition: Definition, rows: dict[HeaderSecret, Value], key_holder: int | None
+) -> dict[HeaderSecret, str]:
+    try:
+        return {secret: open_value(rows[secret], slot) for slot, secret in definition.slots.items()}
+    except Unopenable as error:
+        denial = _unopenable(installation, error)
+        raise denial if key_holder is None else OwnValueNeeded(denial.sentence, key_holder) from None
+
+
+def _unopenable(installation: Installation, error: Unopenable) -> Denial:
+    return Denial(Code.NEEDS_VALUE, f"A credential of {installation} can't be opened: {error}.")
 
 
 def _hosted(permit: Permit, program: Program, values: dict[str, str]) -> Permit:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from core.changes import change
 from core.jobs import job
+from installations.credentials.values import forget_values
 from installations.deletion.grants import cancel_sign_ins
 from installations.health.checks import RETRY_EVERY, announce_if_waiting, queue_due_checks, refresh_health, run_check
 from installations.hosted.output import delete_old_output
-from installations.models import Installation, SignIn
+from installations.models import Installation, OutputLine, SignIn
 from installations.oauth import recovery
 from installations.oauth.accounts import forget_accounts
 from installations.policy.health_refresh import refresh_next_batch
@@ -79,7 +81,10 @@ def disconnect_unauthorized(user_id: int) -> None:
         return
     cancel_sign_ins(user_id)
     permissions = Permissions.of(user)
-    for installation in installations().filter(connections__member=user):
+    held = (user.connections.all(), user.personal_values.all(), OutputLine.objects.filter(member=user))
+    holding = Q(*(Q(pk__in=rows.values("installation")) for rows in held), _connector=Q.OR)
+    for installation in installations().filter(holding):
         if not permissions.may(Action.CONNECT_OWN_ACCOUNT, installation.workspace_id):
             forget_accounts(installation, only=user)
+            forget_values(installation, only=user)
             refresh_health([installation])

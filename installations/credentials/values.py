@@ -1,4 +1,4 @@
-"""Stores the values of header secrets: write-only, and sealed for the origin and header they were entered for."""
+"""Stores the values of header secrets: write-only, and sealed for the place, header and member they are for."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
+from changelog.log import THE_HUB
 from core import vault
 from formats.credential_detection import is_masked
 from formats.manifests.definition import Definition, HeaderSecret, Slot
 from formats.refusal import Conflict, Refusal
-from formats.text import quoted_line
+from formats.text import counted, quoted_line
 from installations.editing.change_log import log_change
 from installations.models import Installation, Value
 from policy.editing.validators import plain_line
@@ -26,8 +27,8 @@ _NOT_IN_A_VARIABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def open_value(value: Value, slot: Slot) -> str:
-    """Unseals a value for the slot that is about to be filled, so that a row with an edited slot fails to open."""
-    return vault.unseal(value.sealed, vault_place(value.installation_id, slot))
+    """Unseals a value for the slot that is about to be filled. A row with an edited slot or member fails to open."""
+    return vault.unseal(value.sealed, vault_place(value.installation_id, slot, value.member_id))
 
 
 def value_is_masked(value: Value, definition: Definition) -> bool:
@@ -46,7 +47,8 @@ def masking_sentence(value: Value, definition: Definition) -> str:
     if definition.program:
         return "Masked in replies and in the server's output."
     if value.masked is not None:
-        return "Masked in replies." if value.masked else "Not masked in replies, as a maintainer chose."
+        chooser = "you" if value.member_id else "a maintainer"
+        return "Masked in replies." if value.masked else f"Not masked in replies, as {chooser} chose."
     if value_is_masked(value, definition):
         return "Masked in replies, because the Hub takes it for a credential."
     return "Not masked in replies, because the Hub takes it for a setting."
@@ -66,7 +68,7 @@ def store_values(
     masked: Mapping[str, bool] | None = None,
     shown_url: str | None = None,
 ) -> None:
-    """One step of saving an Installation. None clears a value.
+    """One step of saving an Installation. None clears a value. Where accounts are personal, they are the actor's own.
 
     `shown_revision` is the number of the Revision whose form the values were typed into, and `shown_url` is its URL:
     a server that was deleted and added again counts from 1 again.
@@ -87,21 +89,43 @@ def store_values(
     if values and shown_url not in (None, shown.definition.url):
         raise _stale(f"{server} was replaced")
 
+    holder = actor if installation.is_personal else None
+    stored = installation.values.filter(member=holder)
     for key, text in values.items():
         slot, secret = slots[key]
+        name = _value_name(installation, secret)
         if text is None:
-            if installation.values.filter(key=key).delete()[0]:
-                log_change(installation, f"cleared {secret.title} of {installation}", actor=actor)
+            if stored.filter(key=key).delete()[0]:
+                log_change(installation, f"cleared {name}", actor=actor)
             continue
         cleaned = _cleaned_for_a_program(text, secret) if is_hosted else _cleaned(text, secret)
-        sealed = vault.seal(cleaned, vault_place(installation.pk, slot))
+        sealed = vault.seal(cleaned, vault_place(installation.pk, slot, holder.pk if holder else None))
         row = {"origin": slot.origin, "header": slot.header, "set_by": str(actor), "set_at": timezone.now()}
-        _, is_first = installation.values.update_or_create(key=key, defaults=row | {"sealed": sealed})
+        _, is_first = installation.values.update_or_create(member=holder, key=key, defaults=row | {"sealed": sealed})
         # A choice not to mask was about the old value, and the new one may be a credential.
-        installation.values.filter(key=key, masked=False).update(masked=None)
-        log_change(installation, f"{'set' if is_first else 'replaced'} {secret.title} of {installation}", actor=actor)
+        stored.filter(key=key, masked=False).update(masked=None)
+        log_change(installation, f"{'set' if is_first else 'replaced'} {name}", actor=actor)
+        if holder:
+            # Checks of all members go by their Accounts, and the first may have to wait for an operator's approval.
+            installation.server_accounts.get_or_create(member=holder)
     for key, choice in () if is_hosted else masked.items():
         _choose_masking(installation, slots[key][1], choice, was_entered=key in values, actor=actor)
+
+
+def forget_values(installation: Installation, *, only: User | None = None, actor: object = THE_HUB) -> None:
+    """One step of a change. Destroys all values or one member's, and what a hosted server wrote while it had them."""
+    whose = {"member": only} if only else {}
+    installation.output.filter(**whose).delete()
+    if count := installation.values.filter(**whose).delete()[0]:
+        place = f"{only} at {installation}" if only else str(installation)
+        log_change(installation, f"cleared {counted(count, 'value')} of {place}", actor=actor)
+
+
+def _value_name(installation: Installation, secret: HeaderSecret) -> str:
+    """For the change log, whose entry names the actor."""
+    if installation.is_personal:
+        return f"their own {secret.title} for {installation}"
+    return f"{secret.title} of {installation}"
 
 
 def _stale(what_happened: str) -> Conflict:
@@ -111,18 +135,19 @@ def _stale(what_happened: str) -> Conflict:
 def _choose_masking(
     installation: Installation, secret: HeaderSecret, choice: bool, *, was_entered: bool, actor: User
 ) -> None:
-    value, field = installation.values.filter(key=secret.key).first(), f"values.{secret.key}"
+    value = next((each for each in installation.values_seen_by(actor) if each.key == secret.key), None)
+    field = f"values.{secret.key}"
     if value is None:
         raise Refusal(f"{secret.title} has no value, so there is nothing to mask or leave unmasked.", field=field)
     if not choice and not was_entered:
         if not value_is_masked(value, installation.server.definition):
             return
-        # Otherwise a maintainer who never knew the value could read it from a server's echo.
+        # Otherwise someone who never knew the value could read it from a server's echo.
         raise Refusal(f"To stop masking {secret.title}, enter its value again.", field=field)
     if value.masked != choice:
         value.masked = choice
         value.save(update_fields=["masked"])
-        text = f"turned masking {'on' if choice else 'off'} for {secret.title} of {installation}"
+        text = f"turned masking {'on' if choice else 'off'} for {_value_name(installation, secret)}"
         log_change(installation, text, actor=actor)
 
 
@@ -151,5 +176,6 @@ def _cleaned_for_a_program(text: str, secret: HeaderSecret) -> str:
     return value + "\n" if "\n" in value and text.endswith("\n") else value
 
 
-def vault_place(installation_id: int, slot: Slot) -> tuple[str, ...]:
-    return "value", str(installation_id), slot.origin, slot.key, slot.header
+def vault_place(installation_id: int, slot: Slot, member_id: int | None = None) -> tuple[str, ...]:
+    place = str(installation_id), slot.origin, slot.key, slot.header
+    return ("value", *place) if member_id is None else ("personal value", str(member_id), *place)

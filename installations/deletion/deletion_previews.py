@@ -42,15 +42,21 @@ def destroyed_with_installation(installation: Installation) -> list[DestroyedIte
     ]
 
 
-def destroyed_with_values(installation: Installation, key: str | None = None) -> list[DestroyedItem]:
+def destroyed_with_values(
+    installation: Installation, key: str | None = None, **only: User | None
+) -> list[DestroyedItem]:
+    """Lists every value, or only those of `member`, where None means the shared ones."""
     titles = {secret.key: secret.title for secret in installation.server.definition.secrets}
-    return [
-        DestroyedItem(
-            f"The {titles.get(each.key, each.key)} of {installation}, set by {each.set_by}", [each.pk, each.set_at]
-        )
-        for each in installation.values.defer("sealed").order_by("key")
-        if key in (None, each.key)
-    ]
+    rows = installation.values.filter(**only).defer("sealed").select_related("member")
+
+    def words(value: Value) -> str:
+        title = titles.get(value.key, value.key)
+        if value.member:
+            return f"The {title} that {value.member} entered for their own use of {installation}"
+        return f"The {title} of {installation}, set by {value.set_by}"
+
+    chosen = [each for each in rows.order_by("member__username", "key") if key in (None, each.key)]
+    return shortened([DestroyedItem(words(each), [each.pk, each.set_at]) for each in chosen], "more value")
 
 
 def destroyed_with_accounts(installation: Installation, **only: User | None) -> list[DestroyedItem]:
@@ -93,7 +99,7 @@ def destroyed_by_change(installation: Installation, changes: Mapping[str, Any]) 
     """What `change_installation` would destroy besides what the changes themselves name."""
     installation, destroyed = fresh_installation(installation), []
     if changes.get("accounts", installation.accounts) != installation.accounts:
-        destroyed += destroyed_with_accounts(installation)
+        destroyed += [*destroyed_with_values(installation), *destroyed_with_accounts(installation)]
     if changes.get("scope") == Installation.Scope.REPOS:
         turned_off = installation.off_for.values_list("pk", flat=True)
         destroyed += counted_item("The choice of {} to turn it off", "Repo", turned_off)

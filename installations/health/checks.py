@@ -17,6 +17,7 @@ from core.models import Job
 from core.network_waits import waiting_for
 from core.notices import notify
 from installations.credentials.headers import after_refusal, credentials_for
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.health.probe import probe
 from installations.health.readiness import Readiness, statuses
 from installations.health.results import note_check, troubles_everyone
@@ -144,6 +145,8 @@ def run_check(installation_id: int, member_id: int | None = None, *, follows_up:
             # The later check, which outdates this one, may be for another member's account.
             if fresh.is_personal and member_id is not None:
                 check_in_background(fresh.pk, member_id, follows_up=follows_up)
+        elif isinstance(check.failure, OwnValueNeeded) and not Readiness([fresh]).obstacles(fresh):
+            _record_unusable_keys(fresh, check, check.failure, is_for_all=member_id is None and not follows_up)
         elif lost_account and not Readiness([fresh]).obstacles(fresh):
             # One member's lost account says nothing about the others'.
             if not follows_up:
@@ -222,7 +225,7 @@ def _record_check(installation: Installation, check: _Check) -> bool:
             found_change = record_account_list(account, check.listing.versions)
             if permit.program and installation.scope == Installation.Scope.WORKSPACE:
                 enqueue("plugins.finish_hostings", workspace_id=installation.workspace_id)
-        elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure):
+        elif account.member_id and failure.code != Code.NEEDS_CONNECTION and not troubles_everyone(failure, permit):
             failure = None
     if not lacks_account:
         _store_failures({installation: failure})
@@ -231,9 +234,21 @@ def _record_check(installation: Installation, check: _Check) -> bool:
     return found_change
 
 
+def _record_unusable_keys(installation: Installation, check: _Check, lack: OwnValueNeeded, *, is_for_all: bool) -> None:
+    """Keeps a member's missing or unopenable key on their own Account, where it troubles nobody else."""
+    found = {"checked_at": check.began, "check_code": lack.code, "check_problem": lack.sentence}
+    installation.server_accounts.filter(member=lack.member_id).update(**found)
+    rows = Installation.objects.filter(pk=installation.pk)
+    rows.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+    if is_for_all or installation.checks_done != installation.checks_asked:
+        _store_failures({installation: None})
+        others = Account.objects.in_use().filter(installation=installation).exclude(member=lack.member_id)
+        _queue_checks(list(others.values_list("installation", "member")), follows_up=True)
+
+
 def _follow_up(checked: Installation, check: _Check, *, whole_server: bool, own_accounts: bool) -> None:
     """Has other accounts checked: all those of the server, or this Installation's."""
-    if check.permit is None or (check.failure and troubles_everyone(check.failure)):
+    if check.permit is None or (check.failure and troubles_everyone(check.failure, check.permit)):
         return
     if whole_server or (own_accounts and checked.is_personal):
         others = Installation.objects.filter(Q(server=checked.server_id) if whole_server else Q(pk=checked.pk))

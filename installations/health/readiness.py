@@ -10,9 +10,10 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from formats.manifests.definition import Definition, Slot
+from installations.credentials.stored_values import OwnValueNeeded, StoredValues
 from installations.health.header_clashes import plain_header_clashes, plain_header_obstacles
 from installations.health.status import State, Status
-from installations.models import Account, Connection, Installation, Value
+from installations.models import Account, Connection, Installation
 from installations.oauth.offers import Offers
 from installations.policy.declared_traffic import (
     declared_traffic,
@@ -50,9 +51,7 @@ class Readiness:
         self.policies: dict[str, EndpointPolicy] = {
             origin: endpoint.policy() for origin, endpoint in self.endpoints.items()
         }
-        self.values: dict[tuple[int, Slot], Value] = {
-            (row.installation_id, row.slot): row for row in Value.objects.filter(installation__in=self._ids)
-        }
+        self.values = StoredValues(self._ids)
         names = {name for revision in revisions for name in revision.definition.variables}
         secrets = _sendable_secrets({each.workspace_id for each in installations}, names) if names else []
         self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
@@ -72,6 +71,20 @@ class Readiness:
         if len(rows) < 2:
             return rows[0] if rows else None
         return min(rows, key=lambda row: (bool(row.lost), bool(self._failure(installation, row.member_id))))
+
+    def key_holder(self, installation: Installation, definition: Definition, member_id: int | None) -> int | None:
+        """Whose personal keys a member uses: their own. Given no member, as for a check, any that work will do."""
+        if not (installation.is_personal and definition.secrets):
+            return None
+        if member_id is not None:
+            return member_id
+
+        def trouble(holder: int) -> tuple[int, bool]:
+            account = self.accounts.get((installation.pk, holder))
+            missing = definition.slots.keys() - self.values.of(installation, holder).keys()
+            return len(missing), bool(account and (account.check_code or account.calls_code))
+
+        return min(self.values.holders(installation), key=trouble, default=None)
 
     @cached_property
     def accounts(self) -> dict[tuple[int, int | None], Account]:
@@ -159,14 +172,9 @@ class Readiness:
         found = denials(
             self.policies.get(definition.origin), self.traffic(installation, definition, workspace_id, member_id)
         )
-        empty = [slot for slot in definition.slots if (installation.pk, slot) not in self.values]
-        lacking = [
-            Denial(
-                Code.NEEDS_VALUE,
-                f"{installation} has no {definition.slots[slot].title}: {installation.managed_by} must enter it.",
-            )
-            for slot in empty
-        ]
+        values = self.values.of(installation, self.key_holder(installation, definition, member_id))
+        empty = [slot for slot in definition.slots if slot not in values]
+        lacking = [_missing_value(installation, definition.slots[slot].title, member_id) for slot in empty]
         unset = self.unset_variables(installation, definition)
         lacking += [
             Denial(Code.NEEDS_VALUE, f"{installation} needs the Workspace secret {name}: a maintainer must set it.")
@@ -196,9 +204,13 @@ class Readiness:
         definition = self.in_force(installation, installation.server.definition)
         uses_oauth = definition.auth_type == "oauth"
         connection = self.connection(installation, definition.origin, member_id) if uses_oauth else None
-        if failure := self._failure(installation, connection.member_id if connection else None):
+        holder = connection.member_id if connection else self.key_holder(installation, definition, member_id)
+        if failure := self._failure(installation, holder):
+            if holder != member_id and not (connection or installation.check_code or holder is None):
+                # What a server said of one member's key is for that member alone.
+                failure = replace(failure, problems=[f"{installation} works with none of the members' own values."])
             return replace(failure, waiting_tools=waiting)
-        account = self.accounts.get((installation.pk, connection.member_id if connection else None))
+        account = self.accounts.get((installation.pk, holder))
         problems = [warning for each in (connection, account) if each for warning in each.warnings]
         wanted_scopes = connection.wanted_scopes if connection else None
         if wanted_scopes is not None:
@@ -246,6 +258,13 @@ def statuses(installations: Collection[Installation], member_id: int | None = No
 def needs_more_access(installation: Installation, scopes: Collection[str] = ()) -> str:
     wanted = f" ({', '.join(scopes)})" if scopes else ""
     return f"{installation} needs more access{wanted}: reconnect it."
+
+
+def _missing_value(installation: Installation, title: str, member_id: int | None) -> Denial:
+    if not installation.is_personal:
+        return Denial(Code.NEEDS_VALUE, f"{installation} has no {title}: {installation.managed_by} must enter it.")
+    who = "each member enters their own" if member_id is None else "enter your own"
+    return OwnValueNeeded(f"{installation} has no {title}: {who}.", member_id)
 
 
 def _cleared_since(revision: Revision, empty: list[Slot], unset: list[str]) -> bool:

@@ -23,8 +23,11 @@ _SEEN_BY_A_CHECK = (Code.UNREACHABLE, Code.IDENTITY_MISMATCH, Code.REDIRECTED, C
 _CALLS_WORK = {"calls_code": "", "calls_problem": "", "calls_failed_at": None}
 
 
-def troubles_everyone(failure: Denial) -> bool:
+def troubles_everyone(failure: Denial, permit: Permit) -> bool:
     """Whether a check would have failed like this with any member's account."""
+    if failure.code == Code.REDIRECTED and permit.has_personal_keys:
+        # Some servers answer a bad key with a redirect to their sign-in page.
+        return False
     return isinstance(failure, NotReached) or failure.code in (Code.REDIRECTED, Code.NOT_APPROVED)
 
 
@@ -32,7 +35,7 @@ def note_check(account: Account, permit: Permit, failure: Denial | None, began: 
     """Stores a check's result for the account, in the check's change and before the Installation's own result."""
     found: dict[str, object] = {"check_code": "", "check_problem": ""}
     # While an account is missing, the Installation's own result says that.
-    if failure and (permit.missing_account or (account.member_id and not troubles_everyone(failure))):
+    if failure and (permit.missing_account or (account.member_id and not troubles_everyone(failure, permit))):
         found = {"check_code": failure.code, "check_problem": failure.sentence}
     if permit.connection_id is not None:
         found["must_sign_in"] = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable
 from concurrent.futures import wait
+from dataclasses import replace
 from typing import TypeVar
 
 from anyio.from_thread import start_blocking_portal
@@ -54,6 +55,8 @@ def while_hosted(permit: Permit, mask: Mask, work: Callable[[str], _Result]) -> 
 
 def _require_still_permitted(permit: Permit) -> None:
     installation = installations().filter(pk=permit.installation_id).first()
-    now = installation and permit_for(installation, installation.server.revision, permit.caller)
+    # A check for no member in particular must be judged again with the same member's keys.
+    caller = replace(permit.caller, member_id=permit.account_member_id or permit.caller.member_id)
+    now = installation and permit_for(installation, installation.server.revision, caller)
     if not now or lease_key(now) != lease_key(permit):
         raise Denial(Code.UNREACHABLE, f"{permit.policy.label} was changed while it was being checked.", try_again=True)

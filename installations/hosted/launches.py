@@ -39,13 +39,13 @@ def launch_for(permit: Permit) -> Launch:
 
 
 def lease_key(permit: Permit) -> str:
-    """Changes with the Session, the Installation, the digest, the values and the reach. It reveals none."""
+    """Changes with the Session, the account, the digest, the values and the reach. It reveals none."""
     return _keyed_hash(permit, str(permit.caller.session or ""))
 
 
 def _keyed_hash(permit: Permit, session: str | None) -> str:
     assert permit.program
-    process = [permit.installation_id, permit.program.digest, permit.program_values, permit.may_reach_private]
+    process = [permit.account, permit.program.digest, permit.program_values, permit.may_reach_private]
     text = json.dumps([session, *process], sort_keys=True)
     return salted_hmac("hosted servers' leases", text, algorithm="sha256").hexdigest()
 

@@ -24,7 +24,7 @@ from policy.masking import MASK
 from workspaces.models import User
 from workspaces.permissions import Action, require
 
-# For each Installation.
+# For each Installation, or each member where keys are personal.
 MAX_LINES = 200
 MAX_REFUSED_NAMES = 20
 KEPT_FOR = timedelta(days=7)
@@ -62,27 +62,33 @@ def store_events(permit: Permit, events: Iterable[Event]) -> None:
     cleaner = OutputCleaner(permit.masked_values)
     lines = [(kind, cleaner.line(line)) for kind, line in written[-MAX_LINES:]]
     refused = {cleaner.name(name): None for name in list(dict.fromkeys(names))[-MAX_REFUSED_NAMES:]}
-    stored = OutputLine.objects.filter(installation=permit.installation_id)
+    whose = {"installation_id": permit.installation_id, "member_id": permit.account_member_id}
+    stored = OutputLine.objects.filter(**whose)
     with transaction.atomic():
         if not Installation.objects.filter(pk=permit.installation_id).exists():
             return
         stored.filter(kind=Kind.REFUSED, text__in=list(refused)).delete()
         new = [*lines, *((Kind.REFUSED, name) for name in refused)]
-        OutputLine.objects.bulk_create(
-            OutputLine(installation_id=permit.installation_id, kind=kind, text=text) for kind, text in new if text
-        )
+        OutputLine.objects.bulk_create(OutputLine(**whose, kind=kind, text=text) for kind, text in new if text)
         _keep_newest(stored.exclude(kind=Kind.REFUSED), MAX_LINES)
         _keep_newest(stored.filter(kind=Kind.REFUSED), MAX_REFUSED_NAMES)
 
 
 def recent_output(installation: Installation, *, actor: User) -> Output:
-    """A server may print what it was asked and what it found, so only those who manage the Installation see it."""
-    require(actor, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
-    rows = list(installation.output.all())
+    """A server may print what it was asked and what it found, so only those who manage the Installation see it.
+
+    With personal keys, each member sees what their own processes wrote, and nobody sees another's.
+    """
+    require(actor, right_to_see_output(installation), installation.workspace_id)
+    rows = list(installation.output.filter(member=actor if installation.has_personal_keys else None))
     # Two processes may have stored one name at the same moment.
     names = {row.text: row for row in rows if row.kind == Kind.REFUSED}
     refused = (_refused_name(row, installation.server.revision) for row in names.values())
     return Output([row for row in rows if row.kind != Kind.REFUSED], list(filter(None, refused)))
+
+
+def right_to_see_output(installation: Installation) -> Action:
+    return Action.CONNECT_OWN_ACCOUNT if installation.has_personal_keys else Action.MANAGE_INSTALLATIONS
 
 
 def delete_old_output() -> None:

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from installations.models.installations import Installation
+from installations.models.installations import Installation, Value, with_personal_keys
 from installations.models.oauth import Connection
 from installations.tools import versions
 from workspaces.models import User
@@ -16,13 +16,16 @@ from workspaces.models import User
 
 class _Accounts(QuerySet["Account"]):
     def in_use(self) -> Self:
-        """Leaves out accounts that are disconnected, or date from before the Installation's `accounts` changed."""
+        """Leaves out accounts with no credential left, or from before the Installation's `accounts` changed."""
         uses_oauth = models.Q(installation__server__current__manifest__auth__type="oauth")
-        is_personal = uses_oauth & models.Q(installation__accounts=Installation.Accounts.PERSONAL)
-        connected = Connection.objects.filter(
-            installation=models.OuterRef("installation"), member=models.OuterRef("member"), lost=""
+        signs_in = uses_oauth & models.Q(installation__accounts=Installation.Accounts.PERSONAL)
+        has_keys = with_personal_keys("installation__")
+        its_own = {"installation": models.OuterRef("installation"), "member": models.OuterRef("member")}
+        return self.filter(
+            (signs_in & models.Exists(Connection.objects.filter(**its_own, lost="")))
+            | (has_keys & models.Exists(Value.objects.filter(**its_own)))
+            | (~signs_in & ~has_keys & models.Q(member=None))
         )
-        return self.filter((is_personal & models.Exists(connected)) | (~is_personal & models.Q(member=None)))
 
 
 class Account(models.Model):

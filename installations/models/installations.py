@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from django.db import models
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThan
 from django.utils import timezone
 
 from formats.manifests.definition import Slot
@@ -83,6 +87,16 @@ class Installation(models.Model):
         return self.accounts == self.Accounts.PERSONAL
 
     @property
+    def has_personal_keys(self) -> bool:
+        """Whether each member enters their own values. Workspace secrets that a plugin names are never personal."""
+        return self.is_personal and bool(self.server.definition.secrets)
+
+    def values_seen_by(self, member: User) -> list[Value]:
+        """The shared values, or the member's own. It uses prefetched values."""
+        holder_id = member.pk if self.is_personal else None
+        return [value for value in self.values.all() if value.member_id == holder_id]
+
+    @property
     def right_to_connect(self) -> Action:
         """The right that connecting an account or testing the Installation needs."""
         return Action.CONNECT_OWN_ACCOUNT if self.is_personal else Action.MANAGE_INSTALLATIONS
@@ -96,20 +110,27 @@ class Installation(models.Model):
 
 
 class Value(models.Model):
-    """A header secret's value, sealed for its slot."""
+    """A secret's value, sealed for its slot, and for its member if it is personal."""
 
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="values")
+    # Null for a shared value.
+    member = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="personal_values")
     origin = models.CharField(max_length=300)
     key = models.CharField(max_length=64)
     header = models.CharField(max_length=128)
     sealed = models.BinaryField()
-    # A maintainer's choice of whether echoes of this value are masked. Null leaves it to formats.credential_detection.
+    # Whether echoes are masked, as a maintainer or its member chose. Null leaves it to formats.credential_detection.
     masked = models.BooleanField(null=True, blank=True)
     set_by = models.CharField(max_length=150)
     set_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["installation", "key"], name="one_value_per_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["installation", "member", "key"], name="one_value_per_member_and_key"),
+            models.UniqueConstraint(
+                fields=["installation", "key"], condition=models.Q(member=None), name="one_shared_value_per_key"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.key
@@ -117,3 +138,21 @@ class Value(models.Model):
     @property
     def slot(self) -> Slot:
         return Slot(self.origin, self.key, self.header)
+
+
+class _JsonArrayLength(models.Func):
+    function = "json_array_length"
+    output_field = models.IntegerField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, function="jsonb_array_length", **context)
+
+
+def secret_count(via: str = "") -> Coalesce:
+    """For a query: how many secrets an Installation's server takes. `via` leads to it, such as "installation__"."""
+    return Coalesce(_JsonArrayLength(f"{via}server__current__manifest__auth__headers"), 0)
+
+
+def with_personal_keys(via: str = "") -> models.Q:
+    """`Installation.has_personal_keys`, as a filter."""
+    return models.Q(GreaterThan(secret_count(via), 0), **{f"{via}accounts": Installation.Accounts.PERSONAL})

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from installations.models.installations import Installation
+from workspaces.models import User
 
 
 class OutputLine(models.Model):
@@ -16,6 +17,8 @@ class OutputLine(models.Model):
 
     # Lines are written without the global lock. With a constraint, one that arrives late could fail a deletion.
     installation = models.ForeignKey(Installation, models.CASCADE, related_name="output", db_constraint=False)
+    # The member whose personal keys the process had. Nobody else sees the line.
+    member = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+", db_constraint=False)
     kind = models.CharField(max_length=10, choices=Kind)
     # Masked, and without control characters.
     text = models.TextField()

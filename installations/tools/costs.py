@@ -79,7 +79,7 @@ class ToolCosts:
 
     def _listed(self, installation: Installation, workspace_id: int | None) -> _Sizes:
         readiness, definition = self._readiness, installation.server.definition
-        holder = None
+        holder = readiness.key_holder(installation, definition, self._member_id)
         if readiness.obstacles(installation, None, workspace_id, self._member_id):
             if not readiness.may_go_without_account(installation, None, workspace_id, self._member_id):
                 return []

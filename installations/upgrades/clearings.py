@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 
+from core.confirmations import fingerprint_of
 from formats.manifests.definition import Definition
+from formats.text import counted
 from installations.models import Connection, Installation, OAuthClient, Value
 from installations.scoping.visibility import installations
 from installations.upgrades.resealing import kept_slots
@@ -30,8 +32,15 @@ def clearings(server: Server, new: Definition | None) -> list[Clearing]:
     for slot, secret in old.slots.items():
         if slot not in kept:
             values = Value.objects.filter(installation__server=server, **asdict(slot))
-            for pk, set_at in values.values_list("installation", "set_at"):
-                destroyed[pk].append((secret.title, f"{secret.key} {set_at}"))
+            personal = defaultdict(list)
+            for pk, member_id, set_at in values.order_by("pk").values_list("installation", "member", "set_at"):
+                if member_id is None:
+                    destroyed[pk].append((secret.title, f"{secret.key} {set_at}"))
+                else:
+                    personal[pk].append((member_id, set_at))
+            for pk, entered in personal.items():
+                title = f"{secret.title} of {counted(len(entered), 'member')}"
+                destroyed[pk].append((title, f"{secret.key} {fingerprint_of(entered)}"))
     if not (new and keeps_accounts(old, new)):
         accounts = Connection.objects.filter(installation__server=server)
         rows = accounts.values_list("installation", "pk", "member__username")

@@ -32,6 +32,7 @@ def reseal(server: Server, moved: Mapping[Slot, Slot]) -> None:
         values = list(Value.objects.filter(installation__server=server, **asdict(old)))
         for value in values:
             value.origin = new.origin
+            place = vault_place(value.installation_id, new, value.member_id)
             with suppress(vault.Unopenable):
-                value.sealed = vault.seal(open_value(value, old), vault_place(value.installation_id, new))
+                value.sealed = vault.seal(open_value(value, old), place)
         Value.objects.bulk_update(values, ["origin", "sealed"], batch_size=200)

@@ -10,6 +10,7 @@ from core.tokens import digest
 from formats.hosted.origins import origin_label
 from formats.manifests.definition import Definition
 from formats.text import counted
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.policy.approval_problems import address_problem
@@ -52,8 +53,7 @@ def stoppages(server: Server, new: Definition) -> list[Stoppage]:
     # Putting a plugin's version in use hands the secrets that it names to the Gateway.
     named = Secret.objects.filter(workspace=server.workspace_id, name__in=new.variables)
     readiness.secrets |= {(secret.workspace_id, secret.name): secret for secret in named}
-    moved = moved_slots(old, new)
-    readiness.values |= {(pk, moved[slot]): row for (pk, slot), row in readiness.values.items() if slot in moved}
+    readiness.values.assume_moved(moved_slots(old, new))
     shut_out = _workspaces_shut_out(readiness, old.origin, new.origin)
 
     upgraded = copy(server)
@@ -110,7 +110,7 @@ def _workspaces_shut_out(readiness: Readiness, old_origin: str, new_origin: str)
 
 
 def _cause(installation: Installation, denial: Denial) -> StoppageCause:
-    if denial.code == Code.NEEDS_CONNECTION and installation.is_personal:
+    if isinstance(denial, OwnValueNeeded) or (denial.code == Code.NEEDS_CONNECTION and installation.is_personal):
         return StoppageCause(denial.code, denial.sentence, "member")
     is_maintainers = denial.code in (Code.NEEDS_VALUE, Code.NEEDS_CONNECTION) and installation.workspace_id is not None
     return StoppageCause(denial.code, denial.sentence, "maintainer" if is_maintainers else "operator")

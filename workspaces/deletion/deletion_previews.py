@@ -41,6 +41,7 @@ def destroyed_by_leaving(workspace: Workspace, usernames: Collection[str]) -> li
     people = [each.user_id for each in leaving if not each.user.is_operator]
     sessions = workspace.sessions.filter(member__in=people, ended_at=None)
     accounts = workspace.installations.filter(connections__member__in=people).values_list("connections")
+    keys = workspace.installations.filter(values__member__in=people).values_list("values", "values__set_at")
     requests = workspace.plugin_drafts.filter(reader__in=people).exclude(requested_at=None)
     return [
         *(
@@ -49,5 +50,6 @@ def destroyed_by_leaving(workspace: Workspace, usernames: Collection[str]) -> li
         ),
         *counted_item("Their {} there" + SESSIONS_END, "Session", sessions.values_list("pk")),
         *counted_item("Their {} at its Installations", "connected account", accounts),
+        *counted_item("Their {} at its Installations", "personal key", keys),
         *counted_item("Their {} for a plugin", "request", requests.values_list("pk")),
     ]

@@ -22,7 +22,7 @@ _JOBS = ("sessions.end_unauthorized", "installations.disconnect_unauthorized")
 def remove_access(people: Collection[User]) -> None:
     """One step of the change that takes a right from these people. The Gateway refuses them at once.
 
-    Jobs end their Sessions and connected accounts, since there may be too many to end under the global lock.
+    Jobs end their Sessions, accounts and personal keys, since there may be too many to end under the global lock.
     """
     if not people:
         return
@@ -52,6 +52,7 @@ def finish_removals_in(workspace: Workspace, people: Collection[User]) -> None:
     holders = {
         *workspace.sessions.filter(ended_at=None, member__in=people).values_list("member", flat=True),
         *workspace.installations.filter(connections__member__in=people).values_list("connections__member", flat=True),
+        *workspace.installations.filter(values__member__in=people).values_list("values__member", flat=True),
         *workspace.installations.filter(signins__member__in=people).values_list("signins__member", flat=True),
     }
     for user in people:
@@ -103,6 +104,7 @@ def _held_through_access(user: User, sessions: Q, accounts: Q, plugin_drafts: Q)
     return [
         *counted_item("Their {}" + SESSIONS_END, "Session", running.values_list("pk")),
         *counted_item("Their {}", "connected account", user.connections.filter(accounts).values_list("pk")),
+        *counted_item("Their {}", "personal key", user.personal_values.filter(accounts).values_list("pk", "set_at")),
         *counted_item("Their {} for a plugin", "request", requests.values_list("pk")),
         *counted_item("The {} that they made to invite someone or reset a sign-in", "link", links.values_list("pk")),
     ]
