@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.common.base import EditableSerializer, Resource, text_list
+from api.common.base import DeletionPreviewSerializer, EditableSerializer, Resource, StrictSerializer, text_list
 from core.confirmations import DestroyedItem
-from installations.users.group_changes import delete_group, destroyed_with_group, rename_group
+from installations.users.group_changes import delete_group, destroyed_by_renaming, destroyed_with_group, rename_group
 from workspaces.groups.editing import create_group, set_group_members
 from workspaces.groups.lookups import group_named, visible_groups, visible_members
 from workspaces.models import Group
@@ -26,6 +27,10 @@ class GroupSerializer(EditableSerializer):
 
     def unshown_state(self, instance: dict[str, Any]) -> object:
         return instance["id"]
+
+
+class PreviewQuerySerializer(StrictSerializer):
+    rename_to = serializers.CharField(required=False, help_text="Preview this renaming, and not a deletion.")
 
 
 class Groups(Resource):
@@ -53,7 +58,14 @@ class Groups(Resource):
         return self.object_response(self._with_members([group])[0])
 
     def destroyed(self) -> Sequence[DestroyedItem]:
-        return destroyed_with_group(self._managed())
+        group = self._managed()
+        if self.request.method == "GET" and (name := self.query(PreviewQuerySerializer).get("rename_to")):
+            return destroyed_by_renaming(group, name)
+        return destroyed_with_group(group)
+
+    @extend_schema(parameters=[PreviewQuerySerializer], responses=DeletionPreviewSerializer)
+    def preview_deletion(self, request: Request, **kwargs: Any) -> Response:
+        return super().preview_deletion(request, **kwargs)
 
     def destroy(self, request: Request, name: str) -> Response:
         with self.confirmed_change():

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
 from changelog.log import record
 from core.changes import change
 from core.confirmations import DestroyedItem, counted_item, shortened
@@ -30,9 +32,9 @@ class Condition:
     names_it: bool
 
 
-def conditions_reading(names: Collection[str]) -> list[Condition]:
+def conditions_reading(names: Collection[str], among: QuerySet[Installation]) -> list[Condition]:
     found = []
-    for installation in installations().exclude(rules=[]):
+    for installation in among.exclude(rules=[]):
         for number, rule in enumerate(stored_rules(installation.rules), 1):
             read = groups_read_by(rule.when)
             if (names_it := not read.names.isdisjoint(names)) or read.may_read_others:
@@ -102,14 +104,14 @@ def _changed_conditions(names: Collection[str]) -> list[DestroyedItem]:
             f"{'' if each.names_it else ', perhaps'}, since its condition stays as it is: {each.text}",
             each.installation.pk,
         )
-        for each in conditions_reading(names)
+        for each in conditions_reading(names, installations())
     ]
     return shortened(lines, "more rule")
 
 
 def _log_in_conditions(names: Collection[str], what: str, actor: User) -> None:
     """A group's own entries are for operators, but these Workspaces' rules now decide differently."""
-    for each in conditions_reading(names):
+    for each in conditions_reading(names, installations()):
         if each.names_it and (workspace := each.installation.workspace):
             record(f"{what}, which rule {each.number} of {each.installation} names", actor=actor, workspace=workspace)
 
