@@ -37,6 +37,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.workspaces.members")),
     path("", include("console.people.account")),
     path("", include("console.people.download")),
+    path("", include("console.people.groups")),
     path("", include("console.records.changelog")),
     path("", include("console.requests")),
     path("", include("console.records.activity")),

@@ -13,7 +13,9 @@ from hubctl.commands import (
     changelog,
     config,
     connect,
+    groups,
     install_requests,
+    installation_users,
     installations,
     login,
     packages,
@@ -41,8 +43,9 @@ for module in (run, config, login, connect, changelog, packages):
     app.add_typer(module.commands)
 server_entry_points.add_to(app)
 servers.commands.add_typer(builds.commands)
+installations.commands.add_typer(installation_users.commands)
 plugins.commands.add_typer(plugin_hosting.commands)
-for module in (servers, installations, install_requests, plugins, sessions, sites, secrets, workspaces):
+for module in (servers, installations, install_requests, plugins, sessions, sites, secrets, workspaces, groups):
     app.add_typer(module.commands)
 
 

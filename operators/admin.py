@@ -10,7 +10,7 @@ from django.contrib.auth.models import Group
 
 from operators import jobs, registered_clients, sessions, sites
 from operators.installations import credentials, installations, setups
-from operators.people import accounts
+from operators.people import accounts, groups
 from operators.plugins import git_credentials, plugins
 from operators.policy import endpoints, signing_keys
 from operators.records import calls, changelog
@@ -19,8 +19,9 @@ from operators.workspaces import members_and_repos, secrets, workspaces
 
 __all__ = [
     "EmailAddressAdmin", "GroupAdmin", "SocialAccountAdmin", "accounts", "calls", "changelog", "credentials",
-    "endpoints", "git_credentials", "installations", "jobs", "members_and_repos", "plugins", "registered_clients",
-    "revisions", "secrets", "servers", "sessions", "setups", "signing_keys", "sites", "workspaces",
+    "endpoints", "git_credentials", "groups", "installations", "jobs", "members_and_repos", "plugins",
+    "registered_clients", "revisions", "secrets", "servers", "sessions", "setups", "signing_keys", "sites",
+    "workspaces",
 ]  # fmt: skip
 
 admin.site.site_header = admin.site.site_title = "Hub admin"

@@ -58,7 +58,17 @@ def account(request: Request) -> HttpResponse:
             form = TokenForm()
     tokens = requested_page(request, api_tokens.live_tokens().filter(user=request.user).order_by("-id"))
     sign_in = {"identity": identity_of(request.user), "has_password": has_password(request.user)}
-    return page(request, "account", form=form, token=token, tokens=tokens, hub_url=settings.HUB_PUBLIC_URL, **sign_in)
+    groups = requested_page(request, request.user.groups.all(), size=10, parameter="groups")
+    return page(
+        request,
+        "account",
+        groups=groups,
+        form=form,
+        token=token,
+        tokens=tokens,
+        hub_url=settings.HUB_PUBLIC_URL,
+        **sign_in,
+    )
 
 
 @view("GET", "POST")

@@ -82,6 +82,8 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     links = [{"url": reverse(f"console:{name}"), "label": label, "icon": symbol} for name, label, symbol in _NAVIGATION]
     # A plugin's address begins with its Workspace's.
     here = re.sub(r"^/workspaces/\d+(?=/plugins/)", "", request.path)
+    # Groups are reached from the list of Workspaces.
+    here = re.sub("^/groups/", "/workspaces/", here)
     return {"links": [link | {"current": here.startswith(link["url"])} for link in links]}
 
 

@@ -18,6 +18,8 @@ from hubctl.terminal.output import Row
 PAGE_SIZE = 500
 # Longer than the runner takes by default to refuse a build that is too slow.
 READ_SECONDS = 600
+# No argument of a command can hold this.
+_SLASH_IN_A_NAME = "\0"
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class Api:
         # HTTP clients normalize these segments away, which would turn a name into another route.
         if {".", "..", ""} & set(path.removesuffix("/").split("/")):
             raise Failure("A name can't be empty, . or ..")
+        quoted = quote(path, safe="/@:").replace(quote(_SLASH_IN_A_NAME), "%2F")
         try:
-            body = send(method, f"{self.url}/api/v1/{quote(path, safe='/@:')}", self.token, **options)
+            body = send(method, f"{self.url}/api/v1/{quoted}", self.token, **options)
         except NotLoggedIn:
             raise NotLoggedIn(f"{self.url} does not accept the API token. {self.advice}") from None
         try:
@@ -74,6 +77,11 @@ class Api:
                 return rows[:limit]
             # Only the link's query is used: behind a proxy, the Hub may name an address that must not get the token.
             query = dict(parse_qsl(urlsplit(page["next"]).query))
+
+
+def one_segment(name: str) -> str:
+    """A name as part of a path, if it may have slashes anywhere, as the group /eng/sre has."""
+    return name.replace("/", _SLASH_IN_A_NAME)
 
 
 def poll_until(api: Api, path: str, is_read: Callable[[Row], bool]) -> Row:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hubctl.client.api import Api, logged_in_api
+from hubctl.client.api import Api, logged_in_api, one_segment
 from hubctl.commands.options import Json, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import prompts
@@ -67,7 +67,7 @@ def remove(name: _Name, yes: Yes = False) -> None:
 
 
 def _path(name: str) -> str:
-    return f"groups/{name}/"
+    return f"groups/{one_segment(name)}/"
 
 
 def _change(api: Api, path: str, group: Row, **fields: object) -> Row:

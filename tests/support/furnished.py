@@ -34,7 +34,7 @@ from tests.support.hosted.unbuilt import add_unbuilt, unbuilt_draft
 from tests.support.hub import SECRET
 from tests.support.mcp_server import tool
 from tests.support.packages import OAUTH, manifest
-from workspaces.models import Invitation, Workspace
+from workspaces.models import Group, Invitation, User, Workspace
 from workspaces.people.invitations import invite
 
 # In the name of everything that only the Workspace's own people may see.
@@ -65,6 +65,7 @@ class Furnished:
             self.repo = self.workspace.repos.create(name=f"{workspace}/{mark}-site")
             self._add_servers(server, batch)
             self._install(hub.user)
+            self._limit_users(batch)
             self._connect()
             self._add_plugin(hub.user, plugin_server, hosted)
             if hosted:
@@ -135,6 +136,15 @@ class Furnished:
             self.waiting_tool = self.installation.tool_pins.create(
                 **version, definition=json.dumps(tool(name)), state=state, first_shown_to=account
             )
+
+    def _limit_users(self, batch):
+        # Every maintainer on the Hub may see a group's name, so it is not marked private.
+        self.group = Group.objects.create(name=f"On call{batch}")
+        self.group.members.add(self.member.user)
+        self.installation.is_for_everyone = False
+        self.installation.save()
+        self.installation.user_groups.add(self.group)
+        self.installation.user_members.add(self.maintainer.user, *User.objects.filter(is_operator=True))
 
     def _connect(self):
         origin = self.endpoint.origin
