@@ -19,6 +19,7 @@ from installations.scoping.visibility import installations_visible_with
 from installations.setup.lookups import visible_setups, waits_for_a_maintainer
 from installations.tools.waiting import waiting_pins
 from installations.upgrades.previews import may_confirm_drafts
+from installations.users.access import open_to
 from packages.catalogue import servers
 from packages.draft_lifecycle import IS_REQUEST, visible_to
 from packages.drafts import live_drafts, unconfirmed_drafts
@@ -71,6 +72,10 @@ def installation_problems(permissions: Permissions) -> Source:
     if not permissions.may(Action.MANAGE_POLICY):
         is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
     rows = installations_visible_with(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
+    # Someone who may not use it hears only of what they must mend for others.
+    needs_own_account = Q(accounts=Installation.Accounts.PERSONAL, check_code__in=["", Code.NEEDS_CONNECTION])
+    mends_for_others = permissions.where(Action.MANAGE_INSTALLATIONS) & ~needs_own_account
+    rows = rows.filter(open_to(permissions.user.pk) | mends_for_others)
     return Source(Kind.INSTALLATION_PROBLEM, rows, is_mine, describe)
 
 
@@ -86,6 +91,7 @@ def tool_reviews(permissions: Permissions) -> Source:
         ]
 
     rows = installations_visible_with(permissions).filter(pk__in=waiting.values("installation"))
+    rows = rows.filter(open_to(permissions.user.pk) | permissions.where(Action.APPROVE_TOOLS))
     return Source(Kind.TOOL_REVIEW, rows, permissions.where(Action.APPROVE_TOOLS), describe)
 
 

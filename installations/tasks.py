@@ -19,6 +19,7 @@ from installations.oauth.accounts import forget_accounts
 from installations.policy.health_refresh import refresh_next_batch
 from installations.scoping.visibility import installations
 from installations.setup.lifecycle import delete_old_setups
+from installations.users.leavers import remove_from_users
 from workspaces.models import User
 from workspaces.permissions import Action, Permissions
 
@@ -80,6 +81,7 @@ def disconnect_unauthorized(user_id: int) -> None:
     if (user := User.objects.filter(pk=user_id).first()) is None:
         return
     cancel_sign_ins(user_id)
+    remove_from_users(user)
     permissions = Permissions.of(user)
     held = (user.connections.all(), user.personal_values.all(), OutputLine.objects.filter(member=user))
     holding = Q(*(Q(pk__in=rows.values("installation")) for rows in held), _connector=Q.OR)

@@ -29,12 +29,13 @@ from installations.oauth.offers import insist_on_signing_in
 from installations.permits import AccountKey, Permit, permit_for
 from installations.scoping.visibility import fresh_installation, installations
 from installations.tools.sightings import mask_stored_pins, record_account_list
+from installations.users.access import may_use, require_user
 from policy.failures.connection_failures import CredentialRefused
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
 from policy.masking import Mask
 from workspaces.models import User
-from workspaces.permissions import require
+from workspaces.permissions import Action, Permissions, require
 
 AWAITING_APPROVAL = (Code.NOT_APPROVED, Code.NOT_RELEASED)
 _MAY_PASS_BY_THEMSELVES = (Code.UNREACHABLE, Code.RATE_LIMITED)
@@ -48,7 +49,10 @@ def ask_for_check(installation: Installation, *, actor: User) -> None:
     """Has the Installation checked now, for the "Test" button."""
     installation = fresh_installation(installation)
     require(actor, installation.right_to_connect, installation.workspace_id)
-    refresh_health([installation], force_check=True, member_id=actor.pk)
+    # Its maintainers look after it even if they may not use it, but then not with an account of their own.
+    if not Permissions.of(actor).may(Action.MANAGE_INSTALLATIONS, installation.workspace_id):
+        require_user(installation, actor)
+    refresh_health([installation], force_check=True, member_id=actor.pk if may_use(installation, actor) else None)
 
 
 def refresh_health(

@@ -19,6 +19,7 @@ from installations.oauth.context import installation_context
 from installations.oauth.issuers import require_listed_issuer
 from installations.oauth.offers import insist_on_signing_in
 from installations.oauth.sealed import unseal_row
+from installations.users.access import require_user
 from policy.endpoints.lookups import endpoint_at
 from policy.identity.oauth_steps import run_oauth_step, steps
 from workspaces.models import User
@@ -43,6 +44,13 @@ def account_owner(installation: Installation, actor: User) -> User | None:
     if installation.server.definition.auth_type != "oauth":
         raise Refusal(f"{installation} does not use OAuth, so it has no account.")
     return actor if installation.is_personal else None
+
+
+def owner_to_connect(installation: Installation, actor: User) -> User | None:
+    """Like `account_owner`, but someone outside the Installation's `users` may only disconnect their own account."""
+    if owner := account_owner(installation, actor):
+        require_user(installation, owner)
+    return owner
 
 
 def account_name(installation: Installation, owner: User | None) -> str:

@@ -19,7 +19,7 @@ from installations.editing.change_log import log_change
 from installations.health.checks import refresh_health
 from installations.models import Connection, Installation, SignIn
 from installations.models.oauth import OverrideRequest
-from installations.oauth.accounts import account_name, account_owner
+from installations.oauth.accounts import account_name, owner_to_connect
 from installations.oauth.context import installation_context
 from installations.oauth.issuers import (
     IssuerNeeds,
@@ -61,7 +61,7 @@ def find_own_sign_in(state: str, actor: User) -> SignIn:
 def context_to_finish(row: SignIn, discovery: Discovery, actor: User) -> StepContext:
     """Checks rights and policy again, since either may have been withdrawn since the sign-in began."""
     installation = fresh_installation(row.installation)
-    account_owner(installation, actor)
+    owner_to_connect(installation, actor)
     endpoint = approved_endpoint(installation)
     if endpoint.origin != row.origin:
         raise Refusal(SIGN_IN_EXPIRED)
@@ -75,7 +75,7 @@ def save_connection(row: SignIn, tokens: Tokens, actor: User) -> Installation:
     if not SignIn.objects.filter(pk=row.pk).delete()[0]:
         raise Refusal(SIGN_IN_EXPIRED)
     installation = fresh_installation(row.installation)
-    owner = account_owner(installation, actor)
+    owner = owner_to_connect(installation, actor)
     replaced, _ = Connection.objects.filter(installation=installation, member=owner).delete()
     connection = Connection(installation=installation, origin=row.origin, issuer=row.issuer, member=owner)
     connection.connected_by, connection.scopes = str(actor), list(map(quoted_line, tokens.scopes))

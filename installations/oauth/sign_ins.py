@@ -22,7 +22,7 @@ from installations.health.checks import refresh_health
 from installations.health.readiness import Readiness
 from installations.models import Connection, Installation, OAuthClient, SignIn
 from installations.models.oauth import OverrideRequest
-from installations.oauth.accounts import account_owner
+from installations.oauth.accounts import owner_to_connect
 from installations.oauth.clients import get_client, reusable_client
 from installations.oauth.context import DEVICE_GRANT, callback_url, installation_context
 from installations.oauth.discovery import find_issuer_needs
@@ -108,7 +108,7 @@ def discover(
 
 def prepare_sign_in(installation: Installation, actor: User, *, device: bool = False) -> PreparedSignIn:
     installation = fresh_installation(installation)
-    owner = account_owner(installation, actor)
+    owner = owner_to_connect(installation, actor)
     endpoint = approved_endpoint(installation)
     earlier = Connection.objects.filter(installation=installation, member=owner).first()
     tokens = None

@@ -10,6 +10,7 @@ from formats.refusal import Conflict, Refusal
 from installations.editing.install import Fields, default_qualifier, install
 from installations.models import Installation
 from installations.scoping.overlaps import may_take_over, overlapping
+from installations.users.lists import users_taken_over
 from packages.differences import changes
 from packages.models import Server
 from workspaces.models import User
@@ -96,6 +97,7 @@ def _taking_over(replaced: Installation, scope: str, fields: Fields, others: lis
         "qualifier": replaced.qualifier,
         "allowed_tools": replaced.allowed_tools,
         "tools_only": replaced.tools_only,
+        "users": users_taken_over(replaced, fields.get("workspace")),
         "accounts": fields.get("accounts", replaced.accounts),
         "headers": {**kept, **given},
     }

@@ -11,7 +11,8 @@ from installations.models import Installation
 from installations.tools.access import load_tool_access, shown_pins
 from installations.tools.stored_lists import StoredLists
 from installations.tools.versions import TOOL
-from policy.call_rules.facts import ToolFacts
+from installations.users.access import closed_to
+from policy.call_rules.facts import CallerFacts, ToolFacts
 from policy.call_rules.narrowing import WIDE, Narrowing
 from workspaces.models import User
 
@@ -57,6 +58,11 @@ class ToolCosts:
         self._member_id, self._readiness = member.pk, Readiness(by_id.values())
         own = [each.pk for each in self._readiness.accounts.values() if each.member_id in (None, member.pk)]
         self._stored = StoredLists(by_id.keys(), own, sizes=True)
+        has_rules = any(each.rules for each in by_id.values())
+        groups = member.groups.values_list("name", flat=True) if has_rules else ()
+        self._caller = CallerFacts(member.username, tuple(groups))
+        # The ids of those that the member may not use.
+        self.closed = closed_to(member.pk, by_id.values())
         self._by_account: dict[int, _Sizes] = {}
         self._by_workspace: dict[tuple[int, int | None], ToolCost] = {}
 
@@ -78,6 +84,8 @@ class ToolCosts:
         return [tool for tool, _ in self._listed(installation, workspace_id)]
 
     def _listed(self, installation: Installation, workspace_id: int | None) -> _Sizes:
+        if installation.pk in self.closed:
+            return []
         readiness, definition = self._readiness, installation.server.definition
         holder = readiness.key_holder(installation, definition, self._member_id)
         if readiness.obstacles(installation, None, workspace_id, self._member_id):
@@ -91,6 +99,7 @@ class ToolCosts:
         if account.pk not in self._by_account:
             policy = readiness.policies[definition.origin]
             access = load_tool_access(installation, account, definition.url, policy, self._stored)
+            access = access.for_session(installation.qualifier, WIDE, self._caller)
             pins = shown_pins(installation, account, access, self._stored)
             self._by_account[account.pk] = [(access.facts.of(pin.name), pin.size) for pin in pins if pin.kind == TOOL]
         return self._by_account[account.pk]

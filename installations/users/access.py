@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from django.db.models import Q
@@ -27,6 +28,16 @@ def closed_to(member_id: int, installations: Iterable[Installation]) -> set[int]
     """The ids of those that the member may not use. One query, or none if all are for everyone."""
     limited = [each.pk for each in installations if not each.is_for_everyone]
     return set(Installation.objects.filter(~open_to(member_id), pk__in=limited).values_list("pk", flat=True))
+
+
+def users_among(member_ids: Iterable[int], installations: Iterable[Installation]) -> dict[int, set[int]]:
+    """By the id of each Installation that is not for everyone, those of the members who may use it. Two queries."""
+    limited, found = [each.pk for each in installations if not each.is_for_everyone], defaultdict(set)
+    for path in ("user_members", "user_groups__members"):
+        rows = Installation.objects.filter(pk__in=limited, **{f"{path}__in": member_ids})
+        for pk, member_id in rows.values_list("pk", path):
+            found[pk].add(member_id)
+    return found
 
 
 def may_use(installation: Installation, member: User) -> bool:

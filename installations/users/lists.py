@@ -12,7 +12,7 @@ from formats.refusal import Problem, Refusal
 from installations.editing.change_log import log_change
 from installations.models import Installation
 from workspaces.groups.lookups import groups_named
-from workspaces.models import User
+from workspaces.models import User, Workspace
 from workspaces.people.accounts import people_named
 from workspaces.permissions import Action, Permissions
 
@@ -62,6 +62,14 @@ def users_shown_to(viewer: User, installations: Collection[Installation]) -> dic
                 groups=[name for name in users["groups"] if name in own_groups],
             )
     return found
+
+
+def users_taken_over(replaced: Installation, workspace: Workspace | None) -> Users | None:
+    """For an Installation that takes another's place. A global one may name people whom a Workspace's can't."""
+    if (users := users_of(replaced)) is None:
+        return None
+    staying = replaced.user_members.filter(may_be_named(workspace.pk if workspace else None))
+    return Users(members=list(staying.values_list("username", flat=True)), groups=users["groups"])
 
 
 def may_be_named(workspace_id: int | None) -> Q:

@@ -14,6 +14,7 @@ from installations.scoping.places import installations_by_place
 from installations.scoping.visibility import installations
 from installations.tools.access import ToolLimits
 from installations.tools.versions import TOOL
+from installations.users.access import users_among
 from policy.call_rules.rules import Rule, Then, stored_rules
 from policy.release_rules.patterns import first_match
 from workspaces.models import Membership, Repo, Workspace
@@ -79,13 +80,8 @@ class _Comparison:
     def __init__(self, workspace: Workspace, overrides: list[Installation], elsewhere: list[Installation]) -> None:
         self._elsewhere = elsewhere
         self._tools: dict[str, list[str]] = defaultdict(list)
-        self._named: dict[int, set[int]] = defaultdict(set)
         members = Membership.objects.filter(workspace=workspace, user__is_active=True).values_list("user", flat=True)
-        limited = [each.pk for each in (*overrides, *elsewhere) if elsewhere and not each.is_for_everyone]
-        for path in ("user_members", "user_groups__members"):
-            rows = Installation.objects.filter(pk__in=limited, **{f"{path}__in": members})
-            for pk, member_id in rows.values_list("pk", path):
-                self._named[pk].add(member_id)
+        self._named = users_among(members, [*overrides, *elsewhere] if elsewhere else [])
         servers = {each.server_id for each in overrides}
         alike = [each.pk for each in elsewhere if each.server_id in servers]
         pins = ToolPin.objects.filter(installation__in=alike, kind=TOOL).exclude(state=ToolPin.State.DECLINED)

@@ -19,6 +19,7 @@ from installations.editing.plain_headers import new_header_clashes
 from installations.models import Installation, ToolPin
 from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
+from installations.users.lists import describe_users, users_of
 from packages.models import Server
 from plugins.models import Plugin, PluginVersion
 from plugins.servers import fresh_server_ids, installed_servers, server_ids, wanted_definitions
@@ -128,6 +129,10 @@ def restrictions_of(installation: Installation) -> list[str]:
         found.append(f"its limit to some Repos ({', '.join(sorted(map(str, installation.repos.all()))) or 'none'})")
     if off_for:
         found.append(f"its being turned off for {', '.join(off_for)}")
+    if not installation.is_for_everyone:
+        # A global Installation's names are for operators alone.
+        named = f" ({describe_users(users_of(installation))})" if installation.workspace_id else ""
+        found.append(f"its limit to some members and groups{named}")
     if installation.is_personal:
         found.append("its personal accounts")
     if installation.tool_pins.filter(state__in=[ToolPin.State.WAITING, ToolPin.State.DECLINED]).exists():

@@ -9,6 +9,7 @@ from workspaces.deletion import grants
 from workspaces.models import Membership, Repo, Workspace
 
 AFTER_REPO = "Its Installations keep their values and accounts, and its entries stay in the change log."
+PLACE_AMONG_USERS = "Their place among those who may use {}"
 SESSIONS_END = ", whose agents lose every MCP server at once"
 
 
@@ -42,6 +43,7 @@ def destroyed_by_leaving(workspace: Workspace, usernames: Collection[str]) -> li
     sessions = workspace.sessions.filter(member__in=people, ended_at=None)
     accounts = workspace.installations.filter(connections__member__in=people).values_list("connections")
     keys = workspace.installations.filter(values__member__in=people).values_list("values", "values__set_at")
+    named = workspace.installations.filter(user_members__in=people).values_list("pk").distinct()
     requests = workspace.plugin_drafts.filter(reader__in=people).exclude(requested_at=None)
     return [
         *(
@@ -51,5 +53,6 @@ def destroyed_by_leaving(workspace: Workspace, usernames: Collection[str]) -> li
         *counted_item("Their {} there" + SESSIONS_END, "Session", sessions.values_list("pk")),
         *counted_item("Their {} at its Installations", "connected account", accounts),
         *counted_item("Their {} at its Installations", "personal key", keys),
+        *counted_item(PLACE_AMONG_USERS, "Installation", named),
         *counted_item("Their {} for a plugin", "request", requests.values_list("pk")),
     ]

@@ -11,7 +11,7 @@ from changelog.log import record
 from core.changes import expire
 from core.confirmations import DestroyedItem, counted_item
 from core.jobs import enqueue_each, run_here
-from workspaces.deletion.deletion_previews import SESSIONS_END
+from workspaces.deletion.deletion_previews import PLACE_AMONG_USERS, SESSIONS_END
 from workspaces.models import Invitation, User, Workspace
 from workspaces.people.api_tokens import live_tokens
 from workspaces.permissions import Permissions
@@ -54,6 +54,7 @@ def finish_removals_in(workspace: Workspace, people: Collection[User]) -> None:
         *workspace.installations.filter(connections__member__in=people).values_list("connections__member", flat=True),
         *workspace.installations.filter(values__member__in=people).values_list("values__member", flat=True),
         *workspace.installations.filter(signins__member__in=people).values_list("signins__member", flat=True),
+        *workspace.installations.filter(user_members__in=people).values_list("user_members", flat=True),
     }
     for user in people:
         if user.pk in holders:
@@ -84,7 +85,11 @@ def destroyed_by_demoting(operator: User) -> list[DestroyedItem]:
     own = operator.memberships.values("workspace")
     elsewhere = ~Q(workspace__in=own)
     accounts = Q(installation__workspace__isnull=False) & ~Q(installation__workspace__in=own)
-    return _held_through_access(operator, elsewhere, accounts, elsewhere)
+    named = Workspace.objects.exclude(pk__in=own).filter(installations__user_members=operator)
+    return [
+        *_held_through_access(operator, elsewhere, accounts, elsewhere),
+        *counted_item(PLACE_AMONG_USERS, "Installation", named.values_list("installations")),
+    ]
 
 
 def _end_tokens_and_requests(user: User) -> None:
