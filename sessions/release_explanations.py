@@ -9,6 +9,7 @@ from installations.health.readiness import Readiness
 from installations.models import Installation
 from installations.policy.declared_traffic import secret_references
 from installations.scoping.repo_installations import installations_to_pin
+from installations.users.access import may_use, why_closed
 from policy.failures.denial import Code
 from policy.release_rules.patterns import clean_release
 from policy.release_rules.traffic_decision import Finding, evaluate
@@ -51,6 +52,12 @@ def explain_release(installation: Installation, repo: Repo, secret: str = "", *,
             f"but it is still used by {counted(still_using.sessions, 'running Session')}, until a restart."
         )
     findings = [Finding(gets_it or still_using is not None, sentence, Code.NOT_INSTALLED)]
+    if not installation.is_for_everyone:
+        is_user = may_use(installation, viewer)
+        sentence = f"{installation} is only for some members and groups, and {viewer} is among them."
+        findings.append(
+            Finding(is_user, sentence if is_user else why_closed(installation, str(viewer)), Code.NOT_INSTALLED)
+        )
     for reference in clean_release([secret], "secret"):
         if reference not in traffic.secrets:
             sentence = f"{reference} is not a secret of {installation}, and goes only where it was entered for."

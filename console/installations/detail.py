@@ -32,6 +32,8 @@ from installations.tools.access import tool_limits
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.costs import ToolCosts
 from installations.tools.pins import listed_tools
+from installations.users.access import may_use, why_closed
+from installations.users.lists import describe_users_to
 from workspaces.permissions import Action, Permissions
 
 REPOS_SHOWN = 12
@@ -59,13 +61,16 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     repos, named = installation.repos.all(), installation.server.definition.variables
     limits = tool_limits(installation)
     manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    is_user = may_use(installation, request.user)
     is_hosted = installation.server.definition.program is not None
     return page(
         request,
         "installations/installation",
         installation=installation,
         status=status,
-        fix_button=fix_button(installation, status, permissions),
+        fix_button=fix_button(installation, status, permissions) if is_user or manages else None,
+        users=describe_users_to(request.user, installation),
+        why_closed="" if is_user else why_closed(installation, request.user.username),
         manages=manages,
         warnings=pattern_warnings([installation], viewer=request.user)[pk],
         may_use_account=may_use_account(installation, permissions),

@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -13,6 +14,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal_lines
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, view
+from console.common.pickers import PickSeveral
 from console.installations.forms import ScopeForm
 from console.installations.header_field import PlainHeadersField
 from console.installations.lookup import managed_installation
@@ -25,14 +27,16 @@ from installations.editing.plain_headers import TOOLS_MAY_CHANGE
 from installations.models import Installation
 from installations.scoping.visibility import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
+from installations.users.form_fields import USERS_FIELDS, chosen_users, stored_users, who_field
 from packages.catalogue import refuse_plugin_server
+from workspaces.models import Group, User
 from workspaces.permissions import Permissions
 
 Scope = Installation.Scope
 
 
 class SettingsForm(EditForm, ScopeForm):
-    field_groups = (("scope", "repos"), ("allows", "allowed_tools"))
+    field_groups = (("scope", "repos"), ("allows", "allowed_tools"), USERS_FIELDS)
 
     allows = forms.ChoiceField(
         label="Agents may use",
@@ -50,6 +54,11 @@ class SettingsForm(EditForm, ScopeForm):
         label="Tools only", required=False, help_text="Agents get none of the server's resources or prompts."
     )
     headers = PlainHeadersField()
+    who = who_field()
+    user_members = PickSeveral(User.objects.all(), label="Members", required=False, searches=("username",))
+    user_groups = PickSeveral(
+        Group.objects.all(), label="Groups", required=False, help_text="An operator makes groups, and fills them."
+    )
 
     def __init__(self, data: Any, installation: Installation, permissions: Permissions) -> None:
         super().__init__(data)
@@ -59,6 +68,10 @@ class SettingsForm(EditForm, ScopeForm):
         del self.fields["workspace"]
         self.installation = installation
         self.initial = self.stored()
+        if installation.workspace:
+            members = Q(pk__in=installation.workspace.memberships.values("user")) | Q(pk=permissions.user.pk)
+            named = Q(pk__in=installation.user_members.values("pk"))
+            self.fields["user_members"].queryset = User.objects.filter(members | named)  # type: ignore[attr-defined]
         self.fields["qualifier"].help_text += " Changing it renames every agent's tools."
         self.fields["headers"].help_text += f" A change reaches running Sessions at once. {TOOLS_MAY_CHANGE}"
         if installation.server.definition.program:
@@ -73,7 +86,14 @@ class SettingsForm(EditForm, ScopeForm):
             "repos": list(installation.repos.values_list("pk", flat=True)),
             "allows": "all" if installation.allowed_tools is None else "some",
             "allowed_tools": "\n".join(installation.allowed_tools or ()),
+            **stored_users(installation),
         }
+
+    def clean(self) -> None:
+        super().clean()
+        # A script that posts only the fields that it knows must not change who may use it.
+        if not self.cleaned_data.get("who"):
+            self.cleaned_data |= stored_users(fresh_installation(self.installation))
 
     def edits(self) -> Fields:
         """The fields that the person changed. Call it inside the change that saves them."""
@@ -89,6 +109,8 @@ class SettingsForm(EditForm, ScopeForm):
             fields["allowed_tools"] = changes["allowed_tools"].splitlines() if changes["allows"] == "some" else None
         if "tools_only" in changes:
             fields["tools_only"] = changes["tools_only"]
+        if "who" in changes:
+            fields["users"] = chosen_users(changes)
         if "headers" in changes:
             fields["headers"] = changes["headers"]
         return fields

@@ -81,6 +81,7 @@ def repo(request: Request, pk: int) -> HttpResponse:
         "repos/repo",
         repo=repo,
         candidates=candidates,
+        closed=costs.closed,
         total_cost=costs.total(in_use, repo.workspace_id),
         rows=[
             (

@@ -11,6 +11,7 @@ from formats.manifests.plain_headers import clashing_names, read_header_lines
 from hubctl.client.api import logged_in_api
 from hubctl.client.lookups import describe_scope, find_installation
 from hubctl.commands import completion
+from hubctl.commands.installation_users import Groups, Members
 from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import confirm_deletion, prompts
@@ -54,7 +55,7 @@ def list_installations(
         "server": "server",
         "values": _describe_values,
         "on for": describe_scope,
-        "state": "state",
+        "state": lambda row: row["state"] if row.get("may_use", True) else f"{row['state']}, not for you",
     }
     print_list(rows, columns, as_json=as_json, empty="No Installations.")
     for row in rows:
@@ -76,6 +77,8 @@ def add(
     qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",
     allow_tool: Annotated[list[str] | None, typer.Option(help="Allow only tools that match. Repeats.")] = None,
     personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
+    member: Members = None,
+    group: Groups = None,
     header: _Headers = None,
     no_values: Annotated[bool, typer.Option("--no-values", help="Leave its values for later.")] = False,
     mask: _Mask = None,
@@ -95,6 +98,7 @@ def add(
         "name": name,
         "qualifier": qualifier,
         "allowed_tools": allow_tool,
+        "users": (member or group) and {"members": comma_separated(member), "groups": group or []},
         "accounts": personal and "personal",
         "headers": headers and _without(found.get("default_headers", {}), headers) | headers,
         "values": {} if no_values else _read_values(found),

@@ -113,6 +113,15 @@ def describe_users(users: Users | None) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "nobody"
 
 
+def describe_users_to(viewer: User, installation: Installation) -> str:
+    if installation.is_for_everyone:
+        return "Everyone whose Session gets it"
+    if installation.workspace_id is None and not viewer.is_operator:
+        return "Only the members and groups that an operator has chosen"
+    users = users_of(installation)
+    return f"Only {describe_users(users)}" if users and _names(users) else "Nobody"
+
+
 def _names(users: Users) -> list[str]:
     return [*users["members"], *(f"the group {name}" for name in users["groups"])]
 

@@ -28,6 +28,7 @@ from installations.oauth.setup import set_client
 from installations.scoping.visibility import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools
+from installations.users.form_fields import USERS_FIELDS, chosen_users, stored_users, who_field
 from operators.common.actions import action_for_each_row
 from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link, preformatted
@@ -42,6 +43,7 @@ _SETTINGS = [
     "scope",
     "workspace",
     "repos",
+    *USERS_FIELDS,
     "all_tools",
     "allowed_tools",
     "tools_only",
@@ -63,9 +65,11 @@ class InstallationForm(ServiceForm):
         widget=forms.Textarea({"rows": 3, "class": "vLargeTextField", "spellcheck": "false"}),
         help_text="Readable settings, never credentials. One a line, as Name: value.",
     )
+    who = who_field()
     revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     class Meta:
+        labels = {"user_members": "Members", "user_groups": "Groups"}
         help_texts = {"accounts": "For a server that uses OAuth. Changing this disconnects every account."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -73,9 +77,11 @@ class InstallationForm(ServiceForm):
         if self.row:
             self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
             self.initial.update({_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")})
+            self.initial.update(stored_users(self.row))
             keys = [secret.key for secret in self.row.server.definition.secrets]
             self.field_groups = (
                 ("scope", "repos"),
+                USERS_FIELDS,
                 ("all_tools", "allowed_tools"),
                 *((_VALUE + key, f"masked.{key}") for key in keys),
             )
@@ -89,6 +95,16 @@ class InstallationForm(ServiceForm):
     def clean(self) -> None:
         if self.cleaned_data.get("allowed_tools") and self.cleaned_data.get("all_tools"):
             self.add_error("allowed_tools", "Either allow every tool, or list some.")
+        who = self.cleaned_data.get("who")
+        if self.row and not who:
+            self.cleaned_data |= stored_users(self.row)
+        elif who != "some" and self._has_new_names():
+            self.add_error("who", "Either let everyone use it, or name some.")
+
+    def _has_new_names(self) -> bool:
+        """The names that it had when the page opened are just let go."""
+        shown = {name: self.shown_value(name) or () for name in USERS_FIELDS[1:]}
+        return any(str(row.pk) not in had for name, had in shown.items() for row in self.cleaned_data.get(name, ()))
 
     def changes(self) -> dict[str, Any]:
         typed, changes = self.cleaned_data, super().changes()
@@ -103,7 +119,10 @@ class InstallationForm(ServiceForm):
             del changes["headers"]
         values = {name.removeprefix(_VALUE): text for name, text in typed.items() if name.startswith(_VALUE) and text}
         settings = {name: value for name, value in changes.items() if name in ("server", *_SETTINGS)}
-        settings.pop("all_tools", None)
+        if settings.get("who"):
+            settings["users"] = chosen_users(settings)
+        for name in ("all_tools", *USERS_FIELDS):
+            settings.pop(name, None)
         return settings | {"values": values, "masked": masking_choices(changes), "revision": typed["revision"]}
 
 
@@ -122,7 +141,7 @@ class InstallationAdmin(HubAdmin[Installation]):
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
     readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "unmatched_patterns", "off_for"]
     fixed_fields = ("server", "workspace")
-    autocomplete_fields = ["server", "repos"]
+    autocomplete_fields = ["server", "repos", "user_members", "user_groups"]
     actions = ["test", "set_oauth_client"]
     delete_label = "Remove"
     delete_warning = "Sessions lose it at once. This can't be undone."
