@@ -12,6 +12,7 @@ from api.clients.sites import Sites
 from api.installations.accounts import Accounts, Disconnection, OAuthClients
 from api.installations.installations import Installations, Tools
 from api.installations.output import Output
+from api.installations.sample_calls import SampleCalls
 from api.installations.session_restarts import SessionRestarts
 from api.installations.setups import Setups
 from api.plugins.git_credentials import GitCredentials
@@ -52,6 +53,7 @@ _installation_routes = [
     path("check/", Installations.as_view({"post": "check"})),
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
+    path("rules/try/", SampleCalls.as_view({"post": "try_sample"})),
     path("output/", Output.as_view(_SHOW)),
     path("restart-sessions/", SessionRestarts.as_view({"post": "restart"})),
     path("tools/", Tools.as_view(_SHOW)),

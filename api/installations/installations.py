@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import EditableSerializer, Resource, StrictSerializer, optional_text, text_list
+from api.installations.rules import RulesField
 from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
 from installations.credentials.values import value_is_masked, value_version
@@ -22,6 +23,7 @@ from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.health.status import Status
 from installations.models import Connection, Installation
+from installations.rules.warnings import rule_warnings
 from installations.scoping.visibility import visible_installations
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.costs import ToolCost, ToolCosts
@@ -60,7 +62,10 @@ class InstallationSerializer(EditableSerializer):
     workspace = serializers.CharField(required=False, allow_null=True)
     allowed_tools = text_list(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
     tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
-    rules = serializers.ListField(child=serializers.DictField(), required=False)
+    rules = RulesField()
+    preset = serializers.CharField(
+        required=False, write_only=True, help_text="Instead of rules: everything, read-only or ask."
+    )
     users = UsersSerializer(
         required=False, allow_null=True, help_text="Who may use it. Null is everyone. A change replaces both lists."
     )
@@ -93,7 +98,7 @@ class InstallationSerializer(EditableSerializer):
     state = serializers.CharField(read_only=True)
     problems = text_list(read_only=True)
     redirect_target = serializers.CharField(read_only=True, help_text="The URL that its server redirects to, or empty.")
-    warnings = text_list(read_only=True, help_text="For its maintainers: the allowed tools that match no tool.")
+    warnings = text_list(read_only=True, help_text="For its maintainers: allowed tools and rules with no effect.")
     tool_count = serializers.IntegerField(read_only=True, help_text="How many tools the caller's Sessions get from it.")
     tool_tokens = serializers.IntegerField(read_only=True, help_text="Roughly what their definitions cost a model.")
 
@@ -253,6 +258,8 @@ class Installations(InstallationResource):
         accounts = Prefetch("connections", Connection.objects.only("installation"))
         prefetch_related_objects(installations, "repos", "values", accounts)
         warnings = pattern_warnings(installations, viewer=self.user)
+        for pk, sentences in rule_warnings(installations, viewer=self.user).items():
+            warnings[pk] += sentences
         costs = ToolCosts(installations, self.user)
         users, closed = users_shown_to(self.user, installations), closed_to(self.user.pk, installations)
         return [

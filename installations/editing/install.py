@@ -19,6 +19,9 @@ from installations.health.checks import refresh_health
 from installations.models import Installation
 from installations.oauth.accounts import forget_accounts
 from installations.policy.declared_traffic import refuse_header_clashes
+from installations.rules.descriptions import describe_rule_changes
+from installations.rules.presets import preset_rules
+from installations.rules.saving import clean_rules
 from installations.scoping.qualifiers import clean_qualifier, refuse_qualifier_clash
 from installations.scoping.visibility import fresh_installation
 from installations.setup.meeting import meet_requests
@@ -44,6 +47,8 @@ class Fields(TypedDict, total=False):
     allowed_tools: list[str] | None
     tools_only: bool
     rules: list[dict[str, object]]
+    # Instead of `rules`: the name of a Preset. Empty is as if it were left out.
+    preset: str
     # Who may use it. None is everyone.
     users: Users | None
     accounts: str
@@ -81,6 +86,8 @@ def add_installation(installation: Installation, repos: Collection[Repo], actor:
     revision = installation.server.revision
     text = f"installed {revision.display_name} {revision.pin} as {installation}"
     log_change(installation, f"{text} ({installation.qualifier}), {_describe_scope(installation, repos)}", actor=actor)
+    if installation.rules:
+        log_change(installation, describe_rule_changes([], installation), actor=actor)
     for phrase in describe_header_changes({}, installation):
         log_change(installation, phrase, actor=actor)
 
@@ -182,7 +189,11 @@ def _set_fields(installation: Installation, fields: Fields) -> None:
         installation, fields.get("allowed_tools", installation.allowed_tools)
     )
     installation.tools_only = fields.get("tools_only", installation.tools_only)
-    installation.rules = fields.get("rules", installation.rules)
+    if (preset := fields.get("preset")) and "rules" in fields:
+        raise Refusal("Give rules or a preset, and not both.", field="preset")
+    installation.rules = clean_rules(
+        installation, preset_rules(preset) if preset else fields.get("rules", installation.rules)
+    )
     accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", installation.accounts), "accounts")
     if accounts not in (installation.accounts, "shared") and installation.server.definition.auth_type != "oauth":
         raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
@@ -216,7 +227,7 @@ def _describe_changes(before: Installation, after: Installation) -> list[str]:
         "qualifier": f"changed the qualifier of {after} from {before.qualifier} to {after.qualifier}",
         "allowed_tools": f"set the allowed tools of {after} to {new_tools} (before: {old_tools})",
         "tools_only": f"{'limited' if after.tools_only else 'stopped limiting'} {after} to tools alone",
-        "rules": f"changed the rules of {after}",
+        "rules": describe_rule_changes(before.rules, after),
         "accounts": f"set {after} to use {after.get_accounts_display().lower()}",
     }
     return [text for field, text in phrases.items() if getattr(before, field) != getattr(after, field)]

@@ -9,6 +9,7 @@ from formats.manifests.plain_headers import clashing_names
 from formats.refusal import Conflict, Refusal
 from installations.editing.install import Fields, default_qualifier, install
 from installations.models import Installation
+from installations.rules.presets import Preset, narrowed_by_preset
 from installations.scoping.overlaps import may_take_over, overlapping
 from installations.users.lists import users_taken_over
 from packages.differences import changes
@@ -97,6 +98,8 @@ def _taking_over(replaced: Installation, scope: str, fields: Fields, others: lis
         "qualifier": replaced.qualifier,
         "allowed_tools": replaced.allowed_tools,
         "tools_only": replaced.tools_only,
+        "rules": narrowed_by_preset(replaced.rules, fields.get("preset") or Preset.EVERYTHING),
+        "preset": "",
         "users": users_taken_over(replaced, fields.get("workspace")),
         "accounts": fields.get("accounts", replaced.accounts),
         "headers": {**kept, **given},

@@ -18,7 +18,7 @@ def clean_allowed_tools(installation: Installation, patterns: list[str] | None) 
     """Checks a new list. The stored list is not checked again, so that an old entry blocks no other change."""
     if patterns is None or patterns == installation.allowed_tools:
         return patterns
-    known = _tool_names([installation])[installation.pk] if installation.pk else set()
+    known = tool_names([installation])[installation.pk] if installation.pk else set()
     return clean_patterns(patterns, "allowed_tools", known=known, qualifier=installation.qualifier)
 
 
@@ -30,7 +30,7 @@ def pattern_warnings(installations: Collection[Installation], *, viewer: User | 
         for each in installations
         if not permissions or permissions.may(Action.MANAGE_INSTALLATIONS, each.workspace_id)
     ]
-    names = _tool_names(managed)
+    names = tool_names(managed)
     return {each.pk: [] for each in installations} | {each.pk: _warnings(each, names[each.pk]) for each in managed}
 
 
@@ -47,7 +47,7 @@ def _warnings(installation: Installation, names: set[str]) -> list[str]:
     return warnings
 
 
-def _tool_names(installations: Collection[Installation]) -> dict[int, set[str]]:
+def tool_names(installations: Collection[Installation]) -> dict[int, set[str]]:
     names: dict[int, set[str]] = defaultdict(set)
     shown = Sighting.objects.filter(account__installation__in=installations, is_current=True).values("sha256")
     is_offered = Q(sha256__in=shown) | Q(only_sessions=True)

@@ -17,6 +17,7 @@ from formats.urls.origins import origin_of
 from installations.deletion import grants
 from installations.editing.plain_headers import new_header_clashes
 from installations.models import Installation, ToolPin
+from installations.rules.descriptions import describe_rule
 from installations.scoping.visibility import installations
 from installations.upgrades.clearings import Clearing, clearings
 from installations.users.lists import describe_users, users_of
@@ -31,6 +32,7 @@ from plugins.versions.server_matching import (
     server_address,
     server_qualifier,
 )
+from policy.call_rules.rules import stored_rules
 from policy.endpoints.lookups import endpoint_at
 from policy.release_rules.patterns import first_match, workspace_secret
 from workspaces.secrets.settings import settings_of
@@ -125,6 +127,8 @@ def restrictions_of(installation: Installation) -> list[str]:
     found = [] if allowed is None else [f"its allowed tools ({', '.join(allowed) or 'none'})"]
     if installation.tools_only:
         found.append("its limit to tools alone")
+    if installation.rules:
+        found.append(f"its rules ({'; '.join(map(describe_rule, stored_rules(installation.rules)))})")
     if installation.scope == Installation.Scope.REPOS:
         found.append(f"its limit to some Repos ({', '.join(sorted(map(str, installation.repos.all()))) or 'none'})")
     if off_for:

@@ -50,6 +50,12 @@ def matches(pattern: str, text: str) -> bool:
     return text.endswith(last, position)
 
 
+def _matches_any(pattern: str, names: Collection[str]) -> bool:
+    if pattern.startswith("=") or "*" not in pattern:
+        return pattern.removeprefix("=") in names
+    return any(matches(pattern, name) for name in names)
+
+
 def first_match(patterns: Iterable[str], text: str) -> str | None:
     """The first pattern that matches the text. None if there is none, or if the list also excludes the text."""
     listed = tuple(patterns)
@@ -114,7 +120,7 @@ def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[Unmatched
         if taken := _excluded_patterns(entry):
             is_used = any(matches(pattern, name) for pattern in map(str.casefold, taken) for name in folded)
         else:
-            is_used = any(matches(entry, name) for name in names)
+            is_used = _matches_any(entry, names)
         if not is_used:
             found.append(UnmatchedPattern(entry, nearest_name(entry, names) if len(found) < MAX_SUGGESTIONS else ""))
     return found
@@ -147,7 +153,7 @@ def clean_patterns(
     """Validates patterns over tools. A pattern that matches a `known` tool may hold odd characters without `=`."""
 
     def mistake(pattern: str, is_exclusion: bool) -> str | None:
-        is_real = any(matches(pattern, name) for name in known)
+        is_real = _matches_any(pattern, known)
         if is_real and not is_exclusion and not _excluded_patterns(pattern):
             return None
         if not pattern.startswith("=") and (found := _syntax_mistake(pattern, is_exclusion)):

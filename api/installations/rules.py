@@ -1,0 +1,24 @@
+"""The API's field for rules."""
+
+from __future__ import annotations
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from api.common.base import StrictSerializer, text_list
+from policy.call_rules.rules import Approvers, Then
+
+
+class RuleSerializer(StrictSerializer):
+    tools = text_list(help_text="Patterns over the server's own names for its tools.")
+    when = serializers.CharField(required=False, allow_blank=True, allow_null=True, help_text="A condition in CEL.")
+    then = serializers.ChoiceField([each.value for each in Then])
+    approvers = serializers.ChoiceField([each.value for each in Approvers], required=False, allow_null=True)
+
+
+@extend_schema_field(RuleSerializer(many=True))
+class RulesField(serializers.JSONField):
+    """Passes the rules on as they came. The service checks their shape too, and so numbers every problem alike."""
+
+    def __init__(self, help_text: str = "In order: the first that matches decides.") -> None:
+        super().__init__(required=False, help_text=help_text)
