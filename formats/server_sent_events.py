@@ -8,6 +8,7 @@ import re
 _END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _ENDPOINT = re.compile(rb"\nevent:[ \t]*+endpoint[ \t]*+(?![^\n])")
 _LONGEST_END = len(b"\r\n\r\n")
+MESSAGE_START, MESSAGE_END = b"event: message\ndata: ", b"\n\n"
 
 
 class EventSplitter:
@@ -75,3 +76,12 @@ def event_of(data: bytes, others: bytes) -> bytes:
     """The opposite of `fields_of`, for data that is JSON or a URL. In JSON, a line feed is only white space."""
     data_line = [b"\ndata: ", data.replace(b"\n", b" ")] if data else []
     return b"".join([others, *data_line, b"\n\n"]).removeprefix(b"\n")
+
+
+def message_event(message: bytes) -> bytes:
+    return b"".join([MESSAGE_START, on_one_line(message), MESSAGE_END])
+
+
+def on_one_line(text: bytes) -> bytes:
+    """In JSON a line break is only white space, but in a stream it would let a server begin an event of its own."""
+    return text.replace(b"\n", b" ").replace(b"\r", b" ")

@@ -23,6 +23,7 @@ from gateway.process_state import ProcessState
 from gateway.protocol.paths import ONE_URL_PATHS
 from gateway.proxy.cookies import SHARE_EVERY_SECONDS
 from gateway.records.writer import WRITE_EVERY_SECONDS
+from gateway.rules.held_calls import POLL_EVERY_SECONDS
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class Gateway:
             _every(PASS_ON_EVERY_SECONDS, process.streams.pass_on, stopping),
             _every(PASS_ON_EVERY_SECONDS, process.late_answers.pass_on, stopping),
             _every(PASS_ON_EVERY_SECONDS, self.one_url.notes.pass_on, stopping),
+            _every(POLL_EVERY_SECONDS, process.held_calls.poll, stopping),
             _every(60, self.one_url.links.close_idle, stopping),
             _every(SHARE_EVERY_SECONDS, process.cookies.share, stopping),
             _every(WRITE_EVERY_SECONDS, process.leases.events.store, stopping),
@@ -71,13 +73,14 @@ class Gateway:
             self.one_url.slow_servers.forget_old(0)
             await self.one_url.links.close_streams()
             await process.leases.close()
+            await process.held_calls.close()
             stopping.set()
             await periodic_work
             await asyncio.gather(*(client.close() for client in process.pools.retire({changes.EVERYTHING})))
 
-    def close_listening_streams(self) -> None:
-        """Call this before stopping: calls finish by themselves, but these never would."""
-        self._live_access.close_listening_streams()
+    def prepare_to_stop(self) -> None:
+        """Answers held calls, then closes listening streams, where some answers go. Other calls end by themselves."""
+        self.process.held_calls.stop(then=self._live_access.close_listening_streams)
 
     async def _confirm_cache(self) -> None:
         await asyncio.wait([self.cache.confirm()], timeout=1)

@@ -50,6 +50,8 @@ async def serve(process: ProcessState, scope: Scope, receive: Receive, send_to_c
         release(process, exchange)
     denial = denial and as_told(exchange, denial)
     record(process, exchange, denial)
+    if exchange.yes:
+        await exchange.yes.until_given_back()
     if denial or not exchange.reply.is_done:
         await answer_instead(process, exchange, denial)
 

@@ -12,11 +12,13 @@ from gateway.cache.routes import LiveSession, Route
 from gateway.legacy_sse.streams import Stream
 from gateway.limits.allowances import Allowance
 from gateway.limits.memory import Reservation
+from gateway.protocol.headers import RawHeaders
 from gateway.protocol.messages import Message
 from gateway.protocol.reply import Reply
 from gateway.proxy.cookies import SessionCookies
 from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Observed
+from gateway.rules.yes import Yes
 from installations.credentials.headers import Credentials
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
@@ -62,6 +64,8 @@ class Exchange:
     allowance: Allowance = field(init=False)
 
     # Set by reading.
+    raw_headers: RawHeaders = field(init=False)
+    # Those that go on to the server.
     headers: dict[str, str] = field(init=False)
     body: bytes = b""
     body_memory: Reservation | None = None
@@ -78,6 +82,11 @@ class Exchange:
     # The rules and pins by which its calls' arguments were last judged, and those of the calls that need a yes.
     judged_by: ToolAccess | None = None
     questions: tuple[Question, ...] = ()
+    # For such a call: who let it go, and for how long it was held.
+    yes: Yes | None = None
+    held_seconds: float = 0
+    # On the HTTP+SSE transport: whether its POST has had a 202, though the server has yet to accept the message.
+    is_accepted_early: bool = False
     # The server's own id, if the request is part of an MCP session.
     mcp_session: str = ""
     # Also set by sending, for a message URL and for a reply that sets the first cookie.

@@ -9,11 +9,13 @@ from gateway.legacy_sse.streams import Streams
 from gateway.limits.allowances import OpenRequests
 from gateway.limits.delayed_timers import DelayedTimers
 from gateway.limits.rates import Rates
+from gateway.one_url.clients.notes import Notes
 from gateway.proxy.cookies import Cookies
 from gateway.proxy.late_answers import LateAnswers
 from gateway.proxy.pools import Pools
 from gateway.records.health import HealthTracker
 from gateway.records.writer import RecordWriter
+from gateway.rules.held_calls import HeldCalls
 from gateway.slow_work.checks import Checks
 from gateway.slow_work.tokens import Tokens
 
@@ -27,3 +29,5 @@ class ProcessState:
         self.records, self.health = RecordWriter(), HealthTracker()
         self.streams, self.late_answers = Streams(), LateAnswers()
         self.cookies, self.leases = Cookies(), Leases(self.cache)
+        self.notes = Notes(self.cache.threads)
+        self.held_calls = HeldCalls(self.notes, self.cache.threads)

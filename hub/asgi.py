@@ -48,7 +48,7 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
         if not settings.REDIS_URL:
             await asyncio.to_thread(stack.enter_context, worker_and_schedule())
         for number in (signal.SIGTERM, signal.SIGINT):
-            _add_signal_action(number, gateway.close_listening_streams)
+            _add_signal_action(number, gateway.prepare_to_stop)
         tune_for_calls()
         yield
 

@@ -26,6 +26,7 @@ from policy.call_rules.narrowing import NarrowedOut, Narrowing
 from policy.endpoints.lookups import origin_subject
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
+from sessions.approvals.asking import Progress, standing_yeses
 from sessions.lifecycle import is_live, sessions, token_of_live_session, wake_if_asleep
 from sessions.models import SLEEPS_AFTER, Pin, Session, SessionToken
 
@@ -72,6 +73,8 @@ class LiveSession:
     # What conditions see of it.
     facts: CallerFacts
     narrowing: Narrowing
+    # By Installation and tool, the yeses that stand for the rest of the Session.
+    standing_yeses: dict[tuple[int, str], Progress]
     # How call records name it: its id, its Workspace's and its member's, then the member's name and the Repo's.
     recorded_as: tuple[str, int, int, str, str]
     repo_id: int | None
@@ -127,6 +130,7 @@ def _as_live(session: Session, *tokens: SessionToken) -> LiveSession:
         caller=Caller(session.workspace_id, session.workspace.name, repo, member.pk, member.username, str(session.pk)),
         facts=CallerFacts(member.username, tuple(map(intern, member.groups.values_list("name", flat=True))), repo),
         narrowing=session.narrowing,
+        standing_yeses=standing_yeses(session.pk),
         recorded_as=(session.pk.hex, session.workspace_id, member.pk, intern(member.username), intern(repo)),
         repo_id=session.repo_id,
         qualifiers=tuple(map(intern, Pin.objects.filter(session=session.pk).values_list("qualifier", flat=True))),

@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from formats.server_sent_events import message_event
 from gateway.legacy_sse.message_urls import allowed_message_url, seal_message_url
 from gateway.models import OwedAnswer
 from gateway.protocol.error_replies import last_events, may_have_run
@@ -115,6 +116,15 @@ class Streams:
             )
         return True
 
+    async def notify(self, stream_id: str, request: Message, notification: bytes) -> None:
+        """For a notification about a request, which is dropped if the request's answer overtakes it."""
+        event = message_event(notification)
+        if stream := self.here.get(stream_id):
+            await stream.tell(event)
+        elif len(self._unwritten) < _MAX_UNWRITTEN:
+            about, now = json.dumps(request.id), timezone.now()
+            self._unwritten.append(OwedAnswer(stream=stream_id, message_id=about, event=event.decode(), due_at=now))
+
     async def pass_on(self) -> None:
         if not (self._unwritten or self.here):
             return
@@ -138,7 +148,7 @@ def _swap(unwritten: list[OwedAnswer], stream_ids: set[str]) -> list[OwedAnswer]
     now = timezone.now()
     due = OwedAnswer.objects.filter(due_at__range=(now - OWED_FOR, now))
     ours = [pk for pk, stream_id in due.values_list("pk", "stream") if stream_id in stream_ids]
-    taken = list(OwedAnswer.objects.in_bulk(ours).values())
+    taken = sorted(OwedAnswer.objects.in_bulk(ours).values(), key=lambda owed: owed.pk)
     if ours:
         OwedAnswer.objects.filter(pk__in=ours).delete()
     OwedAnswer.objects.bulk_create(unwritten)

@@ -16,7 +16,9 @@ from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
 from gateway.one_url.wire.json_parts import Members, encode, paced_members, value_of
 from gateway.one_url.wire.versions import HUB_INFO, SERVER_INFO_KEY
 from gateway.process_state import ProcessState
+from gateway.protocol.messages import Id
 from gateway.protocol.reply import Reply
+from gateway.rules.held_calls import cancellation_key
 
 LOG_LEVEL_NOTE = "log_level"
 
@@ -81,6 +83,10 @@ class Request:
         elif meta:
             members = members | {"_meta": meta}
         return encode(members)
+
+    def cancellation_key(self, request_id: Id | None) -> str:
+        """Names one of this client's requests, in case a node holds it for a person's yes."""
+        return cancellation_key(self.session.id, self.client.id, request_id)
 
     def cancel(self) -> None:
         self.is_cancelled = True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import Protocol
 
-from gateway.one_url.clients.notes import Notes
 from gateway.one_url.listening.listeners import Listeners
 from gateway.one_url.lists.slow_servers import SlowServers
 from gateway.one_url.servers.links.store import Links
@@ -26,7 +25,7 @@ class OneUrlState:
         # Shared, since each thread keeps a database connection. Writes have their own, as they may wait for locks.
         self.reading, self.writing = process.cache.threads, Threads("one-url-writes", 2)
         self.tool_lists = ToolLists(process.cache, process.checks)
-        self.notes, self.links = Notes(self.reading), Links(process, self.reading, self.writing)
+        self.notes, self.links = process.notes, Links(process, self.reading, self.writing)
         self.listeners, self.slow_servers = Listeners(process.cache, self.notes, ENDED), SlowServers()
         # Legacy clients' requests under way: by the client's id, or else its Session, and then by their own id.
         self.cancellable: dict[tuple[str, Id | None], list[Cancellable]] = {}

@@ -83,6 +83,11 @@ def authorization(raw: Iterable[tuple[bytes, bytes]]) -> str:
     return ""
 
 
+def accepts_events(accept: str) -> bool:
+    accept = accept.lower()
+    return not accept or "text/event-stream" in accept or "text/*" in accept or "*/*" in accept
+
+
 def to_server(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     """The caller's headers that go on to the server."""
     kept: dict[str, str] = {}

@@ -8,6 +8,7 @@ from starlette.types import Send
 
 from gateway.limits.pacing import slices_of
 from gateway.protocol.headers import RawHeaders
+from gateway.rules.callers import WaitingCaller
 from sessions.clients.discovery import challenge
 
 # The HTTP server takes a write whole, so this is about what it holds for a caller that has stopped reading.
@@ -30,6 +31,10 @@ class Reply:
         # An HTTP+SSE stream is also written to by the tasks of its POSTs.
         self._writing = asyncio.Lock()
         self.is_started = self.is_events = self.in_mid_event = self.is_done = False
+
+    def waiting_caller(self) -> WaitingCaller | None:
+        """For a held call: its client, if that is not at the other end of this reply."""
+        return None
 
     async def start(self, status: int, headers: RawHeaders) -> None:
         self.is_started = True
@@ -66,6 +71,9 @@ class Reply:
             data = b""
         await self._send({"type": "http.response.body", "body": data})
         self.is_done = True
+
+    async def finish_large_body(self, end: bytes) -> None:
+        await self.finish(end)
 
     async def whole(self, status: int, headers: RawHeaders, body: bytes) -> None:
         await self.start(status, headers if status == 204 else [*headers, (b"content-length", b"%d" % len(body))])

@@ -123,6 +123,12 @@ class LateAnswers:
                 del self._waiting[channel]
 
 
+def ended_channels(channels: set[str]) -> set[str]:
+    """Those of the HTTP+SSE streams that any process has lately seen end."""
+    news = SeenAnswer.objects.filter(at__gt=timezone.now() - KEPT_FOR, channel__in=channels, outcome=_ENDED)
+    return set(news.values_list("channel", flat=True))
+
+
 def _swap(unwritten: list[SeenAnswer], wanted: dict[str, set[Id]]) -> list[SeenAnswer]:
     """Writes what this process has seen, and reads what its requests wait for, oldest first."""
     SeenAnswer.objects.bulk_create(unwritten)

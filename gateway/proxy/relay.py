@@ -153,7 +153,7 @@ class Relay:
         end, may_pass = await self._pacer.run(self._large_end(b""))
         if not may_pass and self._response.ok:
             raise self._no_answer("answered with something that is not MCP")
-        await self._reply.finish(end)
+        await self._reply.finish_large_body(end)
 
     async def _relay_events(self, headers: RawHeaders) -> None:
         reply, splitter = self._reply, EventSplitter()

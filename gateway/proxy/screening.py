@@ -51,6 +51,8 @@ class Screen:
         self.news: list[ToolVersion] = []
         # Whether the Hub's own check may find something new.
         self.wants_check = False
+        # Given each answer to one of `messages`, with its outer levels read.
+        self.on_answer: Callable[[dict[str, Any]], None] | None = None
 
     def screened(self, data: bytes) -> Sliced[bytes | None]:
         """The data to pass on: the very same bytes unless there was something to screen. None if it is no JSON-RPC."""
@@ -95,6 +97,8 @@ class Screen:
                 self.unanswered.clear()
         elif self.unanswered.pop(answered, None):
             self._answers[answered] = answer
+            if self.on_answer:
+                self.on_answer(message)
         elif self._on_other_answer:
             self._on_other_answer(answered, answer)
 

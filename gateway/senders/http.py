@@ -150,8 +150,12 @@ async def relay_reply(
         on_other_answer,
     )
     screen.wants_check = permit.check_fails and response.ok
+    if yes := exchange.yes:
+        screen.on_answer = yes.note_answer
 
     async def store_findings() -> None:
+        if yes and yes.next_round and exchange.session:
+            await process.held_calls.store_next_round(exchange.session.id, yes)
         if screen.news:
             # Before the agent hears the reply, so that its next call already meets the change.
             news, screen.news = screen.news, []

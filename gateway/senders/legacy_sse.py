@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import aiohttp
 
 from gateway.cache.routes import where_to_mend
@@ -27,9 +29,8 @@ class LegacySseSender:
     async def send(self, exchange: Exchange, authorized: Authorized) -> None:
         if exchange.http_method == "GET":
             return await self._listen(exchange, authorized)
-        if is_to_message_url(exchange):
-            return await self._post(exchange, authorized)
-        raise BadRequest("This server speaks HTTP+SSE: GET this URL, then POST to the one that it names.", 405)
+        require_message_url(exchange)
+        return await self._post(exchange, authorized)
 
     async def answer_instead(self, exchange: Exchange, denial: Denial | None) -> None:
         if not is_to_message_url(exchange):
@@ -37,7 +38,7 @@ class LegacySseSender:
                 exchange.reply.add(exchange.stream.end(denial or cut_short("The stream was closed")))
             await RemoteSender(self._process).answer_instead(exchange, denial)
         # Once the 202 is out, a stream on another process already knows what to say at the deadline.
-        elif denial and (exchange.stream or not exchange.reply.is_started):
+        elif denial and (exchange.stream or exchange.is_accepted_early or not exchange.reply.is_started):
             await self._refuse_message(exchange, where_to_mend(denial, exchange.session, exchange.route))
 
     async def _listen(self, exchange: Exchange, authorized: Authorized) -> None:
@@ -67,7 +68,9 @@ class LegacySseSender:
         exchange.stream = stream
 
         await _require_accepted(exchange, *await send_request(process, exchange, authorized, url))
-        await exchange.reply.whole(202, headers.own(), b"")
+        if not exchange.is_accepted_early:
+            await exchange.reply.whole(202, headers.own(), b"")
+        exchange.is_accepted_early = False
 
         for message_id, future in expected.items():
             if isinstance(answer := await future, Denial):
@@ -94,11 +97,7 @@ class LegacySseSender:
             if unanswered := exchange.stream.give_up_on(requests):
                 await exchange.stream.tell(last_events(denial, unanswered))
             return bool(requests)
-        if not (requests and exchange.route and isinstance(exchange.route.verdict, Permit)):
-            return False
-        try:
-            stream_id, *_ = open_message_url(exchange.query, exchange.route.verdict)
-        except BadRequest:
+        if not (requests and (stream_id := exchange.stream_id or _stream_named_by(exchange))):
             return False
         if stream := streams.here.get(stream_id):
             await stream.tell(last_events(denial, requests))
@@ -108,6 +107,18 @@ class LegacySseSender:
 
 def is_to_message_url(exchange: Exchange) -> bool:
     return exchange.http_method == "POST" and exchange.query.startswith(MESSAGE_QUERY)
+
+
+def require_message_url(exchange: Exchange) -> None:
+    if not is_to_message_url(exchange):
+        raise BadRequest("This server speaks HTTP+SSE: GET this URL, then POST to the one that it names.", 405)
+
+
+def _stream_named_by(exchange: Exchange) -> str:
+    if exchange.route and isinstance(exchange.route.verdict, Permit):
+        with suppress(BadRequest):
+            return open_message_url(exchange.query, exchange.route.verdict)[0]
+    return ""
 
 
 def _requests(exchange: Exchange) -> list[Message]:

@@ -37,7 +37,7 @@ class RemoteSender:
             denial = where_to_mend(denial or cut_short("The stream was closed"), exchange.session, exchange.route)
             await reply.whole(*whole_reply(denial, exchange.messages, exchange.is_batch))
         elif reply.is_events and not reply.is_done:
-            waiting = list(exchange.screen.unanswered.values()) if exchange.screen else []
+            waiting = list(exchange.screen.unanswered.values()) if exchange.screen else exchange.messages
             last = last_events(where_to_mend(denial, exchange.session, exchange.route), waiting) if denial else b""
             await reply.finish(SPOILED_END * reply.in_mid_event + last)
         # Half a JSON body can take no last words. Leaving it unfinished breaks the connection, which says enough.

@@ -26,9 +26,11 @@ async def authenticate(process: ProcessState, exchange: Exchange, authorization:
 
 
 def release(process: ProcessState, exchange: Exchange) -> None:
-    """Gives back what the request held of its Session's allowance."""
+    """Gives back what the request held of its Session's allowance, and a person's yes if it surely was not sent."""
     if exchange.session:
         process.open_exchanges.discard(exchange.session.subject, exchange)
+        if exchange.yes and not exchange.was_sent:
+            process.held_calls.give_back(exchange.session.id, exchange.yes)
     if exchange.body_memory:
         exchange.body_memory.resize(0)
     exchange.body = b""

@@ -1,6 +1,7 @@
 """Step 3: decides whether a request may be sent, and gets its credentials. Every rule about calls is applied here.
 
-This step may wait: for a server's first tool list, for a token, or for a check. After each wait it looks again.
+This step may wait: for a server's first tool list, for a token, for a check, or for a person's yes. After each wait it
+looks again.
 """
 
 from __future__ import annotations
@@ -15,7 +16,9 @@ from gateway.exchange import Authorized, Exchange
 from gateway.process_state import ProcessState
 from gateway.protocol.headers import SESSION_ID
 from gateway.protocol.messages import TOOL_CALL, Message
+from gateway.rules.holding import hold
 from gateway.rules.judging import judge, needs_judging
+from gateway.rules.own_url import note_cancellations
 from installations.permits import Permit
 from installations.tools.access import ToolAccess
 from policy.call_rules.narrowing import NarrowedOut
@@ -31,13 +34,19 @@ _AROUND_TOOLS = frozenset(
 _FAMILIES_AROUND_TOOLS = ("notifications/", "tasks/")
 
 
-async def authorize(process: ProcessState, exchange: Exchange) -> Authorized:
-    """Raises a Denial, or returns what is current. From then on, a change that takes access away interrupts."""
+async def authorize(process: ProcessState, exchange: Exchange, *, may_hold: bool = True) -> Authorized:
+    """Raises a Denial, or returns what is current. From then on, a change that takes access away interrupts.
+
+    Without `may_hold`, a call that has to wait for a person is answered `approval_pending` at once.
+    """
     if exchange.is_listening:
         refuse_stream_near_file_limit()
     authorized = await _look(process, exchange)
-    if exchange.questions:
-        raise Denial(Code.APPROVAL_PENDING, "This call needs a person's yes.")
+    if authorized.permit.tools.rules:
+        if await note_cancellations(process, exchange):
+            authorized = await _look(process, exchange)
+        if exchange.questions:
+            return await hold(process, exchange, authorized, partial(_look, process, exchange), may_wait=may_hold)
     return authorized
 
 

@@ -19,7 +19,7 @@ UPLOAD_SECONDS = 120
 
 
 async def read(process: ProcessState, exchange: Exchange, raw_headers: headers.RawHeaders, receive: Receive) -> None:
-    exchange.headers = headers.to_server(raw_headers)
+    exchange.raw_headers, exchange.headers = raw_headers, headers.to_server(raw_headers)
     if exchange.http_method not in ("GET", "POST", "DELETE"):
         raise BadRequest("The Gateway takes GET, POST and DELETE.", 405)
     body = await _receive_body(process, exchange, receive)

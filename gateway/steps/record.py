@@ -16,7 +16,7 @@ def record(process: ProcessState, exchange: Exchange, denial: Denial | None) -> 
     """`denial` is what the caller is told in the server's place, if anything."""
     if (session := exchange.session) is None:
         return
-    began_at, seconds = exchange.began_at, time.perf_counter() - exchange.began_by_clock
+    began_at, seconds = exchange.began_at, time.perf_counter() - exchange.began_by_clock - exchange.held_seconds
     # Half a JSON body answers nothing, while a stream's finished events stand.
     was_relayed = exchange.reply.is_done or exchange.reply.is_events
     for message in exchange.messages or [Message(exchange.http_method, None)]:

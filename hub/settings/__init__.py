@@ -53,6 +53,8 @@ HUB_WORKLOAD_TOKEN_FILE: str = text("HUB_WORKLOAD_TOKEN_FILE")
 
 # Elsewhere 0 often means "for ever". Here it would delete every record.
 HUB_CALL_RETENTION_DAYS: int = whole_number("HUB_CALL_RETENTION_DAYS", 30, least=1, most=36_500)
+# Most clients give up on a call after 60 s.
+HUB_HOLD_SECONDS: int = whole_number("HUB_HOLD_SECONDS", 50, least=0, most=900)
 HUB_WEBHOOK_URL: str = text("HUB_WEBHOOK_URL")
 if HUB_WEBHOOK_URL and not HUB_WEBHOOK_URL.lower().startswith(("https://", "http://")):
     raise ImproperlyConfigured("HUB_WEBHOOK_URL must start with https:// (or http://).")

@@ -12,6 +12,7 @@ NAMES = frozenset(
         "HUB_CLIENT_METADATA_DOCUMENTS",
         "HUB_DATA_DIR",
         "HUB_EGRESS_ALLOW",
+        "HUB_HOLD_SECONDS",
         "HUB_HSTS_SECONDS",
         "HUB_LOG_LEVEL",
         "HUB_METRICS_TOKEN",

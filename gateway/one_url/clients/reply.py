@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from formats.server_sent_events import MESSAGE_END, MESSAGE_START, message_event, on_one_line
 from gateway.protocol import headers
 from gateway.protocol.reply import Reply
 from gateway.proxy.relay import SPOILED_END
 
 _JSON = headers.own((b"content-type", b"application/json"))
 _EVENTS = headers.own((b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no"))
-_EVENT_START, _EVENT_END = b"event: message\ndata: ", b"\n\n"
 _MAX_COPIED_BYTES = 64 * 1024
 
 
@@ -21,7 +21,7 @@ class ClientReply:
         self._reply, self.is_batch, accept = reply, is_batch, accept.lower()
         takes_any = not accept or "*/*" in accept
         self._takes_json = takes_any or "application/json" in accept or "application/*" in accept
-        self.can_stream = takes_any or "text/event-stream" in accept or "text/*" in accept
+        self.can_stream = headers.accepts_events(accept)
         # More headers, for as long as the reply has not started.
         self.headers: headers.RawHeaders = []
 
@@ -38,7 +38,7 @@ class ClientReply:
         """For anything but an answer. A client that takes no stream does not get it."""
         if self._may_add_event():
             await self.begin_stream()
-            await self._reply.write(_event(message))
+            await self._reply.write(message_event(message))
 
     async def keep_alive(self) -> None:
         if self._may_add_event():
@@ -53,7 +53,7 @@ class ClientReply:
             await reply.whole(status, _JSON + self.headers, message)
         elif reply.is_events or not reply.is_started:
             await self.begin_stream()
-            await reply.finish(SPOILED_END * reply.in_mid_event + _event(message))
+            await reply.finish(SPOILED_END * reply.in_mid_event + message_event(message))
         # Half a JSON body can take no last words. Leaving it unfinished breaks the connection, which says enough.
 
     async def answer_with_result(self, request_id: bytes, result: bytes) -> None:
@@ -74,7 +74,7 @@ class ClientReply:
             await reply.start(200, _JSON + self.headers)
         await self.begin_stream()
         if reply.is_events:
-            part = _EVENT_START * (not reply.in_mid_event) + _one_line(part) + _EVENT_END * is_last
+            part = MESSAGE_START * (not reply.in_mid_event) + on_one_line(part) + MESSAGE_END * is_last
             reply.in_mid_event = not is_last
         await (reply.finish if is_last else reply.write)(part)
 
@@ -91,12 +91,3 @@ class ClientReply:
     def _may_add_event(self) -> bool:
         reply = self._reply
         return self.can_stream and reply.is_events == reply.is_started and not (reply.in_mid_event or reply.is_done)
-
-
-def _event(message: bytes) -> bytes:
-    return b"".join([_EVENT_START, _one_line(message), _EVENT_END])
-
-
-def _one_line(text: bytes) -> bytes:
-    """In JSON a line break is only white space, but in a stream it would let a server begin an event of its own."""
-    return text.replace(b"\n", b" ").replace(b"\r", b" ")

@@ -22,6 +22,13 @@ async def cancel(request: Request) -> None:
         request.state.notes.post(request.client.id, CANCELLED, json.dumps(request_id))
     else:
         request.state.cancel(request.session.subject, json.dumps(request_id))
+    await cancel_held_call(request)
+
+
+async def cancel_held_call(request: Request) -> None:
+    """A modern client cancels by closing its request. One that sends this instead must still not spend a yes."""
+    if isinstance(request_id := value_of(request.params.get("requestId")), Id):
+        await request.process.held_calls.note_cancelled(request.cancellation_key(request_id))
 
 
 async def pass_answer(request: Request) -> None:

@@ -36,6 +36,7 @@ LEGACY: dict[str, Handler] = _BOTH | {
 }
 
 MODERN: dict[str, Handler] = _BOTH | {
+    "notifications/cancelled": client_messages.cancel_held_call,
     "server/discover": handshakes.discover,
     "subscriptions/listen": listening.listen_by_request,
 }

@@ -92,7 +92,7 @@ class Call(Receiver):
                 link = await open_link(request, self.qualifier, authorized.route, authorized.permit)
                 # The credentials may have changed during the handshake.
                 exchange.is_counted = False
-                authorized = await authorize(request.process, exchange)
+                authorized = await authorize(request.process, exchange, may_hold=False)
             self.link = link
             link.users += 1
             try:

@@ -22,6 +22,7 @@ from gateway.one_url.wire.errors import INVALID_PARAMS, MISSING_CAPABILITY, RESO
 from gateway.one_url.wire.json_parts import Members, is_object, value_of
 from gateway.protocol.error_replies import GATEWAY_ERROR
 from gateway.protocol.messages import HEADER_MISMATCH
+from gateway.rules.callers import WaitingCaller
 from policy.failures.denial import Code, Denial
 
 _ELICITATION_REQUIRED = -32042
@@ -45,13 +46,17 @@ class ForwardedCall(Call):
         assert isinstance(reply, ServerReply)
         reply.holds_more = not results.passes_unfitted(request, link)
         request.servers_reply = link.inboxes.exchange.reply if link.inboxes else reply
-        self.params = self._given
-        if link.is_modern and request.client.is_modern:
-            self.params = {**self._given, **{key: request.params[key] for key in _ROUND_TRIP if key in request.params}}
+        self.params = self._with_round_trip() if link.is_modern and request.client.is_modern else self._given
         await pass_on_log_level(request, link)
         await super().prepare(exchange, authorized)
         if link.is_modern and self._tool:
             exchange.headers |= await headers_for_server(request, self._tool, self.params.get("arguments"))
+
+    def waiting_caller(self) -> WaitingCaller:
+        request, outer = self.request, self.request.exchange
+        params = self._with_round_trip() if request.client.is_modern else self._given
+        token, key = request.meta.get("progressToken"), request.cancellation_key(outer.messages[0].id)
+        return WaitingCaller(outer.began_by_clock, outer.raw_headers, params, token, key, request.reply.send)
 
     def meta(self) -> dict[str, object]:
         meta, request = super().meta(), self.request
@@ -84,6 +89,10 @@ class ForwardedCall(Call):
             return None
         last_members = results.last_members(self.request, self.link, self.method)
         return LargeResult(self.request, self.qualifier, last_members, self._note_answered)
+
+    def _with_round_trip(self) -> Mapping[str, object]:
+        sent = self.request.params
+        return {**self._given, **{key: sent[key] for key in _ROUND_TRIP if key in sent}}
 
     def _note_answered(self) -> None:
         self.is_answered = True

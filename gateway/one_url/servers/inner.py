@@ -72,6 +72,8 @@ async def take_steps(
             inner.observed.answers, inner.screen = {}, None
         if is_recorded:
             record(process, inner, denial and as_told(inner, denial))
+    if inner.yes:
+        await inner.yes.until_given_back()
     return denial
 
 

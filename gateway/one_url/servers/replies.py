@@ -15,6 +15,7 @@ from gateway.protocol.headers import SESSION_ID, RawHeaders
 from gateway.protocol.reply import Reply
 from gateway.proxy.message_outlines import EventData
 from gateway.proxy.relay import HOLD_SCREENED_BYTES, SPOILED_END, sliced_fields_of
+from gateway.rules.callers import WaitingCaller
 from policy.failures.denial import Code, Denial
 
 _EVENT_ID = re.compile(rb"\nid: ?([ -~]{0,1024})(?![^\n])")
@@ -51,6 +52,10 @@ class Receiver:
     def take_endpoint(self, url: bytes) -> None:
         """For the stream of the HTTP+SSE transport."""
 
+    def waiting_caller(self) -> WaitingCaller | None:
+        """For a call that is held."""
+        return None
+
     def flow_for(self, start: bytes) -> Flow | None:
         """Given the start of a message that is too large to hold. With None, it is held all the same."""
         return None
@@ -78,6 +83,9 @@ class ServerReply(Reply):
     @property
     def is_in_large_message(self) -> bool:
         return self._large is not None
+
+    def waiting_caller(self) -> WaitingCaller | None:
+        return self.receiver.waiting_caller()
 
     async def start(self, status: int, headers: RawHeaders) -> None:
         self.is_started, self.status = True, status
