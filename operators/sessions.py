@@ -31,14 +31,16 @@ class StateFilter(admin.SimpleListFilter):
 
 @admin.register(Session)
 class SessionAdmin(HubAdmin[Session]):
-    list_display = ["__str__", "state", "member", "workspace", "repo", "client", "started_at", "last_seen_at"]
-    list_filter = [StateFilter, "is_for_client", "has_search", "workspace", "started_at"]
+    list_display = ["__str__", "state", "member", "workspace", "repo", "client", "limits", "started_at", "last_seen_at"]
+    list_filter = [StateFilter, "is_for_client", "has_search", "is_read_only", "workspace", "started_at"]
     list_select_related = ["member", "workspace", "repo", "sign_in"]
     search_fields = ["name", "^id", "member__username", "repo__name", "sign_in__destination"]
     details = (
         "id",
         "signed_in_as",
         "has_search",
+        "only_these_tools",
+        "ends_at",
         "pinned_at",
         "ended_at",
         "pinned",
@@ -60,6 +62,12 @@ class SessionAdmin(HubAdmin[Session]):
     @admin.display(description="Client id")
     def signed_in_as(self, session: Session) -> str | None:
         return session.sign_in.client_identifier if session.is_for_client else None
+
+    def limits(self, session: Session) -> str | None:
+        return session.limits_in_words or None
+
+    def only_these_tools(self, session: Session) -> str | None:
+        return None if session.only is None else lines(session.only or ["No tool"])
 
     def pinned(self, session: Session) -> str:
         return lines(f"{pin.qualifier}: {pin.revision}" for pin in overview(session).pins)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from django.utils import timezone
+
 from core import links
 from core.changes import change
 from formats.plugins.contents import GatewayServer, Launch, LaunchPlugin
@@ -12,7 +14,7 @@ from plugins.hosting.agent_secrets import hosted_away
 from plugins.secret_usage import mount_limits
 from sessions.lifecycle import own_session, wake_if_asleep
 from sessions.models import Pin, PluginPin, Session
-from sessions.overview import overview, pins_of_servers
+from sessions.overview import local_servers_of, overview, pins_of_servers
 from workspaces.models import User, Workspace
 from workspaces.secrets.agent_environment import give_environment
 from workspaces.secrets.settings import settings_of
@@ -24,6 +26,7 @@ def launch(session: Session, *, actor: User) -> Launch:
     session = wake_if_asleep(own_session(session, actor))
     shown, workspace = overview(session), session.workspace
     environment = give_environment(workspace, mount_limits(workspace, [pinned.version for pinned in shown.plugins]))
+    of_use = [pin for pin in shown.pins if pin.qualifier not in shown.of_no_use]
     readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
 
     def through_gateway(name: str, pin: Pin, timeout_ms: int | None = None) -> GatewayServer:
@@ -39,7 +42,7 @@ def launch(session: Session, *, actor: User) -> Launch:
 
     def as_launched(pinned: PluginPin) -> LaunchPlugin:
         version, contents = pinned.version, pinned.version.contents
-        pins = pins_of_servers(pinned, shown.pins)
+        pins = pins_of_servers(pinned, of_use)
         return LaunchPlugin(
             name=pinned.plugin.name,
             version=version.version,
@@ -47,7 +50,8 @@ def launch(session: Session, *, actor: User) -> Launch:
             sha256=version.sha256,
             bundle_url=links.bundle(version.sha256),
             gateway_servers=[through_gateway(name, pin, contents.timeouts[name]) for name, pin in pins.items()],
-            local_servers=[server for server in contents.local_servers if server.name not in pinned.replace],
+            # Their calls don't pass the Gateway, so they would stay wide. The overview warns that they are left out.
+            local_servers=[] if session.narrowing else local_servers_of(pinned),
             skills=contents.skills,
             commands=contents.commands,
             unavailable=contents.unavailable,
@@ -55,7 +59,7 @@ def launch(session: Session, *, actor: User) -> Launch:
 
     plugins = [as_launched(pinned) for pinned in shown.plugins]
     prefixes = tuple(pinned.plugin.server_prefix for pinned in shown.plugins)
-    standalone = [pin for pin in shown.pins if not pin.revision.server_id.startswith(prefixes)]
+    standalone = [pin for pin in of_use if not pin.revision.server_id.startswith(prefixes)]
     values = _settings_for_options(workspace, shown.plugins) | environment.values
     running = [(pinned.version.contents, pinned.replace) for pinned in shown.plugins]
     hosted = hosted_away((pinned.plugin for pinned in shown.plugins), running) - values.keys()
@@ -67,6 +71,7 @@ def launch(session: Session, *, actor: User) -> Launch:
         warnings=list(dict.fromkeys([*map(str, shown.warnings), *environment.warnings])),
         heartbeat_url=links.heartbeat(),
         search_url=links.one_url() if session.has_search else "",
+        seconds_left=(session.ends_at - timezone.now()).total_seconds() if session.ends_at else None,
     )
 
 

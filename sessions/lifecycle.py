@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from changelog.log import THE_HUB, Line, record_all
 from core.changes import change, expire
-from formats.lifetimes import clean_lifetime, lifetime_in_words
+from formats.lifetimes import clean_lifetime
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import clean_name
 from installations.scoping.repo_installations import installations_to_pin
@@ -116,8 +116,7 @@ def open_session(session: Session, verb: str, lifetime_seconds: int | None = Non
         session.ends_at = session.started_at + timedelta(seconds=lifetime_seconds)
     session.save(force_insert=True)
     _pin(session)
-    lifetime = f"for {lifetime_in_words(lifetime_seconds)}" if lifetime_seconds else ""
-    limits = ", ".join(filter(None, [str(session.narrowing), lifetime]))
+    limits = session.limits_in_words
     record_all([_log_line(session, verb, session.member, limits and f" ({limits})")], actor=session.member)
 
 

@@ -33,8 +33,6 @@ class NarrowedServers:
 
     def is_of_use(self, qualifier: str) -> bool:
         """True in doubt. A whole server may be of use for its prompts and resources."""
-        if not self._narrowing.reaches(qualifier):
-            return False
         return self._narrowing.has_whole_server(qualifier) or self._may_have_a_tool(qualifier)
 
     def warnings(self) -> Iterator[str]:
@@ -53,13 +51,14 @@ class NarrowedServers:
         }
         for pattern in unmatched(judged, names):
             yield f"The pattern {pattern.sentence()}"
-        if names and not any(map(self._may_have_a_tool, filter(narrowing.reaches, self._tools))):
+        if (self._tools or narrowing.only is not None) and not any(map(self._may_have_a_tool, self._tools)):
             why = ": no server marks any of those left as read-only" if self._names_a_tool() else ""
             yield f"This Session's narrowing leaves it no tool{why}."
 
     def _may_have_a_tool(self, qualifier: str) -> bool:
-        tools = self._tools[qualifier]
-        return not tools or any(self._narrowing.allows(qualifier, tool) for tool in tools)
+        if not (tools := self._tools[qualifier]):
+            return self._narrowing.reaches(qualifier)
+        return any(self._narrowing.allows(qualifier, tool) for tool in tools)
 
     def _names_a_tool(self) -> bool:
         return any(self._narrowing.names(each, tool.name) for each, tools in self._tools.items() for tool in tools)

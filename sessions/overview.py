@@ -11,12 +11,14 @@ from django.db.models import QuerySet, prefetch_related_objects
 from core import links
 from formats.plugins.components.dependencies import dependency_problems
 from formats.plugins.components.timeouts import deadline_warning
+from formats.plugins.contents import LocalServer
 from installations.health.readiness import Readiness
 from installations.scoping.repo_installations import candidates_for, usable_installations
 from plugins.models import Plugin
 from plugins.servers import server_ids
 from plugins.workspace_plugins import plugins
 from sessions.models import Pin, PluginPin, Session
+from sessions.narrowing import NarrowedServers
 from workspaces.secrets.exposure import exposed_secrets, exposure_problem
 
 
@@ -38,6 +40,8 @@ class Overview:
     plugins: list[PluginPin]
     warnings: list[SessionWarning]
     restart_changes: list[str]
+    # The qualifiers of those of its pins of which narrowing leaves nothing to use.
+    of_no_use: Collection[str] = ()
 
     @property
     def restart_needed(self) -> bool:
@@ -50,7 +54,7 @@ def overview(session: Session) -> Overview:
         return Overview(list(_pins_still_there(session.pk, session.workspace_id, session.repo_id)), plugin_pins, [], [])
 
     offered = candidates_for(session.workspace_id, session.repo)
-    offered = [candidate for candidate in offered if session.may_have(candidate.installation.qualifier)]
+    offered = [candidate for candidate in offered if session.may_use(candidate.installation.qualifier)]
     usable = {candidate.installation.pk: candidate.installation for candidate in offered if not candidate.turned_off}
     pins = [pin for pin in Pin.objects.filter(session=session.pk) if pin.installation_id in usable]
     for pin in pins:
@@ -71,6 +75,13 @@ def overview(session: Session) -> Overview:
         link = links.installation(installation.pk)
         warnings += [SessionWarning(f"{pin.qualifier}: {problem}", link, "Installation") for problem in problems]
 
+    of_no_use = set()
+    if session.narrowing:
+        installations = [pin.installation for pin in pins]
+        narrowed = NarrowedServers(session.narrowing, installations, session.member, session.workspace_id)
+        of_no_use = {pin.qualifier for pin in pins if not narrowed.is_of_use(pin.qualifier)}
+        warnings += [SessionWarning(text, links.session(session.pk), "Session") for text in narrowed.warnings()]
+
     had = {pin.qualifier: pin for pin in pins}
     restart_changes = []
     for installation in (candidate.installation for candidate in offered if candidate.in_use):
@@ -86,12 +97,12 @@ def overview(session: Session) -> Overview:
             restart_changes.append(f"{qualifier} moves from {old.revision.pin} to {revision.pin}.")
     restart_changes += [f"{qualifier} goes away." for qualifier in had]
     if session.is_for_client:
-        return Overview(pins, [], warnings, restart_changes)
+        return Overview(pins, [], warnings, restart_changes, of_no_use)
 
     by_plugin = {pin.plugin_id: pin for pin in plugin_pins}
     for plugin in plugins().filter(workspace=session.workspace_id):
         link = links.plugin(plugin.workspace_id, plugin.name)
-        told = list(_plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins}))
+        told = list(_plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins}, session))
         if pinned := by_plugin.get(plugin.pk):
             told += dependency_problems(pinned.version.contents, [each.plugin.name for each in plugin_pins])
             warnings += _deadline_warnings(pinned, pins, readiness)
@@ -101,7 +112,7 @@ def overview(session: Session) -> Overview:
     link = links.secrets(session.workspace_id)
     exposed = exposed_secrets().filter(workspace=session.workspace_id).values_list("name", flat=True)
     warnings += [SessionWarning(exposure_problem(name), link, "secrets") for name in exposed]
-    return Overview(pins, plugin_pins, warnings, restart_changes)
+    return Overview(pins, plugin_pins, warnings, restart_changes, of_no_use)
 
 
 def pins_of_servers(pinned: PluginPin, pins: Collection[Pin]) -> dict[str, Pin]:
@@ -123,7 +134,9 @@ def _deadline_warnings(pinned: PluginPin, pins: Collection[Pin], readiness: Read
             yield SessionWarning(f"{pin.qualifier}: {warning}", link, "plugin")
 
 
-def _plugin_warnings(plugin: Plugin, pin: PluginPin | None, qualifiers: Collection[str]) -> Iterator[str]:
+def _plugin_warnings(
+    plugin: Plugin, pin: PluginPin | None, qualifiers: Collection[str], session: Session
+) -> Iterator[str]:
     if plugin.current is None:
         yield f"is unavailable. {' '.join(plugin.problems)}" if plugin.problems else "is still being read."
     elif plugin.problems:
@@ -133,8 +146,18 @@ def _plugin_warnings(plugin: Plugin, pin: PluginPin | None, qualifiers: Collecti
     for server, qualifier in pin.replace.items() if pin else ():
         if pin and server not in pin.version.contents.server_names:
             yield f"has no server {server} for {qualifier} to replace."
-        elif qualifier not in qualifiers:
+        elif qualifier not in qualifiers and session.may_use(qualifier):
             yield f"goes without its server {server}: this Session has no Installation {qualifier} to replace it."
+    if pin and (local := ", ".join(each.name for each in local_servers_of(pin))):
+        if session.narrowing:
+            yield f"goes without its local servers ({local}), as the Gateway can't narrow those. Host one to use it."
+        elif session.ends_at:
+            yield f"has local servers ({local}), which the Session's time limit does not stop."
+
+
+def local_servers_of(pinned: PluginPin) -> list[LocalServer]:
+    """Those of the plugin that no Installation has replaced."""
+    return [server for server in pinned.version.contents.local_servers if server.name not in pinned.replace]
 
 
 def _plugin_change(plugin: Plugin, pin: PluginPin | None) -> str:

@@ -13,9 +13,10 @@ from console.clients.hubctl_login import unless_hubctl
 from console.clients.leaving import letting_form_reach, send_to_client
 from console.common.pages import Request, posted_data, view
 from console.installations.connections import connect
+from console.sessions.limits_form import LimitChoices
 from formats.refusal import Refusal
 from formats.urls.redirect_uris import Destination, destination_of
-from sessions.clients.authorizing import AuthorizationRequest, read_request, refusal_url
+from sessions.clients.authorizing import AuthorizationRequest, Terms, read_request, refusal_url
 from sessions.clients.offers import allow_as_shown
 from sessions.clients.places import Places
 from sessions.clients.site_requests import ask_for_site
@@ -49,8 +50,9 @@ def authorize(request: Request) -> HttpResponse:
     if "allow" in pressed:
         try:
             place = places.named(request.POST.get("place", ""))
-            shown = shown_fingerprint(request, place)
-            url = allow_as_shown(asked, place, search=wants_search(request), shown=shown, actor=request.user)
+            limits = LimitChoices.given_in(request.POST)
+            terms = Terms(wants_search(request), limits.narrowing(), limits.lifetime_seconds())
+            url = allow_as_shown(asked, place, terms, shown=shown_fingerprint(request, place), actor=request.user)
             return leave(url, f"You allowed it on {place}.")
         except Refusal as refusal:
             status, problems = refusal.status, refusal.problems

@@ -24,6 +24,7 @@ from console.common.pages import (
 )
 from console.common.pickers import PickOne
 from console.installations.connections import next_page
+from console.sessions.limits_form import LimitChoices
 from core import links
 from core.confirmations import DestroyedItem
 from formats.client_configs import ONE_ENTRY_NAME, TOKEN_VARIABLE, client_configs
@@ -93,16 +94,21 @@ def session_list(request: Request) -> HttpResponse:
 @sensitive_variables()
 @view("GET", "POST")
 def start(request: Request) -> HttpResponse:
-    form = StartForm(request)
+    form, limits = StartForm(request), LimitChoices.given_in(request.POST)
     if form.is_valid():
         with errors_on(form):
             given = form.cleaned_data
             started = lifecycle.start_session(
-                given[given["on"]], given["name"], search=given["search"], actor=request.user
+                given[given["on"]],
+                given["name"],
+                search=given["search"],
+                narrowing=limits.narrowing(),
+                lifetime_seconds=limits.lifetime_seconds(),
+                actor=request.user,
             )
             # No redirect: the token could only cross one by being stored.
             return _page(request, *started)
-    return page(request, "sessions/start", form=form)
+    return page(request, "sessions/start", form=form, limits=limits)
 
 
 @view("GET")
@@ -147,7 +153,7 @@ def _visible(request: Request, pk: UUID) -> Session:
 
 def _page(request: Request, session: Session, token: str | None = None) -> HttpResponse:
     seen = overview(session)
-    urls = {pin.qualifier: links.gateway(pin.qualifier) for pin in seen.pins}
+    urls = {pin.qualifier: links.gateway(pin.qualifier) for pin in seen.pins if pin.qualifier not in seen.of_no_use}
     sse = [pin.qualifier for pin in seen.pins if pin.revision.definition.transport == "sse"]
     one_entry = client_configs({ONE_ENTRY_NAME: links.one_url()}, token)
     return page(
@@ -161,6 +167,7 @@ def _page(request: Request, session: Session, token: str | None = None) -> HttpR
         plugin_pins=requested_page(request, seen.plugins, parameter="plugins"),
         token=token,
         one_url=links.one_url(),
+        own_url=links.session(session.pk),
         configs=list(zip(one_entry, client_configs(urls, token, sse), strict=True)),
         variable=TOKEN_VARIABLE,
     )

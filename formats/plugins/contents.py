@@ -204,3 +204,5 @@ class Launch(_Frozen):
     heartbeat_url: str
     # For a Session with tool search, the one URL, which then takes the place of `gateway_servers`.
     search_url: str = ""
+    # For a Session with a lifetime. It is not a time of day, since the member's clock may be wrong.
+    seconds_left: float | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -17,8 +18,9 @@ from hubctl.agent_run.environment import agent_environment
 from hubctl.agent_run.heartbeat import Heartbeat, repeat_in_background
 from hubctl.client.api import Api, logged_in_api
 from hubctl.client.lookups import find_session
+from hubctl.client.session_limits import SessionLimits, print_limits, start_session
 from hubctl.client.session_start import choose_repo_or_workspace
-from hubctl.errors import Failure, HarnessNotFound, as_invalid_argument
+from hubctl.errors import Failure, HarnessNotFound
 from hubctl.harnesses import claude, codex, opencode
 from hubctl.harnesses.setup import HarnessSetup
 from hubctl.harnesses.tool_search import search_entry
@@ -35,6 +37,7 @@ END_SESSION_SECONDS = 15
 class RunOptions:
     harness: Harness
     arguments: list[str]
+    limits: SessionLimits
     # A run with a prompt is headless.
     prompt: str | None = None
     name: str = ""
@@ -58,7 +61,7 @@ def run_agent(run: RunOptions) -> int:
         cleanup.callback(
             lambda: _end_or_sleep_session(api, session_id, session, run, harness_started=supervisor.harness_started)
         )
-        launch = _fetch_launch(api, session_id)
+        launch, launched_at = _fetch_launch(api, session_id), time.monotonic()
         for warning in launch.warnings:
             warn(warning)
         # The harnesses carry on in silence when their token is refused, so the token is tried here first.
@@ -71,6 +74,8 @@ def run_agent(run: RunOptions) -> int:
         if session.confined:
             confinement = Confinement(api, session_id, folder / "github")
             confinement.apply(environment)
+            if launch.seconds_left is not None:
+                cleanup.enter_context(confinement.revoking_at(launched_at + launch.seconds_left))
             tasks.append(confinement.renew_if_due)
         plugins = unpack_plugins(launch.plugins, run.harness, session.token, folder / "plugins")
         # An Installation that replaces a plugin's server is listed under its own name only if the plugin was left out.
@@ -89,15 +94,16 @@ def run_agent(run: RunOptions) -> int:
 def _start_session(api: Api, run: RunOptions) -> tuple[str, StoredSession]:
     body: dict[str, object] = {**choose_repo_or_workspace(api, run.repo, run.workspace), "name": run.name}
     body |= {"confined": run.confined, "search": run.search}
-    with as_invalid_argument():
-        session = api.post("sessions/", {field: value for field, value in body.items() if value})
+    session = start_session(api, {field: value for field, value in body.items() if value}, run.limits)
+    print_limits(session)
     return session["id"], StoredSession(session["token"], run.confined)
 
 
 def _find_stored_session(api: Api, name: str) -> tuple[str, StoredSession]:
-    session_id = find_session(api, name)["id"]
-    if session := session_tokens.stored_sessions(api).get(session_id):
-        return session_id, session
+    found = find_session(api, name)
+    if session := session_tokens.stored_sessions(api).get(found["id"]):
+        print_limits(found)
+        return found["id"], session
     raise Failure(f"The token of {name} is not stored here: only a Session run here with --keep can be resumed.")
 
 

@@ -11,16 +11,22 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from hubctl.client.api import Api
-from hubctl.errors import as_invalid_argument
+from hubctl.client.transport import fetch
+from hubctl.errors import Failure, as_invalid_argument
 from hubctl.local.files import write_atomically
+from hubctl.terminal.output import warn
 
 RENEW_WITH_LEFT = timedelta(minutes=15)
+REVOKE_SECONDS = 10
 
 _CREDENTIAL_HELPER = Path(__file__).with_name("git_credential.py")
 _CREDENTIAL_VARIABLE = re.compile(
@@ -47,6 +53,9 @@ class Confinement:
     def __init__(self, api: Api, session_id: str, folder: Path) -> None:
         self._api, self._path, self._folder = api, f"sessions/{session_id}/github-tokens/", folder
         self._expires_at = datetime.now(UTC)
+        # The tokens that may still work. One that has been renewed does, until it expires.
+        self._live: list[Any] = []
+        self._revoking = threading.Lock()
 
     def apply(self, environment: dict[str, str]) -> None:
         with as_invalid_argument():
@@ -68,8 +77,35 @@ class Confinement:
         if datetime.now(UTC) > self._expires_at - RENEW_WITH_LEFT:
             self._renew()
 
+    @contextmanager
+    def revoking_at(self, monotonic_time: float) -> Iterator[None]:
+        """Revokes the tokens then, or on leaving if that is sooner, as GitHub makes none for less than an hour."""
+        timer = threading.Timer(monotonic_time - time.monotonic(), self._revoke)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self._revoke()
+            if self._live:
+                warn("GitHub did not revoke the Session's tokens, so they work for up to an hour more.")
+
+    def _revoke(self) -> None:
+        with self._revoking:
+            for each in list(self._live):
+                with suppress(Failure):
+                    reply, _ = fetch("DELETE", each["revoke_url"], each["token"], seconds=REVOKE_SECONDS)
+                    # 401 is for a token that has expired.
+                    if reply.status_code in (204, 401):
+                        self._live.remove(each)
+
     def _renew(self) -> Any:
         minted = self._api.post(self._path)
+        with self._revoking:
+            now = datetime.now(UTC)
+            self._live = [each for each in self._live if datetime.fromisoformat(each["expires_at"]) > now]
+            self._live += minted["tokens"]
         write_atomically(self._folder / "tokens.json", json.dumps(minted).encode())
         account = {"oauth_token": minted["tokens"][0]["token"]}
         host = {**account, "git_protocol": "https", "user": "x-access-token", "users": {"x-access-token": account}}

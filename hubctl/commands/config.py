@@ -11,9 +11,10 @@ import typer
 
 from formats.text import counted
 from hubctl.client.api import Api, current_hub_url, logged_in_api
+from hubctl.client.session_limits import SessionLimits, print_limits, start_session
 from hubctl.client.session_start import choose_repo_or_workspace
 from hubctl.client.urls import hub_url
-from hubctl.commands.options import SessionRepo, SessionWorkspace
+from hubctl.commands.options import SessionLifetime, SessionOnly, SessionReadOnly, SessionRepo, SessionWorkspace
 from hubctl.errors import Failure, Unreachable
 from hubctl.local import git, session_tokens
 from hubctl.local.logins import StoredSession, read_logins
@@ -35,6 +36,9 @@ def config(
     ] = False,
     repo: SessionRepo = "",
     workspace: SessionWorkspace = "",
+    only: SessionOnly = None,
+    read_only: SessionReadOnly = False,
+    lifetime: SessionLifetime = None,
     one_url: Annotated[
         bool, typer.Option("--one-url", help="One entry for all servers, with no token. The client signs in itself.")
     ] = False,
@@ -51,6 +55,9 @@ def config(
 
     if one_url and (with_token or repo or workspace):
         raise typer.BadParameter("--one-url takes no --with-token, --repo or --workspace: you choose as you sign in.")
+    limits = SessionLimits.from_flags(only, read_only, lifetime)
+    if one_url and limits:
+        raise typer.BadParameter("--one-url takes no --only, --read-only or --lifetime: you choose as you sign in.")
     if (hub or name) and not one_url:
         raise typer.BadParameter("--hub and --name go with --one-url.")
     if name and not re.fullmatch("[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
@@ -60,7 +67,7 @@ def config(
     if one_url:
         _configure_one_url(blank, file, hub, name)
     else:
-        _configure_each_server(blank, file, repo, workspace, with_token=with_token)
+        _configure_each_server(blank, file, repo, workspace, limits, with_token=with_token)
 
 
 def _configure_one_url(blank: ClientConfig, file: Path | None, hub: str, name: str) -> None:
@@ -100,7 +107,7 @@ def _public_url(url: str) -> str:
 
 
 def _configure_each_server(
-    blank: ClientConfig, file: Path | None, repo: str, workspace: str, *, with_token: bool
+    blank: ClientConfig, file: Path | None, repo: str, workspace: str, limits: SessionLimits, *, with_token: bool
 ) -> None:
     from formats.client_configs import TOKEN_VARIABLE, client_configs
     from hubctl.local import editor_configs
@@ -110,8 +117,9 @@ def _configure_each_server(
         # An unreadable file is refused before a Session is started.
         editor_configs.read_servers(file, blank)
     session, token = _editor_session(
-        api, f"{blank.client} on {os.uname().nodename}"[:80], choose_repo_or_workspace(api, repo, workspace)
+        api, f"{blank.client} on {os.uname().nodename}"[:80], choose_repo_or_workspace(api, repo, workspace), limits
     )
+    print_limits(session)
     urls = {server["qualifier"]: server["url"] for server in session["servers"]}
     sse = [server["qualifier"] for server in session["servers"] if server["transport"] == "sse"]
     made = next(each for each in client_configs(urls, token if with_token else None, sse) if each.slug == client)
@@ -139,16 +147,26 @@ def _print_config(made: ClientConfig, caution: str = "") -> None:
     print_note(f"This goes in {made.file}.{caution}")
 
 
-def _editor_session(api: Api, name: str, where: dict[str, str]) -> tuple[Row, str]:
-    """Returns a Session and its token. An earlier Session is reused, so that the editor's token stays the same."""
+def _editor_session(api: Api, name: str, where: dict[str, str], limits: SessionLimits) -> tuple[Row, str]:
+    """Returns a Session and its token. An earlier Session is reused, so that the editor's token stays the same.
+
+    It keeps its limits. To get other limits it is replaced and ended, or the editor could go on using its token.
+    """
+    replaced = []
     for session_id, stored in session_tokens.stored_sessions(api).items():
         found = api.get_or_none(f"sessions/{session_id}/")
         if not found or found["state"] == "ended":
             session_tokens.forget(api, session_id)
         elif found["name"] == name and _runs_on(found, where):
-            return api.post(f"sessions/{session_id}/restart/"), stored.token
-    session = api.post("sessions/", {**where, "name": name})
+            if not limits or (limits.narrow_like(found) and not limits.lifetime_seconds):
+                return api.post(f"sessions/{session_id}/restart/"), stored.token
+            replaced.append(session_id)
+    session = start_session(api, {**where, "name": name}, limits)
     session_tokens.store(api, session["id"], StoredSession(session["token"]))
+    for session_id in replaced:
+        api.post(f"sessions/{session_id}/end/")
+        session_tokens.forget(api, session_id)
+        print_note(f"Ended the editor's earlier Session {session_id[:8]}. The new one has another token.")
     return session, session["token"]
 
 

@@ -20,6 +20,18 @@ SessionRepo = Annotated[
 SessionWorkspace = Annotated[
     str, typer.Option(help="By default the Repo's, or else your only one.", autocompletion=completion.workspaces)
 ]
+SessionOnly = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only", metavar="PATTERN", help="Give it only these tools, such as 'linear__get_*'. Repeat it for more."
+    ),
+]
+SessionReadOnly = Annotated[
+    bool, typer.Option("--read-only", help="Give it only the tools that their servers mark as read-only.")
+]
+SessionLifetime = Annotated[
+    str | None, typer.Option("--lifetime", metavar="TIME", help="End the Session after this long, such as 30m or 8h.")
+]
 AnyWorkspace = Annotated[str, typer.Option(help="Only this Workspace's.", autocompletion=completion.workspaces)]
 InstallationName = Annotated[
     str, typer.Argument(help="Its id, qualifier or name.", autocompletion=completion.installations)

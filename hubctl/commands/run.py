@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from hubctl.client.session_limits import SessionLimits
 from hubctl.commands import completion
-from hubctl.commands.options import SessionRepo, SessionWorkspace
+from hubctl.commands.options import SessionLifetime, SessionOnly, SessionReadOnly, SessionRepo, SessionWorkspace
 
 commands = typer.Typer()
 
@@ -33,6 +34,9 @@ def run(
     name: Annotated[str, typer.Option(help="The Session's name.")] = "",
     confined: _Confined = False,
     search: _Search = False,
+    only: SessionOnly = None,
+    read_only: SessionReadOnly = False,
+    lifetime: SessionLifetime = None,
     keep: _Keep = False,
     resume: Annotated[
         str,
@@ -42,11 +46,13 @@ def run(
     """Start an agent with your team's MCP servers and plugins."""
     from hubctl.agent_run.agent import RunOptions, run_agent
 
-    if resume and (repo or workspace or name or confined or search):
-        raise typer.BadParameter("A resumed Session keeps its Repo, Workspace, name, confinement and tool search.")
-    raise typer.Exit(
-        run_agent(RunOptions(harness, arguments or [], None, name, repo, workspace, confined, keep, resume, search))
-    )
+    limits = SessionLimits.from_flags(only, read_only, lifetime)
+    if resume and (repo or workspace or name or confined or search or limits):
+        raise typer.BadParameter(
+            "A resumed Session keeps its Repo, Workspace, name, confinement, tool search and limits."
+        )
+    options = RunOptions(harness, arguments or [], limits, None, name, repo, workspace, confined, keep, resume, search)
+    raise typer.Exit(run_agent(options))
 
 
 @commands.command()
@@ -59,6 +65,9 @@ def spawn(
     workspace: SessionWorkspace = "",
     confined: _Confined = False,
     search: _Search = False,
+    only: SessionOnly = None,
+    read_only: SessionReadOnly = False,
+    lifetime: SessionLifetime = None,
     keep: _Keep = False,
 ) -> None:
     """Run an agent on one prompt, headless, and print its answer."""
@@ -66,6 +75,6 @@ def spawn(
 
     if not prompt.strip():
         raise typer.BadParameter("The prompt is empty.")
-    raise typer.Exit(
-        run_agent(RunOptions(harness, arguments or [], prompt, name, repo, workspace, confined, keep, search=search))
-    )
+    limits = SessionLimits.from_flags(only, read_only, lifetime)
+    options = RunOptions(harness, arguments or [], limits, prompt, name, repo, workspace, confined, keep, search=search)
+    raise typer.Exit(run_agent(options))

@@ -8,6 +8,7 @@ import typer
 
 from hubctl.client.api import logged_in_api
 from hubctl.client.lookups import find_session, open_sessions, session_label
+from hubctl.client.session_limits import limits_in_words
 from hubctl.commands import completion
 from hubctl.commands.options import Json, Limit
 from hubctl.local import session_tokens
@@ -38,6 +39,7 @@ def list_sessions(
         "signed in at": lambda row: (row.get("client") or {}).get("code_sent_to", ""),
         "state": "state",
         "search": lambda row: "on" if row.get("search") else "",
+        "limits": limits_in_words,
         "last seen": lambda row: local_time(row["last_seen_at"]),
     }
     rows = api.get_rows("sessions/", limit, state=state) if state else open_sessions(api, limit)

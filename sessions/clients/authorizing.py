@@ -14,15 +14,18 @@ from oauth2_provider.settings import oauth2_settings
 from core.changes import change
 from core.tokens import digest, new_token
 from formats.client_metadata import is_document_url
+from formats.lifetimes import clean_lifetime
 from formats.refusal import Conflict, Forbidden, NotFound, Refusal
 from formats.text import quoted_line
 from formats.urls.redirect_uris import destination_of
+from policy.call_rules.narrowing import WIDE, Narrowing
 from sessions.clients.audiences import issuer, requested_qualifier
 from sessions.clients.documents import client_of_document
 from sessions.clients.errors import OAuthError, description_of
 from sessions.clients.parameters import read_parameters
 from sessions.clients.sites import may_receive_code
 from sessions.models import AuthorizationCode, Client
+from sessions.narrowing import clean_narrowing
 from workspaces.models import Repo, User, Workspace
 from workspaces.permissions import Action, require
 
@@ -49,6 +52,15 @@ class AuthorizationRequest:
     error: OAuthError | None = None
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What the member chooses for the client's Session, besides its place."""
+
+    search: bool = False
+    narrowing: Narrowing = WIDE
+    lifetime_seconds: int | None = None
+
+
 def read_request(query: QueryDict, *, actor: User) -> AuthorizationRequest:
     """Raises a Refusal, to be shown and never redirected, unless the client and its redirect URI are sound.
 
@@ -68,7 +80,7 @@ def read_request(query: QueryDict, *, actor: User) -> AuthorizationRequest:
 
 
 @change()
-def allow(asked: AuthorizationRequest, place: Repo | Workspace, *, search: bool = False, actor: User) -> str:
+def allow(asked: AuthorizationRequest, place: Repo | Workspace, terms: Terms, *, actor: User) -> str:
     """Returns the URL that takes the code to the client. The Session starts when the client redeems the code."""
     if asked.error:
         raise asked.error
@@ -76,6 +88,7 @@ def allow(asked: AuthorizationRequest, place: Repo | Workspace, *, search: bool 
     require(actor, Action.START_SESSION, workspace.pk)
     if not (type(place).objects.filter(pk=place.pk).exists() and Client.objects.filter(pk=asked.client.pk).exists()):
         raise NotFound(f"The client or {place} has just been deleted: start again from the client.")
+    narrowing = clean_narrowing(terms.narrowing, place)
     code, now = new_token("hubc"), timezone.now()
     if AuthorizationCode.objects.filter(user=actor, session=None, expires__gt=now).count() >= MAX_WAITING_CODES:
         raise Conflict(f"{MAX_WAITING_CODES} clients that you allowed have yet to finish: wait a few minutes.")
@@ -92,8 +105,11 @@ def allow(asked: AuthorizationRequest, place: Repo | Workspace, *, search: bool 
         workspace=workspace,
         repo=repo,
         # A server's own URL has no tool search.
-        has_search=search and not asked.qualifier,
+        has_search=terms.search and not asked.qualifier,
         only_qualifier=asked.qualifier,
+        only=narrowing.patterns,
+        is_read_only=narrowing.read_only,
+        lifetime_seconds=None if terms.lifetime_seconds is None else clean_lifetime(terms.lifetime_seconds),
     )
     return url
 

@@ -13,8 +13,9 @@ from installations.health.status import State, Status
 from installations.models import Installation
 from installations.scoping.places import Place, installations_by_place, workspace_id_of
 from installations.tools.costs import ToolCost, ToolCosts
+from policy.call_rules.narrowing import WIDE, Narrowing
 from policy.failures.denial import Code
-from sessions.clients.authorizing import AuthorizationRequest, allow
+from sessions.clients.authorizing import AuthorizationRequest, Terms, allow
 from workspaces.models import User
 
 
@@ -36,11 +37,19 @@ class OfferedServer:
 class Offers:
     """The offers of some places, in a fixed number of queries."""
 
-    def __init__(self, asked: AuthorizationRequest, places: Collection[Place], member: User) -> None:
+    def __init__(
+        self, asked: AuthorizationRequest, places: Collection[Place], member: User, narrowing: Narrowing = WIDE
+    ) -> None:
         installed = installations_by_place(places, asked.qualifier)
-        self._member, self._costs = member, ToolCosts((each for some in installed.values() for each in some), member)
+        self.before_narrowing = {place: list(some) for place, some in installed.items()}
+        # Of the place as a whole, so that a change of narrowing does not outdate the rows on the page.
+        fingerprints = {place: _fingerprint(asked, place, some) for place, some in installed.items()}
+        for some in installed.values():
+            some[:] = [each for each in some if narrowing.reaches(each.qualifier)]
+        self._member = member
+        self._costs = ToolCosts((each for some in installed.values() for each in some), member, narrowing)
         self.by_place = {
-            place: Offer(place, some, self._costs.total(some, workspace_id_of(place)), _fingerprint(asked, place, some))
+            place: Offer(place, some, self._costs.total(some, workspace_id_of(place)), fingerprints[place])
             for place, some in installed.items()
         }
 
@@ -59,12 +68,12 @@ class Offers:
 
 
 @change()
-def allow_as_shown(asked: AuthorizationRequest, place: Place, *, search: bool, shown: str | None, actor: User) -> str:
+def allow_as_shown(asked: AuthorizationRequest, place: Place, terms: Terms, *, shown: str | None, actor: User) -> str:
     """Like `allow`, unless the place's servers are no longer those of the offer whose fingerprint is `shown`."""
     installations = installations_by_place([place], asked.qualifier)[place]
     if shown is not None and shown != _fingerprint(asked, place, installations):
         raise Conflict(f"Nothing was allowed: what it would get on {place} has changed. Look again.", code="stale")
-    return allow(asked, place, search=search, actor=actor)
+    return allow(asked, place, terms, actor=actor)
 
 
 def _fingerprint(asked: AuthorizationRequest, place: Place, installations: list[Installation]) -> str:

@@ -27,7 +27,7 @@ def servers_lacking(some: Iterable[Session], qualifier: str = "") -> dict[Sessio
         session: [
             each
             for each in offered[session.repo or session.workspace]
-            if session.may_have(each.qualifier) and (session.pk, each.pk) not in pinned
+            if session.may_use(each.qualifier) and (session.pk, each.pk) not in pinned
         ]
         for session in clients
     }

@@ -55,6 +55,11 @@ class Places:
         found = (repos.get(repo_id) if repo_id else workspaces.get(workspace_id) for _, workspace_id, repo_id in used)
         return list(dict.fromkeys(place for place in found if place))
 
+    def last_sign_in(self, client_name: str) -> Session | None:
+        """The Session of the member's latest sign-in by a client of this name, at this URL."""
+        of_client = Session.objects.filter(member=self.member, is_for_client=True, name=client_name)
+        return of_client.filter(only_qualifier=self.qualifier).first()
+
     def only(self) -> Place | None:
         """The one obvious choice: the only Repo of the only Workspace, or that Workspace if it has no Repo."""
         repos, workspaces = list(self.repos[:2]), list(self.workspaces[:2])

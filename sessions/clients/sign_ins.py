@@ -47,8 +47,9 @@ def redeem(code: AuthorizationCode, requested: str | None) -> Tokens:
             if code.session_id is None:
                 _require_redeemable(code)
                 tokens = new_token("hubs"), new_token("hubr")
-                _store(_start_session(code), code.application, qualifier, *tokens)
-                return _answer(*tokens)
+                session = _start_session(code)
+                _store(session, code.application, qualifier, *tokens)
+                return _answer(session, *tokens)
     _end(code.session_id, "its code was used a second time")
     raise invalid_grant("This code has been used before, so its Session has ended: sign in again.")
 
@@ -71,7 +72,7 @@ def refresh(row: RefreshToken, token: str, requested: str | None, arrived_at: da
         # A request for another resource than the first one's is not part of the same refresh.
         if session.tokens.filter(digest=digest(access_token), only_qualifier=qualifier).exists():
             hold_answer(session.pk, used_at)
-            return _answer(access_token, refresh_token)
+            return _answer(session, access_token, refresh_token)
     # The Hub can't tell the client from a thief, and one of them holds the newer token.
     _end(session.pk, "one of its refresh tokens was used a second time")
     raise invalid_grant("This refresh token has been used before, so its Session has ended: sign in again.")
@@ -120,9 +121,11 @@ def _start_session(code: AuthorizationCode) -> Session:
         has_search=code.has_search,
         is_for_client=True,
         only_qualifier=code.only_qualifier,
+        only=code.only,
+        is_read_only=code.is_read_only,
     )
     try:
-        open_session(session, "signed a client in, which started")
+        open_session(session, "signed a client in, which started", code.lifetime_seconds)
     except Refusal as refusal:
         raise invalid_grant(str(refusal)) from None
     ClientSignIn.objects.create(
@@ -164,8 +167,11 @@ def _store(session: Session, client: Client, qualifier: str, access_token: str, 
     issue_token(session, lifetime, only_qualifier=qualifier, token=access_token)
 
 
-def _answer(access_token: str, refresh_token: str) -> Tokens:
+def _answer(session: Session, access_token: str, refresh_token: str) -> Tokens:
     seconds = oauth2_settings.ACCESS_TOKEN_EXPIRE_SECONDS
+    if session.ends_at:
+        # Some clients take 0 for a token that never expires.
+        seconds = max(1, min(seconds, int((session.ends_at - timezone.now()).total_seconds())))
     # With no scope, which tells a client that it has what it asked for.
     return {"access_token": access_token, "token_type": "Bearer", "expires_in": seconds, "refresh_token": refresh_token}
 

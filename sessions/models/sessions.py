@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from core import links
+from formats.lifetimes import lifetime_in_words
 from installations.models import Installation
 from packages.models import Revision
 from plugins.models import Plugin, PluginVersion
@@ -78,12 +79,21 @@ class Session(models.Model):
         return round((self.ends_at - self.started_at).total_seconds()) if self.ends_at else None
 
     @property
+    def limits_in_words(self) -> str:
+        lifetime = f"for {lifetime_in_words(self.lifetime_seconds)}" if self.lifetime_seconds else ""
+        return ", ".join(filter(None, [str(self.narrowing), lifetime]))
+
+    @property
     def is_out_of_time(self) -> bool:
         """Whether it reached the end of its lifetime before anyone ended it."""
         return self.ends_at is not None and self.ends_at <= (self.ended_at or timezone.now())
 
     def may_have(self, qualifier: str) -> bool:
         return self.only_qualifier in ("", qualifier)
+
+    def may_use(self, qualifier: str) -> bool:
+        """A server that narrowing leaves out is still pinned, so that a call of it is told why it is denied."""
+        return self.may_have(qualifier) and self.narrowing.reaches(qualifier)
 
     @property
     def state(self) -> State:

@@ -24,18 +24,31 @@ def test_a_member_finds_a_repo_connects_an_account_and_follows_the_client_to_its
 
     page.goto(client.authorize_url())
     page.get_by_label("Search your Repos").fill("web")
-    expect(page.get_by_role("radio")).to_have_count(1)
-    page.get_by_role("radio").check()
+    expect(page.locator("[name=place]")).to_have_count(1)
+    page.locator("[name=place]").check()
     sees(page, "What it gets on acme/web")
+    page.get_by_text("Limit it").click()
+    with page.expect_response("**/oauth/authorize/*"):
+        page.get_by_label("Time limit").select_option("1 hour")
     press(page, "Connect Linear")
     expect(page.locator("#servers")).to_contain_text("101 tools")
     expect(page.locator("#places")).to_contain_text("101 tools")
     expect(page.get_by_label("Tool search")).to_be_checked()
+    expect(page.get_by_label("Time limit")).to_have_value("3600")
+    page.get_by_label("Some servers").check()
+    sees(page, "Tick at least one server")
+    page.locator("[name=server]").check()
+    expect(page.locator("#servers")).to_contain_text("101 tools")
+    page.get_by_label("Some tools, by name").check()
+    page.get_by_role("textbox", name="Only these tools").fill("linear__tool_1*")
+    expect(page.locator("#places")).to_contain_text("12 tools")
+    page.get_by_label("Tool search").check()
     page.get_by_role("button", name="Allow").click()
 
     sees(page, "Done")
     assert client.redeem(query_of(callback.seen[0].path)["code"]).ok
     assert Session.objects.values_list("repo__name", "has_search").get() == ("acme/web", True)
+    assert Session.objects.get().limits_in_words == "only linear__tool_1*, for 1 hour"
 
 
 def test_the_csp_lets_a_plain_redirect_reach_the_client(hub, page, closing):

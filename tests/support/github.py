@@ -50,15 +50,20 @@ class GitHub(LoopbackServer):
         self.permissions = permissions or {"metadata": "read", "contents": "write", "pull_requests": "write"}
         # Repos whose look-up finds their owner's installation, though it does not cover them.
         self.visible = []
-        self.minted = []
+        self.minted, self.revoked = [], []
         # Called with each Minted, for a git host that must accept the token.
         self.on_mint = on_mint or (lambda minted: None)
+        self.on_revoke = lambda: None
         self._owners = []
         super().__init__(tls=server_tls())
         self.app_id, self.private_key, self.api_url = "4242", pem_of(rsa_key()), f"{self.origin}/api/v3"
         self.app = GitHubApp(self.app_id, self.private_key, self.api_url)
 
     def handle(self, visit):
+        if (visit.command, visit.path) == ("DELETE", "/api/v3/installation/token"):
+            self.revoked.append(visit.headers["Authorization"].removeprefix("Bearer "))
+            self.on_revoke()
+            return visit.answer(204, b"")
         if not self._is_the_app(visit.headers.get("Authorization", "")):
             return visit.answer(401, {"message": "Bad credentials"})
         request = f"{visit.command} {visit.path}".lower()

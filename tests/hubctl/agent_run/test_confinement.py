@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from hubctl.agent_run import agent
 from tests.support.git_host import GitHost
 from tests.support.github import GitHub
 from tests.support.hub import REPO
@@ -92,3 +93,22 @@ def test_a_plugin_repo_out_of_the_apps_reach_or_outside_github_stops_the_start(h
     said = hubctl.refused(*spawn)
     assert said.startswith(f'{cannot} "{outside.url}": ') and said.endswith(" git remote\n")
     assert hub.all("sessions/") == [] and not (hubctl.home.parent / "seen.json").exists()
+
+
+def test_the_tokens_of_a_session_with_a_lifetime_are_revoked_then_or_when_the_run_ends(
+    hubctl, team, github, settings, monkeypatch
+):
+    trusting = {"HUB_CA_BUNDLE": str(settings.HUB_CA_BUNDLE)}
+    hubctl.launch(*RUN, **trusting)
+    ended_early = hubctl.launch(*RUN, "--lifetime", "1h", **trusting)
+    assert github.revoked == [ended_early.environment["GH_TOKEN"]]
+
+    fetch_launch = agent._fetch_launch
+    monkeypatch.setattr(
+        agent, "_fetch_launch", lambda *given: fetch_launch(*given).model_copy(update={"seconds_left": 0})
+    )
+    github.on_revoke = (hubctl.home / "revoked").touch
+    waits = "import time\nfor _ in range(400):\n    seen['found'] = (home / 'revoked').exists() or time.sleep(0.05)"
+    outlasted = hubctl.launch(*RUN, "--lifetime", "1h", does=waits, **trusting)
+
+    assert outlasted.found and github.revoked[1:] == [outlasted.environment["GH_TOKEN"]]
