@@ -21,6 +21,7 @@ from hubctl.commands import (
     packages,
     plugin_hosting,
     plugins,
+    rules,
     run,
     secrets,
     server_entry_points,
@@ -44,6 +45,7 @@ for module in (run, config, login, connect, changelog, packages):
 server_entry_points.add_to(app)
 servers.commands.add_typer(builds.commands)
 installations.commands.add_typer(installation_users.commands)
+installations.commands.add_typer(rules.commands)
 plugins.commands.add_typer(plugin_hosting.commands)
 for module in (servers, installations, install_requests, plugins, sessions, sites, secrets, workspaces, groups):
     app.add_typer(module.commands)

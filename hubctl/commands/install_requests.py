@@ -10,7 +10,7 @@ from formats.manifests.plain_headers import read_header_lines
 from hubctl.client.api import Api, logged_in_api
 from hubctl.client.lookups import describe_scope
 from hubctl.commands import completion
-from hubctl.commands.options import Json, Yes, comma_separated
+from hubctl.commands.options import Json, Preset, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import prompts
 from hubctl.terminal.output import Columns, Row, print_list, print_note, print_result, warn
@@ -43,6 +43,7 @@ def add(
         str, typer.Option(help="Ask for it on this whole Workspace.", autocompletion=completion.workspaces)
     ] = "",
     header: Annotated[list[str] | None, typer.Option("--header", "-H", help="A plain header. Repeats.")] = None,
+    preset: Preset = "",
     personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
     note: Annotated[str, typer.Option(help="Why you need it.")] = "",
     as_json: Json = False,
@@ -58,6 +59,7 @@ def add(
         "repos": repos,
         "workspace": api.get(f"repos/{repos[0]}/")["workspace"] if repos else workspace,
         "headers": header and found["default_headers"] | read_header_lines(header),
+        "preset": preset,
         "accounts": personal and "personal",
         "note": note,
     }
@@ -76,6 +78,8 @@ def grant(request_id: _Id, yes: Yes = False, as_json: Json = False) -> None:
         warn(f"Changed since it was asked for: {each}")
     for name, value in found["headers"].items():
         print_note(f"With the plain header {name}: {value}")
+    if found.get("preset"):
+        print_note(f"With the preset {found['preset']}")
     prompts.confirm(f"Install {found['server']} for {describe_scope(found)}, as {found['started_by']} asks?", yes=yes)
     granted = api.post(f"setups/{found['id']}/grant/", {"revision": found["revision"]})
     _print_request(granted, as_json=as_json)

@@ -12,7 +12,7 @@ from hubctl.client.api import logged_in_api
 from hubctl.client.lookups import describe_scope, find_installation
 from hubctl.commands import completion
 from hubctl.commands.installation_users import Groups, Members
-from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Yes, comma_separated
+from hubctl.commands.options import AnyWorkspace, InstallationName, Json, Preset, Yes, comma_separated
 from hubctl.errors import Failure
 from hubctl.terminal import confirm_deletion, prompts
 from hubctl.terminal.output import (
@@ -76,6 +76,7 @@ def add(
     name: Annotated[str, typer.Option(help="By default, the server's.")] = "",
     qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",
     allow_tool: Annotated[list[str] | None, typer.Option(help="Allow only tools that match. Repeats.")] = None,
+    preset: Preset = "",
     personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
     member: Members = None,
     group: Groups = None,
@@ -99,6 +100,7 @@ def add(
         "qualifier": qualifier,
         "allowed_tools": allow_tool,
         "users": (member or group) and {"members": comma_separated(member), "groups": group or []},
+        "preset": preset,
         "accounts": personal and "personal",
         "headers": headers and _without(found.get("default_headers", {}), headers) | headers,
         "values": {} if no_values else _read_values(found),

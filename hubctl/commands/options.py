@@ -33,6 +33,9 @@ SessionLifetime = Annotated[
     str | None, typer.Option("--lifetime", metavar="TIME", help="End the Session after this long, such as 30m or 8h.")
 ]
 AnyWorkspace = Annotated[str, typer.Option(help="Only this Workspace's.", autocompletion=completion.workspaces)]
+Preset = Annotated[
+    str, typer.Option(help="Its rules: everything; read-only; or ask, before anything that changes things.")
+]
 InstallationName = Annotated[
     str, typer.Argument(help="Its id, qualifier or name.", autocompletion=completion.installations)
 ]

@@ -25,6 +25,7 @@ from installations.health.readiness import statuses
 from installations.hosted.output import recent_output
 from installations.models import Installation, ToolPin
 from installations.oauth.setup import set_client
+from installations.rules.warnings import rule_warnings
 from installations.scoping.visibility import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.pins import approve_tools, decline_tools
@@ -34,6 +35,7 @@ from operators.common.base import HubAdmin
 from operators.common.display import lines, list_link, preformatted
 from operators.common.filters import FilterWithBlank
 from operators.common.forms import LinesField, ServiceForm, WriteOnlyField
+from operators.installations.rules_field import RulesField
 from workspaces.models import User
 
 _VALUE = "values."
@@ -47,6 +49,7 @@ _SETTINGS = [
     "all_tools",
     "allowed_tools",
     "tools_only",
+    "rules",
     "accounts",
     "headers",
 ]
@@ -59,6 +62,7 @@ class InstallationForm(ServiceForm):
     allowed_tools = LinesField(
         "Patterns, one a line, such as get_*. !delete_* takes tools away.", label="Or only these"
     )
+    rules = RulesField()
     headers = HeaderLinesField(
         label="Plain headers",
         required=False,
@@ -139,7 +143,15 @@ class InstallationAdmin(HubAdmin[Installation]):
     list_filter = ["scope", "workspace", "accounts", ("check_code", FilterWithBlank)]
     list_select_related = ["server__current", "workspace"]
     search_fields = ["name", "qualifier", "server__id", "server__current__origin", "=repos__name"]
-    readonly_fields = ["state", "problems", "checked_at", "pinned_tools", "unmatched_patterns", "off_for"]
+    readonly_fields = [
+        "state",
+        "problems",
+        "checked_at",
+        "pinned_tools",
+        "unmatched_patterns",
+        "doubtful_rules",
+        "off_for",
+    ]
     fixed_fields = ("server", "workspace")
     autocomplete_fields = ["server", "repos", "user_members", "user_groups"]
     actions = ["test", "set_oauth_client"]
@@ -198,10 +210,16 @@ class InstallationAdmin(HubAdmin[Installation]):
     def save_model(self, request: HttpRequest, installation: Installation, *args: Any) -> None:
         for warning in pattern_warnings([fresh_installation(installation)])[installation.pk]:
             messages.warning(request, f"Among the allowed tools of {installation}: {warning}")
+        for warning in rule_warnings([fresh_installation(installation)])[installation.pk]:
+            messages.warning(request, f"Among the rules of {installation}: {warning}")
 
     @admin.display(description="Allowed tools with no effect")
     def unmatched_patterns(self, installation: Installation) -> str:
         return lines(pattern_warnings([installation])[installation.pk])
+
+    @admin.display(description="Warnings about its rules")
+    def doubtful_rules(self, installation: Installation) -> str:
+        return lines(rule_warnings([installation])[installation.pk])
 
     def state(self, installation: Any) -> str:
         return str(installation.status.state).replace("_", " ")

@@ -183,6 +183,7 @@ def _bodies(acme):
         "POST setups/": {"server": acme.unapproved.pk, "scope": "workspace", "workspace": workspace.name},
         "PATCH installations/<pk>/": {"values": {"apiKey": "new"}},
         "POST installations/<pk>/inherit/": {"repo": repo.name, "on": False},
+        "POST installations/<pk>/rules/try/": {"tool": tool.name, "repo": repo.name},
         "POST installations/<pk>/restart-sessions/": {"repo": repo.name},
         "POST installations/<pk>/tools/approve/": {"tools": {tool.name: tool.sha256}},
         "POST installations/<pk>/tools/decline/": {"tools": {tool.name: tool.sha256}},
