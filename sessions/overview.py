@@ -14,6 +14,7 @@ from formats.plugins.components.timeouts import deadline_warning
 from formats.plugins.contents import LocalServer
 from installations.health.readiness import Readiness
 from installations.scoping.repo_installations import candidates_for, usable_installations
+from installations.users.access import closed_to, why_closed
 from plugins.models import Plugin
 from plugins.servers import server_ids
 from plugins.workspace_plugins import plugins
@@ -42,6 +43,8 @@ class Overview:
     restart_changes: list[str]
     # The qualifiers of those of its pins of which narrowing leaves nothing to use.
     of_no_use: Collection[str] = ()
+    # Not among `pins`: those whose `users` leave its member out. Adding the member needs no Restart.
+    closed_pins: Collection[Pin] = ()
 
     @property
     def restart_needed(self) -> bool:
@@ -63,6 +66,9 @@ def overview(session: Session) -> Overview:
         if pin.revision_id == pin.installation.server.current_id:
             pin.revision = pin.installation.server.revision
     prefetch_related_objects([pin for pin in pins if not Pin.revision.is_cached(pin)], "revision")
+    had, closed = {pin.qualifier: pin for pin in pins}, closed_to(session.member_id, usable.values())
+    closed_pins = [pin for pin in pins if pin.installation_id in closed]
+    pins = [pin for pin in pins if pin.installation_id not in closed]
     readiness = Readiness([pin.installation for pin in pins], [pin.revision for pin in pins])
     warnings = []
     for pin in pins:
@@ -82,11 +88,13 @@ def overview(session: Session) -> Overview:
         of_no_use = {pin.qualifier for pin in pins if not narrowed.is_of_use(pin.qualifier)}
         warnings += [SessionWarning(text, links.session(session.pk), "Session") for text in narrowed.warnings()]
 
-    had = {pin.qualifier: pin for pin in pins}
     restart_changes = []
     for installation in (candidate.installation for candidate in offered if candidate.in_use):
         qualifier, revision = installation.qualifier, installation.server.revision
-        if (old := had.pop(qualifier, None)) is None:
+        old = had.pop(qualifier, None)
+        if installation.pk in closed and (old is None or old.installation_id in closed):
+            continue
+        if old is None:
             restart_changes.append(f"{qualifier} is added, at {revision.pin}.")
         elif old.installation_id != installation.pk:
             restart_changes.append(f"{qualifier} changes from the Installation {old.installation} to {installation}.")
@@ -95,16 +103,21 @@ def overview(session: Session) -> Overview:
             restart_changes.append(f"{qualifier} gets its new settings{where}.")
         elif old.revision != revision:
             restart_changes.append(f"{qualifier} moves from {old.revision.pin} to {revision.pin}.")
-    restart_changes += [f"{qualifier} goes away." for qualifier in had]
+    restart_changes += [
+        f"{qualifier} goes away." for qualifier, pin in had.items() if pin.installation_id not in closed
+    ]
     if session.is_for_client:
-        return Overview(pins, [], warnings, restart_changes, of_no_use)
+        return Overview(pins, [], warnings, restart_changes, of_no_use, closed_pins)
 
     by_plugin = {pin.plugin_id: pin for pin in plugin_pins}
+    qualifiers = {pin.qualifier for pin in (*pins, *closed_pins)}
     for plugin in plugins().filter(workspace=session.workspace_id):
         link = links.plugin(plugin.workspace_id, plugin.name)
-        told = list(_plugin_warnings(plugin, by_plugin.get(plugin.pk), {pin.qualifier for pin in pins}, session))
+        told = list(_plugin_warnings(plugin, by_plugin.get(plugin.pk), qualifiers, session))
         if pinned := by_plugin.get(plugin.pk):
             told += dependency_problems(pinned.version.contents, [each.plugin.name for each in plugin_pins])
+            for name, pin in pins_of_servers(pinned, closed_pins).items():
+                told.append(f"goes without its server {name}. {why_closed(pin.installation, str(session.member))}")
             warnings += _deadline_warnings(pinned, pins, readiness)
         warnings += [SessionWarning(f"The plugin {plugin} {warning}", link, "plugin") for warning in told]
         if moved := _plugin_change(plugin, by_plugin.get(plugin.pk)):
@@ -112,7 +125,7 @@ def overview(session: Session) -> Overview:
     link = links.secrets(session.workspace_id)
     exposed = exposed_secrets().filter(workspace=session.workspace_id).values_list("name", flat=True)
     warnings += [SessionWarning(exposure_problem(name), link, "secrets") for name in exposed]
-    return Overview(pins, plugin_pins, warnings, restart_changes, of_no_use)
+    return Overview(pins, plugin_pins, warnings, restart_changes, of_no_use, closed_pins)
 
 
 def pins_of_servers(pinned: PluginPin, pins: Collection[Pin]) -> dict[str, Pin]:

@@ -13,6 +13,7 @@ from installations.health.status import State, Status
 from installations.models import Installation
 from installations.scoping.places import Place, installations_by_place, workspace_id_of
 from installations.tools.costs import ToolCost, ToolCosts
+from installations.users.access import closed_to
 from policy.call_rules.narrowing import WIDE, Narrowing
 from policy.failures.denial import Code
 from sessions.clients.authorizing import AuthorizationRequest, Terms, allow
@@ -40,7 +41,7 @@ class Offers:
     def __init__(
         self, asked: AuthorizationRequest, places: Collection[Place], member: User, narrowing: Narrowing = WIDE
     ) -> None:
-        installed = installations_by_place(places, asked.qualifier)
+        installed = _open_to(member, places, asked)
         self.before_narrowing = {place: list(some) for place, some in installed.items()}
         # Of the place as a whole, so that a change of narrowing does not outdate the rows on the page.
         fingerprints = {place: _fingerprint(asked, place, some) for place, some in installed.items()}
@@ -70,10 +71,16 @@ class Offers:
 @change()
 def allow_as_shown(asked: AuthorizationRequest, place: Place, terms: Terms, *, shown: str | None, actor: User) -> str:
     """Like `allow`, unless the place's servers are no longer those of the offer whose fingerprint is `shown`."""
-    installations = installations_by_place([place], asked.qualifier)[place]
+    installations = _open_to(actor, [place], asked)[place]
     if shown is not None and shown != _fingerprint(asked, place, installations):
         raise Conflict(f"Nothing was allowed: what it would get on {place} has changed. Look again.", code="stale")
     return allow(asked, place, terms, actor=actor)
+
+
+def _open_to(member: User, places: Collection[Place], asked: AuthorizationRequest) -> dict[Place, list[Installation]]:
+    installed = installations_by_place(places, asked.qualifier)
+    closed = closed_to(member.pk, {each for some in installed.values() for each in some})
+    return {place: [each for each in some if each.pk not in closed] for place, some in installed.items()}
 
 
 def _fingerprint(asked: AuthorizationRequest, place: Place, installations: list[Installation]) -> str:

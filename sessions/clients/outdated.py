@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from installations.models import Installation
 from installations.scoping.places import installations_by_place
+from installations.users.access import users_among
 from sessions.lifecycle import in_state, visible_sessions
 from sessions.models import Pin, Session
 from workspaces.models import Repo, User
@@ -23,11 +24,13 @@ def servers_lacking(some: Iterable[Session], qualifier: str = "") -> dict[Sessio
         return {}
     offered = installations_by_place({each.repo or each.workspace for each in clients}, qualifier)
     pinned = set(Pin.objects.filter(session__in=clients).values_list("session", "installation"))
+    users = users_among({each.member_id for each in clients}, {each for some in offered.values() for each in some})
     lacking = {
         session: [
             each
             for each in offered[session.repo or session.workspace]
             if session.may_use(each.qualifier) and (session.pk, each.pk) not in pinned
+            if each.is_for_everyone or session.member_id in users[each.pk]
         ]
         for session in clients
     }
