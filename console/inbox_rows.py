@@ -14,6 +14,7 @@ from inbox.items import Item, Kind
 from workspaces.permissions import Permissions
 
 HEADINGS_FOR_ME = {
+    Kind.WAITING_CALL: "Calls to say yes or no to",
     Kind.INSTALL_REQUEST: "MCP servers to install",
     Kind.SERVER_APPROVAL: "MCP servers to approve",
     Kind.SITE_REQUEST: "Client sites to allow",
@@ -27,6 +28,7 @@ HEADINGS_FOR_ME = {
     Kind.UNCONFIRMED_DRAFT: "Drafts to confirm",
 }
 HEADINGS_FOR_OTHERS = {
+    Kind.WAITING_CALL: "A maintainer's yes or no to a call",
     Kind.INSTALL_REQUEST: "MCP servers that you asked for",
     Kind.SERVER_APPROVAL: "An operator's approval",
     Kind.SITE_REQUEST: "An operator to allow a client's site",
@@ -59,6 +61,8 @@ def _link_and_button(item: Item, permissions: Permissions) -> tuple[str, FixButt
         return reverse(f"console:{name}", args=[subject.pk])
 
     match item.kind:
+        case Kind.WAITING_CALL:
+            return url("approval"), FixButton("Decide", url("approval"))
         case Kind.INSTALL_REQUEST:
             return url("setup"), FixButton("Review", url("setup"))
         case Kind.SERVER_APPROVAL:

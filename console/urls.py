@@ -40,6 +40,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.people.groups")),
     path("", include("console.records.changelog")),
     path("", include("console.requests")),
+    path("", include("console.approvals.listing")),
+    path("", include("console.approvals.detail")),
     path("", include("console.records.activity")),
     path("", include("console.policy.release_explanation")),
 ]

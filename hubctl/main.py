@@ -9,6 +9,7 @@ import typer
 
 from formats.distributions import CLI_DISTRIBUTION, HUB_DISTRIBUTION
 from hubctl.commands import (
+    approvals,
     builds,
     changelog,
     config,
@@ -40,7 +41,7 @@ app = typer.Typer(
     # Rich's tracebacks can print local variables, and those hold secrets.
     pretty_exceptions_enable=False,
 )
-for module in (run, config, login, connect, changelog, packages):
+for module in (run, config, login, connect, approvals, changelog, packages):
     app.add_typer(module.commands)
 server_entry_points.add_to(app)
 servers.commands.add_typer(builds.commands)

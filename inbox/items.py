@@ -16,6 +16,7 @@ ALL, NONE = Q(pk__isnull=False), Q(pk__isnull=True)
 
 
 class Kind(StrEnum):
+    WAITING_CALL = "calls"
     INSTALL_REQUEST = "installs"
     SERVER_APPROVAL = "servers"
     SITE_REQUEST = "sites"
@@ -32,7 +33,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Item:
     kind: Kind
-    # The row that waits: a Setup, a Server, a Site, an Installation, a Draft, a Plugin or a Secret, by its kind.
+    # The row that waits, such as an Approval, a Setup, a Server or a Draft, by its kind.
     subject: Any
     # True if it waits for this person, and False if they wait for someone else.
     is_mine: bool

@@ -11,6 +11,7 @@ from formats.text import counted
 from inbox.items import ALL, Description, Kind, Source
 from inbox.server_approvals import about_server, server_approvals
 from inbox.site_requests import site_requests
+from inbox.waiting_calls import waiting_calls
 from installations.health.checks import AWAITING_APPROVAL
 from installations.health.readiness import statuses
 from installations.health.status import Status
@@ -159,6 +160,7 @@ def drafts_to_confirm(permissions: Permissions) -> Source:
 
 
 IN_ORDER: list[Callable[[Permissions], Source]] = [
+    waiting_calls,
     install_requests,
     server_approvals,
     site_requests,

@@ -13,13 +13,13 @@ from operators.installations import credentials, installations, setups
 from operators.people import accounts, groups
 from operators.plugins import git_credentials, plugins
 from operators.policy import endpoints, signing_keys
-from operators.records import calls, changelog
+from operators.records import approvals, calls, changelog
 from operators.servers import revisions, servers
 from operators.workspaces import members_and_repos, secrets, workspaces
 
 __all__ = [
-    "EmailAddressAdmin", "GroupAdmin", "SocialAccountAdmin", "accounts", "calls", "changelog", "credentials",
-    "endpoints", "git_credentials", "groups", "installations", "jobs", "members_and_repos", "plugins",
+    "EmailAddressAdmin", "GroupAdmin", "SocialAccountAdmin", "accounts", "approvals", "calls", "changelog",
+    "credentials", "endpoints", "git_credentials", "groups", "installations", "jobs", "members_and_repos", "plugins",
     "registered_clients", "revisions", "secrets", "servers", "sessions", "setups", "signing_keys", "sites",
     "workspaces",
 ]  # fmt: skip

@@ -33,6 +33,7 @@ ADDING = {
 }
 # These confirm by other means.
 OWN_WAY = {
+    "approvals/<pk>/": "the call that its address names never changes, and only the first decision counts",
     "mcp/installations/<pk>/tools/": "each box names the hash of the definition that was shown",
     "workspaces/<pk>/plugins/<plugin>/": "it has the Secrets page's form, and only while a setting is wanted",
     "mcp/servers/<server_id>/upgrade/": "it only makes a Draft, which is previewed",

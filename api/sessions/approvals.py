@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.encoders import JSONEncoder
 
 from api.common.base import Resource, StrictSerializer, optional_text
 from api.common.pagination import CursorPages
@@ -23,6 +25,29 @@ from sessions.approvals.rights import Viewer
 from sessions.approvals.states import approvals_in_state, is_standing, state_of
 from sessions.models import Approval
 from workspaces.models import ApiToken
+
+
+@dataclass(frozen=True)
+class _JsonText:
+    """JSON that goes into a reply as it is. Parsing it would round long numbers."""
+
+    text: str = field(repr=False)
+
+
+class _ExactRenderer(JSONRenderer):
+    def render(self, data: Any, *args: Any, **kwargs: Any) -> bytes:
+        return b"" if data is None else _as_json(data).encode()
+
+
+def _as_json(value: object) -> str:
+    match value:
+        case _JsonText(text):
+            return text
+        case dict():
+            return "{" + ",".join(f"{json.dumps(key)}:{_as_json(inner)}" for key, inner in value.items()) + "}"
+        case list():
+            return "[" + ",".join(map(_as_json, value)) + "]"
+    return json.dumps(value, cls=JSONEncoder)
 
 
 class ApprovalSerializer(StrictSerializer):
@@ -59,9 +84,10 @@ class ApprovalSerializer(StrictSerializer):
     def get_url(self, approval: Approval) -> str:
         return links.approval(approval.pk)
 
-    def get_arguments(self, approval: Approval) -> dict[str, Any] | None:
+    @extend_schema_field({"type": ["object", "null"]})
+    def get_arguments(self, approval: Approval) -> _JsonText | None:
         text = readable_arguments(approval, self.context["view"].viewer)
-        return None if text is None else dict(json.loads(text))
+        return None if text is None else _JsonText(text)
 
     def get_decided_by(self, approval: Approval) -> str | None:
         return approval.decider or None
@@ -91,17 +117,11 @@ class _SmallPages(CursorPages):
     max_page_size = CursorPages.page_size
 
 
-class _AsciiRenderer(JSONRenderer):
-    """Escapes all that is not ASCII, so that no character of an argument can hide in a terminal."""
-
-    ensure_ascii = True
-
-
 class Approvals(Resource):
     serializer_class = ApprovalSerializer
     queryset = Approval.objects.none()
     pagination_class = _SmallPages
-    renderer_classes = [_AsciiRenderer]
+    renderer_classes = [_ExactRenderer]
     ordering = "-asked_at"
 
     @property

@@ -42,7 +42,7 @@ def revealed(text: str) -> SafeString:
     return SafeString(
         "".join(
             format_html('<mark class="invisible">{}</mark>', _spelled(list(run))) if hides else escape("".join(run))
-            for hides, run in groupby(text, _is_invisible)
+            for hides, run in groupby(text, is_invisible)
         )
     )
 
@@ -53,7 +53,7 @@ def compared(label: str, before: str, after: str) -> Row:
     for is_same, removed, added in _segments(old, new):
         left.append(_marked("".join(removed), "" if is_same else "del"))
         right.append(_marked("".join(added), "" if is_same else "ins"))
-    hides_text = any(map(_is_invisible, after.replace("\t", "").replace("\r", "")))
+    hides_text = any(map(is_invisible, after.replace("\t", "").replace("\r", "")))
     breakable = SafeString(escape(label).replace(".", ".<wbr>"))
     return Row(breakable, SafeString("".join(left)), SafeString("".join(right)), before != after, hides_text)
 
@@ -108,7 +108,7 @@ def _values(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, st
         yield ".".join(path), str(value) if is_prose else json.dumps(value, ensure_ascii=False)
 
 
-def _is_invisible(character: str) -> bool:
+def is_invisible(character: str) -> bool:
     return character not in " \n" and (unicodedata.category(character)[0] in "CZ" or bool(_BLANK.match(character)))
 
 

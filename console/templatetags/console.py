@@ -11,7 +11,6 @@ from django import template
 from django.conf import settings
 from django.core.paginator import Page
 from django.forms import BaseForm, BoundField
-from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
@@ -19,11 +18,14 @@ from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 
 from console.common.diffs import revealed
+from console.common.pages import Request
 from console.common.pickers import picker_context
 from console.common.relative_times import relative_time
 from console.plugins.lookup import owning_plugin_url, plugin_url
 from formats.hosted.origins import origin_label
 from formats.manifests.definition import Definition
+from inbox.waiting_calls import count_calls_to_decide
+from workspaces.permissions import Permissions
 
 register = template.Library()
 register.filter(revealed)
@@ -63,6 +65,7 @@ _NAVIGATION = [
     ("connect_client", "Connect a client", "plug"),
     ("sessions", "Sessions", "session"),
     ("repos", "Repos", "repo"),
+    ("approvals", "Waiting calls", "check"),
     ("requests", "Requests", "inbox"),
     ("activity", "Activity", "activity"),
     ("changelog", "Change log", "clock"),
@@ -78,13 +81,15 @@ def icon(name: str) -> SafeString:
 
 
 @register.inclusion_tag("console/parts/navigation.html")
-def navigation(request: HttpRequest) -> dict[str, Any]:
+def navigation(request: Request) -> dict[str, Any]:
     links = [{"url": reverse(f"console:{name}"), "label": label, "icon": symbol} for name, label, symbol in _NAVIGATION]
     # A plugin's address begins with its Workspace's.
     here = re.sub(r"^/workspaces/\d+(?=/plugins/)", "", request.path)
     # Groups are reached from the list of Workspaces.
     here = re.sub("^/groups/", "/workspaces/", here)
-    return {"links": [link | {"current": here.startswith(link["url"])} for link in links]}
+    counts = {reverse("console:approvals"): count_calls_to_decide(Permissions.of(request.user))}
+    shown = [link | {"current": here.startswith(link["url"]), "count": counts.get(link["url"])} for link in links]
+    return {"links": shown}
 
 
 @register.simple_tag

@@ -30,6 +30,7 @@ from policy.models import Endpoint
 from sessions.clients.registering import register
 from sessions.lifecycle import start_session
 from sessions.models import Site
+from tests.support.approvals import decider, stored_approval
 from tests.support.hosted.unbuilt import add_unbuilt, unbuilt_draft
 from tests.support.hub import SECRET
 from tests.support.mcp_server import tool
@@ -59,7 +60,7 @@ class Furnished:
     def __init__(self, hub, server, workspace="acme", batch="", plugin_server=False, hosted=False):
         self._mark = mark = f"{PRIVATE}{batch}"
         self.maintainer = hub.person(f"lead{batch}", workspace, maintainer=True)
-        self.member = hub.person(f"{mark}-dev", workspace)
+        self.member = decider(hub.person(f"{mark}-dev", workspace))
         self.workspace = Workspace.objects.get(name=workspace)
         with change():
             self.repo = self.workspace.repos.create(name=f"{workspace}/{mark}-site")
@@ -223,6 +224,13 @@ class Furnished:
         self.registration = register(b'{"client_name": "Editor", "redirect_uris": ["http://127.0.0.1/callback"]}', "")
         self.session, self.session_token = start_session(self.repo, f"{self._mark} run", actor=self.member.user)
         self.call().save()
+        asked = {"installation": self.installation, "qualifier": self.installation.qualifier}
+        arguments = {"query": f"{self._mark} plans", "tags": ["a\u200bb", True]}
+        self.approval = stored_approval(self.session, arguments, tool=f"{self._mark}_search", **asked)
+        # Written as the sweep would leave it, so that the sweep changes nothing meanwhile.
+        yes = {"state": "approved", "for_session": True, "decider": self.member.name, "decided_at": timezone.now()}
+        self.standing_yes = stored_approval(self.session, tool=f"{self._mark}_note", **asked, **yes)
+        self.session.approvals.filter(for_session=True).update(sealed_arguments=b"", call_digest=None)
         record(f"tidied {self.repo}", actor=self.maintainer.user, workspace=self.workspace, repos=[self.repo])
         # Like a change to a global Installation: everyone's to read, and in the log of every Repo.
         record("installed Clock", actor="operator", repos=self.workspace.repos.all(), for_everyone=True)

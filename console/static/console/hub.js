@@ -56,6 +56,20 @@ function showWhatApplies() {
 }
 for (const event of ["DOMContentLoaded", "change", "htmx:afterSettle"]) addEventListener(event, showWhatApplies);
 
+// data-disables="selector" turns buttons off where they stand. Taking them away would move others under a finger.
+addEventListener("htmx:afterSwap", () => {
+  for (const { dataset } of document.querySelectorAll("[data-disables]")) {
+    for (const button of document.querySelectorAll(dataset.disables)) button.disabled = true;
+  }
+});
+
+// A page that polls after its sign-in has ended would otherwise show the sign-in page inside itself.
+addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (new URL(detail.xhr.responseURL).pathname !== "/accounts/login/") return;
+  detail.shouldSwap = false;
+  location.reload();
+});
+
 on("click", "[data-reveal]", (button) => {
   const [next, ...others] = button.form.querySelectorAll(`${button.dataset.reveal}[hidden]`);
   next.hidden = false;
