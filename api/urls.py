@@ -11,6 +11,7 @@ from api.clients import endpoints as client_endpoints
 from api.clients.sites import Sites
 from api.installations.accounts import Accounts, Disconnection, OAuthClients
 from api.installations.installations import Installations, Tools
+from api.installations.member_values import KeyHolders, MemberValues
 from api.installations.output import Output
 from api.installations.sample_calls import SampleCalls
 from api.installations.session_restarts import SessionRestarts
@@ -54,6 +55,9 @@ _installation_routes = [
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
     path("rules/try/", SampleCalls.as_view({"post": "try_sample"})),
+    path("my-values/", Installations.as_view({"put": "set_my_values"})),
+    path("member-values/", KeyHolders.as_view(_SHOW)),
+    path("member-values/<str:holder>/", MemberValues.as_view({"delete": "destroy"})),
     path("output/", Output.as_view(_SHOW)),
     path("restart-sessions/", SessionRestarts.as_view({"post": "restart"})),
     path("tools/", Tools.as_view(_SHOW)),

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import LessThan
 
 from formats.text import counted
 from inbox.items import ALL, Description, Kind, Source
@@ -15,7 +17,8 @@ from inbox.waiting_calls import waiting_calls
 from installations.health.checks import AWAITING_APPROVAL
 from installations.health.readiness import statuses
 from installations.health.status import Status
-from installations.models import Account, Connection, Installation, Setup
+from installations.models import Account, Connection, Installation, Setup, Value
+from installations.models.installations import secret_count, with_personal_keys
 from installations.scoping.visibility import installations_visible_with
 from installations.setup.lookups import visible_setups, waits_for_a_maintainer
 from installations.tools.waiting import waiting_pins
@@ -61,15 +64,21 @@ def installation_problems(permissions: Permissions) -> Source:
     they_use = Q(member=None) | Q(member=permissions.user)
     connections = Connection.objects.filter(they_use, installation=OuterRef("pk"))
     accounts = Account.objects.in_use().filter(they_use, installation=OuterRef("pk"))
-    is_personal = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
+    signs_in = Q(accounts=Installation.Accounts.PERSONAL, server__current__manifest__auth__type="oauth")
+    is_personal = signs_in | with_personal_keys()
+    own_values = Value.objects.filter(member=permissions.user, installation=OuterRef("pk")).values("installation")
+    entered = Coalesce(Subquery(own_values.annotate(count=Count("pk")).values("count")), 0)
+    lacks_own_values = Q(LessThan(entered, secret_count()), accounts=Installation.Accounts.PERSONAL)
     has_problem = (
         ~Q(check_code="")
         | Exists(connections.exclude(lost="", refresh_problem="", wanted_scopes__isnull=True))
         | Exists(accounts.exclude(check_code="", calls_code=""))
-        | (is_personal & ~Exists(connections))
+        | (signs_in & ~Exists(connections))
+        | lacks_own_values
     )
-    # A member mends their own account, but can't set a secret.
-    is_mine = (is_personal & ~Q(check_code=Code.NEEDS_VALUE)) | permissions.where(Action.MANAGE_INSTALLATIONS)
+    # A member mends their own account, but can't set a shared secret.
+    is_own = lacks_own_values | (is_personal & ~Q(check_code=Code.NEEDS_VALUE))
+    is_mine = is_own | permissions.where(Action.MANAGE_INSTALLATIONS)
     if not permissions.may(Action.MANAGE_POLICY):
         is_mine &= ~Q(check_code=Code.IDENTITY_MISMATCH)
     rows = installations_visible_with(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)

@@ -12,6 +12,7 @@ from core import links
 from formats.plugins.components.dependencies import dependency_problems
 from formats.plugins.components.timeouts import deadline_warning
 from formats.plugins.contents import LocalServer
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.health.readiness import Readiness
 from installations.scoping.repo_installations import candidates_for, usable_installations
 from installations.users.access import closed_to, why_closed
@@ -73,13 +74,14 @@ def overview(session: Session) -> Overview:
     warnings = []
     for pin in pins:
         installation = pin.installation
-        problems = list(
-            map(str, readiness.obstacles(installation, pin.revision, session.workspace_id, session.member_id))
-        )
+        obstacles = readiness.obstacles(installation, pin.revision, session.workspace_id, session.member_id)
+        problems = list(map(str, obstacles))
         if not problems and pin.revision == installation.server.revision:
             problems = readiness.status_past_obstacles(installation, session.member_id).problems
-        link = links.installation(installation.pk)
-        warnings += [SessionWarning(f"{pin.qualifier}: {problem}", link, "Installation") for problem in problems]
+        own = {each.sentence for each in obstacles if isinstance(each, OwnValueNeeded)}
+        for problem in problems:
+            link = (links.my_values if problem in own else links.installation)(installation.pk)
+            warnings.append(SessionWarning(f"{pin.qualifier}: {problem}", link, "Installation"))
 
     of_no_use = set()
     if session.narrowing:

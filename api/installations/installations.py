@@ -16,13 +16,14 @@ from api.common.base import EditableSerializer, Resource, StrictSerializer, opti
 from api.installations.rules import RulesField
 from core.confirmations import DestroyedItem
 from formats.refusal import Refusal
+from installations.credentials.personal_keys import set_own_values
 from installations.credentials.values import value_is_masked, value_version
 from installations.deletion import deletion_previews
 from installations.editing import install
 from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.health.status import Status
-from installations.models import Connection, Installation
+from installations.models import Connection, Installation, Value
 from installations.rules.warnings import rule_warnings
 from installations.scoping.visibility import visible_installations
 from installations.tools.allow_lists import pattern_warnings
@@ -45,6 +46,8 @@ class InstallationWithStatus:
     cost: ToolCost
     users: Users | None
     may_use: bool
+    # The shared values, or the caller's own.
+    values: list[Value]
 
 
 class UsersSerializer(StrictSerializer):
@@ -81,7 +84,7 @@ class InstallationSerializer(EditableSerializer):
         child=serializers.CharField(allow_null=True, allow_blank=True, trim_whitespace=False),
         required=False,
         write_only=True,
-        help_text="By key. Null clears one.",
+        help_text="By key. Null clears one. Where accounts are personal, they are the caller's own.",
     )
     revision = serializers.IntegerField(
         required=False, write_only=True, help_text="Refuse the values if they'd go elsewhere than at this Revision."
@@ -94,7 +97,7 @@ class InstallationSerializer(EditableSerializer):
         required=False,
         help_text="By key: whether echoes of the value are masked. To stop masking one, send its value too.",
     )
-    keys_with_values = text_list(read_only=True)
+    keys_with_values = text_list(read_only=True, help_text="Where accounts are personal, the caller's own.")
     state = serializers.CharField(read_only=True)
     problems = text_list(read_only=True)
     redirect_target = serializers.CharField(read_only=True, help_text="The URL that its server redirects to, or empty.")
@@ -111,8 +114,8 @@ class InstallationSerializer(EditableSerializer):
             "workspace": installation.workspace and installation.workspace.name,
             "users": instance.users,
             "may_use": instance.may_use,
-            "keys_with_values": sorted(value.key for value in installation.values.all()),
-            "masked": {value.key: value_is_masked(value, definition) for value in installation.values.all()},
+            "keys_with_values": sorted(value.key for value in instance.values),
+            "masked": {value.key: value_is_masked(value, definition) for value in instance.values},
             "state": instance.status.state,
             "problems": instance.status.problems,
             "redirect_target": instance.status.redirect_target,
@@ -123,9 +126,20 @@ class InstallationSerializer(EditableSerializer):
 
     def unshown_state(self, instance: InstallationWithStatus) -> object:
         installation = instance.installation
-        # Connected accounts are part of the state, since a change of `accounts` disconnects them.
+        # Every member's accounts and values are part of the state, since a change of `accounts` destroys them.
         accounts = sorted(each.pk for each in installation.connections.all())
         return [sorted(map(value_version, installation.values.all())), accounts]
+
+
+class OwnValuesSerializer(StrictSerializer):
+    values = serializers.DictField(
+        child=serializers.CharField(allow_null=True, allow_blank=True, trim_whitespace=False),
+        default=dict,
+        help_text="By key. Null clears one, and a key that is left out keeps its value.",
+    )
+    masked = serializers.DictField(child=serializers.BooleanField(), required=False, help_text="As in an Installation.")
+    revision = serializers.IntegerField(required=False, help_text="As in an Installation.")
+    server_url = serializers.CharField(required=False, help_text="As in an Installation.")
 
 
 class InstallationQuerySerializer(StrictSerializer):
@@ -232,6 +246,11 @@ class Installations(InstallationResource):
         ask_for_check(self.get_object(), actor=self.user)
         return self.object_response(self._with_status([self.get_object()])[0], 202)
 
+    @extend_schema(request=OwnValuesSerializer, description="409 unless each member enters their own values.")
+    def set_my_values(self, request: Request, pk: int) -> Response:
+        installation = set_own_values(self.get_object(), **self.body(OwnValuesSerializer), actor=self.user)
+        return self.object_response(self._with_status([installation])[0])
+
     @extend_schema(request=InheritanceSerializer, responses={204: None})
     def inherit(self, request: Request, pk: int) -> Response:
         installation, body = self.get_object(), self.body(InheritanceSerializer)
@@ -264,7 +283,13 @@ class Installations(InstallationResource):
         users, closed = users_shown_to(self.user, installations), closed_to(self.user.pk, installations)
         return [
             InstallationWithStatus(
-                each, found[each.pk], warnings[each.pk], costs.of(each), users[each.pk], each.pk not in closed
+                each,
+                found[each.pk],
+                warnings[each.pk],
+                costs.of(each),
+                users[each.pk],
+                each.pk not in closed,
+                each.values_seen_by(self.user),
             )
             for each in installations
         ]

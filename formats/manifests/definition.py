@@ -108,6 +108,11 @@ class Definition:
         return variables_in(self.header_templates.values())
 
     @property
+    def may_be_personal(self) -> bool:
+        """Whether each member can have a credential of their own. The Workspace's secrets are always shared."""
+        return self.auth_type == "oauth" or bool(self.secrets)
+
+    @property
     def has_no_credential(self) -> bool:
         return self.auth_type == "none" and "authorization" not in map(str.lower, self.header_templates)
 

@@ -17,6 +17,7 @@ from core.changes import change, snapshot
 from formats.text import quoted_line
 from gateway.protocol.headers import SessionIds, dialled_url
 from installations.credentials.headers import Credentials, are_fixed, credentials_for
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.models import Installation
 from installations.permits import Permit, permit_for
 from installations.scoping.repo_installations import usable_installations
@@ -235,4 +236,6 @@ def where_to_mend(denial: Denial, session: LiveSession | None, route: Route | No
         return denial.at(links.sessions())
     if route is None or denial.code in (Code.NOT_INSTALLED, Code.RESTART_NEEDED) or isinstance(denial, NarrowedOut):
         return denial.at(links.session(session.id))
+    if denial.code == Code.NEEDS_VALUE and isinstance(route.verdict, OwnValueNeeded):
+        return denial.at(links.my_values(route.installation_id))
     return denial.at((links.tools if denial.code == Code.TOOL_DRIFT else links.installation)(route.installation_id))

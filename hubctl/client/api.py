@@ -51,6 +51,9 @@ class Api:
     def post(self, path: str, body: object = None, **options: Any) -> Any:
         return self.request("POST", path, json=body, **options)
 
+    def put(self, path: str, body: object) -> Any:
+        return self.request("PUT", path, json=body)
+
     def patch(self, path: str, body: object) -> Any:
         return self.request("PATCH", path, json=body)
 

@@ -44,7 +44,7 @@ def add(
     ] = "",
     header: Annotated[list[str] | None, typer.Option("--header", "-H", help="A plain header. Repeats.")] = None,
     preset: Preset = "",
-    personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
+    personal: Annotated[bool, typer.Option("--personal", help="Each member has their own account or keys.")] = False,
     note: Annotated[str, typer.Option(help="Why you need it.")] = "",
     as_json: Json = False,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from formats.manifests.plain_headers import clashing_names, read_header_lines
-from hubctl.client.api import logged_in_api
+from hubctl.client.api import Api, logged_in_api
 from hubctl.client.lookups import describe_scope, find_installation
 from hubctl.commands import completion
 from hubctl.commands.installation_users import Groups, Members
@@ -77,7 +77,7 @@ def add(
     qualifier: Annotated[str, typer.Option(help="Its name in tool names. By default, from the name.")] = "",
     allow_tool: Annotated[list[str] | None, typer.Option(help="Allow only tools that match. Repeats.")] = None,
     preset: Preset = "",
-    personal: Annotated[bool, typer.Option("--personal", help="Each member connects their own account.")] = False,
+    personal: Annotated[bool, typer.Option("--personal", help="Each member has their own account or keys.")] = False,
     member: Members = None,
     group: Groups = None,
     header: _Headers = None,
@@ -115,7 +115,7 @@ def add(
 
 @commands.command("set-values")
 def set_values(installation: InstallationName, key: _Key = "", mask: _Mask = None, as_json: Json = False) -> None:
-    """Enter or replace an Installation's values. An empty one stays as it is."""
+    """Enter or replace an Installation's values: your own, if accounts are personal. An empty one stays as it is."""
     api = logged_in_api(manage=True)
     found = find_installation(api, installation)
     server = api.get(f"servers/{found['server']}/")
@@ -124,8 +124,36 @@ def set_values(installation: InstallationName, key: _Key = "", mask: _Mask = Non
     body = {"values": values, "masked": _masking(values, mask), "revision": server["revision"]}
     # A hosted server has no URL.
     body |= {"server_url": server["url"]} if server["url"] else {}
-    changed = api.patch(f"installations/{found['id']}/", body)
-    _print_installation(changed, f"Set {', '.join(values)} of {changed['name']}.", as_json=as_json)
+    changed, own = _save_values(api, found, body), "your own " if found["accounts"] == "personal" else ""
+    _print_installation(changed, f"Set {own}{', '.join(values)} of {changed['name']}.", as_json=as_json)
+
+
+@commands.command("member-values")
+def member_values(installation: InstallationName, as_json: Json = False) -> None:
+    """List the members who have entered their own values. Only a maintainer sees the others."""
+    api = logged_in_api()
+    rows = api.get(f"installations/{find_installation(api, installation)['id']}/member-values/")["results"]
+    columns: Columns = {
+        "member": "member",
+        "values": "keys_with_values",
+        "entered": lambda row: local_time(row["set_at"]),
+    }
+    print_list(rows, columns, as_json=as_json, empty="No values of a member's own.")
+
+
+@commands.command("remove-values")
+def remove_values(
+    installation: InstallationName,
+    member: Annotated[str, typer.Option(help="Whose. By default, yours.")] = "",
+    yes: Yes = False,
+) -> None:
+    """Destroy the values that a member entered for their own use."""
+    api = logged_in_api(manage=True)
+    found, member = find_installation(api, installation), member or api.get("me/")["username"]
+    what = f"the values of {member} at {found['name']}"
+    path = f"installations/{found['id']}/member-values/{member}/"
+    confirm_deletion.confirm_and_delete(api, path, f"Remove {what}?", yes=yes)
+    print_line(f"Removed {what}.")
 
 
 @commands.command("headers")
@@ -156,7 +184,7 @@ def mask_value(
 ) -> None:
     """Mask a stored value in replies. To stop that, enter it again with set-values --no-mask."""
     api = logged_in_api(manage=True)
-    changed = api.patch(f"installations/{find_installation(api, installation)['id']}/", {"masked": {key: True}})
+    changed = _save_values(api, find_installation(api, installation), {"masked": {key: True}})
     _print_installation(changed, f"{key} of {changed['name']} is masked.", as_json=as_json)
 
 
@@ -184,6 +212,13 @@ def remove(installation: InstallationName, yes: Yes = False) -> None:
     question = f"Remove {found['name']} ({describe_scope(found)}), and destroy its credentials?"
     confirm_deletion.confirm_and_delete(api, f"installations/{found['id']}/", question, yes=yes)
     print_line(f"Removed {found['name']}.")
+
+
+def _save_values(api: Api, installation: Row, body: Row) -> Row:
+    path = f"installations/{installation['id']}/"
+    # Only this route refuses them if the accounts have become shared meanwhile.
+    saved: Row = api.put(f"{path}my-values/", body) if installation["accounts"] == "personal" else api.patch(path, body)
+    return saved
 
 
 def _read_values(server: Row, key: str = "") -> dict[str, str]:
@@ -230,5 +265,7 @@ def _print_installation(installation: Row, line: str, *, as_json: bool) -> None:
     if installation["state"] != "checking":
         for problem in installation["problems"]:
             warn(problem)
+    if installation["state"] == "needs_value" and installation["accounts"] == "personal":
+        print_note(f"Each member enters their own with `hubctl installation set-values {installation['id']}`.")
     if installation["state"] == "needs_connection":
         print_note(f"Connect it with `hubctl connect {installation['id']}`.")

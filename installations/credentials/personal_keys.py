@@ -72,9 +72,9 @@ def key_holders(installation: Installation, viewer: User) -> list[KeyHolder]:
 
 def holder_named(installation: Installation, name: str, viewer: User) -> User:
     """Refuses alike whether or not another member has values, so that only a maintainer learns who has."""
-    if name.lower() != viewer.username.lower():
+    if name != viewer.username:
         require(viewer, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
-    found = User.objects.filter(username__iexact=name, personal_values__installation=installation).first()
+    found = User.objects.filter(username=name, personal_values__installation=installation).first()
     if found is None:
         raise NotFound(f"Nobody of that name has values of their own at {installation}.")
     return found

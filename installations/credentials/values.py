@@ -16,6 +16,7 @@ from formats.refusal import Conflict, Refusal
 from formats.text import counted, quoted_line
 from installations.editing.change_log import log_change
 from installations.models import Installation, Value
+from installations.users.access import require_user
 from policy.editing.validators import plain_line
 from policy.masking.inner_secrets import has_too_many_parts
 from workspaces.models import User
@@ -90,6 +91,8 @@ def store_values(
         raise _stale(f"{server} was replaced")
 
     holder = actor if installation.is_personal else None
+    if holder and any(text is not None for text in values.values()):
+        require_user(installation, holder)
     stored = installation.values.filter(member=holder)
     for key, text in values.items():
         slot, secret = slots[key]

@@ -10,9 +10,10 @@ from django.utils.text import slugify
 
 from changelog.log import record
 from core.changes import change, expire
+from formats.manifests.definition import Definition
 from formats.refusal import NotFound, Refusal
 from formats.text import clean_name
-from installations.credentials.values import store_values
+from installations.credentials.values import forget_values, store_values
 from installations.editing.change_log import log_change
 from installations.editing.plain_headers import describe_header_changes, set_plain_headers
 from installations.health.checks import refresh_health
@@ -54,6 +55,7 @@ class Fields(TypedDict, total=False):
     accounts: str
     # All the plain headers. A new Installation that is given none starts with its server's defaults.
     headers: Mapping[str, str]
+    # Where accounts are personal, these are the actor's own.
     values: Mapping[str, str | None]
     # By key: whether echoes of the value are masked. False needs the value too.
     masked: Mapping[str, bool]
@@ -115,6 +117,7 @@ def change_installation(installation: Installation, *, actor: User, **fields: Un
         set_users(installation, fields["users"], actor=actor)
     if installation.accounts != before.accounts:
         forget_accounts(installation, actor=actor)
+        forget_values(installation, actor=actor)
     _store_values(installation, fields, actor)
     meet_requests(installation, actor=actor)
     refresh_health([installation], force_check=bool(fields.get("values")) or installation.headers != before.headers)
@@ -156,6 +159,15 @@ def default_qualifier(name: str) -> str:
     return slugify(re.sub(r"[_./]", " ", name))[:64].strip("-")
 
 
+def clean_accounts(accounts: str, definition: Definition) -> str:
+    accounts = one_of(*Installation.Accounts.values)(accounts, "accounts")
+    if accounts == Installation.Accounts.PERSONAL and not definition.may_be_personal:
+        problem = "Only an MCP server that uses OAuth, header secrets or hosted secrets can have personal accounts."
+        shared = " This one is sent the Workspace's secrets, which everyone shares." if definition.variables else ""
+        raise Refusal(problem + shared, field="accounts")
+    return accounts
+
+
 def _set_scope(installation: Installation, repos: Collection[Repo], fields: Fields, actor: User) -> Collection[Repo]:
     """Sets the scope and the Workspace, if the actor may install there. Returns the Repos that the scope names."""
     installation.scope = one_of(*Scope.values)(fields.get("scope", installation.scope), "scope")
@@ -194,10 +206,8 @@ def _set_fields(installation: Installation, fields: Fields) -> None:
     installation.rules = clean_rules(
         installation, preset_rules(preset) if preset else fields.get("rules", installation.rules)
     )
-    accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", installation.accounts), "accounts")
-    if accounts not in (installation.accounts, "shared") and installation.server.definition.auth_type != "oauth":
-        raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
-    installation.accounts = accounts
+    if fields.get("accounts", installation.accounts) != installation.accounts:
+        installation.accounts = clean_accounts(fields["accounts"], installation.server.definition)
 
 
 def _save(installation: Installation, repos: Collection[Repo]) -> None:

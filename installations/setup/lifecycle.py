@@ -14,6 +14,7 @@ from core.changes import change
 from core.notices import notify
 from formats.refusal import Conflict, Forbidden, Refusal
 from formats.text import clean_name
+from installations.editing.install import clean_accounts
 from installations.editing.plain_headers import plain_headers_for
 from installations.models import Installation, Setup, SetupState
 from installations.policy.approval_problems import Approvals
@@ -132,14 +133,12 @@ def _request(setup: Setup, server: Server, choices: Choices, actor: User) -> Set
 def _keep_choices(setup: Setup, server: Server, choices: Choices) -> None:
     fields, definition = choices.fields, server.definition
     if fields.get("values"):
-        raise Refusal("A request holds no credential: the maintainer who grants it enters that.", field="values")
+        raise Refusal("A request holds no credential: that is entered once it is granted.", field="values")
     setup.workspace = fields["workspace"]
     setup.name = clean_name(fields.get("name", definition.display_name), "The name")
     setup.qualifier = clean_qualifier(fields["qualifier"]) if fields.get("qualifier") else ""
     setup.scope = one_of(Scope.REPOS, Scope.WORKSPACE)(fields.get("scope", Scope.REPOS), "scope")
-    setup.accounts = one_of(*Installation.Accounts.values)(fields.get("accounts", setup.accounts), "accounts")
-    if setup.accounts == Installation.Accounts.PERSONAL and definition.auth_type != "oauth":
-        raise Refusal("Only an MCP server that uses OAuth can have personal accounts.", field="accounts")
+    setup.accounts = clean_accounts(fields.get("accounts", setup.accounts), definition)
     setup.headers = plain_headers_for(definition, fields.get("headers", definition.default_headers))
     names = [*(repo.name for repo in fields.get("repos", ())), *choices.new_repos]
     if len(names) > MAX_NAMED_AT_ONCE or bool(names) != (setup.scope == Scope.REPOS):

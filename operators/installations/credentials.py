@@ -10,6 +10,7 @@ from django.db import transaction
 
 from core.confirmations import DestroyedItem
 from formats.refusal import Conflict
+from installations.credentials.personal_keys import remove_member_values
 from installations.credentials.values import value_is_masked
 from installations.deletion import deletion_previews
 from installations.editing.install import change_installation
@@ -26,18 +27,26 @@ from workspaces.models import User
 
 @admin.register(Value)
 class ValueAdmin(HubAdmin[Value]):
-    list_display = ["key", "installation", "goes_to", "header", "masking", "set_by", "set_at"]
+    list_display = ["key", "installation", "member", "goes_to", "header", "masking", "set_by", "set_at"]
     list_filter = ["installation__workspace", "set_at"]
-    list_select_related = ["installation__server__current"]
+    list_select_related = ["installation__server__current", "member"]
     search_fields = ["key", "installation__name", "origin", "set_by"]
     delete_label = "Clear"
-    delete_warning = "The value is destroyed, and its Installation stops working until someone enters a new one."
+    delete_warning = (
+        "The value is destroyed, and its Installation stops working until someone enters a new one. "
+        "A member's own values go together, and stop it for that member alone."
+    )
 
     def destroy(self, value: Value, actor: User) -> None:
-        change_installation(value.installation, values={value.key: None}, actor=actor)
+        if value.member:
+            remove_member_values(value.installation, value.member, actor=actor)
+        else:
+            change_installation(value.installation, values={value.key: None}, actor=actor)
 
     def destroyed(self, row: Value) -> list[DestroyedItem]:
-        return deletion_previews.destroyed_with_values(row.installation, row.key)
+        return deletion_previews.destroyed_with_values(
+            row.installation, None if row.member else row.key, member=row.member
+        )
 
     @admin.display(ordering="origin")
     def goes_to(self, value: Value) -> str:

@@ -74,13 +74,14 @@ class InstallationForm(ServiceForm):
 
     class Meta:
         labels = {"user_members": "Members", "user_groups": "Groups"}
-        help_texts = {"accounts": "For a server that uses OAuth. Changing this disconnects every account."}
+        help_texts = {"accounts": "For a server with OAuth or secrets. Changing this destroys every account and value."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.row:
             self.initial.update(all_tools=self.row.allowed_tools is None, revision=self.row.server.revision.number)
-            self.initial.update({_VALUE + each.key: value_version(each) for each in self.row.values.defer("sealed")})
+            shared = self.row.values.filter(member=None).defer("sealed")
+            self.initial.update({_VALUE + each.key: value_version(each) for each in shared})
             self.initial.update(stored_users(self.row))
             keys = [secret.key for secret in self.row.server.definition.secrets]
             self.field_groups = (
@@ -255,6 +256,9 @@ class InstallationAdmin(HubAdmin[Installation]):
 
 
 def _values(installation: Installation) -> dict[str, forms.Field]:
+    if installation.is_personal:
+        # Each member enters their own, on the Installation's page.
+        return {}
     definition, stored = installation.server.definition, {each.key: each for each in installation.values.all()}
     fields: dict[str, forms.Field] = {}
     for secret in definition.secrets:

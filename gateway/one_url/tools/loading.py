@@ -13,6 +13,7 @@ from gateway.cache.routes import LiveSession, for_session
 from gateway.one_url.tools.connecting import CONNECT, already_connected, connect_tool
 from gateway.one_url.tools.server_tools import Key, ListedTool, ServerTools
 from installations.credentials.headers import mask_of_values
+from installations.credentials.stored_values import OwnValueNeeded
 from installations.health.readiness import Readiness
 from installations.models import Installation, ToolPin
 from installations.permits import Permit, permit_for
@@ -119,11 +120,12 @@ def _fill(reading: _Reading, definitions: Mapping[int, str]) -> None:
         server.account, server.is_pinned, server.tools_only = verdict.account, access.is_pinned, access.tools_only
         server.is_hosted = verdict.program is not None
         server.block(access.blocked)
-        if verdict.connection_id is not None and CONNECT not in names and access.is_pinned:
+        has_account = verdict.connection_id is not None or verdict.has_personal_keys
+        if has_account and CONNECT not in names and access.is_pinned:
             server.connect = already_connected(reading.installation)
     else:
         server.problem = verdict.sentence
-    if lack and lack.code == Code.NEEDS_CONNECTION:
+    if lack and (lack.code == Code.NEEDS_CONNECTION or isinstance(lack, OwnValueNeeded)):
         is_optional = isinstance(verdict, Permit)
         server.connect, tool = connect_tool(
             server.qualifier, reading.installation, lack, names, is_optional=is_optional
