@@ -24,7 +24,7 @@ from packages.catalogue import server_with_id
 from workspaces.permissions import Permissions
 from workspaces.teams.workspaces import workspace_named
 
-_CHOSEN = ("name", "qualifier", "scope", "accounts", "headers")
+_CHOSEN = ("name", "qualifier", "scope", "accounts", "headers", "preset")
 
 
 class ChoicesSerializer(StrictSerializer):
@@ -34,6 +34,7 @@ class ChoicesSerializer(StrictSerializer):
     repos = text_list(required=False, help_text="One that the Hub lacks is added when the server is installed.")
     accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
     headers = serializers.DictField(child=serializers.CharField(allow_blank=True), required=False)
+    preset = optional_text(help_text="Its rules: everything, the default; read-only; or ask.")
     values = serializers.DictField(
         child=serializers.CharField(trim_whitespace=False),
         required=False,

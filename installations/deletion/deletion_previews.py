@@ -27,7 +27,7 @@ _CREDENTIAL_ROWS: dict[str, tuple[type[Value | Connection | OAuthClient], tuple[
     "connected account": (Connection, ("pk",)),
     "OAuth client": (OAuthClient, ("pk",)),
 }
-_SETTINGS = ("pk", "qualifier", "scope", "allowed_tools", "tools_only", "is_for_everyone", "accounts")
+_SETTINGS = ("pk", "qualifier", "scope", "allowed_tools", "tools_only", "rules", "is_for_everyone", "accounts")
 
 
 def destroyed_with_installation(installation: Installation) -> list[DestroyedItem]:

@@ -53,6 +53,8 @@ class Setup(models.Model):
     repos = models.JSONField(default=list, blank=True)
     accounts = models.CharField(max_length=10, choices=Installation.Accounts, default=Installation.Accounts.SHARED)
     headers = models.JSONField(default=dict, blank=True)
+    # The name of a preset of rules. Empty if none was chosen.
+    preset = models.CharField(max_length=20, blank=True)
 
     stored_state = models.CharField(max_length=10, default=SetupState.REQUESTED.value, editable=False)
     installation = models.ForeignKey(Installation, models.SET_NULL, null=True, blank=True, related_name="setups")

@@ -18,6 +18,7 @@ from installations.editing.install import clean_accounts
 from installations.editing.plain_headers import plain_headers_for
 from installations.models import Installation, Setup, SetupState
 from installations.policy.approval_problems import Approvals
+from installations.rules.presets import clean_preset
 from installations.scoping.overlaps import overlapping
 from installations.scoping.qualifiers import clean_qualifier
 from installations.setup.installing import Choices, install_as_chosen, refuse_unseen_changes
@@ -50,6 +51,7 @@ def start_setup(
         raise Refusal("Say which Workspace the Repos are in: workspace is missing.", field="workspace")
     setup = Setup(id=draft_id or uuid4(), server=server, started_by=actor, note=_clean_line(note, "note"))
     setup.expires_at = setup.started_at + REQUEST_LIFETIME
+    setup.preset = clean_preset(preset) if (preset := choices.fields.get("preset")) else ""
     if workspace and not Permissions.of(actor).may(Action.MANAGE_INSTALLATIONS, workspace.pk):
         return _request(setup, server, choices, actor)
     setup.installation = installation = install_as_chosen(server, choices, actor=actor)
@@ -74,6 +76,8 @@ def grant(setup: Setup, choices: Choices, *, actor: User) -> Setup:
     if choices.fields.get("revision") is None:
         choices = replace(choices, fields=choices.fields | {"revision": asked_for.number})
         refuse_unseen_changes(setup.server, choices.fields, since="since it was asked for")
+    if not choices.fields.get("preset"):
+        choices = replace(choices, fields=choices.fields | {"preset": setup.preset})
     if choices.fields.get("workspace") != setup.workspace:
         raise Refusal(f"The request is for the Workspace {setup.workspace}.", field="workspace")
     # First, or installing would find the request waiting and count it as met another way.
