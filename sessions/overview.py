@@ -55,7 +55,8 @@ class Overview:
 def overview(session: Session) -> Overview:
     plugin_pins = list(_plugin_pins(session.pk))
     if session.state == Session.State.ENDED:
-        return Overview(list(_pins_still_there(session.pk, session.workspace_id, session.repo_id)), plugin_pins, [], [])
+        still_there = _pins_still_there(session.pk, session.workspace_id, session.repo_id)
+        return Overview([pin for pin in still_there if session.may_use(pin.qualifier)], plugin_pins, [], [])
 
     offered = candidates_for(session.workspace_id, session.repo)
     offered = [candidate for candidate in offered if session.may_use(candidate.installation.qualifier)]
