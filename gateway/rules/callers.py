@@ -30,8 +30,9 @@ class WaitingCaller:
     notify: Callable[[bytes], Awaitable[None]] | None
     # Called before the wait begins.
     acknowledge: Callable[[], Awaitable[None]] | None = None
-    # On the HTTP+SSE transport, the stream on which it waits.
+    # On the HTTP+SSE transport, the stream on which it waits, and whether this process has seen that end.
     stream_id: str = ""
+    has_left: Callable[[], bool] | None = None
 
     @property
     def held_until(self) -> float:

@@ -86,7 +86,8 @@ class HeldCalls:
         wanted = {(approval.id, digest) for approval, digest in asked.values() if approval}
         progress, called_off = await self._reading.run(_news, wanted, calls)
         for call, (approval, _) in asked.items():
-            call.is_called_off = call.is_called_off or call in called_off
+            if call in called_off or (call.caller.has_left and call.caller.has_left()):
+                call.is_called_off = True
             # The call may have asked anew during the read.
             if approval and call.approval is approval:
                 call.approval = progress.get(approval.id)

@@ -32,6 +32,8 @@ async def caller_at_own_url(process: ProcessState, exchange: Exchange, authorize
         exchange.stream_id = caller.stream_id = open_message_url(exchange.query, authorized.permit)[0]
         caller.acknowledge = partial(_accept_message, exchange)
         caller.notify = partial(process.streams.notify, caller.stream_id, message)
+        if stream := process.streams.here.get(caller.stream_id):
+            caller.has_left = lambda: stream.id not in process.streams.here
     elif headers.accepts_events(exchange.headers.get("accept", "")):
         caller.notify = partial(_notify_in_reply, exchange, authorized.permit.policy.label)
     return caller

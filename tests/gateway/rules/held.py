@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.gateway.hosted.probes import ProbeClient
 from tests.support.approvals import decider
 from tests.support.one_url import messages_of
@@ -10,6 +12,8 @@ from tests.support.rules import rule
 NOW = {"Prefer": "wait=0"}
 OWN_URL, ONE_URL = "linear", ""
 MAIN = {"branch": "main"}
+
+at_either_url = pytest.mark.parametrize("at", [OWN_URL, ONE_URL], ids=["own", "one"])
 
 
 def ask_about(hub, installation, *tools, **fields):

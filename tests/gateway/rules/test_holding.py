@@ -10,28 +10,13 @@ from django.utils import timezone
 from gateway.rules.held_calls import MAX_HELD_FOR_SESSION
 from sessions.approvals.asking import MAX_NEW_A_MINUTE, MAX_WAITING_FOR_SESSION
 from sessions.models import Approval
-from tests.gateway.one_url.servers import StatefulServer, sent
-from tests.gateway.rules.held import MAIN, NOW, ONE_URL, OWN_URL, Caller, ask_about, in_background
+from tests.gateway.one_url.servers import sent
+from tests.gateway.rules.held import MAIN, NOW, ONE_URL, Caller, ask_about, at_either_url, in_background
 from tests.support.approvals import approve, decider, deny, stored_approval, waiting_call
 from tests.support.loopback import eventually
 from tests.support.one_url import messages_of
-from tests.support.rules import annotated_tools, rule
+from tests.support.rules import rule
 from workspaces.models import User
-
-at_either_url = pytest.mark.parametrize("at", [OWN_URL, ONE_URL], ids=["own", "one"])
-
-
-@pytest.fixture
-def server(closing):
-    server = closing(StatefulServer())
-    server.tools = annotated_tools()
-    return server
-
-
-@pytest.fixture
-def installation(hub, server):
-    ask_about(hub, installation := hub.set_up(server), "push")
-    return installation
 
 
 @at_either_url
