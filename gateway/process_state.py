@@ -18,6 +18,7 @@ from gateway.records.writer import RecordWriter
 from gateway.rules.held_calls import HeldCalls
 from gateway.slow_work.checks import Checks
 from gateway.slow_work.tokens import Tokens
+from gateway.threads import Threads
 
 
 class ProcessState:
@@ -29,5 +30,7 @@ class ProcessState:
         self.records, self.health = RecordWriter(), HealthTracker()
         self.streams, self.late_answers = Streams(), LateAnswers()
         self.cookies, self.leases = Cookies(), Leases(self.cache)
-        self.notes = Notes(self.cache.threads)
-        self.held_calls = HeldCalls(self.notes, self.cache.threads)
+        # Shared, since each thread keeps a database connection. Writes have their own, as they may wait for locks.
+        self.reading, self.writing = self.cache.threads, Threads("writes", 2)
+        self.notes = Notes(self.reading)
+        self.held_calls = HeldCalls(self.notes, self.reading, self.writing)

@@ -11,7 +11,6 @@ from gateway.one_url.servers.links.store import Links
 from gateway.one_url.tools.store import ToolLists
 from gateway.process_state import ProcessState
 from gateway.protocol.messages import Id
-from gateway.threads import Threads
 
 CANCELLED, ENDED = "cancelled", "ended"
 
@@ -22,8 +21,7 @@ class Cancellable(Protocol):
 
 class OneUrlState:
     def __init__(self, process: ProcessState) -> None:
-        # Shared, since each thread keeps a database connection. Writes have their own, as they may wait for locks.
-        self.reading, self.writing = process.cache.threads, Threads("one-url-writes", 2)
+        self.reading, self.writing = process.reading, process.writing
         self.tool_lists = ToolLists(process.cache, process.checks)
         self.notes, self.links = process.notes, Links(process, self.reading, self.writing)
         self.listeners, self.slow_servers = Listeners(process.cache, self.notes, ENDED), SlowServers()

@@ -49,10 +49,8 @@ def cancellation_key(session_id: UUID, client: object, request_id: object) -> st
 class HeldCalls:
     """Makes no query while it holds no call."""
 
-    def __init__(self, notes: Notes, reading: Threads) -> None:
-        self._notes, self._reading = notes, reading
-        # Most processes never use these, so they keep no connection.
-        self._writing = Threads("approvals", 4, keep_connections=False)
+    def __init__(self, notes: Notes, reading: Threads, writing: Threads) -> None:
+        self._notes, self._reading, self._writing = notes, reading, writing
         self._held: dict[HeldCall, asyncio.Task[object] | None] = {}
         self._counts: Counter[UUID] = Counter()
         self._background = SharedWork()

@@ -36,7 +36,7 @@ def test_a_node_that_is_killed_or_stopped_loses_no_decision_and_runs_nothing_twi
         has_arrived.set()
         visit.wait_until_the_caller_leaves()
 
-    with Node(HUB_PUBLIC_URL=hub.url) as doomed:
+    with Node(HUB_PUBLIC_URL=hub.url, HUB_HOLD_SECONDS="900") as doomed:
         approved, denied, running = (caller.held({"depth": n}, node=doomed) for n in range(3))
         server.on["tools/call"] = never_answer
         approve(hub, running.approval)
@@ -57,7 +57,8 @@ def test_a_node_that_is_killed_or_stopped_loses_no_decision_and_runs_nothing_twi
         doomed.start()
         held = [Caller(agent, at).held(node=doomed) for at in (OWN_URL, ONE_URL)]
         doomed.process.terminate()
-        assert all("send the same call again" in each.said() and len(each.progress) < 10 for each in held)
+        assert all("send the same call again" in each.said() for each in held)
+        assert held[0].progress[0]["progress"] < -800
         doomed.process.wait(60)
         assert not doomed.errors
 
