@@ -19,6 +19,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.installations.detail")),
     path("", include("console.installations.redirects")),
     path("", include("console.installations.connections")),
+    path("", include("console.installations.personal_keys")),
     path("", include("console.installations.tools")),
     path("", include("console.installations.trying")),
     path("", include("console.plugins.overview")),

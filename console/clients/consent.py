@@ -13,6 +13,8 @@ from console.clients.hubctl_login import unless_hubctl
 from console.clients.leaving import letting_form_reach, send_to_client
 from console.common.pages import Request, posted_data, view
 from console.installations.connections import connect
+from console.installations.lookup import visible_installation
+from console.installations.personal_keys import my_values_page
 from console.sessions.limits_form import LimitChoices
 from formats.refusal import Refusal
 from formats.urls.redirect_uris import Destination, destination_of
@@ -79,14 +81,17 @@ def _site_not_allowed(request: Request, asked: AuthorizationRequest, destination
 
 
 def _connect_and_come_back(request: Request) -> HttpResponse:
-    """Does what the Installation's own Connect button does, with this page and its choices as the way back."""
+    """Connects an account or asks for the member's own key, with this page and its choices as the way back."""
     installation_id = request.POST["connect"]
     if not (installation_id.isascii() and installation_id.isdigit() and len(installation_id) < 19):
         raise Refusal("connect must be an Installation's id.")
     form = QueryDict(mutable=True)
     form["next"] = consent_address(request, Choices.of(request))
     request.POST = form  # type: ignore[assignment]
-    return connect(request, int(installation_id))
+    installation = visible_installation(request, int(installation_id))
+    return (
+        my_values_page(request, installation) if installation.has_personal_keys else connect(request, installation.pk)
+    )
 
 
 def _page(request: Request, template: str, status: int, **context: Any) -> HttpResponse:

@@ -123,12 +123,12 @@ def _checked_narrowing(limits: LimitChoices, place: Place | None) -> tuple[Narro
 
 
 def _server_rows(servers: list[OfferedServer], permissions: Permissions) -> list[tuple[OfferedServer, str]]:
-    """Each server with the label of its button, if the member can connect an account there. Those come first."""
+    """Each server with the label of its button, if the member can connect an account or enter a key. Those go first."""
 
     def label(server: OfferedServer) -> str:
         button = fix_button(server.installation, server.status, permissions)
-        connects = button and button.url == reverse("console:connect", args=[server.installation.pk])
-        return button.label if button and connects else ""
+        own = [reverse(f"console:{name}", args=[server.installation.pk]) for name in ("connect", "my_values")]
+        return button.label if button and button.url in own else ""
 
     rows = [(server, label(server)) for server in servers]
     return sorted(rows, key=lambda row: (not row[1], row[0].status.state == State.READY))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -15,19 +13,18 @@ from console.installations.connections import accounts_context, next_page
 from console.installations.fix_buttons import fix_button, may_use_account
 from console.installations.forms import StoredValuesForm
 from console.installations.lookup import managed_installation, visible_installation
+from console.installations.personal_keys import personal_keys_context
 from console.installations.tools import summarize
 from console.plugins.contents import variables
 from core import links
 from core.changes import change
 from formats.refusal import NotFound
-from installations.credentials.values import masking_sentence
 from installations.deletion import deletion_previews
 from installations.editing.install import change_installation
 from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.health.status import State
-from installations.hosted.output import recent_output
-from installations.models import Installation
+from installations.hosted.output import recent_output, right_to_see_output
 from installations.tools.access import tool_limits
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.costs import ToolCosts
@@ -43,7 +40,7 @@ REPOS_SHOWN = 12
 @view("GET", "POST")
 def installation_page(request: Request, pk: int) -> HttpResponse:
     installation = (managed_installation if request.method == "POST" else visible_installation)(request, pk)
-    form = StoredValuesForm(posted_data(request), installation)
+    form = StoredValuesForm(posted_data(request), installation, request.user)
     if form.is_valid():
         with errors_on(form), change():
             edits = form.edits()
@@ -63,6 +60,7 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     is_user = may_use(installation, request.user)
     is_hosted = installation.server.definition.program is not None
+    sees_output = is_hosted and permissions.may(right_to_see_output(installation), installation.workspace_id)
     return page(
         request,
         "installations/installation",
@@ -78,11 +76,12 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         repos=repos[:REPOS_SHOWN],
         more_repos=max(0, repos.count() - REPOS_SHOWN),
         form=form,
-        values=_values(installation, form),
+        values=form.rows(),
+        personal_keys=personal_keys_context(request, installation),
         variables=variables(installation.workspace, named, named) if named and installation.workspace else [],
         plain_headers=sorted(installation.headers.items()),
         accounts=accounts_context(request, installation),
-        output=recent_output(installation, actor=request.user) if manages and is_hosted else None,
+        output=recent_output(installation, actor=request.user) if sees_output else None,
         tools=tools,
         cost=ToolCosts([installation], request.user).of(installation),
         limits=limits,
@@ -102,6 +101,7 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     secret = next((each for each in installation.server.definition.secrets if each.key == key), None)
     if secret is None:
         raise NotFound(f"{installation} has no such secret.")
+    holder = request.user if installation.is_personal else None
 
     def act() -> HttpResponse:
         change_installation(installation, values={key: None}, actor=request.user)
@@ -111,26 +111,12 @@ def clear_value(request: Request, pk: int, key: str) -> HttpResponse:
     return confirmation_page(
         request,
         f"Clear {secret.title}?",
-        destroyed=lambda: deletion_previews.destroyed_with_values(installation, key),
+        destroyed=lambda: deletion_previews.destroyed_with_values(installation, key, member=holder),
         act=act,
         note="Calls to it are refused until someone enters a new one.",
         button="Clear the value",
         back=reverse("console:installation", args=[pk]),
     )
-
-
-def _values(installation: Installation, form: StoredValuesForm) -> list[dict[str, Any]]:
-    definition, stored = installation.server.definition, {value.slot: value for value in installation.values.all()}
-    return [
-        {
-            "secret": secret,
-            "stored": stored.get(slot),
-            "masking": masking_sentence(stored[slot], definition) if slot in stored else "",
-            "field": form[f"values.{secret.key}"],
-            "masking_field": None if definition.program else form[f"masked.{secret.key}"],
-        }
-        for slot, secret in definition.slots.items()
-    ]
 
 
 urlpatterns = [

@@ -18,6 +18,8 @@ class FixButton:
     label: str
     url: str
     posts: bool = False
+    # Whether its page takes `next`, the page to come back to.
+    comes_back: bool = False
 
 
 def may_use_account(installation: Installation, permissions: Permissions) -> bool:
@@ -41,6 +43,9 @@ def fix_button(installation: Installation, status: Status, permissions: Permissi
         return approve if permissions.may(Action.MANAGE_POLICY) else None
     if status.has_header_clash:
         return FixButton("Remove the header", f"{url('installation_settings')}#headers") if manages else None
+    if (status.state == State.NEEDS_VALUE or refused) and installation.has_personal_keys:
+        own = FixButton("Replace your key" if refused else "Enter your key", url("my_values"), comes_back=True)
+        return own if may_use_account(installation, permissions) else None
     if (status.state == State.NEEDS_VALUE or refused) and definition.secrets and manages:
         return FixButton("Replace the value" if refused else "Enter the value", f"{url('installation')}#values")
     if (status.state == State.NEEDS_VALUE or refused) and definition.variables and manages:

@@ -15,16 +15,20 @@ from formats.refusal import Refusal
 from installations.credentials.masking_fields import masking_choices, masking_field
 from installations.credentials.multiline_input import MultilineSecretInput
 from installations.credentials.shown_places import where_values_go
-from installations.credentials.values import value_version
+from installations.credentials.values import masking_sentence, value_version
 from installations.editing.install import Fields
 from installations.models import Installation
 from installations.scoping.visibility import fresh_installation
 from packages.models import Server
-from workspaces.models import Repo, Workspace
+from workspaces.models import Repo, User, Workspace
 from workspaces.permissions import Permissions
 from workspaces.teams.repos import find_or_create_repos
 
 Scope = Installation.Scope
+_KEY_CHOICES = [
+    (Installation.Accounts.SHARED, "Shared keys, which a maintainer enters"),
+    (Installation.Accounts.PERSONAL, "Each member enters their own, and their Sessions use only those"),
+]
 
 
 class ValuesForm(forms.Form):
@@ -53,10 +57,11 @@ class ValuesForm(forms.Form):
 
 
 class StoredValuesForm(EditForm, ValuesForm):
-    """Replaces an Installation's values, and says which are masked."""
+    """Replaces an Installation's shared values or the person's own, and says which are masked."""
 
-    def __init__(self, data: Any, installation: Installation) -> None:
+    def __init__(self, data: Any, installation: Installation, person: User) -> None:
         super().__init__(data, installation.server)
+        self.person = person
         self.installation, secrets = installation, installation.server.definition.secrets
         self.field_groups = tuple((f"values.{each.key}", f"masked.{each.key}") for each in secrets)
         # A hosted server's secrets are always masked.
@@ -64,10 +69,27 @@ class StoredValuesForm(EditForm, ValuesForm):
             self.fields[f"masked.{each.key}"] = masking_field(each.title)
 
     def stored(self) -> dict[str, Any]:
-        return {f"values.{each.key}": value_version(each) for each in self.installation.values.defer("sealed")}
+        return {f"values.{each.key}": value_version(each) for each in self.installation.values_seen_by(self.person)}
 
     def shown_facts(self) -> dict[str, str]:
-        return where_values_go(fresh_installation(self.installation).server.definition)
+        installation = fresh_installation(self.installation)
+        used_by = "only you" if installation.is_personal else "everyone"
+        return where_values_go(installation.server.definition) | {"Who uses these values": used_by}
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The context of parts/value_fields.html."""
+        definition = self.server.definition
+        stored = {value.slot: value for value in self.installation.values_seen_by(self.person)}
+        return [
+            {
+                "secret": each,
+                "stored": stored.get(slot),
+                "masking": masking_sentence(stored[slot], definition) if slot in stored else "",
+                "field": self[f"values.{each.key}"],
+                "masking_field": None if definition.program else self[f"masked.{each.key}"],
+            }
+            for slot, each in definition.slots.items()
+        ]
 
     def edits(self) -> Fields:
         """The fields that the person changed. Call it inside the change that saves them."""
@@ -90,6 +112,7 @@ class ScopeForm(forms.Form):
         help_text="As owner/name or a clone URL. Separate several with spaces.",
     )
     accounts = forms.ChoiceField(
+        required=False,
         widget=forms.RadioSelect,
         choices=[
             (Installation.Accounts.SHARED, "One shared account, which a maintainer connects"),
@@ -104,8 +127,10 @@ class ScopeForm(forms.Form):
         fields: Any = self.fields
         fields["scope"].choices = [(scope.value, scope.label) for scope in scopes]
         fields["repos"].queryset = Repo.objects.filter(workspace=workspace)
-        if server.definition.auth_type != "oauth":
+        if not server.definition.may_be_personal:
             del self.fields["accounts"]
+        elif server.definition.secrets:
+            fields["accounts"].label, fields["accounts"].choices = "Keys", _KEY_CHOICES
 
     def has_repos(self) -> bool:
         return Repo.objects.filter(workspace=self.chosen_workspace).exists()
@@ -115,6 +140,8 @@ class ScopeForm(forms.Form):
         fields = cast(
             Fields, {name: typed[name] for name in ("name", "qualifier", "scope", "accounts") if name in typed}
         )
+        if not fields.get("accounts"):
+            fields.pop("accounts", None)
         if typed.get("scope") != Scope.GLOBAL:
             fields["workspace"] = self.chosen_workspace
         if "scope" in typed:

@@ -77,7 +77,8 @@ class SettingsForm(EditForm, ScopeForm):
         if installation.server.definition.program:
             del self.fields["headers"]
         if "accounts" in self.fields:
-            self.fields["accounts"].help_text = "Changing this disconnects every account that is connected now."
+            lost = "value" if installation.server.definition.secrets else "connected account"
+            self.fields["accounts"].help_text = f"Changing this destroys every {lost} that it has now."
 
     def stored(self) -> dict[str, Any]:
         installation = fresh_installation(self.installation)

@@ -109,10 +109,11 @@ def _to_finish(request: Request, progress: Progress, installation: Installation,
             approval = None
     steps, values = approval_step(approval, lambda: server, request.user), None
     is_entering = "shown" in request.POST
-    may_enter = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    # Personal keys have a page of their own, to which the button leads.
+    may_enter = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id) and not installation.is_personal
     # One form at a time: sending the approval would lose a key that was typed beside it.
     if may_enter and server.definition.secrets and (is_entering or (progress.needs_credential and not approval)):
-        values = form = StoredValuesForm(posted_data(request) if is_entering else None, installation)
+        values = form = StoredValuesForm(posted_data(request) if is_entering else None, installation, request.user)
         if is_entering:
             steps.append((form, lambda: change_installation(installation, **form.edits(), actor=request.user)))
     listed = [each for each in listed_tools(installation, request.user) if each.pin.kind == ToolPin.Kind.TOOL]

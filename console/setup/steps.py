@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from formats.manifests.definition import Definition
 from installations.health.status import State
+from installations.models import Installation
 from installations.setup.progress import Progress
 from packages.models import Server
 
@@ -32,7 +33,8 @@ def steps_of(progress: Progress, server: Server) -> list[Step]:
     problems = [each for each in progress.problems if each not in for_operator]
     if has_credentials:
         is_done = installation is not None and not progress.needs_credential
-        steps.append(Step(_credential_title(definition, is_done), is_done, [] if is_done else problems))
+        is_personal = (installation or progress.setup).accounts == Installation.Accounts.PERSONAL
+        steps.append(Step(_credential_title(definition, is_done, is_personal), is_done, [] if is_done else problems))
         problems = problems if is_done else []
     is_listed = status is not None and status.state == State.READY
     return [
@@ -41,7 +43,9 @@ def steps_of(progress: Progress, server: Server) -> list[Step]:
     ]
 
 
-def _credential_title(definition: Definition, is_done: bool) -> str:
+def _credential_title(definition: Definition, is_done: bool, is_personal: bool) -> str:
     if definition.auth_type == "oauth":
         return "An account is connected" if is_done else "Someone connects an account"
+    if is_personal and definition.secrets:
+        return "Your own key is entered" if is_done else "You enter your own key, as each member does"
     return "Its credentials are entered" if is_done else "A maintainer enters its credentials"
