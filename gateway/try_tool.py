@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+import json
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
 import mcp_types as types
-import msgspec
 from django.views.decorators.debug import sensitive_variables
-from mcp import Client, MCPError
-from pydantic_core import from_json
 
-from core.network_waits import waiting_for
-from egress.failures import causes
-from egress.sdk_client import mcp_streams
+from core.network_waits import TooManyWaiting, waiting_for
 from formats.hosted.origins import origin_label
 from formats.refusal import Conflict
-from formats.server_sent_events import EventSplitter, event_of, fields_of
-from formats.text import quoted_line
-from gateway.in_process import GatewayTransport
-from gateway.protocol.paths import PREFIX
+from gateway.trial_client import TrialClient
 from installations.models import Installation
-from installations.tools.odd_lists.paging import MAX_PAGES
-from sessions import lifecycle
-from sessions.models import Session
+from policy.failures.denial import Code
+from sessions import trials
+from sessions.approvals.arguments import readable_arguments
+from sessions.approvals.outcomes import summary
+from sessions.approvals.rights import Viewer
+from sessions.models import Approval, Session
 from workspaces.models import Repo, User, Workspace
 
-MAX_SECONDS = 120
-MAX_BYTES = 32 * 1024 * 1024
-# More than the page shows, even if each character comes as an escape.
-MAX_STRUCTURED_BYTES = 640 * 1024
-_NEEDS_INPUT = "The tool asks its caller for more input, which takes an agent."
+# Of the actor's earlier calls of the tool that have not run, the newest.
+_MAX_COMPARED = 10
 
 
 @dataclass(frozen=True)
@@ -44,122 +35,58 @@ class Trial:
     problem: str
     # The Gateway's code, if it answered in the server's place.
     code: str
+    # Set if the call has not run because a rule asks about it. Its Session is then still open.
+    approval: Approval | None
 
 
 @sensitive_variables()
 def try_tool(
     installation: Installation, place: Repo | Workspace, tool: str, arguments: dict[str, Any], *, actor: User
 ) -> Trial:
-    """The Session's token never leaves this function."""
-    session, token = lifecycle.start_session(place, f"Trying {quoted_line(tool, 60)}", actor=actor)
+    """If the actor has tried this very call and it has not run yet, this joins that one, as an agent's resend does."""
+    where = (
+        {"session__repo": place} if isinstance(place, Repo) else {"session__workspace": place, "session__repo": None}
+    )
+    viewer = Viewer.of(actor)
+    for earlier in trials.unfinished(trials.tried_calls(installation, actor).filter(tool=tool, **where))[
+        :_MAX_COMPARED
+    ]:
+        if (text := readable_arguments(earlier, viewer)) and _same(json.loads(text), arguments):
+            if earlier.state == Approval.State.WAITING:
+                return Trial(earlier.session, None, "", Code.APPROVAL_PENDING, earlier)
+            return run_tried_call(installation, earlier, actor=actor)
+    return _call(installation, *trials.start_trial(place, tool, actor=actor), tool, arguments)
+
+
+@sensitive_variables()
+def run_tried_call(installation: Installation, approval: Approval, *, actor: User) -> Trial:
+    """Sends one of the actor's `tried_calls` again, on its own Session. If it still waits, this is their yes."""
+    if (text := readable_arguments(approval, Viewer.of(actor))) is None:
+        raise Conflict(f"The call was not sent. {summary(approval)}")
+    return _call(installation, approval.session, trials.resume(approval, actor=actor), approval.tool, json.loads(text))
+
+
+@sensitive_variables()
+def _call(installation: Installation, session: Session, token: str, tool: str, arguments: dict[str, Any]) -> Trial:
+    """The Session's token never leaves this module."""
+    client, is_put_off = TrialClient(installation), False
     try:
         if not session.pins.filter(installation=installation).exists():
+            place = session.repo or session.workspace
             raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
-        agent = _Agent(installation)
         with waiting_for(origin_label(installation.server.definition.origin)):
-            answer = asyncio.run(agent.call(token, tool, arguments))
+            answer = asyncio.run(client.call(token, tool, arguments))
+    except TooManyWaiting:
+        # Nothing was sent, so a yes is kept for another try.
+        is_put_off = True
+        raise
     finally:
-        lifecycle.end(session, actor=actor)
+        approval = trials.pause_or_end(session, was_asked_about=is_put_off or client.code == Code.APPROVAL_PENDING)
     if isinstance(answer, str):
-        return Trial(session, None, answer, agent.code)
-    return Trial(session, answer, "", agent.code)
+        return Trial(session, None, answer, client.code, approval)
+    return Trial(session, answer, "", client.code, approval)
 
 
-class _Agent(GatewayTransport):
-    def __init__(self, installation: Installation) -> None:
-        self._qualifier = installation.qualifier
-        self._is_legacy_sse = installation.server.definition.transport == "sse"
-        self.code, self.bytes_left = "", MAX_BYTES
-
-    async def call(self, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
-        """The result, or a sentence about why there is none."""
-        answer: types.CallToolResult | str = ""
-        was_sent = False
-        # The host is never looked up or dialled.
-        url = f"http://gateway.invalid{PREFIX}{self._qualifier}"
-        http = httpx2.AsyncClient(transport=self, headers={"Authorization": f"Bearer {token}"}, trust_env=False)
-        streams = mcp_streams(url, http, is_legacy_sse=self._is_legacy_sse)
-        mode = "legacy" if self._is_legacy_sse else "auto"
-        try:
-            async with asyncio.timeout(MAX_SECONDS):
-                async with Client(streams, mode=mode, validate_tool_results=False) as client:
-                    await _list_up_to(client, tool)
-                    was_sent = True
-                    # The session's method, since the client's may send a call twice.
-                    result = await client.session.call_tool(tool, arguments, allow_input_required=True)
-                    answer = result if isinstance(result, types.CallToolResult) else _NEEDS_INPUT
-        except Exception as error:
-            answer = answer or self._explained(error, was_sent)
-        return answer
-
-    def _explained(self, error: Exception, was_sent: bool) -> str:
-        said = next((cause for cause in causes(error) if isinstance(cause, MCPError)), None)
-        if self.bytes_left < 0:
-            why = f"The answer is over {MAX_BYTES // 2**20} MiB."
-        elif isinstance(error, TimeoutError):
-            why = f"There was no answer within {MAX_SECONDS} s."
-        elif said and said.code != types.CONNECTION_CLOSED:
-            return quoted_line(said.message, 2000)
-        else:
-            why = "The answer was cut short, or is not valid MCP."
-        return f"{why} The call was sent and may have taken effect." if was_sent else f"{why} The tool was not called."
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        # On Streamable HTTP, the listening stream carries nothing that one call needs.
-        if request.method == "GET" and not self._is_legacy_sse and "Last-Event-ID" not in request.headers:
-            return httpx2.Response(405)
-        response = await super().handle_async_request(request)
-        if request.method == "POST":
-            self.code = response.headers.get("Hub-Error", "")
-        return httpx2.Response(response.status_code, headers=response.headers, stream=_BoundedReply(response, self))
-
-
-class _BoundedReply(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, agent: _Agent) -> None:
-        self._response, self._agent = response, agent
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        if not self._response.headers.get("Content-Type", "").startswith("text/event-stream"):
-            yield _shortened(b"".join([chunk async for chunk in self._chunks()]))
-            return
-        splitter = EventSplitter()
-        async for chunk in self._chunks():
-            for event in splitter.feed(chunk):
-                data, others = fields_of(event)
-                yield event if (short := _shortened(data)) is data else event_of(short, others)
-
-    async def _chunks(self) -> AsyncIterator[bytes]:
-        async for chunk in self._response.aiter_raw():
-            self._agent.bytes_left -= len(chunk)
-            if self._agent.bytes_left < 0:
-                raise httpx2.ReadError("too large")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._response.aclose()
-
-
-def _shortened(data: bytes) -> bytes:
-    """The message with only the start of its structured content, if that is long.
-
-    The SDK holds the interpreter while it builds every value, which for megabytes stops all calls for seconds.
-    """
-    if len(data) <= MAX_STRUCTURED_BYTES:
-        return data
-    try:
-        message = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
-        result = msgspec.json.decode(message["result"], type=dict[str, msgspec.Raw])
-        start = str(memoryview(result["structuredContent"])[:MAX_STRUCTURED_BYTES], "utf-8", "ignore")
-        shortened = result | {"structuredContent": from_json(start, allow_partial="trailing-strings")}
-        return msgspec.json.encode(message | {"result": shortened})
-    except (KeyError, ValueError, RecursionError):
-        return data
-
-
-async def _list_up_to(client: Client, tool: str) -> None:
-    """Agents list first: the Gateway then notices a changed tool, and the SDK learns which arguments go in headers."""
-    cursor = None
-    for _ in range(MAX_PAGES):
-        listed = await client.list_tools(cursor=cursor)
-        if (cursor := listed.next_cursor) is None or any(each.name == tool for each in listed.tools):
-            return
+def _same(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    # As JSON, because in Python 1, 1.0 and True are equal.
+    return json.dumps(sorted(first.items())) == json.dumps(sorted(second.items()))

@@ -18,6 +18,7 @@ from sessions.hubctl_login.tokens import delete_old_logins
 from sessions.lifecycle import end_all, in_state, sessions
 from sessions.models import Pin, Session
 from sessions.tokens import delete_old_tokens
+from sessions.trials import end_finished_trials
 from workspaces.models import User
 from workspaces.permissions import Action, Permissions
 
@@ -64,6 +65,7 @@ def tidy() -> None:
 @job("sessions.sweep_approvals", every=sweeping.SWEEP_EVERY)
 def sweep_approvals() -> None:
     sweeping.sweep()
+    end_finished_trials()
 
 
 @job("sessions.move_pins")

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from core import vault
 from sessions.approvals.rights import Viewer
-from sessions.approvals.states import is_over
+from sessions.approvals.states import is_over, is_unspent_yes
 from sessions.models import Approval
 
 # Long enough to look again at what one has just decided.
@@ -18,6 +18,8 @@ KEPT_AFTER_DECISION = timedelta(minutes=1)
 def readable_arguments(approval: Approval, viewer: Viewer) -> str | None:
     """Their JSON. None if the viewer may not read them, or they are erased, due to be, or sealed with a lost key."""
     is_due = approval.decided_at is not None and approval.decided_at + KEPT_AFTER_DECISION <= timezone.now()
+    # "Try a tool" has no agent to send the call again, so its arguments stay until it has run or the yes has lapsed.
+    is_due = is_due and not (approval.session.is_trial and is_unspent_yes(approval))
     if is_due or is_over(approval) or not viewer.may_read_arguments(approval) or not approval.sealed_arguments:
         return None
     try:

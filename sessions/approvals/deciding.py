@@ -33,9 +33,8 @@ def approve(approval: Approval, *, for_session: bool = False, actor: User, token
         raise Forbidden(f"Only {who_decides(approval)} may say yes to this call. You may say no.")
     _require_waiting(approval)
     if for_session and not may_stand_for_session(approval):
-        raise Refusal(
-            "Maintainers decide these calls one by one, so a yes can't be for the Session.", field="for_session"
-        )
+        why = "Try a tool makes one call" if approval.session.is_trial else "Maintainers decide these calls one by one"
+        raise Refusal(f"{why}, so a yes can't be for the Session.", field="for_session")
     if readable_arguments(approval, viewer) is None:
         raise Conflict("The Hub can't open this call's arguments, so nobody can say yes to it.")
     _store(approval, actor, State.APPROVED, for_session=for_session)
@@ -78,7 +77,7 @@ def withdraw(approval: Approval, *, actor: User, token: ApiToken | None = None) 
 
 
 def may_stand_for_session(approval: Approval) -> bool:
-    return approval.approvers == Approvers.MEMBER
+    return approval.approvers == Approvers.MEMBER and not approval.session.is_trial
 
 
 def can_be_withdrawn(approval: Approval) -> bool:

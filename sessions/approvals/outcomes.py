@@ -25,7 +25,9 @@ def _of_yes(approval: Approval) -> str:
     said = f"{approval.decider} said yes{', for the rest of the Session' if is_standing(approval) else ''}."
     if approval.spent_at:
         return f"{said} The call was let go."
-    return said if approval.for_session or is_over(approval) else f"{said} The agent has yet to take it."
+    if approval.for_session or is_over(approval):
+        return said
+    return f"{said} {approval.session.member if approval.session.is_trial else 'The agent'} has yet to take it."
 
 
 def _cause(approval: Approval, out_of_time: str) -> str:

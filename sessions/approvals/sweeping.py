@@ -24,6 +24,7 @@ def sweep() -> None:
         close(due.filter(lapses_at__gt=now), SESSION_ENDED)
         close(due, "")
     decided = Approval.objects.filter(decided_at__lte=now - KEPT_AFTER_DECISION).exclude(sealed_arguments=b"")
+    decided = decided.exclude(session__is_trial=True, state=State.APPROVED, spent_at=None)
     if decided.exists():
         decided.update(sealed_arguments=b"")
     unspent = Approval.objects.filter(state=State.APPROVED, spent_at=None, for_session=False)

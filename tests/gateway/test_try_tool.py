@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from gateway import try_tool
+from gateway import trial_client, try_tool
 from gateway.app import Gateway
 from installations.models import Installation
 from tests.support.mcp_server import result
@@ -44,7 +44,7 @@ def test_only_the_start_of_long_structured_content_is_built(hub, installation, s
 
 @pytest.mark.slow
 def test_a_call_that_gets_no_answer_is_given_up_and_leaves_nothing_open(hub, installation, server, monkeypatch):
-    monkeypatch.setattr(try_tool, "MAX_SECONDS", 3)
+    monkeypatch.setattr(trial_client, "MAX_SECONDS", 3)
     server.on["tools/call"] = lambda visit, _: (visit.begin_stream(), visit.wait_until_the_caller_leaves())
 
     trial = tried(hub)
