@@ -16,6 +16,7 @@ def main():
     parser = argparse.ArgumentParser(description="Run the real harnesses against a Hub and a mock model.")
     parser.add_argument("harnesses", nargs="*", help=f"By default: {', '.join(programs.PACKAGES)}.")
     parser.add_argument("--one-url", action="store_true", help="Only the checks of the one URL and its sign-in.")
+    parser.add_argument("--approvals", action="store_true", help="Only the checks of calls that wait for a yes.")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     asked = parser.parse_args()
     harnesses = asked.harnesses or list(programs.PACKAGES)
@@ -31,12 +32,14 @@ def main():
 
     # Importing these makes a temporary folder, which the exec would have left behind.
     from tests.conformance.hubs import logged_errors
+    from tests.harnesses.approvals import check_approvals
     from tests.harnesses.checks import check
     from tests.harnesses.one_url import check_one_url
     from tests.harnesses.team import set_up
 
     with set_up() as team:
-        checks = [check_one_url] if asked.one_url else [check, check_one_url]
+        chosen = [check_one_url] * asked.one_url + [check_approvals] * asked.approvals
+        checks = chosen or [check, check_one_url, check_approvals]
         results = {harness: dict(fact for each in checks for fact in each(harness, team)) for harness in harnesses}
         problems = logged_errors(team.node)
     table = Table("", *(f"{harness} {programs.PACKAGES[harness][1]}" for harness in harnesses))
