@@ -19,7 +19,8 @@ from plugins.git.confinement import confine
 from plugins.models import Plugin
 from plugins.versions.read_requests import catch_up
 from policy.call_rules.narrowing import WIDE, Narrowing
-from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Pin, PluginPin, Session, SessionToken
+from sessions.approvals.lapsing import SESSION_ENDED, close
+from sessions.models import ENDS_AFTER_ASLEEP, SLEEPS_AFTER, Approval, Pin, PluginPin, Session, SessionToken
 from sessions.narrowing import clean_narrowing
 from sessions.tokens import issue_token
 from workspaces.models import Repo, User, Workspace
@@ -184,6 +185,7 @@ def end_all(ending: Collection[Session], actor: object = THE_HUB) -> None:
         session.ended_at = min(session.ends_at or now, now)
     ended_at = Case(When(ends_at__lt=now, then="ends_at"), default=Value(now))
     Session.objects.filter(pk__in=[session.pk for session in ending]).update(ended_at=ended_at)
+    close(Approval.objects.filter(session__in=ending), SESSION_ENDED)
     lines = [_log_line(each, "ended", actor, ", whose time was up" if each.is_out_of_time else "") for each in ending]
     record_all(lines, actor=actor)
     expire(*(session.cache_subject for session in ending))

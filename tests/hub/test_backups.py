@@ -15,6 +15,7 @@ from formats.refusal import Refusal
 from gateway.models import Call
 from hub.backups import file_format
 from tests.hub.support import KEY, ask
+from tests.support.approvals import stored_approval
 from tests.support.furnished import Furnished
 from tests.support.hub import SECRET
 from tests.support.node import Node, hubctl
@@ -40,12 +41,12 @@ def elsewhere(tmp_path):
 
 
 def rows_of(path):
-    """By table, without what a restore itself adds to."""
+    """By table, without what a restore itself changes."""
     found = {}
     for table, columns, rows in file_format.read_batches(path):
         found.setdefault(table, []).extend(dict(zip(columns, row, strict=True)) for row in rows)
     found["changelog_entry"] = [row for row in found["changelog_entry"] if not row["text"].startswith("restored")]
-    changed = ("core_changecounter", "core_expiry")
+    changed = ("core_changecounter", "core_expiry", "agent_sessions_approval")
     return {table: sorted(rows, key=lambda row: str(row)) for table, rows in found.items() if table not in changed}
 
 
@@ -64,6 +65,9 @@ def test_a_restored_hub_serves_the_same_sessions_with_the_same_secrets(hub, agen
     client = OAuthClient(hub.url, token_endpoint_auth_method="client_secret_post")
     client.sign_in(hub)
     refresh_token = client.tokens["refresh_token"]
+    stored_approval(agent)
+    for for_session in (False, True):
+        stored_approval(agent, state="approved", decider=hub.name, decided_by=hub.user, for_session=for_session)
 
     path = backup()
     restored = hubctl("manage", "restore", path, **elsewhere)
@@ -78,6 +82,8 @@ def test_a_restored_hub_serves_the_same_sessions_with_the_same_secrets(hub, agen
     assert client.refresh(node=node).ok
     with closed(sqlite3.connect(f"{elsewhere['HUB_DATA_DIR']}/hub.sqlite3")) as database:
         assert database.execute("SELECT max(id) FROM workspaces_workspace").fetchone()[0] > highest_id
+        approvals = "SELECT state, call_digest, for_session, length(sealed_arguments) FROM agent_sessions_approval"
+        assert database.execute(approvals).fetchall() == [("lapsed", None, 0, 0)] * 3
     text = gzip.decompress(path.read_bytes()).decode()
     assert not any(secret in text for secret in [SECRET, hub.token, agent.token, cookie, *vault.key_ring()])
     assert refresh_token not in text and client.secret not in text

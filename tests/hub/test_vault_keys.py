@@ -9,6 +9,7 @@ from formats.refusal import Refusal
 from installations.models import Connection
 from policy.identity.workload_tokens import key_set
 from tests.hub.support import KEY, OTHER_KEY, OwnHub
+from tests.support.approvals import decider, stored_approval
 from tests.support.hub import SECRET
 from tests.support.loopback import eventually
 from tests.support.node import Node, hubctl
@@ -20,6 +21,10 @@ pytestmark = pytest.mark.slow
 @pytest.mark.both_databases
 def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, server, settings, capsys):
     key_set()
+    ended = hub.start_session()
+    waiting, _ = stored_approval(agent), stored_approval(ended)
+    # This leaves an empty sealed column.
+    hub.post(ended.path + "end/")
     before = key_rotation.needed_keys()
 
     call_command("rotate_vault_key")
@@ -30,6 +35,7 @@ def test_a_running_hub_takes_a_new_key_and_every_secret_moves_to_it(hub, agent, 
     assert f"Resealed {sum(before.values())} secrets with the key {newest}." in capsys.readouterr().out
     settings.HUB_VAULT_KEY_FILE.write_text(settings.HUB_VAULT_KEY_FILE.read_text().split()[0])
     assert hub.start_session().call().error is None
+    assert decider(hub).get(f"approvals/{waiting.pk}/")["arguments"] == {"branch": "main"}
     assert server.calls[-1].headers["Authorization"] == f"Bearer {SECRET}"
     hub.patch(agent.installation["path"], {"values": {"apiKey": "entered-after-the-change"}})
     assert key_rotation.needed_keys().keys() == {newest}
