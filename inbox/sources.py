@@ -84,6 +84,7 @@ def installation_problems(permissions: Permissions) -> Source:
     rows = installations_visible_with(permissions).filter(has_problem).exclude(check_code__in=AWAITING_APPROVAL)
     # Someone who may not use it hears only of what they must mend for others.
     needs_own_account = Q(accounts=Installation.Accounts.PERSONAL, check_code__in=["", Code.NEEDS_CONNECTION])
+    needs_own_account |= with_personal_keys() & Q(check_code=Code.NEEDS_VALUE)
     mends_for_others = permissions.where(Action.MANAGE_INSTALLATIONS) & ~needs_own_account
     rows = rows.filter(open_to(permissions.user.pk) | mends_for_others)
     return Source(Kind.INSTALLATION_PROBLEM, rows, is_mine, describe)

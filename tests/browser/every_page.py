@@ -87,6 +87,7 @@ def other_states(page, hub, acme):
         f"/mcp/servers/{acme.hosted.pk}/approve/",
         f"/mcp/servers/{acme.unapproved.pk}/approve/",
         f"/mcp/installations/{acme.inherited.pk}/",
+        f"/mcp/installations/{acme.personal.pk}/",
         f"/mcp/setups/{acme.granted.pk}/",
         "/mcp/add/?q=wiki",
         "/mcp/?q=nothing",

@@ -71,6 +71,7 @@ class Furnished:
             self._add_plugin(hub.user, plugin_server, hosted)
             if hosted:
                 self._host(hub.user, batch)
+                self._enter_personal_keys()
             self._use()
             self.link = invite(f"{mark} guest", workspace=self.workspace, actor=hub.user)
         self.invitation = Invitation.objects.get(note=f"{mark} guest")
@@ -219,6 +220,12 @@ class Furnished:
         host(self.plugin, "db", server_id=self.hosted.pk, actor=operator)
         self.plugin.refresh_from_db()
         Job.objects.exclude(pk__in=jobs_before).delete()
+
+    def _enter_personal_keys(self):
+        own = {"name": f"{self._mark} own", "qualifier": f"{self._mark}-own", "accounts": "personal"}
+        self.personal = self.server.installations.create(**own, scope="workspace", workspace=self.workspace)
+        for person in (self.member, self.maintainer):
+            store_values(self.personal, {"apiKey": SECRET}, None, person.user)
 
     def _use(self):
         self.registration = register(b'{"client_name": "Editor", "redirect_uris": ["http://127.0.0.1/callback"]}', "")

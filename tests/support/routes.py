@@ -117,6 +117,7 @@ def _filler(route, acme, rows, is_hosted=False):
         "tiers": "third-party",
         "installations": (acme.inherited if is_oauth else acme.installation).pk,
         "values": "apiKey",
+        "holder": acme.member.name,
         "accounts": acme.connection.pk,
         "sessions": acme.session.pk,
         "approvals": (acme.standing_yes if "withdraw" in route else acme.approval).pk,
@@ -127,7 +128,9 @@ def _filler(route, acme, rows, is_hosted=False):
         "local": "erp",
         "builds": acme.build.digest,
     }
-    if is_hosted or _ONLY_HOSTED.search(route):
+    if re.search("(my|member)-values", route):
+        values["installations"] = acme.personal.pk
+    elif is_hosted or _ONLY_HOSTED.search(route):
         values |= {"servers": acme.hosted.pk, "installations": acme.hosted_installation.pk, "values": "dsn"}
         values |= {"endpoints": acme.build.pk, "local": "db"}
         values |= {} if route.startswith("plugins/") else {"drafts": acme.hosted_draft.pk}
@@ -183,6 +186,7 @@ def _bodies(acme):
         ],
         "POST setups/": {"server": acme.unapproved.pk, "scope": "workspace", "workspace": workspace.name},
         "PATCH installations/<pk>/": {"values": {"apiKey": "new"}},
+        "PUT installations/<pk>/my-values/": {"values": {"apiKey": "new"}},
         "POST installations/<pk>/inherit/": {"repo": repo.name, "on": False},
         "POST installations/<pk>/rules/try/": {"tool": tool.name, "repo": repo.name},
         "POST installations/<pk>/restart-sessions/": {"repo": repo.name},
@@ -231,6 +235,7 @@ def _bodies(acme):
         "POST mcp/setups/<setup_id>/": placed,
         "POST mcp/installations/<pk>/settings/": placed | {"allows": "all"},
         "POST mcp/installations/<pk>/": {"values.apiKey": "new", "revision": 1},
+        "POST mcp/installations/<pk>/my-values/": {"values.apiKey": "new", "revision": 1},
         "GET mcp/installations/<pk>/try/": [{}, {"tool": tool.name}],
         "POST mcp/installations/<pk>/client/": {"client_id": "new", "client_secret": "new"},
         "POST mcp/installations/<pk>/tools/": {"tool": f"{tool.sha256} {tool.name}"},
