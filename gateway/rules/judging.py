@@ -61,10 +61,11 @@ async def judge(process: ProcessState, exchange: Exchange, permit: Permit) -> No
 async def _with_definitions(process: ProcessState, permit: Permit, tool: ToolFacts) -> ToolFacts:
     """They are loaded at a tool's first such call, and kept for as long as the pins are."""
     facts = permit.tools.facts
-    if (hashes := facts.hashes.get(tool.name)) and tool.name not in facts.definitions:
+    name = facts.pinned_spelling(tool.name)
+    if (hashes := facts.hashes.get(name)) and name not in facts.definitions:
         load = partial(pinned_definitions, permit.installation_id, hashes)
-        facts.definitions[tool.name] = await process.cache.threads.run(load)
-    return replace(tool, definitions=facts.definitions.get(tool.name, ()))
+        facts.definitions[name] = await process.cache.threads.run(load)
+    return replace(tool, definitions=facts.definitions.get(name, ()))
 
 
 def _ruling(tools: ToolAccess, tool: ToolFacts, arguments: bytes, headers: dict[str, str]) -> Ruling:

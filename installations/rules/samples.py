@@ -69,7 +69,9 @@ def try_sample(
     steps = list(_steps_of_access(installation, member, repo, workspace_id, readiness))
     facts = ToolFacts(name)
     if access:
-        definitions = pinned_definitions(installation.pk, access.facts.hashes.get(name, ()))
+        definitions = pinned_definitions(
+            installation.pk, access.facts.hashes.get(access.facts.pinned_spelling(name), ())
+        )
         facts = replace(access.facts.of(name), definitions=definitions)
         steps += _steps_of_tool(access, facts)
     refused = next((step for step in steps if not step.passed), None)

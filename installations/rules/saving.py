@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ MAX_PATTERNS_IN_ALL = 6000
 # Each is tried on every tool of a list, where a whole name is looked up.
 MAX_WILDCARDS_IN_ALL = 500
 MAX_CONDITION_CHARACTERS_IN_ALL = 20_000
+MAX_REGEX_SIZE_IN_ALL = 5000
 # In nanoseconds, for the conditions that don't read `args`. They too are run on every tool of a list.
 MAX_LISTING_COST = 2_000_000
 _FIELDS = ("tools", "when", "then", "approvers")
@@ -37,7 +38,7 @@ def clean_rules(installation: Installation, rules: object) -> list[dict[str, Any
     _refuse_too_much_text(rules)
 
     known = tool_names([installation])[installation.pk] if installation.pk else set()
-    cleaned, problems = [], []
+    cleaned, problems, regex_size = [], [], 0
     for index, rule in enumerate(rules):
         try:
             cleaned.append(rule | {"tools": _clean_tools(installation, rule["tools"], known)})
@@ -45,15 +46,18 @@ def clean_rules(installation: Installation, rules: object) -> list[dict[str, Any
             problems += [_in_rule(index, each) for each in refusal.details]
         try:
             if when := _condition_of(rule):
-                compiled(when)
+                regex_size += compiled(when).regex_size
         except BadCondition as bad:
             problems.append(_in_rule(index, Problem(bad.with_position(when), ("when",))))
-    _refuse(iter(problems))
+        if regex_size > MAX_REGEX_SIZE_IN_ALL:
+            sentence = f"Together, the rules' regular expressions may be at most {MAX_REGEX_SIZE_IN_ALL:,} long."
+            raise Refusal(sentence, field="rules", code="too_large")
+    _refuse(problems)
     _refuse_slow_listing(cleaned)
     return cleaned
 
 
-def _refuse(problems: Iterator[Problem]) -> None:
+def _refuse(problems: Iterable[Problem]) -> None:
     if found := list(problems)[:_MAX_PROBLEMS]:
         raise Refusal(*found, field="rules")
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from installations.models import ToolPin
 from installations.tools.stored_lists import PinRow
 from installations.tools.versions import TOOL
+from policy.call_rules.arguments import folded
 from policy.call_rules.facts import ToolFacts
 
 
@@ -21,6 +22,13 @@ class PinnedFacts:
     hashes: Mapping[str, tuple[str, ...]]
     # By name, the text of those, once a call has needed it.
     definitions: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
+
+    def pinned_spelling(self, name: str) -> str:
+        """The name whose schema applies: a lenient server runs `Push`, which has no pin, as `push`."""
+        if name in self.hashes:
+            return name
+        wanted = folded(name)
+        return next((each for each in self.hashes if folded(each) == wanted), name)
 
     def of(self, name: str) -> ToolFacts:
         return ToolFacts(name, name in self.pinned, name in self.read_only, name not in self.not_destructive)

@@ -31,4 +31,6 @@ class RulesField(forms.CharField):
             raise forms.ValidationError(refusal.problems) from None
         if repeated := next(repeated_keys(rules, depth=2), None):
             raise forms.ValidationError(f"{path_text(repeated)} is given twice.")
+        if not isinstance(rules, list):
+            raise forms.ValidationError("The rules must be a list.")
         return rules

@@ -18,7 +18,7 @@ class SetupAdmin(HubAdmin[Setup]):
     list_filter = ["is_request", "workspace"]
     list_select_related = ["started_by", "workspace", "server", "installation"]
     search_fields = ["name", "started_by__username", "server__id"]
-    details = ("place", "note", "installation", "decided_by", "decided_at", "reason")
+    details = ("place", "preset", "note", "installation", "decided_by", "decided_at", "reason")
     actions = ["decline"]
 
     def view_on_site(self, setup: Setup) -> str:

@@ -8,18 +8,24 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 from formats.refusal import FieldPath, path_text
 from policy.call_rules.arguments import Unjudgeable, folded, quoted_key
-
-Schema = dict[str, Any]
+from policy.call_rules.schema_keywords import (
+    Schema,
+    allowed_types,
+    constants_of,
+    list_at,
+    object_at,
+    schema_at,
+    target_of,
+    type_of,
+)
 
 # A schema is the server's text, and its unions and references can multiply without end.
-MAX_STEPS = 200_000
+MAX_STEPS = 100_000
 _UNIONS = ("anyOf", "oneOf")
-_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
 
 
 def check_against_schema(arguments: dict[str, Any], definition: str) -> dict[str, str]:
@@ -28,8 +34,8 @@ def check_against_schema(arguments: dict[str, Any], definition: str) -> dict[str
     comparison = _Comparison(root)
     try:
         comparison.check_keys(arguments, [root], ())
-        if clause := comparison.contradiction(arguments, root, ()):
-            raise Unjudgeable(clause)
+        if wrong := comparison.contradiction(arguments, root, ()):
+            raise Unjudgeable(str(wrong))
     except RecursionError:
         raise _too_complex() from None
     return comparison.doubts
@@ -38,15 +44,28 @@ def check_against_schema(arguments: dict[str, Any], definition: str) -> dict[str
 def argument_names(definition: str) -> set[str]:
     root = _input_schema(definition)
     try:
-        return {name for part in _Comparison(root).parts([root]) for name in _object(part, "properties")}
+        return {name for part in _Comparison(root).parts([root]) for name in object_at(part, "properties")}
     except Unjudgeable:
         return set()
+
+
+class _WrongType(NamedTuple):
+    path: FieldPath
+    found: str
+    wanted: set[str]
+
+    def __str__(self) -> str:
+        wanted = " or ".join(sorted(self.wanted))
+        return f"{quoted_key(path_text(self.path))} has the type {self.found}, but the tool's schema says {wanted}"
 
 
 class _Comparison:
     def __init__(self, root: Schema) -> None:
         self.doubts: dict[str, str] = {}
         self._root, self._steps = root, 0
+        # By the ids of schemas, since the items of a list all ask about the same ones.
+        self._known_types: dict[int, set[str]] = {}
+        self._known_targets: dict[int, object] = {}
 
     def parts(self, schemas: list[Any]) -> list[Schema]:
         """Every schema that could apply to one value, through references, unions and conditionals."""
@@ -57,7 +76,7 @@ class _Comparison:
             if isinstance(schema := waiting.pop(), dict) and id(schema) not in found:
                 found[id(schema)] = schema
                 waiting += self._joined(schema)
-                waiting += [each for word in _UNIONS for each in _list(schema, word)]
+                waiting += [each for word in _UNIONS for each in list_at(schema, word)]
                 waiting += [schema[word] for word in ("then", "else") if word in schema]
         return list(found.values())
 
@@ -65,7 +84,7 @@ class _Comparison:
         if not (parts := self.parts(schemas)):
             return
         if isinstance(value, dict):
-            names = {name for part in parts for name in _object(part, "properties")}
+            names = {name for part in parts for name in object_at(part, "properties")}
             self._spend(len(names) // 20)
             if others := [key for key in value if key not in names]:
                 self._spend(len(names) // 4)
@@ -79,51 +98,58 @@ class _Comparison:
             self._doubt_json_in_text(value, parts, str(path[0]))
         for step, inner in _children(value):
             if not path or isinstance(inner, dict | list):
-                self.check_keys(inner, [_schema_at(part, step) for part in parts], (*path, step))
+                self.check_keys(inner, [schema_at(part, step) for part in parts], (*path, step))
 
-    def contradiction(self, value: object, schema: object, path: FieldPath, within: tuple[int, ...] = ()) -> str:
-        """A clause about the first value of a wrong type, if any. `within` stops a schema that refers to itself."""
+    def contradiction(
+        self, value: object, schema: object, path: FieldPath, within: tuple[int, ...] = ()
+    ) -> _WrongType | None:
+        """The first value of a wrong type. `within` stops a schema that refers to itself."""
         self._spend(1)
         if not isinstance(schema, dict) or id(schema) in within:
-            return ""
-        within = (*within, id(schema))
-        if path and (types := self._types(schema)) and not _is_among(value, types):
-            wanted = " or ".join(sorted(types))
-            return f"{quoted_key(path_text(path))} has the type {_type_of(value)}, but the tool's schema says {wanted}"
+            return None
+        within, types, found = (*within, id(schema)), self._types(schema), type_of(value)
+        if path and types and found not in types and not (found == "integer" and "number" in types):
+            return _WrongType(path, found, types)
         for joined in self._joined(schema):
-            if clause := self.contradiction(value, joined, path, within):
-                return clause
+            if wrong := self.contradiction(value, joined, path, within):
+                return wrong
         for word in _UNIONS:
-            if word in schema and (clause := self._contradiction_of_all(value, _list(schema, word), path, within)):
-                return clause
-        for step, inner in _children(value):
-            if clause := self.contradiction(inner, _schema_at(schema, step), (*path, step)):
+            if word in schema and (wrong := self._contradiction_of_all(value, list_at(schema, word), path, within)):
+                return wrong
+        for step, inner in _children(value) if found in ("object", "array") else ():
+            if wrong := self.contradiction(inner, schema_at(schema, step), (*path, step)):
                 # Some clients send null for each optional argument that they leave out.
-                if inner is not None or isinstance(step, int) or step in _list(schema, "required"):
-                    return clause
-                self.doubts[step] = clause
-        return ""
+                if inner is not None or isinstance(step, int) or step in list_at(schema, "required"):
+                    return wrong
+                self._spend(2 + len(list_at(schema, "required")) // 20)
+                self.doubts[step] = str(wrong)
+        return None
 
-    def _contradiction_of_all(self, value: object, choices: list[Any], path: FieldPath, within: tuple[int, ...]) -> str:
+    def _contradiction_of_all(
+        self, value: object, choices: list[Any], path: FieldPath, within: tuple[int, ...]
+    ) -> _WrongType | None:
         meant = [each for each in choices if self._could_be_meant(value, each)] if isinstance(value, dict) else []
-        first = ""
+        found = []
         for choice in meant or choices:
-            if not (clause := self.contradiction(value, choice, path, within)):
-                return ""
-            first = first or clause
-        return first
+            if not (wrong := self.contradiction(value, choice, path, within)):
+                return None
+            found.append(wrong)
+        if not found:
+            return None
+        deepest = max(found, key=lambda each: len(each.path))
+        return deepest._replace(wanted=set().union(*(each.wanted for each in found if each.path == deepest.path)))
 
     def _could_be_meant(self, value: dict[str, Any], choice: object) -> bool:
         """A server picks one of a union's objects by its required keys and its constants, whatever the other types."""
         for part in (choice, *self._joined(choice)) if isinstance(choice, dict) else ():
-            properties, required = _object(part, "properties"), _list(part, "required")
+            properties, required = object_at(part, "properties"), list_at(part, "required")
             self._spend(1 + (len(required) + len(value)) // 4)
             if (types := self._types(part)) and "object" not in types:
                 return False
             if any(isinstance(name, str) and name not in value for name in required):
                 return False
             for key, inner in value.items():
-                if len(constants := _constants(properties.get(key))) == 1 and constants != [inner]:
+                if len(constants := constants_of(properties.get(key))) == 1 and constants != [inner]:
                     return False
         return True
 
@@ -139,29 +165,17 @@ class _Comparison:
             self.doubts[key] = f"{quoted_key(key)} is JSON inside a string, which the server may read as {held}"
 
     def _types(self, schema: Schema) -> set[str]:
-        """Empty if the schema allows any."""
-        named = schema.get("type")
-        if isinstance(named, str):
-            types = {named.lower()} & _TYPES
-        else:
-            listed = named if isinstance(named, list) else [_type_of(each) for each in _constants(schema)]
-            self._spend(len(listed) // 4)
-            types = {each for each in listed if isinstance(each, str)} & _TYPES
-        return types | {"null"} if types and schema.get("nullable") else types
+        if id(schema) not in self._known_types:
+            self._known_types[id(schema)] = allowed_types(schema)
+        return self._known_types[id(schema)]
 
     def _joined(self, schema: Schema) -> list[Any]:
-        """The schemas that apply as well as this one. A reference to another document is not followed."""
-        joined = _list(schema, "allOf")
-        if not (isinstance(reference := schema.get("$ref"), str) and reference.partition("/")[0] == "#"):
-            return joined
-        self._spend(1 + len(reference) // 16)
-        target: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = target[int(step)] if step.isdecimal() and len(step) < 9 and int(step) < len(target) else None
-            else:
-                target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-        return [target, *joined]
+        """The schemas that apply as well as this one."""
+        if "$ref" not in schema:
+            return list_at(schema, "allOf")
+        if id(schema) not in self._known_targets:
+            self._known_targets[id(schema)] = target_of(schema["$ref"], self._root)
+        return [self._known_targets[id(schema)], *list_at(schema, "allOf")]
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -175,41 +189,8 @@ def _too_complex() -> Unjudgeable:
 
 @lru_cache(maxsize=128)
 def _input_schema(definition: str) -> Schema:
-    return _object(json.loads(definition), "inputSchema")
+    return object_at(json.loads(definition), "inputSchema")
 
 
 def _children(value: object) -> Iterator[tuple[Any, Any]]:
     return iter(value.items()) if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ())
-
-
-def _schema_at(schema: Schema, step: str | int) -> object:
-    if isinstance(step, int):
-        first = _list(schema, "prefixItems") or _list(schema, "items")
-        return first[step] if step < len(first) else schema.get("items")
-    # A server's own regular expressions are never run, so a key that one might match has no known type.
-    other = None if "patternProperties" in schema else schema.get("additionalProperties")
-    return _object(schema, "properties").get(step, other)
-
-
-def _constants(schema: object) -> list[Any]:
-    if not isinstance(schema, dict):
-        return []
-    return [schema["const"]] if "const" in schema else _list(schema, "enum")
-
-
-def _is_among(value: object, types: set[str]) -> bool:
-    return (found := _type_of(value)) in types or (found == "integer" and "number" in types)
-
-
-def _type_of(value: object) -> str:
-    if isinstance(value, float):
-        return "integer" if value.is_integer() else "number"
-    return {str: "string", bool: "boolean", int: "integer", list: "array", dict: "object"}.get(type(value), "null")
-
-
-def _object(schema: Schema, word: str) -> Schema:
-    return found if isinstance(found := schema.get(word), dict) else {}
-
-
-def _list(schema: Schema, word: str) -> list[Any]:
-    return found if isinstance(found := schema.get(word), list) else []
