@@ -1,6 +1,11 @@
 """Sessions with only some tools, or only those that read."""
 
+import asyncio
+
+import httpx2
 import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from formats.refusal import Refusal
 from policy.call_rules.narrowing import Narrowing
@@ -120,3 +125,20 @@ def test_a_refused_narrowing_starts_no_session(hub):
         hub.refused("POST", "sessions/", {"repo": REPO} | fields)
 
     assert hub.all("sessions/") == []
+
+
+def test_the_official_client_neither_finds_nor_calls_by_search_what_is_left_out(hub, server, linear):
+    agent = hub.start_session(repo=REPO, search=True, read_only=True)
+
+    async def search_and_call():
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {agent.token}"}, trust_env=False) as http,
+            Client(streamable_http_client(agent.session["gateway_url"], http_client=http)) as client,
+        ):
+            found = await client.call_tool("search_tools", {"query": "echo push"})
+            return found.structured_content["tools"], await client.call_tool("call_tool", {"name": "linear__push"})
+
+    found, denied = asyncio.run(search_and_call())
+
+    assert [tool["name"] for tool in found] == ["linear__echo"]
+    assert denied.is_error and "This Session is read-only" in denied.content[0].text and not server.calls
