@@ -32,12 +32,11 @@ class TrialClient(GatewayTransport):
     def __init__(self, installation: Installation) -> None:
         self._qualifier = installation.qualifier
         self._is_legacy_sse = installation.server.definition.transport == "sse"
-        self.code, self.bytes_left = "", MAX_BYTES
+        self.code, self.bytes_left, self.was_sent = "", MAX_BYTES, False
 
     async def call(self, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
         """The result, or a sentence about why there is none."""
         answer: types.CallToolResult | str = ""
-        was_sent = False
         # The host is never looked up or dialled.
         url = f"http://gateway.invalid{PREFIX}{self._qualifier}"
         # A call that needs a yes is answered at once, so that no page's thread waits for a person.
@@ -49,15 +48,15 @@ class TrialClient(GatewayTransport):
             async with asyncio.timeout(MAX_SECONDS):
                 async with Client(streams, mode=mode, validate_tool_results=False) as client:
                     await _list_up_to(client, tool)
-                    was_sent = True
+                    self.was_sent = True
                     # The session's method, since the client's may send a call twice.
                     result = await client.session.call_tool(tool, arguments, allow_input_required=True)
                     answer = result if isinstance(result, types.CallToolResult) else _NEEDS_INPUT
         except Exception as error:
-            answer = answer or self._explained(error, was_sent)
+            answer = answer or self._explained(error)
         return answer
 
-    def _explained(self, error: Exception, was_sent: bool) -> str:
+    def _explained(self, error: Exception) -> str:
         said = next((cause for cause in causes(error) if isinstance(cause, MCPError)), None)
         if self.bytes_left < 0:
             why = f"The answer is over {MAX_BYTES // 2**20} MiB."
@@ -67,7 +66,8 @@ class TrialClient(GatewayTransport):
             return quoted_line(said.message, 2000)
         else:
             why = "The answer was cut short, or is not valid MCP."
-        return f"{why} The call was sent and may have taken effect." if was_sent else f"{why} The tool was not called."
+        effect = "The call was sent and may have taken effect." if self.was_sent else "The tool was not called."
+        return f"{why} {effect}"
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # On Streamable HTTP, the listening stream carries nothing that one call needs.

@@ -10,7 +10,7 @@ from typing import Any
 import mcp_types as types
 from django.views.decorators.debug import sensitive_variables
 
-from core.network_waits import TooManyWaiting, waiting_for
+from core.network_waits import waiting_for
 from formats.hosted.origins import origin_label
 from formats.refusal import Conflict
 from gateway.trial_client import TrialClient
@@ -35,7 +35,7 @@ class Trial:
     problem: str
     # The Gateway's code, if it answered in the server's place.
     code: str
-    # Set if the call has not run because a rule asks about it. Its Session is then still open.
+    # Set if the call has not run, and waits for a yes or still has one. Its Session is then still open.
     approval: Approval | None
 
 
@@ -69,19 +69,15 @@ def run_tried_call(installation: Installation, approval: Approval, *, actor: Use
 @sensitive_variables()
 def _call(installation: Installation, session: Session, token: str, tool: str, arguments: dict[str, Any]) -> Trial:
     """The Session's token never leaves this module."""
-    client, is_put_off = TrialClient(installation), False
+    client = TrialClient(installation)
     try:
         if not session.pins.filter(installation=installation).exists():
             place = session.repo or session.workspace
             raise Conflict(f"Sessions on {place} don't get {installation}: a nearer Installation has its qualifier.")
         with waiting_for(origin_label(installation.server.definition.origin)):
             answer = asyncio.run(client.call(token, tool, arguments))
-    except TooManyWaiting:
-        # Nothing was sent, so a yes is kept for another try.
-        is_put_off = True
-        raise
     finally:
-        approval = trials.pause_or_end(session, was_asked_about=is_put_off or client.code == Code.APPROVAL_PENDING)
+        approval = trials.pause_or_end(session, is_done=client.was_sent and client.code != Code.APPROVAL_PENDING)
     if isinstance(answer, str):
         return Trial(session, None, answer, client.code, approval)
     return Trial(session, answer, "", client.code, approval)

@@ -12,7 +12,7 @@ from formats.text import quoted_line
 from installations.models import Installation
 from sessions import lifecycle
 from sessions.approvals.deciding import approve
-from sessions.approvals.lapsing import OPEN, close
+from sessions.approvals.lapsing import OPEN, SESSION_ENDED, close
 from sessions.approvals.outcomes import summary
 from sessions.approvals.rights import Viewer
 from sessions.approvals.states import State, is_over, is_unspent_yes, over
@@ -55,11 +55,11 @@ def resume(approval: Approval, *, actor: User) -> str:
 
 
 @change()
-def pause_or_end(session: Session, *, was_asked_about: bool) -> Approval | None:
-    """After a call. Returns its Approval if a rule asked about it. The Session is then kept for the yes."""
-    approval = session.approvals.filter(spent_at=None).first() if was_asked_about else None
+def pause_or_end(session: Session, *, is_done: bool) -> Approval | None:
+    """After a try. If the call waits, or has a yes and was not sent, keeps the Session and returns the Approval."""
+    approval = None if is_done else session.approvals.filter(spent_at=None).first()
     if approval is None:
-        _end(session, "The Gateway did not send the call.", session.member)
+        _end(session, SESSION_ENDED, session.member)
     for token in session.tokens.all() if approval else ():
         revoke_token(token)
     return approval

@@ -26,7 +26,7 @@ class ArgumentField(forms.Field):
     """It checks the type alone. Bounds, patterns and what lies inside a list or an object are the server's to check."""
 
     def __init__(self, name: str, slot: Slot) -> None:
-        self.slot, self.outline, self.skeleton = slot, outline_of(slot), ""
+        self.slot, self.outline, self.skeleton = slot, outline_of(slot, name), ""
         self._types = {shape.type for shape in slot.shapes} - {"null"}
         self.is_text = self._types == {"string"} and slot.choices is None
         notes = [line_of(slot.description, 400)]

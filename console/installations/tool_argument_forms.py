@@ -33,7 +33,7 @@ class _ObjectField(forms.Field):
 
 
 class JsonForm(forms.Form):
-    arguments = _ObjectField(required=False, widget=forms.Textarea(LITERAL | {"rows": 10, "class": "mono"}))
+    arguments = _ObjectField(required=False, widget=forms.Textarea(LITERAL | {"rows": 10, "class": "growing mono"}))
 
     def __init__(self, data: Any, schema: object = None) -> None:
         super().__init__(data, initial={"arguments": as_json(sample_arguments(schema, optional=False))})
@@ -85,7 +85,7 @@ class SchemaForm(forms.Form):
         return {name: value for name, value in given.items() if value is not LEFT_OUT} | others
 
     def as_json_text(self) -> str:
-        """What has a typo goes in as it was typed, so that the JSON is refused too until it is mended."""
+        """What has a typo goes in as it was typed, not as a string, which could be sent unnoticed."""
         members = []
         for name, field in self.argument_fields.items():
             if name in self._typed or name not in self._others():
@@ -142,7 +142,10 @@ def filled_form(arguments: dict[str, Any], schema: object) -> ArgumentsForm:
 def switched(form: ArgumentsForm, schema: object) -> ArgumentsForm:
     """The other form, with the same input. JSON that can't be read stays, with its error."""
     if isinstance(form, SchemaForm):
-        return JsonForm(_typed_in_fields(form.data) | {"arguments": form.as_json_text()}, schema)
+        as_text = JsonForm(_typed_in_fields(form.data) | {"arguments": form.as_json_text()}, schema)
+        for name, errors in _without_missing_errors(form).errors.items():
+            as_text.add_error(None, f"{form[name].label} is kept as it was typed. {errors[0]}")
+        return as_text
     if form.is_valid():
         return _without_missing_errors(filled_form(form.typed(), schema))
     before = SchemaForm(form.fields_before, schema)

@@ -38,6 +38,7 @@ from installations.models import Installation, ToolPin
 from installations.tools.access import tool_limits
 from installations.tools.pins import ListedTool, listed_tools
 from installations.users.access import may_use, why_closed
+from policy.failures.denial import Code
 from sessions import trials
 from sessions.approvals.arguments import readable_arguments
 from sessions.approvals.outcomes import summary
@@ -120,7 +121,7 @@ def _tried(request: Request, installation: Installation, tool: ListedTool, appro
     approval = approval and trials.tried_calls(installation, request.user).filter(pk=approval.pk).first()
     return {
         "address": f"{request.path}?{urlencode({'approval': approval.pk} if approval else {'tool': tool.pin.name})}",
-        "trial": None if approval else trial,
+        "trial": None if trial and approval and trial.code == Code.APPROVAL_PENDING else trial,
         "parts": result_parts(trial.result) if trial and trial.result else [],
         "asked": approval and _asked(request, approval),
         "unfinished": [each for each in _unfinished(request, installation) if each != approval],

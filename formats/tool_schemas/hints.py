@@ -41,9 +41,9 @@ def hint_of(slot: Slot) -> str:
     return f"{kinds}." if slot.default is None else f"{kinds}. Default: {_literal(slot.default)}."
 
 
-def outline_of(slot: Slot) -> list[InnerField]:
-    """The named fields within a value, at any depth."""
-    return list(islice(filter(None, islice(_inner_fields(slot, "", 0), 10 * MAX_OUTLINE_LINES)), MAX_OUTLINE_LINES))
+def outline_of(slot: Slot, name: str = "") -> list[InnerField]:
+    """The named fields within a value, at any depth. Their paths begin with its name."""
+    return list(islice(filter(None, islice(_inner_fields(slot, name, 0), 10 * MAX_OUTLINE_LINES)), MAX_OUTLINE_LINES))
 
 
 def _inner_fields(slot: Slot, path: str, depth: int) -> Iterator[InnerField | None]:

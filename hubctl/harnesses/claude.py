@@ -11,7 +11,7 @@ from hubctl.harnesses import restrictions
 from hubctl.harnesses.claude_plugins import mend_copy
 from hubctl.harnesses.local_servers import warn_of_missing_variables
 from hubctl.harnesses.plugin_options import set_options
-from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, safe_name, skip_plugin_on_error
+from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, hold_headers, safe_name, skip_plugin_on_error
 from hubctl.terminal.output import print_note
 
 
@@ -27,7 +27,7 @@ def prepare(setup: HarnessSetup) -> list[str]:
         seen[server.url] += 1
         # Claude Code keeps one of the servers that share a URL, and the other's tool names would be gone.
         url = server.url if seen[server.url] == 1 else f"{server.url}?copy={seen[server.url]}"
-        headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+        headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}", **hold_headers(server)}
         return {"type": server.transport, "url": url, "headers": headers, **_timeout(server)}
 
     if servers := {name_in_claude(server.name): remote(server) for server in setup.gateway_servers}:

@@ -16,7 +16,7 @@ from formats.plugins.contents import GatewayServer, LaunchPlugin, LocalServer
 from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import start_command, warn_of_missing_variables
 from hubctl.harnesses.plugin_options import set_options
-from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, UniqueNames, skip_plugin_on_error
+from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, UniqueNames, hold_headers, skip_plugin_on_error
 from hubctl.local.files import scratch_folder
 
 _HEADLESS_COMMANDS = {"exec", "e", "review"}
@@ -38,8 +38,9 @@ def prepare(setup: HarnessSetup) -> list[str]:
     names, settings = UniqueNames(), []
 
     def add_remote(name: str, server: GatewayServer) -> None:
+        headers = hold_headers(server)
         if server.transport == "sse":
-            relay = ["-P", "-m", "hubctl.harnesses.sse_relay", server.url]
+            relay = ["-P", "-m", "hubctl.harnesses.sse_relay", server.url, *map(":".join, headers.items())]
             servers[names.take(name)] = {
                 "command": sys.executable,
                 "args": relay,
@@ -47,7 +48,8 @@ def prepare(setup: HarnessSetup) -> list[str]:
                 **_timeout(server),
             }
         else:
-            servers[names.take(name)] = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE, **_timeout(server)}
+            entry = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE, **_timeout(server)}
+            servers[names.take(name)] = entry | ({"http_headers": headers} if headers else {})
 
     for server in setup.gateway_servers:
         add_remote(f"hub_{server.name}", server)

@@ -70,3 +70,8 @@ def skip_plugin_on_error(plugin: LaunchPlugin) -> Iterator[None]:
         yield
     except (Refusal, OSError, ValueError) as error:
         warn(f"The plugin {plugin.name} was left out: {describe_error(error)}")
+
+
+def hold_headers(server: GatewayServer) -> dict[str, str]:
+    """For a harness whose timeout progress does not extend: a held call must answer with its link before that."""
+    return {"Prefer": f"wait={server.timeout_ms * 4 // 5000}"} if server.timeout_ms else {}

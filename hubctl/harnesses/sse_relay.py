@@ -1,6 +1,6 @@
 """Relays between stdio and a legacy SSE server of the Gateway, for Codex, which lacks that transport.
 
-Codex starts it as a local server, with the server's URL as its argument.
+Codex starts it as a local server, with the server's URL as its argument, and then any `Name:value` headers.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ _INTERNAL_ERROR = -32603
 _writing = threading.Lock()
 
 
-def main(url: str) -> None:
+def main(url: str, *header_lines: str) -> None:
+    headers = dict(line.split(":", 1) for line in header_lines) | {"Content-Type": "application/json"}
     token, splitter = os.environ[TOKEN_VARIABLE], EventSplitter()
     try:
         with open_response("GET", url, token, seconds=None, headers={"Accept": "text/event-stream"}) as stream:
@@ -35,7 +36,7 @@ def main(url: str) -> None:
                 for data, other_lines in map(fields_of, splitter.feed(chunk)):
                     if is_endpoint(other_lines):
                         messages_url = _on_same_origin(url, data.decode())
-                        threading.Thread(target=_post_stdin, args=(messages_url, token), daemon=True).start()
+                        threading.Thread(target=_post_stdin, args=(messages_url, token, headers), daemon=True).start()
                     elif data and _is_message(other_lines):
                         _write(data)
     except requests.RequestException as error:
@@ -52,8 +53,7 @@ def _on_same_origin(url: str, reference: str) -> str:
     return urlsplit(url)._replace(path=target.path, query=target.query).geturl()
 
 
-def _post_stdin(url: str, token: str) -> None:
-    headers = {"Content-Type": "application/json"}
+def _post_stdin(url: str, token: str, headers: dict[str, str]) -> None:
     # Python aborts at exit if a thread is waiting on sys.stdin, so this reads a copy of it.
     for line in os.fdopen(os.dup(0), "rb"):
         try:
@@ -95,4 +95,4 @@ def _write(message: bytes) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

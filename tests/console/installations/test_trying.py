@@ -33,7 +33,7 @@ def test_a_members_call_crosses_the_gateway_and_the_page_gets_no_secret(hub, ser
     server.tools, server.session_id = [tool("echo", inputSchema=SCHEMA)], "kept-1" if streams else None
     server.on["tools/call"] = echo
     member = trying(hub.person("ada"), hub.set_up(server), "echo")
-    assert "<b>What</b> to say." in member.words and member.each(".inner-fields code") == ["login"]
+    assert "<b>What</b> to say." in member.words and member.each(".inner-fields code") == ["owner.login"]
 
     member.press("Call the tool", **{"argument-text": "hello", "argument-limit": "3"})
 

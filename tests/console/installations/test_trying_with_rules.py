@@ -83,6 +83,16 @@ def test_a_call_for_maintainers_waits_and_runs_when_the_member_comes_back(hub, s
     assert sent(server) == [{"branch": "main", "depth": 2}] and states() == ["ended"]
 
 
+def test_a_yes_outlasts_a_try_that_could_not_reach_the_server(hub, server, ruled):
+    page = trying(hub, ruled(rule("ask")), "push").press("Call the tool", **MAIN)
+    server.guard = lambda visit: visit.answer(503) or True
+
+    assert page.press("Yes, run it once").each("#result + .badge") != ["Succeeded"] and page.each("#result")
+    server.guard = lambda visit: False
+
+    assert "push ran" in page.press("Run the call").words and len(server.calls) == Approval.objects.count() == 1
+
+
 def test_a_no_or_a_cancel_leaves_nothing_open_and_keeps_the_input(hub, server, ruled):
     page = trying(hub.person("ada"), ruled(rule("ask", approvers="maintainers")), "push").press("Call the tool", **MAIN)
 

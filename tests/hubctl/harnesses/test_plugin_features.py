@@ -89,6 +89,8 @@ def test_each_harness_gets_the_timeouts_and_a_shorter_deadline_and_a_missing_dep
     assert [each["timeout"] for each in claude.claude_servers("demo").values()] == [7_200_000, 5000]
     assert [each["tool_timeout_sec"] for each in codex.codex_settings["mcp_servers"].values()] == [7200, 5]
     assert [each["timeout"] for each in opencode.opencode_servers.values()] == [7_200_000, 30_000]
+    assert claude.claude_servers("demo")["far"]["headers"]["Prefer"] == "wait=5760"
+    assert next(iter(codex.codex_settings["mcp_servers"].values()))["http_headers"] == {"Prefer": "wait=5760"}
     deadline, dependency = claude.warnings
     assert "demo-far: Its plugin gives a call 7,200 s, but the Gateway ends one after" in deadline
     assert "The plugin demo depends on the plugin base" in dependency
