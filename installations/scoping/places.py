@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from installations.models import Installation
 from installations.scoping.visibility import installations
+from installations.users.access import open_to
 from workspaces.models import Repo, Workspace
 
 Place = Repo | Workspace
@@ -46,13 +47,14 @@ def workspace_id_of(place: Place) -> int:
     return place.workspace_id if isinstance(place, Repo) else place.pk
 
 
-def workspace_has(qualifier: str) -> Exists:
-    """A filter for the Workspaces whose own Sessions get a server under this qualifier."""
-    offered = Q(workspace=None) | Q(scope=Scope.WORKSPACE, workspace=OuterRef("pk"))
-    return Exists(Installation.objects.filter(offered, qualifier=qualifier))
+def workspace_has(qualifier: str, member_id: int) -> Q:
+    """A filter for the Workspaces whose own Sessions get a server under this qualifier, which the member may use."""
+    named, is_open = Installation.objects.filter(qualifier=qualifier), open_to(member_id)
+    own = named.filter(scope=Scope.WORKSPACE, workspace=OuterRef("pk"))
+    return Q(Exists(own.filter(is_open))) | (~Exists(own) & Q(Exists(named.filter(is_open, workspace=None))))
 
 
-def repo_has(qualifier: str) -> Q:
+def repo_has(qualifier: str, member_id: int) -> Q:
     """The same for Repos. Turning the nearest Installation off does not uncover a farther one."""
     named = Installation.objects.filter(qualifier=qualifier)
     turned_off = Installation.off_for.through.objects.filter(repo=OuterRef(OuterRef("pk"))).values("installation")
@@ -62,5 +64,5 @@ def repo_has(qualifier: str) -> Q:
         named.filter(scope=Scope.WORKSPACE, workspace=OuterRef("workspace")),
         named.filter(repos=OuterRef("pk")),
     ):
-        has = Q(Exists(offered.exclude(pk__in=turned_off))) | (~Exists(offered) & has)
+        has = Q(Exists(offered.filter(open_to(member_id)).exclude(pk__in=turned_off))) | (~Exists(offered) & has)
     return has

@@ -28,12 +28,12 @@ class Places:
     @cached_property
     def repos(self) -> QuerySet[Repo]:
         repos = visible_repos(self.member, Action.START_SESSION)
-        return repos.filter(repo_has(self.qualifier)) if self.qualifier else repos
+        return repos.filter(repo_has(self.qualifier, self.member.pk)) if self.qualifier else repos
 
     @cached_property
     def workspaces(self) -> QuerySet[Workspace]:
         workspaces = visible_workspaces(self.member, Action.START_SESSION)
-        return workspaces.filter(workspace_has(self.qualifier)) if self.qualifier else workspaces
+        return workspaces.filter(workspace_has(self.qualifier, self.member.pk)) if self.qualifier else workspaces
 
     def find(self, name: str) -> Place | None:
         """A Repo's name has a slash, and a Workspace's has none."""

@@ -39,6 +39,11 @@ def test_each_withdrawal_kills_the_processes_of_every_node_with_no_call_open(hub
     assert after(lambda _: hub.post(path + "inherit/", {"repo": REPO, "on": False})) == "not_installed"
     assert bystander.is_running
     hub.post(path + "inherit/", {"repo": REPO, "on": True})
+    hub.post("groups/", {"name": "sre", "members": ["member", "operator"]})
+    hub.patch(path, {"users": {"groups": ["sre"]}})
+    assert after(lambda _: hub.patch("groups/sre/", {"members": ["operator"]})) == "not_installed"
+    assert bystander.is_running
+    hub.patch(path, {"users": None})
     assert after(lambda _: hub.patch(hub.endpoint, {"release": []})) == "not_released"
     approve()
     assert after(lambda _: hub.delete(hub.endpoint)) == "not_approved"

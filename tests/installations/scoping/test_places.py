@@ -29,7 +29,8 @@ def test_many_places_at_once_get_what_each_would_get_alone(hub):
     for place in places:
         assert found[place] == installations_to_pin(workspace_id_of(place), place if place in repos else None)
     for qualifier in qualifiers:
-        having = {*Repo.objects.filter(repo_has(qualifier)), *Workspace.objects.filter(workspace_has(qualifier))}
+        having = {*Repo.objects.filter(repo_has(qualifier, hub.user.pk))}
+        having |= {*Workspace.objects.filter(workspace_has(qualifier, hub.user.pk))}
         for place, only in installations_by_place(places, qualifier).items():
             assert only == [each for each in found[place] if each.qualifier == qualifier]
             assert (place in having) == bool(only)
