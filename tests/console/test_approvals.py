@@ -7,7 +7,10 @@ import pytest
 from bs4 import BeautifulSoup
 
 from console.approvals.argument_markup import MAX_DEPTH, MAX_MARKS, MAX_VALUES, name_warnings, shown_arguments
+from tests.gateway.rules.held import NOW, ONE_URL, Caller, ask_about
 from tests.support.approvals import stored_approval
+from tests.support.loopback import eventually
+from tests.support.mcp_server import tool
 from tests.support.node import web
 from tests.support.visitor import Visitor
 
@@ -22,7 +25,7 @@ def opened(person, approval):
 
 
 def polled(person, page):
-    url = person.url + page.select_one("main [hx-get], [hx-get]")["hx-get"]
+    url = person.url + page.select_one("[hx-get]")["hx-get"]
     return person.browser().get(url, headers={"HX-Request": "true"})
 
 
@@ -109,11 +112,31 @@ def test_the_list_keeps_its_rows_in_place_and_adds_new_ones_last(ada):
 def test_the_inbox_and_the_count_hold_what_the_person_can_say_yes_to(hub, ada):
     agent = ada.start_session()
     stored_approval(agent, tool="mine")
-    for tool in ("theirs", "theirs_too"):
-        stored_approval(agent, tool=tool, approvers="maintainers")
+    for name in ("theirs", "theirs_too"):
+        stored_approval(agent, tool=name, approvers="maintainers")
 
     member, operator = Visitor(ada).open("/requests/"), Visitor(hub).open("/requests/")
 
     assert (member.each(".count"), operator.each(".count")) == (["1"], ["2"])
     assert member.each("[aria-labelledby=calls] .title") == ["mine"]
     assert member.each("[aria-labelledby=awaited_calls] .title") == operator.each("[aria-labelledby=calls] .title")
+
+
+def test_a_real_call_shows_its_rule_its_tool_and_what_became_of_it(hub, server):
+    server.tools = [tool("push", description="Pushes\u200b a branch.")]
+    ask_about(hub, hub.set_up(server), "push", when='args.branch == "main"')
+    held = Caller(agent := hub.start_session(), ONE_URL).held()
+
+    visitor = Visitor(hub).open(f"/{agent.path}").follow("push")
+    for fact in (server.url, 'when args.branch == "main"', "PushesU+200B a branch.", "May destroy things"):
+        assert fact in visitor.words
+    visitor.press("Yes, run it once")
+    held.answer()
+    eventually(lambda: "Its outcome was ok." in visitor.open(f"/approvals/{held.id}/").words)
+
+    held = Caller(agent, ONE_URL).held()
+    visitor.open(f"/approvals/{held.id}/").press("Yes, for the rest of the Session")
+    held.answer()
+    assert "no longer ask operator" in visitor.open(f"/{agent.path}").words
+    assert "no longer ask operator" not in visitor.press("Take the yes back").words
+    assert Caller(agent, ONE_URL).push(headers=NOW).error == "approval_pending" and len(server.calls) == 2

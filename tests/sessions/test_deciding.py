@@ -4,8 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
+from core import vault
+from core.models import Job
+from sessions.approvals.notices import MAX_NOTICES_A_MINUTE, announce
 from sessions.approvals.rights import void_unless_backed
 from sessions.approvals.sweeping import delete_old_approvals, sweep
 from sessions.models import Approval
@@ -208,3 +212,29 @@ def test_the_list_is_filtered_and_paged(ada, lead):
     assert [each["tool"] for each in first["results"] + lead.all(first["next"])] == ["c", "b", "a"]
     assert [each["id"] for each in lead.all(f"approvals/?session={agent.id}&tool=a")] == [str(made[0].pk)]
     assert "state" in lead.refused("GET", "approvals/?state=pending")
+
+
+def test_the_api_gives_numbers_as_they_were_written(ada):
+    approval, text = stored_approval(ada.start_session()), '{"amount":0.10000000000000000001,"scale":1e999}'
+    change(approval, sealed_arguments=vault.seal(text, approval.sealing_place))
+
+    assert f'"arguments":{text}' in ada.request("GET", "approvals/").text
+
+
+def test_a_notice_has_a_link_and_no_words_that_an_agent_chose(ada, settings):
+    agent = ada.start_session(repo="acme/web", name="@everyone")
+    approval = stored_approval(agent, tool="` <!channel> @here\nhttps://evil.example")
+    settings.HUB_WEBHOOK_URL = ada.url
+
+    # Rolled back, or a worker that has no webhook could take the notices.
+    with transaction.atomic():
+        announce(approval)
+        for _ in range(MAX_NOTICES_A_MINUTE + 5):
+            announce(stored_approval(agent))
+        told = [job.arguments for job in Job.objects.filter(name="policy.post_notice").order_by("pk")]
+        transaction.set_rollback(True)
+
+    tool = "`????channel???here?https???evil.example`"
+    text = f"An agent of ada on acme/web asks to call {tool} at linear, and waits for ada."
+    assert told[0] == {"text": text, "link": f"{ada.url}/approvals/{approval.pk}/"}
+    assert len(told) == MAX_NOTICES_A_MINUTE
