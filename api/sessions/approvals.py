@@ -74,6 +74,7 @@ class ApprovalSerializer(StrictSerializer):
     reason = serializers.CharField()
     for_session = serializers.SerializerMethodField(help_text="Whether the yes stands for the rest of the Session.")
     spent_at = serializers.DateTimeField(allow_null=True, help_text="When a call took the yes.")
+    outcome = serializers.CharField(help_text="That call's, as in calls/. Empty until it has ended.")
 
     def get_state(self, approval: Approval) -> str:
         return state_of(approval)

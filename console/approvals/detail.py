@@ -19,7 +19,6 @@ from console.common.pages import Request, errors_as_messages, errors_on, page, p
 from console.installations.connections import next_page
 from core.confirmations import fingerprint_of
 from formats.refusal import Refusal
-from gateway.records.approved_calls import call_that_spent
 from sessions.approvals import deciding
 from sessions.approvals.arguments import readable_arguments
 from sessions.approvals.background import asking_rule, pinned_description
@@ -28,8 +27,8 @@ from sessions.approvals.rights import Viewer, who_decides
 from sessions.approvals.states import State, state_of
 from sessions.models import Approval
 
-# For this long after a call took the yes, the page looks for its record.
-_AWAITS_RECORD_FOR = timedelta(minutes=2)
+# For this long after a call took the yes, the page looks for its outcome.
+_AWAITS_OUTCOME_FOR = timedelta(minutes=10)
 
 
 class DecisionForm(forms.Form):
@@ -90,21 +89,20 @@ def _decide(request: Request, approval: Approval, reason: str) -> None:
 def _progress(approval: Approval, viewer: Viewer) -> dict[str, Any]:
     """The parts of the page that change by themselves."""
     now, state, said = timezone.now(), state_of(approval), summary(approval)
-    call, can_withdraw = call_that_spent(approval, viewer.user), deciding.can_be_withdrawn(approval)
-    awaits_record = approval.spent_at is not None and not call and now < approval.spent_at + _AWAITS_RECORD_FOR
+    can_withdraw = deciding.can_be_withdrawn(approval)
+    awaits_outcome = approval.spent_at and not approval.outcome and now < approval.spent_at + _AWAITS_OUTCOME_FOR
     minutes, seconds = divmod(max(0, int((approval.lapses_at - now).total_seconds())), 60)
     return {
         "approval": approval,
         "state": state,
         "summary": said,
-        "call": call,
         "decides": who_decides(approval),
         "may_say_yes": viewer.may_say_yes(approval),
         "may_stand": deciding.may_stand_for_session(approval),
         "can_withdraw": can_withdraw,
         "time_left": f"{minutes}:{seconds:02}",
-        "may_change": state == State.WAITING or awaits_record or (can_withdraw and now < approval.lapses_at),
-        "seen": fingerprint_of([said, call and call.pk, viewer.may_say_yes(approval)]),
+        "may_change": state == State.WAITING or awaits_outcome or (can_withdraw and now < approval.lapses_at),
+        "seen": fingerprint_of([said, viewer.may_say_yes(approval)]),
     }
 
 

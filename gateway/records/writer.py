@@ -17,6 +17,7 @@ from gateway.models import Call
 from gateway.records.metrics import Metrics
 from gateway.threads import Threads
 from policy.failures.denial import Denial
+from sessions.approvals.outcomes import note_outcomes
 from sessions.lifecycle import note_seen
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,8 @@ class Record(NamedTuple):
     tool: str
     outcome: str
     seconds: float
+    # Set if the call spent a person's yes.
+    approval_id: UUID | None = None
 
 
 class RecordWriter:
@@ -85,6 +88,7 @@ def _write(batch: list[Record], sessions: set[UUID]) -> None:
             some = rows[first : first + _ROWS_A_STATEMENT]
             cursor.execute(insert + ",".join([_PLACES] * len(some)), list(chain.from_iterable(some)))
         note_seen(sessions)
+        note_outcomes({record.approval_id: record.outcome for record in batch if record.approval_id})
 
 
 def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
@@ -102,5 +106,5 @@ def _rows(batch: list[Record]) -> list[tuple[Any, ...]]:
             outcome,
             round(seconds * 1000, 2),
         )
-        for at, session, route, qualifier, method, tool, outcome, seconds in batch
+        for at, session, route, qualifier, method, tool, outcome, seconds, _ in batch
     ]

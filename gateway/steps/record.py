@@ -19,6 +19,8 @@ def record(process: ProcessState, exchange: Exchange, denial: Denial | None) -> 
     began_at, seconds = exchange.began_at, time.perf_counter() - exchange.began_by_clock - exchange.held_seconds
     # Half a JSON body answers nothing, while a stream's finished events stand.
     was_relayed = exchange.reply.is_done or exchange.reply.is_events
+    yes = exchange.yes
+    approval_id = yes.approval.id if yes and yes.spent_digest and exchange.was_sent else None
     for message in exchange.messages or [Message(exchange.http_method, None)]:
         tool = (message.name or "")[:300] if message.method == TOOL_CALL else ""
         method = message.method or "response"
@@ -26,7 +28,9 @@ def record(process: ProcessState, exchange: Exchange, denial: Denial | None) -> 
             message, denial, was_relayed=was_relayed, is_listening=exchange.is_listening
         )
         process.records.waiting.append(
-            Record(began_at, session, exchange.route, exchange.qualifier[:80], method, tool, outcome, seconds)
+            Record(
+                began_at, session, exchange.route, exchange.qualifier[:80], method, tool, outcome, seconds, approval_id
+            )
         )
     if exchange.permit:
         _note_health(process, exchange, exchange.permit)

@@ -55,6 +55,8 @@ class Approval(models.Model):
     for_session = models.BooleanField(default=False)
     # When a call took the yes.
     spent_at = models.DateTimeField(null=True, blank=True)
+    # That of the call which took the yes, as in its call record. Empty until that is written.
+    outcome = models.CharField(max_length=20, blank=True)
 
     class Meta:
         ordering = ["-asked_at"]

@@ -132,7 +132,7 @@ def test_a_real_call_shows_its_rule_its_tool_and_what_became_of_it(hub, server):
         assert fact in visitor.words
     visitor.press("Yes, run it once")
     held.answer()
-    eventually(lambda: "Its outcome was ok." in visitor.open(f"/approvals/{held.id}/").words)
+    eventually(lambda: "its outcome was ok." in visitor.open(f"/approvals/{held.id}/").words)
 
     held = Caller(agent, ONE_URL).held()
     visitor.open(f"/approvals/{held.id}/").press("Yes, for the rest of the Session")
