@@ -103,7 +103,7 @@ def test_an_outsider_is_offered_none_of_it_and_is_told_why(hub, server, ada):
             bool(shown["tool_count"] or ada.get(f"repos/{REPO}/")["tool_count"]),
             bool(ada.post(agent.path + "launch/")["gateway_servers"]),
             ada.get(f"{path}explain/?repo={REPO}")["allowed"],
-            "linear" in opened(ada, OAuthClient(hub.url)).words,
+            "Linear" in opened(ada, OAuthClient(hub.url)).words,
             "can't sign in yet" not in opened(ada, OAuthClient(hub.url), resource=f"{hub.url}/gateway/linear").words,
             "Only for other people" not in visitor.open(f"/{agent.path}").words,
             "ada is not among them" not in visitor.open(f"/mcp/{path}").words,
