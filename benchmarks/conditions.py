@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -81,7 +81,7 @@ def _slowest(when: str, arguments: Callable[[int], object]) -> str:
     return f"{taken:,} | {condition.cost(values) / 1e6:.0f} | {alone:.0f} | {with_checks:.0f}"
 
 
-def _run(condition: Condition, values: dict[str, object]) -> None:
+def _run(condition: Condition, values: Mapping[str, object]) -> None:
     with suppress(Unjudgeable):
         condition.holds(values)
 

@@ -74,7 +74,7 @@ class Estimate:
             self._add(node, times * (_STEP + extent.weight))
             return extent
         parts = [self._extent(part, times) for part in node.parts]
-        weight, items, text = map(sum, zip(*parts, strict=True))
+        weight, items, text = Extent(*map(sum, zip(*parts, strict=True)))
         cost = _STEP + weight
         if node.kind in ("list", "map"):
             weight, items = weight + _VALUE, max(items, len(parts))
