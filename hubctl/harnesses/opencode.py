@@ -14,7 +14,7 @@ from hubctl.errors import Failure
 from hubctl.harnesses import restrictions, skills
 from hubctl.harnesses.local_servers import missing_variables, start_command
 from hubctl.harnesses.plugin_options import set_options
-from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, safe_name, skip_plugin_on_error
+from hubctl.harnesses.setup import SERVER_START_SECONDS, HarnessSetup, hold_headers, safe_name, skip_plugin_on_error
 from hubctl.terminal.output import warn
 
 _CONTENT, _FOLDER = "OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG_DIR"
@@ -75,7 +75,7 @@ def _missing_values(server: GatewayServer | LocalServer, setup: HarnessSetup) ->
 
 
 def _remote(server: GatewayServer) -> dict[str, object]:
-    headers = {"Authorization": f"Bearer {{env:{TOKEN_VARIABLE}}}"}
+    headers = {"Authorization": f"Bearer {{env:{TOKEN_VARIABLE}}}", **hold_headers(server)}
     timeout = {"timeout": server.timeout_ms} if server.timeout_ms else {}
     # Otherwise OpenCode answers a 401 by starting a sign-in of its own. It finds out the transport by itself.
     return {"type": "remote", "url": server.url, "headers": headers, "oauth": False, "enabled": True, **timeout}

@@ -73,5 +73,5 @@ def skip_plugin_on_error(plugin: LaunchPlugin) -> Iterator[None]:
 
 
 def hold_headers(server: GatewayServer) -> dict[str, str]:
-    """For a harness whose timeout progress does not extend: a held call must answer with its link before that."""
+    """Asks the Gateway to answer a held call, with its link, before the harness gives up at the server's timeout."""
     return {"Prefer": f"wait={server.timeout_ms * 4 // 5000}"} if server.timeout_ms else {}

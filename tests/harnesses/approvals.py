@@ -11,6 +11,7 @@ from examples.hub_api import HubApi
 from tests.harnesses.desk import RUN_SECONDS, Desk
 from tests.harnesses.members import MEMBERS
 from tests.harnesses.model import WAIT_IF_OFFERED, Model
+from tests.harnesses.plugin_features import WORKSPACE
 from tests.harnesses.team import REPO
 from tests.support.loopback import eventually
 from tests.support.marketplace import write_files
@@ -93,6 +94,11 @@ def check_approvals(harness, team):
         was_held = person.decide("one", "approve")
         yield "A call through call_tool waits for a yes", was_held and "echo ran" in run.result()[1]
 
+        # That server's timeout is 2 s.
+        command = [HUBCTL, "run", harness, "--workspace", WORKSPACE, "--", *member.headless, "Go."]
+        heard = desk.agent("timeout", [(member.tool("fussy", "far", "stall"), {})], *command)[1]
+        yield "The model gets the link before a server's own timeout", "approval_pending" in heard
+
         command = [HUBCTL, "run", harness, "--repo", REPO, "--", *member.interactive(desk)]
         calls = [WAIT_IF_OFFERED, (echo, person.arguments("terminal"))]
         run = pool.submit(desk.agent_in_terminal, calls, "echo ran", *command)
@@ -106,7 +112,7 @@ def check_approvals(harness, team):
 def _asking(team):
     paths = [f"installations/{each['id']}/" for each in team.api.get("installations/")["results"]]
     for path in paths:
-        team.api.request("PATCH", path, {"rules": [rule("ask", "echo", "recall")]})
+        team.api.request("PATCH", path, {"rules": [rule("ask", "echo", "recall", "stall")]})
     yield
     for path in paths:
         team.api.request("PATCH", path, {"rules": []})
