@@ -21,6 +21,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.installations.connections")),
     path("", include("console.installations.personal_keys")),
     path("", include("console.installations.tools")),
+    path("", include("console.installations.rules.editor")),
     path("", include("console.installations.trying")),
     path("", include("console.plugins.overview")),
     path("", include("console.plugins.drafts")),

@@ -25,7 +25,7 @@ from installations.health.checks import ask_for_check
 from installations.health.readiness import statuses
 from installations.health.status import State
 from installations.hosted.output import recent_output, right_to_see_output
-from installations.tools.access import tool_limits
+from installations.rules.overview import RulesOverview
 from installations.tools.allow_lists import pattern_warnings
 from installations.tools.costs import ToolCosts
 from installations.tools.pins import listed_tools
@@ -52,11 +52,11 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
     status = statuses([installation], request.user.pk)[pk]
     if request.htmx and status.state == State.CHECKING:
         return HttpResponse(status=204)
-    tools = requested_page(
-        request, sorted(listed_tools(installation, request.user), key=lambda tool: not tool.is_waiting)
-    )
+    listed = listed_tools(installation, request.user)
+    tools = requested_page(request, sorted(listed, key=lambda tool: not tool.is_waiting))
+    overview = RulesOverview(installation, listed)
     repos, named = installation.repos.all(), installation.server.definition.variables
-    limits = tool_limits(installation)
+    limits = overview.limits
     manages = permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     is_user = may_use(installation, request.user)
     is_hosted = installation.server.definition.program is not None
@@ -85,7 +85,8 @@ def installation_page(request: Request, pk: int) -> HttpResponse:
         tools=tools,
         cost=ToolCosts([installation], request.user).of(installation),
         limits=limits,
-        summaries=[summarize(tool, limits) for tool in tools],
+        overview=overview,
+        summaries=[(summarize(tool, limits), overview.tools.get(tool.pin.name)) for tool in tools],
     )
 
 

@@ -1,8 +1,7 @@
-"""The page on which a maintainer approves or declines new and changed tools."""
+"""An Installation's tools page: what agents may call, and the new and changed tools to approve or decline."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 
 from django.contrib import messages
@@ -13,11 +12,13 @@ from django.urls import path
 from console.common.diffs import Row, compared_json, revealed
 from console.common.pages import Request, errors_as_messages, page, requested_page, view
 from console.installations.lookup import visible_installation
+from console.installations.rules.switchboard import Switchboard, description_of
 from formats.text import counted, quoted_line
 from installations.models import Installation, ToolPin
-from installations.tools.access import ToolLimits, tool_limits
+from installations.rules.overview import RulesOverview
+from installations.tools.access import ToolLimits
 from installations.tools.pins import ListedTool, approve_tools, decline_tools, listed_tools
-from workspaces.permissions import Action, Permissions
+from workspaces.permissions import Action, Permissions, require
 
 
 @dataclass(frozen=True)
@@ -41,33 +42,37 @@ def summarize(tool: ListedTool, limits: ToolLimits) -> ToolSummary:
     pin = tool.pin
     if pin.kind == ToolPin.Kind.INSTRUCTIONS:
         return ToolSummary(pin.name, "What the server tells agents about itself.", tool.state, is_allowed=True)
-    description = json.loads(pin.definition).get("description")
-    line = quoted_line(" ".join(description.split())) if isinstance(description, str) else ""
-    return ToolSummary(revealed(pin.name), line, tool.state, limits.allows(pin.name))
+    return ToolSummary(revealed(pin.name), description_of(pin), tool.state, limits.allows(pin.name))
 
 
 @view("GET", "POST")
-def review(request: Request, pk: int) -> HttpResponse:
+def tools_page(request: Request, pk: int) -> HttpResponse:
     installation = visible_installation(request, pk)
-    if request.method == "POST":
+    if request.method == "POST" and not request.POST.keys() & Switchboard.BUTTONS:
         with errors_as_messages(request):
             _decide(request, installation)
         return redirect("console:tools", pk)
+    if request.method == "POST":
+        require(request.user, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     permissions = Permissions.of(request.user)
     tools = listed_tools(installation, request.user)
+    board = Switchboard(request, installation, RulesOverview(installation, tools))
+    if board.save():
+        return redirect(request.get_full_path())
     waiting = requested_page(request, [tool for tool in tools if tool.is_waiting])
     declined = requested_page(request, [tool for tool in tools if tool.state == "declined"], parameter="declined")
     return page(
         request,
-        "installations/review",
+        "installations/tools",
         installation=installation,
         waiting=waiting,
         reviews=[_review(tool) for tool in waiting],
         declined=declined,
         declined_reviews=[_review(tool) for tool in declined],
-        blocks=tool_limits(installation).blocks_drift,
+        blocks=board.overview.limits.blocks_drift,
         may_approve=permissions.may(Action.APPROVE_TOOLS, installation.workspace_id),
         manages=permissions.may(Action.MANAGE_INSTALLATIONS, installation.workspace_id),
+        **board.context(),
     )
 
 
@@ -91,4 +96,4 @@ def _review(tool: ListedTool) -> ToolReview:
     return ToolReview(tool, revealed(tool.pin.name), changed, unchanged, any(row.hides_text for row in rows))
 
 
-urlpatterns = [path("mcp/installations/<int:pk>/tools/", review, name="tools")]
+urlpatterns = [path("mcp/installations/<int:pk>/tools/", tools_page, name="tools")]

@@ -104,6 +104,15 @@ on("submit", "form[method=post]", (form, event) => {
   setTimeout(() => (form.ariaBusy = null), 1000 * (form.dataset.seconds ?? 10));
 });
 
+// data-warn-unsaved has the browser ask before a page is left with changes in that form. "now" says that it has some.
+on("input", "[data-warn-unsaved]", (form, event) => {
+  if (!event.target.closest("[data-never-saved]")) form.dataset.warnUnsaved = "now";
+});
+on("submit", "[data-warn-unsaved]", (form) => (form.dataset.warnUnsaved = ""));
+addEventListener("beforeunload", (event) => {
+  if (document.querySelector("[data-warn-unsaved=now]")) event.preventDefault();
+});
+
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
   // Reloading a page that shows a token or a result once would otherwise post again.
