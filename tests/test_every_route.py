@@ -53,6 +53,8 @@ CATALOGUE = re.compile(
     r"GET (icons/.*|api/v1/servers/<pk>/.*|mcp/servers/<server_id>/(install/)?)$"
     r"|\w+ (mcp/servers/<server_id>/(upgrade|revisions/<number>|install|check|newer)|api/v1/servers/<pk>/check)/$"
 )
+# Every maintainer picks from all groups, but sees no member of another Workspace in them.
+FOR_MAINTAINERS = {"GET api/v1/groups/<name>/", "GET groups/<pk>/"}
 # What an outsider may add for themselves, with the Entry that logs a token.
 OWN = {
     "POST api/v1/tokens/": {"ApiToken", "Entry"},
@@ -204,7 +206,7 @@ def test_another_workspace_sees_and_changes_nothing(outsider, requests, maintain
         name = str(request)
         assert not leaks(request, response), name
         assert not changed and added <= OWN.get(name, set()), name
-        is_for_everyone = CATALOGUE.match(name) or request.route in PUBLIC
+        is_for_everyone = CATALOGUE.match(name) or request.route in PUBLIC or (maintains and name in FOR_MAINTAINERS)
         if ("<" in request.route or request.route.startswith("admin/")) and not is_for_everyone:
             assert is_refused(response) or "only they can finish it" in response.text, name
 

@@ -36,6 +36,16 @@ class Sidestep:
     members: int | None
 
     @property
+    def whose(self) -> str:
+        """Tells the wider Installation from the override, which often has the same name."""
+        owners = {Scope.REPOS: "that Repo's", Scope.WORKSPACE: "the Workspace's", Scope.GLOBAL: "the global"}
+        return owners[Scope(self.wider.scope)]
+
+    @property
+    def what_differs(self) -> str:
+        return " and ".join(filter(None, [", ".join(self.differences[:-1]), *self.differences[-1:]]))
+
+    @property
     def place(self) -> str:
         """Where a Session gets the wider Installation."""
         return "another Repo" if self.wider.scope == Scope.REPOS else "the Workspace"

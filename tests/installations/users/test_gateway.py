@@ -92,6 +92,18 @@ def test_the_one_url_shows_nothing_of_it_and_tells_of_each_change(hub, second_no
     assert names(agent) == names(bystander) and shown()[2]
 
 
+def test_a_call_that_is_open_at_the_one_url_is_cut(hub, second_node, server, ada, path):
+    agent = ada.start_session().through(second_node)
+
+    def withdraw_meanwhile(visit, _):
+        hub.patch(GROUP, {"members": []})
+        visit.wait_until_the_caller_leaves()
+
+    server.on["tools/call"] = withdraw_meanwhile
+
+    assert call(agent, "linear__echo").message["error"]["data"]["hubError"] == "not_installed"
+
+
 def test_being_outside_a_nearer_installation_uncovers_no_farther_one(hub, server, ada, path):
     hub.wait_until(hub.install(scope="workspace", workspace="acme", values={"apiKey": SECRET}))
 

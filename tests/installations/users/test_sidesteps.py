@@ -34,10 +34,10 @@ def test_both_pages_say_so_until_the_wider_one_is_limited(hub, server):
     def notices():
         return ["".join(Visitor(ada).open(page).each("#sidesteps")) for page in pages]
 
-    said = "has fewer allowed tools, its own key. But any member can start a Session on the Workspace, and get Wide"
+    said = "fewer allowed tools and its own key. But any member can start a Session on the Workspace, and get the"
     assert all(said in each and "Ask a maintainer" in each for each in notices())
 
-    visitor = Visitor(lead).open(pages[0]).follow("Limit who may use it")
+    visitor = Visitor(lead).open(pages[0]).follow("Limit who may use that one: Wide")
     visitor.press("Save the settings", who="some", user_members=[str(lead.user.pk)])
     assert ada.start_session(workspace="acme").call().error == "not_installed"
     assert all("1 chosen member can" in each and "sidestepped" not in each for each in notices())
