@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from core import changes
 from gateway.cache.store import CONFIRM_EVERY_SECONDS, cannot_confirm
 from gateway.call_path import serve
+from gateway.held.calls import POLL_EVERY_SECONDS
 from gateway.in_process import accepting_requests
 from gateway.legacy_sse.streams import PASS_ON_EVERY_SECONDS
 from gateway.live_access import LiveAccess
@@ -23,7 +24,6 @@ from gateway.process_state import ProcessState
 from gateway.protocol.paths import ONE_URL_PATHS
 from gateway.proxy.cookies import SHARE_EVERY_SECONDS
 from gateway.records.writer import WRITE_EVERY_SECONDS
-from gateway.rules.held_calls import POLL_EVERY_SECONDS
 
 logger = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from gateway.cache.routes import LiveSession, Route
+from gateway.held.yes import Yes
 from gateway.legacy_sse.streams import Stream
 from gateway.limits.allowances import Allowance
 from gateway.limits.memory import Reservation
@@ -18,7 +19,6 @@ from gateway.protocol.reply import Reply
 from gateway.proxy.cookies import SessionCookies
 from gateway.proxy.screening import Screen
 from gateway.records.outcomes import Observed
-from gateway.rules.yes import Yes
 from installations.credentials.headers import Credentials
 from installations.permits import Permit
 from installations.tools.access import ToolAccess

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from core.jobs import enqueue, job
+from gateway import client_notes
 from gateway.legacy_sse.streams import OWED_FOR
 from gateway.models import (
     Call,
@@ -19,7 +20,6 @@ from gateway.models import (
     StoredCookies,
     Subscription,
 )
-from gateway.one_url.clients import notes
 from gateway.one_url.state import ENDED
 from gateway.proxy.cookies import STORED_FOR
 from gateway.proxy.late_answers import KEPT_FOR
@@ -45,8 +45,8 @@ def delete_old_calls() -> None:
     # The Gateway deletes a live Session's when it closes them at their servers.
     ServerSession.objects.exclude(session_id__in=live).delete()
     Subscription.objects.exclude(session_id__in=live).delete()
-    ClientNote.objects.filter(lasts=False, at__lt=timezone.now() - notes.KEPT_FOR).delete()
-    ClientNote.objects.filter(at__lt=timezone.now() - notes.LASTING_KEPT_FOR).delete()
+    ClientNote.objects.filter(lasts=False, at__lt=timezone.now() - client_notes.KEPT_FOR).delete()
+    ClientNote.objects.filter(at__lt=timezone.now() - client_notes.LASTING_KEPT_FOR).delete()
     # Of a client that has ended its MCP session, only that fact is still needed.
     ended = ClientNote.objects.filter(kind=ENDED).values("client")
     ClientNote.objects.filter(client__in=ended).exclude(kind=ENDED).delete()

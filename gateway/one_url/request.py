@@ -9,16 +9,16 @@ from msgspec import Raw
 
 from gateway.cache.routes import LiveSession
 from gateway.exchange import Exchange, cut_short
+from gateway.held.calls import cancellation_key
 from gateway.one_url.clients.client import Client
 from gateway.one_url.clients.reply import ClientReply
 from gateway.one_url.state import OneUrlState
 from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
-from gateway.one_url.wire.json_parts import Members, encode, paced_members, value_of
 from gateway.one_url.wire.versions import HUB_INFO, SERVER_INFO_KEY
 from gateway.process_state import ProcessState
+from gateway.protocol.json_parts import Members, encode, paced_members, value_of
 from gateway.protocol.messages import Id
 from gateway.protocol.reply import Reply
-from gateway.rules.held_calls import cancellation_key
 
 LOG_LEVEL_NOTE = "log_level"
 

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from gateway.limits.pacing import Sliced
 from gateway.one_url.uris_in_messages import RESULT, with_one_url_uris
-from gateway.one_url.wire.json_parts import encode
+from gateway.protocol.json_parts import encode
 
 # Reading content makes an object for each block, which bounds how much is read at once.
 _MAX_PLAIN_BYTES = 1024 * 1024

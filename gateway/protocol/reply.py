@@ -8,7 +8,7 @@ from starlette.types import Send
 
 from gateway.limits.pacing import slices_of
 from gateway.protocol.headers import RawHeaders
-from gateway.rules.callers import WaitingCaller
+from gateway.protocol.waiting_caller import WaitingCaller
 from sessions.clients.discovery import challenge
 
 # The HTTP server takes a write whole, so this is about what it holds for a caller that has stopped reading.

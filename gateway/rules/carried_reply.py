@@ -6,10 +6,10 @@ import codecs
 
 from formats.server_sent_events import MESSAGE_END, MESSAGE_START, message_event, on_one_line
 from gateway.limits.pacing import Pacer
-from gateway.one_url.wire.json_parts import paced_members, value_of
 from gateway.protocol import headers
 from gateway.protocol.error_replies import last_events
 from gateway.protocol.headers import RawHeaders
+from gateway.protocol.json_parts import paced_members, value_of
 from gateway.protocol.messages import Message
 from gateway.protocol.reply import Reply
 from gateway.proxy.relay import explanation_in

@@ -12,12 +12,12 @@ from time import perf_counter
 from core import links
 from formats.text import quoted_line
 from gateway.exchange import Authorized, Exchange, Question
+from gateway.held.calls import HeldCall
+from gateway.held.yes import Yes
 from gateway.process_state import ProcessState
 from gateway.protocol.messages import BadRequest
-from gateway.rules.held_calls import HeldCall
 from gateway.rules.identity import asked_call, later_round_digest
 from gateway.rules.own_url import caller_at_own_url
-from gateway.rules.yes import Yes
 from policy.call_rules.rules import Approvers
 from policy.failures.denial import Code, Denial
 from sessions.approvals import asking

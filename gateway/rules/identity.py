@@ -9,9 +9,9 @@ from functools import partial
 from msgspec import Raw
 
 from gateway.exchange import Exchange, Question
+from gateway.held.yes import round_digest
 from gateway.limits.pacing import as_one_slice
 from gateway.protocol import outer_json
-from gateway.rules.yes import round_digest
 from installations.permits import Permit
 from installations.tools.versions import MAX_NAME_LENGTH
 from policy.call_rules.arguments import Unjudgeable, canonical_arguments

@@ -7,15 +7,15 @@ from functools import partial
 from msgspec import Raw
 
 from gateway.exchange import Authorized, Exchange
+from gateway.held.calls import cancellation_key
 from gateway.legacy_sse.message_urls import open_message_url
-from gateway.one_url.wire.json_parts import paced_members, value_of
 from gateway.process_state import ProcessState
 from gateway.protocol import headers
+from gateway.protocol.json_parts import paced_members, value_of
 from gateway.protocol.messages import Id, Message
 from gateway.protocol.params import open_params
-from gateway.rules.callers import WaitingCaller
+from gateway.protocol.waiting_caller import WaitingCaller
 from gateway.rules.carried_reply import CarriedReply
-from gateway.rules.held_calls import cancellation_key
 from gateway.senders.legacy_sse import is_to_message_url, require_message_url
 
 _CANCELLED = "notifications/cancelled"

@@ -10,7 +10,7 @@ from gateway.one_url.servers.calls import link_to
 from gateway.one_url.servers.server_requests import WayBack, way_back
 from gateway.one_url.servers.transport import tell
 from gateway.one_url.state import CANCELLED
-from gateway.one_url.wire.json_parts import value_of
+from gateway.protocol.json_parts import value_of
 from gateway.protocol.messages import BadRequest, Id
 from policy.failures.denial import Denial
 

@@ -13,8 +13,8 @@ from gateway.limits.rates import OWN_REQUESTS_A_MINUTE
 from gateway.one_url.front.methods import LEGACY, MODERN
 from gateway.one_url.request import Handler, Request
 from gateway.one_url.wire.errors import METHOD_NOT_FOUND, RpcError
-from gateway.one_url.wire.json_parts import encode
 from gateway.protocol.error_replies import whole_reply
+from gateway.protocol.json_parts import encode
 from gateway.protocol.messages import TOOL_CALL, BadRequest
 from gateway.records.outcomes import OK
 from gateway.steps.send import LAST_WORDS_SECONDS

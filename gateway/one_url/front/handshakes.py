@@ -10,9 +10,9 @@ from gateway.one_url.request import Request
 from gateway.one_url.state import ENDED
 from gateway.one_url.tools.listing import server_instructions
 from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
-from gateway.one_url.wire.json_parts import value_of
 from gateway.one_url.wire.versions import ALL_VERSIONS, HUB_INFO, LEGACY_VERSIONS
 from gateway.protocol import headers
+from gateway.protocol.json_parts import value_of
 from gateway.protocol.messages import BadRequest
 
 CAPABILITIES: dict[str, object] = {

@@ -9,10 +9,10 @@ from gateway.one_url.request import Request
 from gateway.one_url.state import ENDED, OneUrlState
 from gateway.one_url.wire import versions
 from gateway.one_url.wire.errors import INVALID_PARAMS, UNSUPPORTED_VERSION, RpcError
-from gateway.one_url.wire.json_parts import is_object, paced_members, sliced_items, value_of
 from gateway.one_url.wire.versions import LEGACY_VERSIONS, MODERN_VERSION, VERSION_HEADER
 from gateway.process_state import ProcessState
 from gateway.protocol.headers import SESSION_ID
+from gateway.protocol.json_parts import is_object, paced_members, sliced_items, value_of
 from gateway.protocol.messages import HEADER_MISMATCH, INVALID_REQUEST, NAMED_BY, BadRequest
 
 _UNNAMED = {version: Client("", version) for version in versions.ALL_VERSIONS}

@@ -17,10 +17,10 @@ from gateway.one_url.request import Request
 from gateway.one_url.servers.inner import failure_of
 from gateway.one_url.state import OneUrlState
 from gateway.one_url.wire.errors import RpcError
-from gateway.one_url.wire.json_parts import encode
 from gateway.process_state import ProcessState
 from gateway.protocol import headers
 from gateway.protocol.error_replies import whole_reply
+from gateway.protocol.json_parts import encode
 from gateway.protocol.messages import Message
 from gateway.protocol.reply import Reply
 from gateway.records.outcomes import Observed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gateway.limits.pacing import Pacer
 from gateway.one_url.servers.messages import ServerMessage
 from gateway.one_url.uris import MAX_URI_LENGTH
-from gateway.one_url.wire.json_parts import paced_members, value_of
+from gateway.protocol.json_parts import paced_members, value_of
 
 TOOLS, PROMPTS, RESOURCES = LISTS = ("tools", "prompts", "resources")
 UPDATED, ACKNOWLEDGED = "notifications/resources/updated", "notifications/subscriptions/acknowledged"

@@ -18,7 +18,7 @@ from gateway.one_url.servers.log_levels import pass_on_log_level
 from gateway.one_url.servers.messages import ServerMessage
 from gateway.one_url.tools.server_tools import ServerTools
 from gateway.one_url.wire.errors import RpcError
-from gateway.one_url.wire.json_parts import sliced_items, value_of
+from gateway.protocol.json_parts import sliced_items, value_of
 from policy.failures.denial import Code, Denial
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 60

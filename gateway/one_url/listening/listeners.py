@@ -14,8 +14,8 @@ from typing import Protocol
 
 from core.changes import outdates
 from gateway.cache.store import Cache, are_sessions
+from gateway.client_notes import Notes
 from gateway.limits.pacing import Pacer
-from gateway.one_url.clients.notes import Notes
 from gateway.one_url.listening.events import LISTS, Event, event_in
 from gateway.one_url.servers.messages import ServerMessage
 

@@ -29,7 +29,7 @@ from gateway.one_url.servers.calls import ask
 from gateway.one_url.servers.links.link import Link
 from gateway.one_url.uris import MAX_URI_LENGTH
 from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
-from gateway.one_url.wire.json_parts import is_object, sliced_items, value_of
+from gateway.protocol.json_parts import is_object, sliced_items, value_of
 from gateway.protocol.outer_json import first_byte
 from gateway.steps.authorize import refuse_stream_near_file_limit
 from policy.failures.denial import Denial

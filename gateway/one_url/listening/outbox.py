@@ -6,8 +6,8 @@ import asyncio
 from typing import NoReturn
 
 from gateway.one_url.request import Request
-from gateway.one_url.wire.json_parts import encode
 from gateway.one_url.wire.versions import SUBSCRIPTION_ID_KEY
+from gateway.protocol.json_parts import encode
 
 MAX_UNSENT_BYTES = 1024 * 1024
 # A client lists again whenever it is told, which asks every server.

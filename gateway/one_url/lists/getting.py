@@ -6,7 +6,7 @@ from gateway.one_url.lists.locating import locate_prompt, locate_resource
 from gateway.one_url.request import Request
 from gateway.one_url.servers.calls import forward, link_to
 from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
-from gateway.one_url.wire.json_parts import value_of
+from gateway.protocol.json_parts import value_of
 
 _MAX_REF_BYTES = 64 * 1024
 

@@ -13,7 +13,7 @@ from gateway.one_url.lists.entries import MAX_ENTRY_BYTES, Entry, ListKind, entr
 from gateway.one_url.request import Request
 from gateway.one_url.servers.calls import ask
 from gateway.one_url.wire.errors import METHOD_NOT_FOUND, RpcError
-from gateway.one_url.wire.json_parts import value_of
+from gateway.protocol.json_parts import value_of
 from gateway.protocol.outer_json import OuterJsonReader, first_byte
 from installations.tools.odd_lists.paging import PageWalk
 from installations.tools.versions import MAX_TOOLS as MAX_ENTRIES

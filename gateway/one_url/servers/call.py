@@ -22,7 +22,7 @@ from gateway.one_url.servers.to_client import without_reserved
 from gateway.one_url.servers.transport import address_to, deliver, tell
 from gateway.one_url.wire import versions
 from gateway.one_url.wire.errors import METHOD_NOT_FOUND
-from gateway.one_url.wire.json_parts import encode, value_of
+from gateway.protocol.json_parts import encode, value_of
 from gateway.protocol.messages import NAMED_BY, Message
 from gateway.records.outcomes import OK, Observed
 from gateway.steps.authorize import authorize

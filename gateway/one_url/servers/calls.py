@@ -15,8 +15,8 @@ from gateway.one_url.servers.links.link import Link
 from gateway.one_url.servers.links.opening import held_link, key_of, open_link
 from gateway.one_url.servers.refusals import error_in
 from gateway.one_url.wire.errors import RpcError
-from gateway.one_url.wire.json_parts import Members
 from gateway.protocol.error_replies import GATEWAY_ERROR
+from gateway.protocol.json_parts import Members
 from gateway.protocol.messages import Message
 from gateway.steps.record import record
 from policy.failures.denial import Code, Denial

@@ -19,10 +19,10 @@ from gateway.one_url.servers.plain_results import plain_answer
 from gateway.one_url.servers.replies import Flow, ServerReply
 from gateway.one_url.wire import versions
 from gateway.one_url.wire.errors import INVALID_PARAMS, MISSING_CAPABILITY, RESOURCE_NOT_FOUND, UNSUPPORTED_VERSION
-from gateway.one_url.wire.json_parts import Members, is_object, value_of
 from gateway.protocol.error_replies import GATEWAY_ERROR
+from gateway.protocol.json_parts import Members, is_object, value_of
 from gateway.protocol.messages import HEADER_MISMATCH
-from gateway.rules.callers import WaitingCaller
+from gateway.protocol.waiting_caller import WaitingCaller
 from policy.failures.denial import Code, Denial
 
 _ELICITATION_REQUIRED = -32042

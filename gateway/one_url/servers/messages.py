@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Raw
 
 from gateway.limits.pacing import Pacer
-from gateway.one_url.wire.json_parts import Members, paced_members, sliced_items, value_of
+from gateway.protocol.json_parts import Members, paced_members, sliced_items, value_of
 
 _NULL = Raw(b"null")
 

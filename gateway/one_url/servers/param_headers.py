@@ -10,7 +10,7 @@ from msgspec import Raw
 from gateway.limits.pacing import Sliced
 from gateway.one_url.request import Request
 from gateway.one_url.wire.errors import INVALID_PARAMS, RpcError
-from gateway.one_url.wire.json_parts import encode, is_object
+from gateway.protocol.json_parts import encode, is_object
 from gateway.protocol.messages import HEADER_MISMATCH
 from gateway.protocol.outer_json import OuterJsonReader, TooManyParts
 

@@ -11,7 +11,7 @@ from gateway.one_url.request import Request
 from gateway.one_url.servers.results import HUB_META
 from gateway.one_url.uris_in_results import PlainBlock
 from gateway.one_url.wire import versions
-from gateway.one_url.wire.json_parts import encode, is_object
+from gateway.protocol.json_parts import encode, is_object
 
 # A larger one takes the paced way.
 _MAX_BYTES = 128 * 1024

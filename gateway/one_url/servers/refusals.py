@@ -11,8 +11,8 @@ from gateway.one_url.servers.links.link import Link
 from gateway.one_url.servers.messages import ServerMessage, messages_in
 from gateway.one_url.servers.replies import ServerReply
 from gateway.one_url.wire.errors import INVALID_PARAMS, UNSUPPORTED_VERSION
-from gateway.one_url.wire.json_parts import is_object, paced_members, value_of
 from gateway.one_url.wire.versions import RESERVED_PREFIX
+from gateway.protocol.json_parts import is_object, paced_members, value_of
 from gateway.protocol.messages import HEADER_MISMATCH
 from gateway.proxy.relay import explanation_in
 from policy.failures.denial import Code, Denial

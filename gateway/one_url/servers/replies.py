@@ -13,9 +13,9 @@ from gateway.limits.pacing import SLICE_BYTES, slices_of
 from gateway.one_url.servers.messages import ServerMessage, messages_in
 from gateway.protocol.headers import SESSION_ID, RawHeaders
 from gateway.protocol.reply import Reply
+from gateway.protocol.waiting_caller import WaitingCaller
 from gateway.proxy.message_outlines import EventData
 from gateway.proxy.relay import HOLD_SCREENED_BYTES, SPOILED_END, sliced_fields_of
-from gateway.rules.callers import WaitingCaller
 from policy.failures.denial import Code, Denial
 
 _EVENT_ID = re.compile(rb"\nid: ?([ -~]{0,1024})(?![^\n])")

@@ -10,7 +10,7 @@ from gateway.one_url.servers.links.link import Link
 from gateway.one_url.servers.to_client import without_reserved
 from gateway.one_url.uris import to_one_url
 from gateway.one_url.wire import versions
-from gateway.one_url.wire.json_parts import Members, encode, is_object, sliced_items, sliced_members, value_of
+from gateway.protocol.json_parts import Members, encode, is_object, sliced_items, sliced_members, value_of
 
 HUB_META = Raw(encode({versions.SERVER_INFO_KEY: versions.HUB_INFO}))
 _MODERN_MEMBERS = ("resultType", "ttlMs", "cacheScope")

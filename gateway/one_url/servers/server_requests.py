@@ -17,9 +17,9 @@ from gateway.one_url.servers.links.link import Address, Link
 from gateway.one_url.servers.messages import ServerMessage
 from gateway.one_url.servers.transport import tell
 from gateway.one_url.wire.errors import METHOD_NOT_FOUND
-from gateway.one_url.wire.json_parts import value_of
 from gateway.process_state import ProcessState
 from gateway.protocol.headers import SessionIds
+from gateway.protocol.json_parts import value_of
 from gateway.protocol.messages import BadRequest, Id
 
 MAX_ID_BYTES = 256

@@ -11,8 +11,8 @@ from gateway.one_url.servers.links.link import Link
 from gateway.one_url.servers.messages import ServerMessage
 from gateway.one_url.servers.server_requests import answer_for_client, can_take, id_for_client
 from gateway.one_url.uris_in_results import encoded_with_one_url_uris
-from gateway.one_url.wire.json_parts import Members, value_of
 from gateway.one_url.wire.versions import LOG_LEVELS, RESERVED_PREFIX
+from gateway.protocol.json_parts import Members, value_of
 
 PROGRESS = "notifications/progress"
 _LOG, _CANCELLED = "notifications/message", "notifications/cancelled"

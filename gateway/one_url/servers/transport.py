@@ -15,10 +15,10 @@ from gateway.one_url.servers.inner import inner_exchange, take_steps
 from gateway.one_url.servers.links.inboxes import Inboxes
 from gateway.one_url.servers.links.link import Address
 from gateway.one_url.servers.replies import Receiver, ServerReply
-from gateway.one_url.wire.json_parts import encode
 from gateway.one_url.wire.versions import MODERN_VERSION, VERSION_HEADER
 from gateway.process_state import ProcessState
 from gateway.protocol.headers import SESSION_ID
+from gateway.protocol.json_parts import encode
 from gateway.protocol.messages import Message
 from gateway.steps.send import sender_for
 from policy.failures.denial import Code, Denial

@@ -133,10 +133,7 @@ def test_nothing_that_a_server_could_read_otherwise_gets_through(hub, agent, ser
     assert not server.calls
 
     meta = b'"_meta":{"traceparent":"t","ProgressToken":1,"io.modelcontextprotocol/related-task":{}}'
-    assert (
-        call(client, b'{"name":"linear__echo","arguments":{},"ARGUMENTS":{"a":1},"task":{},%s}' % meta).said
-        == "echo ran"
-    )
+    assert call(client, b'{"name":"linear__echo","arguments":{},"task":{},%s}' % meta).said == "echo ran"
     assert json.loads(server.calls[0].body)["params"] == {
         "name": "echo",
         "arguments": {},

@@ -13,7 +13,7 @@ from pydantic import AnyUrl
 from gateway.one_url.uris import template_to_one_url, to_one_url, to_server, with_app_uris
 from gateway.one_url.uris_in_messages import MAX_HELD_URI_BYTES, RESULT, UriRewriter, with_one_url_uris
 from gateway.one_url.uris_in_results import encoded_with_one_url_uris
-from gateway.one_url.wire.json_parts import members
+from gateway.protocol.json_parts import members
 from tests.gateway.slices import finished
 
 QUALIFIERS = ["docs", "7", "1password", "0x10", "a-", "xn--a", "localhost", "q" * 64]

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from gateway.rules.held_calls import MAX_HELD_FOR_SESSION
+from gateway.held.calls import MAX_HELD_FOR_SESSION
 from sessions.approvals.asking import MAX_NEW_A_MINUTE, MAX_WAITING_FOR_SESSION
 from sessions.models import Approval
 from tests.gateway.one_url.servers import sent

@@ -20,9 +20,9 @@ from gateway.one_url.servers.refusals import error_in, refusal_in
 from gateway.one_url.servers.replies import Receiver, ServerReply
 from gateway.one_url.servers.transport import address_to, deliver, tell
 from gateway.one_url.wire import versions
-from gateway.one_url.wire.json_parts import Members, encode, paced_members, value_of
 from gateway.one_url.wire.versions import LEGACY_VERSIONS, MODERN_VERSION
 from gateway.process_state import ProcessState
+from gateway.protocol.json_parts import Members, encode, paced_members, value_of
 from gateway.protocol.messages import Message
 from policy.failures.denial import Code, Denial
 from policy.failures.error_bodies import saying

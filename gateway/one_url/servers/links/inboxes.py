@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from gateway.exchange import Exchange
 from gateway.one_url.servers.messages import ServerMessage
-from gateway.one_url.wire.json_parts import paced_members, value_of
+from gateway.protocol.json_parts import paced_members, value_of
 from policy.failures.denial import Denial
 
 # Past either, a client that has stopped reading loses all but its answer, so that it holds up no other.

@@ -11,7 +11,7 @@ from formats.text import quoted_line
 from gateway.limits.pacing import Sliced, in_thread
 from gateway.one_url.tools.search.definitions import CALL_TOOL, DEFAULT_LIMIT, MAX_LIMIT, SEARCH_TOOLS
 from gateway.one_url.wire.errors import INVALID_PARAMS
-from gateway.one_url.wire.json_parts import sliced_members
+from gateway.protocol.json_parts import sliced_members
 from gateway.protocol.messages import BadRequest
 from gateway.protocol.outer_json import MAX_KEYS, OuterJsonReader, TooManyParts, first_byte
 

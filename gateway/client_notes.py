@@ -1,4 +1,4 @@
-"""Carries what a legacy client tells one process, such as a cancellation, to the others that serve it."""
+"""Carries what a client tells one process, such as a cancellation, to the others that serve it."""
 
 from __future__ import annotations
 

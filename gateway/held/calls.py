@@ -12,11 +12,11 @@ from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
+from gateway.client_notes import Notes
+from gateway.held.yes import Yes
 from gateway.models import ClientNote
-from gateway.one_url.clients.notes import Notes
+from gateway.protocol.waiting_caller import WaitingCaller
 from gateway.proxy.late_answers import ended_channels
-from gateway.rules.callers import WaitingCaller
-from gateway.rules.yes import Yes
 from gateway.threads import SharedWork, Threads
 from policy.failures.denial import Denial
 from sessions.approvals import asking
