@@ -55,7 +55,7 @@ _installation_routes = [
     path("inherit/", Installations.as_view({"post": "inherit"})),
     path("explain/", Installations.as_view({"get": "explain"})),
     path("rules/try/", SampleCalls.as_view({"post": "try_sample"})),
-    path("my-values/", Installations.as_view({"put": "set_my_values"})),
+    path("my-values/", Installations.as_view({"get": "retrieve", "put": "set_my_values"})),
     path("member-values/", KeyHolders.as_view(_SHOW)),
     path("member-values/<str:holder>/", MemberValues.as_view({"delete": "destroy"})),
     path("output/", Output.as_view(_SHOW)),

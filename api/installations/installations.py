@@ -131,7 +131,7 @@ class InstallationSerializer(EditableSerializer):
         return [sorted(map(value_version, installation.values.all())), accounts]
 
 
-class OwnValuesSerializer(StrictSerializer):
+class OwnValuesSerializer(EditableSerializer):
     values = serializers.DictField(
         child=serializers.CharField(allow_null=True, allow_blank=True, trim_whitespace=False),
         default=dict,
@@ -248,7 +248,9 @@ class Installations(InstallationResource):
 
     @extend_schema(request=OwnValuesSerializer, description="409 unless each member enters their own values.")
     def set_my_values(self, request: Request, pk: int) -> Response:
-        installation = set_own_values(self.get_object(), **self.body(OwnValuesSerializer), actor=self.user)
+        installation, body = self.get_object(), self.body(OwnValuesSerializer)
+        with self.change_unless_stale():
+            installation = set_own_values(installation, **body, actor=self.user)
         return self.object_response(self._with_status([installation])[0])
 
     @extend_schema(request=InheritanceSerializer, responses={204: None})

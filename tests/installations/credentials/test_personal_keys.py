@@ -195,6 +195,7 @@ def test_what_cannot_be_a_members_own_value_is_refused(hub, server, installation
     hub.stock(server.url, name="open", auth=NO_AUTH)
     body = {"server": "open", "repos": [REPO], "name": "Open", "accounts": "personal"}
     assert "can have personal accounts" in hub.refused("POST", "installations/", body)
+    assert "can have personal accounts" in bob.refused("POST", "setups/", body | {"workspace": "acme"})
 
 
 @pytest.mark.both_databases

@@ -42,8 +42,7 @@ def test_taking_a_host_away_seals_each_members_value_again(hub):
     enter(ada := hub.person("ada"), installation, key="Zx9-adas-own-key")
 
     hub.confirm(hosted_draft(hub, PROBE_ID, secrets=[KEY], hosts=["a.invalid"]))
-    if (server := hub.get(f"servers/{PROBE_ID}/")) and hub.get(installation["path"])["state"] == "needs_approval":
-        approve_hosted(hub, server)
+    approve_hosted(hub, hub.get(f"servers/{PROBE_ID}/"))
 
     lengths = [run(each.start_session(), "return process.env.API_KEY.length").said for each in (hub, ada)]
     assert lengths == [str(len(VALUE)), "16"]

@@ -118,7 +118,7 @@ def test_it_is_met_only_by_an_installation_on_every_repo_that_it_names(hub, ada,
         ({"scope": "global", "repos": [], "workspace": None}, "Only an operator", 403),
         ({"workspace": "beta"}, "no Workspace called beta", 404),
         ({"workspace": None}, "workspace is missing", 400),
-        ({"accounts": "personal"}, "uses OAuth", 400),
+        ({"accounts": "mine"}, "personal", 400),
         ({"note": "x" * 501}, "500 characters", 400),
     ],
 )
