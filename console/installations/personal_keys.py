@@ -28,7 +28,15 @@ def my_values(request: Request, pk: int) -> HttpResponse:
     form = StoredValuesForm(posted_data(request), installation, request.user)
     if installation.has_personal_keys and form.is_valid():
         with errors_on(form), change():
-            personal_keys.set_own_values(installation, **form.edits(), actor=request.user)
+            edits = form.edits()
+            personal_keys.set_own_values(
+                installation,
+                edits["values"],
+                masked=edits["masked"],
+                revision=edits["revision"],
+                server_url=edits["server_url"],
+                actor=request.user,
+            )
             messages.success(request, "Saved. Only your own Sessions use it, and the Hub will never show it again.")
             return redirect(next_page(request) or reverse("console:installation", args=[pk]))
     return my_values_page(request, installation, form)

@@ -160,7 +160,7 @@ def default_qualifier(name: str) -> str:
 
 
 def clean_accounts(accounts: str, definition: Definition) -> str:
-    accounts = one_of(*Installation.Accounts.values)(accounts, "accounts")
+    one_of(*Installation.Accounts.values)(accounts, "accounts")
     if accounts == Installation.Accounts.PERSONAL and not definition.may_be_personal:
         problem = "Only an MCP server that uses OAuth, header secrets or hosted secrets can have personal accounts."
         shared = " This one is sent the Workspace's secrets, which everyone shares." if definition.variables else ""

@@ -4,8 +4,10 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.core.management import call_command
 
 from core.changes import change, expire
+from core.vault import key_rotation
 from installations.models import Account, Installation, Value
 from tests.gateway.one_url.tools.steps import call, names
 from tests.hubctl.conftest import hubctl, terminal  # noqa: F401
@@ -106,6 +108,13 @@ def test_a_value_opens_for_no_other_member_and_never_as_a_shared_one(hub, server
         Installation.objects.update(accounts="shared")
         expire()
     eventually(lambda: "sealed for another place" in ada.start_session().call().said)
+
+
+def test_a_members_key_moves_to_a_new_vault_key(server, ada):
+    call_command("rotate_vault_key")
+
+    assert list(key_rotation.needed_keys()) == list(key_rotation.held_key_ids())[:1]
+    assert ada.start_session().call().error is None and keys_sent(server) == [key_of(ada)]
 
 
 @pytest.mark.parametrize("status", [401, 302])
