@@ -58,7 +58,7 @@ class SampleCalls(InstallationResource):
 
     @extend_schema(request=SampleCallSerializer)
     def try_sample(self, request: Request, pk: int) -> Response:
-        installation, body = self.managed(), self.body(SampleCallSerializer)
+        installation, body = self.get_object(), self.body(SampleCallSerializer)
         member = people_named([body["member"]], field="member").pop() if body.get("member") else self.user
         repo = repo_named(body["repo"], viewer=self.user) if body.get("repo") else None
         arguments = given if isinstance(given := body.get("arguments", {}), str) else json.dumps(given)

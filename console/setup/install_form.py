@@ -12,6 +12,7 @@ from console.installations.forms import ScopeForm, ValuesForm
 from console.installations.header_field import PlainHeadersField
 from installations.editing.install import default_qualifier
 from installations.models import Installation, Setup
+from installations.rules.presets import Preset
 from installations.scoping.overlaps import inherited_installations
 from installations.setup.installing import Choices
 from installations.setup.lifecycle import MAX_NOTE_LENGTH, start_setup
@@ -31,6 +32,14 @@ class InstallForm(ScopeForm, ValuesForm):
     """The address may name a `workspace`, a `repo`, and the Installation that the new one is `instead_of`."""
 
     instead_of = forms.ChoiceField(label="Where it is already on", widget=forms.RadioSelect, required=False)
+    preset = forms.ChoiceField(
+        label="What agents may call",
+        widget=forms.RadioSelect,
+        choices=Preset.choices,
+        required=False,
+        help_text="The last two go by which tools the server marks read-only. Most servers mark none: "
+        "then Read-only leaves no tool, and every call is asked about. Each tool can be switched afterwards.",
+    )
     headers = PlainHeadersField()
     note = forms.CharField(
         label="Why you need it",
@@ -67,6 +76,7 @@ class InstallForm(ScopeForm, ValuesForm):
         self.fields["qualifier"].widget.attrs["placeholder"] = default_qualifier(name)
         self.fields["qualifier"].help_text += " Empty makes one from the name."
         self.initial = {"name": name, "scope": Scope.REPOS, "workspace": workspace, "accounts": "shared"}
+        self.initial["preset"] = (granting and granting.preset) or Preset.EVERYTHING
         self.initial["headers"] = server.definition.default_headers
         if len(workspaces) == 1 and not self.has_repos():
             # The browser then asks before sending, and a key that was typed is not lost.
@@ -81,9 +91,8 @@ class InstallForm(ScopeForm, ValuesForm):
     def _offer_inherited(self, server: Server) -> None:
         found = inherited_installations(server.pk, self.chosen_workspace)[:MAX_INHERITED_OFFERED]
         self.inherited = {str(each.pk): each for each in found}
-        kept = (
-            " and its allowed tools" if self.server.definition.program else ", its allowed tools and its plain headers"
-        )
+        is_hosted = self.server.definition.program is not None
+        kept = ", its allowed tools and its rules" if is_hosted else ", its allowed tools, rules and plain headers"
         self.fields["instead_of"].choices = [  # type: ignore[attr-defined]
             *((pk, _INSTEAD.format(each, each.workspace or "global", kept)) for pk, each in self.inherited.items()),
             (BESIDE, "As a second Installation: agents there get both, under two qualifiers"),
@@ -121,7 +130,7 @@ class InstallForm(ScopeForm, ValuesForm):
     def choices(self) -> Choices:
         typed = self.cleaned_data
         fields = self.chosen_fields(typed) | self.values()
-        overlap = typed["instead_of"]
+        fields["preset"], overlap = typed["preset"], typed["instead_of"]
         # The server's default headers, left as the form offered them, must not replace an inherited Installation's.
         is_untouched = typed["headers"] == self.initial["headers"] == self.server.definition.default_headers
         if not (overlap in self.inherited and is_untouched):

@@ -24,10 +24,10 @@ from installations.editing.install import change_installation
 from installations.health.status import State
 from installations.models import Installation, SetupState, ToolPin
 from installations.oauth.issuers import waits_for_operator
+from installations.rules.overview import RulesOverview
 from installations.setup import lifecycle
 from installations.setup.lookups import setup_with_id
 from installations.setup.progress import Progress, progress_of
-from installations.tools.access import tool_limits
 from installations.tools.pins import listed_tools
 from packages.drafts import unconfirmed_drafts
 from packages.models import Server, SourceKind
@@ -117,7 +117,7 @@ def _to_finish(request: Request, progress: Progress, installation: Installation,
         if is_entering:
             steps.append((form, lambda: change_installation(installation, **form.edits(), actor=request.user)))
     listed = [each for each in listed_tools(installation, request.user) if each.pin.kind == ToolPin.Kind.TOOL]
-    tools, limits = requested_page(request, listed, size=TOOLS_SHOWN), tool_limits(installation)
+    tools, overview = requested_page(request, listed, size=TOOLS_SHOWN), RulesOverview(installation, listed)
     return {
         "installation": installation,
         "awaited": next(iter(awaited_by(server, Q(workspace=installation.workspace_id))), None),
@@ -129,7 +129,8 @@ def _to_finish(request: Request, progress: Progress, installation: Installation,
         # A mistyped URL, or a key that the definition lacks, is mended only there.
         "offers_edit": status.state == State.UNREACHABLE and server.source_kind == SourceKind.HUB,
         "tools": tools,
-        "summaries": [(each.pin.name, summarize(each, limits)) for each in tools],
+        "overview": overview,
+        "summaries": [(each.pin.name, summarize(each, overview.limits)) for each in tools],
     }, steps
 
 

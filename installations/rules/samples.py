@@ -54,7 +54,9 @@ def try_sample(
     rules: object = None,
 ) -> Sample:
     """For a new Session of the member that is not narrowed. `arguments` is JSON; `rules` replace the stored ones."""
-    require(viewer, Action.MANAGE_INSTALLATIONS, installation.workspace_id)
+    # Whoever is denied may find out why. Another member's groups and pins are for maintainers.
+    is_own_call = member == viewer and rules is None
+    require(viewer, Action.SEE if is_own_call else Action.MANAGE_INSTALLATIONS, installation.workspace_id)
     name, text = clean_name(tool, "The tool's name", field="tool", limit=MAX_NAME_LENGTH), _json_text(arguments)
     if rules is not None:
         installation = copy(installation)

@@ -59,3 +59,15 @@ def test_after_an_override_both_pages_count_the_sessions_that_still_send_the_old
 
 def test_with_nothing_installed_the_page_says_what_it_needs(hub):
     assert "Nothing to ask about yet" in Visitor(hub).open("/policy/why/").words
+
+
+def test_a_tool_call_is_explained_to_its_member_and_to_maintainers(hub, server):
+    rules = [{"tools": ["echo"], "when": 'member == "ada" && args.text == "hi"', "then": "deny"}]
+    hub.patch(hub.set_up(server)["path"], {"rules": rules})
+    ada, call = hub.person("ada"), {"tool": "echo", "arguments": '{"text": "hi"}'}
+
+    assert "Denied Rule 1 denies the call." in ask(ada, **call).words
+    assert "Denied Rule 1 denies the call." in ask(hub, **call, member="ada").words
+    assert ask(hub, **call).each("#verdict") == ["Allowed"]
+    assert "Only a maintainer" in ask(hub.person("bo"), **call, member="ada").error_beside("member")
+    assert ask(ada, tool="echo", arguments="{").error_beside("arguments")

@@ -79,10 +79,13 @@ def test_what_comes_before_the_rules_refuses_first(hub, path):
         assert (sample["then"], sample["rule"]) == ("deny", None) and said in sample["sentence"]
 
 
-def test_only_maintainers_try_samples_and_only_for_their_own_members(hub, path):
+def test_members_try_their_own_calls_and_maintainers_those_of_their_members(hub, path):
     path, maintainer = path + "rules/try/", hub.person("max", maintainer=True)
 
-    hub.person("ada").refused("POST", path, {"tool": "echo"}, 403)
+    ada = hub.person("ada")
+    assert ada.post(path, {"tool": "echo"})["then"] == "allow"
+    ada.refused("POST", path, {"tool": "echo", "member": "max"}, 403)
+    ada.refused("POST", path, {"tool": "echo", "rules": []}, 403)
     hub.person("eve", "beta", maintainer=True).refused("POST", path, {"tool": "echo"}, 404)
     assert "not a member" in maintainer.refused("POST", path, {"tool": "echo", "member": "eve"})
     assert "line 1, column 2" in maintainer.refused("POST", path, {"tool": "echo", "arguments": "{x"})
