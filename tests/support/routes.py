@@ -238,6 +238,7 @@ def _bodies(acme):
         "POST mcp/installations/<pk>/my-values/": {"values.apiKey": "new", "revision": 1},
         "GET mcp/installations/<pk>/try/": [{}, {"tool": tool.name}],
         "POST mcp/installations/<pk>/client/": {"client_id": "new", "client_secret": "new"},
+        "POST mcp/installations/<pk>/rules/": {"0-tools": "*", "0-then": "deny", "save": ""},
         "POST mcp/installations/<pk>/tools/": {"tool": f"{tool.sha256} {tool.name}"},
     }
     both = pages | {name.replace(" ", " api/v1/"): body for name, body in api.items()}

@@ -12,6 +12,7 @@ def chosen(visitor):
 
 def test_installing_offers_the_presets_and_says_when_read_only_left_no_tool(hub, server):
     hub.stock(server.url)
+    hub.approve(server.origin)
     visitor = Visitor(hub).open(INSTALL)
     assert chosen(visitor) == "everything"
 
@@ -25,6 +26,7 @@ def test_installing_offers_the_presets_and_says_when_read_only_left_no_tool(hub,
 
 def test_whoever_grants_a_request_starts_from_its_preset(hub, server):
     hub.stock(server.url)
+    hub.approve(server.origin)
     asked = Visitor(hub.person("ada")).open(INSTALL).press("Send the request", scope="workspace", preset="ask")
 
     visitor = Visitor(hub).open(asked.response.url.removeprefix(hub.url))
