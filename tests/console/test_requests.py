@@ -37,7 +37,9 @@ def test_upgrades_and_tools_wait_for_those_who_may_and_are_awaited_by_the_rest(h
 
     assert f"{acme.member.name} asks for an Upgrade" in lead["Upgrades to confirm"]
     assert "1 new or changed tool" in lead["Tools to review"]
-    assert list(member)[1:] == [
+    assert list(member) == [
+        "Calls to say yes or no to",
+        "Drafts to confirm",
         "MCP servers that you asked for",
         "Someone's review of tools",
         "Upgrades that you asked for",

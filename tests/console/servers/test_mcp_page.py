@@ -40,7 +40,8 @@ def test_what_needs_someone_comes_with_a_button_only_for_those_who_may_mend_it(h
 
     as_maintainer, as_member = (needs(Visitor(each).open("/mcp/")) for each in (team.maintainer, team.member))
 
-    assert as_maintainer[:2] == [f"{as_member[1]} Review", f"{as_member[2]} Review the tools"]
+    assert as_member[0].endswith("Decide")
+    assert as_maintainer[:2] == [f"{as_member[2]} Review", f"{as_member[3]} Review the tools"]
 
 
 def test_other_workspaces_show_only_as_a_count(hub, server):
