@@ -30,6 +30,7 @@ from policy.identity.workload_tokens import Caller
 from sessions.approvals.asking import Progress, standing_yeses
 from sessions.lifecycle import is_live, sessions, token_of_live_session, wake_if_asleep
 from sessions.models import SLEEPS_AFTER, Pin, Session, SessionToken
+from workspaces.models import Group
 
 # All that a Permit depends on: Installation, Revision, Workspace, and the member if accounts are personal.
 Likeness = tuple[int, int, int | None, int | None]
@@ -164,18 +165,24 @@ def load_route(session: LiveSession, qualifier: str, loaded: Mapping[Likeness, R
             raise unauthorized() if is_gone else not_installed(session, qualifier)
     # Never taken from a Route that is alike, which may be another member's.
     if pinned and not pinned[2]:
-        _refuse_unless_user(session, pinned[0])
+        session = _as_user(session, pinned[0])
     if alike and isinstance(alike.verdict, Permit):
         alike.repo_ids.add(session.repo_id)
         return _for_another_session(alike, alike.verdict, session, qualifier)
     return _new_route(pins.select_related("revision", "installation__server__current").get(), session)
 
 
-def _refuse_unless_user(session: LiveSession, installation_id: int) -> None:
+def _as_user(session: LiveSession, installation_id: int) -> LiveSession:
+    """Raises a Denial if the member is outside the Installation's `users`.
+
+    This process may have yet to hear of the group that lets them in, and conditions must see that group too.
+    """
     assert session.caller.member_id is not None
     closed = Installation.objects.filter(~open_to(session.caller.member_id), pk=installation_id)
     if installation := closed.only("name", "workspace").first():
         raise outside_users(installation, session.facts.member)
+    groups = Group.objects.filter(members=session.caller.member_id).values_list("name", flat=True)
+    return replace(session, facts=replace(session.facts, groups=tuple(map(intern, groups))))
 
 
 def for_session(permit: Permit, session: LiveSession, qualifier: str) -> Permit:

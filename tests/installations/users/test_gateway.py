@@ -2,6 +2,8 @@
 
 import pytest
 
+from core.tokens import digest
+from gateway.cache.routes import load_route, load_session
 from tests.gateway.one_url.libraries import Stream
 from tests.gateway.one_url.tools.steps import call, names, search
 from tests.gateway.test_live_access import hold_open
@@ -63,7 +65,7 @@ def test_it_binds_operators_and_says_whom_to_ask_and_needs_no_restart(hub, secon
 
     hub.patch(GROUP, {"members": ["operator"]})
     eventually(lambda: agent.call().error is None)
-    assert "linear__echo" in names(agent)
+    eventually(lambda: "linear__echo" in names(agent))
 
 
 def test_the_one_url_shows_nothing_of_it_and_tells_of_each_change(hub, second_node, server, closing, ada, path):
@@ -101,7 +103,17 @@ def test_a_call_that_is_open_at_the_one_url_is_cut(hub, second_node, server, ada
 
     server.on["tools/call"] = withdraw_meanwhile
 
-    assert call(agent, "linear__echo").message["error"]["data"]["hubError"] == "not_installed"
+    assert call(agent, "linear__echo").error == "not_installed"
+
+
+def test_conditions_see_the_group_that_lets_someone_in_before_its_expiry_arrives(hub, path):
+    cached = load_session(digest(hub.start_session().token), wake=False)
+    hub.patch(path, {"rules": [rule("deny", when='"On call" in groups')]})
+    hub.patch(GROUP, {"members": ["operator"]})
+
+    tools = load_route(cached, "linear", {}).verdict.tools
+
+    assert tools.ruling_without_arguments("echo").then == "deny"
 
 
 def test_being_outside_a_nearer_installation_uncovers_no_farther_one(hub, server, ada, path):
