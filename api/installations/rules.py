@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -16,8 +18,17 @@ class RuleSerializer(StrictSerializer):
     approvers = serializers.ChoiceField([each.value for each in Approvers], required=False, allow_null=True)
 
 
+class AnyJsonField(serializers.JSONField):
+    def to_internal_value(self, data: Any) -> Any:
+        # DRF encodes the value again, deeper in the stack than where the body was parsed.
+        try:
+            return super().to_internal_value(data)
+        except RecursionError:
+            raise serializers.ValidationError("It nests too deeply.") from None
+
+
 @extend_schema_field(RuleSerializer(many=True))
-class RulesField(serializers.JSONField):
+class RulesField(AnyJsonField):
     """Passes the rules on as they came. The service checks their shape too, and so numbers every problem alike."""
 
     def __init__(self, help_text: str = "In order: the first that matches decides.") -> None:

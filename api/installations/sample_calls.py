@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from api.common.base import StrictSerializer, optional_text
 from api.installations.installations import InstallationResource
-from api.installations.rules import RulesField
+from api.installations.rules import AnyJsonField, RulesField
 from installations.rules.samples import Sample, try_sample
 from policy.call_rules.rules import Then
 from workspaces.people.accounts import people_named
@@ -21,7 +21,7 @@ from workspaces.teams.repos import repo_named
 
 class SampleCallSerializer(StrictSerializer):
     tool = serializers.CharField(help_text="The server's own name for it.")
-    arguments = serializers.JSONField(
+    arguments = AnyJsonField(
         required=False, help_text="An object; or its JSON in a string, which keeps repeated keys and long numbers."
     )
     member = optional_text(help_text="By default, the caller.")

@@ -117,3 +117,9 @@ def test_admin_edits_rules_through_the_same_checks(hub, path):
     operator.change(row, name="Renamed")
 
     assert (hub.get(path)["name"], hub.get(path)["rules"]) == ("Renamed", rules)
+
+
+def test_rules_that_nest_almost_as_deep_as_python_can_parse_are_refused(hub, path):
+    for depth in range(930, 1000, 3):
+        body = '{"rules": ' + "[" * depth + "]" * depth + "}"
+        hub.refused("PATCH", path, data=body, headers={"Content-Type": "application/json"})
