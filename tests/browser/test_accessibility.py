@@ -5,10 +5,11 @@ from bs4 import BeautifulSoup
 from django.template.loader import render_to_string
 
 from tests.browser.every_page import addresses, other_states
-from tests.browser.steps import sign_in
+from tests.browser.steps import press, sees, sign_in
 from tests.settings import WHOLE_MATRIX
 from tests.support.furnished import Furnished, furnish_the_hub
 from tests.support.npm import npm_package
+from tests.support.rules import annotated_tools, rule
 from workspaces.models import User
 
 pytestmark = [pytest.mark.timeout(600), pytest.mark.slow]
@@ -127,3 +128,35 @@ def test_a_hub_with_nothing_in_it(hub, page, faults):
         found[path] = faults()
 
     assert not report(found), report(found)
+
+
+def test_the_switches_and_the_rules_editor_work_by_keyboard(hub, server, page, faults):
+    server.tools = annotated_tools()
+    path = hub.set_up(server)["path"]
+    hub.patch(path, {"rules": [rule("deny", "push", when='args.branch == "main"'), rule("deny", "delete_*")]})
+    sign_in(page, hub)
+
+    page.goto(f"{hub.url}/mcp/{path}tools/")
+    page.get_by_role("group", name="push").get_by_label("Allow").press("ArrowRight")
+    page.keyboard.press("Enter")
+    sees(page, "Any other call needs the member's yes.")
+    found = {"switches": faults()}
+
+    page.goto(f"{hub.url}/mcp/{path}rules/")
+    page.get_by_label("Tool", exact=True).select_option("push")
+    sees(page, '"branch": ""')
+    # Enter in a field must press no rule's button.
+    page.get_by_label("Add a tool").first.fill("comment")
+    page.keyboard.press("Enter")
+    sees(page, "Not saved yet")
+    page.get_by_label("Move down rule 1").press("Enter")
+    page.wait_for_selector("#rule-2-title:focus")
+    press(page, "Try the call")
+    sees(page, "Rule 3 holds the call")
+    found["a sample"] = faults()
+    page.get_by_label("Condition").first.fill("args.branch = 1")
+    press(page, "Save the rules")
+    sees(page, "Line 1, column 13")
+    found["a mistake"] = faults()
+
+    assert not any(found.values()), report(found)
