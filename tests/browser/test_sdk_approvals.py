@@ -68,7 +68,7 @@ def test_one_call_is_approved_and_another_denied_at_each_way_in(hub, server, pag
             press(page, "Yes, run it once")
             text, progress = answer.result()
             assert text == "push ran" and progress[0].endswith(page.url)
-            expect(page.locator("#outcome")).to_contain_text("ada said yes. The call was let go.")
+            expect(page.locator("#outcome")).to_contain_text("ada said yes. The call was let go")
 
             answer = held(url, token, *pushing(f"unwanted-{way}"))
             page.get_by_label("Reason for a no").fill(f"Not by {way}.")
