@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.urls import path
+from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal, literal_lines
-from console.common.pages import Request, errors_on, page, view
+from console.common.pages import Request, errors_on, page, posted_data, view
 from console.common.pickers import PickOne
 from formats.refusal import Forbidden, Refusal
 from installations.models import Installation, ToolPin
@@ -49,8 +52,8 @@ class ExplanationForm(forms.Form):
 
     def __init__(self, request: Request) -> None:
         # A link may fill in one half, for the person to choose the other.
-        is_asked = not request.htmx and ("secret" in request.GET or {"installation", "repo"} <= request.GET.keys())
-        super().__init__(request.GET if is_asked else None, initial=request.GET.dict())
+        is_linked = not request.htmx and ("secret" in request.GET or {"installation", "repo"} <= request.GET.keys())
+        super().__init__(posted_data(request) or (request.GET if is_linked else None), initial=request.GET.dict())
         self.fields["installation"].queryset = visible_installations(request.user)  # type: ignore[attr-defined]
         self.fields["repo"].queryset = visible_repos(request.user)  # type: ignore[attr-defined]
         self.fields["tool"].widget.attrs["list"] = "tool-names"
@@ -74,11 +77,15 @@ class ExplanationForm(forms.Form):
             raise Refusal(problem, field="member") from None
 
 
-@view("GET")
+@sensitive_post_parameters("arguments")
+@view("GET", "POST")
 def explanation_page(request: Request) -> HttpResponse:
     form = ExplanationForm(request)
     answer: dict[str, Any] = {}
     if form.is_valid():
+        if request.method == "POST" and not form.cleaned_data["arguments"]:
+            # An answer gets an address to share, unless that would put arguments in histories and access logs.
+            return redirect(f"{request.path}?{urlencode({each.name: each.data for each in form if each.data})}")
         installation, repo, secret = (form.cleaned_data[name] for name in ("installation", "repo", "secret"))
         with errors_on(form):
             explanation = explain_release(installation, repo, secret, viewer=request.user)

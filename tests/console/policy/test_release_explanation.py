@@ -71,3 +71,13 @@ def test_a_tool_call_is_explained_to_its_member_and_to_maintainers(hub, server):
     assert ask(hub, **call).each("#verdict") == ["Allowed"]
     assert "Only a maintainer" in ask(hub.person("bo"), **call, member="ada").error_beside("member")
     assert ask(ada, tool="echo", arguments="{").error_beside("arguments")
+
+
+def test_an_answer_has_an_address_of_its_own_but_arguments_never_get_into_one(hub, server):
+    hub.set_up(server)
+
+    address = ask(hub, tool="echo").response.url.removeprefix(hub.url)
+    assert Visitor(hub).open(address).each("#verdict") == ["Allowed"]
+
+    page = ask(hub, tool="echo", arguments='{"text": "private"}')
+    assert page.each("#verdict") == ["Allowed"] and page.response.url == f"{hub.url}/policy/why/"
