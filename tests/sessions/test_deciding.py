@@ -13,8 +13,9 @@ from sessions.approvals.notices import MAX_NOTICES_A_MINUTE, announce
 from sessions.approvals.rights import void_unless_backed
 from sessions.approvals.sweeping import delete_old_approvals, sweep
 from sessions.models import Approval
+from sessions.trials import start_trial
 from tests.support.approvals import decider, stored_approval
-from workspaces.models import ApiToken, User
+from workspaces.models import ApiToken, Repo, User
 
 
 @pytest.fixture
@@ -238,3 +239,16 @@ def test_a_notice_has_a_link_and_no_words_that_an_agent_chose(ada, settings):
     text = f"An agent of ada on acme/web asks to call {tool} at linear, and waits for ada."
     assert told[0] == {"text": text, "link": f"{ada.url}/approvals/{approval.pk}/"}
     assert len(told) == MAX_NOTICES_A_MINUTE
+
+
+def test_a_tried_call_is_announced_only_if_someone_else_must_say_yes(ada, settings):
+    session, _ = start_trial(Repo.objects.get(name="acme/web"), "push", actor=ada.user)
+    settings.HUB_WEBHOOK_URL = ada.url
+
+    with transaction.atomic():
+        announce(stored_approval(session))
+        announce(stored_approval(session, approvers="maintainers"))
+        told = [job.arguments for job in Job.objects.filter(name="policy.post_notice")]
+        transaction.set_rollback(True)
+
+    assert len(told) == 1 and "ada on acme/web asks to call `push` at linear, and waits for a maintainer" in str(told)
