@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.common.base import Resource, StrictSerializer, optional_text, text_list
+from api.installations.installations import UsersSerializer
 from formats.refusal import NotFound
 from installations.editing.install import Fields
 from installations.models import Installation, Setup
@@ -35,6 +36,9 @@ class ChoicesSerializer(StrictSerializer):
     accounts = serializers.CharField(required=False, help_text="shared, the default, or personal.")
     headers = serializers.DictField(child=serializers.CharField(allow_blank=True), required=False)
     preset = optional_text(help_text="Its rules: everything, the default; read-only; or ask.")
+    users = UsersSerializer(
+        required=False, allow_null=True, write_only=True, help_text="Who may use it. Only from a maintainer."
+    )
     values = serializers.DictField(
         child=serializers.CharField(trim_whitespace=False),
         required=False,

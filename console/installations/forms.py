@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from django import forms
+from django.db.models import Q
 
 from console.common.forms import literal, secret
 from console.common.pickers import PickSeveral
@@ -19,8 +20,9 @@ from installations.credentials.values import masking_sentence, value_version
 from installations.editing.install import Fields
 from installations.models import Installation
 from installations.scoping.visibility import fresh_installation
+from installations.users.form_fields import who_field
 from packages.models import Server
-from workspaces.models import Repo, User, Workspace
+from workspaces.models import Group, Repo, User, Workspace
 from workspaces.permissions import Permissions
 from workspaces.teams.repos import find_or_create_repos
 
@@ -119,6 +121,9 @@ class ScopeForm(forms.Form):
             (Installation.Accounts.PERSONAL, "Each member connects their own, and their Sessions act as them"),
         ],
     )
+    who = who_field()
+    user_members = PickSeveral(User.objects.all(), label="Members", required=False, searches=("username",))
+    user_groups = PickSeveral(Group.objects.all(), label="Groups", required=False, help_text="Operators keep groups.")
 
     def set_choices(
         self, server: Server, permissions: Permissions, workspace: Workspace | None, scopes: list[Scope]
@@ -131,6 +136,11 @@ class ScopeForm(forms.Form):
             del self.fields["accounts"]
         elif server.definition.secrets:
             fields["accounts"].label, fields["accounts"].choices = "Keys", _KEY_CHOICES
+
+    def offer_members(self, workspace: Workspace, others: Q) -> None:
+        """Limits `user_members` to the Workspace's members, the actor and `others`."""
+        members = Q(pk__in=workspace.memberships.values("user")) | Q(pk=self.actor.pk)
+        self.fields["user_members"].queryset = User.objects.filter(members | others)  # type: ignore[attr-defined]
 
     def has_repos(self) -> bool:
         return Repo.objects.filter(workspace=self.chosen_workspace).exists()

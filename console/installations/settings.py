@@ -14,7 +14,6 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from console.common.forms import literal_lines
 from console.common.pages import Request, confirmation_page, errors_on, page, posted_data, view
-from console.common.pickers import PickSeveral
 from console.installations.forms import ScopeForm
 from console.installations.header_field import PlainHeadersField
 from console.installations.lookup import managed_installation
@@ -27,9 +26,8 @@ from installations.editing.plain_headers import TOOLS_MAY_CHANGE
 from installations.models import Installation
 from installations.scoping.visibility import fresh_installation
 from installations.tools.allow_lists import pattern_warnings
-from installations.users.form_fields import USERS_FIELDS, chosen_users, stored_users, who_field
+from installations.users.form_fields import USERS_FIELDS, chosen_users, stored_users
 from packages.catalogue import refuse_plugin_server
-from workspaces.models import Group, User
 from workspaces.permissions import Permissions
 
 Scope = Installation.Scope
@@ -54,11 +52,6 @@ class SettingsForm(EditForm, ScopeForm):
         label="Tools only", required=False, help_text="Agents get none of the server's resources or prompts."
     )
     headers = PlainHeadersField()
-    who = who_field()
-    user_members = PickSeveral(User.objects.all(), label="Members", required=False, searches=("username",))
-    user_groups = PickSeveral(
-        Group.objects.all(), label="Groups", required=False, help_text="An operator makes groups, and fills them."
-    )
 
     def __init__(self, data: Any, installation: Installation, permissions: Permissions) -> None:
         super().__init__(data)
@@ -69,9 +62,7 @@ class SettingsForm(EditForm, ScopeForm):
         self.installation = installation
         self.initial = self.stored()
         if installation.workspace:
-            members = Q(pk__in=installation.workspace.memberships.values("user")) | Q(pk=permissions.user.pk)
-            named = Q(pk__in=installation.user_members.values("pk"))
-            self.fields["user_members"].queryset = User.objects.filter(members | named)  # type: ignore[attr-defined]
+            self.offer_members(installation.workspace, Q(pk__in=installation.user_members.values("pk")))
         self.fields["qualifier"].help_text += " Changing it renames every agent's tools."
         self.fields["headers"].help_text += f" A change reaches running Sessions at once. {TOOLS_MAY_CHANGE}"
         if installation.server.definition.program:

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import Q
 
 from console.common.pages import Request
 from console.installations.forms import ScopeForm, ValuesForm
@@ -16,6 +17,7 @@ from installations.rules.presets import Preset
 from installations.scoping.overlaps import inherited_installations
 from installations.setup.installing import Choices
 from installations.setup.lifecycle import MAX_NOTE_LENGTH, start_setup
+from installations.users.form_fields import chosen_users
 from packages.models import Server
 from plugins.hosting.awaited import awaited_by
 from workspaces.models import Repo, Workspace
@@ -70,6 +72,9 @@ class InstallForm(ScopeForm, ValuesForm):
         self.installs_in = " ".join(str(each.pk) for each in maintained)
         self.requests_in = " ".join(str(each.pk) for each in workspaces if each not in maintained)
         self.is_possible = bool(workspaces) or may_be_global
+        self.may_choose_users = bool(maintained) or may_be_global
+        if workspace and not may_be_global:
+            self.offer_members(workspace, Q())
         self.may_be_request = not permissions.may(Action.MANAGE_POLICY) and not granting
 
         name = server.revision.display_name
@@ -77,6 +82,7 @@ class InstallForm(ScopeForm, ValuesForm):
         self.fields["qualifier"].help_text += " Empty makes one from the name."
         self.initial = {"name": name, "scope": Scope.REPOS, "workspace": workspace, "accounts": "shared"}
         self.initial["preset"] = (granting and granting.preset) or Preset.EVERYTHING
+        self.initial["who"] = "everyone"
         self.initial["headers"] = server.definition.default_headers
         if len(workspaces) == 1 and not self.has_repos():
             # The browser then asks before sending, and a key that was typed is not lost.
@@ -92,7 +98,7 @@ class InstallForm(ScopeForm, ValuesForm):
         found = inherited_installations(server.pk, self.chosen_workspace)[:MAX_INHERITED_OFFERED]
         self.inherited = {str(each.pk): each for each in found}
         is_hosted = self.server.definition.program is not None
-        kept = ", its allowed tools and its rules" if is_hosted else ", its allowed tools, rules and plain headers"
+        kept = f", its allowed tools, {'rules and users' if is_hosted else 'rules, users and plain headers'}"
         self.fields["instead_of"].choices = [  # type: ignore[attr-defined]
             *((pk, _INSTEAD.format(each, each.workspace or "global", kept)) for pk, each in self.inherited.items()),
             (BESIDE, "As a second Installation: agents there get both, under two qualifiers"),
@@ -119,6 +125,8 @@ class InstallForm(ScopeForm, ValuesForm):
 
     def clean(self) -> None:
         typed = self.cleaned_data
+        if typed.get("who") == "some" and not (typed.get("user_members") or typed.get("user_groups") or self.errors):
+            self.add_error("who", "Choose at least one member or group.")
         if typed.get("scope") == Scope.REPOS and not (typed.get("repos") or typed.get("new_repos") or self.errors):
             self.add_error("new_repos", "Choose a Repo, or name a new one.")
 
@@ -131,6 +139,8 @@ class InstallForm(ScopeForm, ValuesForm):
         typed = self.cleaned_data
         fields = self.chosen_fields(typed) | self.values()
         fields["preset"], overlap = typed["preset"], typed["instead_of"]
+        if typed["who"] == "some":
+            fields["users"] = chosen_users(typed)
         # The server's default headers, left as the form offered them, must not replace an inherited Installation's.
         is_untouched = typed["headers"] == self.initial["headers"] == self.server.definition.default_headers
         if not (overlap in self.inherited and is_untouched):

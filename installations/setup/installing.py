@@ -94,13 +94,14 @@ def _taking_over(replaced: Installation, scope: str, fields: Fields, others: lis
     # Another key must not quietly bring more tools, and a plain header may be what keeps the server read-only.
     given = fields.get("headers", {})
     kept = {name: value for name, value in replaced.headers.items() if not clashing_names([name], given)}
+    users = fields.get("users")
     return {
         "qualifier": replaced.qualifier,
         "allowed_tools": replaced.allowed_tools,
         "tools_only": replaced.tools_only,
         "rules": narrowed_by_preset(replaced.rules, fields.get("preset") or Preset.EVERYTHING),
         "preset": "",
-        "users": users_taken_over(replaced, fields.get("workspace")),
+        "users": users_taken_over(replaced, fields.get("workspace")) if users is None else users,
         "accounts": fields.get("accounts", replaced.accounts),
         "headers": {**kept, **given},
     }

@@ -138,6 +138,8 @@ def _keep_choices(setup: Setup, server: Server, choices: Choices) -> None:
     fields, definition = choices.fields, server.definition
     if fields.get("values"):
         raise Refusal("A request holds no credential: that is entered once it is granted.", field="values")
+    if fields.get("users") is not None:
+        raise Refusal("Whoever grants a request chooses who may use it: say whom you want in the note.", field="users")
     setup.workspace = fields["workspace"]
     setup.name = clean_name(fields.get("name", definition.display_name), "The name")
     setup.qualifier = clean_qualifier(fields["qualifier"]) if fields.get("qualifier") else ""
