@@ -12,10 +12,11 @@ from policy.call_rules.arguments import quoted_key
 from policy.call_rules.conditions.compiled import compiled
 from policy.call_rules.deciding import names_tool, reads_arguments
 from policy.call_rules.facts import ToolFacts
+from policy.call_rules.group_names import groups_read_by
 from policy.call_rules.rules import Rule, stored_rules
 from policy.call_rules.schemas import argument_names
 from policy.release_rules.patterns import nearest_name, unmatched
-from workspaces.models import User
+from workspaces.models import Group, User
 from workspaces.permissions import Action, Permissions
 
 MAX_WARNINGS = 20
@@ -31,12 +32,16 @@ def rule_warnings(installations: Collection[Installation], *, viewer: User | Non
     rules = {each.pk: stored_rules(each.rules) for each in ruled}
     names = tool_names(ruled)
     arguments = _arguments_by_tool([pk for pk in rules if any(map(reads_arguments, rules[pk]))])
+    names_groups = any(groups_read_by(rule.when).names for each in rules.values() for rule in each)
+    groups = set(Group.objects.values_list("name", flat=True)) if names_groups else set()
     for pk in rules:
-        found[pk] = list(islice(_warnings(rules[pk], names[pk], arguments[pk]), MAX_WARNINGS))
+        found[pk] = list(islice(_warnings(rules[pk], names[pk], arguments[pk], groups), MAX_WARNINGS))
     return found
 
 
-def _warnings(rules: Sequence[Rule], names: set[str], arguments: Mapping[str, set[str]]) -> Iterator[str]:
+def _warnings(
+    rules: Sequence[Rule], names: set[str], arguments: Mapping[str, set[str]], groups: set[str]
+) -> Iterator[str]:
     for index, rule in enumerate(rules):
         # Until the tools have been listed, no pattern is known to be wrong.
         sentences = [each.sentence() for each in unmatched(rule.tools, names)] if names else []
@@ -45,6 +50,7 @@ def _warnings(rules: Sequence[Rule], names: set[str], arguments: Mapping[str, se
             sentences.append(f"It is never reached, because {which} all its calls first.")
         if reads_arguments(rule):
             sentences += _missing_arguments(rule, arguments)
+        sentences += _missing_groups(rule, groups)
         yield from (f"Rule {index + 1}: {sentence}" for sentence in sentences)
 
 
@@ -73,6 +79,13 @@ def _missing_arguments(rule: Rule, arguments: Mapping[str, set[str]]) -> Iterato
     for name in sorted(set(compiled(rule.when).reads.named.values()) - known) if matched else ():
         hint = f" The nearest is {quoted_key(nearest)}." if (nearest := nearest_name(name, known)) else ""
         yield f"None of its tools has the argument {quoted_key(name)}.{hint}"
+
+
+def _missing_groups(rule: Rule, groups: set[str]) -> Iterator[str]:
+    for name in sorted(groups_read_by(rule.when).names - groups):
+        other = next((each for each in groups if each.casefold() == name.casefold()), None)
+        hint = f" Case matters here: write {quoted_key(other)}." if other else ""
+        yield f"There is no group {quoted_key(name)}, so nobody is in it.{hint}"
 
 
 def _arguments_by_tool(installation_ids: Collection[int]) -> dict[int, dict[str, set[str]]]:

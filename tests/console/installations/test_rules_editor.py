@@ -82,3 +82,14 @@ def test_the_editor_warns_of_a_rule_that_is_never_reached_and_its_examples_are_v
 
     assert "Rule 2: It is never reached" in visitor.words
     assert len([compiled(example) for example in visitor.each("#examples code")]) == 5
+
+
+def test_the_editor_warns_of_a_group_that_is_missing_or_in_another_case(hub, installation):
+    hub.post("groups/", {"name": "SRE"})
+
+    visitor = editor(hub, installation, *(rule("deny", when=f'"{name}" in groups') for name in ("SRE", "sre", "ops")))
+
+    assert visitor.each(".notice.warning p")[1:] == [
+        'Rule 2: There is no group "sre", so nobody is in it. Case matters here: write "SRE".',
+        'Rule 3: There is no group "ops", so nobody is in it.',
+    ]
