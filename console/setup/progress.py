@@ -29,6 +29,7 @@ from installations.setup import lifecycle
 from installations.setup.lookups import setup_with_id
 from installations.setup.progress import Progress, progress_of
 from installations.tools.pins import listed_tools
+from installations.users.access import may_use, why_closed
 from packages.drafts import unconfirmed_drafts
 from packages.models import Server, SourceKind
 from plugins.hosting.awaited import awaited_by
@@ -120,6 +121,7 @@ def _to_finish(request: Request, progress: Progress, installation: Installation,
     tools, overview = requested_page(request, listed, size=TOOLS_SHOWN), RulesOverview(installation, listed)
     return {
         "installation": installation,
+        "why_closed": "" if may_use(installation, request.user) else why_closed(installation, request.user.username),
         "awaited": next(iter(awaited_by(server, Q(workspace=installation.workspace_id))), None),
         "first_repo": installation.repos.first(),
         "approval": approval,

@@ -27,6 +27,7 @@ from installations.scoping.qualifiers import clean_qualifier, refuse_qualifier_c
 from installations.scoping.visibility import fresh_installation
 from installations.setup.meeting import meet_requests
 from installations.tools.allow_lists import clean_allowed_tools
+from installations.users.access import may_use
 from installations.users.lists import Users, set_users
 from packages.catalogue import refuse_plugin_server, server_with_id
 from packages.models import Server
@@ -76,6 +77,9 @@ def install(server: Server, *, actor: User, **fields: Unpack[Fields]) -> Install
     add_installation(installation, repos, actor)
     if "users" in fields:
         set_users(installation, fields["users"], actor=actor)
+        if installation.is_personal and fields.get("values") and not may_use(installation, actor):
+            problem = "The key would be your own, but you are not among those who may use it"
+            raise Refusal(f"{problem}: add yourself, or enter no key.", field="users")
     _store_values(installation, fields, actor)
     meet_requests(installation, actor=actor)
     refresh_health([installation], force_check=True)

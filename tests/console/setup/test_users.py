@@ -28,6 +28,7 @@ def test_the_form_offers_the_workspaces_members_and_wants_at_least_one(hub, ada)
     page.press("Install", user_members=ada.user.pk, **{"values.apiKey": SECRET})
 
     assert [each["users"] for each in hub.all("installations/")] == [ONLY_ADA]
+    assert "lead is not among them" in page.words
 
 
 def test_whoever_grants_a_request_chooses_its_users(hub, ada):
@@ -45,3 +46,11 @@ def test_one_that_takes_anothers_place_keeps_its_users_unless_others_are_named(h
     made = hub.post("setups/", ASKED | {"scope": "repos", "repos": ["acme/web"], "instead_of": wider, "users": given})
 
     assert hub.get(f"installations/{made['installation']}/")["users"]["members"] == stored
+
+
+def test_a_personal_key_is_not_taken_from_an_installer_who_leaves_themselves_out(hub, ada):
+    chosen = {"scope": "workspace", "accounts": "personal", "who": "some", "user_members": ada.user.pk}
+
+    page = Visitor(hub).open(INSTALL).press("Install", **chosen, **{"values.apiKey": SECRET})
+
+    assert page.status == 400 and "add yourself, or enter no key" in page.words and hub.all("installations/") == []
