@@ -55,7 +55,7 @@ def my_values_page(request: Request, installation: Installation, form: StoredVal
 def remove_values(request: Request, pk: int, holder: str) -> HttpResponse:
     installation = visible_installation(request, pk)
     member = personal_keys.holder_named(installation, holder, request.user)
-    whose = "your values" if member == request.user else f"the values of {member}"
+    whose = "your keys" if member == request.user else f"the keys of {member}"
 
     def act() -> HttpResponse:
         personal_keys.remove_member_values(installation, member, actor=request.user)
@@ -68,7 +68,7 @@ def remove_values(request: Request, pk: int, holder: str) -> HttpResponse:
         destroyed=lambda: personal_keys.destroyed_by_removing(installation, member, actor=request.user),
         act=act,
         note="Calls that used them are refused until new ones are entered. This revokes no key at the service.",
-        button="Remove the values",
+        button="Remove the keys",
         back=reverse("console:installation", args=[pk]),
     )
 

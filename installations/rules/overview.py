@@ -56,7 +56,7 @@ class RuledTool:
         hints = annotations if isinstance(annotations, dict) else {}
         if hints.get("destructiveHint") is True:
             return "Destructive"
-        return "Not read-only" if hints.get("readOnlyHint") is False else "Nothing said"
+        return "Not read-only" if hints.get("readOnlyHint") is False else "Not marked"
 
 
 class RulesOverview:

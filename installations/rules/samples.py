@@ -133,7 +133,7 @@ def _steps_of_tool(access: ToolAccess, tool: ToolFacts) -> Iterator[Step]:
     if access.is_pinned and not access.may_call(tool.name, ""):
         yield Step(False, access.why_not(tool.name, "").sentence)
     elif tool.is_pinned:
-        kind = "read-only" if tool.read_only else "destructive" if tool.destructive else "changing, but not destructive"
+        kind = "read-only" if tool.read_only else "destructive" if tool.destructive else "not destructive"
         yield Step(True, f"{tool.name} is approved, and pinned as {kind}.")
     else:
         yield Step(True, f"{tool.name} has no approved pin yet, so it counts as destructive.")

@@ -27,7 +27,7 @@ class RuleForm(forms.Form):
     pick = forms.CharField(
         label="Add a tool",
         required=False,
-        widget=forms.TextInput(LITERAL | {"list": "tool-names", "placeholder": "Pick from the server's"}),
+        widget=forms.TextInput(LITERAL | {"list": "tool-names", "placeholder": "Pick from the server's list"}),
     )
     when = forms.CharField(label="Condition (optional)", required=False, widget=forms.Textarea(_GROWING | {"rows": 2}))
     then = forms.ChoiceField(choices=THEN_CHOICES)

@@ -38,7 +38,9 @@ class AllRulesForm(EditForm, forms.Form):
 
 
 class SwitchesForm(EditForm, forms.Form):
-    approvers = forms.ChoiceField(label="Where a switch says Ask, ask", widget=forms.RadioSelect, required=False)
+    approvers = forms.ChoiceField(
+        label="Who is asked, where a switch says Ask", widget=forms.RadioSelect, required=False
+    )
 
     def __init__(self, data: Any, overview: RulesOverview, on_show: Sequence[RuledTool]) -> None:
         super().__init__(data)

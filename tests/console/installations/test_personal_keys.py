@@ -43,7 +43,7 @@ def test_a_member_is_led_from_the_inbox_and_sees_nobody_elses_entry(hub, server,
     assert "the Gateway adds that" in page.error_beside("values.apiKey")
     page.press("Save and test", **TYPED)
 
-    assert "Your values Set" in page.words and "The values of operator" not in page.words
+    assert "Your keys Set" in page.words and "The keys of operator" not in page.words
     assert stored() == {"operator": SECRET, "ada": TYPED["values.apiKey"]}
     assert page.open(f"/mcp/{installation['path']}member-values/operator/remove/").status == 403
 
@@ -68,9 +68,9 @@ def test_what_destroys_a_members_key_says_so_first(hub, installation):
     assert hers in lead.open(path + "settings/").press("Save the settings", accounts="shared").words
     assert "Their 1 personal key" in lead.open(f"/workspaces/{workspace_id}/members/{ada.user.pk}/remove/").words
     assert hers in Visitor(hub).open(f"/admin/installations/value/{value.pk}/delete/").words
-    assert hers in lead.open(path).follow("Remove the values of ada").words
+    assert hers in lead.open(path).follow("Remove the keys of ada").words
 
-    lead.press("Remove the values")
+    lead.press("Remove the keys")
     assert stored() == {"operator": SECRET}
 
 

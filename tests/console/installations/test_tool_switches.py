@@ -31,7 +31,7 @@ def row(visitor, name):
 
 def test_switches_are_saved_as_rules_that_the_gateway_follows(hub, installation):
     visitor = tools_page(hub, installation)
-    assert visitor.each("li.row .badge") == ["Not destructive", "Destructive", "Read-only", "Nothing said"]
+    assert visitor.each("li.row .badge") == ["Not destructive", "Destructive", "Read-only", "Not marked"]
 
     visitor.press("Save the switches", approvers="maintainers", **{"tool.delete_issue": "deny", "tool.push": "ask"})
 
@@ -39,7 +39,7 @@ def test_switches_are_saved_as_rules_that_the_gateway_follows(hub, installation)
     assert switches(visitor) == {"comment": "allow", "delete_issue": "deny", "echo": "allow", "push": "ask"}
     assert "Each call needs a maintainer's yes." in row(visitor, "push")
     assert hub.start_session().call("delete_issue").headers["Hub-Error"] == "tool_denied"
-    assert "2 allowed, 1 asked about and 1 denied. 2 rules." in visitor.follow("Overview").words
+    assert "2 tools allowed, 1 asked about and 1 denied. It has 2 rules." in visitor.follow("Overview").words
 
 
 def test_a_preset_resets_the_switches_keeps_conditions_and_covers_later_tools(hub, installation):
