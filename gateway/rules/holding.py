@@ -22,9 +22,11 @@ from policy.call_rules.rules import Approvers
 from policy.failures.denial import Code, Denial
 from sessions.approvals import asking
 from sessions.approvals.asking import Progress, State
+from sessions.approvals.refused_calls import lapse_if_refused
 
 PROGRESS_EVERY_SECONDS = 3
 _MAX_TOLD_REASON = 2000
+_REFUSALS = (Code.TOOL_DENIED, Code.NOT_INSTALLED, Code.UNAUTHORIZED)
 
 # The rest of the authorizing step. It raises a Denial, or brings `exchange.questions` up to date.
 Look = Callable[[], Awaitable[Authorized]]
@@ -47,6 +49,12 @@ async def hold(
         with process.held_calls.holding(call) as has_room:
             until = caller.held_until if may_wait and has_room else began
             return await _Hold(process, exchange, look, call, until).run()
+    except (Denial, asyncio.CancelledError) as ending:
+        why = ending if isinstance(ending, Denial) else exchange.interruption
+        if call.approval and why and why.code in _REFUSALS:
+            with suppress(Denial):
+                await process.held_calls.write(call.session_id, partial(lapse_if_refused, call.approval.id))
+        raise
     finally:
         exchange.held_seconds += perf_counter() - began
 

@@ -20,7 +20,14 @@ def readable_arguments(approval: Approval, viewer: Viewer) -> str | None:
     is_due = approval.decided_at is not None and approval.decided_at + KEPT_AFTER_DECISION <= timezone.now()
     # "Try a tool" has no agent to send the call again, so its arguments stay until it has run or the yes has lapsed.
     is_due = is_due and not (approval.session.is_trial and is_unspent_yes(approval))
-    if is_due or is_over(approval) or not viewer.may_read_arguments(approval) or not approval.sealed_arguments:
+    if is_due or is_over(approval) or not viewer.may_read_arguments(approval):
+        return None
+    return unsealed_arguments(approval)
+
+
+def unsealed_arguments(approval: Approval) -> str | None:
+    """For the Hub's own use. None if they are erased, or sealed with a lost key."""
+    if not approval.sealed_arguments:
         return None
     try:
         return vault.unseal(approval.sealed_arguments, approval.sealing_place)

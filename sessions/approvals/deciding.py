@@ -16,6 +16,7 @@ from policy.call_rules.rules import Approvers
 from sessions.approvals.arguments import readable_arguments
 from sessions.approvals.lapsing import lapse
 from sessions.approvals.outcomes import summary
+from sessions.approvals.refused_calls import lapse_if_refused, was_refused
 from sessions.approvals.rights import Viewer, who_decides
 from sessions.approvals.states import STANDING_YES, State, is_standing, is_unspent_yes, state_of
 from sessions.models import Approval
@@ -25,12 +26,23 @@ from workspaces.models import ApiToken, User
 MAX_REASON_LENGTH = 500
 
 
-@change()
 def approve(approval: Approval, *, for_session: bool = False, actor: User, token: ApiToken | None = None) -> Approval:
-    """`token` is the one that the actor came with, or None for a browser sign-in."""
+    """`token` is the one that the actor came with, or None for a browser sign-in.
+
+    A call that the Gateway has come to refuse gets no yes, and its Approval comes back lapsed.
+    """
+    # Before the change, as conditions may be slow.
+    lapse_if_refused(approval.pk)
+    return _approve(approval, for_session, actor, token)
+
+
+@change()
+def _approve(approval: Approval, for_session: bool, actor: User, token: ApiToken | None) -> Approval:
     approval, viewer = _decidable(approval, actor, token)
     if not viewer.may_say_yes(approval):
         raise Forbidden(f"Only {who_decides(approval)} may say yes to this call. You may say no.")
+    if was_refused(approval):
+        return approval
     _require_waiting(approval)
     if for_session and not may_stand_for_session(approval):
         why = "Try a tool makes one call" if approval.session.is_trial else "Maintainers decide these calls one by one"
@@ -52,6 +64,8 @@ def deny(approval: Approval, reason: str = "", *, actor: User, token: ApiToken |
     approval, viewer = _decidable(approval, actor, token)
     reason = " ".join(reason.split())
     reason = reason and clean_name(reason, "The reason", field="reason", limit=MAX_REASON_LENGTH)
+    if was_refused(approval):
+        return approval
     _require_waiting(approval)
     _store(approval, actor, State.DENIED, reason=reason)
     _log("said no to a call of", approval, actor)

@@ -1,4 +1,4 @@
-"""Stores what time has done to Approvals, erases their arguments, and deletes old ones."""
+"""Stores what time and other changes have done to Approvals, erases their arguments, and deletes old ones."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from sessions.approvals.arguments import KEPT_AFTER_DECISION
 from sessions.approvals.lapsing import SESSION_ENDED, close
+from sessions.approvals.refused_calls import lapse_refused
 from sessions.approvals.rights import void_unless_backed
 from sessions.approvals.states import STANDING_YES, State, over
 from sessions.models import Approval, Session
@@ -30,6 +31,7 @@ def sweep() -> None:
     unspent = Approval.objects.filter(state=State.APPROVED, spent_at=None, for_session=False)
     for approval in unspent.select_related("session").defer("sealed_arguments"):
         void_unless_backed(approval)
+    lapse_refused()
 
 
 def delete_old_approvals() -> None:

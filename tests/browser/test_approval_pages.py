@@ -9,7 +9,8 @@ from tests.support.approvals import decider, deny, stored_approval
 pytestmark = pytest.mark.slow
 
 
-def test_updates_move_no_button_and_keep_a_reason_that_is_being_typed(page, hub):
+def test_updates_move_no_button_and_keep_a_reason_that_is_being_typed(page, hub, server):
+    hub.set_up(server)
     agent = hub.start_session()
     page.set_viewport_size({"width": 360, "height": 740})
     sign_in(page, hub)

@@ -16,7 +16,8 @@ from tests.support.visitor import Visitor
 
 
 @pytest.fixture
-def ada(hub):
+def ada(hub, server):
+    hub.set_up(server)
     return hub.person("ada")
 
 

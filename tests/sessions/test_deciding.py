@@ -19,7 +19,8 @@ from workspaces.models import ApiToken, Repo, User
 
 
 @pytest.fixture
-def ada(hub):
+def ada(hub, server):
+    hub.set_up(server)
     return decider(hub.person("ada"))
 
 

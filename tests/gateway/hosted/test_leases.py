@@ -15,6 +15,8 @@ from gateway.models import Call
 from sessions.models import SLEEPS_AFTER, Session
 from tests.gateway.hosted.probes import set_up_probe
 from tests.gateway.one_url.test_in_process import URL, call, running, until
+from tests.gateway.rules.held import NOW, ask_about
+from tests.support.approvals import approve, waiting_call
 from tests.support.hosted.sandbox import needs_sandbox
 from tests.support.hub import SECRET
 from tests.support.loopback import LoopbackServer
@@ -162,6 +164,42 @@ def test_a_change_that_lands_while_a_lease_is_being_opened_is_not_missed(hub, ru
     asyncio.run(scenario())
 
     assert (len(runner.launches), len(runner.calls)) == (2, 1)
+
+
+def test_a_call_whose_lease_is_revoked_keeps_its_one_yes_unless_it_is_refused(hub, runner):
+    path = runner.installation["path"]
+    ask_about(hub, runner.installation, "echo")
+    agent = hub.start_session()
+
+    def during_the_build(*changes):
+        def answer(visit):
+            for change in changes:
+                hub.patch(path, change)
+            runner.hold(visit, {"kind": "heartbeat"})
+
+        return [answer]
+
+    async def ask_and_approve(http):
+        assert (await echo(http, headers=NOW)).startswith("approval_pending")
+        await asyncio.to_thread(lambda: approve(hub, waiting_call(hub)))
+
+    async def scenario():
+        async with running(agent) as (_, http):
+            await ask_and_approve(http)
+            runner.on_lease = during_the_build({"allowed_tools": ["other"]}, {"values": {"apiKey": "second-value-012"}})
+            assert (await echo(http, headers=NOW)).startswith("tool_denied") and not runner.calls
+
+        await asyncio.to_thread(hub.patch, path, {"allowed_tools": ["echo"]})
+        async with running(agent) as (_, http):
+            runner.on_lease = during_the_build({"values": {"apiKey": "third-value-01234"}})
+            assert await echo(http, headers=NOW) == "ran"
+            assert (await echo(http, headers=NOW)).startswith("approval_pending")
+
+    asyncio.run(scenario())
+
+    assert (len(runner.launches), len(runner.calls)) == (3, 1)
+    states = [(each["state"], bool(each["spent_at"])) for each in hub.all("approvals/")]
+    assert states == [("waiting", False), ("approved", True)]
 
 
 def test_a_lease_ends_when_the_runner_is_silent_the_cache_is_not_trusted_or_the_session_dozes_off(

@@ -93,11 +93,13 @@ def test_changes_reach_a_call_while_it_is_held(hub, server, installation):
         return lambda _: hub.patch(installation["path"], {"rules": list(rules)})
 
     assert held_while(lambda agent: hub.post(agent.path + "end/"))[0].startswith("unauthorized")
-    assert held_while(set_rules(rule("deny", "push")))[0].startswith("tool_denied")
+    said, state = held_while(set_rules(rule("deny", "push")))
+    assert said.startswith("tool_denied") and state == "lapsed"
     assert not server.calls
     assert held_while(set_rules()) == ("push ran", "lapsed")
     only_bo = {"users": {"members": [hub.person("bo").name], "groups": []}}
-    assert held_while(lambda _: hub.patch(installation["path"], only_bo))[0].startswith("not_installed")
+    said, state = held_while(lambda _: hub.patch(installation["path"], only_bo))
+    assert said.startswith("not_installed") and state == "lapsed"
     assert len(server.calls) == 1
 
 

@@ -3,7 +3,8 @@ import json
 from tests.support.approvals import decider, stored_approval
 
 
-def test_hubctl_lists_what_waits_and_stores_nothing_that_could_decide_it(terminal, hub):
+def test_hubctl_lists_what_waits_and_stores_nothing_that_could_decide_it(terminal, hub, server):
+    hub.set_up(server)
     approval = stored_approval(hub.start_session(), {"branch": "a private branch"}, tool="pu\x1b[2Jsh")
     terminal("login", hub.url, "--manage", stdin=decider(hub).token)
 
