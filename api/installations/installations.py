@@ -65,7 +65,7 @@ class InstallationSerializer(EditableSerializer):
     workspace = serializers.CharField(required=False, allow_null=True)
     allowed_tools = text_list(required=False, allow_null=True, help_text="Patterns. Null allows every tool.")
     tools_only = serializers.BooleanField(required=False, help_text="Refuse resources and prompts.")
-    rules = RulesField()
+    rules = RulesField("In order: the first that matches decides. Null is none.", allow_null=True)
     preset = serializers.CharField(
         required=False, write_only=True, help_text="Instead of rules: everything, read-only or ask."
     )
@@ -104,6 +104,9 @@ class InstallationSerializer(EditableSerializer):
     warnings = text_list(read_only=True, help_text="For its maintainers: allowed tools and rules with no effect.")
     tool_count = serializers.IntegerField(read_only=True, help_text="How many tools the caller's Sessions get from it.")
     tool_tokens = serializers.IntegerField(read_only=True, help_text="Roughly what their definitions cost a model.")
+
+    def validate_rules(self, rules: object) -> object:
+        return [] if rules is None else rules
 
     def fields_of(self, instance: InstallationWithStatus) -> dict[str, Any]:
         installation, definition = instance.installation, instance.installation.server.definition

@@ -31,5 +31,5 @@ class AnyJsonField(serializers.JSONField):
 class RulesField(AnyJsonField):
     """Passes the rules on as they came. The service checks their shape too, and so numbers every problem alike."""
 
-    def __init__(self, help_text: str = "In order: the first that matches decides.") -> None:
-        super().__init__(required=False, help_text=help_text)
+    def __init__(self, help_text: str, *, allow_null: bool = False) -> None:
+        super().__init__(required=False, allow_null=allow_null, help_text=help_text)

@@ -31,6 +31,12 @@ def test_rules_come_back_as_they_were_given_and_the_log_says_what_changed(hub, p
     assert 'to "Everything": removed rule 1 (deny delete_*, comment)' in emptied
 
 
+def test_null_takes_the_rules_away_as_it_does_allowed_tools_and_users(hub, path):
+    hub.patch(path, {"rules": [rule("deny")]})
+
+    assert hub.patch(path, {"rules": None, "allowed_tools": None, "users": None})["rules"] == []
+
+
 def test_bad_rules_are_refused_with_their_place_and_nothing_is_saved(hub, path):
     reply = hub.request("PATCH", path, {"rules": [rule("deny"), rule("ask", "a, b", when="args.x ==")]})
 
