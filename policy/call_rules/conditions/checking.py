@@ -22,7 +22,7 @@ _FUNCTIONS = {
     "matches": (BOOL, TEXT, TEXT),
     "string": (TEXT, ANY),
     **dict.fromkeys(["size", "int", "uint", "double"], (NUMBER, ANY)),
-    **dict.fromkeys(["type", "dyn", "timestamp", "duration"], (ANY, ANY)),
+    **dict.fromkeys(["type", "dyn", "bytes", "timestamp", "duration"], (ANY, ANY)),
 }
 _METHODS = {
     "size": (NUMBER, ANY),

@@ -14,8 +14,8 @@ from policy.call_rules.conditions.reads import reads_of
 from policy.call_rules.conditions.regexes import MAX_SIZE, Regex, compile_regex
 from policy.call_rules.conditions.syntax import BadCondition, Node, parse
 
-# As long as "matches", so that the library's positions stay right. The library's own function can't be replaced.
-_MATCHES = "_search"
+# The library's own functions can't be replaced, so their calls are renamed. The same length keeps positions right.
+_RENAMED = {"matches": "_search", "size": "_len"}
 # A condition is refused if it could not be judged even on values like these.
 _MODEST_ARGUMENT = Extent.of(["x" * 10] * 20)
 _MODEST = {"groups": Extent.of(["x" * 20] * 20), "args": _MODEST_ARGUMENT}
@@ -37,7 +37,11 @@ class Condition:
         for node in calls:
             if node.text == "matches":
                 self._add_regex(node)
-                source = source[: node.at] + _MATCHES + source[node.at + len(_MATCHES) :]
+            elif node.text == "size":
+                # The library counts a string's bytes, where CEL counts its characters.
+                self._functions[_RENAMED["size"]] = len
+            if name := _RENAMED.get(node.text):
+                source = source[: node.at] + name + source[node.at + len(name) :]
         self.modest_cost = self._modest_cost()
         self._program = compile_program(source)
 
@@ -82,7 +86,7 @@ class Condition:
         self._regexes[call] = regex = compile_regex(pattern, literal.at)
         if self.regex_size > MAX_SIZE:
             raise BadCondition(f"Together, its regular expressions are over {MAX_SIZE:,} long.", literal.at)
-        self._searches[pattern], self._functions[_MATCHES] = regex.is_found_in, self._search
+        self._searches[pattern], self._functions[_RENAMED["matches"]] = regex.is_found_in, self._search
 
     def _search(self, text: object, pattern: str) -> bool:
         if not isinstance(text, str):

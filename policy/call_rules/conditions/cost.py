@@ -86,7 +86,7 @@ class Estimate:
                 weight, text = weight + 400, text + 400
             if node in self._regexes:
                 cost += parts[0].text * self._regexes[node].size * _REGEX_STEP
-            if node in self._regexes or node.text in STRING_FUNCTIONS:
+            if node.text in (*STRING_FUNCTIONS, "matches", "size"):
                 cost += _CALL_INTO_PYTHON + _CONVERSION * weight
         self._add(node, times * cost)
         return Extent() if node.kind != "field" and node.text in _GIVE_SMALL_VALUES else Extent(weight, items, text)

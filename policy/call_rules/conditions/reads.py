@@ -49,13 +49,13 @@ def reads_of(tree: Node) -> Reads:
     named, inner, uses_of_args, has_computed_keys = {}, set(), 0, False
     for node in tree.walk():
         uses_of_args += _is_args(node)
-        has_computed_keys |= is_comprehension(node) or node.kind == "map"
+        has_computed_keys |= node.kind == "map" or (is_comprehension(node) and _may_compare_keys(node))
         if node.kind == "field":
             whole, key = node.parts[0], node.text
         elif node.kind == "index" or (node.kind, node.text) == ("operator", "in"):
             whole, index = node.parts if node.kind == "index" else reversed(node.parts)
             if (literal := string_of(index)) is None:
-                has_computed_keys |= index.kind != "number" and whole.kind != "list"
+                has_computed_keys |= index.kind != "number" and not _is_plain_list(whole)
                 continue
             key = literal
         else:
@@ -69,6 +69,19 @@ def reads_of(tree: Node) -> Reads:
         inner |= {text for node in tree.walk() if (text := string_of(node))}
     takes_all = uses_of_args > len(named)
     return Reads(named, takes_all, frozenset(named.values()).union(inner if takes_all else ()), frozenset(inner))
+
+
+def _may_compare_keys(comprehension: Node) -> bool:
+    """Over a map, its items are the keys. They are not if it only takes fields of them, as in `f.path`."""
+    whole, name, *body = comprehension.parts
+    nodes = [node for part in body for node in part.walk()]
+    uses = {node for node in nodes if (node.kind, node.text) == ("name", name.text)}
+    as_objects = {node.parts[0] for node in nodes if node.kind in ("field", "index")}
+    return not (_is_plain_list(whole) or (uses and uses <= as_objects))
+
+
+def _is_plain_list(node: Node) -> bool:
+    return node.kind == "list" or (node.kind, node.text) == ("name", "groups")
 
 
 def _is_args(node: Node) -> bool:

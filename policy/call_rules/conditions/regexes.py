@@ -21,16 +21,21 @@ _UNICODE_CLASS_SIZE = 50
 
 _ESCAPE = r"\\[pPxuU]\{[^}]*\}|\\[pP].|\\."
 _PIECE = re.compile(
-    rf"(?P<set>\[\^?\]?(?:\[:\^?[a-z]+:\]|{_ESCAPE}|[^\]\\])*+\])|(?P<count>\{{[^}}]*\}})|\(\?[a-zA-Z-]*:?|{_ESCAPE}|.",
+    rf"(?P<set>\[\^?\]?(?:\[:\^?[a-z]+:\]|{_ESCAPE}|[^\]\\])*+\])|(?P<count>\{{[0-9,\s]+\}})"
+    rf"|\\Q(?P<quoted>.*?)(?:\\E|\Z)|\(\?[a-zA-Z-]*:?|{_ESCAPE}|.",
     re.DOTALL,
 )
-_IN_SET = re.compile(rf"\[:\^?[a-z]+:\]|{_ESCAPE}|.", re.DOTALL)
+_IN_SET = re.compile(rf"\[:\^?[a-z]+:\]|{_ESCAPE}|--|.", re.DOTALL)
 _ASCII_CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
 _AS_IN_RE2 = {
     **{f"\\{letter}": f"[{members}]" for letter, members in _ASCII_CLASSES.items()},
     **{f"\\{letter.upper()}": f"[^{members}]" for letter, members in _ASCII_CLASSES.items()},
     r"\b": r"(?-u:\b)",
     r"\B": r"(?-u:\B)",
+    # To Rust these are the edges of a word, and the start of a count.
+    r"\<": "<",
+    r"\>": ">",
+    "{": r"\{",
 }
 _AS_IN_RE2_SET = _AS_IN_RE2 | {"[": r"\[", "&": r"\&", "~": r"\~"}
 
@@ -68,6 +73,9 @@ def _rewrite(pattern: str, at: int) -> tuple[str, int]:
         elif piece == ")" and len(groups) > 1:
             closed = groups.pop()
             groups[-1].append(sum(closed))
+        elif (quoted := found["quoted"]) is not None:
+            groups[-1] += [1] * len(quoted)
+            piece = "".join(f"\\x{{{ord(each):x}}}" for each in quoted)
         elif found["count"]:
             times = max((int(each[:9]) for each in re.findall("[1-9][0-9]*", piece)), default=1)
             groups[-1][-1] *= times
@@ -77,6 +85,9 @@ def _rewrite(pattern: str, at: int) -> tuple[str, int]:
             wide = len(re.findall(r"\\[pP]|-(?:\\[xuU]|[^\0-\x7f])", piece))
             groups[-1].append(1 + wide * _UNICODE_CLASS_SIZE)
         if found["set"]:
+            if "--" in _IN_SET.findall(piece):
+                # Rust would subtract one part of the class from the other.
+                raise BadCondition(r"This regular expression has -- in a class. For a hyphen, write \-.", at)
             piece = "[" + _IN_SET.sub(lambda each: _AS_IN_RE2_SET.get(each[0], each[0]), piece[1:])
         pieces.append(_AS_IN_RE2.get(piece, piece))
     return "".join(pieces), sum(map(sum, groups))

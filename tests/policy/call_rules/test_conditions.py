@@ -29,6 +29,11 @@ ARGUMENTS = {"branch": " Main", "n": 2.0, "files": [{"path": "a/b.py"}, {"path":
         "args.all(key, key != 'force') && (args.missing || true) ? true : false",
         # As in RE2: \w is ASCII, and [ and && are plain characters in a class.
         r'!"é".matches("\\w") && "[".matches("[a[]") && "&".matches("[a&&b]") && "é".matches(r"\p{L}")',
+        r'"<a>".matches(r"^\<a\>$") && !"a".matches(r"\<a") && "${a}".matches(r"\${a}")',
+        r'"a.b+".matches(r"^\Qa.b+\E$") && !"axb".matches(r"\Qa.b") && "aa".matches("^a{1,2}$")',
+        'size("héé") == 3 && args.branch.size() == 5 && size(bytes("é")) == 2 && size(args.files[0]) == 1',
+        # A value that is spelled like a key is no key.
+        '!args.files.exists(f, f.path == "PATH") && !groups.exists(g, g == "Path") && !(args.branch in groups)',
         'timestamp("2026-01-01T00:00:00Z") + duration("1h") > timestamp("2026-01-01T00:30:00Z")',
         "(" * 23 + "true" + ")" * 23,
         "||".join(["false"] * 280 + ["true"]),
@@ -71,6 +76,7 @@ def test_these_hold(when):
         ('args.a.matches("(")', "column 16: This regular expression is not valid: unclosed group."),
         ('args.a.matches("(a{100}){100}")', "too large"),
         (r'args.a.matches(r"\pL{30}")', "too large"),
+        ('args.a.matches("[+--]")', "has -- in a class"),
         ('args.a.matches("(?x)a")', "no flag x"),
         ('args.a.matches("a{600}") || args.a.matches("b{600}")', "Together"),
         ("true || " * 250 + "true", "at most 2,000 characters"),
@@ -96,6 +102,7 @@ def test_a_bad_condition_is_refused_with_its_position(when, said):
         ("int(args.s) > 1", 'failed on the type or the value of "s"'),
         ('args.l.matches("a")', 'failed on the type or the value of "l"'),
         ("!args.l.exists(x, x > 0)", 'failed on the type or the value of "l"'),
+        ("size(args.l[1]) > 0", 'failed on the type or the value of "l"'),
         ("args.l[2] == 1", "past the end of a list"),
         ("args.s", "neither true nor false"),
         ("not valid", "must be saved again"),
