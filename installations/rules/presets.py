@@ -32,6 +32,12 @@ def preset_of(rules: Sequence[Mapping[str, Any]]) -> Preset | None:
     return next((each for each in Preset if stored_rules(preset_rules(each)) == stored_rules(rules)), None)
 
 
+def preset_within(rules: Sequence[Mapping[str, Any]]) -> Preset:
+    """The preset that these rules build on, whatever exceptions they make."""
+    presets = {rule: each for each in Preset for rule in stored_rules(preset_rules(each))}
+    return next((presets[rule] for rule in stored_rules(rules) if rule in presets), Preset.EVERYTHING)
+
+
 def narrowed_by_preset(rules: Sequence[dict[str, Any]], preset: str) -> list[dict[str, Any]]:
     """Rules that give each call the stricter of what these rules and the preset would."""
     added = preset_rules(preset)

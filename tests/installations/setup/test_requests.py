@@ -46,6 +46,18 @@ def test_a_maintainer_grants_it_with_the_key_and_may_change_the_choices(hub, ada
     lead.refused("POST", f"{path}grant/", {}, status=409)
 
 
+def test_an_installation_meets_a_request_only_with_its_preset_and_for_its_member(hub, ada):
+    installation = hub.install(preset="ask")
+    assert "already on" in ada.refused("POST", "setups/", WANTED | {"preset": "ask"}, status=409)
+    path = ask(ada, preset="read-only")
+
+    hub.patch(installation["path"], {"preset": "read-only", "users": {"members": []}})
+    assert ada.get(path)["state"] == "requested"
+
+    hub.patch(installation["path"], {"users": {"members": ["ada"]}})
+    assert ada.get(path)["state"] == "met"
+
+
 def test_a_server_that_has_changed_since_is_granted_only_by_naming_its_revision(hub, server, ada, lead):
     path = ask(ada)
     hub.stock(f"{server.url}/other", "2.0.0")
