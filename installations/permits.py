@@ -96,7 +96,7 @@ def permit_for(
 
     To make many Permits in few queries, pass `readiness` and `stored` for them all.
     """
-    readiness = readiness or Readiness([installation], [revision])
+    readiness = readiness or Readiness([installation], [revision], member_id=caller.member_id)
     definition = readiness.in_force(installation, revision.definition)
     if obstacles := readiness.obstacles(installation, revision, caller.workspace_id, caller.member_id):
         if not readiness.may_go_without_account(installation, revision, caller.workspace_id, caller.member_id):

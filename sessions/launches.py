@@ -27,7 +27,9 @@ def launch(session: Session, *, actor: User) -> Launch:
     shown, workspace = overview(session), session.workspace
     environment = give_environment(workspace, mount_limits(workspace, [pinned.version for pinned in shown.plugins]))
     of_use = [pin for pin in shown.pins if pin.qualifier not in shown.of_no_use]
-    readiness = Readiness([pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins])
+    readiness = Readiness(
+        [pin.installation for pin in shown.pins], [pin.revision for pin in shown.pins], member_id=actor.pk
+    )
 
     def through_gateway(name: str, pin: Pin, timeout_ms: int | None = None) -> GatewayServer:
         definition = pin.revision.definition

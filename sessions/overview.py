@@ -71,7 +71,9 @@ def overview(session: Session) -> Overview:
     had, closed = {pin.qualifier: pin for pin in pins}, closed_to(session.member_id, usable.values())
     closed_pins = [pin for pin in pins if pin.installation_id in closed]
     pins = [pin for pin in pins if pin.installation_id not in closed]
-    readiness = Readiness([pin.installation for pin in pins], [pin.revision for pin in pins])
+    readiness = Readiness(
+        [pin.installation for pin in pins], [pin.revision for pin in pins], member_id=session.member_id
+    )
     warnings = []
     for pin in pins:
         installation = pin.installation

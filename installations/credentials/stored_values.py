@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 
 from formats.manifests.definition import Slot
 from installations.models import Installation, Value
@@ -19,10 +19,10 @@ class OwnValueNeeded(Denial):
 
 
 class StoredValues:
-    def __init__(self, installation_ids: Collection[int]) -> None:
+    def __init__(self, values: Iterable[Value]) -> None:
         # By Installation, then by member. None stands for the shared values.
         self._rows: dict[int, dict[int | None, dict[Slot, Value]]] = defaultdict(dict)
-        for row in Value.objects.filter(installation__in=installation_ids).order_by("-set_at"):
+        for row in values:
             self._rows[row.installation_id].setdefault(row.member_id, {})[row.slot] = row
 
     def of(self, installation: Installation, member_id: int | None) -> Mapping[Slot, Value]:
@@ -32,7 +32,7 @@ class StoredValues:
         return {} if member_id is None else self._rows[installation.pk].get(member_id, {})
 
     def holders(self, installation: Installation) -> list[int]:
-        """The members who have entered a value, the latest first."""
+        """The members who have entered a value, in the order of their values."""
         return [member_id for member_id in self._rows[installation.pk] if member_id is not None]
 
     def assume_moved(self, moved: Mapping[Slot, Slot]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
+from django.db.models import F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from core import links
@@ -29,7 +29,7 @@ from installations.oauth.offers import insist_on_signing_in
 from installations.permits import AccountKey, Permit, permit_for
 from installations.scoping.visibility import fresh_installation, installations
 from installations.tools.sightings import mask_stored_pins, record_account_list
-from installations.users.access import may_use, require_user
+from installations.users.access import closed_to, may_use, open_to, require_user
 from policy.failures.connection_failures import CredentialRefused
 from policy.failures.denial import Code, Denial
 from policy.identity.workload_tokens import Caller
@@ -59,6 +59,8 @@ def refresh_health(
     affected: Collection[Installation], *, force_check: bool = False, member_id: int | None = None
 ) -> None:
     """Ends a change to these Installations: notes what holds each back, and checks the broken, or all if forced."""
+    if force_check and member_id is not None:
+        affected = [each for each in affected if not (each.is_personal and _check_own_account(each, member_id))]
     readiness, obstacles, checks = Readiness(affected), {}, []
     for installation in affected:
         if found := readiness.obstacles(installation):
@@ -76,6 +78,21 @@ def refresh_health(
     _store_failures(obstacles)
 
 
+def _check_own_account(installation: Installation, member_id: int) -> bool:
+    """Shows only this member's account as being checked. Returns False if they have none that could work."""
+    readiness = Readiness([installation], member_id=member_id)
+    if readiness.obstacles(installation, member_id=member_id) or not readiness.account_of(installation, member_id)[1]:
+        return False
+    account = installation.server_accounts.get_or_create(member_id=member_id)[0]
+    Account.objects.filter(pk=account.pk).update(checks_asked=F("checks_asked") + 1)
+    enqueue("installations.check", installation_id=installation.pk, member_id=member_id)
+    return True
+
+
+def _accounts_to_check() -> QuerySet[Account]:
+    return Account.objects.in_use().filter(Q(member=None) | open_to(OuterRef("member"), "installation__"))
+
+
 def check_in_background(installation_id: int, member_id: int | None = None, *, follows_up: bool = False) -> None:
     """Verifies the pins again without showing the Installation as being checked.
 
@@ -88,7 +105,7 @@ def queue_due_checks(verify_every: timedelta) -> None:
     """Verifies the tools of working Installations now and then, and tries unreachable ones again sooner."""
     is_due = Q(checked_at__lt=timezone.now() - verify_every) | Q(check_code__in=_MAY_PASS_BY_THEMSELVES)
     whole = Installation.objects.filter(is_due).values_list("pk", flat=True)
-    accounts = Account.objects.in_use().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
+    accounts = _accounts_to_check().filter(is_due | Q(calls_code=Code.UNREACHABLE)).exclude(installation__in=whole)
     due = [*((pk, None) for pk in whole), *accounts.values_list("installation", "member")]
     _queue_checks(due, spread_over=RETRY_EVERY)
 
@@ -96,7 +113,8 @@ def queue_due_checks(verify_every: timedelta) -> None:
 def queue_stale_checks(account_keys: Collection[AccountKey], stale_after: timedelta) -> None:
     """Checks those of the accounts that have no first list at once, and those whose list is old by and by."""
     accounts = Account.objects.filter(installation__in={installation_id for installation_id, _ in account_keys})
-    pinned = accounts.exclude(pinned_at=None).values_list("installation", "member", "checked_at")
+    is_wanted = Q(member=None) | Q(member__in={member_id for _, member_id in account_keys if member_id})
+    pinned = accounts.filter(is_wanted).exclude(pinned_at=None).values_list("installation", "member", "checked_at")
     checked_at = {(installation_id, member_id): at for installation_id, member_id, at in pinned}
     _queue_checks([key for key in account_keys if key not in checked_at])
     long_ago = timezone.now() - stale_after
@@ -111,6 +129,8 @@ def _queue_checks(
     now, recent = timezone.now(), defaultdict(list)
     is_recent = Q(state=Job.State.WAITING) | Q(state=Job.State.DONE, due_at__gt=now - timedelta(hours=1))
     jobs = Job.objects.filter(is_recent, name="installations.check")
+    if None not in (member_ids := {member_id for _, member_id in accounts}):
+        jobs = jobs.filter(arguments__member_id__in=member_ids)
     for job in jobs.filter(arguments__installation_id__in={installation_id for installation_id, _ in accounts}):
         recent[job.arguments["installation_id"], job.arguments["member_id"]].append(job)
     for position, (installation_id, member_id) in enumerate(accounts):
@@ -135,20 +155,29 @@ def run_check(installation_id: int, member_id: int | None = None, *, follows_up:
     installation = installations().filter(pk=installation_id).first()
     if installation is None:
         return None
+    own = Account.objects.filter(installation=installation_id, member=member_id).exclude(member=None)
+    own_asked, own_done = own.values_list("checks_asked", "checks_done").first() or (0, 0)
     check = _ask_server(installation, member_id)
-    nobody_waits = installation.checks_asked == installation.checks_done
+    nobody_waits = installation.checks_asked == installation.checks_done and own_asked == own_done
     if check.failure and check.failure.code == Code.RATE_LIMITED and nobody_waits:
         # A runner that is full says nothing about the server, so the last result stands.
         return check.failure
     with change():
         fresh = installations().filter(pk=installation.pk).first()
-        if fresh is None:
+        # A later check of the member's account outdates this one.
+        if fresh is None or own.exclude(checks_asked=own_asked).exists():
             return check.failure
         lost_account = check.failure and check.failure.code == Code.NEEDS_CONNECTION
         if fresh.checks_asked != installation.checks_asked:
             # The later check, which outdates this one, may be for another member's account.
             if fresh.is_personal and member_id is not None:
                 check_in_background(fresh.pk, member_id, follows_up=follows_up)
+            return check.failure
+        own.update(checks_done=own_asked)
+        if check.is_of_outsider:
+            if member_id is None:
+                _mark_done(fresh)
+                _store_failures({fresh: None})
         elif isinstance(check.failure, OwnValueNeeded) and not Readiness([fresh]).obstacles(fresh):
             _record_unusable_keys(fresh, check, check.failure, is_for_all=member_id is None and not follows_up)
         elif lost_account and not Readiness([fresh]).obstacles(fresh):
@@ -183,6 +212,8 @@ class _Check:
     # None if the check did not get as far as dialling.
     permit: Permit | None = None
     failure: Denial | None = None
+    # Set if the only account to check with is that of someone outside `users`, which is never used.
+    is_of_outsider: bool = False
     listing: Listing = field(default_factory=Listing)
     pin_mask: Mask = field(default_factory=lambda: Mask([]))
 
@@ -192,6 +223,8 @@ def _ask_server(installation: Installation, member_id: int | None) -> _Check:
     caller = Caller(installation.workspace_id, workspace.name if workspace else "", member_id=member_id)
     try:
         check.permit = permit = permit_for(installation, installation.server.revision, caller)
+        if permit.account_member_id and closed_to(permit.account_member_id, [installation]):
+            return _Check(check.began, is_of_outsider=True)
         credentials = credentials_for(permit)
         for may_renew in (True, False):
             try:
@@ -205,10 +238,14 @@ def _ask_server(installation: Installation, member_id: int | None) -> _Check:
     return check
 
 
-def _record_check(installation: Installation, check: _Check) -> bool:
-    """Returns whether the check found a change to the tools."""
+def _mark_done(installation: Installation) -> None:
     row = Installation.objects.filter(pk=installation.pk)
     row.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+
+
+def _record_check(installation: Installation, check: _Check) -> bool:
+    """Returns whether the check found a change to the tools."""
+    _mark_done(installation)
     lacks_account = bool(check.permit and check.permit.missing_account)
     if offer_oauth(installation, check.failure) or (lacks_account and isinstance(check.failure, SignInWanted)):
         assert check.permit
@@ -242,11 +279,10 @@ def _record_unusable_keys(installation: Installation, check: _Check, lack: OwnVa
     """Keeps a member's missing or unopenable key on their own Account, where it troubles nobody else."""
     found = {"checked_at": check.began, "check_code": lack.code, "check_problem": lack.sentence}
     installation.server_accounts.filter(member=lack.member_id).update(**found)
-    rows = Installation.objects.filter(pk=installation.pk)
-    rows.update(checks_done=installation.checks_asked, checked_at=timezone.now())
+    _mark_done(installation)
     if is_for_all or installation.checks_done != installation.checks_asked:
         _store_failures({installation: None})
-        others = Account.objects.in_use().filter(installation=installation).exclude(member=lack.member_id)
+        others = _accounts_to_check().filter(installation=installation).exclude(member=lack.member_id)
         _queue_checks(list(others.values_list("installation", "member")), follows_up=True)
 
 
@@ -256,7 +292,7 @@ def _follow_up(checked: Installation, check: _Check, *, whole_server: bool, own_
         return
     if whole_server or (own_accounts and checked.is_personal):
         others = Installation.objects.filter(Q(server=checked.server_id) if whole_server else Q(pk=checked.pk))
-        accounts = Account.objects.in_use().filter(installation__in=others)
+        accounts = _accounts_to_check().filter(installation__in=others)
         just_checked = (checked.pk, check.permit.account_member_id)
         due = [each for each in accounts.values_list("installation", "member") if each != just_checked]
         _queue_checks(due, follows_up=True)

@@ -7,18 +7,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from formats.manifests.definition import Definition, Slot
 from installations.credentials.stored_values import OwnValueNeeded, StoredValues
 from installations.health.header_clashes import plain_header_clashes, plain_header_obstacles
 from installations.health.status import State, Status
-from installations.models import Account, Connection, Installation
+from installations.models import Account, Connection, Installation, Value
 from installations.oauth.offers import Offers
 from installations.policy.declared_traffic import (
     declared_traffic,
 )
 from installations.tools.waiting import waiting_names
+from installations.users.access import users_among
 from packages.differences import keeps_accounts
 from packages.models import Revision
 from packages.offered_oauth import without_offer
@@ -38,25 +39,33 @@ _STATES: dict[str, State] = {
 
 
 class Readiness:
-    """Judges any number of Installations, at their current Revisions or at `pinned` ones, in a few queries."""
+    """Judges any number of Installations, at their current Revisions or at `pinned` ones, in a few queries.
 
-    def __init__(self, installations: Iterable[Installation], pinned: Iterable[Revision] = ()) -> None:
+    Given `member_id`, it reads no other member's values or accounts, and so can answer only about that member.
+    """
+
+    def __init__(
+        self, installations: Iterable[Installation], pinned: Iterable[Revision] = (), *, member_id: int | None = None
+    ) -> None:
         installations = list(installations)
         self._ids = [each.pk for each in installations]
+        self._personal = [each for each in installations if each.is_personal]
+        self._rows = Q(installation__in=self._ids)
+        if member_id is not None and self._personal:
+            self._rows &= Q(member=None) | Q(member=member_id) | ~Q(installation__in=self._personal)
         self._offers = Offers(self._ids)
-        self._any_personal = any(each.is_personal for each in installations)
         self._waiting_tools: dict[int | None, Counter[int]] = {}
         revisions = [*pinned, *(each.server.revision for each in installations)]
         self.endpoints = endpoints_at(revision.origin for revision in revisions)
         self.policies: dict[str, EndpointPolicy] = {
             origin: endpoint.policy() for origin, endpoint in self.endpoints.items()
         }
-        self.values = StoredValues(self._ids)
+        self.values = StoredValues(Value.objects.filter(self._rows).order_by("-set_at"))
         names = {name for revision in revisions for name in revision.definition.variables}
         secrets = _sendable_secrets({each.workspace_id for each in installations}, names) if names else []
         self.secrets: dict[tuple[int | None, str], Secret] = {(row.workspace_id, row.name): row for row in secrets}
         self._connections: dict[int, list[Connection]] = defaultdict(list)
-        for row in Connection.objects.filter(installation__in=self._ids).defer("sealed").order_by("-connected_at"):
+        for row in Connection.objects.filter(self._rows).defer("sealed").order_by("-connected_at"):
             self._connections[row.installation_id].append(row)
 
     def in_force(self, installation: Installation, definition: Definition) -> Definition:
@@ -70,7 +79,12 @@ class Readiness:
             rows = [row for row in rows if row.member_id == (member_id if installation.is_personal else None)]
         if len(rows) < 2:
             return rows[0] if rows else None
-        return min(rows, key=lambda row: (bool(row.lost), bool(self._failure(installation, row.member_id))))
+
+        def trouble(row: Connection) -> tuple[bool, ...]:
+            fails = bool(self._failure(installation, row.member_id))
+            return bool(row.lost), self._is_outside(installation, row.member_id), fails
+
+        return min(rows, key=trouble)
 
     def key_holder(self, installation: Installation, definition: Definition, member_id: int | None) -> int | None:
         """Whose personal keys a member uses: their own. Given no member, as for a check, any that work will do."""
@@ -79,17 +93,34 @@ class Readiness:
         if member_id is not None:
             return member_id
 
-        def trouble(holder: int) -> tuple[int, bool]:
+        def trouble(holder: int) -> tuple[int, bool, bool]:
             account = self.accounts.get((installation.pk, holder))
             missing = definition.slots.keys() - self.values.of(installation, holder).keys()
-            return len(missing), bool(account and (account.check_code or account.calls_code))
+            fails = bool(account and (account.check_code or account.calls_code))
+            return len(missing), self._is_outside(installation, holder), fails
 
         return min(self.values.holders(installation), key=trouble, default=None)
+
+    def account_of(self, installation: Installation, member_id: int | None) -> tuple[Connection | None, int | None]:
+        """The Connection that a member's calls use, if any, and whose account that is. None is the shared one."""
+        definition = self.in_force(installation, installation.server.definition)
+        uses_oauth = definition.auth_type == "oauth"
+        connection = self.connection(installation, definition.origin, member_id) if uses_oauth else None
+        return connection, connection.member_id if connection else self.key_holder(installation, definition, member_id)
+
+    def _is_outside(self, installation: Installation, member_id: int | None) -> bool:
+        return not installation.is_for_everyone and member_id not in self._holders_in_users[installation.pk]
+
+    @cached_property
+    def _holders_in_users(self) -> dict[int, set[int]]:
+        holders = {holder for each in self._personal for holder in self.values.holders(each)}
+        holders |= {row.member_id for rows in self._connections.values() for row in rows if row.member_id}
+        return users_among(holders, self._personal)
 
     @cached_property
     def accounts(self) -> dict[tuple[int, int | None], Account]:
         """The Accounts, by the ids of their Installation and member."""
-        return {(row.installation_id, row.member_id): row for row in Account.objects.filter(installation__in=self._ids)}
+        return {(row.installation_id, row.member_id): row for row in Account.objects.filter(self._rows)}
 
     def traffic(
         self, installation: Installation, definition: Definition, workspace_id: int | None, member_id: int | None
@@ -199,18 +230,15 @@ class Readiness:
     def status_past_obstacles(self, installation: Installation, member_id: int | None) -> Status:
         """The status of an Installation that is known to have no obstacles."""
         waiting = self._waiting(installation, member_id)
-        if installation.checks_done != installation.checks_asked:
+        connection, holder = self.account_of(installation, member_id)
+        account = self.accounts.get((installation.pk, holder))
+        if any(each and each.checks_done != each.checks_asked for each in (installation, account)):
             return Status(State.CHECKING, [], waiting)
-        definition = self.in_force(installation, installation.server.definition)
-        uses_oauth = definition.auth_type == "oauth"
-        connection = self.connection(installation, definition.origin, member_id) if uses_oauth else None
-        holder = connection.member_id if connection else self.key_holder(installation, definition, member_id)
         if failure := self._failure(installation, holder):
             if holder != member_id and not (connection or installation.check_code or holder is None):
                 # What a server said of one member's key is for that member alone.
                 failure = replace(failure, problems=[f"{installation} works with none of the members' own values."])
             return replace(failure, waiting_tools=waiting)
-        account = self.accounts.get((installation.pk, holder))
         problems = [warning for each in (connection, account) if each for warning in each.warnings]
         wanted_scopes = connection.wanted_scopes if connection else None
         if wanted_scopes is not None:
@@ -236,7 +264,7 @@ class Readiness:
     def _waiting(self, installation: Installation, member_id: int | None) -> int:
         """How many tools wait for review, of those that concern this member."""
         if member_id not in self._waiting_tools:
-            waiting = waiting_names(self._ids, member_id if self._any_personal else None)
+            waiting = waiting_names(self._ids, member_id if self._personal else None)
             self._waiting_tools[member_id] = Counter(pk for pk, _ in waiting)
         return self._waiting_tools[member_id][installation.pk]
 
@@ -251,7 +279,7 @@ class Readiness:
 
 
 def statuses(installations: Collection[Installation], member_id: int | None = None) -> dict[int, Status]:
-    readiness = Readiness(installations)
+    readiness = Readiness(installations, member_id=member_id)
     return {each.pk: readiness.status(each, member_id) for each in installations}
 
 

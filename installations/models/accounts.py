@@ -40,6 +40,9 @@ class Account(models.Model):
     pinned_at = models.DateTimeField(null=True, blank=True)
     # Set once it has signed in, or the server refused it the list without. Then offered OAuth is no longer optional.
     must_sign_in = models.BooleanField(default=False)
+    # As on the Installation, for the checks that concern only this member.
+    checks_asked = models.PositiveIntegerField(default=0)
+    checks_done = models.PositiveIntegerField(default=0)
     # When the account's last check began.
     checked_at = models.DateTimeField(null=True, blank=True)
     # What that check found wrong with a member's own account. A problem for everyone is on the Installation.

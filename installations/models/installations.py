@@ -92,9 +92,11 @@ class Installation(models.Model):
         return self.is_personal and bool(self.server.definition.secrets)
 
     def values_seen_by(self, member: User) -> list[Value]:
-        """The shared values, or the member's own. It uses prefetched values."""
+        """The shared values, or the member's own. It uses prefetched values, if there are any."""
         holder_id = member.pk if self.is_personal else None
-        return [value for value in self.values.all() if value.member_id == holder_id]
+        if "values" in getattr(self, "_prefetched_objects_cache", ()):
+            return [value for value in self.values.all() if value.member_id == holder_id]
+        return list(self.values.filter(member=holder_id))
 
     @property
     def right_to_connect(self) -> Action:

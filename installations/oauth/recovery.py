@@ -24,6 +24,7 @@ from installations.oauth.refresh import store_refreshed, take_lease
 from installations.oauth.refusals import is_final
 from installations.oauth.sealed import unseal_row
 from installations.scoping.visibility import installations
+from installations.users.access import closed_to
 from policy.failures.denial import Code
 from policy.identity.oauth_steps import run_oauth_step, steps
 
@@ -40,7 +41,9 @@ def retry_account(installation_id: int, connection_id: int) -> None:
     this = Connection.objects.filter(pk=connection_id).exclude(retry_until=None)
     if installation is None or (row := this.first()) is None:
         return
-    readiness = Readiness([installation])
+    if row.member_id and closed_to(row.member_id, [installation]):
+        return
+    readiness = Readiness([installation], member_id=row.member_id)
     obstacles = readiness.obstacles(installation, member_id=row.member_id)
     if {each.code for each in obstacles} != {Code.NEEDS_CONNECTION}:
         return

@@ -66,7 +66,7 @@ def try_sample(
     if not Permissions.of(member).may(Action.START_SESSION, workspace_id):
         raise Refusal(f"{member} is not a member of this Workspace.", field="member")
 
-    readiness = Readiness([installation])
+    readiness = Readiness([installation], member_id=member.pk)
     access = _access(installation, member, readiness)
     steps = list(_steps_of_access(installation, member, repo, workspace_id, readiness))
     facts = ToolFacts(name)

@@ -120,7 +120,7 @@ def progress_of(setups: Collection[Setup], viewer_id: int | None) -> dict[UUID, 
     """For any number of Setups, in a fixed number of queries."""
     ids = [each.installation_id for each in setups if each.installation_id]
     installed = installations().select_related("override_request").in_bulk(ids)
-    readiness = Readiness(installed.values())
+    readiness = Readiness(installed.values(), member_id=viewer_id)
     approvals = Approvals([each.server for each in setups if each.server])
     asked_for = revisions_asked_for(setups)
 

@@ -55,7 +55,7 @@ class ToolCosts:
     def __init__(self, installations: Iterable[Installation], member: User, narrowing: Narrowing = WIDE) -> None:
         self._narrowing = narrowing
         by_id = {each.pk: each for each in installations}
-        self._member_id, self._readiness = member.pk, Readiness(by_id.values())
+        self._member_id, self._readiness = member.pk, Readiness(by_id.values(), member_id=member.pk)
         own = [each.pk for each in self._readiness.accounts.values() if each.member_id in (None, member.pk)]
         self._stored = StoredLists(by_id.keys(), own, sizes=True)
         has_rules = any(each.rules for each in by_id.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Q
+from django.db.models import OuterRef, Q
 
 from formats.refusal import Forbidden
 from installations.models import Installation
@@ -13,7 +13,7 @@ from policy.failures.denial import Code, Denial
 from workspaces.models import User
 
 
-def open_to(member_id: int, prefix: str = "") -> Q:
+def open_to(member_id: int | OuterRef, prefix: str = "") -> Q:
     """A filter for the Installations that the member may use. `prefix` leads to them, such as "installation__"."""
     by_name = Installation.user_members.through.objects.filter(user=member_id)
     by_group = Installation.user_groups.through.objects.filter(group__members=member_id)

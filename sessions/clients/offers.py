@@ -56,7 +56,7 @@ class Offers:
 
     def servers(self, place: Place) -> list[OfferedServer]:
         installations, workspace_id = self.by_place[place].installations, workspace_id_of(place)
-        readiness = Readiness(installations)
+        readiness = Readiness(installations, member_id=self._member.pk)
 
         def status(installation: Installation) -> Status:
             # A global Installation's Endpoint may be closed to this Workspace, which its own status does not show.

@@ -85,7 +85,7 @@ def _read(wanted: list[Key], session: LiveSession) -> list[_Reading]:
     caller, installed = session.caller, installations().in_bulk([key.likeness[0] for key in wanted])
     revisions = {each.server.revision.pk: each.server.revision for each in installed.values()}
     revisions |= Revision.objects.in_bulk({key.likeness[1] for key in wanted} - revisions.keys())
-    readiness = Readiness(installed.values(), revisions.values())
+    readiness = Readiness(installed.values(), revisions.values(), member_id=caller.member_id)
     own_accounts = [each.pk for each in readiness.accounts.values() if each.member_id in (None, caller.member_id)]
     stored, readings = StoredLists(installed.keys(), own_accounts), []
     for key in wanted:

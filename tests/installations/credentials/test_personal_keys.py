@@ -1,5 +1,6 @@
 """With personal accounts, each member's calls carry their own values, and nobody else's ever."""
 
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
@@ -7,8 +8,13 @@ from django.apps import apps
 from django.core.management import call_command
 
 from core.changes import change, expire
+from core.models import Job
 from core.vault import key_rotation
+from installations.credentials.personal_keys import set_own_values
+from installations.health.checks import queue_due_checks, run_check
+from installations.health.readiness import Readiness, statuses
 from installations.models import Account, Installation, Value
+from installations.scoping.visibility import installations
 from tests.gateway.one_url.tools.steps import call, names
 from tests.hubctl.conftest import hubctl, terminal  # noqa: F401
 from tests.support.hub import REPO, SECRET
@@ -130,6 +136,43 @@ def test_one_members_bad_key_troubles_nobody_else(hub, server, installation, ada
 
     assert (ada.get(installation["path"])["state"], Installation.objects.get().check_code) == ("ready", "")
     assert ada.start_session().call().error is None and bob.start_session().call().error
+
+
+@pytest.mark.both_databases
+def test_a_new_key_is_checked_alone_and_read_alone(hub, server, installation, ada, bob):
+    server.seen.clear()
+    with change():
+        row = set_own_values(installations().get(), {"apiKey": key_of(bob)}, actor=bob.user)
+        assert [statuses([row], each.user.pk)[row.pk].state for each in (ada, bob)] == ["ready", "checking"]
+
+    bob.wait_until(installation, "ready")
+    assert {seen.headers["Authorization"] for seen in server.seen} == {f"Bearer {key_of(bob)}"}
+    hers = Readiness([row], member_id=ada.user.pk)
+    assert hers.values.holders(row) == [ada.user.pk] and list(hers.accounts) == [(row.pk, ada.user.pk)]
+
+
+@pytest.mark.both_databases
+def test_no_check_uses_the_key_of_someone_outside_users(hub, server, installation, ada, bob):
+    enter(bob, installation)
+    hub.patch(installation["path"], {"users": {"members": ["ada"]}})
+    server.seen.clear()
+
+    for member_id in (None, bob.user.pk):
+        assert run_check(installation["id"], member_id) is None
+    assert {seen.headers["Authorization"] for seen in server.seen} == {f"Bearer {key_of(ada)}"}
+    with change():
+        Job.objects.filter(name="installations.check").delete()
+        Account.objects.update(calls_code="unreachable")
+        queue_due_checks(timedelta(days=1))
+        assert [job.arguments["member_id"] for job in Job.objects.filter(name="installations.check")] == [ada.user.pk]
+        Job.objects.filter(name="installations.check").delete()
+        Account.objects.update(calls_code="")
+
+    hub.patch(installation["path"], {"users": {"members": []}})
+    server.seen.clear()
+    hub.post(installation["path"] + "check/")
+    bob.wait_until(installation, "ready")
+    assert not server.seen
 
 
 def test_only_its_member_says_that_a_value_is_not_masked(hub, server, installation, ada, bob):
