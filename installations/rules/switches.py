@@ -1,4 +1,4 @@
-"""Turns the tools page's switches and presets into ordinary rules. Hand-written conditions stay, and stay first."""
+"""Turns the tools page's switches and presets into ordinary rules. Hand-written conditions stay."""
 
 from __future__ import annotations
 
@@ -62,8 +62,14 @@ def with_switches(rules: Sequence[Rule], chosen: Mapping[ToolFacts, Then], appro
 
 
 def with_every_switch_reset(rules: Sequence[Rule], then_all: Sequence[Rule]) -> list[Rule]:
-    """The rules that have hand-written conditions, followed by a preset's or another rule for all tools."""
-    return [*filter(has_own_condition, rules), *then_all]
+    """The rules that have hand-written conditions, with a preset's or another rule for all tools.
+
+    That goes last. But one that denies goes before any condition that would let a call through.
+    """
+    kept = list(filter(has_own_condition, rules))
+    denies = any(rule.then is Then.DENY for rule in then_all)
+    place = next((index for index, rule in enumerate(kept) if denies and rule.then is not Then.DENY), len(kept))
+    return [*kept[:place], *then_all, *kept[place:]]
 
 
 def with_approvers(rules: Sequence[Rule], approvers: Approvers) -> list[Rule]:

@@ -42,6 +42,19 @@ def test_switches_are_saved_as_rules_that_the_gateway_follows(hub, installation)
     assert "2 tools allowed, 1 asked about and 1 denied. It has 2 rules." in visitor.follow("Overview").words
 
 
+@pytest.mark.parametrize("button", ["Read-only", "Deny all"])
+def test_no_kept_condition_makes_an_exception_to_a_button_that_denies(hub, installation, server, button):
+    conditions = [ON_MAIN, rule("ask", "push", when="args.depth > 1"), rule("allow", when='member == "operator"')]
+    hub.patch(installation["path"], {"rules": conditions})
+
+    tools_page(hub, installation).press(button)
+
+    params = {"name": "push", "arguments": {"branch": "fix", "depth": 2}}
+    agent = hub.start_session()
+    assert [agent.rpc("tools/call", params).error, agent.call("comment").error] == ["tool_denied"] * 2
+    assert [each for each in rules_of(hub, installation) if each in conditions] == conditions and not server.calls
+
+
 def test_a_preset_resets_the_switches_keeps_conditions_and_covers_later_tools(hub, installation):
     hub.patch(installation["path"], {"rules": [rule("deny", "echo"), ON_MAIN]})
 
