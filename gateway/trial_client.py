@@ -33,6 +33,7 @@ class TrialClient(GatewayTransport):
         self._qualifier = installation.qualifier
         self._is_legacy_sse = installation.server.definition.transport == "sse"
         self.code, self.bytes_left, self.was_sent = "", MAX_BYTES, False
+        self._has_code = asyncio.Event()
 
     async def call(self, token: str, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | str:
         """The result, or a sentence about why there is none."""
@@ -52,6 +53,8 @@ class TrialClient(GatewayTransport):
                     # The session's method, since the client's may send a call twice.
                     result = await client.session.call_tool(tool, arguments, allow_input_required=True)
                     answer = result if isinstance(result, types.CallToolResult) else _NEEDS_INPUT
+                    # On HTTP+SSE the answer can overtake the 202, whose header has the code.
+                    await self._has_code.wait()
         except Exception as error:
             answer = answer or self._explained(error)
         return answer
@@ -73,9 +76,12 @@ class TrialClient(GatewayTransport):
         # On Streamable HTTP, the listening stream carries nothing that one call needs.
         if request.method == "GET" and not self._is_legacy_sse and "Last-Event-ID" not in request.headers:
             return httpx2.Response(405)
+        if request.method == "POST":
+            self._has_code.clear()
         response = await super().handle_async_request(request)
         if request.method == "POST":
             self.code = response.headers.get("Hub-Error", "")
+            self._has_code.set()
         return httpx2.Response(response.status_code, headers=response.headers, stream=_BoundedReply(response, self))
 
 

@@ -89,16 +89,22 @@ def test_no_page_makes_more_queries_for_more_rows(hub, server):
         "/sessions/start/",
         f"/sessions/{team.session.pk}/",
     ]
-    # The first look at a Draft notes that it was seen.
-    queries_for(hub.user, paths)
-    few, whole_page = queries_for(hub.user, paths), queries_for(hub.user, ["/mcp/"])
 
-    for batch in "ab":
+    def add_rows(batch):
         more = Furnished(hub, server, batch=batch)
         Installation.objects.filter(pk=more.installation.pk).update(server=team.server)
         team.installation.repos.add(more.repo)
         more.installation.tool_pins.update(installation=team.installation)
         team.session.pins.create(qualifier=batch, installation=more.inherited, revision=more.oauth_server.revision)
+
+    # An Installation is compared with the others of its server, which takes no query while there are none.
+    add_rows("a")
+    # The first look at a Draft notes that it was seen.
+    queries_for(hub.user, paths)
+    few, whole_page = queries_for(hub.user, paths), queries_for(hub.user, ["/mcp/"])
+
+    for batch in "bc":
+        add_rows(batch)
 
     assert queries_for(hub.user, paths) == few
     assert queries_for(hub.user, ["/mcp/"])["/mcp/"] <= whole_page["/mcp/"]
