@@ -11,7 +11,7 @@ from formats.refusal import Refusal
 from formats.text import quoted_line
 from installations.rules.standings import Standing, Standings, exact_name, has_own_condition
 from policy.call_rules.facts import ToolFacts
-from policy.call_rules.rules import Approvers, Rule, Then
+from policy.call_rules.rules import Approvers, Rule, Then, strictness_of
 from policy.release_rules.patterns import MAX_PATTERNS
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]+([_.-][A-Za-z0-9]+)*")
@@ -38,15 +38,15 @@ def with_switches(rules: Sequence[Rule], chosen: Mapping[ToolFacts, Then], appro
     added: dict[int, list[str]] = defaultdict(list)
     inserted: dict[int, dict[Then, list[str]]] = defaultdict(lambda: defaultdict(list))
     for tool, then in chosen.items():
-        left, strictness = rest.of(tool), _strictness(wanted[then])
-        if _strictness(left) == strictness and left.conditions == before[tool].conditions and not left.is_locked:
+        left, strictness = rest.of(tool), strictness_of(wanted[then])
+        if strictness_of(left) == strictness and left.conditions == before[tool].conditions and not left.is_locked:
             continue
         after = max(before[tool].conditions, default=0)
         ahead_of = next((number for number in rest.naming(tool.name) if number > after), len(rules) + 1)
         for number in lists:
             rule = rest.rules[number - 1]
             has_room = len(rule.tools) + len(added[number]) < MAX_PATTERNS
-            if after < number < ahead_of and _strictness(rule) == strictness and has_room:
+            if after < number < ahead_of and strictness_of(rule) == strictness and has_room:
                 added[number].append(entry_for(tool.name))
                 break
         else:
@@ -88,18 +88,13 @@ def _obstacle(rules: Sequence[Rule], name: str, standing: Standing, wanted: Rule
         return f"The condition of rule {standing.number} decides every call of {shown}: change that rule instead."
     if name != name.rstrip():
         return f"No rule can name “{shown}” exactly, since it ends in a space: write a rule with a pattern."
-    stricter = [number for number in standing.unreached if _strictness(rules[number - 1]) > _strictness(wanted)]
-    if stricter and _strictness(wanted) < _strictness(standing):
+    stricter = [number for number in standing.unreached if strictness_of(rules[number - 1]) > strictness_of(wanted)]
+    if stricter and strictness_of(wanted) < strictness_of(standing):
         return (
             f"Calls of {shown} would go round the condition of rule {stricter[0]}, which stands after "
             f"rule {standing.number}. Move it up or remove it first."
         )
     return ""
-
-
-def _strictness(outcome: Rule | Standing) -> tuple[int, bool]:
-    asks_maintainers = outcome.then is Then.ASK and outcome.approvers is Approvers.MAINTAINERS
-    return (Then.ALLOW, Then.ASK, Then.DENY).index(outcome.then), asks_maintainers
 
 
 def _is_an_ask_switch(rule: Rule) -> bool:

@@ -15,14 +15,13 @@ from installations.scoping.visibility import installations
 from installations.tools.access import ToolLimits
 from installations.tools.versions import TOOL
 from installations.users.access import users_among
-from policy.call_rules.rules import Rule, Then, stored_rules
+from policy.call_rules.rules import Rule, Then, stored_rules, strictness_of
 from policy.release_rules.patterns import first_match
 from workspaces.models import Membership, Repo, Workspace
 
 Scope = Installation.Scope
 # For each override. Every Repo of a Workspace may have its own Installation of the same server.
 MAX_WIDER = 3
-_STRICTNESS = {Then.ALLOW: 0, Then.ASK: 1, Then.DENY: 2}
 
 
 @dataclass(frozen=True)
@@ -154,11 +153,7 @@ def _rules_for(rules: Iterable[Rule], name: str) -> list[Rule]:
 def _may_be_stricter(own: list[Rule], other: list[Rule]) -> bool:
     """Conditions are compared as text, so two that differ count as if some call could tell them apart."""
     while own and other and own[0].when == other[0].when:
-        if _strictness(own[0]) > _strictness(other[0]):
+        if strictness_of(own[0]) > strictness_of(other[0]):
             return True
         own, other = own[1:], other[1:]
-    return bool(own and other) and max(map(_strictness, own)) > min(map(_strictness, other))
-
-
-def _strictness(rule: Rule) -> tuple[int, bool]:
-    return _STRICTNESS[rule.then], rule.then is Then.ASK and rule.approvers == "maintainers"
+    return bool(own and other) and max(map(strictness_of, own)) > min(map(strictness_of, other))

@@ -12,7 +12,7 @@ from policy.call_rules.conditions.compiled import Condition, compiled
 from policy.call_rules.conditions.cost import MAX_COST
 from policy.call_rules.conditions.syntax import BadCondition
 from policy.call_rules.facts import CallerFacts, ToolFacts
-from policy.call_rules.rules import Approvers, Rule, Then
+from policy.call_rules.rules import Approvers, Rule, Then, strictness_of
 from policy.call_rules.schemas import check_against_schema
 from policy.release_rules.patterns import excluded_by, matches
 
@@ -65,7 +65,7 @@ class _Call:
             return exact
         # A lenient server runs `Delete` as `delete`, so the stricter of the two readings counts.
         lenient = self._first_match(rules, ignore_case=True)
-        return max(exact, lenient, key=_strictness) if exact and lenient else None
+        return max(exact, lenient, key=strictness_of) if exact and lenient else None
 
     def _first_match(self, rules: Sequence[Rule], *, ignore_case: bool) -> Ruling | None:
         for number, rule in enumerate(rules, 1):
@@ -110,10 +110,6 @@ def _condition(rule: Rule) -> Condition:
     except BadCondition:
         # It was saved by a release that accepted more, or straight into the database.
         raise Unjudgeable("its condition is not valid, and must be saved again") from None
-
-
-def _strictness(ruling: Ruling) -> tuple[int, bool]:
-    return list(Then).index(ruling.then), ruling.then is Then.ASK and ruling.approvers is Approvers.MAINTAINERS
 
 
 def _names(rule: Rule, name: str, *, ignore_case: bool) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 MAX_RULES = 100
 
@@ -39,3 +39,19 @@ def stored_rules(stored: Iterable[Mapping[str, Any]]) -> tuple[Rule, ...]:
 def _stored_rule(fields: Mapping[str, Any]) -> Rule:
     when, approvers = fields.get("when") or "", Approvers(fields.get("approvers") or Approvers.MEMBER)
     return Rule(tuple(fields["tools"]), Then(fields["then"]), when if when.strip() else "", approvers)
+
+
+class Outcome(Protocol):
+    """A rule, or what rules come to for a call or a tool."""
+
+    @property
+    def then(self) -> Then: ...
+
+    @property
+    def approvers(self) -> Approvers: ...
+
+
+def strictness_of(outcome: Outcome) -> tuple[int, bool]:
+    """Sorts from allowing, through asking the member and then maintainers, to denying."""
+    asks_maintainers = outcome.then is Then.ASK and outcome.approvers is Approvers.MAINTAINERS
+    return (Then.ALLOW, Then.ASK, Then.DENY).index(outcome.then), asks_maintainers
