@@ -15,8 +15,9 @@ from installations.scoping.visibility import installations
 from installations.tools.access import ToolLimits
 from installations.tools.versions import TOOL
 from installations.users.access import users_among
+from policy.call_rules.deciding import names_tool
+from policy.call_rules.facts import ToolFacts
 from policy.call_rules.rules import Rule, Then, stored_rules, strictness_of
-from policy.release_rules.patterns import first_match
 from workspaces.models import Membership, Repo, Workspace
 
 Scope = Installation.Scope
@@ -143,7 +144,7 @@ def _tighter_limits(override: Installation, wider: Installation, names: list[str
 def _rules_for(rules: Iterable[Rule], name: str) -> list[Rule]:
     """Those that can decide a call of the tool, without their patterns. The last has no condition."""
     found = []
-    for rule in (each for each in rules if first_match(each.tools, name)):
+    for rule in (each for each in rules if names_tool(each, ToolFacts(name, is_pinned=True))):
         found.append(Rule((), rule.then, rule.when, rule.approvers))
         if not rule.when:
             return found

@@ -63,6 +63,7 @@ def test_only_what_is_stricter_counts(hub, keyless):
         ({"rules": [rule("allow")]}, {}, []),
         ({"rules": [rule("ask", "echo")]}, {}, ["stricter rules"]),
         ({"rules": [rule("ask", "echo")]}, {"rules": [rule("deny")]}, []),
+        ({"rules": [rule("ask", "ech*", "!ECHO")]}, {}, ["stricter rules"]),
         ({"rules": [rule("ask", approvers="maintainers")]}, {"rules": [rule("ask")]}, ["stricter rules"]),
         ({"rules": [on_main]}, {"rules": [on_main, rule("ask")]}, []),
         ({"rules": [on_main]}, {"rules": [rule("ask")]}, ["stricter rules"]),
