@@ -33,3 +33,12 @@ def test_updates_move_no_button_and_keep_a_reason_that_is_being_typed(page, hub,
     page.goto(f"{hub.url}/approvals/")
     page.context.clear_cookies()
     page.wait_for_url("**/accounts/login/?next=/approvals/")
+
+
+def test_the_count_of_waiting_calls_is_in_sight_after_signing_in_on_a_phone(page, hub, server):
+    hub.set_up(server)
+    stored_approval(hub.start_session(), {})
+    page.set_viewport_size({"width": 360, "height": 740})
+    sign_in(page, hub)
+
+    expect(page.get_by_role("link", name="Waiting calls 1")).to_be_in_viewport(ratio=1)

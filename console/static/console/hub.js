@@ -120,5 +120,5 @@ addEventListener("pageshow", () => {
   if (shownOnce) history.replaceState(null, "", shownOnce.dataset.address);
   showWhatApplies();
   document.querySelector("[aria-invalid=true]")?.focus();
-  document.querySelector(".sections [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  document.querySelector(".sections [aria-current]")?.scrollIntoView({ block: "nearest" });
 });
