@@ -14,11 +14,12 @@ from formats.hosted.program import Host
 from runner.sandbox import dns
 from runner.sandbox.addresses import Addresses
 from runner.sandbox.dialling import reset, splice
-from runner.sandbox.spec import Limits, Spec
+from runner.sandbox.spec import Dial, Limits, Spec, Streams
 
 MAX_REFUSED_NAMES = 50
 # After each packet and each new connection, so that a flood of either costs the runner little.
 _PAUSE_SECONDS = 0.002
+_FIRST_BYTE_SECONDS = 1
 
 
 class Network:
@@ -107,15 +108,25 @@ class Network:
                 inside[1].close()
                 await inside[1].wait_closed()
             elif self._spec.dial:
-                await splice(inside, await self._spec.dial(host))
-        except AddressForbidden:
-            self._report(str(host))
+                await self._pass_on(inside, host, self._spec.dial)
         except OSError:
             pass
         finally:
             if inside:
                 reset(inside[1])
             self._free_connections.release()
+
+    async def _pass_on(self, inside: Streams, host: Host, dial: Dial) -> None:
+        try:
+            outside = await dial(host)
+        except (AddressForbidden, OSError) as failure:
+            if isinstance(failure, AddressForbidden):
+                self._report(str(host))
+            # Node's first `fetch` can hang for good if its connection is reset before it has written.
+            async with asyncio.timeout(_FIRST_BYTE_SECONDS):
+                await inside[0].read(1)
+        else:
+            await splice(inside, outside)
 
 
 async def readable(source: socket.socket) -> None:

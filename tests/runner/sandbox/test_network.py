@@ -92,6 +92,22 @@ def test_a_listed_host_that_the_check_refuses_is_not_dialled(sandbox, why):
     assert (ran.said, ran.refused) == ("ECONNRESET", [str(host)])
 
 
+@pytest.mark.parametrize("failure", [ConnectionRefusedError, AddressForbidden])
+def test_a_failed_dial_resets_the_connection_only_after_the_server_has_written(sandbox, monkeypatch, failure):
+    monkeypatch.setattr("runner.sandbox.network._FIRST_BYTE_SECONDS", 60)
+    source = """
+        connection = socket.create_connection(('api.test', 443), 0.3)
+        before = fails(connection.recv, 1)
+        connection.settimeout(20), fails(connection.sendall, b'GET')
+        say([before, fails(connection.recv, 1)])
+    """
+
+    async def dial(host):
+        raise failure("No.")
+
+    assert run(sandbox, python(source), hosts=[Host("api.test")], dial=dial).said == ["TimeoutError", "ECONNRESET"]
+
+
 @pytest.mark.parametrize("own", ["127.0.0.1", "0.0.0.0", "::", "localhost", socket.gethostname()])
 @pytest.mark.parametrize("listed", ["localhost", "127.0.0.9", "127.1", "::1", "::ffff:127.0.0.1", socket.gethostname()])
 def test_the_hubs_own_port_is_refused_however_it_is_spelt(own, listed):
